@@ -1,0 +1,36 @@
+cmake_minimum_required(VERSION 3.25)
+project(saccade VERSION 0.1.0 LANGUAGES C CXX)
+
+set(SACCADE_CUDA AUTO CACHE STRING "Build the CUDA back end: AUTO, ON or OFF")
+option(SACCADE_RELEASE "Build for every GPU from Turing on" OFF)
+option(SACCADE_TESTS "Build the tests" ON)
+option(SACCADE_WERROR "Treat compiler warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+include(cmake/cuda.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+foreach(folder base gpu graph kernels model video engine sink pipeline config bench app)
+  add_subdirectory(src/${folder})
+endforeach()
+
+if(SACCADE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

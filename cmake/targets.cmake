@@ -1,0 +1,46 @@
+# What every target shares, and how a folder becomes one.
+
+add_library(saccade_options INTERFACE)
+target_include_directories(saccade_options INTERFACE ${PROJECT_SOURCE_DIR}/src
+                           ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(saccade_options INTERFACE
+                           SACCADE_WITH_CUDA=$<BOOL:${SACCADE_WITH_CUDA}>)
+target_compile_options(saccade_options INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow;-Wno-missing-field-initializers>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra>")
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  # GCC 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
+  target_compile_options(saccade_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
+endif()
+if(SACCADE_WERROR)
+  target_compile_options(saccade_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Werror>
+                         $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
+endif()
+
+# Lists the sources under a folder. Those that need the toolkit are *.cu, cuda_*.cpp and everything
+# in a cuda/ folder; a build without it leaves them out.
+function(saccade_list_sources result folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+       ${folder}/*.cpp ${folder}/*.cu)
+  if(NOT SACCADE_WITH_CUDA)
+    list(FILTER sources EXCLUDE REGEX "\\.cu$|(^|/)cuda[_/]")
+  endif()
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# saccade_library(NAME [PUBLIC ...] [PRIVATE ...] [CUDA ...]) makes saccade_NAME from the current
+# folder. CUDA names the libraries that only a CUDA build links.
+function(saccade_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "PUBLIC;PRIVATE;CUDA")
+  saccade_list_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+  if(NOT sources)
+    add_library(saccade_${name} INTERFACE)
+    target_link_libraries(saccade_${name} INTERFACE saccade_options ${arg_PUBLIC})
+    return()
+  endif()
+  add_library(saccade_${name} STATIC ${sources})
+  target_link_libraries(saccade_${name} PUBLIC saccade_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  if(SACCADE_WITH_CUDA)
+    target_link_libraries(saccade_${name} PRIVATE ${arg_CUDA})
+  endif()
+endfunction()

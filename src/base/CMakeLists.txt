@@ -1,0 +1,3 @@
+saccade_library(base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog OpenSSL::Crypto)
+set_source_files_properties(version.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SACCADE_VERSION="${PROJECT_VERSION}")

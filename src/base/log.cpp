@@ -1,0 +1,108 @@
+#include "base/log.h"
+
+#include <spdlog/logger.h>
+#include <spdlog/sinks/ansicolor_sink.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <memory>
+#include <mutex>
+
+#include "base/text.h"
+
+namespace saccade::log {
+namespace {
+
+constexpr std::string_view erase_line = "\r\033[K";
+
+struct Console {
+  Console() { logger.set_pattern("%H:%M:%S %^%l%$: %v"); }
+
+  spdlog::logger logger{"saccade", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>()};
+  std::mutex mutex;
+  std::string status_line;
+};
+
+Console& console() {
+  static Console instance;
+  return instance;
+}
+
+spdlog::level::level_enum to_spdlog(Level level) {
+  switch (level) {
+    case Level::debug:
+      return spdlog::level::debug;
+    case Level::info:
+      return spdlog::level::info;
+    case Level::warning:
+      return spdlog::level::warn;
+    case Level::error:
+      break;
+  }
+  return spdlog::level::err;
+}
+
+void print(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stderr);
+}
+
+// A status line that wrapped could not be erased.
+void fit_to_terminal(std::string& line) {
+  winsize size{};
+  if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_col == 0) {
+    return;
+  }
+  int columns = 0;
+  for (std::size_t index = 0; index < line.size(); ++index) {
+    const bool starts_character = (line[index] & 0xC0) != 0x80;
+    if (starts_character && ++columns == size.ws_col) {
+      line.resize(index);
+    }
+  }
+}
+
+}  // namespace
+
+void set_level(Level level) {
+  console().logger.set_level(to_spdlog(level));
+}
+
+bool enabled(Level level) {
+  return console().logger.should_log(to_spdlog(level));
+}
+
+bool on_terminal() {
+  static const bool terminal = isatty(STDERR_FILENO) != 0;
+  return terminal;
+}
+
+void write(Level level, std::string_view message) {
+  if (!enabled(level)) {
+    return;
+  }
+  const std::string text = printable(message);
+  Console& out = console();
+  const std::lock_guard lock(out.mutex);
+  if (!out.status_line.empty()) {
+    print(erase_line);
+  }
+  out.logger.log(to_spdlog(level), spdlog::string_view_t(text));
+  print(out.status_line);
+}
+
+void set_status_line(std::string line) {
+  if (!on_terminal()) {
+    return;
+  }
+  line = printable(line);
+  fit_to_terminal(line);
+  Console& out = console();
+  const std::lock_guard lock(out.mutex);
+  if (line != out.status_line) {
+    out.status_line = std::move(line);
+    print(std::string(erase_line) + out.status_line);
+  }
+}
+
+}  // namespace saccade::log

@@ -1,0 +1,128 @@
+#pragma once
+
+#include <array>
+#include <cmath>
+
+// The vocabulary that graphs, plans and kernels share. Kernels include it.
+#ifdef __CUDACC__
+#define SACCADE_HOST_DEVICE __host__ __device__
+#else
+#define SACCADE_HOST_DEVICE
+#endif
+
+namespace saccade {
+
+enum class Element { f16, f32 };
+
+constexpr int element_size(Element element) {
+  return element == Element::f16 ? 2 : 4;
+}
+
+// A sliding window. Each pair is rows, then columns.
+struct Window {
+  std::array<int, 2> size{1, 1};
+  std::array<int, 2> stride{1, 1};
+  std::array<int, 2> dilation{1, 1};
+  std::array<int, 2> pad_before{0, 0};
+  std::array<int, 2> pad_after{0, 0};
+
+  friend bool operator==(const Window&, const Window&) = default;
+};
+
+// Of a value x and an operand y. Those from `relu` on take no operand.
+enum class Function {
+  add,
+  subtract,
+  subtract_from,
+  multiply,
+  divide,
+  divide_into,
+  power,
+  minimum,
+  maximum,
+  leaky_relu,  // y is the slope.
+  identity,
+  relu,
+  sigmoid,
+  silu,
+  hard_swish,
+  exp,
+  sqrt,
+  tanh,
+};
+
+SACCADE_HOST_DEVICE inline float apply(Function function, float x, float y) {
+  switch (function) {
+    case Function::add:
+      return x + y;
+    case Function::subtract:
+      return x - y;
+    case Function::subtract_from:
+      return y - x;
+    case Function::multiply:
+      return x * y;
+    case Function::divide:
+      return x / y;
+    case Function::divide_into:
+      return y / x;
+    case Function::power:
+      return y == 2.0F ? x * x : powf(x, y);
+    case Function::minimum:
+      return fminf(x, y);
+    case Function::maximum:
+      return fmaxf(x, y);
+    case Function::leaky_relu:
+      return x < 0 ? x * y : x;
+    case Function::identity:
+      break;
+    case Function::relu:
+      return fmaxf(x, 0.0F);
+    case Function::sigmoid:
+      return 1.0F / (1.0F + expf(-x));
+    case Function::silu:
+      return x / (1.0F + expf(-x));
+    case Function::hard_swish:
+      return x * fminf(fmaxf(x / 6.0F + 0.5F, 0.0F), 1.0F);
+    case Function::exp:
+      return expf(x);
+    case Function::sqrt:
+      return sqrtf(x);
+    case Function::tanh:
+      return tanhf(x);
+  }
+  return x;
+}
+
+// One link in a chain of elementwise functions.
+struct Link {
+  Function function = Function::identity;
+  int input = -1;  // Which of the chain's inputs is the operand, or -1 for `scalar`.
+  float scalar = 0;
+
+  friend bool operator==(const Link&, const Link&) = default;
+};
+
+constexpr int max_chain_links = 8;
+constexpr int max_chain_inputs = 3;
+constexpr int max_chain_rank = 8;
+
+enum class Residual { none, before_activation, after_activation };
+
+// What follows a convolution's bias.
+struct Epilogue {
+  Function activation = Function::identity;  // Or relu, leaky_relu, sigmoid or silu.
+  float slope = 0;
+  Residual residual = Residual::none;
+
+  friend bool operator==(const Epilogue&, const Epilogue&) = default;
+};
+
+SACCADE_HOST_DEVICE inline float apply(const Epilogue& epilogue, float x, float residual) {
+  if (epilogue.residual == Residual::before_activation) {
+    x += residual;
+  }
+  x = apply(epilogue.activation, x, epilogue.slope);
+  return epilogue.residual == Residual::after_activation ? x + residual : x;
+}
+
+}  // namespace saccade

@@ -1,0 +1,1 @@
+saccade_library(config PUBLIC saccade_pipeline PRIVATE PkgConfig::yaml)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/frame.h"
+#include "gpu/device.h"
+#include "saccade/detection.h"
+
+namespace saccade::model {
+struct Detector;
+}
+
+namespace saccade::engine {
+
+constexpr int max_batch = 256;
+constexpr int max_lanes = 16;
+
+struct EngineOptions {
+  // With 0 the engine prepares a few sizes that fit the device. Any other number is the only size:
+  // smaller batches are padded to it, so a frame's boxes do not depend on the load.
+  int batch = 0;
+  int lanes = 0;      // 0 fits the device.
+  bool graph = true;  // Launch each batch as one captured CUDA graph.
+  // The device memory that automatic sizes may take. 0 is half of what is free.
+  std::size_t memory_budget = 0;
+};
+
+// Holds one batch in flight. One thread at a time drives it; different lanes overlap.
+class Lane {
+ public:
+  virtual ~Lane() = default;
+
+  // Returns each frame's detections, best first, once they are ready. Takes from one frame up to
+  // the engine's largest batch size. An Error means that the device has failed.
+  virtual std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) = 0;
+};
+
+// A detector compiled for one device.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // Ascending. A batch costs as much as the smallest of these that holds it.
+  virtual std::vector<int> batch_sizes() const = 0;
+  virtual int lane_count() const = 0;
+  virtual Lane& lane(int index) = 0;
+};
+
+// With no device, for the CPU, whose lanes take host frames only. The detector need not outlive the
+// call. Throws UsageError when sizes that were asked for do not fit.
+std::unique_ptr<Engine> make_engine(const model::Detector& detector,
+                                    const std::optional<gpu::Device>& device,
+                                    const EngineOptions& options);
+
+}  // namespace saccade::engine

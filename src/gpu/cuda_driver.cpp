@@ -1,0 +1,85 @@
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "gpu/cuda_owners.h"
+#include "gpu/driver.h"
+
+namespace saccade::gpu {
+namespace {
+
+constexpr int oldest_compute_capability = 75;
+
+int count_devices(int driver_version) {
+  if (driver_version == 0) {
+    throw Error("no NVIDIA driver is installed");
+  }
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver) {
+    throw Error(fmt::format("the NVIDIA driver runs CUDA {}, and this build needs {}; update it",
+                            driver_version / 1000, CUDART_VERSION / 1000));
+  }
+  check(status, "find a card");
+  return count;
+}
+
+struct DeviceBlock {
+  DeviceBuffer memory;
+  Event written;
+  Buffer buffer{memory.data<std::uint8_t>(), memory.size(), Memory::device, written.get()};
+};
+
+struct PinnedBlock {
+  PinnedBuffer memory;
+  Buffer buffer{memory.data<std::uint8_t>(), memory.size(), Memory::pinned};
+};
+
+template <typename Block>
+std::shared_ptr<Buffer> share(Block block) {
+  const auto owner = std::make_shared<Block>(std::move(block));
+  return {owner, &owner->buffer};
+}
+
+}  // namespace
+
+Device driver::open_device(int index) {
+  int driver_version = 0;
+  check(cudaDriverGetVersion(&driver_version), "read the driver's version");
+  if (const int count = count_devices(driver_version); index >= count) {
+    throw Error(fmt::format("this machine has {} card(s), numbered from 0", count));
+  }
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "describe the card");
+  Device device{.index = index,
+                .name = properties.name,
+                .compute_capability = properties.major * 10 + properties.minor,
+                .multiprocessors = properties.multiProcessorCount,
+                .driver_version = driver_version,
+                .total_memory = properties.totalGlobalMem};
+  if (device.compute_capability < oldest_compute_capability) {
+    throw Error(fmt::format("the {} is older than Turing", device.name));
+  }
+  // Waiting threads must sleep, and libav refuses a context that is active with other flags.
+  check(cudaInitDevice(index, cudaDeviceScheduleBlockingSync, cudaInitDeviceFlagsAreValid),
+        "open the card");
+  use_device(index);
+  return device;
+}
+
+std::shared_ptr<Buffer> driver::allocate(Memory memory, std::size_t bytes, int device_index) {
+  use_device(device_index);
+  if (memory == Memory::device) {
+    return share(DeviceBlock{DeviceBuffer(bytes), Event()});
+  }
+  return share(PinnedBlock{PinnedBuffer(bytes)});
+}
+
+std::size_t free_memory(const Device& device) {
+  use_device(device.index);
+  std::size_t free = 0;
+  std::size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "read the card's free memory");
+  return free;
+}
+
+}  // namespace saccade::gpu

@@ -1,0 +1,104 @@
+#include "gpu/cuda_owners.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace saccade::gpu {
+
+void check(cudaError_t status, const char* action) {
+  if (status != cudaSuccess) {
+    // Otherwise the next kernel launch on this thread would report it again as its own.
+    cudaGetLastError();
+    throw Error(fmt::format("CUDA failed to {}: {}", action, cudaGetErrorString(status)));
+  }
+}
+
+void use_device(int index) {
+  check(cudaSetDevice(index), "select the card");
+}
+
+Stream::Stream(Priority priority) {
+  int lowest = 0;
+  int highest = 0;
+  check(cudaDeviceGetStreamPriorityRange(&lowest, &highest), "read stream priorities");
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking,
+                                     priority == Priority::high ? highest : lowest),
+        "create a stream");
+  stream_.reset(stream);
+}
+
+void Stream::wait(cudaEvent_t event) const {
+  check(cudaStreamWaitEvent(view(), event), "order two streams");
+}
+
+void Stream::synchronize() const {
+  check(cudaStreamSynchronize(view()), "finish a stream's work");
+}
+
+Event::Event(Use use) {
+  const unsigned flags = cudaEventBlockingSync | (use == Use::timing ? 0 : cudaEventDisableTiming);
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags), "create an event");
+  event_.reset(event);
+}
+
+void Event::record(StreamView stream) const {
+  check(cudaEventRecord(get(), stream), "record an event");
+}
+
+void Event::synchronize() const {
+  check(cudaEventSynchronize(get()), "finish the work before an event");
+}
+
+float Event::milliseconds_since(const Event& start) const {
+  float milliseconds = 0;
+  check(cudaEventElapsedTime(&milliseconds, start.get(), get()), "read an event's time");
+  return milliseconds;
+}
+
+DeviceBuffer::DeviceBuffer(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, bytes), ("allocate " + format_bytes(bytes) + " on the card").c_str());
+  memory_.reset(memory);
+  size_ = bytes;
+}
+
+PinnedBuffer::PinnedBuffer(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable),
+        ("pin " + format_bytes(bytes) + " of host memory").c_str());
+  memory_.reset(memory);
+  size_ = bytes;
+}
+
+void copy_async(void* to, const void* from, std::size_t bytes, StreamView stream) {
+  check(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream), "copy memory");
+}
+
+GraphExec::GraphExec(StreamView stream, const std::function<void()>& enqueue) {
+  // In global mode, an allocation on a decoder's thread would break the capture.
+  check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "begin a capture");
+  cudaGraph_t captured = nullptr;
+  try {
+    enqueue();
+  } catch (...) {
+    cudaStreamEndCapture(stream, &captured);
+    const Owner<CUgraph_st, cudaGraphDestroy> abandoned(captured);
+    throw;
+  }
+  check(cudaStreamEndCapture(stream, &captured), "capture a graph");
+  const Owner<CUgraph_st, cudaGraphDestroy> graph(captured);
+  cudaGraphExec_t executable = nullptr;
+  check(cudaGraphInstantiate(&executable, captured), "instantiate a graph");
+  graph_.reset(executable);
+  check(cudaGraphUpload(executable, stream), "upload a graph");
+}
+
+void GraphExec::launch(StreamView stream) const {
+  check(cudaGraphLaunch(graph_.get(), stream), "launch a graph");
+}
+
+}  // namespace saccade::gpu

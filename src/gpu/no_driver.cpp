@@ -1,0 +1,23 @@
+#include "base/error.h"
+#include "gpu/driver.h"
+
+#if !SACCADE_WITH_CUDA
+namespace saccade::gpu {
+
+constexpr const char* cause = "this build has no CUDA support";
+
+Device driver::open_device(int /*index*/) {
+  throw Error(cause);
+}
+
+std::shared_ptr<Buffer> driver::allocate(Memory /*memory*/, std::size_t /*bytes*/,
+                                         int /*device_index*/) {
+  throw Error(cause);
+}
+
+std::size_t free_memory(const Device& /*device*/) {
+  throw Error(cause);
+}
+
+}  // namespace saccade::gpu
+#endif

@@ -1,0 +1,185 @@
+#include "gpu/pool.h"
+
+#include <algorithm>
+#include <bit>
+#include <chrono>
+#include <condition_variable>
+#include <cstdlib>
+#include <list>
+#include <mutex>
+#include <new>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "gpu/driver.h"
+
+namespace saccade::gpu {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A size that no frame has asked for in this long makes room for a new one.
+constexpr auto idle_lifetime = std::chrono::seconds(2);
+
+// Sixteen sizes for each doubling, so that pictures of nearly one size share buffers.
+std::size_t size_class(std::size_t bytes) {
+  const std::size_t unit = std::max<std::size_t>(std::bit_floor(bytes) / 16, 4096);
+  return std::max<std::size_t>((bytes + unit - 1) / unit, 1) * unit;
+}
+
+std::shared_ptr<Buffer> allocate_pageable(std::size_t bytes) {
+  struct Block {
+    std::unique_ptr<void, void (*)(void*)> memory;
+    Buffer buffer;
+  };
+  const auto block = std::make_shared<Block>(Block{{std::aligned_alloc(64, bytes), std::free}, {}});
+  if (!block->memory) {
+    throw std::bad_alloc();
+  }
+  block->buffer = {static_cast<std::uint8_t*>(block->memory.get()), bytes, Memory::pageable};
+  return {block, &block->buffer};
+}
+
+}  // namespace
+
+class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
+ public:
+  explicit Shelf(PoolOptions options) : options_(options) {}
+
+  std::shared_ptr<Buffer> acquire(std::size_t bytes) {
+    const std::size_t capacity = size_class(bytes);
+    std::list<Block> evicted;
+    std::unique_lock lock(mutex_);
+    while (true) {
+      if (std::shared_ptr<Buffer> buffer = take_idle(capacity)) {
+        usage_.reused += bytes;
+        return lend({std::move(buffer), capacity}, bytes);
+      }
+      evict_for(capacity, evicted);
+      // One frame larger than the card's whole budget is still worth a try.
+      if (usage_.current + capacity <= options_.budget || (on_device() && usage_.current == 0)) {
+        break;
+      }
+      if (!on_device()) {
+        lock.unlock();
+        return overflow(bytes, fmt::format("the host memory pool has used its budget of {}",
+                                           format_bytes(options_.budget)));
+      }
+      returned_.wait(lock);
+    }
+    usage_.current += capacity;
+    usage_.peak = std::max(usage_.peak, usage_.current);
+    // Allocating and freeing can take milliseconds, and other sources must not wait for that.
+    lock.unlock();
+    evicted.clear();
+    return allocate(capacity, bytes);
+  }
+
+  const PoolOptions& options() const { return options_; }
+
+  PoolUsage usage() const {
+    const std::lock_guard lock(mutex_);
+    return usage_;
+  }
+
+ private:
+  struct Block {
+    std::shared_ptr<Buffer> buffer;
+    std::size_t capacity = 0;
+    Clock::time_point idle_since;
+  };
+
+  bool on_device() const { return options_.memory == Memory::device; }
+
+  std::shared_ptr<Buffer> take_idle(std::size_t capacity) {
+    const auto found = std::find_if(idle_.begin(), idle_.end(),
+                                    [&](const Block& block) { return block.capacity == capacity; });
+    if (found == idle_.end()) {
+      return nullptr;
+    }
+    std::shared_ptr<Buffer> buffer = std::move(found->buffer);
+    idle_.erase(found);
+    return buffer;
+  }
+
+  void evict_for(std::size_t capacity, std::list<Block>& evicted) {
+    const Clock::time_point stale = Clock::now() - idle_lifetime;
+    while (!idle_.empty() &&
+           (usage_.current + capacity > options_.budget || idle_.back().idle_since < stale)) {
+      usage_.current -= idle_.back().capacity;
+      evicted.splice(evicted.end(), idle_, std::prev(idle_.end()));
+    }
+  }
+
+  std::shared_ptr<Buffer> allocate(std::size_t capacity, std::size_t bytes) {
+    try {
+      return lend({options_.memory == Memory::pageable
+                       ? allocate_pageable(capacity)
+                       : driver::allocate(options_.memory, capacity, options_.device_index),
+                   capacity},
+                  bytes);
+    } catch (const std::exception& error) {
+      {
+        const std::lock_guard lock(mutex_);
+        usage_.current -= capacity;
+      }
+      returned_.notify_all();
+      if (on_device() || options_.memory == Memory::pageable) {
+        throw;
+      }
+      return overflow(bytes, error.what());
+    }
+  }
+
+  std::shared_ptr<Buffer> overflow(std::size_t bytes, const std::string& cause) {
+    std::call_once(warned_, [&] {
+      log::warning("{}; further frames use pageable memory that is not recycled, which is slower",
+                   cause);
+    });
+    std::shared_ptr<Buffer> buffer = allocate_pageable(size_class(bytes));
+    buffer->size = bytes;
+    return buffer;
+  }
+
+  std::shared_ptr<Buffer> lend(Block block, std::size_t bytes) {
+    Buffer* buffer = block.buffer.get();
+    buffer->size = bytes;
+    return {buffer, [shelf = shared_from_this(), block = std::move(block)](Buffer*) mutable {
+              shelf->take_back(std::move(block));
+            }};
+  }
+
+  void take_back(Block block) {
+    block.idle_since = Clock::now();
+    {
+      const std::lock_guard lock(mutex_);
+      idle_.push_front(std::move(block));
+    }
+    returned_.notify_all();
+  }
+
+  const PoolOptions options_;
+  mutable std::mutex mutex_;
+  std::condition_variable returned_;
+  std::list<Block> idle_;  // The most recently used first.
+  PoolUsage usage_;
+  std::once_flag warned_;
+};
+
+BufferPool::BufferPool(PoolOptions options) : shelf_(std::make_shared<Shelf>(options)) {}
+
+std::shared_ptr<Buffer> BufferPool::acquire(std::size_t bytes) {
+  return shelf_->acquire(bytes);
+}
+
+const PoolOptions& BufferPool::options() const {
+  return shelf_->options();
+}
+
+PoolUsage BufferPool::usage() const {
+  return shelf_->usage();
+}
+
+}  // namespace saccade::gpu

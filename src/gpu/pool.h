@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "base/frame.h"
+
+namespace saccade::gpu {
+
+struct PoolOptions {
+  Memory memory = Memory::pageable;
+  std::size_t budget = std::size_t{1} << 32;
+  int device_index = 0;
+};
+
+struct PoolUsage {
+  std::size_t current = 0;  // Bytes allocated now, lent or idle.
+  std::size_t peak = 0;
+  std::size_t reused = 0;  // Bytes lent without a new allocation.
+};
+
+// Recycles frame buffers. Safe on any thread, and a buffer may outlive its pool.
+class BufferPool {
+ public:
+  explicit BufferPool(PoolOptions options);
+
+  // A buffer aligned to 64 bytes, with undefined contents.
+  //
+  // At its budget, a device pool waits for a buffer to come back, so nobody may hold one while
+  // asking for the next. A host pool never waits, because a decoder holds its reference frames
+  // while it asks: it warns once and lends pageable memory that it does not keep.
+  std::shared_ptr<Buffer> acquire(std::size_t bytes);
+
+  const PoolOptions& options() const;
+  PoolUsage usage() const;
+
+ private:
+  class Shelf;
+
+  std::shared_ptr<Shelf> shelf_;
+};
+
+}  // namespace saccade::gpu

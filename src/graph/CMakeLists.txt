@@ -1,0 +1,1 @@
+saccade_library(graph PUBLIC saccade_base PRIVATE onnx_schema)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace saccade::graph {
+
+struct OnnxModel;
+
+struct Port {
+  std::string name;
+  Shape shape;  // -1 for a dimension that the file leaves open.
+};
+
+// A parsed ONNX file. Its errors are UsageErrors that start with the file's path.
+class OnnxFile {
+ public:
+  // Refuses a file with operators that we lack, naming all of them.
+  explicit OnnxFile(const std::filesystem::path& path);
+
+  const std::string& sha256() const { return sha256_; }
+  const std::vector<Port>& inputs() const;
+  const std::map<std::string, std::string>& metadata() const;
+
+  // The network for inputs of these shapes: constants folded, layers fused, and each output named
+  // as in the file.
+  Graph compile(const std::vector<Shape>& input_shapes) const;
+
+ private:
+  std::filesystem::path path_;
+  std::string sha256_;
+  std::shared_ptr<const OnnxModel> model_;
+};
+
+}  // namespace saccade::graph

@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "graph/graph.h"
+#include "graph/view.h"
+
+namespace saccade::graph {
+
+// Memory that views point into: a constant, or a part of the arena.
+struct Storage {
+  Element element = Element::f32;
+  std::int64_t elements = 0;
+  TensorPtr constant;            // Always f32. When null, the storage lies in the arena.
+  std::size_t arena_offset = 0;  // In bytes, a multiple of 256.
+};
+
+// Views are [batch, channels, rows, columns] with channels innermost. They are dense unless the
+// layout allows strided images; then pixels may lie further apart than their channels need. With a
+// channel multiple above 1, the views may have more channels than the weights: the back end pads
+// the weights and the bias with zeros. A Linear is a 1x1 convolution over one column.
+struct ConvStep {
+  Conv conv;
+  View input;
+  View output;
+  std::optional<View> residual;
+};
+
+// Views as in ConvStep. Padding never wins.
+struct MaxPoolStep {
+  Window window;
+  View input;
+  View output;
+};
+
+// [batch, m, k] x [batch, k, n] = [batch, m, n]. All are dense, but either operand may have its
+// last two axes swapped.
+struct MatMulStep {
+  View left;
+  View right;
+  View output;
+};
+
+// Dense [rows, columns].
+struct SoftmaxStep {
+  View input;
+  View output;
+};
+
+// Dense [rows, columns].
+struct LayerNormStep {
+  LayerNorm norm;
+  View input;
+  View output;
+};
+
+// All views have one shape, with as few axes as their strides allow (at least one) and the output's
+// closest elements innermost. An input's stride is 0 where it is broadcast, and may be negative.
+// Without links it is a copy; without inputs it writes zeros. Elements may differ between views.
+struct ChainStep {
+  std::vector<Link> links;
+  std::vector<View> inputs;
+  View output;
+};
+
+struct Step {
+  std::string name;
+  std::variant<ConvStep, MaxPoolStep, MatMulStep, SoftmaxStep, LayerNormStep, ChainStep> work;
+};
+
+// What a back end asks of a plan. The defaults suit the CPU.
+struct Layout {
+  Element element = Element::f32;  // Of activations. What follows the last layer is always f32.
+  int channel_multiple = 1;
+  bool strided_images = false;  // Whether a convolution can read and write part of a wider tensor.
+};
+
+// Where a preprocessor writes the first input. Channel c of pixel (x, y) in sample n is element
+//   ((n * height / block + y / block) * width / block + x / block) * pitch
+//       + (y % block * block + x % block) * channels + c
+// of the storage, and the rest of each `pitch` elements must be zero.
+struct ImageInput {
+  int storage = 0;
+  int block = 1;
+  int pitch = 0;
+};
+
+// A graph laid out in memory for one batch size. Only ChainSteps mix elements; the other steps use
+// the layout's. No step's output overlaps its inputs, and no step changes an input of the plan.
+struct Plan {
+  int batch = 0;
+  std::vector<Storage> storages;
+  std::size_t arena_bytes = 0;
+  std::vector<Step> steps;
+
+  // Each is a whole storage of dense f32, [batch, the graph's shape...].
+  std::vector<View> outputs;
+
+  // With Feed::tensors, like the outputs. With Feed::image, empty.
+  std::vector<View> inputs;
+  std::size_t feed_steps = 0;  // The first steps, which only rearrange those inputs.
+  ImageInput image;            // With Feed::image.
+};
+
+// How the caller gives the input: as the file's own tensors, or as one [1, C, H, W] image for each
+// sample, written straight into the form that the first layer reads.
+enum class Feed { tensors, image };
+
+Plan make_plan(const Graph& graph, int batch, const Layout& layout, Feed feed);
+
+}  // namespace saccade::graph

@@ -1,0 +1,1 @@
+saccade_library(kernels PUBLIC saccade_gpu CUDA CUDA::cudart_static)

@@ -1,0 +1,1 @@
+saccade_library(sink PUBLIC saccade_video)

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/frame.h"
+#include "gpu/device.h"
+#include "saccade/detection.h"
+
+namespace saccade::video {
+
+struct AnnotatorOptions {
+  std::filesystem::path path;
+  std::vector<std::string> labels;
+  double frame_rate = 0;  // A hint for the encoder, or 0. Each frame keeps its own time.
+  std::optional<gpu::Device> device;  // Where frames in device memory lie.
+};
+
+// Draws detections on one source's frames and writes them as an H.264 MP4 that a browser plays.
+// Every fault is an Error that names the file. One thread at a time may use it.
+class Annotator {
+ public:
+  virtual ~Annotator() = default;
+
+  virtual void write(const Frame& frame, std::span<const Detection> detections) = 0;
+
+  // Drains the encoder and closes the file. The destructor tries the same but cannot report.
+  virtual void finish() = 0;
+};
+
+// The file is made with the first frame, whose size it keeps.
+std::unique_ptr<Annotator> make_annotator(AnnotatorOptions options);
+
+// Why this libav cannot encode H.264, or nothing when it can.
+std::optional<std::string> annotation_problem();
+
+}  // namespace saccade::video

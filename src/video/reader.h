@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "base/frame.h"
+#include "gpu/device.h"
+#include "gpu/pool.h"
+
+namespace saccade::video {
+
+enum class DecoderChoice { automatic, gpu, cpu };
+
+// What all the readers of one pipeline share.
+struct DecodeResources {
+  DecoderChoice decoder = DecoderChoice::automatic;
+  std::optional<gpu::Device> device;  // Nothing when the pipeline runs on the CPU.
+  std::shared_ptr<gpu::BufferPool> host_pool;
+  std::shared_ptr<gpu::BufferPool> device_pool;  // Null without a device.
+  int cpu_threads = 1;                           // For each software decoder.
+};
+
+struct ReaderOptions {
+  std::string name;  // For messages.
+  std::string url;   // A file's path.
+  double fps = 0;    // Give at most this many frames for each second of video. 0 gives all.
+  // Polled while libav waits for input. Once it returns true, the reader ends as at the file's end.
+  std::function<bool()> interrupted;
+};
+
+// Demuxes and decodes one source, on the calling thread.
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  // Nothing at the end. A fault is an Error that holds the cause but not the source's name; it is
+  // thrown after every frame that could be decoded has been given.
+  virtual std::optional<Frame> next() = 0;
+
+  // The share of the input that has been read, where its length is known.
+  virtual std::optional<double> progress() const = 0;
+
+  // Frames a second as the source states them, or 0.
+  virtual double frame_rate() const = 0;
+};
+
+// Throws Error, as Reader::next does.
+std::unique_ptr<Reader> open_reader(const ReaderOptions& options, const DecodeResources& resources);
+
+// Why this card's decoders cannot be used at all, or nothing when they can.
+std::optional<std::string> nvdec_problem(const gpu::Device& device);
+
+}  // namespace saccade::video

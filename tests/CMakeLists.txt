@@ -1,0 +1,34 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+add_library(test_options INTERFACE)
+target_include_directories(test_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(test_options INTERFACE saccade_options GTest::gmock GTest::gtest_main)
+# Optimising the tests' own code would double the time that they take to build.
+target_compile_options(test_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+target_compile_definitions(test_options INTERFACE SACCADE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+if(SACCADE_WITH_CUDA)
+  target_link_libraries(test_options INTERFACE CUDA::cudart_static)
+endif()
+
+# One program for each folder. Its cuda_*.cpp files go into gpu_tests instead, the one program that
+# scripts/gpu-bundle carries to a machine with a card.
+set(gpu_sources)
+foreach(folder base gpu graph kernels model video engine sink pipeline config bench)
+  saccade_list_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
+  set(needing_gpu ${sources})
+  list(FILTER needing_gpu INCLUDE REGEX "(^|/)cuda[_/]")
+  list(FILTER sources EXCLUDE REGEX "(^|/)cuda[_/]")
+  list(APPEND gpu_sources ${needing_gpu})
+  if(sources)
+    add_executable(${folder}_tests ${sources})
+    target_link_libraries(${folder}_tests PRIVATE test_options saccade_${folder})
+    gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+  endif()
+endforeach()
+
+if(gpu_sources)
+  add_executable(gpu_tests ${gpu_sources})
+  target_link_libraries(gpu_tests PRIVATE test_options saccade_kernels saccade_engine saccade_video)
+  gtest_discover_tests(gpu_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+endif()
