@@ -1,1 +1,1 @@
-saccade_library(bench PUBLIC saccade_config PRIVATE nlohmann_json::nlohmann_json)
+saccade_library(bench PUBLIC saccade_config)

@@ -1,0 +1,116 @@
+#include "sink/annotation_sink.h"
+
+#include <exception>
+#include <thread>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/mailbox.h"
+
+namespace saccade::sink {
+
+class AnnotationSink::Video {
+ public:
+  explicit Video(AnnotationSink& owner) : owner_(owner), thread_([this] { work(); }) {}
+  ~Video() {
+    results_.close();
+    thread_.join();
+  }
+  Video(const Video&) = delete;
+  Video& operator=(const Video&) = delete;
+
+  void write(const FrameResult& result) { results_.put(result); }
+
+  // The hold lasts until the file is closed, which bounds how many encoders are open.
+  void end(Hold hold) {
+    results_.put({.hold = std::move(hold)});
+    results_.close();
+  }
+
+  bool finished() const { return finished_; }
+
+ private:
+  void work() {
+    while (const std::optional<FrameResult> result = results_.take()) {
+      attempt([&] { result->source ? draw(*result) : finish(); });
+    }
+    attempt([&] { finish(); });
+    finished_ = true;
+  }
+
+  void draw(const FrameResult& result) {
+    if (!annotator_) {
+      annotator_ = owner_.factory_(*result.source);
+    }
+    annotator_->write(result.frame, result.detections);
+  }
+
+  void finish() {
+    if (annotator_) {
+      annotator_->finish();
+      annotator_.reset();
+    }
+  }
+
+  template <typename Step>
+  void attempt(const Step& step) {
+    if (failed_) {
+      return;
+    }
+    try {
+      step();
+    } catch (const std::exception& error) {
+      log::error("{}", error.what());
+      failed_ = true;
+      annotator_.reset();
+      ++owner_.failures_;
+    }
+  }
+
+  AnnotationSink& owner_;
+  Mailbox<FrameResult> results_;  // One with no source is the end.
+  std::unique_ptr<video::Annotator> annotator_;
+  bool failed_ = false;
+  std::atomic<bool> finished_ = false;
+  std::thread thread_;
+};
+
+AnnotationSink::AnnotationSink(AnnotatorFactory factory, std::size_t source_count)
+    : factory_(std::move(factory)), source_count_(source_count) {}
+
+AnnotationSink::~AnnotationSink() = default;
+
+void AnnotationSink::write(const FrameResult& result) {
+  if (failures_ == source_count_) {
+    fail();
+  }
+  std::unique_ptr<Video>& video = open_[result.source->id];
+  if (!video) {
+    video = std::make_unique<Video>(*this);
+  }
+  video->write(result);
+}
+
+void AnnotationSink::end(const SourceEnd& end) {
+  std::erase_if(ending_, [](const std::unique_ptr<Video>& video) { return video->finished(); });
+  if (auto entry = open_.extract(end.source->id)) {
+    entry.mapped()->end(end.hold);
+    ending_.push_back(std::move(entry.mapped()));
+  }
+}
+
+void AnnotationSink::close() {
+  open_.clear();
+  ending_.clear();
+  if (failures_ > 0) {
+    fail();
+  }
+}
+
+void AnnotationSink::fail() const {
+  throw Error(fmt::format("{} of {} annotated videos could not be written", failures_.load(),
+                          source_count_));
+}
+
+}  // namespace saccade::sink

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "sink/sink.h"
+#include "video/annotator.h"
+
+namespace saccade::sink {
+
+using AnnotatorFactory = std::function<std::unique_ptr<video::Annotator>(const Source&)>;
+
+// One annotated video for each source, each drawn and encoded on a thread of its own. A video's
+// fault is logged at once and leaves the others alone; close() then throws.
+class AnnotationSink : public Sink {
+ public:
+  // The factory is called on those threads. Once `source_count` videos have failed, nothing is left
+  // to write and the sink fails as a whole.
+  AnnotationSink(AnnotatorFactory factory, std::size_t source_count);
+  ~AnnotationSink() override;
+
+  bool needs_pictures() const override { return true; }
+  void write(const FrameResult& result) override;
+  void end(const SourceEnd& end) override;
+  void close() override;
+
+ private:
+  class Video;
+
+  [[noreturn]] void fail() const;
+
+  AnnotatorFactory factory_;
+  std::size_t source_count_;
+  std::atomic<std::size_t> failures_ = 0;
+  std::map<std::size_t, std::unique_ptr<Video>> open_;
+  std::vector<std::unique_ptr<Video>> ending_;
+};
+
+}  // namespace saccade::sink
