@@ -1,0 +1,11 @@
+#include "model/fetch.h"
+
+#include "model/model_store.h"
+
+namespace saccade::model {
+
+FetchedModel fetch_model(const std::string& name) {
+  return default_store().fetch(name);
+}
+
+}  // namespace saccade::model
