@@ -104,7 +104,7 @@ struct Link {
 
 constexpr int max_chain_links = 8;
 constexpr int max_chain_inputs = 3;
-constexpr int max_chain_rank = 8;
+constexpr int max_chain_rank = 9;
 
 enum class Residual { none, before_activation, after_activation };
 

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/graph.h"
+#include "graph/onnx_model.h"
+
+namespace saccade::graph {
+
+// One ONNX node while it is being imported: its arguments, and the graph to add to. Whatever is
+// missing or out of range is a UsageError that names the node.
+class Call {
+ public:
+  Call(Graph& graph, const OnnxNode& node, std::vector<ValueId> inputs, int opset);
+
+  int opset() const { return opset_; }
+  std::size_t input_count() const { return inputs_.size(); }
+  std::size_t output_count() const { return node_.outputs.size(); }
+
+  bool has_input(std::size_t index) const;
+  ValueId input(std::size_t index) const;
+  // A copy, because adding to the graph moves its values.
+  Shape shape_of(ValueId value) const { return graph_.shape(value); }
+  Shape shape(std::size_t index) const { return shape_of(input(index)); }
+  TensorPtr known(ValueId value) const { return graph_.values[value].constant; }
+  TensorPtr constant(std::size_t index) const;
+  TensorPtr real_constant(std::size_t index) const;
+
+  const Attribute* attribute(std::string_view name) const;
+  std::int64_t integer(std::string_view name, std::int64_t otherwise) const;
+  float real(std::string_view name, float otherwise) const;
+  std::string text(std::string_view name, std::string_view otherwise) const;
+  Shape integers(std::string_view name, Shape otherwise) const;
+  // A list that old opsets give as an attribute and new ones as a constant input.
+  std::optional<Shape> list(std::string_view name, std::size_t index) const;
+
+  // Counts a negative axis from the end.
+  int axis(std::int64_t given, std::size_t rank) const;
+  Shape broadcast_shape(const Shape& first, const Shape& second) const;
+  void check_size(const Shape& shape) const;
+
+  // Adds a node, or its result when that is already known.
+  ValueId emit(Operation operation, std::vector<ValueId> inputs, Shape shape);
+  ValueId emit(Tensor tensor);
+  ValueId emit(const TensorPtr& tensor);
+  ValueId reshape(ValueId value, Shape shape);
+  ValueId transpose(ValueId value, std::vector<int> permutation);
+  ValueId unary(Function function, ValueId value, float scalar = 0);
+  ValueId binary(Function function, ValueId left, ValueId right);
+
+  void require(bool holds, std::string_view otherwise) const;
+  [[noreturn]] void refuse(std::string_view cause) const;
+
+ private:
+  Graph& graph_;
+  const OnnxNode& node_;
+  std::vector<ValueId> inputs_;
+  int opset_;
+};
+
+using Results = std::vector<ValueId>;
+
+struct Operator {
+  std::string_view type;
+  Results (*import)(Call&);
+  // Exporters use these to work out shapes. They cannot be applied to a picture's data.
+  bool constants_only = false;
+};
+
+std::span<const Operator> layer_operators();
+std::span<const Operator> elementwise_operators();
+std::span<const Operator> movement_operators();
+std::span<const Operator> constant_operators();
+
+}  // namespace saccade::graph

@@ -1,0 +1,232 @@
+#include "graph/onnx_model.h"
+
+#include <fmt/core.h>
+#include <onnx/onnx_pb.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <set>
+
+#include "base/error.h"
+
+namespace saccade::graph {
+namespace {
+
+using Proto = onnx::TensorProto;
+
+float from_half(std::uint16_t bits) {
+  const int exponent = (bits >> 10) & 0x1F;
+  const int fraction = bits & 0x3FF;
+  float magnitude = fraction == 0 ? INFINITY : NAN;
+  if (exponent == 0) {
+    magnitude = static_cast<float>(fraction) * 0x1p-24F;
+  } else if (exponent < 0x1F) {
+    magnitude = std::bit_cast<float>(((exponent + 112) << 23) | (fraction << 13));
+  }
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
+// Numbers are either packed in raw_data, or listed in a field that depends on their type.
+template <typename Stored, typename Result, typename Field>
+std::vector<Result> read_numbers(const Proto& proto, const Field& field) {
+  if (!proto.has_raw_data()) {
+    return {field.begin(), field.end()};
+  }
+  std::vector<Result> numbers(proto.raw_data().size() / sizeof(Stored));
+  const char* next = proto.raw_data().data();
+  for (Result& number : numbers) {
+    Stored stored{};
+    std::memcpy(&stored, next, sizeof stored);
+    number = static_cast<Result>(stored);
+    next += sizeof stored;
+  }
+  return numbers;
+}
+
+void read_elements(const Proto& proto, Tensor& tensor) {
+  switch (proto.data_type()) {
+    case Proto::FLOAT:
+      tensor.reals = read_numbers<float, float>(proto, proto.float_data());
+      break;
+    case Proto::DOUBLE:
+      tensor.reals = read_numbers<double, float>(proto, proto.double_data());
+      break;
+    case Proto::FLOAT16:
+      for (const auto bits :
+           read_numbers<std::uint16_t, std::uint16_t>(proto, proto.int32_data())) {
+        tensor.reals.push_back(from_half(bits));
+      }
+      break;
+    case Proto::INT64:
+      tensor.integers = read_numbers<std::int64_t, std::int64_t>(proto, proto.int64_data());
+      break;
+    case Proto::INT32:
+      tensor.integers = read_numbers<std::int32_t, std::int64_t>(proto, proto.int32_data());
+      break;
+    case Proto::BOOL:
+    case Proto::UINT8:
+      tensor.integers = read_numbers<std::uint8_t, std::int64_t>(proto, proto.int32_data());
+      break;
+    case Proto::INT8:
+      tensor.integers = read_numbers<std::uint8_t, std::int64_t>(proto, proto.int32_data());
+      for (std::int64_t& number : tensor.integers) {
+        number -= number > 127 ? 256 : 0;
+      }
+      break;
+    default:
+      throw UsageError(fmt::format("the tensor '{}' has ONNX data type {}, which is not supported",
+                                   proto.name(), proto.data_type()));
+  }
+}
+
+TensorPtr read_tensor(const Proto& proto) {
+  if (proto.data_location() == Proto::EXTERNAL) {
+    throw UsageError("its weights are in a separate file; export it as one file");
+  }
+  auto tensor = std::make_shared<Tensor>();
+  tensor->shape.assign(proto.dims().begin(), proto.dims().end());
+  tensor->is_integer = !is_real_type(proto.data_type());
+  read_elements(proto, *tensor);
+  const auto count = static_cast<std::int64_t>(tensor->reals.size() + tensor->integers.size());
+  const bool sane = std::all_of(tensor->shape.begin(), tensor->shape.end(), [](std::int64_t size) {
+    return size >= 0 && size <= max_elements;
+  });
+  if (!sane || count != element_count(tensor->shape)) {
+    throw UsageError(fmt::format("it is damaged: the tensor '{}' is {} but holds {} numbers",
+                                 proto.name(), to_string(tensor->shape), count));
+  }
+  return tensor;
+}
+
+Attribute read_attribute(const onnx::AttributeProto& proto) {
+  Attribute attribute{{proto.ints().begin(), proto.ints().end()},
+                      {proto.floats().begin(), proto.floats().end()},
+                      proto.s(),
+                      proto.has_t() ? read_tensor(proto.t()) : nullptr};
+  // Some writers leave out a number that is zero.
+  if (proto.has_i() || proto.type() == onnx::AttributeProto::INT) {
+    attribute.integers = {proto.i()};
+  }
+  if (proto.has_f() || proto.type() == onnx::AttributeProto::FLOAT) {
+    attribute.reals = {proto.f()};
+  }
+  return attribute;
+}
+
+bool is_own_domain(const std::string& domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
+
+OnnxNode read_node(const onnx::NodeProto& proto) {
+  OnnxNode node{
+      is_own_domain(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type(),
+      proto.name().empty() ? proto.output(0) : proto.name(),
+      {proto.input().begin(), proto.input().end()},
+      {proto.output().begin(), proto.output().end()},
+      {}};
+  for (const onnx::AttributeProto& attribute : proto.attribute()) {
+    node.attributes[attribute.name()] = read_attribute(attribute);
+  }
+  return node;
+}
+
+Port read_port(const onnx::ValueInfoProto& proto) {
+  Port port{proto.name(), {}};
+  for (const auto& dimension : proto.type().tensor_type().shape().dim()) {
+    port.shape.push_back(dimension.dim_value() > 0 ? dimension.dim_value() : -1);
+  }
+  return port;
+}
+
+// Depth first from the outputs, without recursion: a chain of nodes can be very long.
+std::vector<OnnxNode> read_needed_nodes(const onnx::GraphProto& graph, const OnnxModel& model) {
+  std::set<std::string> known{""};
+  for (const Port& input : model.inputs) {
+    known.insert(input.name);
+  }
+  std::map<std::string, const onnx::NodeProto*> producers;
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (const std::string& output : node.output()) {
+      producers.emplace(output, &node);
+    }
+  }
+  std::vector<OnnxNode> nodes;
+  std::set<const onnx::NodeProto*> entered;
+  // The flag says that the name's inputs have been dealt with.
+  std::vector<std::pair<std::string, bool>> stack;
+  for (auto output = model.outputs.rbegin(); output != model.outputs.rend(); ++output) {
+    stack.emplace_back(*output, false);
+  }
+  while (!stack.empty()) {
+    const auto [name, ready] = stack.back();
+    stack.pop_back();
+    if (known.contains(name) || model.constants.contains(name)) {
+      continue;
+    }
+    const auto producer = producers.find(name);
+    if (producer == producers.end()) {
+      throw UsageError(fmt::format("it is damaged: nothing produces the tensor '{}'", name));
+    }
+    const onnx::NodeProto& node = *producer->second;
+    if (ready) {
+      nodes.push_back(read_node(node));
+      known.insert(node.output().begin(), node.output().end());
+      continue;
+    }
+    if (!entered.insert(&node).second) {
+      throw UsageError(fmt::format("it is damaged: the tensor '{}' depends on itself", name));
+    }
+    stack.emplace_back(name, true);
+    for (auto input = node.input().rbegin(); input != node.input().rend(); ++input) {
+      stack.emplace_back(*input, false);
+    }
+  }
+  return nodes;
+}
+
+}  // namespace
+
+bool is_real_type(std::int64_t data_type) {
+  return data_type == Proto::FLOAT || data_type == Proto::FLOAT16 || data_type == Proto::DOUBLE;
+}
+
+OnnxModel parse_onnx(std::string_view bytes) {
+  if (bytes.starts_with("version https://git-lfs")) {
+    throw UsageError("this is a Git LFS pointer, not the model; run `git lfs pull`");
+  }
+  if (bytes.starts_with("PK\x03\x04")) {
+    throw UsageError("this is a ZIP archive or a PyTorch checkpoint; export the model to ONNX");
+  }
+  onnx::ModelProto proto;
+  if (!proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())) ||
+      proto.graph().output().empty()) {
+    throw UsageError("not an ONNX model, or one that is damaged or cut short");
+  }
+  OnnxModel model;
+  for (const auto& opset : proto.opset_import()) {
+    if (is_own_domain(opset.domain())) {
+      model.opset = static_cast<int>(opset.version());
+    }
+  }
+  for (const auto& entry : proto.metadata_props()) {
+    model.metadata[entry.key()] = entry.value();
+  }
+  for (const Proto& tensor : proto.graph().initializer()) {
+    model.constants[tensor.name()] = read_tensor(tensor);
+  }
+  for (const auto& input : proto.graph().input()) {
+    // Old files list their weights among the inputs.
+    if (!model.constants.contains(input.name())) {
+      model.inputs.push_back(read_port(input));
+    }
+  }
+  for (const auto& output : proto.graph().output()) {
+    model.outputs.push_back(output.name());
+  }
+  model.nodes = read_needed_nodes(proto.graph(), model);
+  return model;
+}
+
+}  // namespace saccade::graph

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/onnx_file.h"
+
+// An ONNX file as plain data, so that only its reader needs protobuf.
+namespace saccade::graph {
+
+// No tensor, constant or not, may be larger. Kernels index a sample with 32 bits.
+constexpr std::int64_t max_elements = std::int64_t{1} << 28;
+constexpr std::size_t max_rank = 6;
+
+// A single number is a list of one.
+struct Attribute {
+  std::vector<std::int64_t> integers;
+  std::vector<float> reals;
+  std::string text;
+  TensorPtr tensor;
+};
+
+struct OnnxNode {
+  std::string type;  // With its domain in front, unless that is ONNX's own.
+  std::string name;
+  std::vector<std::string> inputs;  // An empty name skips an optional input.
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+};
+
+struct OnnxModel {
+  int opset = 0;
+  std::vector<OnnxNode> nodes;  // Those that the outputs need, each after those that it reads.
+  std::map<std::string, TensorPtr> constants;
+  std::vector<Port> inputs;
+  std::vector<std::string> outputs;
+  std::map<std::string, std::string> metadata;
+};
+
+// Throws UsageError.
+OnnxModel parse_onnx(std::string_view bytes);
+
+// Whether a TensorProto data type is one of the floating-point ones.
+bool is_real_type(std::int64_t data_type);
+
+}  // namespace saccade::graph

@@ -1,0 +1,117 @@
+#include <optional>
+#include <utility>
+
+#include "graph/passes/passes.h"
+
+namespace saccade::graph {
+namespace {
+
+// What Conv and Linear have in common.
+struct Layer {
+  TensorPtr& weights;
+  TensorPtr& bias;
+  Epilogue& epilogue;
+  std::size_t axes_after_channels;
+};
+
+Layer layer_of(Node& node) {
+  if (auto* conv = std::get_if<Conv>(&node.operation)) {
+    return {conv->weights, conv->bias, conv->epilogue, 2};
+  }
+  auto& linear = std::get<Linear>(node.operation);
+  return {linear.weights, linear.bias, linear.epilogue, 0};
+}
+
+// The link's operand as one number for each filter, if that is what it is.
+std::optional<std::vector<float>> per_filter(const Layer& layer, const Link& link,
+                                             const Value* operand) {
+  const std::size_t filters = layer.bias->reals.size();
+  if (operand == nullptr) {
+    return std::vector<float>(filters, link.scalar);
+  }
+  const Shape& shape = operand->shape;
+  if (operand->constant && operand->constant->reals.size() == filters &&
+      shape.size() > layer.axes_after_channels &&
+      std::cmp_equal(shape[shape.size() - 1 - layer.axes_after_channels], filters)) {
+    return operand->constant->reals;
+  }
+  return std::nullopt;
+}
+
+bool absorb_affine(const Layer& layer, const Link& link, const Value* operand) {
+  const bool scales = link.function == Function::multiply || link.function == Function::divide;
+  const bool shifts = link.function == Function::add || link.function == Function::subtract;
+  const std::optional<std::vector<float>> numbers = per_filter(layer, link, operand);
+  if (layer.epilogue != Epilogue{} || !numbers || !(scales || shifts)) {
+    return false;
+  }
+  const auto changed = [&](const TensorPtr& tensor) {
+    auto copy = std::make_shared<Tensor>(*tensor);
+    const std::size_t each = copy->reals.size() / numbers->size();
+    for (std::size_t index = 0; index < copy->reals.size(); ++index) {
+      copy->reals[index] = apply(link.function, copy->reals[index], (*numbers)[index / each]);
+    }
+    return copy;
+  };
+  layer.bias = changed(layer.bias);
+  if (scales) {
+    layer.weights = changed(layer.weights);
+  }
+  return true;
+}
+
+bool absorb_activation(Epilogue& epilogue, const Link& link) {
+  const bool fusable = link.function == Function::relu || link.function == Function::leaky_relu ||
+                       link.function == Function::sigmoid || link.function == Function::silu;
+  if (!fusable || epilogue.activation != Function::identity) {
+    return false;
+  }
+  epilogue.activation = link.function;
+  epilogue.slope = link.scalar;
+  return true;
+}
+
+// Makes the writer of one of the node's inputs do the node's link as well.
+bool absorb(const Graph& graph, Node& writer, const Node& node, std::size_t side) {
+  const Link& link = std::get<Elementwise>(node.operation).links[0];
+  const Layer layer = layer_of(writer);
+  const Value* operand = link.input < 0 ? nullptr : &graph.values[node.inputs[1 - side]];
+  if (side == 0 &&
+      (absorb_affine(layer, link, operand) || absorb_activation(layer.epilogue, link))) {
+    return true;
+  }
+  if (link.function != Function::add || operand == nullptr || operand->constant ||
+      operand->shape != graph.shape(node.output) || layer.epilogue.residual != Residual::none) {
+    return false;
+  }
+  layer.epilogue.residual = layer.epilogue.activation == Function::identity
+                                ? Residual::before_activation
+                                : Residual::after_activation;
+  writer.inputs.push_back(node.inputs[1 - side]);
+  return true;
+}
+
+}  // namespace
+
+void fuse_epilogues(Graph& graph) {
+  const Wiring wiring(graph);
+  for (Node& node : graph.nodes) {
+    const auto* elementwise = std::get_if<Elementwise>(&node.operation);
+    if (elementwise == nullptr || elementwise->links.size() != 1) {
+      continue;
+    }
+    for (std::size_t side = 0; side < node.inputs.size(); ++side) {
+      const ValueId value = node.inputs[side];
+      Node* writer = wiring.private_writer<Conv>(value);
+      writer = writer != nullptr ? writer : wiring.private_writer<Linear>(value);
+      if (writer != nullptr && graph.shape(value) == graph.shape(node.output) &&
+          absorb(graph, *writer, node, side)) {
+        // The layer takes this node's place, by which its residual has been computed.
+        node = {writer->name, std::move(writer->operation), writer->inputs, node.output};
+        break;
+      }
+    }
+  }
+}
+
+}  // namespace saccade::graph

@@ -1,0 +1,46 @@
+#include "graph/passes/passes.h"
+
+#include <algorithm>
+
+namespace saccade::graph {
+
+Wiring::Wiring(Graph& graph) : writers_(graph.values.size()), readers_(graph.values.size()) {
+  for (Node& node : graph.nodes) {
+    writers_[node.output] = &node;
+    for (const ValueId input : node.inputs) {
+      ++readers_[input];
+    }
+  }
+  for (const ValueId output : graph.outputs) {
+    ++readers_[output];
+  }
+}
+
+void prune(Graph& graph) {
+  std::vector<bool> needed(graph.values.size());
+  for (const ValueId output : graph.outputs) {
+    needed[output] = true;
+  }
+  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    for (const ValueId input : node->inputs) {
+      needed[input] = needed[input] || needed[node->output];
+    }
+  }
+  std::erase_if(graph.nodes, [&](const Node& node) { return !needed[node.output]; });
+  for (std::size_t value = 0; value < needed.size(); ++value) {
+    if (!needed[value]) {
+      graph.values[value].constant.reset();
+    }
+  }
+}
+
+void optimise(Graph& graph) {
+  prune(graph);
+  for (const auto pass : {recognise_silu, fuse_epilogues, sink_functions_below_slices, merge_chains,
+                          cascade_pools, block_stem}) {
+    pass(graph);
+    prune(graph);
+  }
+}
+
+}  // namespace saccade::graph

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <vector>
+
+#include "graph/graph.h"
+
+// Rewrites that keep a graph's results. Each may leave nodes that nothing reads.
+namespace saccade::graph {
+
+// Runs them all.
+void optimise(Graph& graph);
+
+// Drops the nodes and constants that no output needs.
+void prune(Graph& graph);
+
+// x * sigmoid(x) becomes one function.
+void recognise_silu(Graph& graph);
+
+// Moves scales, biases, activations and residuals into the convolution or linear layer before them.
+void fuse_epilogues(Graph& graph);
+
+// Applies a function after a split rather than before it, where it can join each part's chain.
+void sink_functions_below_slices(Graph& graph);
+
+// Joins consecutive elementwise nodes, so that their intermediate results are never stored.
+void merge_chains(Graph& graph);
+
+// Computes a large pooling window from a smaller one of the same input.
+void cascade_pools(Graph& graph);
+
+// Turns a first layer that halves the picture into a convolution over 2x2 blocks of pixels, which
+// has enough channels to fill tensor cores. Sets Graph::input_block.
+void block_stem(Graph& graph);
+
+// Who writes and reads each value, as the graph stood when this was made.
+class Wiring {
+ public:
+  explicit Wiring(Graph& graph);
+
+  // Null for inputs and constants.
+  Node* writer(ValueId value) const { return writers_[value]; }
+  // Being an output of the graph counts as one.
+  int readers(ValueId value) const { return readers_[value]; }
+
+  // The value's writer, when it does this operation and nothing else reads the value.
+  template <typename Wanted>
+  Node* private_writer(ValueId value) const {
+    Node* node = writer(value);
+    const bool fits = node != nullptr && std::holds_alternative<Wanted>(node->operation);
+    return fits && readers(value) == 1 ? node : nullptr;
+  }
+
+ private:
+  std::vector<Node*> writers_;
+  std::vector<int> readers_;
+};
+
+}  // namespace saccade::graph
