@@ -3,6 +3,8 @@
 #include <string>
 #include <vector>
 
+#include "base/box_decoding.h"
+#include "base/sampling.h"
 #include "graph/graph.h"
 #include "model/options.h"
 
@@ -15,6 +17,14 @@ struct Detector {
   std::string family;
   std::vector<std::string> labels;
   graph::Graph graph;
+
+  InputFormat input;
+  OutputFormat output;
+  // For each of the network's classes, an index into `labels`, or -1 if it is never reported.
+  std::vector<int> class_ids;
+  // Which of the graph's outputs are RawOutput's `scores` and `boxes`.
+  int score_output = 0;
+  int box_output = 0;
 };
 
 // Throws UsageError.

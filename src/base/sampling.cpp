@@ -1,0 +1,79 @@
+#include "base/sampling.h"
+
+#include <cmath>
+
+namespace saccade {
+namespace {
+
+// The two pictures' outer edges meet, so pixels' centres lie half a pixel in.
+AxisMap map_axis(int stored_length, int placed_length, bool flip) {
+  constexpr std::int64_t one = std::int64_t{1} << position_bits;
+  AxisMap axis{.step = stored_length * one / placed_length, .last = stored_length - 1};
+  axis.origin = (axis.step - one) / 2;
+  if (flip) {
+    axis.origin = axis.last * one - axis.origin;
+    axis.step = -axis.step;
+  }
+  // Makes find_taps round its weight to the nearest.
+  axis.origin += one >> (weight_bits + 1);
+  return axis;
+}
+
+struct LumaWeights {
+  double red;
+  double blue;
+};
+
+LumaWeights luma_weights(ColorMatrix matrix) {
+  switch (matrix) {
+    case ColorMatrix::bt709:
+      return {0.2126, 0.0722};
+    case ColorMatrix::bt2020:
+      return {0.2627, 0.0593};
+    default:
+      return {0.299, 0.114};
+  }
+}
+
+int to_fixed(double value) {
+  return static_cast<int>(std::lround(std::ldexp(value, color_bits)));
+}
+
+ColorTransform color_transform(const Picture& picture) {
+  const bool is_rgb = picture.matrix == ColorMatrix::rgb;
+  const bool full_range = picture.full_range || is_rgb;
+  const int unit = 1 << (picture.bit_depth - 8);
+  const double largest = 256.0 * unit - 1;
+  const double luma_gain = 255 / (full_range ? largest : 219.0 * unit);
+  const double chroma_gain = 255 / (full_range ? largest : 224.0 * unit);
+  const int black = full_range ? 0 : 16 * unit;
+
+  const auto [red, blue] = luma_weights(picture.matrix);
+  const double green = 1 - red - blue;
+  const double red_from_v = 2 * (1 - red) * chroma_gain;
+  const double blue_from_u = 2 * (1 - blue) * chroma_gain;
+  return {.luma = to_fixed(luma_gain),
+          .red_from_v = to_fixed(red_from_v),
+          .green_from_u = to_fixed(-blue_from_u * blue / green),
+          .green_from_v = to_fixed(-red_from_v * red / green),
+          .blue_from_u = to_fixed(blue_from_u),
+          .luma_offset = to_fixed(0.5 - black * luma_gain),
+          .neutral_chroma = is_rgb ? 0 : 128 * unit};
+}
+
+}  // namespace
+
+FrameSlot make_slot(const Picture& picture, const InputFormat& format) {
+  const Orientation& orientation = picture.orientation;
+  const int upright_width = orientation.transpose ? picture.height : picture.width;
+  const int upright_height = orientation.transpose ? picture.width : picture.height;
+  const Placement placement =
+      place(format.fit, picture.display_width, picture.display_height, format.width, format.height);
+  return {.picture = picture,
+          .placement = placement,
+          .across = map_axis(upright_width, placement.width, orientation.flip_x),
+          .down = map_axis(upright_height, placement.height, orientation.flip_y),
+          .color = color_transform(picture)};
+}
+
+}  // namespace saccade

@@ -1,0 +1,264 @@
+#include "kernels/postprocess.h"
+
+#include <cstdint>
+#include <cstring>
+#include <string>
+
+#include "base/error.h"
+
+namespace saccade::kernels {
+namespace {
+
+constexpr int judge_threads = 256;
+constexpr int warp_size = 32;
+constexpr unsigned whole_warp = 0xFFFFFFFFU;
+// Suppression takes a frame's candidates in rounds, best first, with a thread for each.
+constexpr int round_size = 1024;
+constexpr int most_kept = 1024;
+
+// Unique within a frame, and larger for a better candidate: the score's bits, then the row
+// reversed. Sorting by it undoes whatever order the atomics took.
+using Key = std::uint64_t;
+constexpr Key above_all_keys = Key{0x7F800000} << 32;
+
+__device__ Key make_key(float score, int row) {
+  return Key{__float_as_uint(score)} << 32 | ~static_cast<unsigned>(row);
+}
+
+__device__ int row_of(Key key) {
+  return static_cast<int>(~static_cast<unsigned>(key));
+}
+
+// A frame's part of the result block is a count, then room for the most detections.
+__host__ __device__ std::size_t record_bytes(const OutputFormat& format) {
+  return sizeof(int) + format.max_detections * sizeof(Detection);
+}
+
+struct alignas(8) StoredVerdict : Verdict {};
+
+__global__ void __launch_bounds__(judge_threads)
+    judge_rows(OutputFormat format, const int* __restrict__ class_ids, RawOutput output,
+               const FrameSlot* __restrict__ slots, StoredVerdict* __restrict__ verdicts) {
+  const int row = blockIdx.x * judge_threads + threadIdx.x;
+  const int frame = blockIdx.y;
+  if (row < format.rows && !slots[frame].empty()) {
+    verdicts[static_cast<std::size_t>(frame) * format.rows + row] = {judge_row(
+        format, class_ids, sample_of(output, format, frame), slots[frame].placement, row)};
+  }
+}
+
+// One block's shared memory. Every function that takes it must be called by the whole block.
+struct Scratch {
+  Key gathered[round_size];
+  Key sorted[round_size];
+  int gathered_count;
+  // A count for each warp, so that the next one can go on while others still read the last.
+  int kept_after[round_size / warp_size];
+  // Shared variables may not have constructors.
+  alignas(Detection) std::byte kept_bytes[most_kept * sizeof(Detection)];
+
+  __device__ Detection* kept() { return reinterpret_cast<Detection*>(kept_bytes); }
+};
+
+// Counts the candidates with keys in [low, high), and gathers them if they fit.
+__device__ int gather(const StoredVerdict* __restrict__ verdicts, int rows, Key low, Key high,
+                      Scratch& scratch) {
+  constexpr int loads_in_flight = 8;
+  if (threadIdx.x == 0) {
+    scratch.gathered_count = 0;
+  }
+  __syncthreads();
+  for (int first = threadIdx.x; first < rows; first += loads_in_flight * round_size) {
+    StoredVerdict loaded[loads_in_flight];
+#pragma unroll
+    for (int load = 0; load < loads_in_flight; ++load) {
+      const int row = first + load * round_size;
+      loaded[load] = row < rows ? verdicts[row] : StoredVerdict{};
+    }
+#pragma unroll
+    for (int load = 0; load < loads_in_flight; ++load) {
+      const Key key = make_key(loaded[load].score, first + load * round_size);
+      if (loaded[load].class_id >= 0 && key >= low && key < high) {
+        const int index = atomicAdd(&scratch.gathered_count, 1);
+        if (index < round_size) {
+          scratch.gathered[index] = key;
+        }
+      }
+    }
+  }
+  __syncthreads();
+  const int count = scratch.gathered_count;
+  __syncthreads();
+  return count;
+}
+
+struct Round {
+  int count;
+  Key low;  // Candidates below this are left for later rounds. 0 when there are none.
+};
+
+// Gathers the best candidates below `high`. When they do not all fit, bisects for a bound that
+// at least half fills the round; there is one, since no two keys are equal.
+__device__ Round gather_best(const StoredVerdict* verdicts, int rows, Key high, Scratch& scratch) {
+  Key too_low = 0;
+  Key too_high = high;
+  Key low = 0;
+  while (true) {
+    const int count = gather(verdicts, rows, low, high, scratch);
+    if (count > round_size) {
+      too_low = low;
+    } else if (low != 0 && count < round_size / 2) {
+      too_high = low;
+    } else {
+      return {count, low};
+    }
+    low = too_low + (too_high - too_low) / 2;
+  }
+}
+
+__device__ void sort_gathered(int count, Scratch& scratch) {
+  if (static_cast<int>(threadIdx.x) < count) {
+    const Key key = scratch.gathered[threadIdx.x];
+    int rank = 0;
+    for (int other = 0; other < count; ++other) {
+      rank += scratch.gathered[other] > key ? 1 : 0;
+    }
+    scratch.sorted[rank] = key;
+  }
+  __syncthreads();
+}
+
+// Called by one whole warp, whose lanes hold candidates in order. Appends those that no earlier
+// lane suppresses, and returns the new count.
+__device__ int keep_from_warp(const OutputFormat& format, const Detection& candidate, bool alive,
+                              Detection* kept, int count) {
+  const int lane = threadIdx.x % warp_size;
+  unsigned waiting = __ballot_sync(whole_warp, alive);
+  while (waiting != 0 && count < format.max_detections) {
+    if (lane == __ffs(waiting) - 1) {
+      kept[count] = candidate;
+      alive = false;
+    }
+    __syncwarp();
+    alive = alive && !suppresses(format, kept[count], candidate);
+    ++count;
+    waiting = __ballot_sync(whole_warp, alive);
+  }
+  return count;
+}
+
+// Thread i holds the round's candidate i. Warps take turns, and between turns every candidate that
+// still waits is held to the newly kept. Returns how many are kept in all.
+__device__ int suppress(const OutputFormat& format, const Detection& candidate, int candidates,
+                        int kept_count, Scratch& scratch) {
+  const int own_warp = threadIdx.x / warp_size;
+  bool alive = static_cast<int>(threadIdx.x) < candidates;
+  int checked = 0;
+  for (int warp = 0; warp * warp_size < candidates && kept_count < format.max_detections; ++warp) {
+    for (; alive && checked < kept_count; ++checked) {
+      alive = !suppresses(format, scratch.kept()[checked], candidate);
+    }
+    if (warp == own_warp) {
+      const int count = keep_from_warp(format, candidate, alive, scratch.kept(), kept_count);
+      alive = false;
+      if (threadIdx.x % warp_size == 0) {
+        scratch.kept_after[warp] = count;
+      }
+    }
+    __syncthreads();
+    kept_count = scratch.kept_after[warp];
+  }
+  return kept_count;
+}
+
+// A block for each frame.
+__global__ void __launch_bounds__(round_size)
+    select_detections(OutputFormat format, RawOutput batch_output,
+                      const FrameSlot* __restrict__ slots,
+                      const StoredVerdict* __restrict__ batch_verdicts, std::byte* results) {
+  __shared__ Scratch scratch;
+  const int frame = blockIdx.x;
+  const int thread = threadIdx.x;
+  const RawOutput output = sample_of(batch_output, format, frame);
+  const StoredVerdict* verdicts = batch_verdicts + static_cast<std::size_t>(frame) * format.rows;
+
+  int kept_count = 0;
+  Key high = slots[frame].empty() ? 0 : above_all_keys;
+  while (high != 0 && kept_count < format.max_detections) {
+    const Round round = gather_best(verdicts, format.rows, high, scratch);
+    sort_gathered(round.count, scratch);
+    Detection candidate;
+    if (thread < round.count) {
+      const int row = row_of(scratch.sorted[thread]);
+      candidate = {decode_box(format, output, row), verdicts[row].score, verdicts[row].class_id};
+    }
+    kept_count = suppress(format, candidate, round.count, kept_count, scratch);
+    high = round.low;
+  }
+
+  std::byte* record = results + frame * record_bytes(format);
+  if (thread == 0) {
+    *reinterpret_cast<int*>(record) = kept_count;
+  }
+  if (thread < kept_count) {
+    Detection detection = scratch.kept()[thread];
+    detection.box = to_display(detection.box, slots[frame].placement);
+    reinterpret_cast<Detection*>(record + sizeof(int))[thread] = detection;
+  }
+}
+
+std::size_t verdict_bytes(const OutputFormat& format, int batch) {
+  return sizeof(StoredVerdict) * format.rows * batch;
+}
+
+}  // namespace
+
+Postprocessor::Postprocessor(const OutputFormat& format, std::span<const int> class_ids,
+                             int max_batch)
+    : format_(format),
+      max_batch_(max_batch),
+      class_ids_(class_ids.size_bytes()),
+      verdicts_(verdict_bytes(format, max_batch)) {
+  if (format.max_detections > most_kept) {
+    throw Error("the GPU keeps at most " + std::to_string(most_kept) + " detections in a frame");
+  }
+  const gpu::Stream stream;
+  gpu::copy_async(class_ids_.data(), class_ids.data(), class_ids.size_bytes(), stream.view());
+  stream.synchronize();
+}
+
+std::size_t Postprocessor::workspace_bytes(const OutputFormat& format, int max_batch) {
+  return verdict_bytes(format, max_batch) + sizeof(int) * format.classes;
+}
+
+std::size_t Postprocessor::result_bytes(int batch) const {
+  return record_bytes(format_) * batch;
+}
+
+void Postprocessor::launch(const RawOutput& output, const FrameSlot* slots, int batch,
+                           std::byte* results, gpu::StreamView stream) const {
+  if (batch > max_batch_) {
+    throw Error("postprocessing has room for " + std::to_string(max_batch_) + " frames, not " +
+                std::to_string(batch));
+  }
+  auto* verdicts = verdicts_.data<StoredVerdict>();
+  const dim3 grid((format_.rows + judge_threads - 1) / judge_threads, batch);
+  judge_rows<<<grid, judge_threads, 0, stream>>>(format_, class_ids_.data<int>(), output, slots,
+                                                 verdicts);
+  gpu::check(cudaGetLastError(), "launching the scoring kernel");
+  select_detections<<<batch, round_size, 0, stream>>>(format_, output, slots, verdicts, results);
+  gpu::check(cudaGetLastError(), "launching the suppression kernel");
+}
+
+std::vector<Detection> Postprocessor::read(const std::byte* results, int frame) const {
+  const std::byte* record = results + frame * record_bytes(format_);
+  int count = 0;
+  std::memcpy(&count, record, sizeof(count));
+  if (count < 0 || count > format_.max_detections) {
+    throw Error("the GPU returned a count of " + std::to_string(count) + " detections");
+  }
+  const auto* first = reinterpret_cast<const Detection*>(record + sizeof(count));
+  return {first, first + count};
+}
+
+}  // namespace saccade::kernels

@@ -1,0 +1,91 @@
+#include "kernels/preprocess.h"
+
+#include <cuda_fp16.h>
+
+#include <cstdint>
+#include <string>
+
+#include "base/error.h"
+
+namespace saccade::kernels {
+namespace {
+
+constexpr int tile_width = 32;
+constexpr int tile_height = 8;
+constexpr int halves_in_vector = 8;
+
+constexpr int vectors_for(int block) {
+  return (block * block * 3 + halves_in_vector - 1) / halves_in_vector;
+}
+
+__device__ unsigned pack(float low, float high) {
+  const __half2_raw pair = __floats2half2_rn(low, high);
+  return pair.x | static_cast<unsigned>(pair.y) << 16;
+}
+
+// A cell is Block x Block pixels, whose channels lie together.
+template <int Block, typename Sample>
+__device__ __forceinline__ void write_cell(const FrameSlot& slot, const InputFormat& format,
+                                           int column, int row, uint4* cell, int vectors) {
+  constexpr int used_vectors = vectors_for(Block);
+  float values[used_vectors * halves_in_vector] = {};
+#pragma unroll
+  for (int pixel = 0; pixel < Block * Block; ++pixel) {
+    const int x = column * Block + pixel % Block;
+    const int y = row * Block + pixel / Block;
+    const auto channels = normalize(format, input_levels<Sample>(slot, format.padding, x, y));
+    values[pixel * 3] = channels[0];
+    values[pixel * 3 + 1] = channels[1];
+    values[pixel * 3 + 2] = channels[2];
+  }
+#pragma unroll
+  for (int vector = 0; vector < used_vectors; ++vector) {
+    const float* next = values + vector * halves_in_vector;
+    cell[vector] = make_uint4(pack(next[0], next[1]), pack(next[2], next[3]),
+                              pack(next[4], next[5]), pack(next[6], next[7]));
+  }
+  for (int vector = used_vectors; vector < vectors; ++vector) {
+    cell[vector] = make_uint4(0, 0, 0, 0);
+  }
+}
+
+// A thread for each cell, and a grid layer for each slot.
+template <int Block>
+__global__ void __launch_bounds__(tile_width* tile_height)
+    preprocess(const FrameSlot* __restrict__ slots, InputFormat format, uint4* __restrict__ image,
+               int vectors) {
+  const int columns = format.width / Block;
+  const int rows = format.height / Block;
+  const int column = blockIdx.x * tile_width + threadIdx.x;
+  const int row = blockIdx.y * tile_height + threadIdx.y;
+  const FrameSlot& slot = slots[blockIdx.z];
+  if (column >= columns || row >= rows || slot.empty()) {
+    return;
+  }
+  uint4* cell = image + ((std::size_t{blockIdx.z} * rows + row) * columns + column) * vectors;
+  if (slot.picture.bit_depth > 8) {
+    write_cell<Block, std::uint16_t>(slot, format, column, row, cell, vectors);
+  } else {
+    write_cell<Block, std::uint8_t>(slot, format, column, row, cell, vectors);
+  }
+}
+
+}  // namespace
+
+void launch_preprocess(const FrameSlot* slots, int batch, const InputFormat& format,
+                       const ImageView& image, gpu::StreamView stream) {
+  const int vectors = image.pitch / halves_in_vector;
+  if ((image.block != 1 && image.block != 2) || image.pitch % halves_in_vector != 0 ||
+      vectors < vectors_for(image.block)) {
+    throw Error("preprocessing cannot write blocks of " + std::to_string(image.block) +
+                " pixels at a pitch of " + std::to_string(image.pitch));
+  }
+  const dim3 grid((format.width / image.block + tile_width - 1) / tile_width,
+                  (format.height / image.block + tile_height - 1) / tile_height, batch);
+  const auto kernel = image.block == 1 ? preprocess<1> : preprocess<2>;
+  kernel<<<grid, dim3(tile_width, tile_height), 0, stream>>>(
+      slots, format, static_cast<uint4*>(image.data), vectors);
+  gpu::check(cudaGetLastError(), "launching the preprocessing kernel");
+}
+
+}  // namespace saccade::kernels

@@ -1,0 +1,170 @@
+#include "model/detector.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "base/error.h"
+#include "graph/onnx_file.h"
+#include "model/family.h"
+#include "model/fetch.h"
+#include "model/labels.h"
+
+namespace saccade::model {
+namespace {
+
+constexpr int max_input_side = 8192;
+
+FetchedModel locate(const ModelOptions& options) {
+  if (options.path.empty()) {
+    return fetch_model(options.name);
+  }
+  return {.name = options.path.filename().string(), .path = options.path};
+}
+
+// Runs a step whose errors do not name the file.
+template <typename Step>
+auto about_file(const std::filesystem::path& path, const Step& step) {
+  try {
+    return step();
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+std::optional<Labels> metadata_list(const graph::OnnxFile& file, const std::string& key) {
+  const auto found = file.metadata().find(key);
+  return found == file.metadata().end() ? std::nullopt : parse_names(found->second);
+}
+
+const graph::Port& image_port(const graph::OnnxFile& file) {
+  if (file.inputs().size() != 1) {
+    throw UsageError(fmt::format("a detector takes one picture, but this network has {} inputs",
+                                 file.inputs().size()));
+  }
+  const graph::Port& port = file.inputs().front();
+  if (port.shape.size() != 4 || (port.shape[1] != 3 && port.shape[1] != -1)) {
+    throw UsageError(
+        fmt::format("its input '{}' is {}, but a detector takes batch x 3 x height x width",
+                    port.name, graph::to_string(port.shape)));
+  }
+  if (port.shape[0] > 1) {
+    throw UsageError(fmt::format(
+        "its batch size is fixed at {}; export it with a batch of 1 or an open one, and Saccade "
+        "will batch it",
+        port.shape[0]));
+  }
+  return port;
+}
+
+// The file's own size where it has one, then the one in its metadata, then the family's.
+graph::Shape input_shape(const graph::OnnxFile& file, const Family* family) {
+  const graph::Port& port = image_port(file);
+  if (family == nullptr) {
+    family = &find_family(port.name == "pixel_values" ? "detr" : "yolov5");
+  }
+  graph::Shape shape{1, 3, family->input.height, family->input.width};
+  const Labels trained_size = metadata_list(file, "imgsz").value_or(Labels{});
+  for (const int axis : {2, 3}) {
+    if (port.shape[axis] >= 0) {
+      shape[axis] = port.shape[axis];
+    } else if (trained_size.size() == 2) {
+      shape[axis] = std::strtoll(trained_size[axis - 2].c_str(), nullptr, 10);
+    }
+    if (shape[axis] < 1 || shape[axis] > max_input_side) {
+      throw UsageError(fmt::format("its input has a side of {} pixels; the range is 1 to {}",
+                                   shape[axis], max_input_side));
+    }
+  }
+  return shape;
+}
+
+std::vector<graph::Port> output_ports(const graph::Graph& graph) {
+  std::vector<graph::Port> ports;
+  ports.reserve(graph.outputs.size());
+  for (const graph::ValueId output : graph.outputs) {
+    ports.push_back({graph.values[output].name, graph.shape(output)});
+  }
+  return ports;
+}
+
+// YOLOX can be exported with its box decoding inside, and nothing else in it takes an exponential.
+bool decodes_its_own_boxes(const graph::Graph& graph) {
+  return std::ranges::any_of(graph.nodes, [](const graph::Node& node) {
+    const auto* chain = std::get_if<graph::Elementwise>(&node.operation);
+    return chain != nullptr && std::ranges::count(chain->links, Function::exp, &Link::function) > 0;
+  });
+}
+
+// Sets all that follows from the family, which is recognised when it is null.
+void describe_ends(Detector& detector, const Family* family, const graph::OnnxFile& file,
+                   const ModelOptions& options) {
+  const graph::Shape& shape = detector.graph.input_shapes.front();
+  const std::vector<graph::Port> outputs = output_ports(detector.graph);
+  Signature signature{static_cast<int>(shape[3]), static_cast<int>(shape[2]), outputs};
+  if (const std::optional<Labels> names = metadata_list(file, "names")) {
+    signature.named_classes = static_cast<int>(names->size());
+  }
+  if (family == nullptr) {
+    family = &recognize_family(signature);
+  }
+  const Head head = find_head(*family, signature);
+  const bool decoded =
+      family->encoding == BoxEncoding::grid && decodes_its_own_boxes(detector.graph);
+
+  detector.family = family->name;
+  detector.input = family->input;
+  detector.input.width = signature.width;
+  detector.input.height = signature.height;
+  detector.score_output = head.score_output;
+  detector.box_output = head.box_output;
+  detector.output = {.encoding = decoded ? BoxEncoding::pixels : family->encoding,
+                     .rows = head.rows,
+                     .classes = head.classes,
+                     .input_width = signature.width,
+                     .input_height = signature.height,
+                     .confidence = options.confidence.value_or(family->confidence),
+                     .iou = options.iou,
+                     .max_detections = options.max_detections};
+}
+
+Classes find_classes(const OutputFormat& output, const graph::OnnxFile& file,
+                     const std::filesystem::path& label_file) {
+  const bool allow_sparse = output.encoding == BoxEncoding::queries;
+  if (!label_file.empty()) {
+    return name_classes(output.classes, allow_sparse, read_labels(label_file), label_file.string());
+  }
+  std::optional<Labels> names = metadata_list(file, "names");
+  if (!names && file.metadata().contains("names")) {
+    throw UsageError(
+        "its 'names' metadata is not a list of labels, or a dict of them numbered from 0; set "
+        "model.labels to a file with one label on each line");
+  }
+  return name_classes(output.classes, allow_sparse, std::move(names), "its 'names' metadata");
+}
+
+}  // namespace
+
+Detector load_detector(const ModelOptions& options) {
+  const Family* family = options.family.empty() ? nullptr : &find_family(options.family);
+  const FetchedModel model = locate(options);
+  if (family == nullptr && !model.family.empty()) {
+    family = &find_family(model.family);
+  }
+  const graph::OnnxFile file(model.path);
+  const graph::Shape shape = about_file(model.path, [&] { return input_shape(file, family); });
+
+  Detector detector{.name = model.name, .sha256 = file.sha256(), .graph = file.compile({shape})};
+  Classes classes = about_file(model.path, [&] {
+    describe_ends(detector, family, file, options);
+    return find_classes(detector.output, file, options.labels);
+  });
+  keep_classes(classes, options.classes);
+  detector.labels = std::move(classes.labels);
+  detector.class_ids = std::move(classes.ids);
+  return detector;
+}
+
+}  // namespace saccade::model

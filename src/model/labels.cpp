@@ -1,0 +1,111 @@
+#include "model/labels.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace saccade::model {
+namespace {
+
+constexpr std::size_t label_file_limit = std::size_t{4} << 20;
+constexpr int coco_id_count = 91;
+constexpr std::array unused_coco_ids{0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83};
+
+std::vector<int> sparse_coco_ids() {
+  std::vector<int> ids(coco_id_count, -1);
+  int next = 0;
+  for (int id = 0; id < coco_id_count; ++id) {
+    if (!std::ranges::binary_search(unused_coco_ids, id)) {
+      ids[id] = next++;
+    }
+  }
+  return ids;
+}
+
+Labels numbers(int count) {
+  Labels labels(count);
+  for (int index = 0; index < count; ++index) {
+    labels[index] = std::to_string(index);
+  }
+  return labels;
+}
+
+}  // namespace
+
+const Labels& coco_labels() {
+  static const Labels labels = split_lines(
+      "person\nbicycle\ncar\nmotorcycle\nairplane\nbus\ntrain\ntruck\nboat\ntraffic light\n"
+      "fire hydrant\nstop sign\nparking meter\nbench\nbird\ncat\ndog\nhorse\nsheep\ncow\n"
+      "elephant\nbear\nzebra\ngiraffe\nbackpack\numbrella\nhandbag\ntie\nsuitcase\nfrisbee\n"
+      "skis\nsnowboard\nsports ball\nkite\nbaseball bat\nbaseball glove\nskateboard\nsurfboard\n"
+      "tennis racket\nbottle\nwine glass\ncup\nfork\nknife\nspoon\nbowl\nbanana\napple\n"
+      "sandwich\norange\nbroccoli\ncarrot\nhot dog\npizza\ndonut\ncake\nchair\ncouch\n"
+      "potted plant\nbed\ndining table\ntoilet\ntv\nlaptop\nmouse\nremote\nkeyboard\n"
+      "cell phone\nmicrowave\noven\ntoaster\nsink\nrefrigerator\nbook\nclock\nvase\nscissors\n"
+      "teddy bear\nhair drier\ntoothbrush");
+  return labels;
+}
+
+Labels read_labels(const std::filesystem::path& path) {
+  Labels labels;
+  for (const std::string& line : split_lines(read_text_file(path, label_file_limit))) {
+    if (!trim(line).empty()) {
+      labels.emplace_back(trim(line));
+    }
+  }
+  return labels;
+}
+
+Classes name_classes(int count, bool allow_sparse, std::optional<Labels> given,
+                     std::string_view origin) {
+  const auto coco_count = std::ssize(coco_labels());
+  const bool sparse = allow_sparse && count == coco_id_count;
+  if (!given) {
+    given = sparse || count == coco_count ? coco_labels() : numbers(count);
+  }
+  if (sparse && std::ssize(*given) == coco_count) {
+    return {std::move(*given), sparse_coco_ids()};
+  }
+  if (std::ssize(*given) != count) {
+    throw UsageError(fmt::format(
+        "it has {} classes, but {} has {} labels; set model.labels to a file with one label on "
+        "each line, in the order of the classes",
+        count, origin, given->size()));
+  }
+  std::vector<int> ids(count);
+  std::iota(ids.begin(), ids.end(), 0);
+  return {std::move(*given), std::move(ids)};
+}
+
+void keep_classes(Classes& classes, std::span<const std::string> wanted) {
+  std::vector<bool> keep(classes.labels.size(), wanted.empty());
+  for (const std::string& name : wanted) {
+    const std::string folded = lower_case(trim(name));
+    bool known = false;
+    for (std::size_t index = 0; index < keep.size(); ++index) {
+      if (lower_case(classes.labels[index]) == folded) {
+        keep[index] = true;
+        known = true;
+      }
+    }
+    if (!known) {
+      throw UsageError(
+          fmt::format("model.classes: the model has no label '{}'; the nearest is '{}'", name,
+                      nearest(name, classes.labels)));
+    }
+  }
+  for (int& id : classes.ids) {
+    if (id >= 0 && !keep[id]) {
+      id = -1;
+    }
+  }
+}
+
+}  // namespace saccade::model
