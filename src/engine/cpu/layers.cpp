@@ -1,0 +1,164 @@
+#include "engine/cpu/layers.h"
+
+#include <oneapi/dnnl/dnnl.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "base/error.h"
+#include "engine/cpu/chain.h"
+
+namespace saccade::engine::cpu {
+namespace {
+
+constexpr float lowest = -std::numeric_limits<float>::infinity();
+
+void keep_larger(float* largest, const float* values, std::int64_t count) {
+#pragma omp simd
+  for (std::int64_t index = 0; index < count; ++index) {
+    largest[index] = values[index] > largest[index] ? values[index] : largest[index];
+  }
+}
+
+// Pools along one axis of the window, for one output position. Each input position is `length`
+// floats.
+void pool_axis(const Window& window, int axis, std::int64_t position, const float* input,
+               std::int64_t positions, std::int64_t length, float* output) {
+  std::fill_n(output, length, lowest);
+  std::int64_t source = position * window.stride[axis] - window.pad_before[axis];
+  for (int tap = 0; tap < window.size[axis]; ++tap, source += window.dilation[axis]) {
+    if (source >= 0 && source < positions) {
+      keep_larger(output, input + source * length, length);
+    }
+  }
+}
+
+struct Operand {
+  char transposed;
+  std::int64_t pitch;
+};
+
+// The stride of an axis of length 1 says nothing, and such a matrix is its own transpose in memory.
+Operand operand_of(const graph::View& view) {
+  const bool swapped = view.shape[1] > 1 && view.shape[2] > 1 && view.strides[2] != 1;
+  return swapped ? Operand{'T', view.shape[1]} : Operand{'N', view.shape[2]};
+}
+
+void softmax_row(const float* input, float* output, std::int64_t columns) {
+  float largest = lowest;
+#pragma omp simd reduction(max : largest)
+  for (std::int64_t column = 0; column < columns; ++column) {
+    largest = input[column] > largest ? input[column] : largest;
+  }
+  std::array<float, 1024> shifted;
+  double sum = 0;
+  for (std::int64_t first = 0; first < columns; first += std::ssize(shifted)) {
+    const auto count = static_cast<int>(std::min(columns - first, std::ssize(shifted)));
+#pragma omp simd
+    for (int index = 0; index < count; ++index) {
+      shifted[index] = input[first + index] - largest;
+    }
+    exponentials(shifted.data(), output + first, count);
+    float part = 0;
+#pragma omp simd reduction(+ : part)
+    for (int index = 0; index < count; ++index) {
+      part += output[first + index];
+    }
+    sum += part;
+  }
+  const auto scale = static_cast<float>(1 / sum);
+#pragma omp simd
+  for (std::int64_t column = 0; column < columns; ++column) {
+    output[column] *= scale;
+  }
+}
+
+void normalize_row(const graph::LayerNorm& norm, const float* input, float* output,
+                   std::int64_t columns) {
+  float sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (std::int64_t column = 0; column < columns; ++column) {
+    sum += input[column];
+  }
+  const float mean = sum / static_cast<float>(columns);
+  float squares = 0;
+#pragma omp simd reduction(+ : squares)
+  for (std::int64_t column = 0; column < columns; ++column) {
+    squares += (input[column] - mean) * (input[column] - mean);
+  }
+  const float gain = 1 / std::sqrt(squares / static_cast<float>(columns) + norm.epsilon);
+  const float* scale = norm.scale->reals.data();
+  const float* bias = norm.bias->reals.data();
+#pragma omp simd
+  for (std::int64_t column = 0; column < columns; ++column) {
+    output[column] = (input[column] - mean) * gain * scale[column] + bias[column];
+  }
+}
+
+template <typename Step, typename Operation>
+void for_each_row(const Step& step, const Bindings& bindings, const Operation& operation) {
+  const std::int64_t rows = step.input.shape[0];
+  const std::int64_t columns = step.input.shape[1];
+  const float* input = bindings.at(step.input);
+  float* output = bindings.at(step.output);
+#pragma omp parallel for schedule(static) if (rows * columns >= parallel_elements)
+  for (std::int64_t row = 0; row < rows; ++row) {
+    operation(input + row * columns, output + row * columns, columns);
+  }
+}
+
+}  // namespace
+
+// Down, then across: a 13x13 window takes 26 comparisons rather than 169.
+void run_layer(const graph::MaxPoolStep& step, const Bindings& bindings) {
+  const graph::Shape& from = step.input.shape;
+  const graph::Shape& to = step.output.shape;
+  const std::int64_t channels = from[1];
+  const std::int64_t row_length = from[3] * channels;
+#pragma omp parallel if (graph::element_count(from) >= parallel_elements)
+  {
+    std::vector<float> pooled_row(row_length);
+#pragma omp for schedule(static)
+    for (std::int64_t row = 0; row < to[0] * to[2]; ++row) {
+      const float* sample = bindings.at(step.input) + row / to[2] * from[2] * row_length;
+      pool_axis(step.window, 0, row % to[2], sample, from[2], row_length, pooled_row.data());
+      float* output = bindings.at(step.output) + row * to[3] * channels;
+      for (std::int64_t column = 0; column < to[3]; ++column) {
+        pool_axis(step.window, 1, column, pooled_row.data(), from[3], channels,
+                  output + column * channels);
+      }
+    }
+  }
+}
+
+void run_layer(const graph::MatMulStep& step, const Bindings& bindings) {
+  const std::int64_t rows = step.output.shape[1];
+  const std::int64_t columns = step.output.shape[2];
+  const std::int64_t depth = step.left.shape[2];
+  const Operand left = operand_of(step.left);
+  const Operand right = operand_of(step.right);
+  for (std::int64_t matrix = 0; matrix < step.output.shape[0]; ++matrix) {
+    const dnnl_status_t status =
+        dnnl_sgemm(left.transposed, right.transposed, rows, columns, depth, 1,
+                   bindings.at(step.left) + matrix * step.left.strides[0], left.pitch,
+                   bindings.at(step.right) + matrix * step.right.strides[0], right.pitch, 0,
+                   bindings.at(step.output) + matrix * rows * columns, columns);
+    if (status != dnnl_success) {
+      throw Error("oneDNN could not multiply two matrices: status " + std::to_string(status));
+    }
+  }
+}
+
+void run_layer(const graph::SoftmaxStep& step, const Bindings& bindings) {
+  for_each_row(step, bindings, softmax_row);
+}
+
+void run_layer(const graph::LayerNormStep& step, const Bindings& bindings) {
+  for_each_row(step, bindings, [&](const float* input, float* output, std::int64_t columns) {
+    normalize_row(step.norm, input, output, columns);
+  });
+}
+
+}  // namespace saccade::engine::cpu

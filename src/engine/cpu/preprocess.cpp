@@ -1,0 +1,47 @@
+#include "engine/cpu/preprocess.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+
+namespace saccade::engine::cpu {
+namespace {
+
+constexpr int channels = 3;
+
+// Flattened, so that what a row's pixels share is worked out once.
+template <typename Sample>
+[[gnu::flatten]] void write_row(const FrameSlot& slot, const InputFormat& format,
+                                const graph::ImageInput& layout, int y, float* cell) {
+  for (int x = 0; x < format.width; cell += layout.pitch) {
+    for (int part = 0; part < layout.block; ++part, ++x) {
+      const auto values = normalize(format, input_levels<Sample>(slot, format.padding, x, y));
+      float* pixel = cell + part * channels;
+      pixel[0] = values[0];
+      pixel[1] = values[1];
+      pixel[2] = values[2];
+    }
+  }
+}
+
+}  // namespace
+
+void preprocess(const FrameSlot& slot, const InputFormat& format, const graph::ImageInput& layout,
+                float* image) {
+  const int block = layout.block;
+  const std::ptrdiff_t row_length = std::ptrdiff_t{format.width / block} * layout.pitch;
+  const auto write =
+      slot.picture.bit_depth > 8 ? write_row<std::uint16_t> : write_row<std::uint8_t>;
+#pragma omp parallel for schedule(static, 8)
+  for (int row = 0; row < format.height / block; ++row) {
+    float* cells = image + row * row_length;
+    if (layout.pitch > block * block * channels) {
+      std::fill_n(cells, row_length, 0.0F);
+    }
+    for (int part = 0; part < block; ++part) {
+      write(slot, format, layout, row * block + part, cells + part * block * channels);
+    }
+  }
+}
+
+}  // namespace saccade::engine::cpu

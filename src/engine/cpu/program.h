@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "engine/cpu/task.h"
+#include "graph/plan.h"
+
+namespace saccade::engine::cpu {
+
+// A plan in the default layout, compiled for a number of threads. It holds the weights and never
+// changes, so lanes share one.
+class Program {
+ public:
+  Program(graph::Plan plan, int threads);
+
+  // Without its steps.
+  const graph::Plan& plan() const { return plan_; }
+  int threads() const { return threads_; }
+  std::size_t scratch_bytes() const { return scratch_bytes_; }
+
+  // The layers for which oneDNN has only its reference code.
+  const std::vector<std::string>& slow_layers() const { return slow_layers_; }
+
+  // Needs a Team of threads() on the calling thread.
+  void run(const Bindings& bindings, std::size_t first_step = 0) const;
+
+ private:
+  Task compile(const graph::Step& step);
+
+  graph::Plan plan_;
+  int threads_;
+  std::vector<Task> tasks_;
+  std::size_t scratch_bytes_ = 0;
+  std::vector<std::string> slow_layers_;
+};
+
+// The memory for one run of a program at a time. The program must outlive it.
+class Workspace {
+ public:
+  explicit Workspace(const Program& program);
+
+  const Bindings& bindings() const { return bindings_; }
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> memory_;
+  Bindings bindings_;
+};
+
+}  // namespace saccade::engine::cpu

@@ -1,0 +1,196 @@
+#include "model/npy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "graph/view.h"
+
+namespace saccade::model {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::int64_t file_limit = std::int64_t{1} << 32;
+
+struct NumberType {
+  bool big_endian = false;
+  char kind = 'f';
+  int bytes = 0;
+};
+
+[[noreturn]] void refuse_header() {
+  throw UsageError("its header is damaged");
+}
+
+std::uint64_t read_bits(std::string_view bytes, bool big_endian) {
+  std::uint64_t bits = 0;
+  for (std::size_t index = 0; index < bytes.size(); ++index) {
+    const char byte = bytes[big_endian ? index : bytes.size() - 1 - index];
+    bits = bits << 8 | static_cast<unsigned char>(byte);
+  }
+  return bits;
+}
+
+std::string_view take(std::string_view& bytes, std::size_t count) {
+  if (bytes.size() < count) {
+    throw UsageError("it is truncated");
+  }
+  const std::string_view taken = bytes.substr(0, count);
+  bytes.remove_prefix(count);
+  return taken;
+}
+
+// The header is a Python dict literal. Gives all that follows a key's colon.
+std::string_view after_key(std::string_view header, std::string_view key) {
+  const std::size_t colon = header.find(':', header.find(key));
+  if (colon == std::string_view::npos) {
+    refuse_header();
+  }
+  return trim(header.substr(colon + 1));
+}
+
+NumberType parse_type(std::string_view header) {
+  const std::string_view value = after_key(header, "descr");
+  for (const std::string_view known :
+       {"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"}) {
+    if (value.size() > 4 && value.substr(2, 2) == known && value[4] == value[0]) {
+      return {value[1] == '>', known[0], known[1] - '0'};
+    }
+  }
+  throw UsageError(fmt::format("its type is {}; save it as float32",
+                               value.substr(0, std::min<std::size_t>(value.find(','), 20))));
+}
+
+graph::Shape parse_shape(std::string_view header) {
+  std::string_view rest = after_key(header, "shape");
+  if (!rest.starts_with('(')) {
+    refuse_header();
+  }
+  graph::Shape shape;
+  std::int64_t elements = 1;
+  for (rest = trim(rest.substr(1)); !rest.starts_with(')');) {
+    std::int64_t length = 0;
+    const auto [end, error] = std::from_chars(rest.data(), rest.data() + rest.size(), length);
+    if (error != std::errc{} || length < 0 || length > file_limit / elements) {
+      refuse_header();
+    }
+    if (length == 0) {
+      throw UsageError("it holds no numbers");
+    }
+    shape.push_back(length);
+    elements *= length;
+    rest = trim(rest.substr(end - rest.data()));
+    rest = trim(rest.substr(rest.starts_with(',') ? 1 : 0));
+  }
+  return shape;
+}
+
+float from_half(std::uint64_t bits) {
+  const auto exponent = static_cast<int>(bits >> 10 & 0x1F);
+  const auto fraction = static_cast<float>(bits & 0x3FF);
+  float size =
+      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
+  if (exponent == 0x1F) {
+    size = fraction == 0 ? std::numeric_limits<float>::infinity() : std::nanf("");
+  }
+  return (bits & 0x8000) != 0 ? -size : size;
+}
+
+float to_real(std::uint64_t bits, const NumberType& type) {
+  if (type.kind == 'i') {
+    const int unused = 64 - 8 * type.bytes;
+    return static_cast<float>(static_cast<std::int64_t>(bits << unused) >> unused);
+  }
+  if (type.kind != 'f') {
+    return static_cast<float>(bits);
+  }
+  if (type.bytes == 2) {
+    return from_half(bits);
+  }
+  return type.bytes == 4 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
+                         : static_cast<float>(std::bit_cast<double>(bits));
+}
+
+std::vector<float> from_fortran_order(const graph::Tensor& tensor) {
+  graph::View view{.shape = tensor.shape,
+                   .strides = graph::dense_strides({tensor.shape.rbegin(), tensor.shape.rend()})};
+  std::ranges::reverse(view.strides);
+  std::vector<float> values;
+  values.reserve(tensor.reals.size());
+  for (const std::int64_t offset : graph::offsets(view)) {
+    values.push_back(tensor.reals[offset]);
+  }
+  return values;
+}
+
+graph::Tensor parse_npy(std::string_view bytes) {
+  if (!bytes.starts_with(magic)) {
+    throw UsageError("it is not a .npy file; write one array with numpy.save");
+  }
+  bytes.remove_prefix(magic.size());
+  const int length_bytes = take(bytes, 2).front() == 1 ? 2 : 4;
+  const std::uint64_t header_length = read_bits(take(bytes, length_bytes), false);
+  const std::string_view header = take(bytes, header_length);
+  const NumberType type = parse_type(header);
+
+  graph::Tensor tensor{.shape = parse_shape(header)};
+  const std::int64_t count = graph::element_count(tensor.shape);
+  const std::string_view data = take(bytes, count * type.bytes);
+  if (!bytes.empty()) {
+    throw UsageError("it has more data after its array");
+  }
+  tensor.reals.resize(count);
+  for (std::int64_t index = 0; index < count; ++index) {
+    const std::string_view number = data.substr(index * type.bytes, type.bytes);
+    tensor.reals[index] = to_real(read_bits(number, type.big_endian), type);
+  }
+  if (after_key(header, "fortran_order").starts_with("True")) {
+    tensor.reals = from_fortran_order(tensor);
+  }
+  return tensor;
+}
+
+}  // namespace
+
+graph::Tensor read_npy(const std::filesystem::path& path) {
+  const std::string bytes = read_file(path, file_limit);
+  try {
+    return parse_npy(bytes);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", path.string(), error.what()));
+  }
+}
+
+void write_npy(const std::filesystem::path& path, const graph::Tensor& tensor) {
+  constexpr std::size_t alignment = 64;
+  std::string header = "{'descr': '<f4', 'fortran_order': False, 'shape': (";
+  for (const std::int64_t length : tensor.shape) {
+    header += fmt::format("{}, ", length);
+  }
+  header += ")}";
+  // The version and the header's length take four bytes, and a line feed ends the header.
+  header.append(alignment - (magic.size() + 4 + header.size() + 1) % alignment, ' ');
+  header += '\n';
+
+  AtomicFile file(path);
+  file.write(magic);
+  file.write(std::string{1, 0, static_cast<char>(header.size() & 0xFF),
+                         static_cast<char>(header.size() >> 8)});
+  file.write(header);
+  file.write(
+      {reinterpret_cast<const char*>(tensor.reals.data()), tensor.reals.size() * sizeof(float)});
+  file.commit();
+}
+
+}  // namespace saccade::model
