@@ -8,6 +8,7 @@
 #include <string>
 
 #include "app/commands.h"
+#include "app/interrupt.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -21,6 +22,7 @@ constexpr int failure_status = 1;
 constexpr int usage_status = 2;
 
 void prepare_process() {
+  end_at_interrupt();
   // A closed pipe or a file size limit must be a write error that can be reported.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);

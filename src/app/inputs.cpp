@@ -1,0 +1,49 @@
+#include "app/inputs.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "pipeline/url.h"
+
+namespace saccade::app {
+
+std::vector<pipeline::SourceOptions> list_sources(const config::Config& config,
+                                                  const pipeline::PathFilter& skip) {
+  if (config.sources.empty()) {
+    throw UsageError(
+        "there is no source: name a video or a folder, or use --sources-from or a config's "
+        "`sources`");
+  }
+  return pipeline::expand_sources(config.sources, skip);
+}
+
+void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
+                  const config::Config& config, std::span<const pipeline::SourceOptions> sources) {
+  guard.add_input(flags.config.value_or(""), "the config");
+  guard.add_input(flags.sources_from == "-" ? "/dev/stdin" : flags.sources_from.value_or(""),
+                  "the list of sources");
+  guard.add_input(config.model.path, "the model");
+  guard.add_input(config.model.labels, "the labels");
+  for (const pipeline::SourceOptions& source : sources) {
+    if (!pipeline::is_url(source.url)) {
+      guard.add_input(source.url, "the source");
+    }
+  }
+}
+
+void guard_text_output(sink::OverwriteGuard& guard, const std::filesystem::path& path,
+                       const std::string& role) {
+  guard.add_output(path, role);
+  std::error_code absent;
+  for (const std::filesystem::path& name : {path, std::filesystem::canonical(path, absent)}) {
+    if (pipeline::has_media_extension(name) || lower_case(name.extension().string()) == ".onnx") {
+      throw UsageError(
+          fmt::format("{} {} is JSON, and must not overwrite a video, a picture or a model; choose "
+                      "another path, or use --annotate for video",
+                      role, path.string()));
+    }
+  }
+}
+
+}  // namespace saccade::app

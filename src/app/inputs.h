@@ -1,0 +1,26 @@
+#pragma once
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+#include "pipeline/source_list.h"
+#include "sink/overwrite_guard.h"
+
+namespace saccade::app {
+
+// The config's sources with folders expanded. Throws UsageError when there is none.
+std::vector<pipeline::SourceOptions> list_sources(const config::Config& config,
+                                                  const pipeline::PathFilter& skip);
+
+// Names every file that the command reads.
+void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
+                  const config::Config& config, std::span<const pipeline::SourceOptions> sources);
+
+// Also refuses the name of a video or a model, which is most likely an argument out of place.
+void guard_text_output(sink::OverwriteGuard& guard, const std::filesystem::path& path,
+                       const std::string& role);
+
+}  // namespace saccade::app

@@ -1,0 +1,22 @@
+#include <memory>
+
+#include "app/commands.h"
+#include "app/pipeline_flags.h"
+#include "app/run.h"
+
+namespace saccade::app {
+
+void add_run_command(CLI::App& parent, Action& chosen) {
+  CLI::App& command = *parent.add_subcommand("run", "Detect objects, and write JSON Lines");
+  const auto flags = std::make_shared<config::Flags>();
+  add_text_flag(command, "-o,--output", "FILE", flags->output,
+                "Write records here instead of standard output");
+  add_text_flag(command, "--annotate", "FILE|DIR", flags->annotate,
+                "Write an MP4 with boxes drawn, one for each source");
+  add_text_flag(command, "--fps", "F", flags->fps,
+                "Analyse at most this many frames for each second of video");
+  add_pipeline_flags(command, *flags);
+  command.callback([flags, &chosen] { chosen = [flags] { return run(*flags); }; });
+}
+
+}  // namespace saccade::app

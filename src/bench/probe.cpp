@@ -1,0 +1,39 @@
+#include "bench/probe.h"
+
+#include <ctime>
+
+namespace saccade::bench {
+
+Mark mark_now() {
+  return {std::chrono::steady_clock::now(), static_cast<double>(std::clock()) / CLOCKS_PER_SEC};
+}
+
+Probe::Probe(std::size_t open_sources, Observations& observations)
+    : open_sources_(open_sources), observations_(observations) {}
+
+void Probe::write(const sink::FrameResult& result) {
+  const std::chrono::duration<double, std::milli> latency =
+      std::chrono::steady_clock::now() - result.frame.decoded_at;
+  observations_.latencies_ms.push_back(latency.count());
+  observations_.sizes.emplace(result.frame.picture.width, result.frame.picture.height);
+  if (!observations_.steady_start && !observations_.first_end) {
+    started_.insert(result.source->id);
+    if (started_.size() == open_sources_) {
+      observations_.steady_start = mark();
+    }
+  }
+}
+
+void Probe::end(const sink::SourceEnd& /*end*/) {
+  if (!observations_.first_end) {
+    observations_.first_end = mark();
+  }
+}
+
+Mark Probe::mark() const {
+  Mark now = mark_now();
+  now.frames = std::ssize(observations_.latencies_ms);
+  return now;
+}
+
+}  // namespace saccade::bench

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "sink/sink.h"
+
+namespace saccade::bench {
+
+// A moment in a run.
+struct Mark {
+  std::chrono::steady_clock::time_point time;
+  double cpu_seconds = 0;  // Used by the whole process so far.
+  std::int64_t frames = 0;
+};
+
+Mark mark_now();
+
+struct Observations {
+  std::vector<double> latencies_ms;  // From each frame's decoding to its record.
+  std::set<std::pair<int, int>> sizes;
+  // The steady state lasts from when as many sources as can be open have each given a record,
+  // until the first source ends. Short clips may have none.
+  std::optional<Mark> steady_start;
+  std::optional<Mark> first_end;
+};
+
+// A sink that only watches.
+class Probe : public sink::Sink {
+ public:
+  Probe(std::size_t open_sources, Observations& observations);
+
+  void write(const sink::FrameResult& result) override;
+  void end(const sink::SourceEnd& end) override;
+
+ private:
+  Mark mark() const;
+
+  std::size_t open_sources_;
+  Observations& observations_;
+  std::set<std::size_t> started_;
+};
+
+}  // namespace saccade::bench

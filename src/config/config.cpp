@@ -1,0 +1,106 @@
+#include "config/config.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "config/override.h"
+#include "config/schema.h"
+#include "pipeline/source_list.h"
+
+namespace saccade::config {
+namespace {
+
+Node read_document(const std::optional<std::string>& path) {
+  if (!path) {
+    return parse_document("", {"--set"});
+  }
+  Node root = parse_document(read_text_file(*path, file_size_limit), {*path, true});
+  if (root.kind != Node::Kind::null && root.kind != Node::Kind::map) {
+    root.place.refuse("", "expected keys and values, such as `device: auto`");
+  }
+  return root;
+}
+
+bool names_a_file(const std::string& model) {
+  std::error_code absent;
+  return model.find('/') != model.npos || lower_case(model).ends_with(".onnx") ||
+         std::filesystem::is_regular_file(model, absent);
+}
+
+// A model's name and its path are one choice, so setting either drops the other.
+void change_key(Node& root, const Override& change) {
+  const std::string key = lower_case(change.key);
+  if ((key == "model.name" || key == "model.path") && !change.is_yaml) {
+    apply_override(root,
+                   {key == "model.name" ? "model.path" : "model.name", "", change.flag, true});
+  }
+  apply_override(root, change);
+}
+
+void apply_flags(Node& root, const Flags& flags) {
+  const auto set = [&](const char* key, const std::optional<std::string>& value, const char* flag) {
+    if (value) {
+      change_key(root, {key, *value, flag});
+    }
+  };
+  set(flags.model && names_a_file(*flags.model) ? "model.path" : "model.name", flags.model,
+      "--model");
+  set("model.confidence", flags.confidence, "--confidence");
+  set("device", flags.device, "--device");
+  set("pipeline.decoder", flags.decoder, "--decoder");
+  set("pipeline.transfer", flags.transfer, "--transfer");
+  set("source_defaults.fps", flags.fps, "--fps");
+  set("source_defaults.max_frames", flags.max_frames, "--max-frames");
+  set("annotate", flags.annotate, "--annotate");
+  set("log.level", flags.log_level, "--log-level");
+  if (flags.output) {
+    change_key(root,
+               {"sinks", *flags.output == "-" ? "[{type: stdout}]" : "[{type: file}]", "-o", true});
+    set("sinks[0].path", *flags.output == "-" ? std::nullopt : flags.output, "-o");
+  }
+}
+
+void replace_sources(Config& config, const Flags& flags) {
+  std::vector<std::string> urls = flags.sources;
+  if (flags.sources_from) {
+    const std::vector<std::string> listed = pipeline::read_source_list(*flags.sources_from);
+    if (listed.empty() && urls.empty()) {
+      throw UsageError(
+          fmt::format("--sources-from: {} lists no sources",
+                      *flags.sources_from == "-" ? "standard input" : *flags.sources_from));
+    }
+    urls.insert(urls.end(), listed.begin(), listed.end());
+  }
+  if (!urls.empty()) {
+    config.sources.clear();
+  }
+  for (const std::string& url : urls) {
+    if (url.empty()) {
+      throw UsageError("a source's path is empty");
+    }
+    pipeline::SourceOptions& source = config.sources.emplace_back(config.source_defaults);
+    source.name = url;
+    source.url = url;
+  }
+}
+
+}  // namespace
+
+Config load_config(const Flags& flags) {
+  Node root = read_document(flags.config);
+  for (const std::string& assignment : flags.assignments) {
+    change_key(root, parse_assignment(assignment));
+  }
+  apply_flags(root, flags);
+  Config config = read_config(root);
+  replace_sources(config, flags);
+  for (pipeline::SourceOptions& source : config.sources) {
+    source.fps = flags.fps ? config.source_defaults.fps : source.fps;
+    source.max_frames = flags.max_frames ? config.source_defaults.max_frames : source.max_frames;
+  }
+  return config;
+}
+
+}  // namespace saccade::config

@@ -1,0 +1,223 @@
+#include "config/document.h"
+
+#include <fmt/core.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace saccade::config {
+namespace {
+
+using Kind = Node::Kind;
+
+// yaml-cpp's own tree keeps duplicate keys silently, and lets an alias contain itself.
+class TreeBuilder : public YAML::EventHandler {
+ public:
+  explicit TreeBuilder(std::shared_ptr<const Origin> origin) : origin_(std::move(origin)) {
+    root_.place = {origin_, 1};
+  }
+
+  Node take_root() { return std::move(root_); }
+
+  void OnDocumentStart(const YAML::Mark& /*mark*/) override {}
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    add({.kind = Kind::null, .place = place(mark)}, anchor);
+  }
+
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                const std::string& value) override {
+    add({.kind = Kind::scalar, .place = place(mark), .text = value}, anchor);
+  }
+
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (!anchors_.contains(anchor)) {
+      place(mark).refuse("", "an alias cannot refer to the value that holds it");
+    }
+    count(anchors_.at(anchor), open_.size(), place(mark));
+    attach(anchors_.at(anchor));
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    open({.kind = Kind::list, .place = place(mark)}, anchor);
+  }
+
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    open({.kind = Kind::map, .place = place(mark)}, anchor);
+  }
+
+  void OnSequenceEnd() override { close(); }
+  void OnMapEnd() override { close(); }
+
+ private:
+  struct Open {
+    Node node;
+    YAML::anchor_t anchor = YAML::NullAnchor;
+  };
+
+  Place place(const YAML::Mark& mark) const { return {origin_, mark.line + 1}; }
+
+  // Every copy that an alias makes counts, or a few lines could fill the memory.
+  void count(const Node& node, std::size_t depth, const Place& where) {
+    bytes_ += node.text.size() + node.key.size();
+    if (++values_ > value_count_limit || bytes_ > 4 * file_size_limit) {
+      where.refuse("", fmt::format("too large: the limit is {} values and {}, counting what "
+                                   "aliases repeat",
+                                   value_count_limit, format_bytes(4 * file_size_limit)));
+    }
+    if (depth > depth_limit) {
+      where.refuse("", fmt::format("nested more than {} deep", depth_limit));
+    }
+    for (const Node& child : node.children) {
+      count(child, depth + 1, where);
+    }
+  }
+
+  void open(Node node, YAML::anchor_t anchor) {
+    count(node, open_.size(), node.place);
+    open_.push_back({std::move(node), anchor});
+  }
+
+  void close() {
+    Open closed = std::move(open_.back());
+    open_.pop_back();
+    if (closed.node.kind == Kind::map) {
+      pair_up(closed.node);
+    }
+    remember(closed.node, closed.anchor);
+    attach(std::move(closed.node));
+  }
+
+  void add(Node node, YAML::anchor_t anchor) {
+    count(node, open_.size(), node.place);
+    remember(node, anchor);
+    attach(std::move(node));
+  }
+
+  void remember(const Node& node, YAML::anchor_t anchor) {
+    if (anchor != YAML::NullAnchor) {
+      count(node, 0, node.place);
+      anchors_[anchor] = node;
+    }
+  }
+
+  void attach(Node node) {
+    if (!open_.empty()) {
+      open_.back().node.children.push_back(std::move(node));
+    } else if (root_.kind == Kind::null) {
+      root_ = std::move(node);
+    } else if (node.kind != Kind::null) {
+      node.place.refuse("", "a second YAML document starts here; a config has one");
+    }
+  }
+
+  // A map's children arrive as key, value, key, value.
+  static void pair_up(Node& map) {
+    std::vector<Node> parts = std::exchange(map.children, {});
+    std::map<std::string, int> lines;
+    std::vector<Node> merged;
+    for (std::size_t index = 0; index + 1 < parts.size(); index += 2) {
+      const Node& key = parts[index];
+      Node& value = parts[index + 1];
+      if (key.kind != Kind::scalar) {
+        key.place.refuse("", "expected a word as a key");
+      }
+      if (!lines.emplace(lower_case(key.text), key.place.line).second) {
+        key.place.refuse(key.text, fmt::format("duplicate key; the first is on line {}",
+                                               lines.at(lower_case(key.text))));
+      }
+      value.key = key.text;
+      value.key_place = key.place;
+      if (value.kind == Kind::null) {
+        value.place = key.place;
+      }
+      (key.text == "<<" ? merged : map.children).push_back(std::move(value));
+    }
+    for (Node& source : merged) {
+      merge(map, source, lines);
+    }
+  }
+
+  static void merge(Node& map, Node& source, std::map<std::string, int>& lines) {
+    if (source.kind != Kind::map && source.kind != Kind::list) {
+      source.place.refuse("<<", "expected a map to merge");
+    }
+    for (Node& child : source.children) {
+      if (source.kind == Kind::list) {
+        merge(map, child, lines);
+      } else if (lines.emplace(lower_case(child.key), child.key_place.line).second) {
+        map.children.push_back(std::move(child));
+      }
+    }
+  }
+
+  std::shared_ptr<const Origin> origin_;
+  Node root_;
+  std::vector<Open> open_;
+  std::map<YAML::anchor_t, Node> anchors_;
+  std::size_t values_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+std::string hint_for(std::string_view line) {
+  if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != line.npos) {
+    return "; indent with spaces, not tabs";
+  }
+  if (line.find("${") != line.npos) {
+    return "; inside { } or [ ], put \"${NAME}\" in quotes";
+  }
+  return "";
+}
+
+}  // namespace
+
+void Place::refuse(std::string_view path, std::string_view problem) const {
+  const std::string where =
+      origin->is_file ? fmt::format("{}:{}", origin->name, line) : origin->name;
+  throw UsageError(fmt::format("{}: {}{}{}", where, printable(path.substr(0, 200)),
+                               path.empty() ? "" : ": ", problem));
+}
+
+Node* Node::find(std::string_view wanted) {
+  for (Node& child : children) {
+    if (lower_case(child.key) == lower_case(wanted)) {
+      return &child;
+    }
+  }
+  return nullptr;
+}
+
+Node parse_document(const std::string& text, Origin origin) {
+  // A stray comma makes yaml-cpp give empty documents for ever.
+  constexpr int document_limit = 8;
+  const auto shared = std::make_shared<const Origin>(std::move(origin));
+  const std::vector<std::string> lines = split_lines(text);
+  std::istringstream stream(join(lines, "\n") + "\n");
+  TreeBuilder builder(shared);
+  try {
+    YAML::Parser parser(stream);
+    for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
+      if (documents == document_limit) {
+        Place{shared, 1}.refuse("", "not valid YAML: expected one document of keys and values");
+      }
+    }
+  } catch (const YAML::Exception& error) {
+    const auto index = static_cast<std::size_t>(std::max(error.mark.line, 0));
+    const std::string hint = index < lines.size() ? hint_for(lines[index]) : "";
+    Place{shared, static_cast<int>(index) + 1}.refuse("", "not valid YAML: " + error.msg + hint);
+  }
+  return builder.take_root();
+}
+
+}  // namespace saccade::config

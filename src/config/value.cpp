@@ -1,0 +1,168 @@
+#include "config/value.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <cstdlib>
+
+#include "base/text.h"
+#include "pipeline/url.h"
+
+namespace saccade::config {
+namespace {
+
+using Kind = Node::Kind;
+
+// As written, so a variable's value, which may be secret, is never shown.
+std::string describe(const Node& node) {
+  constexpr std::size_t longest = 80;
+  switch (node.kind) {
+    case Kind::null:
+      return "nothing";
+    case Kind::list:
+      return "a list";
+    case Kind::map:
+      return "keys and values";
+    case Kind::scalar:
+      break;
+  }
+  const std::string shown = printable(pipeline::without_credentials(node.text));
+  return shown.empty() ? "empty text" : shown.substr(0, longest);
+}
+
+}  // namespace
+
+std::string Value::text(std::string_view expected) const {
+  std::string content = is_scalar() ? expanded() : "";
+  if (content.empty() || content.find('\0') != content.npos) {
+    mismatch(expected);
+  }
+  return content;
+}
+
+std::filesystem::path Value::file_path() const {
+  std::filesystem::path given = text("a path");
+  const Origin& origin = *node_->place.origin;
+  if (const char* home = std::getenv("HOME"); home != nullptr && given.string().starts_with("~/")) {
+    return std::filesystem::path(home) / given.string().substr(2);
+  }
+  // A config that comes through a pipe is in no folder.
+  if (!origin.is_file || origin.name.starts_with("/dev/fd/") || origin.name == "/dev/stdin") {
+    return given;
+  }
+  return std::filesystem::path(origin.name).parent_path() / given;
+}
+
+bool Value::boolean() const {
+  constexpr std::string_view expected = "true or false";
+  const std::string given = word(expected);
+  if (given == "true" || given == "yes" || given == "on" || given == "1") {
+    return true;
+  }
+  if (given != "false" && given != "no" && given != "off" && given != "0") {
+    mismatch(expected);
+  }
+  return false;
+}
+
+double Value::number(double least, double most, std::string_view expected) const {
+  const std::string given = word(expected);
+  const char* end = given.data() + given.size();
+  double value = 0;
+  const auto [stop, fault] = std::from_chars(given.data() + (given[0] == '+' ? 1 : 0), end, value);
+  const bool in_range = value >= least && value <= most;
+  if (stop != end || fault != std::errc() || !in_range) {
+    mismatch(expected);
+  }
+  return value;
+}
+
+std::int64_t Value::integer(std::int64_t least, std::int64_t most,
+                            std::string_view expected) const {
+  const double value = number(static_cast<double>(least), static_cast<double>(most), expected);
+  if (value != std::floor(value)) {
+    mismatch(expected);
+  }
+  return static_cast<std::int64_t>(value);
+}
+
+int Value::size_or_auto(int most) const {
+  const std::string expected = fmt::format("auto or a whole number from 1 to {}", most);
+  return word(expected) == "auto" ? 0 : static_cast<int>(integer(1, most, expected));
+}
+
+std::vector<Value> Value::items() const {
+  if (node_->kind != Kind::list) {
+    mismatch("a list");
+  }
+  std::vector<Value> found;
+  for (const Node& child : node_->children) {
+    found.emplace_back(child, fmt::format("{}[{}]", path_, found.size()));
+  }
+  return found;
+}
+
+std::vector<Value> Value::members() const {
+  if (node_->kind != Kind::map) {
+    mismatch("keys and values");
+  }
+  std::vector<Value> found;
+  for (const Node& child : node_->children) {
+    found.emplace_back(child, path_.empty() ? child.key : path_ + "." + child.key);
+  }
+  return found;
+}
+
+void Value::refuse(std::string_view problem) const {
+  // A flag other than --set says by itself which key is meant.
+  const Origin& origin = *node_->place.origin;
+  node_->place.refuse(origin.is_file || origin.name == "--set" ? path_ : "", problem);
+}
+
+void Value::mismatch(std::string_view expected) const {
+  refuse(fmt::format("expected {}, got {}", expected, describe(*node_)));
+}
+
+std::string Value::word(std::string_view expected) const {
+  return lower_case(trim(text(expected)));
+}
+
+std::size_t Value::index_among(const std::vector<std::string>& words) const {
+  std::string expected = join(std::span(words).first(words.size() - 1), ", ");
+  expected += (words.size() > 1 ? " or " : "") + words.back();
+  const auto found = std::find(words.begin(), words.end(), word(expected));
+  if (found == words.end()) {
+    mismatch(expected);
+  }
+  return found - words.begin();
+}
+
+std::string Value::expanded() const {
+  std::string_view rest = node_->text;
+  std::string content;
+  while (node_->place.origin->is_file && rest.find("${") != rest.npos) {
+    const std::size_t start = rest.find("${");
+    const std::size_t end = rest.find('}', start);
+    content += rest.substr(0, start);
+    if (start > 0 && rest[start - 1] == '$') {
+      content += '{';
+      rest.remove_prefix(start + 2);
+      continue;
+    }
+    if (end == rest.npos) {
+      refuse("a ${ has no closing }; write $${ for the characters themselves");
+    }
+    const std::string name(rest.substr(start + 2, end - start - 2));
+    const char* value = std::getenv(name.c_str());
+    if (value == nullptr) {
+      refuse(fmt::format("the environment variable {} is not set", printable(name)));
+    }
+    content += value;
+    rest.remove_prefix(end + 1);
+  }
+  return content.append(rest);
+}
+
+}  // namespace saccade::config

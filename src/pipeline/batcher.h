@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "sink/sink.h"
+
+namespace saccade::pipeline {
+
+using Clock = std::chrono::steady_clock;
+
+// One frame on its way through a runner.
+struct Job {
+  sink::FrameResult result;
+  std::int64_t sequence = 0;  // Counts the source's jobs from 0.
+  bool analysed = false;
+};
+
+// Decides when a batch leaves and which frames are in it. It has no thread and no clock.
+class Batcher {
+ public:
+  // `sizes` are the engine's, ascending.
+  Batcher(std::vector<int> sizes, Clock::duration max_wait);
+
+  void add(Job job, Clock::time_point now);
+
+  std::size_t waiting() const { return waiting_; }
+  bool full() const;
+
+  // When the frame that has waited longest must leave.
+  std::optional<Clock::time_point> deadline() const;
+
+  bool due(Clock::time_point now, bool device_idle) const;
+
+  // A frame from each source in turn. Leaves a few behind where that saves much padding.
+  std::vector<Job> take();
+
+  // The size that the engine pads a batch to.
+  std::size_t padded_size(std::size_t count) const;
+
+ private:
+  struct Entry {
+    Job job;
+    Clock::time_point deadline;
+  };
+
+  std::size_t best_count() const;
+
+  std::vector<int> sizes_;
+  Clock::duration max_wait_;
+  std::map<std::size_t, std::deque<Entry>> queues_;  // By source. None is empty.
+  std::deque<std::size_t> turns_;
+  std::size_t waiting_ = 0;
+};
+
+}  // namespace saccade::pipeline

@@ -1,0 +1,81 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <mutex>
+
+namespace saccade::pipeline {
+
+struct WindowLimits {
+  std::size_t frames = 1;
+  std::size_t bytes = ~std::size_t{0};
+};
+
+// The pipeline's one bound. A source thread takes a ticket before it decodes a frame, and the
+// ticket returns when the last sink is done with the result, so no queue in between needs a limit.
+//
+// The accounts share the limits equally: one alone may use them all. An account with nothing in
+// flight always gets a ticket, so none can starve, and the limits are passed by at most one frame
+// for each.
+class Window {
+  struct Balance {
+    std::size_t held = 0;
+    bool open = true;
+    std::condition_variable returned;
+  };
+
+ public:
+  class Ticket {
+   public:
+    Ticket(Window& window, Balance& balance) : window_(window), balance_(balance) {}
+    ~Ticket();
+    Ticket(const Ticket&) = delete;
+    Ticket& operator=(const Ticket&) = delete;
+
+    // Counts the frame's memory, once that is known.
+    void charge(std::size_t bytes);
+
+   private:
+    Window& window_;
+    Balance& balance_;
+    std::size_t bytes_ = 0;
+  };
+
+  // One source thread's share. Its tickets may outlive it.
+  class Account {
+   public:
+    explicit Account(Window& window);
+    ~Account();
+    Account(const Account&) = delete;
+    Account& operator=(const Account&) = delete;
+
+    std::shared_ptr<Ticket> wait_for_ticket();
+    void wait_until_settled();
+
+   private:
+    Window& window_;
+    Balance* balance_;
+  };
+
+  explicit Window(WindowLimits limits) : limits_(limits) {}
+
+  // Whether, within that time, every account has closed and every ticket has returned.
+  bool wait_until_empty(std::chrono::milliseconds timeout);
+
+ private:
+  bool admits(const Balance& balance) const;
+  void forget_if_settled(const Balance& balance);
+
+  const WindowLimits limits_;
+  std::mutex mutex_;
+  std::condition_variable emptied_;
+  std::list<Balance> balances_;
+  std::size_t open_accounts_ = 0;
+  std::size_t frames_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+}  // namespace saccade::pipeline
