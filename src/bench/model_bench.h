@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "bench/measurement.h"
+#include "gpu/device.h"
+#include "model/detector.h"
+
+namespace saccade::bench {
+
+// Times the network alone, without preprocessing, copies or box decoding. With no batch sizes it
+// takes 1 on the CPU, and 1, 8 and 32 on a GPU. Each figure's key starts with "batch_N_".
+Report measure_model(const model::Detector& detector, const std::optional<gpu::Device>& device,
+                     std::vector<int> batch_sizes);
+
+}  // namespace saccade::bench
