@@ -1,1 +1,2 @@
-saccade_library(video PUBLIC saccade_gpu PRIVATE PkgConfig::libav opencv CUDA CUDA::cudart_static)
+saccade_library(video PUBLIC saccade_gpu PkgConfig::libav PRIVATE opencv
+                CUDA CUDA::cudart_static ${CMAKE_DL_LIBS})

@@ -1,0 +1,116 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "video/codec.h"
+#include "video/decoder.h"
+#include "video/host_frames.h"
+#include "video/scaler.h"
+
+extern "C" {
+#include <libavutil/imgutils.h>
+}
+
+namespace saccade::video {
+namespace {
+
+const AVCodec& find_decoder(AVCodecID id) {
+  const AVCodec* codec = avcodec_find_decoder(id);
+  if (id == AV_CODEC_ID_NONE) {
+    throw Error("the video's codec is unknown");
+  }
+  // libav's own AV1 decoder is only a front for hardware.
+  if (codec == nullptr || std::string_view(codec->name) == "av1") {
+    throw Error(fmt::format("this FFmpeg has no software decoder for {}", avcodec_get_name(id)));
+  }
+  return *codec;
+}
+
+bool is_grey(const AVFrame& frame) {
+  return av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format))->nb_components < 3;
+}
+
+class CpuDecoder final : public Decoder {
+ public:
+  CpuDecoder(const VideoStream& stream, std::shared_ptr<gpu::BufferPool> pool, int threads)
+      : stream_(stream),
+        frames_(std::make_shared<HostFrames>(std::move(pool))),
+        context_(make_decoder_context(find_decoder(stream.parameters->codec_id), stream)) {
+    context_->thread_count = stream.still ? 1 : std::max(threads, 1);
+    // Otherwise libav crops less on the left than the stream asks, to keep rows aligned.
+    context_->flags |= AV_CODEC_FLAG_UNALIGNED;
+    frames_->serve(*context_);
+    check_libav(avcodec_open2(context_.get(), nullptr, nullptr),
+                fmt::format("open the {} decoder", context_->codec->name));
+  }
+
+  void send(AVPacket* packet) override {
+    av_frame_unref(frame_.get());
+    met_damage_ = send_packet(*context_, packet) < 0 || met_damage_;
+  }
+
+  const AVFrame* receive() override {
+    for (int failures = 0; failures < most_failed_receives; ++failures) {
+      const int status = avcodec_receive_frame(context_.get(), frame_.get());
+      frames_->rethrow_failure();
+      if (is_exhausted(status)) {
+        break;
+      }
+      met_damage_ = met_damage_ || status < 0 || is_damaged(*frame_);
+      if (status >= 0) {
+        return frame_.get();
+      }
+    }
+    return nullptr;
+  }
+
+  Frame keep() override {
+    const Layout decoded = layout_of(*frame_);
+    if (!is_describable(decoded.format, frame_->color_range)) {
+      return converted(decoded);
+    }
+    std::shared_ptr<const Buffer> buffer = frames_->buffer_of(*frame_);
+    // A picture that is stored from the bottom up has a negative pitch.
+    if (!buffer || decoded.pitch[0] < 0) {
+      return copied(decoded);
+    }
+    return {.picture = describe(decoded, *frame_, stream_), .buffer = std::move(buffer)};
+  }
+
+  bool met_damage() const override { return met_damage_; }
+
+ private:
+  Frame copied(const Layout& from) {
+    HostPicture to = frames_->allocate(from.format, from.width, from.height);
+    std::array<const std::uint8_t*, 4> planes{};
+    std::copy(from.data.begin(), from.data.end(), planes.begin());
+    av_image_copy(to.layout.data.data(), to.layout.pitch.data(), planes.data(), from.pitch.data(),
+                  from.format, from.width, from.height);
+    return {.picture = describe(to.layout, *frame_, stream_), .buffer = std::move(to.buffer)};
+  }
+
+  Frame converted(const Layout& from) {
+    HostPicture to = frames_->allocate(AV_PIX_FMT_RGB24, from.width, from.height);
+    const bool full_range =
+        is_grey(*frame_) ? frame_->color_range != AVCOL_RANGE_MPEG : has_full_range(*frame_);
+    scaler_.convert(from, to.layout, color_matrix_of(*frame_), full_range);
+    return {.picture = describe(to.layout, *frame_, stream_), .buffer = std::move(to.buffer)};
+  }
+
+  VideoStream stream_;
+  std::shared_ptr<HostFrames> frames_;
+  AvCodecContext context_;
+  AvFrame frame_ = make_frame();
+  Scaler scaler_{Scaler::Quality::exact};
+  bool met_damage_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> make_cpu_decoder(const VideoStream& stream,
+                                          std::shared_ptr<gpu::BufferPool> host_pool, int threads) {
+  return std::make_unique<CpuDecoder>(stream, std::move(host_pool), threads);
+}
+
+}  // namespace saccade::video

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <memory>
+
+#include "base/error.h"
+#include "base/frame.h"
+#include "gpu/pool.h"
+#include "video/libav.h"
+#include "video/video_stream.h"
+
+namespace saccade::video {
+
+// Packets in, frames out. Receive until there is nothing before sending the next packet.
+class Decoder {
+ public:
+  virtual ~Decoder() = default;
+
+  // Null says that the stream has ended, and lets the last frames out.
+  virtual void send(AVPacket* packet) = 0;
+
+  // Null when more input is needed. The frame is valid until the next call of any kind.
+  virtual const AVFrame* receive() = 0;
+
+  // The picture and buffer of the frame just received. A frame that is not kept costs no copy.
+  virtual Frame keep() = 0;
+
+  // Whether any data so far could not be decoded. Decoding carries on past it.
+  virtual bool met_damage() const = 0;
+};
+
+// The card cannot go on with this stream, though another decoder may. The decoder that throws it
+// is of no further use.
+class CardRefusal : public Error {
+ public:
+  using Error::Error;
+};
+
+// The stream now holds on to more frames than it did when the decoder was made.
+class OutOfSurfaces : public CardRefusal {
+ public:
+  using CardRefusal::CardRefusal;
+};
+
+enum class Surfaces { as_stated, most };
+
+std::unique_ptr<Decoder> make_cpu_decoder(const VideoStream& stream,
+                                          std::shared_ptr<gpu::BufferPool> host_pool, int threads);
+
+// On the pool's card. This, send() and receive() throw CardRefusal.
+std::unique_ptr<Decoder> make_cuda_decoder(const VideoStream& stream,
+                                           std::shared_ptr<gpu::BufferPool> device_pool,
+                                           Surfaces surfaces);
+
+}  // namespace saccade::video

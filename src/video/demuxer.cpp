@@ -1,0 +1,276 @@
+#include "video/demuxer.h"
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <fstream>
+#include <span>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "video/describe.h"
+#include "video/libav_versions.h"
+#include "video/truncation.h"
+
+namespace saccade::video {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int most_failed_reads = 1000;
+constexpr double highest_frame_rate = 1000;
+constexpr const char* truncated_cause = "the file is truncated: it ends in the middle of its data";
+constexpr const char* unknown_cause = "the file is not a video or a picture in any known format";
+
+std::int64_t checked_size(const std::string& path) {
+  std::error_code error;
+  const fs::file_status status = fs::status(path, error);
+  if (error) {
+    throw Error("cannot open the file: " + error.message());
+  }
+  if (fs::is_directory(status)) {
+    throw Error("it is a folder, not a file");
+  }
+  if (!fs::is_regular_file(status)) {
+    return 0;
+  }
+  const std::uintmax_t size = fs::file_size(path, error);
+  if (size == 0) {
+    throw Error("the file is empty");
+  }
+  return error ? 0 : static_cast<std::int64_t>(size);
+}
+
+bool holds_text(const std::string& path) {
+  std::array<char, 1024> head{};
+  std::ifstream file(path, std::ios::binary);
+  file.read(head.data(), head.size());
+  const std::string_view start(head.data(), file.gcount());
+  const auto is_text = [](unsigned char byte) {
+    return byte >= ' ' || (byte >= '\t' && byte <= '\r');
+  };
+  return start.starts_with("\xff\xfe") || start.starts_with("\xfe\xff") ||
+         (!start.empty() && std::all_of(start.begin(), start.end(), is_text));
+}
+
+int poll_interrupt(void* function) noexcept {
+  const auto& interrupted = *static_cast<const std::function<bool()>*>(function);
+  try {
+    return interrupted && interrupted() ? 1 : 0;
+  } catch (...) {
+    return 1;
+  }
+}
+
+bool is_picture_format(std::string_view name) {
+  return name == "image2" || name.ends_with("_pipe");
+}
+
+bool is_mp4_format(std::string_view name) {
+  return name.starts_with("mov,");
+}
+
+// Null when nothing fits.
+const AVInputFormat* probe_format(AVIOContext& file, const std::string& path) {
+  // libav would take "%d" or "*" in the real name for a sequence of pictures.
+  std::string extension = lower_case(fs::path(path).extension().string());
+  if (extension.find_first_of("%*?{[") != std::string::npos) {
+    extension.clear();
+  }
+  const AVInputFormat* format = nullptr;
+  const int status =
+      av_probe_input_buffer2(&file, &format, ("input" + extension).c_str(), nullptr, 0, 0);
+  if (status < 0) {
+    check_libav(file.error, "read the file");
+    return nullptr;
+  }
+  // Phones append depth and gain maps to a photo, which these two would give as further frames.
+  const std::string_view name = format->name;
+  if ((name == "jpeg_pipe" || name == "mjpeg") && (extension == ".jpg" || extension == ".jpeg")) {
+    return av_find_input_format("image2");
+  }
+  return format;
+}
+
+// libav can render a text file as a video of a terminal.
+bool renders_text(AVCodecID codec) {
+  return codec == AV_CODEC_ID_ANSI || codec == AV_CODEC_ID_BINTEXT || codec == AV_CODEC_ID_XBIN ||
+         codec == AV_CODEC_ID_IDF;
+}
+
+bool is_cover(const AVStream* stream) {
+  return (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0;
+}
+
+// The default video stream, or else the largest. Null when there is none.
+AVStream* best_video(const AVFormatContext& input) {
+  const auto rank = [](const AVStream* stream) {
+    return std::pair((stream->disposition & AV_DISPOSITION_DEFAULT) != 0,
+                     std::int64_t{stream->codecpar->width} * stream->codecpar->height);
+  };
+  AVStream* best = nullptr;
+  for (AVStream* stream : std::span(input.streams, input.nb_streams)) {
+    if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO && !is_cover(stream) &&
+        (best == nullptr || rank(stream) > rank(best))) {
+      best = stream;
+    }
+  }
+  return best;
+}
+
+// Probing decodes several frames on the CPU, so it is left out where the header says enough.
+bool needs_probing(const AVFormatContext& input) {
+  const std::string_view name = input.iformat->name;
+  const AVStream* video = best_video(input);
+  if (video == nullptr || video->codecpar->codec_id == AV_CODEC_ID_NONE) {
+    return true;
+  }
+  return name != "image2" && !(is_mp4_format(name) && video->nb_frames > 0);
+}
+
+double stated_frame_rate(AVFormatContext& input, AVStream& stream) {
+  for (const AVRational rate :
+       {av_guess_frame_rate(&input, &stream, nullptr), stream.avg_frame_rate}) {
+    if (rate.num > 0 && rate.den > 0 && av_q2d(rate) <= highest_frame_rate) {
+      return av_q2d(rate);
+    }
+  }
+  return 0;
+}
+
+VideoStream describe_stream(AVFormatContext& input, AVStream& stream) {
+  const std::int32_t* matrix = display_matrix(stream);
+  return {.parameters = stream.codecpar,
+          .time_base = stream.time_base,
+          .frame_rate = stated_frame_rate(input, stream),
+          .pixel_aspect = stream.sample_aspect_ratio,
+          .orientation = matrix == nullptr ? Orientation{} : orientation_of(matrix),
+          .still = is_picture_format(input.iformat->name) ||
+                   (stream.nb_frames == 1 && input.duration < AV_TIME_BASE),
+          .clock_may_jump = (input.iformat->flags & AVFMT_TS_DISCONT) != 0};
+}
+
+}  // namespace
+
+Demuxer::Demuxer(std::string path, std::function<bool()> interrupted)
+    : path_(std::move(path)), interrupted_(std::move(interrupted)), size_(checked_size(path_)) {
+  route_libav_log();
+  open_container();
+  choose_stream();
+}
+
+void Demuxer::open_container() {
+  const std::string url = file_url(path_);
+  const AVIOInterruptCB interrupt{poll_interrupt, &interrupted_};
+  AVIOContext* file = nullptr;
+  check_libav(avio_open2(&file, url.c_str(), AVIO_FLAG_READ, &interrupt, nullptr), "open the file");
+  file_.reset(file);
+  format_ = probe_format(*file_, path_);
+  if (format_ == nullptr) {
+    refuse(unknown_cause);
+  }
+
+  AvOptions options;
+  options.set("pattern_type", "none");
+  // A playlist on disk may name other files, but must not make us reach the network.
+  options.set("protocol_whitelist", "file,crypto,data");
+  AVFormatContext* input = allocated(avformat_alloc_context());
+  input->pb = file_.get();
+  input->flags |= AVFMT_FLAG_CUSTOM_IO;
+  input->interrupt_callback = interrupt;
+  const LoggedErrors errors;
+  const int status = avformat_open_input(&input, url.c_str(), format_, options.address());
+  input_.reset(input);
+  if (status < 0 && errors.mention("moov atom not found")) {
+    refuse("the file has no index (moov atom): its recording or its copy was cut short");
+  }
+  if (status < 0) {
+    refuse(truncated() ? truncated_cause
+                       : "the file's header is damaged: " + errors.first_or(libav_message(status)));
+  }
+}
+
+void Demuxer::choose_stream() {
+  if (needs_probing(*input_)) {
+    // Even when this fails, the decoder may find what it needs further on.
+    avformat_find_stream_info(input_.get(), nullptr);
+  }
+  const std::span streams(input_->streams, input_->nb_streams);
+  AVStream* video = best_video(*input_);
+  if (video == nullptr && std::any_of(streams.begin(), streams.end(), is_cover)) {
+    refuse("the file has no video, only cover art");
+  }
+  if (video == nullptr) {
+    refuse(truncated() ? truncated_cause : "the file has no video stream");
+  }
+  if (renders_text(video->codecpar->codec_id)) {
+    refuse(unknown_cause);
+  }
+  for (AVStream* stream : streams) {
+    stream->discard = stream == video ? AVDISCARD_DEFAULT : AVDISCARD_ALL;
+  }
+  stream_index_ = video->index;
+  stream_ = describe_stream(*input_, *video);
+}
+
+AVPacket* Demuxer::read() {
+  for (int failures = 0; failures < most_failed_reads;) {
+    av_packet_unref(packet_.get());
+    end_status_ = av_read_frame(input_.get(), packet_.get());
+    if (end_status_ == AVERROR_INVALIDDATA || end_status_ == AVERROR(EAGAIN)) {
+      met_damage_ = met_damage_ || end_status_ == AVERROR_INVALIDDATA;
+      ++failures;
+    } else if (end_status_ < 0) {
+      break;
+    } else if (packet_->stream_index == stream_index_ && packet_->size > 0) {
+      const bool corrupt = (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0;
+      met_damage_ = met_damage_ || corrupt;
+      last_packet_short_ = corrupt && !stream_.clock_may_jump;
+      position_ = std::max(position_.load(), packet_->pos + packet_->size);
+      return packet_.get();
+    }
+  }
+  position_ = size_;
+  return nullptr;
+}
+
+std::optional<std::string> Demuxer::fault() const {
+  if (file_->error < 0) {
+    return "cannot read the file: " + libav_message(file_->error);
+  }
+  if (last_packet_short_ || truncated()) {
+    return truncated_cause;
+  }
+  if (end_status_ != AVERROR_EOF) {
+    return "cannot read the file to its end: " + libav_message(end_status_);
+  }
+  return std::nullopt;
+}
+
+std::optional<double> Demuxer::progress() const {
+  if (size_ == 0) {
+    return std::nullopt;
+  }
+  return std::min(static_cast<double>(position_) / static_cast<double>(size_), 1.0);
+}
+
+bool Demuxer::truncated() const {
+  if (size_ == 0) {
+    return false;
+  }
+  std::ifstream file(path_, std::ios::binary);
+  return is_truncated(file, format_->name);
+}
+
+// libav goes by the extension when the contents tell it nothing, and then blames that format.
+void Demuxer::refuse(const std::string& cause) const {
+  const bool playlist = format_ != nullptr && (std::string_view(format_->name) == "hls" ||
+                                               std::string_view(format_->name) == "concat");
+  if (size_ > 0 && !playlist && holds_text(path_)) {
+    throw Error("it is a text file, not a video or a picture");
+  }
+  throw Error(cause);
+}
+
+}  // namespace saccade::video

@@ -1,0 +1,119 @@
+#include "video/mp4_writer.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/cores.h"
+#include "base/error.h"
+
+namespace saccade::video {
+namespace {
+
+constexpr AVRational time_base{1, 90000};
+
+// Many sources may be annotated at once, and each thread holds frames of its own.
+constexpr int most_threads = 4;
+
+}  // namespace
+
+const AVCodec* find_h264_encoder() {
+  const AVCodec* x264 = avcodec_find_encoder_by_name("libx264");
+  return x264 != nullptr ? x264 : avcodec_find_encoder_by_name("libopenh264");
+}
+
+Mp4Writer::Mp4Writer(const std::filesystem::path& path, int width, int height, double frame_rate)
+    : frame_rate_(av_d2q(frame_rate > 0 ? frame_rate : 25, 100000)),
+      muxer_(nullptr, avformat_free_context),
+      frame_(make_frame(AV_PIX_FMT_YUV420P, width, height)) {
+  route_libav_log();
+  open_encoder(width, height);
+  open_file(path);
+}
+
+void Mp4Writer::open_encoder(int width, int height) {
+  const AVCodec* codec = find_h264_encoder();
+  if (codec == nullptr) {
+    throw Error("this FFmpeg has no H.264 encoder");
+  }
+  encoder_.reset(allocated(avcodec_alloc_context3(codec)));
+  encoder_->width = width;
+  encoder_->height = height;
+  encoder_->pix_fmt = AV_PIX_FMT_YUV420P;
+  encoder_->sample_aspect_ratio = {1, 1};
+  encoder_->colorspace = AVCOL_SPC_BT709;
+  encoder_->color_primaries = AVCOL_PRI_BT709;
+  encoder_->color_trc = AVCOL_TRC_BT709;
+  encoder_->color_range = AVCOL_RANGE_MPEG;
+  encoder_->time_base = time_base;
+  encoder_->framerate = frame_rate_;
+  encoder_->max_b_frames = 0;
+  encoder_->thread_count = std::min(available_cores(), most_threads);
+  encoder_->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
+  AvOptions options;
+  if (std::string_view(codec->name) == "libx264") {
+    options.set("preset", "superfast");
+    options.set("crf", "23");
+  } else {
+    constexpr double bits_per_pixel = 0.15;
+    encoder_->bit_rate = std::llround(bits_per_pixel * width * height * av_q2d(frame_rate_));
+  }
+  const LoggedErrors errors;
+  if (const int status = avcodec_open2(encoder_.get(), codec, options.address()); status < 0) {
+    throw Error("cannot start the H.264 encoder: " + errors.first_or(libav_message(status)));
+  }
+}
+
+void Mp4Writer::open_file(const std::filesystem::path& path) {
+  const std::string url = file_url(path);
+  AVFormatContext* muxer = nullptr;
+  check_libav(avformat_alloc_output_context2(&muxer, nullptr, "mp4", url.c_str()), "start an MP4");
+  muxer_.reset(muxer);
+  AVStream& stream = *allocated(avformat_new_stream(muxer, nullptr));
+  stream.time_base = time_base;
+  check_libav(avcodec_parameters_from_context(stream.codecpar, encoder_.get()), "start an MP4");
+
+  AVIOContext* file = nullptr;
+  check_libav(avio_open(&file, url.c_str(), AVIO_FLAG_WRITE), "create the file");
+  file_.reset(file);
+  muxer->pb = file;
+  AvOptions options;
+  options.set("movflags", "+faststart");
+  check_libav(avformat_write_header(muxer, options.address()), "write the file");
+  avio_flush(file);
+  check_libav(file->error, "write the file");
+}
+
+void Mp4Writer::write(const Layout& picture, double seconds) {
+  check_libav(av_frame_make_writable(frame_.get()), "allocate a picture");
+  scaler_.convert(picture, layout_of(*frame_), ColorMatrix::bt709, false);
+  last_pts_ = std::max<std::int64_t>(std::llround(seconds * time_base.den), last_pts_ + 1);
+  frame_->pts = last_pts_;
+  encode(frame_.get());
+}
+
+void Mp4Writer::finish() {
+  encode(nullptr);
+  check_libav(av_write_trailer(muxer_.get()), "write the file");
+  avio_flush(file_.get());
+  check_libav(file_->error, "write the file");
+  muxer_->pb = nullptr;
+  check_libav(avio_close(file_.release()), "close the file");
+}
+
+void Mp4Writer::encode(const AVFrame* frame) {
+  check_libav(avcodec_send_frame(encoder_.get(), frame), "encode a frame");
+  while (true) {
+    const int status = avcodec_receive_packet(encoder_.get(), packet_.get());
+    if (status == AVERROR(EAGAIN) || status == AVERROR_EOF) {
+      return;
+    }
+    check_libav(status, "encode a frame");
+    // Only the last frame's counts. Without one, players leave that frame out.
+    packet_->duration = av_rescale_q(1, av_inv_q(frame_rate_), time_base);
+    av_packet_rescale_ts(packet_.get(), time_base, muxer_->streams[0]->time_base);
+    check_libav(av_write_frame(muxer_.get(), packet_.get()), "write the file");
+    check_libav(file_->error, "write the file");
+  }
+}
+
+}  // namespace saccade::video

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+
+#include "video/libav.h"
+#include "video/scaler.h"
+
+namespace saccade::video {
+
+// Null when this FFmpeg has no software encoder for H.264.
+const AVCodec* find_h264_encoder();
+
+// Writes H.264 in an MP4 that a browser plays. Every fault is an Error.
+class Mp4Writer {
+ public:
+  // The size must be even. A frame rate of 0 is unknown.
+  Mp4Writer(const std::filesystem::path& path, int width, int height, double frame_rate);
+
+  // An RGB picture of the writer's size.
+  void write(const Layout& picture, double seconds);
+
+  // Without this the file has no index, and does not play.
+  void finish();
+
+ private:
+  void open_encoder(int width, int height);
+  void open_file(const std::filesystem::path& path);
+  void encode(const AVFrame* frame);
+
+  AVRational frame_rate_;
+  AvCodecContext encoder_;
+  AvFile file_;
+  std::unique_ptr<AVFormatContext, void (*)(AVFormatContext*)> muxer_;
+  AvFrame frame_;
+  AvPacket packet_ = make_packet();
+  Scaler scaler_{Scaler::Quality::quick};
+  std::int64_t last_pts_ = -1;
+};
+
+}  // namespace saccade::video

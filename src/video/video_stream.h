@@ -1,0 +1,19 @@
+#pragma once
+
+#include "base/picture.h"
+#include "video/libav.h"
+
+namespace saccade::video {
+
+// What a container says about its video. It is valid while its demuxer lives.
+struct VideoStream {
+  const AVCodecParameters* parameters = nullptr;
+  AVRational time_base{1, 1};
+  double frame_rate = 0;          // 0 when unknown.
+  AVRational pixel_aspect{0, 1};  // Beats the codec's own, unless it is 0.
+  Orientation orientation;
+  bool still = false;
+  bool clock_may_jump = false;  // As in a transport stream.
+};
+
+}  // namespace saccade::video
