@@ -1,0 +1,67 @@
+"""Times an ONNX file as a PyTorch module: FP16, channels last, in a CUDA graph."""
+
+import argparse
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import onnx
+import torch
+
+import torch_module
+from peer_timing import frames_per_second, noise_batch
+from reference import Conventions
+
+REPLAYS = 10
+
+
+def captured(module: Any, batch: Any) -> Callable[[], int]:
+    """A step that replays the module as a CUDA graph."""
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(3):
+            module(batch)
+    torch.cuda.synchronize()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        module(batch)
+
+    def step() -> int:
+        for _ in range(REPLAYS):
+            graph.replay()
+        torch.cuda.synchronize()
+        return REPLAYS * len(batch)
+
+    return step
+
+
+def direct(module: Any, batch: Any) -> Callable[[], int]:
+    return lambda: len(module(batch)[0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--batch", type=int, default=32)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--modes", nargs="+", choices=["eager", "compile"])
+    parser.add_argument("--seconds", type=float, default=1.5)
+    arguments = parser.parse_args()
+
+    torch.backends.cudnn.benchmark = True
+    torch.set_grad_enabled(False)
+    module = torch_module.load(arguments.model, arguments.device)
+    pictures = noise_batch(Conventions.of(onnx.load(arguments.model)), arguments.batch)
+    batch = torch_module.to_device(torch.from_numpy(pictures), arguments.device)
+    make_step = captured if arguments.device == "cuda" else direct
+    results = {"version": torch.__version__}
+    for mode in arguments.modes or ["eager", "compile"]:
+        runner = torch.compile(module, dynamic=False) if mode == "compile" else module
+        results[mode] = frames_per_second(make_step(runner, batch), arguments.seconds)
+    print(json.dumps(results))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Runs programs and measures them from outside. A program that fails raises RuntimeError."""
+
+import json
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from typing import IO
+
+
+def words(*arguments: object) -> list[str]:
+    return [str(argument) for argument in arguments]
+
+
+def _failure(command: list[str], cause: str, log: IO[str]) -> RuntimeError:
+    log.seek(0)
+    return RuntimeError(f"{' '.join(command)}: {cause}\n{log.read()[-2000:]}")
+
+
+def run(command: list[str]) -> str:
+    """The program's standard output."""
+    with tempfile.TemporaryFile("w+") as log:
+        result = subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True
+        )
+        if result.returncode != 0:
+            raise _failure(command, f"exit {result.returncode}", log)
+    return result.stdout
+
+
+def seconds_to_first_frame(command: list[str], environment: dict[str, str]) -> float:
+    """Interrupts `saccade run` once a frame's record has come out."""
+    start = time.perf_counter()
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=log) as process,
+    ):
+        assert process.stdout is not None
+        for line in process.stdout:
+            if json.loads(line)["type"] == "frame":
+                seconds = time.perf_counter() - start
+                process.send_signal(signal.SIGINT)
+                process.stdout.read()
+                return seconds
+        raise _failure(command, f"no frame, exit {process.wait()}", log)
+
+
+def _card_mebibytes() -> int:
+    query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
+    return int(run(query))
+
+
+def peak_memory(command: list[str], on_gpu: bool) -> dict[str, float]:
+    """The GPU's figure is sampled, and is for the whole card: nothing else should be using it."""
+    idle = _card_mebibytes() if on_gpu else 0
+    most = idle
+    start = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stderr=log) as process:
+        while (ended := os.wait4(process.pid, os.WNOHANG))[0] == 0:
+            most = max(most, _card_mebibytes() if on_gpu else 0)
+            time.sleep(0.1)
+        process.returncode = os.waitstatus_to_exitcode(ended[1])
+        if process.returncode != 0:
+            raise _failure(command, f"exit {process.returncode}", log)
+    figures = {"host MiB": ended[2].ru_maxrss / 1024, "s": time.perf_counter() - start}
+    return {"GPU MiB": most - idle, **figures} if on_gpu else figures

@@ -1,0 +1,250 @@
+"""Runs Saccade's benchmarks and the peers side by side, and prints one table.
+
+It imports nothing large, because a child's peak memory starts from its parent's.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from processes import peak_memory, run, seconds_to_first_frame, words
+
+HERE = Path(__file__).resolve().parent
+SEEDED = ("yolox-s", "detr-r50")
+FILES = 28
+BATCH = 32
+PIPELINE_FIGURES = {
+    "frames_per_second": "frames/s",
+    "steady_frames_per_second": "frames/s, steady state",
+    "cpu_cores": "CPU cores",
+    "steady_cpu_cores": "CPU cores, steady state",
+    "boxes_per_frame": "boxes a frame",
+}
+
+
+class Benchmarks:
+    """One method for each part. Each adds its figures for one model."""
+
+    def __init__(self, options: argparse.Namespace, model: str) -> None:
+        self.options = options
+        self.figures: dict[str, Any] = {}
+        self.title = f"{model}'s layers, seeded weights" if model in SEEDED else Path(model).name
+        self.model = options.work / f"seeded-{model}.onnx" if model in SEEDED else Path(model)
+        if model in SEEDED and not self.model.exists():
+            run(self.script("generate_model.py", model, options.video, self.model))
+
+    def script(self, name: str, *arguments: object) -> list[str]:
+        return words(sys.executable, HERE / name, *arguments)
+
+    def peer(self, name: str, *arguments: object) -> Any:
+        return json.loads(run(self.script(name, *arguments)).splitlines()[-1])
+
+    def saccade(self, *arguments: object, device: str | None = None) -> list[str]:
+        chosen = ("--model", self.model, "--device", device or self.options.device)
+        return words(self.options.saccade, *arguments, *chosen)
+
+    def bench(self, *arguments: object, device: str | None = None) -> Any:
+        report = self.options.work / "report.json"
+        print(run(self.saccade("bench", *arguments, "--json", report, device=device)), flush=True)
+        return json.loads(report.read_text())["figures"]
+
+    def note(self, label: str, figure: Any) -> None:
+        self.figures[label] = figure
+        print(f"  {row(label, figure)}", file=sys.stderr, flush=True)
+
+    def note_ratio(self, label: str, ours: str, theirs: str) -> None:
+        if ours in self.figures and theirs in self.figures:
+            self.note(label, middle(self.figures[ours]) / middle(self.figures[theirs]))
+
+    def looped(self, times: int) -> Path:
+        path: Path = self.options.work / f"{self.options.video.stem}-x{times}.mp4"
+        if not path.exists():
+            loop = ("-stream_loop", times - 1, "-i", self.options.video)
+            run(words(self.options.ffmpeg, "-v", "error", *loop, "-c", "copy", path))
+        return path
+
+    def torch_peer(self, mode: str, *arguments: object) -> list[str]:
+        chosen = ("--device", self.options.device, "--batch", self.options.batch, "--modes", mode)
+        return self.script("peer_torch.py", self.model, *chosen, *arguments)
+
+    def accuracy(self) -> None:
+        chosen = ("--saccade", self.options.saccade, "--device", self.options.device)
+        video = self.options.video
+        for key, value in self.peer("compare.py", *chosen, "outputs", self.model, video).items():
+            self.note(f"outputs: {key}", value)
+        for key, value in self.peer("compare.py", *chosen, "boxes", self.model, video).items():
+            self.note(f"boxes: {key}", value)
+
+    def network(self) -> None:
+        figures = self.bench("model", "--batch", self.options.batch)
+        self.note("network: frames/s", figures[f"batch_{self.options.batch}_frames_per_second"])
+
+    def _torch(self, mode: str) -> None:
+        label = f"PyTorch, {mode}: frames/s"
+        self.note(label, json.loads(run(self.torch_peer(mode)).splitlines()[-1])[mode])
+        self.note_ratio(f"network / PyTorch, {mode}", "network: frames/s", label)
+
+    def eager(self) -> None:
+        self._torch("eager")
+
+    def compile(self) -> None:
+        self._torch("compile")
+
+    def cpu(self) -> None:
+        ours, theirs = "CPU back end: frames/s", "ONNX Runtime: frames/s"
+        self.note(
+            ours, self.bench("model", "--batch", 1, device="cpu")["batch_1_frames_per_second"]
+        )
+        self.note(theirs, self.peer("peer_onnxruntime.py", self.model))
+        self.note_ratio("CPU back end / ONNX Runtime", ours, theirs)
+
+    def _pipeline(self, label: str, video: Path, copies: int) -> None:
+        counts = ("--copies", copies, "--repeats", self.options.repeats)
+        figures = self.bench("pipeline", video, *counts)
+        for key, name in PIPELINE_FIGURES.items():
+            self.note(f"{label}: {name}", figures[key])
+
+    def many(self) -> None:
+        self._pipeline(f"{FILES} files", self.looped(self.options.loops), FILES)
+
+    def single(self) -> None:
+        self._pipeline("one file", self.looped(2 * self.options.loops), 1)
+
+    def loop(self) -> None:
+        label, chosen = "Python loop: frames/s", ("--device", self.options.device)
+        self.note(label, self.peer("peer_python_loop.py", self.model, self.options.video, *chosen))
+        self.note_ratio(f"{FILES} files / Python loop", f"{FILES} files: frames/s", label)
+
+    def start(self) -> None:
+        command = self.saccade("run", self.options.video)
+        with tempfile.TemporaryDirectory(dir=self.options.work) as cache:
+            caches = {"SACCADE_CACHE": cache, "CUDA_CACHE_PATH": f"{cache}/driver"}
+            for kind in ("cold", "cached"):
+                seconds = seconds_to_first_frame(command, {**os.environ, **caches})
+                self.note(f"first record, {kind}: s", seconds)
+
+    def _memory(self, label: str, source: Path) -> None:
+        command = self.saccade("run", source, "-o", os.devnull)
+        for key, value in peak_memory(command, self.options.device != "cpu").items():
+            self.note(f"{label}: {key}", value)
+
+    def _cache_plans(self, source: Path) -> None:
+        """Building plans takes memory, which must not count against the first of two runs."""
+        seconds_to_first_frame(self.saccade("run", source), dict(os.environ))
+
+    def length(self) -> None:
+        self._cache_plans(self.looped(2))
+        for times in (2, 20):
+            self._memory(f"the video {times} times over", self.looped(times))
+
+    def _clips(self, count: int) -> Path:
+        folder: Path = self.options.work / f"clips-{count}"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        first = folder / "0.mp4"
+        cut = ("-i", self.options.video, "-frames:v", 5, "-c", "copy")
+        run(words(self.options.ffmpeg, "-v", "error", *cut, first))
+        for index in range(1, count):
+            os.link(first, folder / f"{index}.mp4")
+        return folder
+
+    def clips(self) -> None:
+        counts = (self.options.clips // 10, self.options.clips)
+        folders = [self._clips(count) for count in counts]
+        self._cache_plans(folders[0])
+        for count, folder in zip(counts, folders, strict=True):
+            self._memory(f"{count} clips", folder)
+
+
+PARTS: dict[str, Callable[[Benchmarks], None]] = {
+    "accuracy": Benchmarks.accuracy,
+    "network": Benchmarks.network,
+    "eager": Benchmarks.eager,
+    "compile": Benchmarks.compile,
+    "many": Benchmarks.many,
+    "single": Benchmarks.single,
+    "loop": Benchmarks.loop,
+    "start": Benchmarks.start,
+    "length": Benchmarks.length,
+    "clips": Benchmarks.clips,
+    "cpu": Benchmarks.cpu,
+}
+
+
+def middle(figure: Any) -> float:
+    return float(figure["median"] if isinstance(figure, dict) else figure)
+
+
+def row(label: str, figure: Any) -> str:
+    if figure is None:
+        return f"{label:<50}{'not measured':>12}"
+    spread = f"  ({figure['min']:.5g} to {figure['max']:.5g})" if isinstance(figure, dict) else ""
+    return f"{label:<50}{middle(figure):>12.5g}{spread}"
+
+
+def run_part(benchmarks: Benchmarks, part: str) -> None:
+    # torch.compile fills its cache on disk while the one part that is not timed runs.
+    overlaps = part == "accuracy" and "compile" in benchmarks.options.parts
+    if not overlaps:
+        PARTS[part](benchmarks)
+        return
+    with subprocess.Popen(benchmarks.torch_peer("compile", "--seconds", 0), stdout=subprocess.PIPE):
+        PARTS[part](benchmarks)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("video", type=Path, help="what scripts/make-bench-clip writes")
+    parser.add_argument("--saccade", type=Path, default=HERE.parent / "build" / "saccade")
+    parser.add_argument("--ffmpeg", default="ffmpeg")
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument(
+        "--models", nargs="+", default=["yolox-s"], help=f"ONNX files, or one of {SEEDED} to seed"
+    )
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--batch", type=int, default=BATCH, help="for the network and PyTorch")
+    parser.add_argument("--loops", type=int, default=4, help="the length of the files in `many`")
+    parser.add_argument("--repeats", type=int, default=2, help="for `many` and `single`")
+    parser.add_argument("--clips", type=int, default=2000, help="the larger count in `clips`")
+    parser.add_argument("--work", type=Path, default=HERE.parent / "build" / "bench")
+    parser.add_argument("--json", type=Path, help="rewritten after each part")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_arguments()
+    options.work.mkdir(parents=True, exist_ok=True)
+    results: dict[str, dict[str, Any]] = {}
+    failures: list[str] = []
+    for model in options.models:
+        benchmarks = Benchmarks(options, model)
+        results[benchmarks.title] = benchmarks.figures
+        for part in (part for part in PARTS if part in options.parts):
+            started = time.monotonic()
+            try:
+                run_part(benchmarks, part)
+            except (OSError, RuntimeError) as error:
+                print(error, file=sys.stderr)
+                failures.append(f"{benchmarks.title}: {part}")
+            print(f"{model}: {part} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+            if options.json:
+                report = {"command": sys.argv, "models": results, "failures": failures}
+                options.json.write_text(json.dumps(report, indent=1) + "\n")
+    for title, figures in results.items():
+        print(f"\n{title}; {options.device}, batch {options.batch}, {options.video.name}")
+        print("\n".join(row(label, figure) for label, figure in figures.items()))
+    for failure in failures:
+        print(f"FAILED {failure}")
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
