@@ -1,0 +1,133 @@
+#include "engine/cpu/cpu_engine.h"
+
+#include <gtest/gtest.h>
+
+#include <future>
+#include <limits>
+
+#include "engine/cpu/convolution.h"
+#include "engine/cpu/preprocess.h"
+#include "model/detector.h"
+#include "support/random_picture.h"
+
+namespace saccade::engine {
+namespace {
+
+graph::TensorPtr random_tensor(const graph::Shape& shape, float least, float most) {
+  graph::Tensor tensor{shape, std::vector<float>(graph::element_count(shape))};
+  std::mt19937 random(5);
+  for (float& value : tensor.reals) {
+    value = std::uniform_real_distribution(least, most)(random);
+  }
+  return std::make_shared<const graph::Tensor>(std::move(tensor));
+}
+
+graph::Conv random_conv(int channels, int filters, int size, int stride, int groups) {
+  const int pad = (size - 1) / 2;
+  return {random_tensor({filters, channels / groups, size, size}, -0.3F, 0.3F),
+          random_tensor({filters}, 0, 1),
+          {{size, size}, {stride, stride}, {1, 1}, {pad, pad}, {pad, pad}},
+          groups};
+}
+
+// One convolution in YOLOX's conventions, whose boxes depend on every pixel.
+model::Detector noise_detector() {
+  model::Detector detector;
+  graph::Graph& graph = detector.graph;
+  graph.input_shapes = {{1, 3, 32, 32}};
+  graph.inputs = {graph.add_value("image", graph.input_shapes[0])};
+  graph::Conv conv = random_conv(3, 7, 8, 8, 1);
+  conv.epilogue.activation = Function::sigmoid;
+  const auto cells = graph.add_node("cells", conv, graph.inputs, {1, 7, 4, 4});
+  graph.outputs = {graph.add_node("rows", graph::Transpose{{0, 2, 3, 1}}, {cells}, {1, 4, 4, 7})};
+  detector.input = {.width = 32, .height = 32, .scale = {0.004F, 0.004F, 0.004F}};
+  detector.output = {BoxEncoding::grid, 16, 2, 32, 32, 0, 0.45F, 100};
+  detector.class_ids = {0, 1};
+  return detector;
+}
+
+TEST(CpuEngine, AFramesBoxesDoNotDependOnItsBatchOrOnOtherLanes) {
+  const std::unique_ptr<Engine> engine =
+      make_cpu_engine(noise_detector(), {.batch = 2, .lanes = 2});
+  ASSERT_EQ(engine->lane_count(), 2);
+  ASSERT_EQ(engine->batch_sizes(), std::vector{2});
+  const RandomPicture first(picture_form(50, 41), Packing::planar, 1);
+  const RandomPicture second(picture_form(33, 64), Packing::interleaved_chroma, 2);
+  const std::vector<Frame> frames{{first.view()}, {second.view()}};
+  const auto together = engine->lane(0).detect(frames);
+  ASSERT_FALSE(together.at(0).empty());
+  ASSERT_NE(together.at(0), together.at(1));
+
+  const auto repeat_alone = [&](int index) {
+    for (int repeat = 0; repeat < 200; ++repeat) {
+      ASSERT_EQ(engine->lane(index).detect({&frames[index], 1}).at(0), together[index]);
+    }
+  };
+  std::future<void> other = std::async(std::launch::async, repeat_alone, 1);
+  repeat_alone(0);
+  other.get();
+}
+
+TEST(CpuEngine, NoKindOfDetectorLayerFallsToReferenceCode) {
+  const auto image = [](std::int64_t channels, std::int64_t side) {
+    return graph::View{
+        0, 0, {1, channels, side, side}, {side * side * channels, 1, side * channels, channels}};
+  };
+  for (const auto& [channels, filters, size, stride, groups] : {std::array{3, 32, 3, 2, 1},
+                                                                {12, 16, 3, 1, 1},
+                                                                {64, 255, 1, 1, 1},
+                                                                {64, 1, 1, 1, 1},
+                                                                {64, 128, 1, 2, 1},
+                                                                {24, 24, 3, 2, 24},
+                                                                {32, 32, 3, 1, 4}}) {
+    for (const Residual residual : {Residual::before_activation, Residual::after_activation}) {
+      graph::ConvStep step{random_conv(channels, filters, size, stride, groups),
+                           image(channels, 20), image(filters, 20 / stride)};
+      step.conv.epilogue = {Function::silu, 0, residual};
+      step.residual = step.output;
+      const std::string name = cpu::compile_convolution(step).implementation;
+      EXPECT_EQ(name.find("ref"), std::string::npos)
+          << name << ": " << channels << " to " << filters;
+    }
+  }
+}
+
+TEST(CpuEngine, PreprocessingWritesBlocksAndClearsThePitch) {
+  const RandomPicture picture(picture_form(13, 9), Packing::planar, 1);
+  const InputFormat format{.width = 10, .height = 8, .fit = Fit::centred, .padding = 114};
+  const FrameSlot slot = make_slot(picture.view(), format);
+  for (const auto& [block, pitch] : {std::pair{1, 3}, {2, 12}, {2, 16}}) {
+    const int columns = format.width / block;
+    std::vector<float> expected(format.height / block * columns * pitch + 1, 0);
+    for (int pixel = 0; pixel < format.width * format.height; ++pixel) {
+      const int x = pixel % format.width;
+      const int y = pixel / format.width;
+      const int first =
+          (y / block * columns + x / block) * pitch + (y % block * block + x % block) * 3;
+      std::ranges::copy(normalize(format, input_levels<std::uint8_t>(slot, 114, x, y)),
+                        expected.begin() + first);
+    }
+    expected.back() = -1;
+    std::vector<float> image(expected.size(), -1);
+    cpu::preprocess(slot, format, {0, block, pitch}, image.data());
+    EXPECT_EQ(image, expected) << "block " << block << ", pitch " << pitch;
+  }
+}
+
+TEST(CpuNetwork, ASigmoidSaturatesAndKeepsANanFromBecomingAScore) {
+  constexpr float infinity = std::numeric_limits<float>::infinity();
+  graph::Graph graph;
+  graph.input_shapes = {{4}};
+  graph.inputs = {graph.add_value("x", {4})};
+  graph.outputs = {
+      graph.add_node("y", graph::Elementwise{{{Function::sigmoid}}}, graph.inputs, {4})};
+  const graph::Tensor input{{1, 4}, {-infinity, 0, infinity, std::nanf("")}};
+  const std::vector<float> output = make_cpu_network(graph, 1)->run({&input, 1}).at(0).reals;
+  EXPECT_EQ(output.at(0), 0);
+  EXPECT_FLOAT_EQ(output.at(1), 0.5F);
+  EXPECT_EQ(output.at(2), 1);
+  EXPECT_TRUE(std::isnan(output.at(3)));
+}
+
+}  // namespace
+}  // namespace saccade::engine

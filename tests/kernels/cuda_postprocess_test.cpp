@@ -1,0 +1,151 @@
+#include <limits>
+#include <random>
+
+#include "kernels/guarded_buffer.h"
+#include "kernels/postprocess.h"
+#include "support/gpu_test.h"
+
+namespace saccade::kernels {
+namespace {
+
+constexpr int batch = 4;
+constexpr int empty_slot = 2;
+
+class Postprocess : public GpuTest {
+ protected:
+  float uniform(float least, float most) {
+    return std::uniform_real_distribution(least, most)(random);
+  }
+
+  // Scores come in sixteenths, so that many are equal.
+  void fill_yolo_rows(float largest_size) {
+    const bool grid = format.encoding == BoxEncoding::grid;
+    const auto sixteenths = [&] { return static_cast<float>(random() % 17) / 16; };
+    for (int row = 0; row < batch * format.rows; ++row) {
+      for (int axis = 0; axis < 2; ++axis) {
+        scores.push_back(grid ? uniform(-1, 2) : uniform(-20, 340));
+      }
+      for (int axis = 0; axis < 2; ++axis) {
+        scores.push_back(uniform(largest_size / 2, largest_size));
+      }
+      for (int column = 0; column <= format.classes; ++column) {
+        scores.push_back(sixteenths());
+      }
+    }
+  }
+
+  void poison_scores() {
+    using Limits = std::numeric_limits<float>;
+    const std::array poisons{Limits::quiet_NaN(), Limits::infinity(), -Limits::infinity(), -0.0F};
+    for (std::size_t count = 0; count < scores.size() / 300; ++count) {
+      scores[random() % scores.size()] = poisons[count % poisons.size()];
+    }
+  }
+
+  // Launches a captured graph twice, and returns how many the first frame has.
+  std::size_t expect_matches_cpu() {
+    const gpu::Stream stream;
+    std::vector<FrameSlot> slots(batch);
+    slots[0].placement = place(Fit::stretch, 1920, 1080, format.input_width, format.input_height);
+    slots[1].placement = place(Fit::centred, 3775, 1571, format.input_width, format.input_height);
+    slots[3].placement = place(Fit::top_left, 333, 777, format.input_width, format.input_height);
+    const std::vector<float>& box_values = boxes.empty() ? scores : boxes;
+    const GuardedBuffer table(slots, stream);
+    const GuardedBuffer device_scores(scores, stream);
+    const GuardedBuffer device_boxes(box_values, stream);
+    const Postprocessor postprocessor(format, class_ids, batch);
+    const GuardedBuffer results(postprocessor.result_bytes(batch), stream);
+    const gpu::GraphExec graph(stream.view(), [&] {
+      postprocessor.launch({device_scores.data<float>(), device_boxes.data<float>()},
+                           table.data<FrameSlot>(), batch, results.data(), stream.view());
+    });
+    graph.launch(stream.view());
+    const std::vector<std::byte> block = results.download(stream);
+    graph.launch(stream.view());
+    EXPECT_TRUE(results.download(stream) == block) << "two launches differ";
+
+    EXPECT_TRUE(postprocessor.read(block.data(), empty_slot).empty());
+    for (const int frame : {0, 1, 3}) {
+      SCOPED_TRACE("frame " + std::to_string(frame));
+      const RawOutput raw = sample_of({scores.data(), box_values.data()}, format, frame);
+      expect_same(postprocessor.read(block.data(), frame),
+                  find_detections(format, class_ids, raw, slots[frame].placement));
+    }
+    return postprocessor.read(block.data(), 0).size();
+  }
+
+  // Only exponentials may differ, in their last bits.
+  static void expect_same(const std::vector<Detection>& found,
+                          const std::vector<Detection>& expected) {
+    EXPECT_EQ(found.size(), expected.size());
+    for (std::size_t index = 0; index < std::min(found.size(), expected.size()); ++index) {
+      SCOPED_TRACE("detection " + std::to_string(index));
+      ASSERT_NEAR(found[index].score, expected[index].score, 1e-6);
+      ASSERT_EQ(found[index].class_id, expected[index].class_id);
+      for (const auto edge : {&Box::left, &Box::top, &Box::right, &Box::bottom}) {
+        ASSERT_NEAR(found[index].box.*edge, expected[index].box.*edge, 0.01);
+      }
+    }
+  }
+
+  std::mt19937 random{11};
+  OutputFormat format{BoxEncoding::pixels, 9001, 3, 320, 256, 0.97F, 0.45F, 1000};
+  std::vector<int> class_ids{0, 1, 2};
+  std::vector<float> scores;
+  std::vector<float> boxes;
+};
+
+TEST_F(Postprocess, MatchesTheCpuWithFewCandidates) {
+  fill_yolo_rows(80);
+  EXPECT_GT(expect_matches_cpu(), 20);
+}
+
+TEST_F(Postprocess, MatchesTheCpuWhenEveryRowIsACandidateAndFewSurvive) {
+  format.confidence = 0;
+  fill_yolo_rows(200);
+  poison_scores();
+  const std::size_t count = expect_matches_cpu();
+  EXPECT_GT(count, 20);
+  EXPECT_LT(count, 1000);
+}
+
+TEST_F(Postprocess, KeepsTheBestWhenMoreSurviveThanFit) {
+  format.confidence = 0.01F;
+  fill_yolo_rows(20);
+  for (const int limit : {1, 37, 1000}) {
+    format.max_detections = limit;
+    EXPECT_EQ(expect_matches_cpu(), limit);
+  }
+}
+
+TEST_F(Postprocess, FindsNothingBelowTheConfidence) {
+  format.confidence = 1.5F;
+  fill_yolo_rows(80);
+  EXPECT_EQ(expect_matches_cpu(), 0);
+}
+
+TEST_F(Postprocess, DecodesGridsAndFiltersClasses) {
+  format.encoding = BoxEncoding::grid;
+  format.rows = 40 * 32 + 20 * 16 + 10 * 8 + 5 * 4;
+  format.confidence = 0.1F;
+  class_ids = {5, -1, 0};
+  fill_yolo_rows(2);
+  poison_scores();
+  EXPECT_GT(expect_matches_cpu(), 20);
+}
+
+TEST_F(Postprocess, TakesTheSoftmaxOfQueries) {
+  format.encoding = BoxEncoding::queries;
+  format.rows = 101;
+  format.confidence = 0.3F;
+  class_ids = {-1, 0, 1};
+  scores.resize(batch * format.rows * score_pitch(format));
+  boxes.resize(batch * format.rows * box_pitch(format));
+  std::ranges::generate(scores, [&] { return uniform(-2, 2); });
+  std::ranges::generate(boxes, [&] { return uniform(0.1F, 0.9F); });
+  poison_scores();
+  EXPECT_GT(expect_matches_cpu(), 20);
+}
+
+}  // namespace
+}  // namespace saccade::kernels

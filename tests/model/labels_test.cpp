@@ -1,0 +1,69 @@
+#include "model/labels.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "support/temporary_folder.h"
+
+namespace saccade::model {
+namespace {
+
+TEST(Labels, ReadsPythonAndJsonLiterals) {
+  const Labels expected{"cat", "it's, [a] dog"};
+  for (const char* literal :
+       {R"(['cat', "it's, [a] dog"])", R"([ 'cat','it\'s, [a] dog', ])",
+        R"({1: "it's, [a] dog", 0: 'cat'})", R"({"0": "cat", "1": "it's, [a] dog"})"}) {
+    EXPECT_EQ(parse_names(literal), expected) << literal;
+  }
+  EXPECT_EQ(parse_names(R"(['caf\xe9', "\u732b", "\ud83d\udc08", '猫 ', 'a\\b'])"),
+            (Labels{"café", "猫", "🐈", "猫 ", "a\\b"}));
+  EXPECT_EQ(parse_names("[384, 640]"), (Labels{"384", "640"}));
+}
+
+TEST(Labels, RefusesLiteralsThatAreBrokenOrMisnumbered) {
+  for (const char* literal : {"", "cat, dog", "['cat'", "['cat", "['a' 'b']", "['a'] x", "['\\",
+                              "['\\xzz']", "{1: 'a'}", "{0: 'a', 0: 'b'}", "{'a': 0}", "[,]"}) {
+    EXPECT_EQ(parse_names(literal), std::nullopt) << literal;
+  }
+}
+
+TEST(Labels, ReadsAFileAsWindowsSavesIt) {
+  const TemporaryFolder folder;
+  EXPECT_EQ(read_labels(folder.write("labels.txt", "\xEF\xBB\xBF hot dog \r\n\r\n007\r\n\r\n")),
+            (Labels{"hot dog", "007"}));
+}
+
+TEST(Labels, DefaultToCocoForEightyClassesAndOtherwiseToNumbers) {
+  EXPECT_EQ(name_classes(80, false, {}, "").labels.at(79), "toothbrush");
+  EXPECT_EQ(name_classes(91, false, {}, "").labels.at(90), "90");
+}
+
+TEST(Labels, SparseCocoIdsBecomeTheUsualEighty) {
+  const Classes classes = name_classes(91, true, {}, "");
+  EXPECT_EQ(std::ranges::count(classes.ids, -1), 11);
+  for (const auto& [id, label] : {std::pair{1, "person"},
+                                  {13, "stop sign"},
+                                  {27, "backpack"},
+                                  {44, "bottle"},
+                                  {67, "dining table"},
+                                  {70, "toilet"},
+                                  {90, "toothbrush"}}) {
+    EXPECT_EQ(classes.labels.at(classes.ids.at(id)), label);
+  }
+  EXPECT_EQ(name_classes(91, true, Labels(91, "x"), "").ids.at(12), 12);
+}
+
+TEST(Labels, AWrongCountIsAnError) {
+  EXPECT_THROW(name_classes(3, false, Labels{"a", "b"}, "labels.txt"), UsageError);
+}
+
+TEST(Labels, ClassesAreKeptInAnyLetterCase) {
+  Classes classes = name_classes(4, false, Labels{"Crane", "dog", "crane", "cat"}, "");
+  keep_classes(classes, Labels{"CRANE", " cat"});
+  EXPECT_EQ(classes.ids, (std::vector{0, -1, 2, 3}));
+}
+
+}  // namespace
+}  // namespace saccade::model
