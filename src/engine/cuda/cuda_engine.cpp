@@ -1,0 +1,52 @@
+#include "engine/cuda/cuda_engine.h"
+
+#include "engine/cuda/lane.h"
+#include "engine/sizes.h"
+#include "model/detector.h"
+
+namespace saccade::engine {
+namespace {
+
+DeviceMemory describe_memory(const model::Detector& detector, const gpu::Device& device) {
+  // The largest workspace that a plan may ask for, with cuDNN's handle and the graphs.
+  constexpr std::size_t lane_overhead = std::size_t{96} << 20;
+  // For a 1080p frame that the CPU decoded.
+  constexpr std::size_t staging = std::size_t{4} << 20;
+  const std::size_t sample =
+      staging + graph::make_plan(detector.graph, 1, cuda::layout, graph::Feed::image).arena_bytes +
+      kernels::Postprocessor::workspace_bytes(detector.output, 1);
+  return {.free = gpu::free_memory(device),
+          .shared = cuda::Weights::estimate_bytes(detector.graph),
+          .for_lane = [sample](int batch) { return lane_overhead + batch * sample; }};
+}
+
+class CudaEngine final : public Engine {
+ public:
+  CudaEngine(const model::Detector& detector, const gpu::Device& device,
+             const EngineOptions& options)
+      : sizes_(choose_sizes(options, describe_memory(detector, device))),
+        programs_(detector.graph, sizes_.batches, graph::Feed::image, device) {
+    for (int index = 0; index < sizes_.lanes; ++index) {
+      lanes_.push_back(std::make_unique<cuda::CudaLane>(detector, programs_, device, options));
+    }
+  }
+
+  std::vector<int> batch_sizes() const override { return sizes_.batches; }
+  int lane_count() const override { return sizes_.lanes; }
+  Lane& lane(int index) override { return *lanes_.at(index); }
+
+ private:
+  Sizes sizes_;
+  cuda::Programs programs_;
+  std::vector<std::unique_ptr<cuda::CudaLane>> lanes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_cuda_engine(const model::Detector& detector, const gpu::Device& device,
+                                         const EngineOptions& options) {
+  gpu::use_device(device.index);
+  return std::make_unique<CudaEngine>(detector, device, options);
+}
+
+}  // namespace saccade::engine

@@ -1,0 +1,101 @@
+#include <array>
+#include <optional>
+
+#include "base/log.h"
+#include "engine/cuda/cuda_engine.h"
+#include "engine/cuda/program.h"
+
+namespace saccade::engine {
+namespace {
+
+class CudaNetwork final : public Network {
+ public:
+  CudaNetwork(const graph::Graph& graph, int batch, const gpu::Device& device)
+      : device_index_(device.index),
+        programs_(graph, std::array{batch}, graph::Feed::tensors, device),
+        program_(programs_.all().front()),
+        context_(programs_.make_context()) {}
+
+  std::vector<graph::Tensor> run(std::span<const graph::Tensor> inputs) override {
+    gpu::use_device(device_index_);
+    const graph::Plan& plan = program_.plan;
+    for (std::size_t index = 0; index < plan.inputs.size(); ++index) {
+      if (index >= inputs.size() ||
+          std::ssize(inputs[index].reals) != graph::element_count(plan.inputs[index].shape)) {
+        throw Error(
+            fmt::format("input {} must be {}", index, graph::to_string(plan.inputs[index].shape)));
+      }
+      gpu::copy_async(address(plan.inputs[index]), inputs[index].reals.data(),
+                      inputs[index].reals.size() * sizeof(float), stream());
+    }
+    program_.launch(context_);
+    std::vector<graph::Tensor> outputs;
+    for (const graph::View& output : plan.outputs) {
+      outputs.push_back({output.shape, std::vector<float>(graph::element_count(output.shape))});
+      gpu::copy_async(outputs.back().reals.data(), address(output),
+                      outputs.back().reals.size() * sizeof(float), stream());
+    }
+    context_.stream.synchronize();
+    return outputs;
+  }
+
+  double time(int repeats) override {
+    gpu::use_device(device_index_);
+    if (!graph_) {
+      log_steps();
+      graph_.emplace(stream(), [&] { program_.launch(context_, program_.plan.feed_steps); });
+    }
+    return time(*graph_, repeats);
+  }
+
+ private:
+  gpu::StreamView stream() const { return context_.stream.view(); }
+
+  float* address(const graph::View& view) const {
+    return program_.address<float>(context_, view.storage);
+  }
+
+  double time(const gpu::GraphExec& graph, int repeats) const {
+    start_.record(stream());
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      graph.launch(stream());
+    }
+    end_.record(stream());
+    end_.synchronize();
+    return end_.milliseconds_since(start_) / 1e3 / repeats;
+  }
+
+  void log_steps() const {
+    if (!log::enabled(log::Level::debug)) {
+      return;
+    }
+    constexpr int repeats = 10;
+    for (std::size_t index = program_.plan.feed_steps; index < program_.launches.size(); ++index) {
+      const gpu::GraphExec step(stream(), [&] { program_.launch(context_, index, index + 1); });
+      step.launch(stream());
+      const graph::Step& described = program_.plan.steps[index];
+      const graph::Shape shape =
+          std::visit([](auto& work) { return work.output.shape; }, described.work);
+      log::debug("step {} '{}' writes {} in {:.1f} us", index, described.name,
+                 graph::to_string(shape), time(step, repeats) * 1e6);
+    }
+  }
+
+  int device_index_;
+  cuda::Programs programs_;
+  const cuda::Program& program_;
+  cuda::Context context_;
+  std::optional<gpu::GraphExec> graph_;
+  gpu::Event start_{gpu::Event::Use::timing};
+  gpu::Event end_{gpu::Event::Use::timing};
+};
+
+}  // namespace
+
+std::unique_ptr<Network> make_cuda_network(const graph::Graph& graph, int batch,
+                                           const gpu::Device& device) {
+  gpu::use_device(device.index);
+  return std::make_unique<CudaNetwork>(graph, batch, device);
+}
+
+}  // namespace saccade::engine

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cublasLt.h>
+
+#include <memory>
+
+#include "gpu/cuda_owners.h"
+#include "graph/plan.h"
+
+namespace saccade::engine::cuda {
+
+using BlasHandle = std::shared_ptr<cublasLtContext>;
+
+BlasHandle make_blas_handle();
+
+// A batch of FP16 matrix products through cuBLASLt, accumulated in FP32. Safe on any thread.
+class MatMul {
+ public:
+  MatMul(BlasHandle handle, const graph::MatMulStep& step);
+
+  void launch(const void* left, const void* right, void* output, gpu::StreamView stream) const;
+
+ private:
+  using Matrices = gpu::Owner<cublasLtMatrixLayoutOpaque_t, cublasLtMatrixLayoutDestroy>;
+
+  static Matrices describe(const graph::View& view);
+
+  BlasHandle handle_;
+  gpu::Owner<cublasLtMatmulDescOpaque_t, cublasLtMatmulDescDestroy> product_;
+  Matrices left_;
+  Matrices right_;
+  Matrices output_;
+  cublasLtMatmulAlgo_t algorithm_{};
+};
+
+}  // namespace saccade::engine::cuda

@@ -1,0 +1,176 @@
+#include "engine/cuda/program.h"
+
+#include <algorithm>
+
+#include "engine/cuda/matmul.h"
+#include "engine/cuda/tuner.h"
+#include "kernels/chain.h"
+#include "kernels/rows.h"
+
+namespace saccade::engine::cuda {
+namespace {
+
+kernels::ImageShape image_shape(const graph::View& view) {
+  const auto size = [&](int axis) { return static_cast<int>(view.shape[axis]); };
+  return {size(0), size(2), size(3), size(1), static_cast<int>(view.strides[3])};
+}
+
+kernels::ConvShape conv_shape(const graph::ConvStep& step) {
+  const graph::Conv& conv = step.conv;
+  kernels::ConvShape shape{.input = image_shape(step.input),
+                           .output = image_shape(step.output),
+                           .residual_pitch = step.residual ? image_shape(*step.residual).pitch : 0,
+                           .window = conv.window,
+                           .groups = conv.groups,
+                           .group_channels = static_cast<int>(conv.weights->shape[1]),
+                           .group_filters = static_cast<int>(conv.weights->shape[0]) / conv.groups,
+                           .epilogue = conv.epilogue};
+  // Padded channels join the one group, or get a group each.
+  if (conv.groups == 1) {
+    shape.group_channels = shape.input.channels;
+    shape.group_filters = shape.output.channels;
+  } else if (shape.is_depthwise()) {
+    shape.groups = shape.input.channels;
+  }
+  return shape;
+}
+
+// Where a view starts: at a constant, or in whichever arena the program runs on.
+struct Address {
+  std::byte* constant = nullptr;
+  std::size_t offset = 0;
+
+  void* in(const Context& context) const {
+    return (constant != nullptr ? constant : context.arena.data()) + offset;
+  }
+};
+
+// Turns each kind of step into its launch.
+struct Lowering {
+  Address address(const graph::View& view) const {
+    const graph::Storage& storage = plan.storages[view.storage];
+    const std::size_t offset = view.offset * element_size(storage.element);
+    if (storage.constant) {
+      return {reinterpret_cast<std::byte*>(weights.constant(storage.constant)), offset};
+    }
+    return {nullptr, storage.arena_offset + offset};
+  }
+
+  kernels::ChainOperand operand(const graph::View& view) const {
+    kernels::ChainOperand result{.element = plan.storages[view.storage].element};
+    std::copy(view.strides.begin(), view.strides.end(), result.strides.begin());
+    return result;
+  }
+
+  auto rows(const graph::View& input, const graph::View& output) const {
+    return
+        [from = address(input), to = address(output), shape = input.shape](const Context& context) {
+          return kernels::Rows{from.in(context), to.in(context), static_cast<int>(shape[0]),
+                               static_cast<int>(shape[1])};
+        };
+  }
+
+  Launch operator()(const graph::ConvStep& step) const {
+    const kernels::ConvShape shape = conv_shape(step);
+    return [convolution = convolutions.at(to_string(shape)), input = address(step.input),
+            filters = weights.filters(step.conv, shape), bias = weights.bias(step.conv, shape),
+            residual = step.residual ? std::optional(address(*step.residual)) : std::nullopt,
+            output = address(step.output)](const Context& context) {
+      convolution.launch({input.in(context), filters, bias,
+                          residual ? residual->in(context) : nullptr, output.in(context)},
+                         context);
+    };
+  }
+
+  Launch operator()(const graph::MaxPoolStep& step) const {
+    return [step, input = address(step.input),
+            output = address(step.output)](const Context& context) {
+      kernels::launch_max_pool(step.window, image_shape(step.input), input.in(context),
+                               image_shape(step.output), output.in(context), context.stream.view());
+    };
+  }
+
+  Launch operator()(const graph::MatMulStep& step) const {
+    blas = blas ? blas : make_blas_handle();
+    return [product = std::make_shared<const MatMul>(blas, step), left = address(step.left),
+            right = address(step.right), output = address(step.output)](const Context& context) {
+      product->launch(left.in(context), right.in(context), output.in(context),
+                      context.stream.view());
+    };
+  }
+
+  Launch operator()(const graph::SoftmaxStep& step) const {
+    return [rows_in = rows(step.input, step.output)](const Context& context) {
+      kernels::launch_softmax(rows_in(context), context.stream.view());
+    };
+  }
+
+  Launch operator()(const graph::LayerNormStep& step) const {
+    return [rows_in = rows(step.input, step.output), scale = weights.constant(step.norm.scale),
+            bias = weights.constant(step.norm.bias),
+            epsilon = step.norm.epsilon](const Context& context) {
+      kernels::launch_layer_norm(rows_in(context), scale, bias, epsilon, context.stream.view());
+    };
+  }
+
+  Launch operator()(const graph::ChainStep& step) const {
+    kernels::Chain chain{.rank = static_cast<int>(step.output.shape.size()),
+                         .output = operand(step.output),
+                         .link_count = static_cast<int>(step.links.size())};
+    std::copy(step.output.shape.begin(), step.output.shape.end(), chain.shape.begin());
+    std::copy(step.links.begin(), step.links.end(), chain.links.begin());
+    std::vector<Address> inputs;
+    for (const graph::View& input : step.inputs) {
+      chain.inputs.at(chain.input_count++) = operand(input);
+      inputs.push_back(address(input));
+    }
+    return [chain, inputs, output = address(step.output)](const Context& context) {
+      kernels::Chain bound = chain;
+      bound.output.data = output.in(context);
+      for (std::size_t index = 0; index < inputs.size(); ++index) {
+        bound.inputs[index].data = inputs[index].in(context);
+      }
+      kernels::launch_chain(bound, context.stream.view());
+    };
+  }
+
+  const graph::Plan& plan;
+  const Convolutions& convolutions;
+  Weights& weights;
+  BlasHandle& blas;  // Made on first use: most detectors need none, and it is slow to start.
+};
+
+}  // namespace
+
+void Program::launch(const Context& context, std::size_t first, std::size_t last) const {
+  for (std::size_t index = first; index < std::min(last, launches.size()); ++index) {
+    launches[index](context);
+  }
+}
+
+Programs::Programs(const graph::Graph& graph, std::span<const int> batches, graph::Feed feed,
+                   const gpu::Device& device) {
+  std::vector<kernels::ConvShape> shapes;
+  for (const int batch : batches) {
+    programs_.push_back({graph::make_plan(graph, batch, layout, feed), {}});
+    arena_bytes_ = std::max(arena_bytes_, programs_.back().plan.arena_bytes);
+    for (const graph::Step& step : programs_.back().plan.steps) {
+      if (const auto* conv = std::get_if<graph::ConvStep>(&step.work)) {
+        shapes.push_back(conv_shape(*conv));
+      }
+    }
+  }
+  const Convolutions convolutions = choose_convolutions(shapes, device);
+  for (const auto& [key, convolution] : convolutions) {
+    workspace_bytes_ = std::max(workspace_bytes_, convolution.workspace_bytes());
+  }
+  BlasHandle blas;
+  for (Program& program : programs_) {
+    const Lowering lowering{program.plan, convolutions, weights_, blas};
+    for (const graph::Step& step : program.plan.steps) {
+      program.launches.push_back(std::visit(lowering, step.work));
+    }
+  }
+}
+
+}  // namespace saccade::engine::cuda

@@ -1,0 +1,104 @@
+#include "engine/cuda/trial.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/log.h"
+
+namespace saccade::engine::cuda {
+namespace {
+
+using kernels::ConvShape;
+
+std::size_t output_bytes(const ConvShape& shape) {
+  return shape.output.bytes();
+}
+
+std::size_t operand_bytes(const ConvShape& shape) {
+  return std::max({shape.input.bytes(), std::size_t{2} * shape.output.channels,
+                   std::size_t{2} * shape.output.pixels() * shape.residual_pitch});
+}
+
+std::size_t weight_bytes(const ConvShape& shape) {
+  return std::size_t{2} * shape.weight_count();
+}
+
+std::size_t most(std::span<const ConvShape> shapes, std::size_t (*bytes)(const ConvShape&)) {
+  std::size_t result = 0;
+  for (const ConvShape& shape : shapes) {
+    result = std::max(result, bytes(shape));
+  }
+  return result;
+}
+
+// The bias and the residual are read from other parts of the input's random numbers.
+constexpr std::size_t operand_shift = 256;
+
+}  // namespace
+
+Trial::Trial(std::span<const ConvShape> shapes, std::size_t workspace_bytes)
+    : context_(most(shapes, output_bytes), workspace_bytes),
+      operands_(most(shapes, operand_bytes) + 2 * operand_shift),
+      weights_(most(shapes, weight_bytes)) {
+  kernels::launch_fill_random(operands_.data(), operands_.size() / 2, 1, 1, context_.stream.view());
+}
+
+std::optional<float> Trial::microseconds(const ConvShape& shape, const Convolution& candidate) {
+  const int products = shape.window.size[0] * shape.window.size[1] * shape.group_channels;
+  kernels::launch_fill_random(weights_.data(), shape.weight_count(),
+                              3 / std::sqrt(static_cast<float>(products)), 2,
+                              context_.stream.view());
+  const bool has_residual = shape.epilogue.residual != Residual::none;
+  const kernels::ConvData data{
+      .input = operands_.data(),
+      .weights = weights_.data(),
+      .bias = operands_.data() + operand_shift,
+      .residual = has_residual ? operands_.data() + 2 * operand_shift : nullptr,
+      .output = context_.arena.data()};
+  try {
+    if (is_correct(shape, data, candidate)) {
+      return time(data, candidate);
+    }
+    log::debug("{}: {} gives wrong results", to_string(shape), candidate.name());
+  } catch (const CudnnError& error) {
+    cudaGetLastError();
+    log::debug("{}: {}: {}", to_string(shape), candidate.name(), error.what());
+  }
+  return std::nullopt;
+}
+
+bool Trial::is_correct(const ConvShape& shape, const kernels::ConvData& data,
+                       const Convolution& candidate) {
+  const gpu::StreamView stream = context_.stream.view();
+  gpu::check(cudaMemsetAsync(data.output, kernels::poison_byte, shape.output.bytes(), stream),
+             "fill memory");
+  gpu::check(cudaMemsetAsync(mismatches_.data(), 0, mismatches_.size(), stream), "clear memory");
+  candidate.launch(data, context_);
+  kernels::launch_spot_check(shape, data, mismatches_.data<int>(), stream);
+  int mismatches = 0;
+  gpu::copy_async(&mismatches, mismatches_.data(), sizeof mismatches, stream);
+  context_.stream.synchronize();
+  return mismatches == 0;
+}
+
+// In a graph, because cuDNN takes longer to launch a small layer than the card takes to run it.
+float Trial::time(const kernels::ConvData& data, const Convolution& candidate) {
+  constexpr int launches = 4;
+  constexpr int rounds = 3;
+  const gpu::StreamView stream = context_.stream.view();
+  const gpu::GraphExec graph(stream, [&] {
+    for (int launch = 0; launch < launches; ++launch) {
+      candidate.launch(data, context_);
+    }
+  });
+  graph.launch(stream);
+  start_.record(stream);
+  for (int round = 0; round < rounds; ++round) {
+    graph.launch(stream);
+  }
+  end_.record(stream);
+  end_.synchronize();
+  return end_.milliseconds_since(start_) * 1000 / (launches * rounds);
+}
+
+}  // namespace saccade::engine::cuda

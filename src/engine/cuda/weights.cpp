@@ -1,0 +1,85 @@
+#include "engine/cuda/weights.h"
+
+#include <cuda_fp16.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "base/error.h"
+
+namespace saccade::engine::cuda {
+namespace {
+
+__half to_half(float number) {
+  constexpr float largest = 65504;
+  if (std::abs(number) > largest) {
+    throw UsageError(fmt::format(
+        "the model has a weight of {}, which FP16 cannot hold; run it with --device cpu", number));
+  }
+  return __float2half(number);
+}
+
+}  // namespace
+
+std::size_t Weights::estimate_bytes(const graph::Graph& graph) {
+  std::size_t bytes = 0;
+  for (const graph::Node& node : graph.nodes) {
+    if (const auto* conv = std::get_if<graph::Conv>(&node.operation)) {
+      bytes += conv->weights->reals.size() * sizeof(__half);
+    } else if (const auto* linear = std::get_if<graph::Linear>(&node.operation)) {
+      bytes += linear->weights->reals.size() * sizeof(__half);
+    }
+  }
+  for (const graph::Value& value : graph.values) {
+    bytes += value.constant ? value.constant->reals.size() * sizeof(float) : 0;
+  }
+  return bytes;
+}
+
+template <typename Make>
+std::byte* Weights::upload(const graph::TensorPtr& tensor, Form form, Make make) {
+  auto found = buffers_.find({tensor, form});
+  if (found == buffers_.end()) {
+    const auto numbers = make();
+    gpu::DeviceBuffer buffer(numbers.size() * sizeof numbers[0]);
+    gpu::copy_async(buffer.data(), numbers.data(), buffer.size(), stream_.view());
+    stream_.synchronize();
+    found = buffers_.emplace(std::tuple(tensor, form), std::move(buffer)).first;
+  }
+  return found->second.data();
+}
+
+const void* Weights::filters(const graph::Conv& conv, const kernels::ConvShape& shape) {
+  const Form form = shape.is_depthwise() ? Form::depthwise_filters
+                    : shape.groups > 1   ? Form::grouped_filters
+                                         : Form::filters;
+  return upload(conv.weights, form, [&] {
+    std::vector<__half> halves(shape.weight_count(), to_half(0));
+    const graph::Shape& sizes = conv.weights->shape;
+    const float* next = conv.weights->reals.data();
+    for (int filter = 0; filter < sizes[0]; ++filter) {
+      for (int channel = 0; channel < sizes[1]; ++channel) {
+        for (int tap = 0; tap < sizes[2] * sizes[3]; ++tap) {
+          halves[shape.weight_index(filter, tap, channel)] = to_half(*next++);
+        }
+      }
+    }
+    return halves;
+  });
+}
+
+const void* Weights::bias(const graph::Conv& conv, const kernels::ConvShape& shape) {
+  return upload(conv.bias, Form::bias, [&] {
+    std::vector<__half> halves(shape.output.channels, to_half(0));
+    std::transform(conv.bias->reals.begin(), conv.bias->reals.end(), halves.begin(), to_half);
+    return halves;
+  });
+}
+
+float* Weights::constant(const graph::TensorPtr& tensor) {
+  return reinterpret_cast<float*>(upload(tensor, Form::constant, [&] { return tensor->reals; }));
+}
+
+}  // namespace saccade::engine::cuda

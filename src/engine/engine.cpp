@@ -1,0 +1,32 @@
+#include "engine/engine.h"
+
+#include "engine/cpu/cpu_engine.h"
+#include "engine/cuda/cuda_engine.h"
+#include "engine/network.h"
+
+namespace saccade::engine {
+
+// Without the toolkit, gpu::select_device never gives a device.
+
+std::unique_ptr<Engine> make_engine(const model::Detector& detector,
+                                    [[maybe_unused]] const std::optional<gpu::Device>& device,
+                                    const EngineOptions& options) {
+#if SACCADE_WITH_CUDA
+  if (device) {
+    return make_cuda_engine(detector, *device, options);
+  }
+#endif
+  return make_cpu_engine(detector, options);
+}
+
+std::unique_ptr<Network> make_network(const graph::Graph& graph, int batch,
+                                      [[maybe_unused]] const std::optional<gpu::Device>& device) {
+#if SACCADE_WITH_CUDA
+  if (device) {
+    return make_cuda_network(graph, batch, *device);
+  }
+#endif
+  return make_cpu_network(graph, batch);
+}
+
+}  // namespace saccade::engine

@@ -1,0 +1,50 @@
+#include "engine/sizes.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace saccade::engine {
+namespace {
+
+// One lane computes while one uploads and one is refilled.
+constexpr int preferred_lanes = 3;
+constexpr int preferred_batch = 32;
+
+}  // namespace
+
+Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory) {
+  const std::size_t budget = options.memory_budget > 0 ? options.memory_budget : memory.free / 2;
+  int batch = options.batch > 0 ? options.batch : preferred_batch;
+  int lanes = options.lanes > 0 ? options.lanes : preferred_lanes;
+  const auto needed = [&] { return memory.shared + lanes * memory.for_lane(batch); };
+  while (needed() > budget) {
+    // The second lane is worth more than a large batch, and the third less.
+    const bool batch_can_shrink = options.batch == 0 && batch > 1;
+    if (options.lanes == 0 && lanes > (batch_can_shrink ? 2 : 1)) {
+      --lanes;
+    } else if (batch_can_shrink) {
+      batch /= 2;
+    } else {
+      break;
+    }
+  }
+  if (needed() > memory.free) {
+    throw UsageError(fmt::format(
+        "{} lane(s) with a batch of {} need {} on the card, which has {} free; {}", lanes, batch,
+        format_bytes(needed()), format_bytes(memory.free),
+        lanes * batch > 1 ? "lower pipeline.batch or pipeline.lanes" : "use a smaller model"));
+  }
+  Sizes sizes{{}, lanes};
+  // Each size costs seconds on the first start, and small batches are cheap to pad.
+  for (const int smaller : {1, 4, 16}) {
+    if (options.batch == 0 && smaller < batch) {
+      sizes.batches.push_back(smaller);
+    }
+  }
+  sizes.batches.push_back(batch);
+  return sizes;
+}
+
+}  // namespace saccade::engine

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <vector>
+
+#include "engine/engine.h"
+
+namespace saccade::engine {
+
+struct Sizes {
+  std::vector<int> batches;  // Ascending.
+  int lanes = 0;
+
+  friend bool operator==(const Sizes&, const Sizes&) = default;
+};
+
+struct DeviceMemory {
+  std::size_t free = 0;
+  std::size_t shared = 0;                          // What all the lanes need once: the weights.
+  std::function<std::size_t(int batch)> for_lane;  // What one lane needs for its largest batch.
+};
+
+// Fills in the sizes that the options leave open, within their budget where that is possible.
+// Throws UsageError when the result would not fit in the free memory.
+Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory);
+
+}  // namespace saccade::engine

@@ -1,0 +1,235 @@
+#include "kernels/vectors.cuh"
+#include "kernels/windows.h"
+
+namespace saccade::kernels {
+namespace {
+
+__device__ const __half* halves(const void* data) {
+  return static_cast<const __half*>(data);
+}
+
+struct Pixel {
+  int index;
+  int sample;
+  int y;
+  int x;
+};
+
+// Splits a thread's index into a pixel and a place among that pixel's channels.
+class PixelGrid {
+ public:
+  PixelGrid(const ImageShape& image, int places)
+      : count(image.pixels() * places),
+        places_(places),
+        width_(image.width),
+        height_(image.height) {}
+
+  __device__ Pixel locate(unsigned index, int& place) const {
+    place = places_.peel(index);
+    const int pixel = static_cast<int>(index);
+    const int x = width_.peel(index);
+    const int y = height_.peel(index);
+    return {pixel, static_cast<int>(index), y, x};
+  }
+
+  unsigned count;
+
+ private:
+  Divisor places_;
+  Divisor width_;
+  Divisor height_;
+};
+
+// Calls visit(tap, offset) for each input pixel under the output pixel's window.
+template <int Size = 0, typename Visit>
+__device__ void for_each_tap(const Window& window, const ImageShape& input, const Pixel& pixel,
+                             Visit visit) {
+  const int rows = Size > 0 ? Size : window.size[0];
+  const int columns = Size > 0 ? Size : window.size[1];
+#pragma unroll
+  for (int row = 0; row < rows; ++row) {
+    const int y = pixel.y * window.stride[0] - window.pad_before[0] + row * window.dilation[0];
+#pragma unroll
+    for (int column = 0; column < columns; ++column) {
+      const int x = pixel.x * window.stride[1] - window.pad_before[1] + column * window.dilation[1];
+      if (y >= 0 && y < input.height && x >= 0 && x < input.width) {
+        visit(row * columns + column,
+              ((pixel.sample * input.height + y) * input.width + x) * input.pitch);
+      }
+    }
+  }
+}
+
+__device__ float convolve(const ConvShape& shape, const ConvData& data, const Pixel& pixel,
+                          int filter) {
+  float sum = __half2float(halves(data.bias)[filter]);
+  const int group = filter / shape.group_filters;
+  if (group < shape.groups) {
+    for_each_tap(shape.window, shape.input, pixel, [&](int tap, int offset) {
+      const __half* input = halves(data.input) + offset + group * shape.group_channels;
+      const __half* weights = halves(data.weights) + shape.weight_index(filter, tap, 0);
+      for (int channel = 0; channel < shape.group_channels; ++channel) {
+        sum += __half2float(input[channel]) * __half2float(weights[channel]);
+      }
+    });
+  }
+  const float residual =
+      shape.epilogue.residual == Residual::none
+          ? 0
+          : __half2float(halves(data.residual)[pixel.index * shape.residual_pitch + filter]);
+  return apply(shape.epilogue, sum, residual);
+}
+
+__global__ void direct_conv(const __grid_constant__ ConvShape shape, ConvData data,
+                            PixelGrid grid) {
+  if (thread_index() < grid.count) {
+    int filter = 0;
+    const Pixel pixel = grid.locate(thread_index(), filter);
+    static_cast<__half*>(data.output)[pixel.index * shape.output.pitch + filter] =
+        __float2half(convolve(shape, data, pixel, filter));
+  }
+}
+
+template <int Size>
+__global__ void depthwise_conv(const __grid_constant__ ConvShape shape, ConvData data,
+                               PixelGrid grid) {
+  if (thread_index() >= grid.count) {
+    return;
+  }
+  int channel = 0;
+  const Pixel pixel = grid.locate(thread_index(), channel);
+  channel *= vector_width;
+  float sums[vector_width];
+  load_floats(halves(data.bias) + channel, sums);
+  for_each_tap<Size>(shape.window, shape.input, pixel, [&](int tap, int offset) {
+    float inputs[vector_width];
+    float weights[vector_width];
+    load_floats(halves(data.input) + offset + channel, inputs);
+    load_floats(halves(data.weights) + tap * shape.groups + channel, weights);
+#pragma unroll
+    for (int lane = 0; lane < vector_width; ++lane) {
+      sums[lane] += inputs[lane] * weights[lane];
+    }
+  });
+  float residuals[vector_width] = {};
+  if (shape.epilogue.residual != Residual::none) {
+    load_floats(halves(data.residual) + pixel.index * shape.residual_pitch + channel, residuals);
+  }
+  if (shape.epilogue.activation == Function::silu && shape.epilogue.residual == Residual::none) {
+    // The exact division and exponential would cost more than the convolution.
+#pragma unroll
+    for (float& sum : sums) {
+      sum = __fdividef(sum, 1 + __expf(-sum));
+    }
+  } else {
+#pragma unroll
+    for (int lane = 0; lane < vector_width; ++lane) {
+      sums[lane] = apply(shape.epilogue, sums[lane], residuals[lane]);
+    }
+  }
+  store_floats(static_cast<__half*>(data.output) + pixel.index * shape.output.pitch + channel,
+               sums);
+}
+
+template <int Size>
+__global__ void max_pool(Window window, ImageShape input_shape, const __half* input,
+                         int output_pitch, __half* output, PixelGrid grid) {
+  if (thread_index() >= grid.count) {
+    return;
+  }
+  int channel = 0;
+  const Pixel pixel = grid.locate(thread_index(), channel);
+  channel *= vector_width;
+  HalfVector largest;
+  for (__half2& pair : largest.pairs) {
+    pair = __float2half2_rn(-INFINITY);
+  }
+  for_each_tap<Size>(window, input_shape, pixel, [&](int /*tap*/, int offset) {
+    const HalfVector values = load_vector(input + offset + channel);
+#pragma unroll
+    for (int pair = 0; pair < vector_width / 2; ++pair) {
+      largest.pairs[pair] = __hmax2(largest.pairs[pair], values.pairs[pair]);
+    }
+  });
+  store_vector(output + pixel.index * output_pitch + channel, largest);
+}
+
+__device__ std::uint32_t scramble(std::uint32_t bits) {
+  bits = (bits ^ (bits >> 16)) * 0x45D9F3BU;
+  bits = (bits ^ (bits >> 16)) * 0x45D9F3BU;
+  return bits ^ (bits >> 16);
+}
+
+__global__ void fill_random(__half* data, std::size_t count, float limit, std::uint32_t seed) {
+  if (thread_index() < count) {
+    const auto bits = static_cast<int>(scramble(thread_index() + scramble(seed)));
+    data[thread_index()] = __float2half(static_cast<float>(bits) * 0x1p-31F * limit);
+  }
+}
+
+__global__ void spot_check(const __grid_constant__ ConvShape shape, ConvData data, PixelGrid grid,
+                           int* mismatches) {
+  // The first and last pixels, where padding and partial tiles are, and a scattering of the rest.
+  const unsigned near = thread_index() / 8 % grid.count;
+  const unsigned index = thread_index() % 8 == 0   ? near
+                         : thread_index() % 8 == 1 ? grid.count - 1 - near
+                                                   : scramble(thread_index()) % grid.count;
+  int filter = 0;
+  const Pixel pixel = grid.locate(index, filter);
+  const __half found = halves(data.output)[index];
+  bool agrees = __half_as_ushort(found) == poison_byte * 0x101;
+  if (filter < shape.output.channels) {
+    const float expected = convolve(shape, data, pixel, filter);
+    agrees = fabsf(__half2float(found) - expected) <= 0.01F * (1 + fabsf(expected));
+  }
+  if (!agrees) {
+    atomicAdd(mismatches, 1);
+  }
+}
+
+bool is_square(const Window& window, int size) {
+  return window.size[0] == size && window.size[1] == size;
+}
+
+}  // namespace
+
+void launch_direct_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream) {
+  const PixelGrid grid(shape.output, shape.output.channels);
+  direct_conv<<<blocks_for(grid.count), block_threads, 0, stream>>>(shape, data, grid);
+  gpu::check(cudaGetLastError(), "launch a convolution");
+}
+
+void launch_depthwise_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream) {
+  const PixelGrid grid(shape.output, shape.output.channels / vector_width);
+  const auto kernel = is_square(shape.window, 3) ? depthwise_conv<3> : depthwise_conv<0>;
+  kernel<<<blocks_for(grid.count), block_threads, 0, stream>>>(shape, data, grid);
+  gpu::check(cudaGetLastError(), "launch a depthwise convolution");
+}
+
+void launch_max_pool(const Window& window, const ImageShape& input_shape, const void* input,
+                     const ImageShape& output_shape, void* output, gpu::StreamView stream) {
+  const PixelGrid grid(output_shape, output_shape.channels / vector_width);
+  const auto kernel = is_square(window, 5) ? max_pool<5> : max_pool<0>;
+  kernel<<<blocks_for(grid.count), block_threads, 0, stream>>>(
+      window, input_shape, static_cast<const __half*>(input), output_shape.pitch,
+      static_cast<__half*>(output), grid);
+  gpu::check(cudaGetLastError(), "launch a pooling layer");
+}
+
+void launch_fill_random(void* data, std::size_t count, float limit, std::uint32_t seed,
+                        gpu::StreamView stream) {
+  fill_random<<<blocks_for(static_cast<std::int64_t>(count)), block_threads, 0, stream>>>(
+      static_cast<__half*>(data), count, limit, seed);
+  gpu::check(cudaGetLastError(), "launch a random fill");
+}
+
+void launch_spot_check(const ConvShape& shape, const ConvData& data, int* mismatches,
+                       gpu::StreamView stream) {
+  constexpr int samples = 4096;
+  constexpr int threads = 32;
+  spot_check<<<samples / threads, threads, 0, stream>>>(
+      shape, data, PixelGrid(shape.output, shape.output.pitch), mismatches);
+  gpu::check(cudaGetLastError(), "launch a convolution's check");
+}
+
+}  // namespace saccade::kernels

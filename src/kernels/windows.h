@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/operations.h"
+#include "gpu/cuda_owners.h"
+
+// Layers that slide a window over NHWC FP16 images.
+namespace saccade::kernels {
+
+// Channels and pitches are multiples of 8, and data is aligned to 16 bytes.
+struct ImageShape {
+  int batch = 0;
+  int height = 0;
+  int width = 0;
+  int channels = 0;
+  int pitch = 0;  // Elements from one pixel to the next.
+
+  constexpr int pixels() const { return batch * height * width; }
+  constexpr std::size_t bytes() const { return std::size_t{2} * pixels() * pitch; }
+  constexpr ImageShape dense() const { return {batch, height, width, channels, channels}; }
+};
+
+struct ConvShape {
+  ImageShape input;
+  ImageShape output;
+  int residual_pitch = 0;
+  Window window;
+  // Groups need not cover all the channels. Outputs that they leave get only the epilogue.
+  int groups = 1;
+  int group_channels = 0;
+  int group_filters = 0;
+  Epilogue epilogue;
+
+  constexpr bool is_depthwise() const { return group_channels == 1 && group_filters == 1; }
+  constexpr int weight_count() const {
+    return groups * group_filters * window.size[0] * window.size[1] * group_channels;
+  }
+
+  // `tap` counts the window's places row by row. Depthwise weights have their filters innermost.
+  constexpr int weight_index(int filter, int tap, int channel) const {
+    return is_depthwise()
+               ? tap * groups + filter
+               : (filter * window.size[0] * window.size[1] + tap) * group_channels + channel;
+  }
+};
+
+struct ConvData {
+  const void* input = nullptr;
+  const void* weights = nullptr;
+  const void* bias = nullptr;  // One for each output channel.
+  const void* residual = nullptr;
+  void* output = nullptr;
+};
+
+// Takes any shape, slowly.
+void launch_direct_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream);
+
+// Needs a group for each channel.
+void launch_depthwise_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream);
+
+void launch_max_pool(const Window& window, const ImageShape& input_shape, const void* input,
+                     const ImageShape& output_shape, void* output, gpu::StreamView stream);
+
+// For trying out a convolution's implementations.
+
+// Seeded FP16 numbers from -limit to limit.
+void launch_fill_random(void* data, std::size_t count, float limit, std::uint32_t seed,
+                        gpu::StreamView stream);
+
+constexpr int poison_byte = 0xFF;
+
+// Recomputes a few thousand outputs directly, and adds those that differ to `mismatches`. The
+// output must have been filled with `poison_byte`, which the gaps between its pixels must still
+// hold.
+void launch_spot_check(const ConvShape& shape, const ConvData& data, int* mismatches,
+                       gpu::StreamView stream);
+
+}  // namespace saccade::kernels
