@@ -71,26 +71,33 @@ bool is_mp4_format(std::string_view name) {
   return name.starts_with("mov,");
 }
 
-// Null when nothing fits.
-const AVInputFormat* probe_format(AVIOContext& file, const std::string& path) {
+struct Probe {
+  const AVInputFormat* format = nullptr;  // Null when nothing fits.
+  bool by_name_only = false;
+};
+
+Probe probe_format(AVIOContext& file, const std::string& path) {
   // libav would take "%d" or "*" in the real name for a sequence of pictures.
   std::string extension = lower_case(fs::path(path).extension().string());
   if (extension.find_first_of("%*?{[") != std::string::npos) {
     extension.clear();
   }
   const AVInputFormat* format = nullptr;
-  const int status =
+  const int score =
       av_probe_input_buffer2(&file, &format, ("input" + extension).c_str(), nullptr, 0, 0);
-  if (status < 0) {
+  if (score < 0) {
     check_libav(file.error, "read the file");
-    return nullptr;
+    return {};
   }
   // Phones append depth and gain maps to a photo, which these two would give as further frames.
   const std::string_view name = format->name;
   if ((name == "jpeg_pipe" || name == "mjpeg") && (extension == ".jpg" || extension == ".jpeg")) {
-    return av_find_input_format("image2");
+    return {av_find_input_format("image2")};
   }
-  return format;
+  if (name == "jpeg_pipe" && (extension == ".mjpg" || extension == ".mjpeg")) {
+    return {av_find_input_format("mjpeg")};
+  }
+  return {format, score <= 1};
 }
 
 // libav can render a text file as a video of a terminal.
@@ -166,7 +173,8 @@ void Demuxer::open_container() {
   AVIOContext* file = nullptr;
   check_libav(avio_open2(&file, url.c_str(), AVIO_FLAG_READ, &interrupt, nullptr), "open the file");
   file_.reset(file);
-  format_ = probe_format(*file_, path_);
+  const Probe probe = probe_format(*file_, path_);
+  format_ = probe.format;
   if (format_ == nullptr) {
     refuse(unknown_cause);
   }
@@ -182,6 +190,9 @@ void Demuxer::open_container() {
   const LoggedErrors errors;
   const int status = avformat_open_input(&input, url.c_str(), format_, options.address());
   input_.reset(input);
+  if (status < 0 && probe.by_name_only) {
+    refuse(unknown_cause);
+  }
   if (status < 0 && errors.mention("moov atom not found")) {
     refuse("the file has no index (moov atom): its recording or its copy was cut short");
   }
@@ -224,15 +235,29 @@ AVPacket* Demuxer::read() {
     } else if (end_status_ < 0) {
       break;
     } else if (packet_->stream_index == stream_index_ && packet_->size > 0) {
-      const bool corrupt = (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0;
-      met_damage_ = met_damage_ || corrupt;
-      last_packet_short_ = corrupt && !stream_.clock_may_jump;
+      note_corruption();
       position_ = std::max(position_.load(), packet_->pos + packet_->size);
       return packet_.get();
     }
   }
   position_ = size_;
   return nullptr;
+}
+
+// libav also calls a packet corrupt just before the seam of two joined transport streams. There a
+// keyframe follows at once, and nothing is lost.
+void Demuxer::note_corruption() {
+  constexpr int seam_packets = 3;
+  const bool corrupt = (packet_->flags & AV_PKT_FLAG_CORRUPT) != 0;
+  last_packet_short_ = corrupt && !stream_.clock_may_jump;
+  if ((packet_->flags & AV_PKT_FLAG_KEY) != 0) {
+    packets_until_damage_ = 0;
+  } else if (packets_until_damage_ > 0 && --packets_until_damage_ == 0) {
+    met_damage_ = true;
+  }
+  if (corrupt && packets_until_damage_ == 0) {
+    packets_until_damage_ = seam_packets;
+  }
 }
 
 std::optional<std::string> Demuxer::fault() const {

@@ -27,6 +27,9 @@ class Demuxer {
   // After the end: why it came early, or nothing.
   std::optional<std::string> fault() const;
 
+  // Throws Error with that cause, or with a likelier one when the file is plain text.
+  [[noreturn]] void refuse(const std::string& cause) const;
+
   bool met_damage() const { return met_damage_; }
 
   // Safe on any thread.
@@ -35,8 +38,8 @@ class Demuxer {
  private:
   void open_container();
   void choose_stream();
+  void note_corruption();
   bool truncated() const;
-  [[noreturn]] void refuse(const std::string& cause) const;
 
   std::string path_;
   std::function<bool()> interrupted_;
@@ -49,6 +52,7 @@ class Demuxer {
   int stream_index_ = 0;
   int end_status_ = AVERROR_EOF;
   bool met_damage_ = false;
+  int packets_until_damage_ = 0;
   bool last_packet_short_ = false;
   std::atomic<std::int64_t> position_ = 0;
 };

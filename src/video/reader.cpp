@@ -113,8 +113,8 @@ class FileReader final : public Reader {
       throw Error(*fault);
     }
     if (decoded_ == 0) {
-      throw Error(fmt::format("the file holds no {} frame that can be decoded",
-                              avcodec_get_name(demuxer_.stream().parameters->codec_id)));
+      demuxer_.refuse(fmt::format("the file holds no {} frame that can be decoded",
+                                  avcodec_get_name(demuxer_.stream().parameters->codec_id)));
     }
     if (met_damage()) {
       report_damage();

@@ -1,0 +1,231 @@
+#include <gtest/gtest.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <set>
+
+#include "support/gpu_test.h"
+#include "support/temporary_folder.h"
+#include "video/clips.h"
+#include "video/fetcher.h"
+
+namespace saccade::video {
+namespace {
+
+namespace fs = std::filesystem;
+
+// MPEG-4 and JPEG leave the transform's rounding to the decoder. The newer codecs match exactly.
+constexpr double tolerance = 3;
+
+struct Difference {
+  double mean = 0;  // Along the row where it is largest.
+  std::int64_t frame = 0;
+  int plane = 0;
+  int row = 0;
+};
+
+// Looks at the first and last rows, where a wrong offset shows, and at a sample of the others.
+void compare(const Picture& a, const Picture& b, std::int64_t frame, Difference& worst) {
+  for (int plane = 0; plane < 3; ++plane) {
+    const int rows = rows_of(a, plane);
+    const int columns = columns_of(a, plane);
+    for (int part = 0; part <= 8; ++part) {
+      const int y = (rows - 1) * part / 8;
+      double sum = 0;
+      for (int x = 0; x < columns; ++x) {
+        sum += std::abs(sample(a, plane, x, y) - sample(b, plane, x, y));
+      }
+      if (sum / columns > worst.mean) {
+        worst = {sum / columns, frame, plane, y};
+      }
+    }
+  }
+}
+
+auto description(const Frame& frame) {
+  const Picture& picture = frame.picture;
+  return std::tuple(frame.index, std::llround(frame.pts * 1e4), picture.width, picture.height,
+                    picture.display_width, picture.display_height, +picture.chroma_shift_x,
+                    +picture.chroma_shift_y, static_cast<int>(picture.matrix), picture.full_range,
+                    picture.orientation.transpose, picture.orientation.flip_x,
+                    picture.orientation.flip_y);
+}
+
+// One source, with its fault kept rather than thrown.
+class Source {
+ public:
+  Source(const fs::path& path, const DecodeResources& resources, double fps)
+      : options_{.name = path.filename(), .url = path, .fps = fps}, resources_(resources) {}
+
+  std::optional<Frame> next() {
+    try {
+      if (!reader_) {
+        reader_ = open_reader(options_, resources_);
+      }
+      return reader_->next();
+    } catch (const Error& error) {
+      fault_ = error.what();
+      return std::nullopt;
+    }
+  }
+
+  const std::string& fault() const { return fault_; }
+
+ private:
+  ReaderOptions options_;
+  DecodeResources resources_;
+  std::unique_ptr<Reader> reader_;
+  std::string fault_;
+};
+
+struct Counts {
+  int on_card = 0;
+  int on_cpu = 0;
+};
+
+class NvdecTest : public GpuTest {
+ protected:
+  void SetUp() override {
+    GpuTest::SetUp();
+    if (IsSkipped()) {
+      return;
+    }
+    if (const std::optional<std::string> problem = nvdec_problem(device())) {
+      GTEST_SKIP() << *problem;
+    }
+  }
+
+  DecodeResources card_resources(DecoderChoice choice, std::size_t budget = 1 << 28) const {
+    DecodeResources resources = cpu_resources(2);
+    resources.decoder = choice;
+    resources.device = device();
+    resources.device_pool = std::make_shared<gpu::BufferPool>(gpu::PoolOptions{
+        .memory = Memory::device, .budget = budget, .device_index = device().index});
+    return resources;
+  }
+
+  Counts expect_same_as_cpu(const fs::path& path, DecoderChoice choice, double fps = 0) const {
+    SCOPED_TRACE(path);
+    Source tested(path, card_resources(choice), fps);
+    Source reference(path, cpu_resources(4), fps);
+    const std::unique_ptr<Fetcher> fetcher = make_fetcher(device().index);
+    Counts counts;
+    Difference worst;
+    while (true) {
+      const std::optional<Frame> frame = tested.next();
+      const std::optional<Frame> expected = reference.next();
+      if (!frame || !expected) {
+        EXPECT_EQ(frame.has_value(), expected.has_value());
+        EXPECT_EQ(tested.fault(), reference.fault());
+        break;
+      }
+      if (description(*frame) != description(*expected)) {
+        EXPECT_EQ(description(*frame), description(*expected));
+        break;
+      }
+      const bool on_card = frame->buffer->memory == Memory::device;
+      ++(on_card ? counts.on_card : counts.on_cpu);
+      compare(on_card ? fetcher->fetch(*frame) : frame->picture, expected->picture, frame->index,
+              worst);
+    }
+    std::printf("%-42s NVDEC %4d, CPU %4d frames, off by %.2f %s\n", path.filename().c_str(),
+                counts.on_card, counts.on_cpu, worst.mean, tested.fault().c_str());
+    EXPECT_LT(worst.mean, tolerance)
+        << "frame " << worst.frame << ", plane " << worst.plane << ", row " << worst.row;
+    return counts;
+  }
+
+  fs::path clip(const std::string& name, const Clip& options) const {
+    return write_clip(folder_.path() / name, options);
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(NvdecTest, MatchesTheCpuOnMpeg4) {
+  const fs::path path = clip("mpeg4.mp4", {.width = 328, .height = 250, .b_frames = 2});
+  EXPECT_EQ(expect_same_as_cpu(path, DecoderChoice::gpu).on_card, 30);
+  EXPECT_EQ(expect_same_as_cpu(path, DecoderChoice::gpu, 5).on_card, 6);
+}
+
+TEST_F(NvdecTest, MatchesTheCpuOnFullRangeMjpeg) {
+  const fs::path path =
+      clip("mjpeg.mkv",
+           {.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ420P, .width = 328, .height = 250});
+  EXPECT_EQ(expect_same_as_cpu(path, DecoderChoice::gpu).on_card, 30);
+}
+
+TEST_F(NvdecTest, LeavesToTheCpuWhatTheCardCannotDecode) {
+  for (const fs::path& path : {clip("tiny.mp4", {.width = 16, .height = 16}),
+                               clip("422.mkv", {.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ422P}),
+                               clip("png.mkv", {.encoder = "png", .format = AV_PIX_FMT_RGB24})}) {
+    testing::internal::CaptureStderr();
+    EXPECT_EQ(expect_same_as_cpu(path, DecoderChoice::automatic).on_cpu, 30);
+    const std::string log = testing::internal::GetCapturedStderr();
+    EXPECT_EQ(std::count(log.begin(), log.end(), '\n'), 1) << log;
+    const std::string fault = read_all(path, card_resources(DecoderChoice::gpu)).fault;
+    EXPECT_TRUE(fault.starts_with("NVDEC cannot decode")) << fault;
+  }
+}
+
+TEST_F(NvdecTest, MovesToTheCpuInMidStreamWithoutLosingAFrame) {
+  const Clip before{.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ420P, .frames = 1};
+  const Clip after{.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ422P, .frames = 1};
+  std::string stream;
+  for (int index = 0; index < 12; ++index) {
+    stream += bytes_of(clip("one.jpg", index < 7 ? before : after));
+  }
+  const Counts counts =
+      expect_same_as_cpu(folder_.write("change.mjpeg", stream), DecoderChoice::automatic);
+  EXPECT_EQ(counts.on_card, 7);
+  EXPECT_EQ(counts.on_cpu, 5);
+}
+
+TEST_F(NvdecTest, DecodesAStillOnTheCpu) {
+  const fs::path path =
+      clip("still.jpg", {.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ420P, .frames = 1});
+  EXPECT_EQ(expect_same_as_cpu(path, DecoderChoice::automatic).on_cpu, 1);
+}
+
+TEST_F(NvdecTest, LetsFramesOutliveTheirSurfacesAndTheirReader) {
+  const Reading reading =
+      read_all(clip("long.mp4", {.frames = 80}), card_resources(DecoderChoice::gpu));
+  ASSERT_EQ(reading.frames.size(), 80) << reading.fault;
+  const std::unique_ptr<Fetcher> fetcher = make_fetcher(device().index);
+  for (const Frame& frame : reading.frames) {
+    EXPECT_LT(pattern_error(fetcher->fetch(frame), frame.index), tolerance) << frame.index;
+  }
+}
+
+TEST_F(NvdecTest, NeedsOnlyOneBufferOfThePool) {
+  Source source(clip("a.mp4", {}), card_resources(DecoderChoice::gpu, 1), 0);
+  int frames = 0;
+  while (source.next()) {
+    ++frames;
+  }
+  EXPECT_EQ(frames, 30) << source.fault();
+}
+
+TEST_F(NvdecTest, MatchesTheCpuOnTheTestData) {
+  const char* folder = std::getenv("SACCADE_TEST_DATA");
+  if (folder == nullptr) {
+    GTEST_SKIP() << "SACCADE_TEST_DATA is not set";
+  }
+  const std::set<fs::path> extensions{".avi", ".h264", ".ivf", ".mkv",
+                                      ".mov", ".mp4",  ".ts",  ".webm"};
+  std::set<fs::path> files;
+  for (const fs::directory_entry& entry :
+       fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink)) {
+    if (extensions.contains(entry.path().extension())) {
+      files.insert(entry.path());
+    }
+  }
+  int on_card = 0;
+  for (const fs::path& path : files) {
+    on_card += expect_same_as_cpu(path, DecoderChoice::automatic).on_card;
+  }
+  EXPECT_GT(on_card, 0);
+}
+
+}  // namespace
+}  // namespace saccade::video
