@@ -230,8 +230,8 @@ class Converter {
     for (int index = 0; index < layers; ++index) {
       const std::string layer = fmt::format("model.decoder.layers.{}", index);
       x = attend_to_self(layer, x, query_positions);
-      x = attend(layer + ".encoder_attn", x,
-                 {.query = add(x, query_positions), .key = keys, .value = memory});
+      const AttentionInputs inputs{.query = add(x, query_positions), .key = keys, .value = memory};
+      x = attend(fmt::format("{}.encoder_attn", layer), x, inputs);
       x = feed_forward(layer, x);
     }
     return normalize("model.decoder.layernorm", x);

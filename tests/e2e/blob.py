@@ -1,7 +1,7 @@
 """A tiny detector in YOLOv5's conventions that finds one red rectangle on a grey background.
 
-It reports class 0, "blob", with a score of 0.9. It never reports class 1, "other", and finds nothing
-in a picture without red. A second, weaker anchor fires on the same box, so NMS has work to do.
+It reports class 0, "blob", with a score of 0.9. It never reports class 1, "other", and finds
+nothing in a picture without red. A weaker anchor fires on the same box, so NMS has work to do.
 """
 
 import numpy as np
