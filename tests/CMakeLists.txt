@@ -21,9 +21,10 @@ foreach(folder base gpu graph kernels model video engine sink pipeline config be
   list(FILTER sources EXCLUDE REGEX "(^|/)cuda[_/]")
   list(APPEND gpu_sources ${needing_gpu})
   if(sources)
-    add_executable(${folder}_tests ${sources})
-    target_link_libraries(${folder}_tests PRIVATE test_options saccade_${folder})
-    gtest_discover_tests(${folder}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+    string(REPLACE gpu_tests gpu_host_tests program ${folder}_tests)
+    add_executable(${program} ${sources})
+    target_link_libraries(${program} PRIVATE test_options saccade_${folder})
+    gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
   endif()
 endforeach()
 

@@ -1,0 +1,112 @@
+#include "engine/cuda/convolution.h"
+#include "engine/cuda/trial.h"
+#include "support/device_halves.h"
+#include "support/gpu_test.h"
+
+namespace saccade::engine::cuda {
+namespace {
+
+using kernels::ConvShape;
+using Method = Convolution::Method;
+using Convolutions = GpuTest;
+
+constexpr int guard = 64;
+
+// Odd sizes, with every tensor a part of a wider one.
+ConvShape strided(int size, int groups, Epilogue epilogue) {
+  constexpr int channels = 16;
+  const int pad = size / 2;
+  return {.input = {2, 13, 9, channels, 24},
+          .output = {2, 13, 9, channels, 40},
+          .residual_pitch = epilogue.residual == Residual::none ? 0 : 32,
+          .window = {{size, size}, {1, 1}, {1, 1}, {pad, pad}, {pad, pad}},
+          .groups = groups,
+          .group_channels = channels / groups,
+          .group_filters = channels / groups,
+          .epilogue = epilogue};
+}
+
+std::vector<float> reference(const ConvShape& shape, const std::vector<float>& input,
+                             const std::vector<float>& weights, const std::vector<float>& bias,
+                             const std::vector<float>& residual) {
+  const kernels::ImageShape& image = shape.output;
+  const int size = shape.window.size[0];
+  std::vector<float> output(image.bytes() / 2 + guard, NAN);
+  for (int index = 0; index < image.pixels() * image.channels; ++index) {
+    const int pixel = index / image.channels;
+    const int filter = index % image.channels;
+    float sum = bias[filter];
+    for (int tap = 0; tap < size * size; ++tap) {
+      const int down = tap / size - size / 2;
+      const int across = tap % size - size / 2;
+      const int y = pixel / image.width % image.height + down;
+      const int x = pixel % image.width + across;
+      const bool inside = y >= 0 && y < image.height && x >= 0 && x < image.width;
+      for (int channel = 0; inside && channel < shape.group_channels; ++channel) {
+        sum += weights[shape.weight_index(filter, tap, channel)] *
+               input[(pixel + down * image.width + across) * shape.input.pitch +
+                     filter / shape.group_filters * shape.group_channels + channel];
+      }
+    }
+    output[pixel * image.pitch + filter] =
+        apply(shape.epilogue, sum, residual[pixel * shape.residual_pitch + filter]);
+  }
+  return output;
+}
+
+void expect_reference_results(const ConvShape& shape, const Convolution& convolution) {
+  const DeviceHalves input(shape.input.bytes() / 2, 1, 1);
+  const DeviceHalves weights(shape.weight_count(), 0.3F, 2);
+  const DeviceHalves bias(shape.output.channels, 1, 3);
+  const DeviceHalves residual(shape.output.bytes() / 2, 1, 4);
+  const DeviceHalves output(shape.output.bytes() / 2 + guard, NAN);
+  const Context context(256, convolution.workspace_bytes());
+  convolution.launch({input.data(), weights.data(), bias.data(),
+                      shape.residual_pitch > 0 ? residual.data() : nullptr, output.data()},
+                     context);
+  EXPECT_EQ(output.first_difference(reference(shape, input.values(), weights.values(),
+                                              bias.values(), residual.values())),
+            -1)
+      << to_string(shape) << " by " << convolution.name();
+}
+
+TEST_F(Convolutions, EveryMethodThatPassesItsTrialMatchesTheReferenceAlsoOnceSaved) {
+  const CudnnHandle handle = make_cudnn_handle();
+  for (const ConvShape& shape :
+       {strided(3, 1, {Function::silu, 0, Residual::after_activation}),
+        strided(1, 1, {Function::leaky_relu, 0.1F, Residual::before_activation}),
+        strided(3, 2, {Function::sigmoid}), strided(3, 16, {Function::silu}),
+        strided(5, 16, {Function::relu, 0, Residual::after_activation})}) {
+    for (const Method method : {Method::fused, Method::staged, Method::separate, Method::own}) {
+      int passed = 0;
+      for (const Convolution& candidate : Convolution::build(handle, shape, method, 1)) {
+        if (Trial({&shape, 1}, candidate.workspace_bytes()).microseconds(shape, candidate)) {
+          ++passed;
+          expect_reference_results(shape, Convolution::restore(handle, shape, candidate.save()));
+        }
+      }
+      // Whether cuDNN can fuse depends on the card. The last two methods must always serve.
+      const bool must_serve =
+          method == Method::own || (method == Method::separate && shape.groups == 1);
+      EXPECT_TRUE(passed > 0 || !must_serve) << to_string(shape) << " " << static_cast<int>(method);
+    }
+  }
+}
+
+TEST_F(Convolutions, ATrialRejectsWrongResultsAndWritesBetweenPixels) {
+  const ConvShape shape = strided(3, 1, {Function::silu});
+  ConvShape overrunning = shape;
+  overrunning.output.channels += 8;
+  Trial trial({&overrunning, 1}, 0);
+  const auto passes = [&](const ConvShape& computed) {
+    return trial.microseconds(shape, Convolution::build({}, computed, Method::own, 1)[0])
+        .has_value();
+  };
+
+  EXPECT_TRUE(passes(shape));
+  EXPECT_FALSE(passes(strided(3, 1, {Function::relu})));
+  EXPECT_FALSE(passes(overrunning));
+}
+
+}  // namespace
+}  // namespace saccade::engine::cuda

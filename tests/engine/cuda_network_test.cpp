@@ -1,0 +1,71 @@
+#include <cstdlib>
+#include <map>
+
+#include "engine/network.h"
+#include "graph/passes/passes.h"
+#include "support/gpu_test.h"
+#include "support/plan_interpreter.h"
+#include "support/random_graph.h"
+#include "support/temporary_folder.h"
+
+namespace saccade::engine {
+namespace {
+
+class CudaNetwork : public GpuTest {
+ protected:
+  CudaNetwork() { setenv("SACCADE_CACHE", cache_.path().c_str(), 1); }
+
+  void expect_reference_results(graph::Graph graph, const std::vector<graph::Tensor>& inputs,
+                                int batch) {
+    const auto expected =
+        PlanInterpreter(make_plan(graph, batch, {}, graph::Feed::tensors)).run(inputs);
+    optimise(graph);
+    const std::vector<graph::Tensor> found = make_network(graph, batch, device())->run(inputs);
+    ASSERT_EQ(found.size(), expected.size());
+    for (std::size_t index = 0; index < found.size(); ++index) {
+      EXPECT_LT(relative_error(found[index].reals, expected[index]), 1e-2) << "output " << index;
+    }
+  }
+
+  std::map<std::filesystem::path, std::filesystem::file_time_type> cached_plans() const {
+    std::map<std::filesystem::path, std::filesystem::file_time_type> plans;
+    for (const auto& entry : std::filesystem::directory_iterator(cache_.path() / "plans")) {
+      plans[entry.path()] = entry.last_write_time();
+    }
+    return plans;
+  }
+
+ private:
+  TemporaryFolder cache_;
+};
+
+TEST_F(CudaNetwork, RandomGraphsMatchTheReference) {
+  for (unsigned seed = 0; seed < 3; ++seed) {
+    SCOPED_TRACE(seed);
+    GraphMaker maker(seed, {1, 3, 14, 10});
+    const graph::Graph graph = maker.anything(24);
+    expect_reference_results(graph, maker.inputs(3), 3);
+  }
+}
+
+TEST_F(CudaNetwork, CachedPlansAreReusedAndDamagedOnesRebuilt) {
+  GraphMaker maker(1);
+  const graph::Graph graph =
+      maker.finish({maker.silu(maker.conv(maker.silu(maker.conv(maker.focus(), 16, 3)), 32))});
+  const std::vector<graph::Tensor> inputs = maker.inputs(2);
+  expect_reference_results(graph, inputs, 2);
+  const auto built = cached_plans();
+  ASSERT_EQ(built.size(), 2);
+
+  expect_reference_results(graph, inputs, 2);
+  EXPECT_EQ(cached_plans(), built);
+
+  const std::filesystem::path damaged = built.begin()->first;
+  std::filesystem::resize_file(damaged, 300);
+  expect_reference_results(graph, inputs, 2);
+  EXPECT_GT(std::filesystem::file_size(damaged), 300);
+  EXPECT_EQ(*cached_plans().rbegin(), *built.rbegin());
+}
+
+}  // namespace
+}  // namespace saccade::engine

@@ -1,0 +1,47 @@
+#include "engine/sizes.h"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/error.h"
+
+namespace saccade::engine {
+namespace {
+
+constexpr std::size_t megabyte = 1 << 20;
+
+DeviceMemory card(std::size_t free, std::size_t each_frame) {
+  return {free * megabyte, 100 * megabyte,
+          [=](int batch) { return batch * each_frame * megabyte; }};
+}
+
+TEST(Sizes, ALargeCardGetsSeveralBatchSizesAndLanes) {
+  EXPECT_EQ(choose_sizes({}, card(80'000, 25)), (Sizes{{1, 4, 16, 32}, 3}));
+}
+
+TEST(Sizes, ASmallCardKeepsTwoLanesBeforeALargeBatch) {
+  EXPECT_EQ(choose_sizes({}, card(3'500, 80)), (Sizes{{1, 4, 8}, 2}));
+}
+
+TEST(Sizes, ABatchThatWasAskedForIsTheOnlyOne) {
+  EXPECT_EQ(choose_sizes({.batch = 6, .lanes = 5}, card(3'500, 80)), (Sizes{{6}, 5}));
+}
+
+TEST(Sizes, RefusesWhatCannotFit) {
+  EXPECT_THROW(choose_sizes({.batch = 64}, card(3'500, 80)), UsageError);
+  EXPECT_THROW(choose_sizes({}, card(150, 80)), UsageError);
+}
+
+TEST(Sizes, AutomaticSizesKeepToAnyBudgetThatOneFrameFits) {
+  std::mt19937 random(1);
+  for (int round = 0; round < 500; ++round) {
+    const DeviceMemory memory = card(80'000, 1 + random() % 300);
+    const std::size_t budget = memory.shared + memory.for_lane(1) + random() % 4'000 * megabyte;
+    const Sizes sizes = choose_sizes({.memory_budget = budget}, memory);
+    ASSERT_LE(memory.shared + sizes.lanes * memory.for_lane(sizes.batches.back()), budget);
+  }
+}
+
+}  // namespace
+}  // namespace saccade::engine

@@ -1,0 +1,193 @@
+#pragma once
+
+#include <cmath>
+#include <random>
+#include <utility>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace saccade {
+
+// Builds seeded graphs over one small picture, unfused as an importer leaves them.
+class GraphMaker {
+ public:
+  using Shape = graph::Shape;
+  using ValueId = graph::ValueId;
+
+  explicit GraphMaker(unsigned seed, const Shape& picture = {1, 3, 12, 8}) : random_(seed) {
+    graph_.inputs = {graph_.add_value("picture", picture)};
+    graph_.input_shapes = {picture};
+  }
+
+  ValueId picture() const { return graph_.inputs[0]; }
+
+  graph::Tensor noise(const Shape& shape, float deviation = 1) {
+    graph::Tensor tensor{shape, std::vector<float>(graph::element_count(shape))};
+    for (float& number : tensor.reals) {
+      number = std::normal_distribution<float>(0, deviation)(random_);
+    }
+    return tensor;
+  }
+
+  std::vector<graph::Tensor> inputs(int batch) {
+    Shape shape = graph_.input_shapes[0];
+    shape[0] *= batch;
+    return {noise(shape)};
+  }
+
+  ValueId conv(ValueId from, int filters, int size = 1, int stride = 1, int groups = 1) {
+    Shape shape = graph_.shape(from);
+    const std::int64_t channels = shape[1] / groups;
+    const int pad = (size - 1) / 2;
+    shape = {1, filters, (shape[2] + 2 * pad - size) / stride + 1,
+             (shape[3] + 2 * pad - size) / stride + 1};
+    const float deviation = 1 / std::sqrt(static_cast<float>(channels * size * size));
+    return add(graph::Conv{weights({filters, channels, size, size}, deviation),
+                           weights({filters}, 0.5F),
+                           {{size, size}, {stride, stride}, {1, 1}, {pad, pad}, {pad, pad}},
+                           groups,
+                           {}},
+               {from}, shape);
+  }
+
+  ValueId function(ValueId from, Function kind, float scalar = 0) {
+    return add(graph::Elementwise{{{kind, -1, scalar}}}, {from}, graph_.shape(from));
+  }
+
+  ValueId combine(ValueId left, Function kind, ValueId right) {
+    return add(graph::Elementwise{{{kind, 1}}}, {left, right}, graph_.shape(left));
+  }
+
+  ValueId silu(ValueId from) {
+    return combine(from, Function::multiply, function(from, Function::sigmoid));
+  }
+
+  ValueId concat(const std::vector<ValueId>& parts) {
+    Shape shape = graph_.shape(parts[0]);
+    shape[1] = 0;
+    for (const ValueId part : parts) {
+      shape[1] += graph_.shape(part)[1];
+    }
+    return add(graph::Concat{1}, parts, shape);
+  }
+
+  ValueId channels(ValueId from, std::int64_t first, std::int64_t count) {
+    Shape shape = graph_.shape(from);
+    shape[1] = count;
+    return add(graph::Slice{{0, first, 0, 0}, {1, 1, 1, 1}}, {from}, shape);
+  }
+
+  ValueId pool(ValueId from, int radius) {
+    const int size = 2 * radius + 1;
+    return add(graph::MaxPool{{{size, size}, {1, 1}, {1, 1}, {radius, radius}, {radius, radius}}},
+               {from}, graph_.shape(from));
+  }
+
+  // YOLOX's first layer.
+  ValueId focus() {
+    const Shape shape = graph_.shape(picture());
+    std::vector<ValueId> parts;
+    for (const auto& [y, x] : {std::pair{0, 0}, {1, 0}, {0, 1}, {1, 1}}) {
+      parts.push_back(add(graph::Slice{{0, 0, y, x}, {1, 1, 2, 2}}, {picture()},
+                          {1, shape[1], shape[2] / 2, shape[3] / 2}));
+    }
+    return concat(parts);
+  }
+
+  // Self-attention over the pixels, as in a transformer.
+  ValueId attention(ValueId from) {
+    const Shape shape = graph_.shape(from);
+    const std::int64_t width = shape[1];
+    const std::int64_t length = shape[2] * shape[3];
+    const ValueId columns = add(graph::Reshape{}, {from}, {1, width, length});
+    const ValueId rows = add(graph::Transpose{{0, 2, 1}}, {columns}, {1, length, width});
+    const ValueId queries =
+        add(graph::Linear{weights({width, width, 1, 1}, 1.0F / width), weights({width}, 0.1F), {}},
+            {rows}, {1, length, width});
+    const ValueId scores = add(graph::MatMul{}, {queries, columns}, {1, length, length});
+    const ValueId shares = add(graph::Softmax{}, {scores}, {1, length, length});
+    const ValueId mixed = add(graph::MatMul{}, {shares, rows}, {1, length, width});
+    const ValueId normal = add(graph::LayerNorm{weights({width}, 1), weights({width}, 1), 0.1F},
+                               {combine(mixed, Function::add, rows)}, {1, length, width});
+    return add(graph::Reshape{}, {add(graph::Transpose{{0, 2, 1}}, {normal}, {1, width, length})},
+               shape);
+  }
+
+  graph::Graph finish(const std::vector<ValueId>& outputs) {
+    graph_.outputs = outputs;
+    return graph_;
+  }
+
+  // A stem, then layers that each read any of the earlier ones.
+  graph::Graph anything(int layers) {
+    const int stem = pick(5);
+    std::vector<ValueId> values{
+        stem == 0 ? conv(focus(), 16, 3) : conv(picture(), 8, std::array{1, 3, 6, 7}[stem - 1], 2)};
+    for (int layer = 0; layer < layers; ++layer) {
+      const ValueId recent = values[values.size() - 1 - pick(std::min<int>(values.size(), 2))];
+      values.push_back(any_layer(recent, values[pick(values.size())]));
+    }
+    const Shape shape = graph_.shape(values.back());
+    const ValueId enlarged =
+        add(graph::Repeat{}, {values.back()}, {1, shape[1], shape[2] * 2, shape[3] * 3});
+    const ValueId other = values[pick(values.size())];
+    const std::int64_t count = graph::element_count(graph_.shape(other));
+    return finish({conv(enlarged, 5), add(graph::Reshape{}, {other}, {1, count}),
+                   values[pick(values.size())]});
+  }
+
+ private:
+  int pick(std::size_t choices) { return static_cast<int>(random_() % choices); }
+
+  graph::TensorPtr weights(const Shape& shape, float deviation) {
+    return std::make_shared<graph::Tensor>(noise(shape, deviation));
+  }
+
+  ValueId add(graph::Operation operation, std::vector<ValueId> inputs, Shape shape) {
+    return graph_.add_node("layer", std::move(operation), std::move(inputs), std::move(shape));
+  }
+
+  ValueId any_layer(ValueId from, ValueId other) {
+    const auto width = static_cast<int>(graph_.shape(from)[1]);
+    const int filters = std::array{8, 16, 24, 5, 1}[pick(5)];
+    switch (pick(12)) {
+      case 0:
+        return silu(conv(from, filters, 3));
+      case 1:
+        return function(conv(from, filters), Function::leaky_relu, 0.1F);
+      case 2:
+        return combine(from, Function::add, silu(conv(from, width)));
+      case 3:
+        return function(combine(conv(from, width), Function::add, from), Function::relu);
+      case 4:
+        return silu(conv(from, width, 3, 1, width));
+      case 5:
+        return width % 2 == 0 ? conv(from, 6, 3, 1, 2) : attention(from);
+      case 6:
+        return concat({from, other});
+      case 7:
+        return width < 16 ? concat({pool(from, 1), pool(from, 3), from}) : channels(from, 8, 8);
+      case 8: {
+        const int first = pick(width);
+        return channels(function(from, Function::tanh), first, 1 + pick(width - first));
+      }
+      case 9: {
+        const graph::TensorPtr scale = weights({filters, 1, 1}, 1);
+        return combine(function(conv(from, filters), Function::subtract, 0.5F), Function::multiply,
+                       graph_.add_value("scale", scale->shape, scale));
+      }
+      case 10:
+        return function(combine(function(from, Function::subtract_from, 1), Function::maximum,
+                                channels(other, 0, 1)),
+                        Function::hard_swish);
+      default:
+        return attention(from);
+    }
+  }
+
+  std::mt19937 random_;
+  graph::Graph graph_;
+};
+
+}  // namespace saccade
