@@ -58,7 +58,8 @@ __global__ void __launch_bounds__(tile_width* tile_height)
   const int rows = format.height / Block;
   const int column = blockIdx.x * tile_width + threadIdx.x;
   const int row = blockIdx.y * tile_height + threadIdx.y;
-  const FrameSlot& slot = slots[blockIdx.z];
+  // A copy stays in registers. Through a reference, every pixel would load it again.
+  const FrameSlot slot = slots[blockIdx.z];
   if (column >= columns || row >= rows || slot.empty()) {
     return;
   }
