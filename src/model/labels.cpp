@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -37,6 +38,19 @@ Labels numbers(int count) {
   return labels;
 }
 
+// Tells UTF-8 from the single-byte encodings by its runs of leading and following bytes.
+bool looks_like_utf8(std::string_view text) {
+  int following = 0;
+  for (const char byte : text) {
+    const int ones = std::countl_one(static_cast<unsigned char>(byte));
+    if ((following > 0) != (ones == 1) || ones > 4) {
+      return false;
+    }
+    following = ones > 1 ? ones - 1 : following - ones;
+  }
+  return following == 0;
+}
+
 }  // namespace
 
 const Labels& coco_labels() {
@@ -55,7 +69,12 @@ const Labels& coco_labels() {
 
 Labels read_labels(const std::filesystem::path& path) {
   Labels labels;
+  int number = 0;
   for (const std::string& line : split_lines(read_text_file(path, label_file_limit))) {
+    ++number;
+    if (!looks_like_utf8(line)) {
+      throw UsageError(fmt::format("{}:{}: not UTF-8; save it as UTF-8", path.string(), number));
+    }
     if (!trim(line).empty()) {
       labels.emplace_back(trim(line));
     }

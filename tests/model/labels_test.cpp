@@ -35,6 +35,14 @@ TEST(Labels, ReadsAFileAsWindowsSavesIt) {
             (Labels{"hot dog", "007"}));
 }
 
+TEST(Labels, RefusesAFileInASingleByteEncoding) {
+  const TemporaryFolder folder;
+  EXPECT_EQ(read_labels(folder.write("good.txt", "café\n猫🐈")), (Labels{"café", "猫🐈"}));
+  for (const char* text : {"caf\xE9", "\xE9t\xE9", "5 \xB5m", "gr\xFCn"}) {
+    EXPECT_THROW(read_labels(folder.write("latin.txt", text)), UsageError) << text;
+  }
+}
+
 TEST(Labels, DefaultToCocoForEightyClassesAndOtherwiseToNumbers) {
   EXPECT_EQ(name_classes(80, false, {}, "").labels.at(79), "toothbrush");
   EXPECT_EQ(name_classes(91, false, {}, "").labels.at(90), "90");
