@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "app/commands.h"
-#include "app/device_flag.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "config/config.h"
 #include "engine/engine.h"
 #include "engine/network.h"
 #include "graph/onnx_file.h"
@@ -103,7 +103,7 @@ graph::Shape joined_shape(graph::Shape shape, int samples) {
 }
 
 int evaluate(const EvalArguments& arguments) {
-  const gpu::DeviceChoice choice = parse_device_flag(arguments.device);
+  const gpu::DeviceChoice choice = config::load_config({.device = arguments.device}).device;
   const graph::OnnxFile file(arguments.model);
   const std::vector<graph::Tensor> inputs = read_inputs(arguments, file.inputs());
   const int samples = count_samples(inputs, file.inputs());
