@@ -24,11 +24,13 @@ inline void add_pipeline_flags(CLI::App& command, config::Flags& flags) {
     flags.sources = values;
     return true;
   };
+  // Unless it expects them all, CLI11 would take a name such as "[a,b]" for a list and split it.
+  constexpr int more_than_a_command_line_holds = 1 << 24;
   command
       .add_option("SOURCE", CLI::callback_t(store_sources), "Videos, pictures, or folders of them")
-      ->expected(1, -1)
-      ->allow_extra_args()
-      ->type_name("");
+      ->expected(more_than_a_command_line_holds, -1)
+      ->take_all()
+      ->option_text("...");
   add_text_flag(command, "-c,--config", "FILE", flags.config, "A YAML config; flags beat it");
   add_text_flag(command, "--sources-from", "FILE", flags.sources_from,
                 "A list with one source on each line; - is standard input");

@@ -174,6 +174,12 @@ std::string hint_for(std::string_view line) {
   if (line.substr(0, line.find_first_not_of(" \t")).find('\t') != line.npos) {
     return "; indent with spaces, not tabs";
   }
+  if (line.find("\u00A0") != line.npos) {
+    return "; replace the no-break space here with a plain one";
+  }
+  if (line.starts_with("```")) {
+    return "; remove the lines of backticks";
+  }
   if (line.find("${") != line.npos) {
     return "; inside { } or [ ], put \"${NAME}\" in quotes";
   }
@@ -214,7 +220,11 @@ Node parse_document(const std::string& text, Origin origin) {
     }
   } catch (const YAML::Exception& error) {
     const auto index = static_cast<std::size_t>(std::max(error.mark.line, 0));
-    const std::string hint = index < lines.size() ? hint_for(lines[index]) : "";
+    std::string hint = index < lines.size() ? hint_for(lines[index]) : "";
+    // The parser often notices a fault only on the next line.
+    if (hint.empty() && index > 0 && index <= lines.size()) {
+      hint = hint_for(lines[index - 1]);
+    }
     Place{shared, static_cast<int>(index) + 1}.refuse("", "not valid YAML: " + error.msg + hint);
   }
   return builder.take_root();

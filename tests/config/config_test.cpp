@@ -1,0 +1,215 @@
+#include "config/config.h"
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <random>
+#include <set>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "config/schema.h"
+#include "support/temporary_folder.h"
+#include "support/thrown.h"
+
+namespace saccade::config {
+namespace {
+
+constexpr const char* annotated_file = SACCADE_SOURCE_DIR "/configs/saccade.yaml";
+
+class ConfigFile : public testing::Test {
+ protected:
+  Config load(const std::string& text, Flags flags = {}) const {
+    flags.config = folder.write("site.yaml", text);
+    return load_config(flags);
+  }
+
+  // The message, without the folder.
+  std::string refusal(const std::string& text, const Flags& flags = {}) const {
+    const std::string message = thrown<UsageError>([&] { load(text, flags); });
+    const std::string prefix = folder.path().string() + "/";
+    return message.starts_with(prefix) ? message.substr(prefix.size()) : message;
+  }
+
+  TemporaryFolder folder;
+};
+
+void collect_keys(const Node& node, const std::string& path, std::set<std::string>& keys) {
+  if (node.children.empty()) {
+    keys.insert(path);
+  }
+  for (const Node& child : node.children) {
+    const std::string step = child.key.empty() ? "[]" : (path.empty() ? "" : ".") + child.key;
+    collect_keys(child, path + step, keys);
+  }
+}
+
+TEST(AnnotatedFile, HoldsTheDefaults) {
+  Config config = load_config({.config = annotated_file});
+  const pipeline::SourceOptions example{"video.mp4", SACCADE_SOURCE_DIR "/configs/video.mp4"};
+  EXPECT_EQ(config.sources, std::vector{example});
+  config.sources.clear();
+  EXPECT_EQ(config, Config{});
+}
+
+TEST(AnnotatedFile, HasEveryKey) {
+  std::set<std::string> keys;
+  collect_keys(parse_document(read_text_file(annotated_file, file_size_limit), {}), "", keys);
+  const std::vector<std::string> known = known_keys();
+  EXPECT_EQ(keys, std::set(known.begin(), known.end()));
+}
+
+TEST_F(ConfigFile, EveryKeyReachesItsOption) {
+  const Config config = load(R"(
+model: {path: m.onnx, family: yolox, labels: /l.txt, confidence: 0.5, iou: 0.75,
+        classes: [person, traffic light], max_detections: 7}
+device: cuda:1
+pipeline: {batch: 8, lanes: 2, max_wait_ms: 1.5, decoder: cpu, transfer: pinned, graph: false,
+           max_open_sources: 3}
+sources:
+  - &door {name: door, url: a.mp4, fps: 2, tags: {floor: 3, site: south}}
+  - {<<: *door, name: gate, max_frames: 4, tags: {site: }}
+  - /b.mp4
+source_defaults: {fps: 10, max_frames: 9, tags: {site: north}}
+sinks: [{type: file, path: out.jsonl}, {type: stdout}]
+annotate: videos
+log: {level: debug}
+)");
+  const std::filesystem::path& root = folder.path();
+  const Config expected{
+      {"", root / "m.onnx", "yolox", "/l.txt", 0.5F, 0.75F, {"person", "traffic light"}, 7},
+      {gpu::DeviceChoice::Kind::cuda, 1},
+      {8, 2, 1.5, video::DecoderChoice::cpu, pipeline::Transfer::pinned, false, 3},
+      {"", "", 10, 9, {{"site", "north"}}},
+      {{"door", root / "a.mp4", 2, 9, {{"floor", "3"}, {"site", "south"}}},
+       {"gate", root / "a.mp4", 2, 4, {}},
+       {"/b.mp4", "/b.mp4", 10, 9, {{"site", "north"}}}},
+      {{sink::SinkOptions::Type::file, root / "out.jsonl"}, {}},
+      root / "videos",
+      log::Level::debug};
+  EXPECT_EQ(config, expected);
+}
+
+TEST_F(ConfigFile, ReadsFilesAsPeopleSaveThem) {
+  const Config clean = load("device: cpu\npipeline:\n  batch: 8\n  graph: false\n");
+  for (const char* text :
+       {"\xEF\xBB\xBF"
+        "device: cpu\r\npipeline:\r\n  batch: 8\r\n  graph: false\r\n",
+        "device: cpu\rpipeline:\r  batch: 8\r  graph: false",
+        "---\nDevice: CPU\nPIPELINE: {Batch: \"8\", graph: No, lanes: AUTO}\n---\n",
+        R"({"device": "cpu", "pipeline": {"batch": 8.0, "graph": "false"}})"}) {
+    EXPECT_EQ(load(text), clean) << text;
+  }
+  EXPECT_EQ(load("# nothing\n"), Config{});
+}
+
+TEST_F(ConfigFile, ErrorsNameTheLineTheKeyAndTheCause) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"sources:\n- a\n- b\n- url: c\n  fps: -5",
+       "5: sources[2].fps: expected a positive number, got -5"},
+      {"\npipeline:\n  bacth: 8", "3: pipeline.bacth: unknown key; did you mean batch?"},
+      {"pipeline:\nbatch: 8", "2: batch: unknown key; did you mean pipeline.batch?"},
+      {"device: cpu\nDevice: cuda", "2: Device: duplicate key; the first is on line 1"},
+      {"pipeline: {batch: 1.5}",
+       "1: pipeline.batch: expected auto or a whole number from 1 to 256, got 1.5"},
+      {"pipeline: {decoder: []}", "1: pipeline.decoder: expected auto, gpu or cpu, got a list"},
+      {"model:\n  iou: 0,5", "2: model.iou: expected a number from 0 to 1, got 0,5"},
+      {"model: {iou: nan}", "1: model.iou: expected a number from 0 to 1, got nan"},
+      {"model: {name: a, path: b}", "1: model.path: give the model's name or its path, not both"},
+      {"sources:\n- {name: a, url: a}\n- {name: a, url: b}",
+       "3: sources[1].name: sources[0] already has this name"},
+      {"sources: [{name: a}]",
+       "1: sources[0]: a source needs a url: the path of a file or a folder"},
+      {"sources: rtsp://u:secret@cam", "1: sources: expected a list, got rtsp://cam"},
+      {"sinks: [{type: file}]", "1: sinks[0]: a file sink needs a path"},
+      {"device: cpu\n---\ndevice: cpu", "3: a second YAML document starts here; a config has one"},
+      {"a: &a [*a]", "1: an alias cannot refer to the value that holds it"},
+      {"- a", "1: expected keys and values, such as `device: auto`"},
+  };
+  for (const auto& [text, message] : cases) {
+    EXPECT_EQ(refusal(text), "site.yaml:" + message);
+  }
+}
+
+TEST_F(ConfigFile, SyntaxErrorsSayWhatCannotBeSeen) {
+  EXPECT_TRUE(refusal("model:\n\tiou: 0.5\n").ends_with("not tabs"));
+  EXPECT_TRUE(refusal("model:\n  name:\u00A0a\n  iou: 0.5\n").ends_with("a plain one"));
+  EXPECT_TRUE(refusal("model: {name: ${NAME}}").ends_with("in quotes"));
+}
+
+TEST_F(ConfigFile, ExpandsVariablesWithoutShowingThem) {
+  setenv("SACCADE_TEST_VALUE", "/secret: #1", 1);
+  EXPECT_EQ(load("annotate: ${SACCADE_TEST_VALUE}/$${x}").annotate, "/secret: #1/${x}");
+  EXPECT_EQ(load("", {.annotate = "${x}"}).annotate, "${x}");
+  EXPECT_EQ(refusal("device: ${SACCADE_TEST_VALUE}"),
+            "site.yaml:1: device: expected auto, cpu, cuda or cuda:N, got ${SACCADE_TEST_VALUE}");
+  EXPECT_EQ(refusal("device: ${SACCADE_TEST_UNSET}"),
+            "site.yaml:1: device: the environment variable SACCADE_TEST_UNSET is not set");
+}
+
+TEST_F(ConfigFile, RefusesWhatIsTooLarge) {
+  std::string bomb = "a0: &a0 [x, x, x, x, x, x, x, x]\n";
+  for (int level = 1; level < 12; ++level) {
+    bomb +=
+        fmt::format("a{0}: &a{0} [*a{1}, *a{1}, *a{1}, *a{1}, *a{1}, *a{1}]\n", level, level - 1);
+  }
+  EXPECT_NE(refusal(bomb).find("too large"), std::string::npos);
+  EXPECT_EQ(refusal("a: " + std::string(100, '[') + std::string(100, ']')),
+            "site.yaml:1: nested more than 16 deep");
+  EXPECT_EQ(refusal(std::string(file_size_limit + 1, '#')),
+            "site.yaml: larger than the limit of 4.0 MB");
+}
+
+TEST_F(ConfigFile, FlagsBeatSetWhichBeatsTheFile) {
+  const Config config = load(
+      "model: {name: yolox-s, confidence: 0.1, iou: 0.1}\n"
+      "sources: [{url: a, fps: 1}]\nsinks: [{type: stdout}, {type: file, path: x}]",
+      {.assignments = {"model.confidence=0.2", "Model.IOU=0.25", "sources[0].tags={a: b}",
+                       "model.classes=car, bus", "annotate=a #1: b"},
+       .output = "o.jsonl",
+       .model = "m.onnx",
+       .confidence = "0.5",
+       .fps = "3"});
+  EXPECT_EQ(config.model, (model::ModelOptions{"", "m.onnx", "", "", 0.5F, 0.25F, {"car", "bus"}}));
+  EXPECT_EQ(config.sources.at(0),
+            (pipeline::SourceOptions{"a", folder.path() / "a", 3, 0, {{"a", "b"}}}));
+  EXPECT_EQ(config.sinks,
+            (std::vector<sink::SinkOptions>{{sink::SinkOptions::Type::file, "o.jsonl"}}));
+  EXPECT_EQ(config.annotate, "a #1: b");
+}
+
+TEST_F(ConfigFile, SourcesOnTheCommandLineReplaceTheFilesAndTakeItsDefaults) {
+  const Config config = load("sources: [a]\nsource_defaults: {fps: 2}", {.sources = {"b"}});
+  EXPECT_EQ(config.sources, (std::vector<pipeline::SourceOptions>{{"b", "b", 2}}));
+}
+
+TEST_F(ConfigFile, ErrorsInFlagsNameTheFlag) {
+  EXPECT_EQ(refusal("", {.fps = "0"}), "--fps: expected a positive number, got 0");
+  EXPECT_EQ(refusal("", {.assignments = {"pipeline.lane=2"}}),
+            "--set: pipeline.lane: unknown key; did you mean lanes?");
+  EXPECT_EQ(refusal("sources: [a]", {.assignments = {"sources[5].fps=2"}}),
+            "--set: sources[5].fps: expected an index from 0 to 1, got 5");
+  EXPECT_EQ(refusal("", {.assignments = {"batch"}}),
+            "--set: expected KEY=VALUE, such as pipeline.batch=8, got batch");
+}
+
+TEST_F(ConfigFile, ADamagedFileIsReadOrRefusedWithItsName) {
+  const std::string original = read_text_file(annotated_file, file_size_limit);
+  constexpr std::string_view symbols = "{}[]:,&*!|>'\"#-?%$\t\n a0";
+  std::mt19937 random(1);
+  int refused = 0;
+  for (int round = 0; round < 500; ++round) {
+    std::string text = original;
+    for (int change = 0; change < 4; ++change) {
+      text[random() % text.size()] = symbols[random() % symbols.size()];
+    }
+    const std::string message = refusal(text);
+    refused += message.starts_with("site.yaml:") ? 1 : 0;
+    ASSERT_TRUE(message.starts_with("site.yaml:") || message == "nothing was thrown") << message;
+  }
+  EXPECT_GT(refused, 50);
+  EXPECT_TRUE(refusal(",").starts_with("site.yaml:1: not valid YAML"));
+}
+
+}  // namespace
+}  // namespace saccade::config

@@ -1,0 +1,106 @@
+#include "pipeline/batcher.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "pipeline/reorder_buffer.h"
+
+namespace saccade::pipeline {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Clock::time_point start{};
+
+Job job_of(std::size_t source, std::int64_t sequence = 0) {
+  return {{std::make_shared<sink::Source>(sink::Source{source})}, sequence};
+}
+
+std::size_t taken_of(int waiting, std::vector<int> sizes) {
+  Batcher batcher(std::move(sizes), 5ms);
+  for (int index = 0; index < waiting; ++index) {
+    batcher.add(job_of(0, index), start);
+  }
+  return batcher.take().size();
+}
+
+TEST(Batcher, SendsAFullBatchAtOnce) {
+  Batcher batcher({1, 2}, 5ms);
+  batcher.add(job_of(0), start);
+  EXPECT_FALSE(batcher.due(start, false));
+  batcher.add(job_of(1), start);
+  EXPECT_TRUE(batcher.due(start, false));
+}
+
+TEST(Batcher, SendsPartialBatchAtTheOldestFramesDeadline) {
+  Batcher batcher({8}, 5ms);
+  batcher.add(job_of(7), start);
+  batcher.add(job_of(1), start + 3ms);
+  EXPECT_FALSE(batcher.due(start + 4ms, false));
+  EXPECT_TRUE(batcher.due(start + 5ms, false));
+}
+
+TEST(Batcher, DoesNotKeepAnIdleDeviceWaiting) {
+  Batcher batcher({8}, 5ms);
+  EXPECT_FALSE(batcher.due(start, true));
+  batcher.add(job_of(0), start);
+  EXPECT_TRUE(batcher.due(start, true));
+}
+
+TEST(Batcher, PrefersACountThatFillsASize) {
+  const std::vector<int> sizes{1, 4, 8, 16, 32};
+  EXPECT_EQ(taken_of(17, sizes), 16);
+  EXPECT_EQ(taken_of(16, sizes), 16);
+  EXPECT_EQ(taken_of(29, sizes), 29);
+  EXPECT_EQ(taken_of(40, sizes), 32);
+  EXPECT_EQ(taken_of(5, {1, 32}), 5);
+  EXPECT_EQ(taken_of(3, {8}), 3);
+}
+
+TEST(Batcher, ServesWaitingSourcesEquallyAndInOrder) {
+  for (unsigned seed = 0; seed < 50; ++seed) {
+    SCOPED_TRACE(seed);
+    std::mt19937 random(seed);
+    Batcher batcher({1, static_cast<int>(2 + random() % 12)}, 5ms);
+    std::vector<std::int64_t> added(2 + random() % 9);
+    for (int count = 0; count < 200; ++count) {
+      // Source 0 floods.
+      const std::size_t source = random() % 2 == 0 ? 0 : random() % added.size();
+      batcher.add(job_of(source, added[source]++), start);
+    }
+    std::vector<std::int64_t> served(added.size());
+    while (batcher.waiting() > 0) {
+      for (const Job& job : batcher.take()) {
+        ASSERT_EQ(job.sequence, served[job.result.source->id]++);
+      }
+      const std::int64_t most = *std::max_element(served.begin(), served.end());
+      for (std::size_t source = 0; source < added.size(); ++source) {
+        ASSERT_GE(served[source], std::min(added[source], most - 1));
+      }
+    }
+    EXPECT_EQ(served, added);
+  }
+}
+
+TEST(ReorderBuffer, GivesAnyPermutationBackInOrder) {
+  for (unsigned seed = 0; seed < 20; ++seed) {
+    std::vector<int> order(50);
+    std::iota(order.begin(), order.end(), 0);
+    std::shuffle(order.begin(), order.end(), std::mt19937(seed));
+    ReorderBuffer<int> buffer;
+    int expected = 0;
+    for (const int item : order) {
+      buffer.put(item, item);
+      while (const std::optional<int> next = buffer.take()) {
+        ASSERT_EQ(*next, expected++);
+      }
+    }
+    EXPECT_EQ(expected, 50);
+  }
+}
+
+}  // namespace
+}  // namespace saccade::pipeline

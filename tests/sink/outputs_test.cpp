@@ -1,0 +1,101 @@
+#include "sink/outputs.h"
+
+#include <gtest/gtest.h>
+
+#include <array>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "sink/annotation_sink.h"
+#include "sink/overwrite_guard.h"
+#include "sink/record_sink.h"
+#include "support/temporary_folder.h"
+
+namespace saccade::sink {
+namespace {
+
+namespace fs = std::filesystem;
+
+FrameResult frame_of(std::size_t source) {
+  return {std::make_shared<Source>(Source{source, "clip"})};
+}
+
+// Writes down what it is asked to do, and fails on its second frame if told to.
+class NotingAnnotator : public video::Annotator {
+ public:
+  NotingAnnotator(std::string& notes, bool fails) : notes_(notes), fails_(fails) {}
+
+  void write(const Frame& /*frame*/, std::span<const Detection> /*detections*/) override {
+    if (fails_ && !notes_.empty()) {
+      throw Error("no room");
+    }
+    notes_ += "frame ";
+  }
+  void finish() override { notes_ += "finish"; }
+
+ private:
+  std::string& notes_;
+  bool fails_;
+};
+
+TEST(Outputs, OneSinksFaultLeavesTheOthersWriting) {
+  const TemporaryFolder folder;
+  const fs::path good = folder.path() / "new" / "records.jsonl";
+  std::array<std::string, 3> notes;
+  Outputs outputs;
+  outputs.add([] { return std::make_unique<RecordSink>("/dev/full", RunInfo{}); });
+  outputs.add([&] {
+    const auto make = [&](const Source& source) {
+      return std::make_unique<NotingAnnotator>(notes.at(source.id), source.id == 1);
+    };
+    return std::make_unique<AnnotationSink>(make, 3);
+  });
+  outputs.add([&] { return std::make_unique<RecordSink>(good, RunInfo{}); });
+  for (std::size_t count = 0; count < 9; ++count) {
+    outputs.write(frame_of(count % 3));
+  }
+  outputs.end({frame_of(0).source});
+  outputs.flush();
+  EXPECT_EQ(split_lines(read_file(good, 10'000)).size(), 11);
+  outputs.close();
+  EXPECT_EQ(outputs.failures(), 2);
+  EXPECT_EQ(notes[0], "frame frame frame finish");
+  EXPECT_EQ(notes[1], "frame ");
+  EXPECT_EQ(notes[2], "frame frame frame finish");
+}
+
+TEST(AnnotationSink, HoldsASourceUntilItsVideoIsClosed) {
+  std::string notes;
+  std::string at_release;
+  AnnotationSink sink(
+      [&](const Source&) { return std::make_unique<NotingAnnotator>(notes, false); }, 1);
+  sink.write(frame_of(0));
+  sink.end({frame_of(0).source, Hold(&notes, [&](const void*) { at_release = notes; })});
+  sink.close();
+  EXPECT_EQ(at_release, "frame finish");
+}
+
+TEST(OverwriteGuard, KnowsAFileUnderEveryName) {
+  const TemporaryFolder folder;
+  const fs::path& root = folder.path();
+  const fs::path input = folder.write("clip", "video");
+  fs::create_symlink("clip", root / "soft");
+  fs::create_hard_link(input, root / "hard");
+  fs::create_symlink("later", root / "dangling");
+  fs::create_directory_symlink(".", root / "here");
+  OverwriteGuard guard;
+  guard.add_input(input, "the source");
+  guard.add_output(root / "later", "the output");
+  for (const char* name : {"clip", "./clip", "soft", "hard", "here/clip", "missing/../clip",
+                           "later", "dangling", "here/later"}) {
+    EXPECT_THROW(guard.add_output(root / name, "the output"), UsageError) << name;
+  }
+  EXPECT_THROW(guard.add_input(root / "later", "the source"), UsageError);
+  EXPECT_NO_THROW(guard.add_input(root / "hard", "the source"));
+  guard.add_output("/dev/null", "the output");
+  EXPECT_NO_THROW(guard.add_output("/dev/null", "the output"));
+}
+
+}  // namespace
+}  // namespace saccade::sink
