@@ -28,8 +28,8 @@ inline void add_pipeline_flags(CLI::App& command, config::Flags& flags) {
   constexpr int more_than_a_command_line_holds = 1 << 24;
   command
       .add_option("SOURCE", CLI::callback_t(store_sources), "Videos, pictures, or folders of them")
-      ->expected(more_than_a_command_line_holds, -1)
       ->take_all()
+      ->expected(more_than_a_command_line_holds, -1)
       ->option_text("...");
   add_text_flag(command, "-c,--config", "FILE", flags.config, "A YAML config; flags beat it");
   add_text_flag(command, "--sources-from", "FILE", flags.sources_from,

@@ -37,10 +37,13 @@ class Gauge {
 // Whether the condition comes true, given far more time than it needs.
 inline bool eventually(const std::function<bool()>& condition) {
   const Clock::time_point limit = Clock::now() + std::chrono::seconds(20);
-  while (!condition() && Clock::now() < limit) {
+  while (!condition()) {
+    if (Clock::now() > limit) {
+      return false;
+    }
     std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
-  return condition();
+  return true;
 }
 
 struct Rig : engine::Engine, engine::Lane {
