@@ -51,6 +51,8 @@ enum class Function {
   tanh,
 };
 
+constexpr int function_count = static_cast<int>(Function::tanh) + 1;
+
 SACCADE_HOST_DEVICE inline float apply(Function function, float x, float y) {
   switch (function) {
     case Function::add:

@@ -22,6 +22,8 @@ class Placement {
   // The value's shape with the batch in front.
   Shape shape(ValueId value) const;
 
+  bool feeds_layer(ValueId value) const { return feeds_layer_[value]; }
+
   // Where the value is wanted, if anywhere. Its writer is free to put it elsewhere.
   const std::optional<View>& wish(ValueId value) const { return wishes_[value]; }
 

@@ -237,9 +237,22 @@ class Planner {
     if (node.inputs.size() > 1) {
       step.residual = read_pixels(node.inputs[1], axis);
     }
-    View output = place_pixels(node.output, axis);
-    step.output = as_pixels(output, axis).value();
+    // Final scores are widened in a step of their own anyway. There the sigmoid costs nothing and
+    // keeps its precision, while cuDNN's kernels that fuse it are slow.
+    Epilogue& epilogue = step.conv.epilogue;
+    const bool final_scores = epilogue == Epilogue{Function::sigmoid} &&
+                              layout_.element != Element::f32 &&
+                              !placement_.feeds_layer(node.output);
+    if (final_scores) {
+      epilogue = {};
+    }
+    const View written = place_pixels(node.output, axis);
+    step.output = as_pixels(written, axis).value();
     add_step(std::move(step));
+    View output = final_scores ? placement_.anywhere(node.output) : written;
+    if (final_scores) {
+      add_chain({{{Function::sigmoid}}, {written}, output});
+    }
     return output;
   }
 

@@ -23,54 +23,70 @@ struct Offsets {
   int output = 0;
 };
 
-template <int Inputs>
-__device__ Offsets<Inputs> locate(const Walk& walk, unsigned index) {
-  Offsets<Inputs> offsets;
+template <int Inputs, int Count>
+__device__ void locate(const Walk& walk, unsigned (&indices)[Count],
+                       Offsets<Inputs> (&offsets)[Count]) {
 #pragma unroll 1
   for (int axis = 0; axis < walk.chain.rank; ++axis) {
-    const int position = walk.sizes[axis].peel(index);
-    offsets.output += position * walk.chain.output.strides[axis];
 #pragma unroll
-    for (int input = 0; input < Inputs; ++input) {
-      offsets.inputs[input] += position * walk.chain.inputs[input].strides[axis];
+    for (int item = 0; item < Count; ++item) {
+      const int position = walk.sizes[axis].peel(indices[item]);
+      offsets[item].output += position * walk.chain.output.strides[axis];
+#pragma unroll
+      for (int input = 0; input < Inputs; ++input) {
+        offsets[item].inputs[input] += position * walk.chain.inputs[input].strides[axis];
+      }
     }
   }
-  return offsets;
 }
 
-__device__ float load(const ChainOperand& operand, int offset) {
-  return operand.element == Element::f16
-             ? __half2float(static_cast<const __half*>(operand.data)[offset])
-             : static_cast<const float*>(operand.data)[offset];
-}
-
-__device__ void store(const ChainOperand& operand, int offset, float value) {
-  if (operand.element == Element::f16) {
-    static_cast<__half*>(operand.data)[offset] = __float2half(value);
-  } else {
-    static_cast<float*>(operand.data)[offset] = value;
+// The function is chosen once for all of a thread's elements.
+template <int Candidate = 0>
+__device__ void apply_to_all(Function function, float (&values)[per_thread],
+                             const float (&operands)[per_thread]) {
+  constexpr auto candidate = static_cast<Function>(Candidate);
+  if (function == candidate) {
+#pragma unroll
+    for (int item = 0; item < per_thread; ++item) {
+      values[item] = candidate == Function::sigmoid
+                         ? __fdividef(1, 1 + __expf(-values[item]))
+                         : apply(candidate, values[item], operands[item]);
+    }
+  } else if constexpr (Candidate + 1 < function_count) {
+    apply_to_all<Candidate + 1>(function, values, operands);
   }
 }
 
 template <int Inputs>
-__device__ void apply_links(const Chain& chain, const float (&operands)[Inputs + 1][per_thread],
+__device__ void apply_links(const Chain& chain, const float (&inputs)[Inputs + 1][per_thread],
                             float (&values)[per_thread]) {
 #pragma unroll
   for (int item = 0; item < per_thread; ++item) {
-    values[item] = operands[0][item];
+    values[item] = inputs[0][item];
   }
 #pragma unroll 1
   for (int index = 0; index < chain.link_count; ++index) {
     const Link link = chain.links[index];
+    float operands[per_thread];
 #pragma unroll
     for (int item = 0; item < per_thread; ++item) {
-      float operand = link.scalar;
+      operands[item] = link.scalar;
 #pragma unroll
       for (int input = 0; input < Inputs; ++input) {
-        operand = link.input == input ? operands[input][item] : operand;
+        operands[item] = link.input == input ? inputs[input][item] : operands[item];
       }
-      values[item] = apply(link.function, values[item], operand);
     }
+    apply_to_all(link.function, values, operands);
+  }
+}
+
+// Calls use(data) with the operand's data as the type that it has.
+template <typename Use>
+__device__ void with_data(const ChainOperand& operand, Use use) {
+  if (operand.element == Element::f16) {
+    use(static_cast<__half*>(operand.data));
+  } else {
+    use(static_cast<float*>(operand.data));
   }
 }
 
@@ -79,7 +95,10 @@ __global__ void chain_vectors(const __grid_constant__ Walk walk) {
   if (thread_index() >= walk.count) {
     return;
   }
-  const Offsets<Inputs> offsets = locate<Inputs>(walk, thread_index());
+  unsigned index[] = {thread_index()};
+  Offsets<Inputs> located[1];
+  locate(walk, index, located);
+  const Offsets<Inputs>& offsets = located[0];
   float operands[Inputs + 1][per_thread] = {};
 #pragma unroll
   for (int input = 0; input < Inputs; ++input) {
@@ -94,25 +113,33 @@ __global__ void chain_vectors(const __grid_constant__ Walk walk) {
 template <int Inputs>
 __global__ void chain_elements(const __grid_constant__ Walk walk) {
   const unsigned first = blockIdx.x * block_threads * per_thread + threadIdx.x;
-  float operands[Inputs + 1][per_thread] = {};
-  int targets[per_thread];
+  unsigned indices[per_thread];
 #pragma unroll
   for (int item = 0; item < per_thread; ++item) {
-    const auto offsets = locate<Inputs>(walk, min(first + item * block_threads, walk.count - 1));
-    targets[item] = offsets.output;
+    indices[item] = min(first + item * block_threads, walk.count - 1);
+  }
+  Offsets<Inputs> offsets[per_thread];
+  locate(walk, indices, offsets);
+  float operands[Inputs + 1][per_thread] = {};
 #pragma unroll
-    for (int input = 0; input < Inputs; ++input) {
-      operands[input][item] = load(walk.chain.inputs[input], offsets.inputs[input]);
-    }
+  for (int input = 0; input < Inputs; ++input) {
+    with_data(walk.chain.inputs[input], [&](const auto* data) {
+#pragma unroll
+      for (int item = 0; item < per_thread; ++item) {
+        operands[input][item] = data[offsets[item].inputs[input]];
+      }
+    });
   }
   float values[per_thread];
   apply_links<Inputs>(walk.chain, operands, values);
+  with_data(walk.chain.output, [&](auto* data) {
 #pragma unroll
-  for (int item = 0; item < per_thread; ++item) {
-    if (first + item * block_threads < walk.count) {
-      store(walk.chain.output, targets[item], values[item]);
+    for (int item = 0; item < per_thread; ++item) {
+      if (first + item * block_threads < walk.count) {
+        data[offsets[item].output] = values[item];
+      }
     }
-  }
+  });
 }
 
 bool holds_vectors(const ChainOperand& operand, int rank) {

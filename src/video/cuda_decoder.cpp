@@ -191,7 +191,10 @@ class CudaDecoder final : public Decoder {
   static AVPixelFormat get_format(AVCodecContext* context, const AVPixelFormat* formats) noexcept {
     auto& self = *static_cast<CudaDecoder*>(context->opaque);
     if (self.objection_ == nullptr) {
-      self.objection_ = offers_cuda(formats) ? self.prepare_surfaces() : "";
+      self.objection_ = offers_cuda(formats) ? self.prepare_surfaces()
+                        : self.offered_cuda_ ? ""
+                                             : "the format is not supported";
+      self.offered_cuda_ = offers_cuda(formats);
     }
     return self.objection_ == nullptr ? AV_PIX_FMT_CUDA : AV_PIX_FMT_NONE;
   }
@@ -280,6 +283,7 @@ class CudaDecoder final : public Decoder {
   std::size_t next_copy_ = 0;
   const char* objection_ = nullptr;
   std::intptr_t last_serial_ = 0;
+  bool offered_cuda_ = false;  // When libav last asked for a format.
   bool started_ = false;
   bool at_keyframe_ = false;
   bool has_output_ = false;

@@ -133,7 +133,9 @@ bool needs_probing(const AVFormatContext& input) {
   if (video == nullptr || video->codecpar->codec_id == AV_CODEC_ID_NONE) {
     return true;
   }
-  return name != "image2" && !(is_mp4_format(name) && video->nb_frames > 0);
+  // MPEG-4's size is not in the header, and NVDEC needs it before the first packet.
+  return name != "image2" &&
+         !(is_mp4_format(name) && video->nb_frames > 0 && video->codecpar->width > 0);
 }
 
 double stated_frame_rate(AVFormatContext& input, AVStream& stream) {

@@ -133,8 +133,8 @@ class GraphMaker {
         add(graph::Repeat{}, {values.back()}, {1, shape[1], shape[2] * 2, shape[3] * 3});
     const ValueId other = values[pick(values.size())];
     const std::int64_t count = graph::element_count(graph_.shape(other));
-    return finish({conv(enlarged, 5), add(graph::Reshape{}, {other}, {1, count}),
-                   values[pick(values.size())]});
+    return finish({function(conv(enlarged, 5), Function::sigmoid),
+                   add(graph::Reshape{}, {other}, {1, count}), values[pick(values.size())]});
   }
 
  private:

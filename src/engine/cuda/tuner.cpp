@@ -31,12 +31,11 @@ struct Layer {
   std::optional<Convolution> chosen;
 };
 
-// Each costs a run of the compiler, and the time saved by a better one grows with the layer.
+// Each candidate takes half a second to compile. cuDNN's first choice is close to the best but for
+// large, thin layers, and only in large layers does a better one save time that matters.
 int candidates_for(const kernels::ConvShape& shape) {
-  if (const char* v = std::getenv("X_CANDIDATES")) {
-    return std::atoi(v);  // EXPERIMENT
-  }
-  return shape.input.batch >= 32 ? 6 : 3;
+  constexpr std::size_t large_output = std::size_t{16} << 20;
+  return shape.output.dense().bytes() >= large_output ? 2 : 1;
 }
 
 class Tuner {
