@@ -35,10 +35,6 @@ LumaWeights luma_weights(ColorMatrix matrix) {
   }
 }
 
-int to_fixed(double value) {
-  return static_cast<int>(std::lround(std::ldexp(value, color_bits)));
-}
-
 ColorTransform color_transform(const Picture& picture) {
   const bool is_rgb = picture.matrix == ColorMatrix::rgb;
   const bool full_range = picture.full_range || is_rgb;
@@ -52,13 +48,22 @@ ColorTransform color_transform(const Picture& picture) {
   const double green = 1 - red - blue;
   const double red_from_v = 2 * (1 - red) * chroma_gain;
   const double blue_from_u = 2 * (1 - blue) * chroma_gain;
+  // Ordinary video gets the very levels that FFmpeg, and so OpenCV, gives it on x86: gains have 13
+  // bits after the point, and each product is rounded down.
+  const bool as_ffmpeg = picture.bit_depth == 8 && !full_range;
+  const int gain_bits = as_ffmpeg ? 13 : color_bits;
+  const auto to_fixed = [&](double gain) {
+    return static_cast<int>(std::lround(std::ldexp(gain, gain_bits))) << (color_bits - gain_bits);
+  };
   return {.luma = to_fixed(luma_gain),
           .red_from_v = to_fixed(red_from_v),
           .green_from_u = to_fixed(-blue_from_u * blue / green),
           .green_from_v = to_fixed(-red_from_v * red / green),
           .blue_from_u = to_fixed(blue_from_u),
-          .luma_offset = to_fixed(0.5 - black * luma_gain),
-          .neutral_chroma = is_rgb ? 0 : 128 * unit};
+          .black = black,
+          .neutral_chroma = is_rgb ? 0 : 128 * unit,
+          .rounding = as_ffmpeg ? 0 : to_fixed(0.5),
+          .kept_bits = as_ffmpeg ? -(1 << color_bits) : ~0};
 }
 
 }  // namespace

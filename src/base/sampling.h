@@ -45,8 +45,10 @@ struct ColorTransform {
   int green_from_u = 0;
   int green_from_v = 0;
   int blue_from_u = 0;
-  int luma_offset = 0;
+  int black = 0;
   int neutral_chroma = 0;
+  int rounding = 0;
+  int kept_bits = ~0;  // Of each product.
 };
 
 // One sample of a batch. A slot made with {} is empty: it costs little and has no detections.
@@ -114,16 +116,18 @@ SACCADE_HOST_DEVICE inline Rgb read_pixel(const FrameSlot& slot, int x, int y) {
   const ColorTransform& color = slot.color;
   const int chroma_x = x >> picture.chroma_shift_x;
   const int chroma_y = y >> picture.chroma_shift_y;
-  const int luma = read_sample<Sample>(picture.planes[0], x, y) * color.luma + color.luma_offset;
+  const auto times = [&](int sample, int gain) { return sample * gain & color.kept_bits; };
+  const int luma = times(read_sample<Sample>(picture.planes[0], x, y) - color.black, color.luma) +
+                   color.rounding;
   const int u = read_sample<Sample>(picture.planes[1], chroma_x, chroma_y) - color.neutral_chroma;
   const int v = read_sample<Sample>(picture.planes[2], chroma_x, chroma_y) - color.neutral_chroma;
   if (picture.matrix == ColorMatrix::rgb) {
-    return {to_level(luma), to_level(u * color.luma + color.luma_offset),
-            to_level(v * color.luma + color.luma_offset)};
+    return {to_level(luma), to_level(u * color.luma + color.rounding),
+            to_level(v * color.luma + color.rounding)};
   }
-  return {to_level(luma + v * color.red_from_v),
-          to_level(luma + u * color.green_from_u + v * color.green_from_v),
-          to_level(luma + u * color.blue_from_u)};
+  return {to_level(luma + times(v, color.red_from_v)),
+          to_level(luma + times(u, color.green_from_u) + times(v, color.green_from_v)),
+          to_level(luma + times(u, color.blue_from_u))};
 }
 
 // The result has weight_bits more bits after the point.
@@ -131,6 +135,13 @@ SACCADE_HOST_DEVICE inline Rgb blend(const Rgb& first, const Rgb& second, int we
   const int rest = (1 << weight_bits) - weight;
   return {first.red * rest + second.red * weight, first.green * rest + second.green * weight,
           first.blue * rest + second.blue * weight};
+}
+
+// From two results of `blend` to a level. It drops bits just where cv::resize does, because a
+// transformer's scores can move by more than 0.05 when pixels round another way.
+SACCADE_HOST_DEVICE inline int blend_rows(int upper, int lower, int weight) {
+  const auto quarters = [](int value, int share) { return (value >> 4) * share >> 16; };
+  return (quarters(upper, (1 << weight_bits) - weight) + quarters(lower, weight) + 2) >> 2;
 }
 
 template <typename Sample>
@@ -150,11 +161,11 @@ SACCADE_HOST_DEVICE inline Rgb resample(const FrameSlot& slot, Taps across, Taps
     return read_pixel<Sample>(slot, columns.first, rows.first);
   }
   const int second = rows.first + (rows.weight != 0 ? 1 : 0);
-  const Rgb sum = blend(blend_row<Sample>(slot, columns, rows.first),
-                        blend_row<Sample>(slot, columns, second), rows.weight);
-  constexpr int bits = 2 * weight_bits;
-  constexpr int half = 1 << (bits - 1);
-  return {(sum.red + half) >> bits, (sum.green + half) >> bits, (sum.blue + half) >> bits};
+  const Rgb upper = blend_row<Sample>(slot, columns, rows.first);
+  const Rgb lower = blend_row<Sample>(slot, columns, second);
+  return {blend_rows(upper.red, lower.red, rows.weight),
+          blend_rows(upper.green, lower.green, rows.weight),
+          blend_rows(upper.blue, lower.blue, rows.weight)};
 }
 
 // The levels at any pixel of the input, padding included.

@@ -45,6 +45,11 @@ TEST(Sampling, FollowsTheMatrixRangeAndDepth) {
   EXPECT_EQ(convert({0, 257 * 130, 65535}, ColorMatrix::rgb, true, 16), (Rgb{0, 130, 255}));
 }
 
+TEST(Sampling, RoundsOrdinaryVideoAsFfmpegDoes) {
+  // Exact arithmetic would give 133, 86 and 65.
+  EXPECT_EQ(convert({100, 112, 150}, ColorMatrix::bt601, false, 8), (Rgb{132, 85, 64}));
+}
+
 TEST(Sampling, ClampsSamplesOutsideTheirRange) {
   EXPECT_EQ(convert({0, 128, 128}, ColorMatrix::bt601, false, 8), (Rgb{0, 0, 0}));
   EXPECT_EQ(convert({65535, 65535, 65535}, ColorMatrix::bt2020, false, 16).blue, 255);
@@ -100,7 +105,7 @@ TEST(Sampling, ResizesBilinearlyInEveryOrientationAndPadsTheRest) {
       const int y = pixel / format.width - at.top;
       const bool inside = x >= 0 && x < at.width && y >= 0 && y < at.height;
       ASSERT_NEAR(levels_at(slot, x + at.left, y + at.top).green,
-                  inside ? expected_green(slot.picture, at, x, y) : 114, 0.65)
+                  inside ? expected_green(slot.picture, at, x, y) : 114, 0.9)
           << "trial " << trial << ", pixel " << pixel;
     }
   }
