@@ -46,22 +46,22 @@ def seconds_to_first_frame(command: list[str], environment: dict[str, str]) -> f
         raise _failure(command, f"no frame, exit {process.wait()}", log)
 
 
-def _card_mebibytes() -> int:
-    query = ["nvidia-smi", "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits"]
-    return int(run(query))
+def _card_mebibytes(pid: int) -> int:
+    query = ["nvidia-smi", "--query-compute-apps=pid,used_memory", "--format=csv,noheader,nounits"]
+    rows = (line.split(", ") for line in run(query).splitlines())
+    return sum(int(row[1]) for row in rows if row[0] == str(pid) and row[1].isdigit())
 
 
 def peak_memory(command: list[str], on_gpu: bool) -> dict[str, float]:
-    """The GPU's figure is sampled, and is for the whole card: nothing else should be using it."""
-    idle = _card_mebibytes() if on_gpu else 0
-    most = idle
+    """The GPU's figure is sampled. It is left out where the driver does not list the process."""
+    most = 0
     start = time.perf_counter()
     with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stderr=log) as process:
         while (ended := os.wait4(process.pid, os.WNOHANG))[0] == 0:
-            most = max(most, _card_mebibytes() if on_gpu else 0)
+            most = max(most, _card_mebibytes(process.pid) if on_gpu else 0)
             time.sleep(0.1)
         process.returncode = os.waitstatus_to_exitcode(ended[1])
         if process.returncode != 0:
             raise _failure(command, f"exit {process.returncode}", log)
     figures = {"host MiB": ended[2].ru_maxrss / 1024, "s": time.perf_counter() - start}
-    return {"GPU MiB": most - idle, **figures} if on_gpu else figures
+    return {"GPU MiB": most, **figures} if most else figures
