@@ -46,6 +46,11 @@ enum class Surfaces { as_stated, most };
 std::unique_ptr<Decoder> make_cpu_decoder(const VideoStream& stream,
                                           std::shared_ptr<gpu::BufferPool> host_pool, int threads);
 
+// For still JPEG pictures: RGB with the very values that OpenCV and Pillow read, and so that models
+// were trained on. What libjpeg-turbo declines or finds damaged goes to the CPU decoder.
+std::unique_ptr<Decoder> make_jpeg_decoder(const VideoStream& stream,
+                                           std::shared_ptr<gpu::BufferPool> host_pool);
+
 // On the pool's card. This, send() and receive() throw CardRefusal.
 std::unique_ptr<Decoder> make_cuda_decoder(const VideoStream& stream,
                                            std::shared_ptr<gpu::BufferPool> device_pool,

@@ -18,6 +18,9 @@ std::unique_ptr<Decoder> choose_decoder(const std::string& name, const VideoStre
   if (must_use_card && !has_card) {
     throw Error("the gpu decoder needs a CUDA device");
   }
+  if (!must_use_card && stream.still && stream.parameters->codec_id == AV_CODEC_ID_MJPEG) {
+    return make_jpeg_decoder(stream, resources.host_pool);
+  }
   // Starting NVDEC takes longer than decoding one picture on the CPU.
   if (!must_use_card && (!has_card || resources.decoder == DecoderChoice::cpu || stream.still)) {
     return make_cpu_decoder(stream, resources.host_pool, resources.cpu_threads);

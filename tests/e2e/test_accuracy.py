@@ -79,6 +79,29 @@ def test_seeded_boxes_match_the_reference(program, device, seeded_model, tmp_pat
     assert result["agreement"] >= AGREEMENT
 
 
+@pytest.mark.parametrize("seeded_model", [seeded_yolox], ids=["yolox-s"], indirect=True)
+def test_a_jpeg_gives_the_very_boxes_of_opencvs_pixels(program, seeded_model, tmp_path):
+    picture = scene(0)[:251, :317]
+    sampling = cv2.IMWRITE_JPEG_SAMPLING_FACTOR
+    kinds = {
+        "420": (picture, [sampling, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_420]),
+        "422": (picture, [sampling, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_422]),
+        "444": (picture, [sampling, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]),
+        "progressive": (picture, [cv2.IMWRITE_JPEG_PROGRESSIVE, 1]),
+        "grey": (picture[..., 1], []),
+    }
+    for name, (pixels, options) in kinds.items():
+        jpeg = str(tmp_path / f"{name}.jpg")
+        cv2.imwrite(jpeg, pixels, options)
+        cv2.imwrite(str(tmp_path / f"{name}.png"), cv2.imread(jpeg))
+    options = ("--model", seeded_model, "--device", "cpu", "--confidence", 0.05)
+    records = compare.frame_records(program("run", tmp_path, *options))
+    found = {Path(record["source"]).name: record["detections"] for record in records}
+    for name in kinds:
+        assert found[f"{name}.png"], name
+        assert found[f"{name}.jpg"] == found[f"{name}.png"], name
+
+
 def test_centred_letterboxes_match_the_reference(program, device, blob_model, tmp_path):
     sizes = [(640, 360), (333, 777), (1511, 629), (200, 150)]
     sources = [tmp_path / f"{width}.png" for width, _ in sizes]
@@ -96,17 +119,9 @@ def test_trained_outputs_match_onnx_runtime(program, device, trained_model, test
     assert errors["error"] < OUTPUT_LIMITS[device]
 
 
-def test_trained_boxes_match_the_reference(program, device, trained_model, test_data, tmp_path):
-    name, path = trained_model
+def test_trained_boxes_match_the_reference(program, device, trained_model, test_data):
     pictures = sorted((test_data / "coco" / "images").iterdir())
-    if name == "detr-r50":
-        # Its middling scores move by more than 0.05 when pixels round another way, so both sides
-        # get the same pixels. The test of its AP covers decoding and resizing.
-        for picture in pictures[:16]:
-            resized = cv2.resize(next(read_frames(picture)), (800, 608))
-            cv2.imwrite(str(tmp_path / f"{picture.stem}.png"), resized)
-        pictures = sorted(tmp_path.iterdir())
-    result = compare.compare_boxes(program, device, path, pictures, frames=1)
+    result = compare.compare_boxes(program, device, trained_model[1], pictures, frames=1)
     assert result["agreement"] >= AGREEMENT
 
 

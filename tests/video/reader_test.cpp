@@ -31,6 +31,19 @@ void expect_pattern(const Reading& reading, std::size_t frames) {
   }
 }
 
+// A still JPEG comes as RGB, so its pattern is looked for in the brightness.
+void expect_photo(const Reading& reading) {
+  EXPECT_EQ(reading.fault, "");
+  ASSERT_EQ(reading.frames.size(), 1);
+  const Picture& picture = reading.frames[0].picture;
+  // Elsewhere the pattern has colours that RGB cannot hold.
+  for (int x = 5; x < 15; ++x) {
+    const double brightness = 0.299 * sample(picture, 0, x, 10) +
+                              0.587 * sample(picture, 1, x, 10) + 0.114 * sample(picture, 2, x, 10);
+    EXPECT_NEAR(brightness, pattern(0, x, 10, 0), 2);
+  }
+}
+
 class ReaderTest : public testing::Test {
  protected:
   fs::path clip(const std::string& name, const Clip& options = {}) const {
@@ -137,14 +150,14 @@ TEST_F(ReaderTest, TakesAnyNameForAFileName) {
                            "-i.jpg", "no extension", "a.%d", "wrong.mp4", "wrong.png"}) {
     SCOPED_TRACE(name);
     folder_.write(name, picture);
-    expect_pattern(read_all(name), 1);
+    expect_photo(read_all(name));
   }
   fs::current_path(start);
 }
 
 TEST_F(ReaderTest, IgnoresAPictureAppendedToAPhoto) {
   const std::string picture = bytes_of(jpeg());
-  expect_pattern(read_all(folder_.write("two.jpg", picture + picture)), 1);
+  expect_photo(read_all(folder_.write("two.jpg", picture + picture)));
 }
 
 TEST_F(ReaderTest, ReadsFromAPipe) {

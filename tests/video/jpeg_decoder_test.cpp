@@ -1,0 +1,149 @@
+#include <gtest/gtest.h>
+#include <turbojpeg.h>
+
+#include <random>
+
+#include "support/temporary_folder.h"
+#include "video/clips.h"
+#include "video/decoder.h"
+#include "video/demuxer.h"
+
+namespace saccade::video {
+namespace {
+
+using namespace std::string_literals;
+
+constexpr int width = 75;
+constexpr int height = 41;
+
+std::string noise_jpeg(int subsampling = TJSAMP_420, int format = TJPF_RGB) {
+  std::mt19937 random(1);
+  std::vector<std::uint8_t> pixels(std::size_t{width} * height * 4);
+  std::generate(pixels.begin(), pixels.end(), [&] { return static_cast<std::uint8_t>(random()); });
+  const std::unique_ptr<void, decltype(&tjDestroy)> handle(tjInitCompress(), tjDestroy);
+  std::string jpeg(2 * tjBufSize(width, height, subsampling), '\0');
+  auto* data = reinterpret_cast<std::uint8_t*>(jpeg.data());
+  unsigned long size = jpeg.size();
+  EXPECT_EQ(tjCompress2(handle.get(), pixels.data(), width, 0, height, format, &data, &size,
+                        subsampling, 80, TJFLAG_NOREALLOC),
+            0);
+  return jpeg.substr(0, size);
+}
+
+std::string big_endian(int value) {
+  return {static_cast<char>(value >> 8), static_cast<char>(value)};
+}
+
+std::string with_app1(const std::string& jpeg, const std::string& contents) {
+  return jpeg.substr(0, 2) + "\xff\xe1" + big_endian(static_cast<int>(contents.size()) + 2) +
+         contents + jpeg.substr(2);
+}
+
+// The picture's width comes before its orientation.
+std::string exif(char code, bool little_endian) {
+  if (little_endian) {
+    return "Exif\0\0II*\0\x08\0\0\0\2\0\0\1\3\0\1\0\0\0\7\0\0\0\x12\1\3\0\1\0\0\0"s + code +
+           std::string(7, '\0');
+  }
+  return "Exif\0\0MM\0*\0\0\0\x08\0\2\1\0\0\3\0\0\0\1\0\7\0\0\1\x12\0\3\0\0\0\1\0"s + code +
+         std::string(6, '\0');
+}
+
+class JpegDecoderTest : public testing::Test {
+ protected:
+  Reading read(const std::string& jpeg) { return read_all(folder_.write("a.jpg", jpeg)); }
+
+  Frame by_libav(const std::string& jpeg) {
+    Demuxer demuxer(folder_.write("b.jpg", jpeg), {});
+    const auto decoder = make_cpu_decoder(demuxer.stream(), cpu_resources().host_pool, 1);
+    decoder->send(demuxer.read());
+    allocated(decoder->receive());
+    return decoder->keep();
+  }
+
+  void expect_geometry_of_libav(const std::string& jpeg) {
+    const Frame frame = read(jpeg).frames.at(0);
+    const Frame wanted = by_libav(jpeg);
+    EXPECT_EQ(frame.picture.matrix, ColorMatrix::rgb);
+    EXPECT_EQ(frame.picture.orientation, wanted.picture.orientation);
+    EXPECT_EQ(frame.picture.display_width, wanted.picture.display_width);
+    EXPECT_EQ(frame.picture.display_height, wanted.picture.display_height);
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(JpegDecoderTest, TurnsAsLibavDoesInBothByteOrders) {
+  for (const bool little_endian : {false, true}) {
+    for (char code = 0; code <= 9; ++code) {
+      SCOPED_TRACE(int{code});
+      expect_geometry_of_libav(with_app1(noise_jpeg(), exif(code, little_endian)));
+    }
+  }
+}
+
+TEST_F(JpegDecoderTest, FindsTheOrientationBehindPaddingAndOtherSegments) {
+  const std::string turned = with_app1(noise_jpeg(), exif(6, true)).insert(2, "\xff\xff");
+  const Frame frame = read(with_app1(turned, "some XMP")).frames.at(0);
+  EXPECT_EQ(frame.picture.matrix, ColorMatrix::rgb);
+  EXPECT_EQ(frame.picture.orientation, (Orientation{.transpose = true, .flip_x = true}));
+}
+
+TEST_F(JpegDecoderTest, DecodesWhateverTheExifHolds) {
+  const std::string jpeg = noise_jpeg();
+  std::mt19937 random(2);
+  for (int round = 0; round < 200; ++round) {
+    std::string broken = exif(6, round % 2 == 0);
+    broken[random() % broken.size()] = static_cast<char>(random());
+    broken.resize(broken.size() - random() % (round < 100 ? 1 : broken.size()));
+    const Reading reading = read(with_app1(jpeg, broken));
+    EXPECT_EQ(reading.fault, "") << round;
+    EXPECT_EQ(reading.frames.size(), 1) << round;
+  }
+}
+
+TEST_F(JpegDecoderTest, StretchesAsLibavDoes) {
+  constexpr std::size_t densities = 14;
+  for (const auto& [across, down] : {std::pair{2, 1}, {72, 96}, {0, 0}, {1, 0}, {300, 1}}) {
+    SCOPED_TRACE(across);
+    const std::string jpeg =
+        noise_jpeg().replace(densities, 4, big_endian(across) + big_endian(down));
+    expect_geometry_of_libav(jpeg);
+    expect_geometry_of_libav(with_app1(jpeg, exif(8, false)));
+  }
+}
+
+TEST_F(JpegDecoderTest, LeavesCmykAndTruncatedPicturesToLibav) {
+  const std::string whole = noise_jpeg();
+  const std::string cut = whole.substr(0, whole.size() - 300);
+  for (const std::string& jpeg : {noise_jpeg(TJSAMP_444, TJPF_CMYK), cut}) {
+    const Reading reading = read(jpeg);
+    const Frame wanted = by_libav(jpeg);
+    ASSERT_EQ(reading.frames.size(), 1);
+    EXPECT_EQ(reading.fault.find("truncated") != std::string::npos, jpeg == cut);
+    for (int y = 0; y < height; ++y) {
+      EXPECT_EQ(sample(reading.frames[0].picture, 0, y, y), sample(wanted.picture, 0, y, y));
+    }
+  }
+}
+
+TEST_F(JpegDecoderTest, RefusesAFalseSizeWithoutTakingMemory) {
+  for (const int side : {9000, 65000}) {
+    std::string jpeg = noise_jpeg();
+    jpeg.replace(jpeg.find("\xff\xc0") + 5, 4, big_endian(side) + big_endian(side));
+    const DecodeResources resources = cpu_resources();
+    const Reading reading = read_all(folder_.write("a.jpg", jpeg), resources);
+    EXPECT_NE(reading.fault, "");
+    EXPECT_TRUE(reading.frames.empty());
+    EXPECT_EQ(resources.host_pool->usage().peak, 0);
+  }
+}
+
+TEST_F(JpegDecoderTest, LeavesMotionJpegToLibav) {
+  const Clip clip{.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ420P, .frames = 3};
+  const Reading reading = read_all(write_clip(folder_.path() / "a.avi", clip));
+  EXPECT_EQ(reading.frames.at(0).picture.matrix, ColorMatrix::bt601);
+}
+
+}  // namespace
+}  // namespace saccade::video
