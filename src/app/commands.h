@@ -16,6 +16,8 @@ void add_run_command(CLI::App& parent, Action& chosen);
 void add_catalog_commands(CLI::App& model, Action& chosen);
 void add_eval_command(CLI::App& model, Action& chosen);
 void add_bench_model_command(CLI::App& bench, Action& chosen);
+void add_bench_transfer_command(CLI::App& bench, Action& chosen);
+void add_tune_command(CLI::App& parent, Action& chosen);
 void add_bench_pipeline_command(CLI::App& bench, Action& chosen);
 
 }  // namespace saccade::app

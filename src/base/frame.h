@@ -11,7 +11,8 @@ struct CUevent_st;
 
 namespace saccade {
 
-enum class Memory { pageable, pinned, device };
+// Mapped memory is pinned memory that kernels read and write where it lies.
+enum class Memory { pageable, pinned, managed, mapped, device };
 
 // One block from a gpu::BufferPool, to which it returns when the last reference goes.
 struct Buffer {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/recorder.h"
 #include "gpu/device.h"
 
 // What every benchmark shares: repeats reduced to a median and a spread, and the report.
@@ -26,10 +27,37 @@ using Conditions = std::vector<std::pair<std::string, std::string>>;
 // The version, the device and the cores, to which a benchmark adds its own.
 Conditions machine_conditions(const std::optional<gpu::Device>& device);
 
+// The same figures for each of several cases, such as the steps of a ladder.
+struct Table {
+  struct Line {
+    std::string key;  // In JSON.
+    std::string label;
+    std::vector<Figure> figures;  // With the same keys in every line.
+    std::string note;             // Such as why it could not be measured.
+  };
+
+  enum class Chart {
+    none,
+    bars,     // Of each line's first figure.
+    stacked,  // Of each line's figures, which have one unit and add up.
+    curves,   // One for each figure, across the lines. Each line's key is a number.
+  };
+
+  std::string key;
+  std::string title;
+  std::string unit;  // Of what the chart shows.
+  Chart chart = Chart::none;
+  std::vector<Line> lines;
+};
+
 struct Report {
   std::string benchmark;  // Such as "pipeline".
   Conditions conditions;
   std::vector<Figure> figures;
+  std::string answer;  // Comes first: what was found and what to do, in a sentence or two.
+  std::vector<Table> tables;
+  std::vector<std::string> notes;  // Such as what could not be measured, and why.
+  Timeline timeline;               // Empty when there is none.
 };
 
 std::string to_table(const Report& report);

@@ -7,7 +7,9 @@
 #include <vector>
 
 #include "base/frame.h"
+#include "base/recorder.h"
 #include "gpu/device.h"
+#include "gpu/transfer.h"
 #include "saccade/detection.h"
 
 namespace saccade::model {
@@ -19,6 +21,9 @@ namespace saccade::engine {
 constexpr int max_batch = 256;
 constexpr int max_lanes = 16;
 
+// How a lane notices that its batch has finished.
+enum class Completion { event, callback };
+
 struct EngineOptions {
   // With 0 the engine prepares a few sizes that fit the device. Any other number is the only size:
   // smaller batches are padded to it, so a frame's boxes do not depend on the load.
@@ -27,6 +32,13 @@ struct EngineOptions {
   bool graph = true;  // Launch each batch as one captured CUDA graph.
   // The device memory that automatic sizes may take. 0 is half of what is free.
   std::size_t memory_budget = 0;
+  gpu::TransferOptions transfer;
+  Completion completion = Completion::event;
+  // For measurement: every frame also comes back whole from the card, as a viewer would need.
+  bool fetch_frames = false;
+  // Gets each batch's stages, unless it is null. Lanes are rows named "lane 0" and so on, and
+  // their streams "lane 0 upload", "lane 0 compute" and "lane 0 fetch".
+  std::shared_ptr<Recorder> recorder;
 };
 
 // Holds one batch in flight. One thread at a time drives it; different lanes overlap.
@@ -48,6 +60,10 @@ class Engine {
   virtual std::vector<int> batch_sizes() const = 0;
   virtual int lane_count() const = 0;
   virtual Lane& lane(int index) = 0;
+
+  // For each batch size, the share of a batch's time that timing its stages was measured to add.
+  // From 1% on, and with no timeline kept, only some batches are timed. Empty when it is free.
+  virtual std::vector<double> timing_costs() const { return {}; }
 };
 
 // With no device, for the CPU, whose lanes take host frames only. The detector need not outlive the

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/recorder.h"
 #include "gpu/device.h"
 #include "graph/plan.h"
 
@@ -18,6 +19,9 @@ class Network {
   // Each tensor holds the batch's samples one after another. An output's shape is
   // [batch, the graph's shape...].
   virtual std::vector<graph::Tensor> run(std::span<const graph::Tensor> inputs) = 0;
+
+  // The last run's upload, network and download, where the device has them.
+  virtual std::vector<Span> last_spans() const { return {}; }
 
   // Repeats the last run's layers, with its inputs still in place and in the form that the first
   // layer reads, and returns the mean seconds for one batch.

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "gpu/cuda_owners.h"
+#include "gpu/cuda_versions.h"
 #include "gpu/driver.h"
 
 namespace saccade::gpu {
@@ -29,9 +30,11 @@ struct DeviceBlock {
   Buffer buffer{memory.data<std::uint8_t>(), memory.size(), Memory::device, written.get()};
 };
 
-struct PinnedBlock {
-  PinnedBuffer memory;
-  Buffer buffer{memory.data<std::uint8_t>(), memory.size(), Memory::pinned};
+template <typename Allocation>
+struct HostBlock {
+  Allocation memory;
+  Memory kind;
+  Buffer buffer{memory.template data<std::uint8_t>(), memory.size(), kind};
 };
 
 template <typename Block>
@@ -50,12 +53,18 @@ Device driver::open_device(int index) {
   }
   cudaDeviceProp properties{};
   check(cudaGetDeviceProperties(&properties, index), "describe the card");
-  Device device{.index = index,
-                .name = properties.name,
-                .compute_capability = properties.major * 10 + properties.minor,
-                .multiprocessors = properties.multiProcessorCount,
-                .driver_version = driver_version,
-                .total_memory = properties.totalGlobalMem};
+  Device device{
+      .index = index,
+      .name = properties.name,
+      .compute_capability = properties.major * 10 + properties.minor,
+      .multiprocessors = properties.multiProcessorCount,
+      .driver_version = driver_version,
+      .total_memory = properties.totalGlobalMem,
+      .copy_engines = properties.asyncEngineCount,
+      .concurrent_managed_access = properties.concurrentManagedAccess != 0,
+      .maps_host_memory = properties.canMapHostMemory != 0 && properties.unifiedAddressing != 0,
+      .pci_address = fmt::format("{:04x}:{:02x}:{:02x}.0", properties.pciDomainID,
+                                 properties.pciBusID, properties.pciDeviceID)};
   if (device.compute_capability < oldest_compute_capability) {
     throw Error(fmt::format("the {} is older than Turing", device.name));
   }
@@ -71,7 +80,23 @@ std::shared_ptr<Buffer> driver::allocate(Memory memory, std::size_t bytes, int d
   if (memory == Memory::device) {
     return share(DeviceBlock{DeviceBuffer(bytes), Event()});
   }
-  return share(PinnedBlock{PinnedBuffer(bytes)});
+  if (memory == Memory::managed) {
+    return share(HostBlock<ManagedBuffer>{ManagedBuffer(bytes), memory});
+  }
+  return share(HostBlock<PinnedBuffer>{PinnedBuffer(bytes), memory});
+}
+
+void driver::return_to_host(const Buffer& buffer, int device_index) {
+  use_device(device_index);
+  // Ending the sharing keeps one copy: the one in the preferred place.
+  constexpr const char* action = "return managed memory to the host";
+  for (const cudaMemoryAdvise advice :
+       {cudaMemAdviseSetPreferredLocation, cudaMemAdviseUnsetReadMostly,
+        cudaMemAdviseUnsetPreferredLocation}) {
+    check(advise(buffer.data, buffer.size, advice, cudaCpuDeviceId), action);
+  }
+  check(prefetch(buffer.data, buffer.size, cudaCpuDeviceId, cudaStreamPerThread), action);
+  check(cudaStreamSynchronize(cudaStreamPerThread), action);
 }
 
 std::size_t free_memory(const Device& device) {

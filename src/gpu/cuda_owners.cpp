@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <atomic>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -38,7 +40,7 @@ void Stream::synchronize() const {
   check(cudaStreamSynchronize(view()), "finish a stream's work");
 }
 
-Event::Event(Use use) {
+Event::Event(Use use) : use_(use) {
   const unsigned flags = cudaEventBlockingSync | (use == Use::timing ? 0 : cudaEventDisableTiming);
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags), "create an event");
@@ -46,7 +48,14 @@ Event::Event(Use use) {
 }
 
 void Event::record(StreamView stream) const {
-  check(cudaEventRecord(get(), stream), "record an event");
+  // Inside a graph, an ordinary record only orders work and cannot be timed.
+  cudaStreamCaptureStatus capture = cudaStreamCaptureStatusNone;
+  if (use_ == Use::timing) {
+    check(cudaStreamIsCapturing(stream, &capture), "query a stream");
+  }
+  const unsigned flags =
+      capture == cudaStreamCaptureStatusActive ? cudaEventRecordExternal : cudaEventRecordDefault;
+  check(cudaEventRecordWithFlags(get(), stream, flags), "record an event");
 }
 
 void Event::synchronize() const {
@@ -66,10 +75,31 @@ DeviceBuffer::DeviceBuffer(std::size_t bytes) {
   size_ = bytes;
 }
 
-PinnedBuffer::PinnedBuffer(std::size_t bytes) {
+PinnedBuffer::PinnedBuffer(std::size_t bytes, Caching caching) {
+  const unsigned flags = cudaHostAllocPortable | cudaHostAllocMapped |
+                         (caching == Caching::write_combined ? cudaHostAllocWriteCombined : 0);
   void* memory = nullptr;
-  check(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable),
+  check(cudaHostAlloc(&memory, bytes, flags),
         ("pin " + format_bytes(bytes) + " of host memory").c_str());
+  memory_.reset(memory);
+  size_ = bytes;
+}
+
+ManagedBuffer::ManagedBuffer(std::size_t bytes) {
+  // Managed memory does not count against the card until it is touched there, so we count it.
+  static std::atomic<std::size_t> claimed = 0;
+  const std::size_t total = claimed += bytes;
+  claim_ = std::shared_ptr<void>(nullptr, [bytes](void* /*nothing*/) { claimed -= bytes; });
+  std::size_t free = 0;
+  std::size_t installed = 0;
+  check(cudaMemGetInfo(&free, &installed), "read the card's free memory");
+  if (total > free) {
+    throw Error(fmt::format("{} of managed memory would be more than the {} that the card has free",
+                            format_bytes(total), format_bytes(free)));
+  }
+  void* memory = nullptr;
+  check(cudaMallocManaged(&memory, bytes),
+        ("allocate " + format_bytes(bytes) + " of managed memory").c_str());
   memory_.reset(memory);
   size_ = bytes;
 }

@@ -56,6 +56,7 @@ class Event {
   float milliseconds_since(const Event& start) const;
 
  private:
+  Use use_;
   Owner<CUevent_st, cudaEventDestroy> event_;
 };
 
@@ -81,7 +82,20 @@ class DeviceBuffer : public Allocation<cudaFree> {
 
 class PinnedBuffer : public Allocation<cudaFreeHost> {
  public:
-  explicit PinnedBuffer(std::size_t bytes);
+  enum class Caching { normal, write_combined };
+
+  PinnedBuffer() = default;
+  explicit PinnedBuffer(std::size_t bytes, Caching caching = Caching::normal);
+};
+
+class ManagedBuffer : public Allocation<cudaFree> {
+ public:
+  // Refuses to take all the managed memory of this process past what the card has free, which can
+  // hang the card.
+  explicit ManagedBuffer(std::size_t bytes);
+
+ private:
+  std::shared_ptr<void> claim_;
 };
 
 // In any direction.

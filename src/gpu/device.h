@@ -26,6 +26,10 @@ struct Device {
   int multiprocessors = 0;
   int driver_version = 0;  // The newest CUDA that the driver runs: 13000 for 13.0.
   std::size_t total_memory = 0;
+  int copy_engines = 0;
+  bool concurrent_managed_access = false;
+  bool maps_host_memory = false;  // At the address that the host uses.
+  std::string pci_address;        // Such as "0000:3b:00.0".
 };
 
 // Opens the chosen card, or gives nothing for the CPU. `automatic` falls back to the CPU and logs

@@ -12,7 +12,10 @@ namespace saccade::gpu::driver {
 
 Device open_device(int index);
 
-// Pinned or device memory, freed with the last reference.
+// Any kind but pageable. It is freed with the last reference.
 std::shared_ptr<Buffer> allocate(Memory memory, std::size_t bytes, int device_index);
+
+// Drops the card's copy of a managed buffer, and lets the CPU write it without faults.
+void return_to_host(const Buffer& buffer, int device_index);
 
 }  // namespace saccade::gpu::driver

@@ -15,6 +15,10 @@ std::shared_ptr<Buffer> driver::allocate(Memory /*memory*/, std::size_t /*bytes*
   throw Error(cause);
 }
 
+void driver::return_to_host(const Buffer& /*buffer*/, int /*device_index*/) {
+  throw Error(cause);
+}
+
 std::size_t free_memory(const Device& /*device*/) {
   throw Error(cause);
 }

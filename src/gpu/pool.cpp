@@ -34,7 +34,8 @@ std::shared_ptr<Buffer> allocate_pageable(std::size_t bytes) {
     std::unique_ptr<void, void (*)(void*)> memory;
     Buffer buffer;
   };
-  const auto block = std::make_shared<Block>(Block{{std::aligned_alloc(64, bytes), std::free}, {}});
+  const auto block = std::make_shared<Block>(
+      Block{{std::aligned_alloc(64, (bytes + 63) / 64 * 64), std::free}, {}});
   if (!block->memory) {
     throw std::bad_alloc();
   }
@@ -43,6 +44,11 @@ std::shared_ptr<Buffer> allocate_pageable(std::size_t bytes) {
 }
 
 }  // namespace
+
+std::shared_ptr<Buffer> allocate_buffer(Memory memory, std::size_t bytes, int device_index) {
+  return memory == Memory::pageable ? allocate_pageable(bytes)
+                                    : driver::allocate(memory, bytes, device_index);
+}
 
 class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
  public:
@@ -64,13 +70,13 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
       }
       if (!on_device()) {
         lock.unlock();
-        return overflow(bytes, fmt::format("the host memory pool has used its budget of {}",
+        return overflow(bytes, fmt::format("the host memory pool has used its budget of {} "
+                                           "(pipeline.host_memory_mb)",
                                            format_bytes(options_.budget)));
       }
       returned_.wait(lock);
     }
     usage_.current += capacity;
-    usage_.peak = std::max(usage_.peak, usage_.current);
     // Allocating and freeing can take milliseconds, and other sources must not wait for that.
     lock.unlock();
     evicted.clear();
@@ -115,11 +121,10 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
 
   std::shared_ptr<Buffer> allocate(std::size_t capacity, std::size_t bytes) {
     try {
-      return lend({options_.memory == Memory::pageable
-                       ? allocate_pageable(capacity)
-                       : driver::allocate(options_.memory, capacity, options_.device_index),
-                   capacity},
-                  bytes);
+      Block block{allocate_buffer(options_.memory, capacity, options_.device_index), capacity};
+      const std::lock_guard lock(mutex_);
+      usage_.peak = std::max(usage_.peak, usage_.current);
+      return lend(std::move(block), bytes);
     } catch (const std::exception& error) {
       {
         const std::lock_guard lock(mutex_);
@@ -140,6 +145,8 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
     });
     std::shared_ptr<Buffer> buffer = allocate_pageable(size_class(bytes));
     buffer->size = bytes;
+    const std::lock_guard lock(mutex_);
+    usage_.overflowed += bytes;
     return buffer;
   }
 
@@ -171,7 +178,15 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
 BufferPool::BufferPool(PoolOptions options) : shelf_(std::make_shared<Shelf>(options)) {}
 
 std::shared_ptr<Buffer> BufferPool::acquire(std::size_t bytes) {
-  return shelf_->acquire(bytes);
+  std::shared_ptr<Buffer> buffer = shelf_->acquire(bytes);
+  return_to_host(*buffer);
+  return buffer;
+}
+
+void BufferPool::return_to_host(const Buffer& buffer) const {
+  if (buffer.memory == Memory::managed) {
+    driver::return_to_host(buffer, options().device_index);
+  }
 }
 
 const PoolOptions& BufferPool::options() const {

@@ -16,8 +16,12 @@ struct PoolOptions {
 struct PoolUsage {
   std::size_t current = 0;  // Bytes allocated now, lent or idle.
   std::size_t peak = 0;
-  std::size_t reused = 0;  // Bytes lent without a new allocation.
+  std::size_t reused = 0;      // Bytes lent without a new allocation.
+  std::size_t overflowed = 0;  // Bytes lent as pageable memory, past the budget or a failure.
 };
+
+// One buffer that belongs to no pool. Throws Error when that kind of memory cannot be had.
+std::shared_ptr<Buffer> allocate_buffer(Memory memory, std::size_t bytes, int device_index);
 
 // Recycles frame buffers. Safe on any thread, and a buffer may outlive its pool.
 class BufferPool {
@@ -30,6 +34,10 @@ class BufferPool {
   // asking for the next. A host pool never waits, because a decoder holds its reference frames
   // while it asks: it warns once and lends pageable memory that it does not keep.
   std::shared_ptr<Buffer> acquire(std::size_t bytes);
+
+  // Leaves a buffer's contents in host memory alone, as if a decoder had just written them. Only
+  // managed memory needs it, and `acquire` does it itself.
+  void return_to_host(const Buffer& buffer) const;
 
   const PoolOptions& options() const;
   PoolUsage usage() const;

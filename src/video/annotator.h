@@ -8,7 +8,9 @@
 #include <vector>
 
 #include "base/frame.h"
+#include "base/recorder.h"
 #include "gpu/device.h"
+#include "gpu/transfer.h"
 #include "saccade/detection.h"
 
 namespace saccade::video {
@@ -17,7 +19,9 @@ struct AnnotatorOptions {
   std::filesystem::path path;
   std::vector<std::string> labels;
   double frame_rate = 0;  // A hint for the encoder, or 0. Each frame keeps its own time.
-  std::optional<gpu::Device> device;  // Where frames in device memory lie.
+  std::optional<gpu::Device> device;   // Where frames in device memory lie.
+  gpu::TransferOptions transfer;       // How those come back.
+  std::shared_ptr<Recorder> recorder;  // Gets the fetching, drawing and encoding, unless null.
 };
 
 // Draws detections on one source's frames and writes them as an H.264 MP4 that a browser plays.

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace saccade {
+
+enum class Stage {
+  decode,
+  staging,  // The CPU copying frames into write-combined memory.
+  upload,
+  preprocess,
+  network,
+  postprocess,
+  download,
+  fetch,  // Whole frames coming back from the card.
+  draw,
+  encode,
+  write,
+  // These two enclose others, and are recorded for every batch even when those are only sampled.
+  compute,  // From the start of preprocessing to the end of the download.
+  batch,    // A lane's whole turn, by the host's clock.
+};
+
+constexpr std::size_t stage_count = static_cast<std::size_t>(Stage::batch) + 1;
+
+// Null-terminated, and never freed.
+std::string_view stage_name(Stage stage);
+
+using TimePoint = std::chrono::steady_clock::time_point;
+
+// One stage's work on some frames. Times from the card are moved to the host's clock.
+struct Span {
+  Stage stage = Stage::decode;
+  TimePoint begin;
+  TimePoint end;
+  int frames = 0;
+  std::size_t bytes = 0;  // That crossed the bus.
+};
+
+enum class RowKind { source, lane, stream, sink };
+
+// A line of the timeline: a thread of the host, or a stream of the card.
+struct Row {
+  RowKind kind = RowKind::source;
+  std::string name;
+};
+
+struct StageTotal {
+  std::int64_t spans = 0;
+  std::int64_t frames = 0;
+  std::size_t bytes = 0;
+  double seconds = 0;  // Summed, so spans that overlap count twice.
+};
+
+struct Timeline {
+  struct Track {
+    Row row;
+    std::vector<Span> spans;
+  };
+
+  std::vector<Track> tracks;
+  std::size_t dropped = 0;  // Spans past the recorder's limit.
+};
+
+// Collects where the time goes. Safe on any thread. Its memory is bounded however long it runs.
+class Recorder {
+ public:
+  // Keeps the first `span_limit` spans for a timeline. With 0 it only keeps totals.
+  explicit Recorder(std::size_t span_limit = 0);
+  ~Recorder();
+
+  bool keeps_timeline() const;
+
+  // Rows with equal kinds and names are one.
+  void record(const Row& row, const Span& span);
+
+  // Forgets everything, as between a benchmark's runs.
+  void reset();
+
+  std::array<StageTotal, stage_count> totals() const;
+  Timeline timeline() const;
+
+ private:
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace saccade
