@@ -8,8 +8,8 @@
 
 namespace saccade::gpu {
 
-constexpr std::array transfer_modes{Memory::pageable, Memory::pinned, Memory::managed,
-                                    Memory::mapped};
+inline constexpr std::array transfer_modes{Memory::pageable, Memory::pinned, Memory::managed,
+                                           Memory::mapped};
 
 // As the config spells it.
 std::string_view to_string(Memory memory);
