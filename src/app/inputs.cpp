@@ -39,7 +39,7 @@ void guard_text_output(sink::OverwriteGuard& guard, const std::filesystem::path&
   for (const std::filesystem::path& name : {path, std::filesystem::canonical(path, absent)}) {
     if (pipeline::has_media_extension(name) || lower_case(name.extension().string()) == ".onnx") {
       throw UsageError(
-          fmt::format("{} {} is JSON, and must not overwrite a video, a picture or a model; choose "
+          fmt::format("{} {} is text, and must not overwrite a video, a picture or a model; choose "
                       "another path, or use --annotate for video",
                       role, path.string()));
     }

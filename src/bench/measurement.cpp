@@ -104,6 +104,10 @@ std::string to_json(const Report& report) {
   return out + "}}\n";
 }
 
+void publish(const Report& report, const ReportPaths& paths) {
+  publish(report, paths.json);
+}
+
 void publish(const Report& report, const std::filesystem::path& json_path) {
   sink::OutputFile("").write(to_table(report));
   if (!json_path.empty()) {

@@ -60,13 +60,25 @@ struct Report {
   Timeline timeline;               // Empty when there is none.
 };
 
+// The answer, the tables, the figures, the notes and the conditions, for a terminal.
 std::string to_table(const Report& report);
 
-// {"benchmark": ..., "conditions": {NAME: TEXT}, "figures": {KEY: FIGURE}}, where FIGURE is
-// {"median", "min", "max", "samples"}, or null when it could not be measured.
+// {"benchmark", "answer", "conditions": {NAME: TEXT}, "figures": {KEY: FIGURE}, "notes": [TEXT],
+// "tables": {KEY: {"title", "unit", "lines": [{"key", "label", "note", "figures"}]}}}, where FIGURE
+// is {"median", "min", "max", "samples"}, or null when it could not be measured.
 std::string to_json(const Report& report);
 
-// Prints the table to standard output, and writes the JSON unless the path is empty.
+// One HTML page that needs no script and no other file.
+std::string to_page(const Report& report);
+
+// An empty path is not written.
+struct ReportPaths {
+  std::filesystem::path json;
+  std::filesystem::path page;
+};
+
+// Prints the text to standard output and writes the files. One that fails does not stop the others.
+void publish(const Report& report, const ReportPaths& paths);
 void publish(const Report& report, const std::filesystem::path& json_path);
 
 }  // namespace saccade::bench

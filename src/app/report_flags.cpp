@@ -1,0 +1,70 @@
+#include "app/report_flags.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <CLI/App.hpp>
+#include <cerrno>
+
+#include "app/inputs.h"
+#include "base/error.h"
+#include "base/files.h"
+
+namespace saccade::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+void add_path_flag(CLI::App& command, const std::string& name, const std::string& type,
+                   fs::path& target, const std::string& description) {
+  const auto store = [&target, name](const CLI::results_t& values) {
+    target = values.back();
+    if (target.empty()) {
+      throw UsageError(name + ": expected a file's name, got nothing");
+    }
+    return true;
+  };
+  command.add_option(name, CLI::callback_t(store), description)->type_name(type);
+}
+
+// The errno with which writing would fail, or 0. Missing folders will be made.
+int write_fault(const fs::path& path) {
+  std::error_code ignored;
+  if (!path.has_filename() || fs::is_directory(path, ignored)) {
+    return EISDIR;
+  }
+  fs::path nearest = fs::absolute(path, ignored);
+  while (access(nearest.c_str(), W_OK) != 0) {
+    if (errno != ENOENT || !nearest.has_relative_path()) {
+      return errno;
+    }
+    nearest = nearest.parent_path();
+  }
+  return 0;
+}
+
+void guard_report(sink::OverwriteGuard& guard, const fs::path& path, const std::string& flag) {
+  if (path.empty()) {
+    return;
+  }
+  guard_text_output(guard, path, flag);
+  if (const int fault = write_fault(path); fault != 0) {
+    throw UsageError(
+        fmt::format("{} {}: cannot write: {}", flag, path.string(), system_message(fault)));
+  }
+}
+
+}  // namespace
+
+void add_report_flags(CLI::App& command, bench::ReportPaths& paths) {
+  add_path_flag(command, "--json", "FILE", paths.json, "Also write the report as JSON");
+  add_path_flag(command, "--report", "FILE.html", paths.page,
+                "Also write the report as a page with charts");
+}
+
+void guard_reports(sink::OverwriteGuard& guard, const bench::ReportPaths& paths) {
+  guard_report(guard, paths.json, "--json");
+  guard_report(guard, paths.page, "--report");
+}
+
+}  // namespace saccade::app

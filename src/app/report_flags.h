@@ -1,0 +1,19 @@
+#pragma once
+
+#include "bench/measurement.h"
+#include "sink/overwrite_guard.h"
+
+namespace CLI {
+class App;
+}
+
+namespace saccade::app {
+
+// Adds --json and --report. The paths must outlive the parsing.
+void add_report_flags(CLI::App& command, bench::ReportPaths& paths);
+
+// Call it before measuring, once the guard knows the inputs. Throws UsageError for a path that
+// would overwrite one of them or cannot be written. It changes no file.
+void guard_reports(sink::OverwriteGuard& guard, const bench::ReportPaths& paths);
+
+}  // namespace saccade::app
