@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/recorder.h"
+#include "pipeline/resources.h"
+#include "saccade/detection.h"
+
+// One configuration, run through the real pipeline for a set time.
+namespace saccade::bench {
+
+struct TrialOptions {
+  // Counts from when every source has decoded a frame, and lasts until results have come.
+  double warm_up_seconds = 0.25;
+  // Of each repeat. It lasts longer only where that is too short for a few batches.
+  double seconds = 1;
+  std::int64_t frames = 0;  // Above 0, a repeat also ends once it has this many.
+  int repeats = 1;
+  // Above 0, each source offers this many frames a second, as a camera would. Latency then counts
+  // from when a frame was due, so it includes decoding and any backlog.
+  double pace = 0;
+  // How many of each file's first frames have their detections kept.
+  std::int64_t kept_frames = 0;
+};
+
+// One repeat. They follow one another without a pause.
+struct Stretch {
+  double seconds = 0;
+  std::int64_t frames = 0;
+  double frames_per_second = 0;
+  double latency_p50_ms = 0;  // From a frame's decoding to its result.
+  double latency_p99_ms = 0;
+  double cpu_cores = 0;
+  std::array<StageTotal, stage_count> stages{};  // Zero without a recorder.
+};
+
+// By a source's URL and the frame's index.
+using KeptDetections = std::map<std::pair<std::string, std::int64_t>, std::vector<Detection>>;
+
+struct Trial {
+  std::vector<Stretch> stretches;
+  // Of the whole trial, with its warm-up.
+  pipeline::Statistics statistics;
+  std::set<std::pair<int, int>> sizes;  // Of the pictures.
+  std::int64_t reopened = 0;            // How often a source ended and was opened again.
+  KeptDetections detections;
+  // Kept frames that came again, from a copy or a later pass, with other detections.
+  std::int64_t changed_frames = 0;
+  // From the end of the warm-up, as far as the recorder keeps one.
+  std::array<StageTotal, stage_count> stages{};
+  Timeline timeline;
+};
+
+// Each source that many times, under unique names, with no limit on its rate.
+std::vector<pipeline::SourceOptions> copy_sources(std::span<const pipeline::SourceOptions> sources,
+                                                  int copies);
+
+// Runs as many of the sources as the resources' limits let be open. One that ends, or reaches its
+// `max_frames`, is opened again. Resets the resources' recorder. Throws Error if anything fails.
+Trial run_trial(std::span<const pipeline::SourceOptions> sources,
+                const pipeline::Resources& resources, const TrialOptions& options);
+
+// One value for each repeat, such as samples_of(trial, &Stretch::frames_per_second).
+std::vector<double> samples_of(const Trial& trial, double Stretch::* value);
+
+}  // namespace saccade::bench
