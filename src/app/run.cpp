@@ -108,8 +108,8 @@ int run(const config::Flags& flags) {
   const config::Config config = config::load_config(flags);
   log::set_level(config.log_level);
   const Files files = plan_files(flags, config);
-  const pipeline::Resources resources =
-      pipeline::load_resources(config.model, config.device, config.pipeline, files.sources.size());
+  const pipeline::Resources resources = pipeline::load_resources(
+      config.model, config.device, {config.pipeline, files.sources.size()});
   log::info("running {} on {}", resources.model_name, pipeline::device_name(resources));
 
   // Only now, so that a bad command or model, or an early Ctrl-C, leaves existing outputs alone.

@@ -1,3 +1,4 @@
-saccade_library(base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog OpenSSL::Crypto)
+saccade_library(base PUBLIC fmt::fmt Threads::Threads PRIVATE spdlog::spdlog OpenSSL::Crypto
+                CUDA CUDA::toolkit ${CMAKE_DL_LIBS})
 set_source_files_properties(version.cpp PROPERTIES
                             COMPILE_DEFINITIONS SACCADE_VERSION="${PROJECT_VERSION}")

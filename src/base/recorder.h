@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -56,8 +57,15 @@ struct StageTotal {
   std::int64_t spans = 0;
   std::int64_t frames = 0;
   std::size_t bytes = 0;
-  double seconds = 0;  // Summed, so spans that overlap count twice.
+  double seconds = 0;       // Summed, so spans that overlap count twice.
+  double busy_seconds = 0;  // During which at least one span was open.
 };
+
+using StageTotals = std::array<StageTotal, stage_count>;
+
+inline const StageTotal& total_of(const StageTotals& totals, Stage stage) {
+  return totals[static_cast<std::size_t>(stage)];
+}
 
 struct Timeline {
   struct Track {
@@ -84,8 +92,11 @@ class Recorder {
   // Forgets everything, as between a benchmark's runs.
   void reset();
 
-  std::array<StageTotal, stage_count> totals() const;
+  StageTotals totals() const;
   Timeline timeline() const;
+
+  // As hidden_copy_share(Timeline), over every span whether it was kept or not.
+  std::optional<double> hidden_copy_share() const;
 
  private:
   struct State;

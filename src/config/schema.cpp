@@ -122,6 +122,29 @@ void read_decoder(const Value& value, PipelineOptions& options) {
                                                  {"cpu", DecoderChoice::cpu}});
 }
 
+void read_transfer(const Value& value, PipelineOptions& options) {
+  options.transfer.mode = value.choice<Memory>({{"pageable", Memory::pageable},
+                                                {"pinned", Memory::pinned},
+                                                {"managed", Memory::managed},
+                                                {"mapped", Memory::mapped}});
+}
+
+void read_write_combined(const Value& value, PipelineOptions& options) {
+  gpu::TransferOptions& transfer = options.transfer;
+  transfer.write_combined = value.boolean();
+  if (transfer.write_combined && transfer.mode != Memory::pinned &&
+      transfer.mode != Memory::mapped) {
+    value.refuse(fmt::format("only pinned and mapped memory can be write-combined, not {}",
+                             gpu::to_string(transfer.mode)));
+  }
+}
+
+void read_completion(const Value& value, PipelineOptions& options) {
+  using engine::Completion;
+  options.completion =
+      value.choice<Completion>({{"event", Completion::event}, {"callback", Completion::callback}});
+}
+
 Fields<PipelineOptions> pipeline_fields() {
   return {
       {"batch", [](const Value& in,
@@ -133,9 +156,14 @@ Fields<PipelineOptions> pipeline_fields() {
          out.max_wait_ms = in.number(0, 10'000, "a number from 0 to 10000");
        }},
       {"decoder", read_decoder},
-      {"transfer",
+      {"transfer", read_transfer},
+      {"write_combined", read_write_combined},
+      {"prefetch",
+       [](const Value& in, PipelineOptions& out) { out.transfer.prefetch = in.boolean(); }},
+      {"completion", read_completion},
+      {"host_memory_mb",
        [](const Value& in, PipelineOptions& out) {
-         out.transfer = in.choice<pipeline::Transfer>({{"pinned", pipeline::Transfer::pinned}});
+         out.host_memory_mb = in.size_or_auto(pipeline::host_memory_mb_limit);
        }},
       {"graph", [](const Value& in, PipelineOptions& out) { out.graph = in.boolean(); }},
       {"max_open_sources",

@@ -8,17 +8,17 @@
 #include <optional>
 #include <vector>
 
+#include "pipeline/window.h"
 #include "sink/sink.h"
 
 namespace saccade::pipeline {
-
-using Clock = std::chrono::steady_clock;
 
 // One frame on its way through a runner.
 struct Job {
   sink::FrameResult result;
   std::int64_t sequence = 0;  // Counts the source's jobs from 0.
   bool analysed = false;
+  Window::Ticket* ticket = nullptr;  // The result's hold keeps it alive.
 };
 
 // Decides when a batch leaves and which frames are in it. It has no thread and no clock.

@@ -23,6 +23,8 @@ struct Budget {
   std::size_t frames_in_flight = 0;
 };
 
+constexpr std::size_t megabyte = 1'000'000;
+
 // What NVDEC's surfaces take for one open 1080p source.
 constexpr std::size_t decoder_memory = 100'000'000;
 

@@ -3,11 +3,15 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/stage_timer.h"
 
 namespace saccade::pipeline {
 
-Delivery::Delivery(sink::Outputs& outputs, Callbacks callbacks)
-    : outputs_(outputs), callbacks_(std::move(callbacks)), thread_([this] { work(); }) {}
+Delivery::Delivery(sink::Outputs& outputs, Recorder* recorder, Callbacks callbacks)
+    : outputs_(outputs),
+      recorder_(recorder),
+      callbacks_(std::move(callbacks)),
+      thread_([this] { work(); }) {}
 
 Delivery::~Delivery() {
   mailbox_.close();
@@ -27,7 +31,10 @@ DeliveryCounts Delivery::counts() const {
 }
 
 void Delivery::work() {
+  const Row row{RowKind::sink, "outputs"};
   while (auto message = mailbox_.take()) {
+    const auto* jobs = std::get_if<std::vector<Job>>(&*message);
+    const StageTimer timer(recorder_, row, Stage::write, jobs ? static_cast<int>(jobs->size()) : 0);
     std::visit([this](auto& content) { accept(content); }, *message);
     if (mailbox_.empty()) {
       outputs_.flush();

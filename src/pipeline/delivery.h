@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/mailbox.h"
+#include "base/recorder.h"
 #include "pipeline/batcher.h"
 #include "pipeline/reorder_buffer.h"
 #include "sink/outputs.h"
@@ -41,8 +42,8 @@ class Delivery {
     std::function<Halt()> halt;
   };
 
-  // The outputs are this object's alone until it is destroyed.
-  Delivery(sink::Outputs& outputs, Callbacks callbacks);
+  // The outputs are this object's alone until it is destroyed. The recorder may be null.
+  Delivery(sink::Outputs& outputs, Recorder* recorder, Callbacks callbacks);
   ~Delivery();
 
   void post(std::vector<Job> jobs);
@@ -66,6 +67,7 @@ class Delivery {
   void conclude(Progress& progress);
 
   sink::Outputs& outputs_;
+  Recorder* const recorder_;
   const Callbacks callbacks_;
   Mailbox<std::variant<std::vector<Job>, sink::SourceEnd>> mailbox_;
   std::map<std::size_t, Progress> sources_;

@@ -3,15 +3,15 @@
 #include <cstdint>
 #include <string>
 
+#include "engine/engine.h"
+#include "gpu/transfer.h"
 #include "sink/sink.h"
 #include "video/reader.h"
 
 namespace saccade::pipeline {
 
-// The kind of host memory in which frames wait to cross the bus.
-enum class Transfer { pinned };
-
 constexpr int max_open_sources_limit = 1024;
+constexpr int host_memory_mb_limit = 1'000'000;
 
 // The config's `pipeline` section. A size of 0 is `auto`.
 struct PipelineOptions {
@@ -19,9 +19,11 @@ struct PipelineOptions {
   int lanes = 0;
   double max_wait_ms = 5;
   video::DecoderChoice decoder = video::DecoderChoice::automatic;
-  Transfer transfer = Transfer::pinned;
+  gpu::TransferOptions transfer;
+  engine::Completion completion = engine::Completion::event;
   bool graph = true;
   int max_open_sources = 0;
+  int host_memory_mb = 0;
 
   friend bool operator==(const PipelineOptions&, const PipelineOptions&) = default;
 };

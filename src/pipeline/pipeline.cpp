@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/stage_timer.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -30,14 +31,17 @@ std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sour
 }
 
 Pipeline::Pipeline(std::span<const SourceOptions> sources, ReaderFactory open_reader,
-                   engine::Engine& engine, sink::Outputs& outputs, const Limits& limits)
+                   engine::Engine& engine, sink::Outputs& outputs, const Limits& limits,
+                   Recorder* recorder)
     : sources_(sources),
       open_reader_(std::move(open_reader)),
       keep_pictures_(outputs.needs_pictures()),
+      recorder_(recorder),
       progress_(std::min<std::size_t>(limits.open_sources, sources.size())),
       window_({frames_in_flight(engine, progress_.size()), limits.frame_bytes}),
-      delivery_(outputs, {[this] { halt({SourceState::stopped, "every output has failed"}); },
-                          [this] { return halt_reason(); }}),
+      delivery_(outputs, recorder,
+                {[this] { halt({SourceState::stopped, "every output has failed"}); },
+                 [this] { return halt_reason(); }}),
       runner_(engine, limits.max_wait,
               {[this](std::vector<Job> jobs) { pass_on(std::move(jobs)); },
                [this](const std::string& cause) { fail(cause); }}) {
@@ -80,6 +84,7 @@ Statistics Pipeline::statistics() const {
   for (const std::atomic<double>& progress : progress_) {
     read += progress;
   }
+  const Window::Shares shares = window_.shares();
   return {.sources = sources_.size(),
           .delivered = delivery_.counts(),
           .batches = runner_.counts(),
@@ -87,7 +92,11 @@ Statistics Pipeline::statistics() const {
           .decoded_on_cpu = decoded_on_cpu_,
           .progress = sources_.empty() ? 1 : read / static_cast<double>(sources_.size()),
           .seconds = std::chrono::duration<double>(Clock::now() - started_at_).count(),
-          .engine_failed = engine_failed_};
+          .engine_failed = engine_failed_,
+          .open_sources = progress_.size(),
+          .cpu_seconds = static_cast<double>(std::clock() - cpu_time_at_start_) / CLOCKS_PER_SEC,
+          .held_back = shares.held_back,
+          .after_analysis = shares.after_analysis};
 }
 
 void Pipeline::work(Window::Account& account, std::atomic<double>& progress) {
@@ -122,19 +131,30 @@ void Pipeline::read_frames(Window::Account& account, std::atomic<double>& progre
   const std::unique_ptr<video::Reader> reader =
       open_reader_({options.name, options.url, options.fps, [this] { return halted_.load(); }});
   source.frame_rate = analysed_rate(*reader, options);
+  const Row row{RowKind::source, options.name};
   while (options.max_frames == 0 || end.frames < options.max_frames) {
     std::shared_ptr<Window::Ticket> ticket = account.wait_for_ticket();
     // The reader may wait for the device pool, so this thread must hold no frame here.
-    std::optional<Frame> frame = halted_ ? std::nullopt : reader->next();
+    std::optional<Frame> frame = halted_ ? std::nullopt : decode(*reader, row);
     if (!frame) {
       end.state = halted_ ? SourceState::stopped : SourceState::done;
       return;
     }
     ticket->charge(frame->buffer->size);
     count_decoded(*frame);
-    runner_.submit({{end.source, std::move(ticket), std::move(*frame), {}}, end.frames});
+    Window::Ticket* const held = ticket.get();
+    runner_.submit({.result = {end.source, std::move(ticket), std::move(*frame), {}},
+                    .sequence = end.frames,
+                    .ticket = held});
     progress = share_read(*reader, options, ++end.frames);
   }
+}
+
+std::optional<Frame> Pipeline::decode(video::Reader& reader, const Row& row) const {
+  StageTimer timer(recorder_, row, Stage::decode);
+  std::optional<Frame> frame = reader.next();
+  timer.add_frames(frame ? 1 : 0);
+  return frame;
 }
 
 void Pipeline::count_decoded(const Frame& frame) {
@@ -142,8 +162,9 @@ void Pipeline::count_decoded(const Frame& frame) {
 }
 
 void Pipeline::pass_on(std::vector<Job> jobs) {
-  if (!keep_pictures_) {
-    for (Job& job : jobs) {
+  for (Job& job : jobs) {
+    job.ticket->mark_analysed();
+    if (!keep_pictures_) {
       job.result.frame.buffer.reset();
       job.result.frame.picture.planes = {};
     }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <ctime>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -10,6 +11,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/recorder.h"
 #include "engine/engine.h"
 #include "pipeline/delivery.h"
 #include "pipeline/options.h"
@@ -40,6 +42,13 @@ struct Statistics {
   double progress = 0;  // From 0 to 1, with every source weighing the same.
   double seconds = 0;
   bool engine_failed = false;
+  std::size_t open_sources = 0;  // At most, at once.
+  double cpu_seconds = 0;        // Of the whole process.
+  // The share of the run for which sources were kept from reading: waiting for a ticket, or all
+  // read to the end.
+  double held_back = 0;
+  // Of the time that decoded frames were in flight, the share that came after their analysis.
+  double after_analysis = 0;
 };
 
 // Runs sources through an engine into outputs, from construction until every source has ended.
@@ -49,9 +58,11 @@ struct Statistics {
 // The Window bounds what is between the two ends.
 class Pipeline {
  public:
-  // The sources, the engine and the outputs must outlive it. Close the outputs afterwards.
+  // The sources, the engine, the outputs and the recorder must outlive it. Close the outputs
+  // afterwards. The recorder gets the decoding and the writing.
   Pipeline(std::span<const SourceOptions> sources, ReaderFactory open_reader,
-           engine::Engine& engine, sink::Outputs& outputs, const Limits& limits);
+           engine::Engine& engine, sink::Outputs& outputs, const Limits& limits,
+           Recorder* recorder = nullptr);
   ~Pipeline();
 
   // Whether it has ended within that time.
@@ -68,6 +79,7 @@ class Pipeline {
   void run_source(std::size_t id, Window::Account& account, std::atomic<double>& progress);
   void read_frames(Window::Account& account, std::atomic<double>& progress, sink::Source& source,
                    sink::SourceEnd& end);
+  std::optional<Frame> decode(video::Reader& reader, const Row& row) const;
   void count_decoded(const Frame& frame);
   void pass_on(std::vector<Job> jobs);
   void fail(const std::string& cause);
@@ -77,7 +89,9 @@ class Pipeline {
   const std::span<const SourceOptions> sources_;
   const ReaderFactory open_reader_;
   const bool keep_pictures_;
+  Recorder* const recorder_;
   const Clock::time_point started_at_ = Clock::now();
+  const std::clock_t cpu_time_at_start_ = std::clock();
 
   std::atomic<std::size_t> next_source_ = 0;
   std::atomic<std::size_t> sources_read_ = 0;

@@ -43,16 +43,35 @@ Machine survey_machine(const std::optional<gpu::Device>& device) {
   return machine;
 }
 
-ReaderFactory make_reader_factory(const std::optional<gpu::Device>& device, DecoderChoice decoder,
-                                  const Budget& budget) {
-  video::DecodeResources shared{
-      .decoder = decoder, .device = device, .cpu_threads = budget.decoder_threads};
-  shared.host_pool = std::make_shared<gpu::BufferPool>(gpu::PoolOptions{
-      device ? Memory::pinned : Memory::pageable, budget.host_pool, device ? device->index : 0});
+Budget settle_budget(const Resources& resources, std::size_t source_count) {
+  const Budget budget =
+      plan_budget(survey_machine(resources.device), resources.options, source_count);
+  if (budget.host_pool < resources.options.host_memory_mb * megabyte) {
+    log::warning("pipeline.host_memory_mb is cut to {}, because managed memory must fit the card",
+                 format_bytes(budget.host_pool));
+  }
+  log::debug("up to {} sources open, and {} of frames in flight", budget.open_sources,
+             format_bytes(budget.frames_in_flight));
+  return budget;
+}
+
+void add_pools(Resources& resources, const Budget& budget) {
+  const std::optional<gpu::Device>& device = resources.device;
+  const Memory memory = device ? gpu::frame_memory(resources.options.transfer) : Memory::pageable;
+  resources.host_pool = std::make_shared<gpu::BufferPool>(
+      gpu::PoolOptions{memory, budget.host_pool, device ? device->index : 0});
   if (device) {
-    shared.device_pool = std::make_shared<gpu::BufferPool>(
+    resources.device_pool = std::make_shared<gpu::BufferPool>(
         gpu::PoolOptions{Memory::device, budget.device_pool, device->index});
   }
+}
+
+ReaderFactory make_reader_factory(const Resources& resources, const Budget& budget) {
+  const video::DecodeResources shared{.decoder = resources.options.decoder,
+                                      .device = resources.device,
+                                      .host_pool = resources.host_pool,
+                                      .device_pool = resources.device_pool,
+                                      .cpu_threads = budget.decoder_threads};
   return [shared](const video::ReaderOptions& options) {
     // A reader takes its URL for a path, and may repeat it, password and all, in a message.
     if (is_url(options.url)) {
@@ -62,31 +81,62 @@ ReaderFactory make_reader_factory(const std::optional<gpu::Device>& device, Deco
   };
 }
 
+engine::EngineOptions engine_options(const Resources& resources, const Budget& budget,
+                                     bool fetch_frames) {
+  const PipelineOptions& options = resources.options;
+  return {.batch = options.batch,
+          .lanes = options.lanes,
+          .graph = options.graph,
+          .memory_budget = budget.engine,
+          .transfer = options.transfer,
+          .completion = options.completion,
+          .fetch_frames = fetch_frames,
+          .recorder = resources.recorder};
+}
+
+// Throws UsageError for a choice that the device cannot meet.
+PipelineOptions settle_options(PipelineOptions options, const std::optional<gpu::Device>& device) {
+  if (device) {
+    gpu::check_transfer(options.transfer, *device);
+  }
+  options.decoder = settle_decoder(options.decoder, device);
+  return options;
+}
+
 }  // namespace
 
+Resources make_resources(const model::Detector& detector, const std::optional<gpu::Device>& device,
+                         const ResourceOptions& options) {
+  Resources resources{
+      .device = device,
+      .model_name = detector.name,
+      .model_sha256 = detector.sha256,
+      .labels = detector.labels,
+      .options = settle_options(options.pipeline, device),
+      .recorder = options.recorder ? options.recorder : std::make_shared<Recorder>()};
+  const Budget budget = settle_budget(resources, options.source_count);
+  const engine::EngineOptions for_engine = engine_options(resources, budget, options.fetch_frames);
+  resources.engine = options.make_engine ? options.make_engine(for_engine)
+                                         : engine::make_engine(detector, device, for_engine);
+  add_pools(resources, budget);
+  resources.open_reader = make_reader_factory(resources, budget);
+  const std::chrono::duration<double, std::milli> max_wait(options.pipeline.max_wait_ms);
+  resources.limits = {budget.open_sources, std::chrono::duration_cast<Clock::duration>(max_wait),
+                      budget.frames_in_flight};
+  return resources;
+}
+
 Resources load_resources(const model::ModelOptions& model, gpu::DeviceChoice device,
-                         PipelineOptions options, std::size_t source_count) {
-  Resources resources{.device = gpu::select_device(device)};
-  options.decoder = settle_decoder(options.decoder, resources.device);
-  const Budget budget = plan_budget(survey_machine(resources.device), options, source_count);
-  log::debug("up to {} sources open, and {} of frames in flight", budget.open_sources,
-             format_bytes(budget.frames_in_flight));
-  {
-    const model::Detector detector = model::load_detector(model);
-    resources.model_name = detector.name;
-    resources.model_sha256 = detector.sha256;
-    resources.labels = detector.labels;
-    resources.engine = engine::make_engine(
-        detector, resources.device, {options.batch, options.lanes, options.graph, budget.engine});
-  }
+                         const ResourceOptions& options) {
+  const std::optional<gpu::Device> selected = gpu::select_device(device);
+  // Before the model, which may have to be downloaded.
+  ResourceOptions settled = options;
+  settled.pipeline = settle_options(options.pipeline, selected);
+  Resources resources = make_resources(model::load_detector(model), selected, settled);
 #ifdef __GLIBC__
   // Loading made several copies of the weights, which the allocator would keep.
   malloc_trim(0);
 #endif
-  resources.open_reader = make_reader_factory(resources.device, options.decoder, budget);
-  const std::chrono::duration<double, std::milli> max_wait(options.max_wait_ms);
-  resources.limits = {budget.open_sources, std::chrono::duration_cast<Clock::duration>(max_wait),
-                      budget.frames_in_flight};
   return resources;
 }
 

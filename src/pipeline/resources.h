@@ -1,13 +1,16 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/recorder.h"
 #include "engine/engine.h"
 #include "gpu/device.h"
+#include "gpu/pool.h"
 #include "model/options.h"
 #include "pipeline/options.h"
 #include "pipeline/pipeline.h"
@@ -15,20 +18,39 @@
 
 namespace saccade::pipeline {
 
+using EngineFactory = std::function<std::unique_ptr<engine::Engine>(const engine::EngineOptions&)>;
+
+struct ResourceOptions {
+  PipelineOptions pipeline;
+  std::size_t source_count = 1;
+  std::shared_ptr<Recorder> recorder;  // Null makes one that keeps totals only.
+  bool fetch_frames = false;           // As in EngineOptions.
+  EngineFactory make_engine;           // Empty for engine::make_engine.
+};
+
 // What takes long to make and can serve one pipeline after another.
 struct Resources {
   std::optional<gpu::Device> device;
   std::string model_name;
   std::string model_sha256;
   std::vector<std::string> labels;
+  PipelineOptions options;             // With the decoder `cpu` where NVDEC cannot be used.
+  std::shared_ptr<Recorder> recorder;  // Never null. The engine has it; give it to the Pipeline.
+  std::shared_ptr<gpu::BufferPool> host_pool;
+  std::shared_ptr<gpu::BufferPool> device_pool;  // Null on the CPU.
   std::unique_ptr<engine::Engine> engine;
   ReaderFactory open_reader;
   Limits limits;
 };
 
-// Opens the device, and loads and compiles the model. Throws UsageError.
+// Compiles the detector, which need not outlive the call. Budgets come from the memory that is free
+// now, so let go of earlier resources first. Throws UsageError.
+Resources make_resources(const model::Detector& detector, const std::optional<gpu::Device>& device,
+                         const ResourceOptions& options);
+
+// Opens the device and loads the model first.
 Resources load_resources(const model::ModelOptions& model, gpu::DeviceChoice device,
-                         PipelineOptions options, std::size_t source_count);
+                         const ResourceOptions& options);
 
 // Such as "cpu" or "cuda:0 (NVIDIA L4)".
 std::string device_name(const Resources& resources);

@@ -8,6 +8,10 @@ Window::Ticket::~Ticket() {
   --window_.frames_;
   window_.bytes_ -= bytes_;
   --balance_.held;
+  if (analysed_at_) {
+    window_.times_.before_analysis += *analysed_at_ - charged_at_;
+    window_.times_.after_analysis += Clock::now() - *analysed_at_;
+  }
   // An account that waits has a ticket out, so its own returns are enough to wake it.
   balance_.returned.notify_one();
   window_.forget_if_settled(balance_);
@@ -15,6 +19,7 @@ Window::Ticket::~Ticket() {
 
 void Window::Ticket::charge(std::size_t bytes) {
   const std::lock_guard lock(window_.mutex_);
+  charged_at_ = Clock::now();
   bytes_ += bytes;
   window_.bytes_ += bytes;
 }
@@ -29,12 +34,17 @@ Window::Account::~Account() {
   const std::lock_guard lock(window_.mutex_);
   balance_->open = false;
   --window_.open_accounts_;
+  window_.last_closed_at_ = Clock::now();
+  window_.times_.open += window_.last_closed_at_ - opened_at_;
+  window_.times_.waiting += balance_->waited;
   window_.forget_if_settled(*balance_);
 }
 
 std::shared_ptr<Window::Ticket> Window::Account::wait_for_ticket() {
   std::unique_lock lock(window_.mutex_);
+  const Clock::time_point asked_at = Clock::now();
   balance_->returned.wait(lock, [&] { return window_.admits(*balance_); });
+  balance_->waited += Clock::now() - asked_at;
   auto ticket = std::make_shared<Ticket>(window_, *balance_);
   ++balance_->held;
   ++window_.frames_;
@@ -43,12 +53,26 @@ std::shared_ptr<Window::Ticket> Window::Account::wait_for_ticket() {
 
 void Window::Account::wait_until_settled() {
   std::unique_lock lock(window_.mutex_);
+  const Clock::time_point asked_at = Clock::now();
   balance_->returned.wait(lock, [&] { return balance_->held == 0; });
+  balance_->waited += Clock::now() - asked_at;
 }
 
 bool Window::wait_until_empty(std::chrono::milliseconds timeout) {
   std::unique_lock lock(mutex_);
   return emptied_.wait_for(lock, timeout, [&] { return balances_.empty(); });
+}
+
+Window::Shares Window::shares() const {
+  const auto share = [](Seconds part, Seconds whole) {
+    return whole.count() > 0 ? part / whole : 0;
+  };
+  const std::lock_guard lock(mutex_);
+  // A short source fits in the window whole, and never waits however slow the rest is.
+  const double reading =
+      open_accounts_ > 0 ? 1 : share(last_closed_at_ - opened_at_, Clock::now() - opened_at_);
+  return {1 - reading * (1 - share(times_.waiting, times_.open)),
+          share(times_.after_analysis, times_.before_analysis + times_.after_analysis)};
 }
 
 bool Window::admits(const Balance& balance) const {

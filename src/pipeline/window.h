@@ -6,8 +6,11 @@
 #include <list>
 #include <memory>
 #include <mutex>
+#include <optional>
 
 namespace saccade::pipeline {
+
+using Clock = std::chrono::steady_clock;
 
 struct WindowLimits {
   std::size_t frames = 1;
@@ -24,6 +27,7 @@ class Window {
   struct Balance {
     std::size_t held = 0;
     bool open = true;
+    Clock::duration waited{};
     std::condition_variable returned;
   };
 
@@ -38,10 +42,14 @@ class Window {
     // Counts the frame's memory, once that is known.
     void charge(std::size_t bytes);
 
+    void mark_analysed() { analysed_at_ = Clock::now(); }
+
    private:
     Window& window_;
     Balance& balance_;
     std::size_t bytes_ = 0;
+    Clock::time_point charged_at_;
+    std::optional<Clock::time_point> analysed_at_;
   };
 
   // One source thread's share. Its tickets may outlive it.
@@ -58,6 +66,13 @@ class Window {
    private:
     Window& window_;
     Balance* balance_;
+    Clock::time_point opened_at_ = Clock::now();
+  };
+
+  // Where frames pile up, as in Statistics. Complete once the window is empty.
+  struct Shares {
+    double held_back = 0;
+    double after_analysis = 0;
   };
 
   explicit Window(WindowLimits limits) : limits_(limits) {}
@@ -65,17 +80,32 @@ class Window {
   // Whether, within that time, every account has closed and every ticket has returned.
   bool wait_until_empty(std::chrono::milliseconds timeout);
 
+  Shares shares() const;
+
  private:
+  using Seconds = std::chrono::duration<double>;
+
+  // Summed over the accounts that have closed, or the tickets that have returned.
+  struct Times {
+    Seconds open{};
+    Seconds waiting{};
+    Seconds before_analysis{};
+    Seconds after_analysis{};
+  };
+
   bool admits(const Balance& balance) const;
   void forget_if_settled(const Balance& balance);
 
   const WindowLimits limits_;
-  std::mutex mutex_;
+  const Clock::time_point opened_at_ = Clock::now();
+  mutable std::mutex mutex_;
   std::condition_variable emptied_;
   std::list<Balance> balances_;
   std::size_t open_accounts_ = 0;
   std::size_t frames_ = 0;
   std::size_t bytes_ = 0;
+  Times times_;
+  Clock::time_point last_closed_at_ = opened_at_;
 };
 
 }  // namespace saccade::pipeline

@@ -1,0 +1,185 @@
+#include "pipeline/bottleneck.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/cores.h"
+#include "pipeline/resources.h"
+
+// Being busy proves little: batches leave whenever the GPU would idle, so it is always busy. What
+// tells is where frames pile up. If sources are not held back, they are the limit. Otherwise frames
+// wait either for the outputs or for the lanes, and only within the lanes does the busiest win.
+namespace saccade::pipeline {
+namespace {
+
+// Starting and draining hold sources back a little in any run.
+constexpr double noticeably_held_back = 0.15;
+constexpr double saturated = 0.85;
+
+double ratio(double part, double whole) {
+  return whole > 0 ? part / whole : 0;
+}
+
+std::string percent(double share) {
+  return fmt::format("{:.0f}%", 100 * share);
+}
+
+double seconds_in(const RunFacts& facts, Stage stage) {
+  return total_of(facts.stages, stage).seconds;
+}
+
+double seconds_per_frame(const RunFacts& facts, Stage stage) {
+  return ratio(seconds_in(facts, stage), static_cast<double>(total_of(facts.stages, stage).frames));
+}
+
+bool cores_are_full(const RunFacts& facts) {
+  return facts.cores_used >= saturated * facts.cores;
+}
+
+std::string cores_in_use(const RunFacts& facts) {
+  return fmt::format("{:.1f} of {} cores were in use", facts.cores_used, facts.cores);
+}
+
+std::string decoder_advice(const RunFacts& facts) {
+  // A card has up to 7 decoders, and a stream runs on one of them.
+  constexpr std::size_t streams_for_every_decoder = 8;
+  if (!facts.mostly_nvdec) {
+    return "cores are left, so read more files at once (pipeline.max_open_sources)";
+  }
+  return facts.open_sources < streams_for_every_decoder
+             ? "a file keeps only one of the card's decoders busy, so read more files at once"
+             : "the card's decoders are the limit; smaller pictures or HEVC decode faster";
+}
+
+Verdict judge_sources(const RunFacts& facts) {
+  if (cores_are_full(facts)) {
+    const bool could_use_nvdec = facts.on_gpu && !facts.mostly_nvdec;
+    return {Bottleneck::cpu, cores_in_use(facts) + ", and decoding could not keep up",
+            could_use_nvdec
+                ? "decode on the card (--decoder auto) if it knows the codec, or add cores"
+                : "add cores, or use smaller pictures"};
+  }
+  return {Bottleneck::decoder,
+          fmt::format("sources spent {} of the time reading and decoding",
+                      percent(1 - facts.held_back)),
+          decoder_advice(facts)};
+}
+
+Verdict judge_outputs(const RunFacts& facts) {
+  const double annotating =
+      std::max({busy_share(facts, Stage::fetch), busy_share(facts, Stage::draw),
+                busy_share(facts, Stage::encode)});
+  return {Bottleneck::sink,
+          fmt::format("frames spent {} of their time waiting for the outputs",
+                      percent(facts.after_analysis)),
+          annotating > busy_share(facts, Stage::write)
+              ? "annotate fewer frames (--fps), or leave out --annotate"
+              : "write to a faster disk, or speed up the program that reads the records"};
+}
+
+std::string bus_advice(const RunFacts& facts) {
+  if (facts.transfer.mode != Memory::pinned) {
+    return "try --transfer pinned; `saccade bench pipeline` compares the modes";
+  }
+  return "decode on the card (--decoder auto), so that frames cross compressed";
+}
+
+// Of the time that the card computes, the share that really goes into reading over the bus.
+double crossing_share(const RunFacts& facts) {
+  if (!crosses_in_preprocess(facts)) {
+    return 0;
+  }
+  const double crossing = seconds_per_frame(facts, Stage::preprocess);
+  return ratio(crossing, crossing + seconds_per_frame(facts, Stage::network) +
+                             seconds_per_frame(facts, Stage::postprocess));
+}
+
+Verdict judge_cuda_lanes(const RunFacts& facts) {
+  const double computing = busy_share(facts, Stage::compute);
+  const double copying =
+      std::max(busy_share(facts, Stage::upload), busy_share(facts, Stage::fetch));
+  const double busiest = std::max(computing, copying);
+  const double staging = ratio(seconds_in(facts, Stage::staging), seconds_in(facts, Stage::batch));
+  if (busiest < saturated && staging > 0.5) {
+    return {
+        Bottleneck::cpu,
+        fmt::format("lanes spent {} of their time filling write-combined memory", percent(staging)),
+        "set pipeline.write_combined to false"};
+  }
+  if (busiest < (cores_are_full(facts) ? saturated : 0.5)) {
+    return {Bottleneck::cpu,
+            fmt::format("the card waited for the host, and {}", cores_in_use(facts)),
+            "add cores or lanes (pipeline.lanes), or use larger batches"};
+  }
+  if (copying > computing) {
+    return {Bottleneck::bus,
+            fmt::format("frames were being copied {} of the time", percent(copying)),
+            bus_advice(facts)};
+  }
+  if (const double crossing = crossing_share(facts); crossing > 0.5) {
+    return {
+        Bottleneck::bus,
+        fmt::format("reading frames over the bus took {} of the card's time", percent(crossing)),
+        bus_advice(facts)};
+  }
+  return {Bottleneck::gpu, fmt::format("it was computing {} of the time", percent(computing)),
+          computing < saturated ? "more lanes (pipeline.lanes) would fill the gaps"
+                                : "use a lighter model, or analyse fewer frames (--fps)"};
+}
+
+}  // namespace
+
+std::string_view to_string(Bottleneck bottleneck) {
+  constexpr std::array<std::string_view, 5> names{"decoder", "bus", "GPU", "CPU", "sink"};
+  return names.at(static_cast<std::size_t>(bottleneck));
+}
+
+RunFacts gather_facts(const Statistics& statistics, const Resources& resources) {
+  return {.seconds = statistics.seconds,
+          .stages = resources.recorder->totals(),
+          .held_back = statistics.held_back,
+          .after_analysis = statistics.after_analysis,
+          .cores_used = ratio(statistics.cpu_seconds, statistics.seconds),
+          .cores = available_cores(),
+          .open_sources = statistics.open_sources,
+          .on_gpu = resources.device.has_value(),
+          .mostly_nvdec = statistics.decoded_on_gpu > statistics.decoded_on_cpu,
+          .transfer = resources.options.transfer};
+}
+
+double busy_share(const RunFacts& facts, Stage stage) {
+  const StageTotal& total = total_of(facts.stages, stage);
+  const double share = ratio(total.busy_seconds, facts.seconds);
+  if (stage < Stage::preprocess || stage > Stage::download) {
+    return std::min(share, 1.0);
+  }
+  const StageTotal& compute = total_of(facts.stages, Stage::compute);
+  const double scale =
+      ratio(static_cast<double>(compute.frames), static_cast<double>(total.frames));
+  return std::min({share * scale, ratio(compute.busy_seconds, facts.seconds), 1.0});
+}
+
+bool crosses_in_preprocess(const RunFacts& facts) {
+  const gpu::TransferOptions& transfer = facts.transfer;
+  const bool deferred =
+      transfer.mode == Memory::mapped || (transfer.mode == Memory::managed && !transfer.prefetch);
+  return deferred && total_of(facts.stages, Stage::upload).bytes > 0;
+}
+
+Verdict find_bottleneck(const RunFacts& facts) {
+  if (facts.held_back < noticeably_held_back) {
+    return judge_sources(facts);
+  }
+  if (facts.after_analysis > 0.5) {
+    return judge_outputs(facts);
+  }
+  if (facts.on_gpu) {
+    return judge_cuda_lanes(facts);
+  }
+  return {Bottleneck::cpu, fmt::format("frames waited for the model, and {}", cores_in_use(facts)),
+          "use a GPU or a lighter model, or analyse fewer frames (--fps)"};
+}
+
+}  // namespace saccade::pipeline
