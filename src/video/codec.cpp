@@ -1,8 +1,12 @@
 #include "video/codec.h"
 
+#include <algorithm>
+
 #include "video/libav_versions.h"
 
 namespace saccade::video {
+
+constexpr int longest_delay = 15;
 
 AvCodecContext make_decoder_context(const AVCodec& codec, const VideoStream& stream) {
   AvCodecContext context(allocated(avcodec_alloc_context3(&codec)));
@@ -13,11 +17,40 @@ AvCodecContext make_decoder_context(const AVCodec& codec, const VideoStream& str
   return context;
 }
 
+bool is_timed_by_delay(const AVPacket& packet) {
+  return packet.pts == AV_NOPTS_VALUE && packet.dts != AV_NOPTS_VALUE;
+}
+
+bool rest_context(AVCodecContext& context) {
+  if (context.codec_id == AV_CODEC_ID_HEVC) {
+    avcodec_flush_buffers(&context);
+    return true;
+  }
+  // A flush would make H.264 choose its format again, and with that a new hardware decoder.
+  return context.codec_id == AV_CODEC_ID_H264;
+}
+
+void restart_context(AVCodecContext& context, const VideoStream& stream, int pictures_ahead) {
+  context.pkt_timebase = stream.time_base;
+  if (context.codec_id == AV_CODEC_ID_H264) {
+    const int stated = stream.parameters->video_delay;
+    const int ahead = stated + pictures_ahead <= longest_delay ? pictures_ahead : 0;
+    context.has_b_frames = std::max(context.has_b_frames, stated + ahead);
+  }
+}
+
+std::string_view format_refusal(std::string_view logged) {
+  for (const std::string_view generic : {"decode_slice_header error", "no frame!",
+                                         "Error parsing NAL unit", "Failed setup for format"}) {
+    if (logged.starts_with(generic)) {
+      return unsupported_format;
+    }
+  }
+  return logged.empty() ? unsupported_format : logged;
+}
+
 void decode_ahead(AVCodecContext& context, const AVPacket& first, int pictures) {
-  constexpr int longest_delay = 15;
-  // Without presentation times, as in AVI, a frame takes the time of the packet that lets it out.
-  const bool timed_by_delay = first.pts == AV_NOPTS_VALUE && first.dts != AV_NOPTS_VALUE;
-  if (context.codec_id == AV_CODEC_ID_H264 && !timed_by_delay &&
+  if (context.codec_id == AV_CODEC_ID_H264 && !is_timed_by_delay(first) &&
       context.has_b_frames + pictures <= longest_delay) {
     context.has_b_frames += pictures;
   }

@@ -80,6 +80,16 @@ class CpuDecoder final : public Decoder {
 
   bool met_damage() const override { return met_damage_; }
 
+  bool rest() override {
+    av_frame_unref(frame_.get());
+    return rest_context(*context_);
+  }
+
+  void restart(const VideoStream& stream) override {
+    stream_ = stream;
+    restart_context(*context_, stream, 0);
+  }
+
  private:
   Frame copied(const Layout& from) {
     HostPicture to = frames_->allocate(from.format, from.width, from.height);

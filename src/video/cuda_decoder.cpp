@@ -179,6 +179,22 @@ class CudaDecoder final : public Decoder {
 
   bool met_damage() const override { return met_damage_; }
 
+  bool rest() override {
+    gpu::use_device(device_index());
+    gpu::check(cudaStreamSynchronize(stream_.view()), "finish copying decoded frames");
+    av_frame_unref(frame_.get());
+    for (Copy& copy : copies_) {
+      av_frame_unref(copy.surface.get());
+    }
+    return !rebuilt_ && rest_context(*context_);
+  }
+
+  void restart(const VideoStream& stream) override {
+    gpu::use_device(device_index());
+    video_ = stream;
+    restart_context(*context_, stream, pictures_ahead);
+  }
+
  private:
   struct Copy {
     AvFrame surface = make_frame();
@@ -190,10 +206,11 @@ class CudaDecoder final : public Decoder {
   // libav calls this for each new size or format, and again without CUDA if NVDEC will not start.
   static AVPixelFormat get_format(AVCodecContext* context, const AVPixelFormat* formats) noexcept {
     auto& self = *static_cast<CudaDecoder*>(context->opaque);
+    self.rebuilt_ = self.has_output_;
     if (self.objection_ == nullptr) {
       self.objection_ = offers_cuda(formats) ? self.prepare_surfaces()
                         : self.offered_cuda_ ? ""
-                                             : "the format is not supported";
+                                             : unsupported_format;
       self.offered_cuda_ = offers_cuda(formats);
     }
     return self.objection_ == nullptr ? AV_PIX_FMT_CUDA : AV_PIX_FMT_NONE;
@@ -206,17 +223,13 @@ class CudaDecoder final : public Decoder {
       // libav would start a new decoder, which lacks the frames that this one refers to.
       return "the size changes between keyframes";
     }
-    if (codec == AV_CODEC_ID_MJPEG && (context_->profile != baseline_jpeg_profile ||
-                                       context_->field_order > AV_FIELD_PROGRESSIVE)) {
-      return "the JPEG is progressive, lossless or interlaced";
-    }
     context_->extra_hw_frames = 0;
     AVBufferRef* reported = nullptr;
     avcodec_get_hw_frames_parameters(context_.get(), context_->hw_device_ctx, AV_PIX_FMT_CUDA,
                                      &reported);
     const AvBuffer needs(reported);
     if (!needs || !keeps_colour(context_->sw_pix_fmt, frames_context(*needs).sw_format)) {
-      return "";
+      return unsupported_format;
     }
     // libav's own spare surfaces cover the copies in flight.
     const int room = std::max(most_reported_surfaces - frames_context(*needs).initial_pool_size, 0);
@@ -227,7 +240,7 @@ class CudaDecoder final : public Decoder {
   // Tells the card's faults from the stream's. Several decoders log a fault and return success.
   void judge(int status, const LoggedErrors& errors) {
     if (objection_ != nullptr) {
-      refuse(*objection_ != '\0' ? objection_ : errors.first_or("the format is not supported"));
+      refuse(*objection_ != '\0' ? objection_ : format_refusal(errors.first_or("")));
     }
     if (status == AVERROR(ENOMEM) || errors.mention("No decoder surfaces left")) {
       log::debug("NVDEC has run out of surfaces");
@@ -235,7 +248,7 @@ class CudaDecoder final : public Decoder {
     }
     if (status == AVERROR_EXTERNAL || status == AVERROR(ENOSYS) || status == AVERROR_PATCHWELCOME ||
         errors.mention("CUDA_ERROR")) {
-      refuse(errors.first_or(libav_message(status)));
+      refuse(format_refusal(errors.first_or(libav_message(status))));
     }
     met_damage_ = met_damage_ || status < 0;
   }
@@ -287,6 +300,7 @@ class CudaDecoder final : public Decoder {
   bool started_ = false;
   bool at_keyframe_ = false;
   bool has_output_ = false;
+  bool rebuilt_ = false;  // Whether libav has replaced the NVDEC decoder that gave the first frame.
   bool met_damage_ = false;
 };
 

@@ -26,6 +26,12 @@ class Decoder {
 
   // Whether any data so far could not be decoded. Decoding carries on past it.
   virtual bool met_damage() const = 0;
+
+  // Lets go of the stream and its frames, to wait for restart(). False when it cannot take another.
+  virtual bool rest() { return false; }
+
+  // After rest(): goes on with a stream that has the same codec parameters.
+  virtual void restart(const VideoStream& /*stream*/) {}
 };
 
 // The card cannot go on with this stream, though another decoder may. The decoder that throws it

@@ -63,10 +63,4 @@ inline std::intptr_t serial_of(const AVFrame& frame) {
 #endif
 }
 
-#ifdef AV_PROFILE_MJPEG_HUFFMAN_BASELINE_DCT
-constexpr int baseline_jpeg_profile = AV_PROFILE_MJPEG_HUFFMAN_BASELINE_DCT;
-#else
-constexpr int baseline_jpeg_profile = FF_PROFILE_MJPEG_HUFFMAN_BASELINE_DCT;
-#endif
-
 }  // namespace saccade::video

@@ -6,10 +6,25 @@
 #include "video/decoder.h"
 #include "video/demuxer.h"
 #include "video/fallback_decoder.h"
+#include "video/reusing_decoder.h"
 #include "video/timeline.h"
 
 namespace saccade::video {
 namespace {
+
+std::unique_ptr<Decoder> card_decoder(const VideoStream& stream, const DecodeResources& resources,
+                                      Surfaces surfaces) {
+  // Its frames come out corrupted, with no error, while other processes use the card.
+  if (stream.parameters->codec_id == AV_CODEC_ID_MJPEG) {
+    throw CardRefusal("NVDEC cannot decode JPEG or Motion JPEG reliably");
+  }
+  const std::shared_ptr<gpu::BufferPool> pool = resources.device_pool;
+  return make_reusing_decoder(stream,
+                              {.shelf = resources.shelf,
+                               .make = [=] { return make_cuda_decoder(stream, pool, surfaces); },
+                               .maker = fmt::format("{} {}", static_cast<const void*>(pool.get()),
+                                                    static_cast<int>(surfaces))});
+}
 
 std::unique_ptr<Decoder> choose_decoder(const std::string& name, const VideoStream& stream,
                                         const DecodeResources& resources) {
@@ -25,9 +40,7 @@ std::unique_ptr<Decoder> choose_decoder(const std::string& name, const VideoStre
   if (!must_use_card && (!has_card || resources.decoder == DecoderChoice::cpu || stream.still)) {
     return make_cpu_decoder(stream, resources.host_pool, resources.cpu_threads);
   }
-  const auto on_card = [=](Surfaces surfaces) {
-    return make_cuda_decoder(stream, resources.device_pool, surfaces);
-  };
+  const auto on_card = [=](Surfaces surfaces) { return card_decoder(stream, resources, surfaces); };
   const auto on_cpu = [=](const std::string& cause) {
     if (must_use_card) {
       throw Error(cause + "; use --decoder auto to let the CPU decode it");

@@ -14,13 +14,17 @@ namespace saccade::video {
 
 enum class DecoderChoice { automatic, gpu, cpu };
 
+class DecoderShelf;
+std::shared_ptr<DecoderShelf> make_decoder_shelf();
+
 // What all the readers of one pipeline share.
 struct DecodeResources {
   DecoderChoice decoder = DecoderChoice::automatic;
   std::optional<gpu::Device> device;  // Nothing when the pipeline runs on the CPU.
   std::shared_ptr<gpu::BufferPool> host_pool;
-  std::shared_ptr<gpu::BufferPool> device_pool;  // Null without a device.
-  int cpu_threads = 1;                           // For each software decoder.
+  std::shared_ptr<gpu::BufferPool> device_pool;                // Null without a device.
+  int cpu_threads = 1;                                         // For each software decoder.
+  std::shared_ptr<DecoderShelf> shelf = make_decoder_shelf();  // Finished NVDEC decoders.
 };
 
 struct ReaderOptions {

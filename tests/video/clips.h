@@ -24,6 +24,7 @@ struct Clip {
   int keyframe_interval = 10;
   int b_frames = 0;
   std::string x264_options;
+  int first_pts = 0;  // In MP4, an edit list cuts the frames before 0.
 };
 
 inline bool has_encoder(const char* name) {
@@ -70,6 +71,7 @@ inline AvCodecContext open_encoder(const Clip& clip, bool global_header) {
   encoder->flags |= global_header ? AV_CODEC_FLAG_GLOBAL_HEADER : 0;
   AvOptions options;
   options.set("x264-params", clip.x264_options.c_str());
+  options.set("x265-params", "log-level=none:pools=none:frame-threads=1");
   check_libav(avcodec_open2(encoder.get(), codec, options.address()), "open " + clip.encoder);
   return encoder;
 }
@@ -100,7 +102,7 @@ inline std::filesystem::path write_clip(const std::filesystem::path& path, const
   for (int number = 0; number <= clip.frames; ++number) {
     const AvFrame frame = make_frame(clip.format, clip.width, clip.height);
     paint(*frame, number);
-    frame->pts = number;
+    frame->pts = clip.first_pts + number;
     check_libav(avcodec_send_frame(encoder.get(), number < clip.frames ? frame.get() : nullptr),
                 "encode");
     while (avcodec_receive_packet(encoder.get(), packet.get()) >= 0) {
@@ -116,6 +118,15 @@ inline std::filesystem::path write_clip(const std::filesystem::path& path, const
 inline std::string bytes_of(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   return {std::istreambuf_iterator<char>(file), {}};
+}
+
+// MPEG-4 with 20 frames that NVDEC takes, and then 20 that are too small for it.
+inline std::filesystem::path write_shrinking_clip(const std::filesystem::path& folder) {
+  const std::filesystem::path path = folder / "shrinking.ts";
+  std::ofstream(path, std::ios::binary)
+      << bytes_of(write_clip(folder / "large.ts", {.frames = 20}))
+      << bytes_of(write_clip(folder / "small.ts", {.width = 16, .height = 16, .frames = 20}));
+  return path;
 }
 
 inline DecodeResources cpu_resources(int threads = 1) {

@@ -7,6 +7,8 @@
 #include "support/gpu_test.h"
 #include "support/temporary_folder.h"
 #include "video/clips.h"
+#include "video/decoder_shelf.h"
+#include "video/demuxer.h"
 #include "video/fetcher.h"
 
 namespace saccade::video {
@@ -14,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// MPEG-4 and JPEG leave the transform's rounding to the decoder. The newer codecs match exactly.
+// MPEG-4 leaves the transform's rounding to the decoder. The newer codecs match exactly.
 constexpr double tolerance = 3;
 
 struct Difference {
@@ -105,8 +107,13 @@ class NvdecTest : public GpuTest {
   }
 
   Counts expect_same_as_cpu(const fs::path& path, DecoderChoice choice, double fps = 0) const {
+    return expect_same_as_cpu(path, card_resources(choice), fps);
+  }
+
+  Counts expect_same_as_cpu(const fs::path& path, const DecodeResources& resources,
+                            double fps = 0) const {
     SCOPED_TRACE(path);
-    Source tested(path, card_resources(choice), fps);
+    Source tested(path, resources, fps);
     Source reference(path, cpu_resources(4), fps);
     const std::unique_ptr<Fetcher> fetcher = make_fetcher(device().index);
     Counts counts;
@@ -148,17 +155,11 @@ TEST_F(NvdecTest, MatchesTheCpuOnMpeg4) {
   EXPECT_EQ(expect_same_as_cpu(path, DecoderChoice::gpu, 5).on_card, 6);
 }
 
-TEST_F(NvdecTest, MatchesTheCpuOnFullRangeMjpeg) {
-  const fs::path path =
-      clip("mjpeg.mkv",
-           {.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ420P, .width = 328, .height = 250});
-  EXPECT_EQ(expect_same_as_cpu(path, DecoderChoice::gpu).on_card, 30);
-}
-
 TEST_F(NvdecTest, LeavesToTheCpuWhatTheCardCannotDecode) {
-  for (const fs::path& path : {clip("tiny.mp4", {.width = 16, .height = 16}),
-                               clip("422.mkv", {.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ422P}),
-                               clip("png.mkv", {.encoder = "png", .format = AV_PIX_FMT_RGB24})}) {
+  for (const fs::path& path :
+       {clip("tiny.mp4", {.width = 16, .height = 16}),
+        clip("mjpeg.mkv", {.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ420P}),
+        clip("png.mkv", {.encoder = "png", .format = AV_PIX_FMT_RGB24})}) {
     testing::internal::CaptureStderr();
     EXPECT_EQ(expect_same_as_cpu(path, DecoderChoice::automatic).on_cpu, 30);
     const std::string log = testing::internal::GetCapturedStderr();
@@ -169,16 +170,11 @@ TEST_F(NvdecTest, LeavesToTheCpuWhatTheCardCannotDecode) {
 }
 
 TEST_F(NvdecTest, MovesToTheCpuInMidStreamWithoutLosingAFrame) {
-  const Clip before{.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ420P, .frames = 1};
-  const Clip after{.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ422P, .frames = 1};
-  std::string stream;
-  for (int index = 0; index < 12; ++index) {
-    stream += bytes_of(clip("one.jpg", index < 7 ? before : after));
-  }
   const Counts counts =
-      expect_same_as_cpu(folder_.write("change.mjpeg", stream), DecoderChoice::automatic);
-  EXPECT_EQ(counts.on_card, 7);
-  EXPECT_EQ(counts.on_cpu, 5);
+      expect_same_as_cpu(write_shrinking_clip(folder_.path()), DecoderChoice::automatic);
+  EXPECT_EQ(counts.on_card + counts.on_cpu, 40);
+  EXPECT_GE(counts.on_card, 18);
+  EXPECT_GE(counts.on_cpu, 20);
 }
 
 TEST_F(NvdecTest, DecodesAStillOnTheCpu) {
@@ -206,7 +202,7 @@ TEST_F(NvdecTest, NeedsOnlyOneBufferOfThePool) {
   EXPECT_EQ(frames, 30) << source.fault();
 }
 
-TEST_F(NvdecTest, MatchesTheCpuOnTheTestData) {
+TEST_F(NvdecTest, MatchesTheCpuOnTheTestDataWithNewAndReusedDecoders) {
   const char* folder = std::getenv("SACCADE_TEST_DATA");
   if (folder == nullptr) {
     GTEST_SKIP() << "SACCADE_TEST_DATA is not set";
@@ -220,11 +216,26 @@ TEST_F(NvdecTest, MatchesTheCpuOnTheTestData) {
       files.insert(entry.path());
     }
   }
-  int on_card = 0;
+  const DecodeResources resources = card_resources(DecoderChoice::automatic);
+  std::set<AVCodecID> reused_codecs;
   for (const fs::path& path : files) {
-    on_card += expect_same_as_cpu(path, DecoderChoice::automatic).on_card;
+    const int on_card = expect_same_as_cpu(path, resources).on_card;
+    const std::int64_t before = resources.shelf->counts().reused;
+    EXPECT_EQ(expect_same_as_cpu(path, resources).on_card, on_card) << path;
+    if (resources.shelf->counts().reused == before) {
+      continue;
+    }
+    std::printf("%-42s reused its decoder\n", path.filename().c_str());
+    reused_codecs.insert(Demuxer(path, {}).stream().parameters->codec_id);
+    // A decoder does not come back if libav had to replace its NVDEC decoder.
+    EXPECT_EQ(resources.shelf->counts().idle, 1) << path;
+    if (fs::file_size(path) < 200'000) {
+      Source(path, resources, 0).next();
+      EXPECT_EQ(resources.shelf->counts().idle, 1) << path << " closed early";
+      EXPECT_EQ(expect_same_as_cpu(path, resources).on_card, on_card) << path;
+    }
   }
-  EXPECT_GT(on_card, 0);
+  EXPECT_EQ(reused_codecs, (std::set{AV_CODEC_ID_H264, AV_CODEC_ID_HEVC}));
 }
 
 }  // namespace
