@@ -108,6 +108,10 @@ constexpr int max_chain_links = 8;
 constexpr int max_chain_inputs = 3;
 constexpr int max_chain_rank = 9;
 
+// The widest layers that are fused as depthwise and pointwise.
+constexpr int max_separable_channels = 32;
+constexpr int max_separable_filters = 64;
+
 enum class Residual { none, before_activation, after_activation };
 
 // What follows a convolution's bias.
@@ -123,7 +127,14 @@ SACCADE_HOST_DEVICE inline float apply(const Epilogue& epilogue, float x, float 
   if (epilogue.residual == Residual::before_activation) {
     x += residual;
   }
-  x = apply(epilogue.activation, x, epilogue.slope);
+  // Naming the cases keeps the code of all the other functions out of a kernel's unrolled loops.
+  if (epilogue.activation == Function::silu) {
+    x = apply(Function::silu, x, 0);
+  } else if (epilogue.activation == Function::sigmoid) {
+    x = apply(Function::sigmoid, x, 0);
+  } else if (epilogue.activation != Function::identity) {
+    x = apply(Function::leaky_relu, x, epilogue.slope);
+  }
   return epilogue.residual == Residual::after_activation ? x + residual : x;
 }
 

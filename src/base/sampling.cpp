@@ -1,5 +1,6 @@
 #include "base/sampling.h"
 
+#include <algorithm>
 #include <cmath>
 
 namespace saccade {
@@ -79,6 +80,26 @@ FrameSlot make_slot(const Picture& picture, const InputFormat& format) {
           .across = map_axis(upright_width, placement.width, orientation.flip_x),
           .down = map_axis(upright_height, placement.height, orientation.flip_y),
           .color = color_transform(picture)};
+}
+
+std::size_t sampled_bytes(const FrameSlot& slot) {
+  const Picture& picture = slot.picture;
+  const bool transpose = picture.orientation.transpose;
+  const AxisMap& axis = transpose ? slot.across : slot.down;
+  const int count = transpose ? slot.placement.width : slot.placement.height;
+  const auto plane_bytes = [&](int shift_x, int shift_y) {
+    std::size_t rows = 0;
+    int highest = -1;
+    for (int index = 0; index < count; ++index) {
+      const Taps taps = find_taps(axis, axis.step > 0 ? index : count - 1 - index);
+      for (const int row : {taps.first >> shift_y, taps.second >> shift_y}) {
+        rows += row > highest ? 1 : 0;
+        highest = std::max(highest, row);
+      }
+    }
+    return rows * (((picture.width - 1) >> shift_x) + 1) * (picture.bit_depth > 8 ? 2 : 1);
+  };
+  return plane_bytes(0, 0) + 2 * plane_bytes(picture.chroma_shift_x, picture.chroma_shift_y);
 }
 
 }  // namespace saccade

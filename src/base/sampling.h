@@ -68,21 +68,23 @@ FrameSlot make_slot(const Picture& picture, const InputFormat& format);
 // The two stored pixels that a resized one lies between.
 struct Taps {
   int first = 0;
-  int weight = 0;  // Of pixel first + 1, which need not exist when this is 0.
+  int second = 0;
+  int weight = 0;  // Of the second.
 };
 
 SACCADE_HOST_DEVICE inline Taps find_taps(const AxisMap& axis, int index) {
   const std::int64_t position = axis.origin + index * axis.step;
   const auto first = static_cast<int>(position >> position_bits);
-  if (first < 0) {
-    return {0, 0};
-  }
-  if (first >= axis.last) {
-    return {axis.last, 0};
-  }
   const auto fraction = static_cast<std::uint32_t>(position);
-  return {first, static_cast<int>(fraction >> (position_bits - weight_bits))};
+  const auto weight = static_cast<int>(fraction >> (position_bits - weight_bits));
+  const auto inside = [&](int pixel) {
+    return pixel < 0 ? 0 : pixel > axis.last ? axis.last : pixel;
+  };
+  return {inside(first), inside(first + (weight != 0 ? 1 : 0)), weight};
 }
+
+// How much of the picture resampling reads, counting whole rows.
+std::size_t sampled_bytes(const FrameSlot& slot);
 
 struct Rgb {
   int red = 0;
@@ -146,9 +148,8 @@ SACCADE_HOST_DEVICE inline int blend_rows(int upper, int lower, int weight) {
 
 template <typename Sample>
 SACCADE_HOST_DEVICE inline Rgb blend_row(const FrameSlot& slot, Taps columns, int y) {
-  const int second = columns.first + (columns.weight != 0 ? 1 : 0);
-  return blend(read_pixel<Sample>(slot, columns.first, y), read_pixel<Sample>(slot, second, y),
-               columns.weight);
+  return blend(read_pixel<Sample>(slot, columns.first, y),
+               read_pixel<Sample>(slot, columns.second, y), columns.weight);
 }
 
 // The levels of one pixel of the placed picture, from find_taps of its column and of its row.
@@ -160,9 +161,8 @@ SACCADE_HOST_DEVICE inline Rgb resample(const FrameSlot& slot, Taps across, Taps
   if (columns.weight == 0 && rows.weight == 0) {
     return read_pixel<Sample>(slot, columns.first, rows.first);
   }
-  const int second = rows.first + (rows.weight != 0 ? 1 : 0);
   const Rgb upper = blend_row<Sample>(slot, columns, rows.first);
-  const Rgb lower = blend_row<Sample>(slot, columns, second);
+  const Rgb lower = blend_row<Sample>(slot, columns, rows.second);
   return {blend_rows(upper.red, lower.red, rows.weight),
           blend_rows(upper.green, lower.green, rows.weight),
           blend_rows(upper.blue, lower.blue, rows.weight)};

@@ -1,24 +1,63 @@
 #include "gpu/cuda_transfer.h"
 
+#include <algorithm>
 #include <cstring>
+#include <mutex>
 
+#include "base/error.h"
+#include "base/log.h"
 #include "gpu/cuda_versions.h"
 #include "gpu/pool.h"
 
 namespace saccade::gpu {
+namespace {
+
+// One photograph must not leave every place in every batch as large as itself.
+bool needs_replacing(std::size_t capacity, std::size_t wanted) {
+  constexpr std::size_t always_kept = std::size_t{16} << 20;
+  return capacity < wanted || capacity > std::max(2 * wanted, always_kept);
+}
+
+// Write-combined memory can have another address on the card.
+const std::uint8_t* mapped(void* pinned) {
+  void* address = nullptr;
+  check(cudaHostGetDevicePointer(&address, pinned, 0), "map host memory");
+  return static_cast<const std::uint8_t*>(address);
+}
+
+}  // namespace
 
 Uplink::Uplink(const TransferOptions& options, int device_index)
     : options_(options), device_index_(device_index) {}
 
 void Uplink::stage(const Buffer& buffer) {
-  if (!options_.write_combined) {
-    return;
+  if (options_.write_combined) {
+    copy_to_staging(buffer);
   }
-  if (staging_.size() < buffer.size) {
+}
+
+void Uplink::copy_to_staging(const Buffer& buffer) {
+  if (needs_replacing(staging_.size(), buffer.size)) {
     staging_ = {};
     staging_ = PinnedBuffer(buffer.size, PinnedBuffer::Caching::write_combined);
   }
   std::memcpy(staging_.data(), buffer.data, buffer.size);
+}
+
+bool Uplink::make_room_on_card(std::size_t bytes) {
+  try {
+    if (needs_replacing(copy_.size(), bytes)) {
+      copy_ = {};
+      copy_ = DeviceBuffer(bytes);
+    }
+    return true;
+  } catch (const Error& error) {
+    static std::once_flag warned;
+    std::call_once(warned, [&] {
+      log::warning("{}; frames that do not fit are read from host memory", error.what());
+    });
+    return false;
+  }
 }
 
 bool Uplink::is_deferred(const Buffer& buffer) const {
@@ -40,14 +79,11 @@ const std::uint8_t* Uplink::send(const Buffer& buffer, StreamView stream) {
     return source;
   }
   if (is_deferred(buffer)) {
-    // Write-combined memory has another address on the card.
-    void* address = nullptr;
-    check(cudaHostGetDevicePointer(&address, source, 0), "map host memory");
-    return static_cast<const std::uint8_t*>(address);
+    return mapped(source);
   }
-  if (copy_.size() < buffer.size) {
-    copy_ = {};
-    copy_ = DeviceBuffer(buffer.size);
+  if (!make_room_on_card(buffer.size)) {
+    copy_to_staging(buffer);
+    return mapped(staging_.data());
   }
   check(cudaMemcpyAsync(copy_.data(), source, buffer.size, cudaMemcpyHostToDevice, stream),
         "upload a frame");

@@ -27,9 +27,12 @@ class Uplink {
   bool is_deferred(const Buffer& buffer) const;
 
  private:
+  void copy_to_staging(const Buffer& buffer);
+  bool make_room_on_card(std::size_t bytes);
+
   TransferOptions options_;
   int device_index_;
-  // Both grow to the largest buffer, and are then reused.
+  // Both are reused while frames keep to about one size.
   PinnedBuffer staging_;
   DeviceBuffer copy_;
 };

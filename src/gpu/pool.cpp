@@ -65,7 +65,7 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
       }
       evict_for(capacity, evicted);
       // One frame larger than the card's whole budget is still worth a try.
-      if (usage_.current + capacity <= options_.budget || (on_device() && usage_.current == 0)) {
+      if (usage_.current + capacity <= budget_ || (on_device() && usage_.current == 0)) {
         break;
       }
       if (!on_device()) {
@@ -80,7 +80,8 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
     // Allocating and freeing can take milliseconds, and other sources must not wait for that.
     lock.unlock();
     evicted.clear();
-    return allocate(capacity, bytes);
+    std::shared_ptr<Buffer> buffer = allocate(capacity, bytes);
+    return buffer ? buffer : acquire(bytes);
   }
 
   const PoolOptions& options() const { return options_; }
@@ -113,12 +114,13 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
   void evict_for(std::size_t capacity, std::list<Block>& evicted) {
     const Clock::time_point stale = Clock::now() - idle_lifetime;
     while (!idle_.empty() &&
-           (usage_.current + capacity > options_.budget || idle_.back().idle_since < stale)) {
+           (usage_.current + capacity > budget_ || idle_.back().idle_since < stale)) {
       usage_.current -= idle_.back().capacity;
       evicted.splice(evicted.end(), idle_, std::prev(idle_.end()));
     }
   }
 
+  // Null when the caller should try again.
   std::shared_ptr<Buffer> allocate(std::size_t capacity, std::size_t bytes) {
     try {
       Block block{allocate_buffer(options_.memory, capacity, options_.device_index), capacity};
@@ -126,16 +128,27 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
       usage_.peak = std::max(usage_.peak, usage_.current);
       return lend(std::move(block), bytes);
     } catch (const std::exception& error) {
-      {
-        const std::lock_guard lock(mutex_);
-        usage_.current -= capacity;
+      const bool has_others = give_up(capacity);
+      // Something else has taken the card's memory, so the buffers that we have must go round.
+      if (on_device() && has_others) {
+        return nullptr;
       }
-      returned_.notify_all();
       if (on_device() || options_.memory == Memory::pageable) {
         throw;
       }
       return overflow(bytes, error.what());
     }
+  }
+
+  // Returns whether the pool has any other buffer.
+  bool give_up(std::size_t capacity) {
+    const std::lock_guard lock(mutex_);
+    usage_.current -= capacity;
+    if (on_device() && usage_.current > 0) {
+      budget_ = std::min(budget_, usage_.current);
+    }
+    returned_.notify_all();
+    return usage_.current > 0;
   }
 
   std::shared_ptr<Buffer> overflow(std::size_t bytes, const std::string& cause) {
@@ -168,6 +181,7 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
   }
 
   const PoolOptions options_;
+  std::size_t budget_ = options_.budget;  // Falls when the card turns out to have less.
   mutable std::mutex mutex_;
   std::condition_variable returned_;
   std::list<Block> idle_;  // The most recently used first.

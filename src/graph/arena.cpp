@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <tuple>
 
 namespace saccade::graph {
 namespace {
@@ -67,8 +68,8 @@ std::vector<Tenant> list_tenants(Plan& plan, std::span<const int> kept) {
 
 void assign_arena(Plan& plan, std::span<const int> kept) {
   std::vector<Tenant> tenants = list_tenants(plan, kept);
-  std::stable_sort(tenants.begin(), tenants.end(), [](const Tenant& left, const Tenant& right) {
-    return left.bytes > right.bytes;
+  std::sort(tenants.begin(), tenants.end(), [](const Tenant& left, const Tenant& right) {
+    return std::tie(right.bytes, left.storage) < std::tie(left.bytes, right.storage);
   });
   std::vector<Tenant> placed;  // By offset.
   for (const Tenant& tenant : tenants) {

@@ -100,11 +100,24 @@ TensorPtr read_tensor(const Proto& proto) {
   return tensor;
 }
 
-Attribute read_attribute(const onnx::AttributeProto& proto) {
+void note_fault(OnnxModel& model, const std::string& cause) {
+  model.fault = model.fault.empty() ? cause : model.fault;
+}
+
+TensorPtr read_or_note(const Proto& proto, OnnxModel& model) {
+  try {
+    return read_tensor(proto);
+  } catch (const UsageError& error) {
+    note_fault(model, error.what());
+    return nullptr;
+  }
+}
+
+Attribute read_attribute(const onnx::AttributeProto& proto, OnnxModel& model) {
   Attribute attribute{{proto.ints().begin(), proto.ints().end()},
                       {proto.floats().begin(), proto.floats().end()},
                       proto.s(),
-                      proto.has_t() ? read_tensor(proto.t()) : nullptr};
+                      proto.has_t() ? read_or_note(proto.t(), model) : nullptr};
   // Some writers leave out a number that is zero.
   if (proto.has_i() || proto.type() == onnx::AttributeProto::INT) {
     attribute.integers = {proto.i()};
@@ -119,7 +132,7 @@ bool is_own_domain(const std::string& domain) {
   return domain.empty() || domain == "ai.onnx";
 }
 
-OnnxNode read_node(const onnx::NodeProto& proto) {
+OnnxNode read_node(const onnx::NodeProto& proto, OnnxModel& model) {
   OnnxNode node{
       is_own_domain(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type(),
       proto.name().empty() ? proto.output(0) : proto.name(),
@@ -127,12 +140,20 @@ OnnxNode read_node(const onnx::NodeProto& proto) {
       {proto.output().begin(), proto.output().end()},
       {}};
   for (const onnx::AttributeProto& attribute : proto.attribute()) {
-    node.attributes[attribute.name()] = read_attribute(attribute);
+    node.attributes[attribute.name()] = read_attribute(attribute, model);
   }
   return node;
 }
 
-Port read_port(const onnx::ValueInfoProto& proto) {
+Port read_port(const onnx::ValueInfoProto& proto, OnnxModel& model) {
+  if (!is_real_type(proto.type().tensor_type().elem_type())) {
+    note_fault(
+        model,
+        fmt::format("its input '{}' is not floating-point; export it with FP32 or FP16 inputs",
+                    proto.name()));
+  } else if (!proto.type().tensor_type().has_shape()) {
+    note_fault(model, fmt::format("its input '{}' has no shape; export it with one", proto.name()));
+  }
   Port port{proto.name(), {}};
   for (const auto& dimension : proto.type().tensor_type().shape().dim()) {
     port.shape.push_back(dimension.dim_value() > 0 ? dimension.dim_value() : -1);
@@ -141,7 +162,7 @@ Port read_port(const onnx::ValueInfoProto& proto) {
 }
 
 // Depth first from the outputs, without recursion: a chain of nodes can be very long.
-std::vector<OnnxNode> read_needed_nodes(const onnx::GraphProto& graph, const OnnxModel& model) {
+std::vector<OnnxNode> read_needed_nodes(const onnx::GraphProto& graph, OnnxModel& model) {
   std::set<std::string> known{""};
   for (const Port& input : model.inputs) {
     known.insert(input.name);
@@ -171,7 +192,7 @@ std::vector<OnnxNode> read_needed_nodes(const onnx::GraphProto& graph, const Onn
     }
     const onnx::NodeProto& node = *producer->second;
     if (ready) {
-      nodes.push_back(read_node(node));
+      nodes.push_back(read_node(node, model));
       known.insert(node.output().begin(), node.output().end());
       continue;
     }
@@ -213,17 +234,26 @@ OnnxModel parse_onnx(std::string_view bytes) {
   for (const auto& entry : proto.metadata_props()) {
     model.metadata[entry.key()] = entry.value();
   }
-  for (const Proto& tensor : proto.graph().initializer()) {
-    model.constants[tensor.name()] = read_tensor(tensor);
-  }
-  for (const auto& input : proto.graph().input()) {
-    // Old files list their weights among the inputs.
-    if (!model.constants.contains(input.name())) {
-      model.inputs.push_back(read_port(input));
-    }
+  std::set<std::string> used;
+  for (const onnx::NodeProto& node : proto.graph().node()) {
+    used.insert(node.input().begin(), node.input().end());
   }
   for (const auto& output : proto.graph().output()) {
     model.outputs.push_back(output.name());
+    used.insert(output.name());
+  }
+  std::set<std::string> initialized;
+  for (const Proto& tensor : proto.graph().initializer()) {
+    initialized.insert(tensor.name());
+    if (used.contains(tensor.name())) {
+      model.constants[tensor.name()] = read_or_note(tensor, model);
+    }
+  }
+  for (const auto& input : proto.graph().input()) {
+    // Old files list their weights among the inputs.
+    if (!initialized.contains(input.name())) {
+      model.inputs.push_back(read_port(input, model));
+    }
   }
   model.nodes = read_needed_nodes(proto.graph(), model);
   return model;

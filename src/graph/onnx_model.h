@@ -37,6 +37,8 @@ struct OnnxModel {
   std::vector<Port> inputs;
   std::vector<std::string> outputs;
   std::map<std::string, std::string> metadata;
+  // The first tensor that cannot be used, if any. Unsupported operators say more, so it waits.
+  std::string fault;
 };
 
 // Throws UsageError.

@@ -7,6 +7,7 @@
 
 #include "graph/arena.h"
 #include "graph/placement.h"
+#include "graph/separable.h"
 
 namespace saccade::graph {
 namespace {
@@ -47,7 +48,13 @@ class Planner {
       add_input(index, feed);
     }
     plan_.feed_steps = plan_.steps.size();
+    if (layout.element != Element::f32) {
+      separable_ = find_separable_layers(graph);
+    }
     for (const Node& node : graph.nodes) {
+      if (separable_.contains(node.output)) {
+        continue;
+      }
       name_ = node.name;
       views_[node.output] = std::visit(
           [&](const auto& operation) { return lay_out(operation, node); }, node.operation);
@@ -257,7 +264,15 @@ class Planner {
   }
 
   View lay_out(const Conv& conv, const Node& node) {
-    return convolve(conv, node, image_channel_axis);
+    const auto depthwise = separable_.find(node.inputs[0]);
+    if (depthwise == separable_.end()) {
+      return convolve(conv, node, image_channel_axis);
+    }
+    View output = place_pixels(node.output, image_channel_axis);
+    add_step(SeparableStep{std::get<Conv>(depthwise->second->operation), conv,
+                           read_pixels(depthwise->second->inputs[0], image_channel_axis),
+                           as_pixels(output, image_channel_axis).value()});
+    return output;
   }
 
   View lay_out(const Linear& linear, const Node& node) {
@@ -355,6 +370,7 @@ class Planner {
   Placement placement_;
   std::vector<std::optional<View>> views_;
   std::map<int, std::int64_t> padded_channels_;  // For storages of whole pixels: channels in use.
+  std::map<ValueId, const Node*> separable_;     // Laid out with the layer that reads them.
   std::vector<int> kept_;
   std::string name_;  // Of the steps being added.
 };

@@ -30,7 +30,16 @@ struct ConvStep {
   std::optional<View> residual;
 };
 
-// Views as in ConvStep. Padding never wins.
+// A depthwise convolution and the 1x1 one after it, with FP32 weights and nothing rounded in
+// between. Views as in ConvStep. Only layouts with FP16 activations get these.
+struct SeparableStep {
+  Conv depthwise;
+  Conv pointwise;
+  View input;
+  View output;
+};
+
+// Views as in ConvStep. Padding never wins, and the window is not dilated.
 struct MaxPoolStep {
   Window window;
   View input;
@@ -69,7 +78,9 @@ struct ChainStep {
 
 struct Step {
   std::string name;
-  std::variant<ConvStep, MaxPoolStep, MatMulStep, SoftmaxStep, LayerNormStep, ChainStep> work;
+  std::variant<ConvStep, SeparableStep, MaxPoolStep, MatMulStep, SoftmaxStep, LayerNormStep,
+               ChainStep>
+      work;
 };
 
 // What a back end asks of a plan. The defaults suit the CPU.

@@ -70,6 +70,12 @@ __device__ inline void load_floats(const __half* from, float (&values)[vector_wi
   }
 }
 
+__device__ inline void load_floats(const float* from, float (&values)[vector_width]) {
+  const float4 halves[] = {reinterpret_cast<const float4*>(from)[0],
+                           reinterpret_cast<const float4*>(from)[1]};
+  memcpy(values, halves, sizeof halves);
+}
+
 __device__ inline void store_floats(__half* to, const float (&values)[vector_width]) {
   HalfVector vector;
 #pragma unroll

@@ -62,7 +62,7 @@ __device__ void for_each_tap(const Window& window, const ImageShape& input, cons
 
 __device__ float convolve(const ConvShape& shape, const ConvData& data, const Pixel& pixel,
                           int filter) {
-  float sum = __half2float(halves(data.bias)[filter]);
+  float sum = data.bias[filter];
   const int group = filter / shape.group_filters;
   if (group < shape.groups) {
     for_each_tap(shape.window, shape.input, pixel, [&](int tap, int offset) {
@@ -90,6 +90,34 @@ __global__ void direct_conv(const __grid_constant__ ConvShape shape, ConvData da
   }
 }
 
+template <typename Weight>
+__device__ void accumulate(float (&sums)[vector_width], const __half* input, const Weight* weight) {
+  float inputs[vector_width];
+  float weights[vector_width];
+  load_floats(input, inputs);
+  load_floats(weight, weights);
+#pragma unroll
+  for (int lane = 0; lane < vector_width; ++lane) {
+    sums[lane] += inputs[lane] * weights[lane];
+  }
+}
+
+__device__ void finish(const Epilogue& epilogue, float (&sums)[vector_width],
+                       const float (&residuals)[vector_width]) {
+  if (epilogue.activation == Function::silu && epilogue.residual == Residual::none) {
+    // The exact division and exponential would cost more than the convolution.
+#pragma unroll
+    for (float& sum : sums) {
+      sum = __fdividef(sum, 1 + __expf(-sum));
+    }
+    return;
+  }
+#pragma unroll
+  for (int lane = 0; lane < vector_width; ++lane) {
+    sums[lane] = apply(epilogue, sums[lane], residuals[lane]);
+  }
+}
+
 template <int Size>
 __global__ void depthwise_conv(const __grid_constant__ ConvShape shape, ConvData data,
                                PixelGrid grid) {
@@ -100,35 +128,65 @@ __global__ void depthwise_conv(const __grid_constant__ ConvShape shape, ConvData
   const Pixel pixel = grid.locate(thread_index(), channel);
   channel *= vector_width;
   float sums[vector_width];
-  load_floats(halves(data.bias) + channel, sums);
+  load_floats(data.bias + channel, sums);
   for_each_tap<Size>(shape.window, shape.input, pixel, [&](int tap, int offset) {
-    float inputs[vector_width];
-    float weights[vector_width];
-    load_floats(halves(data.input) + offset + channel, inputs);
-    load_floats(halves(data.weights) + tap * shape.groups + channel, weights);
-#pragma unroll
-    for (int lane = 0; lane < vector_width; ++lane) {
-      sums[lane] += inputs[lane] * weights[lane];
-    }
+    accumulate(sums, halves(data.input) + offset + channel,
+               halves(data.weights) + tap * shape.groups + channel);
   });
   float residuals[vector_width] = {};
   if (shape.epilogue.residual != Residual::none) {
     load_floats(halves(data.residual) + pixel.index * shape.residual_pitch + channel, residuals);
   }
-  if (shape.epilogue.activation == Function::silu && shape.epilogue.residual == Residual::none) {
-    // The exact division and exponential would cost more than the convolution.
-#pragma unroll
-    for (float& sum : sums) {
-      sum = __fdividef(sum, 1 + __expf(-sum));
-    }
-  } else {
-#pragma unroll
-    for (int lane = 0; lane < vector_width; ++lane) {
-      sums[lane] = apply(shape.epilogue, sums[lane], residuals[lane]);
-    }
-  }
+  finish(shape.epilogue, sums, residuals);
   store_floats(static_cast<__half*>(data.output) + pixel.index * shape.output.pitch + channel,
                sums);
+}
+
+// A thread for each pixel, with all its channels in registers.
+template <int Vectors>
+__global__ void separable_conv(const __grid_constant__ Separable layer, PixelGrid grid) {
+  constexpr int channels = Vectors * vector_width;
+  extern __shared__ float4 shared[];
+  float* const weights = reinterpret_cast<float*>(shared);
+  for (int index = threadIdx.x; index < layer.weight_count(); index += blockDim.x) {
+    weights[index] = layer.weights[index];
+  }
+  __syncthreads();
+  if (thread_index() >= grid.count) {
+    return;
+  }
+  int unused = 0;
+  const Pixel pixel = grid.locate(thread_index(), unused);
+  constexpr float no_residual[vector_width] = {};
+  float between[Vectors][vector_width];
+#pragma unroll
+  for (int vector = 0; vector < Vectors; ++vector) {
+    const int first = vector * vector_width;
+    load_floats(weights + Separable::taps * channels + first, between[vector]);
+    for_each_tap<3>(layer.window, layer.input_shape, pixel, [&](int tap, int offset) {
+      accumulate(between[vector], halves(layer.input) + offset + first,
+                 weights + tap * channels + first);
+    });
+    finish(layer.depthwise_epilogue, between[vector], no_residual);
+  }
+  const int filters = layer.output_shape.channels;
+  const float* const rows = weights + (Separable::taps + 1) * channels;
+  for (int first = 0; first < filters; first += vector_width) {
+    float sums[vector_width];
+    load_floats(rows + filters * channels + first, sums);
+#pragma unroll
+    for (int part = 0; part < vector_width * Vectors; ++part) {
+      float factors[vector_width];
+      load_floats(rows + first * channels + part * vector_width, factors);
+#pragma unroll
+      for (int lane = 0; lane < vector_width; ++lane) {
+        sums[part / Vectors] += between[part % Vectors][lane] * factors[lane];
+      }
+    }
+    finish(layer.pointwise_epilogue, sums, no_residual);
+    store_floats(
+        static_cast<__half*>(layer.output) + pixel.index * layer.output_shape.pitch + first, sums);
+  }
 }
 
 template <int Size>
@@ -160,10 +218,11 @@ __device__ std::uint32_t scramble(std::uint32_t bits) {
   return bits ^ (bits >> 16);
 }
 
-__global__ void fill_random(__half* data, std::size_t count, float limit, std::uint32_t seed) {
+template <typename Number>
+__global__ void fill_random(Number* data, std::size_t count, float limit, std::uint32_t seed) {
   if (thread_index() < count) {
     const auto bits = static_cast<int>(scramble(thread_index() + scramble(seed)));
-    data[thread_index()] = __float2half(static_cast<float>(bits) * 0x1p-31F * limit);
+    data[thread_index()] = static_cast<float>(bits) * 0x1p-31F * limit;
   }
 }
 
@@ -206,6 +265,16 @@ void launch_depthwise_conv(const ConvShape& shape, const ConvData& data, gpu::St
   gpu::check(cudaGetLastError(), "launch a depthwise convolution");
 }
 
+void launch_separable_conv(const Separable& layer, gpu::StreamView stream) {
+  const std::array<void (*)(Separable, PixelGrid), max_separable_channels / vector_width> kernels{
+      separable_conv<1>, separable_conv<2>, separable_conv<3>, separable_conv<4>};
+  const PixelGrid grid(layer.output_shape, 1);
+  const auto kernel = kernels.at(layer.input_shape.channels / vector_width - 1);
+  kernel<<<blocks_for(grid.count), block_threads, layer.weight_count() * sizeof(float), stream>>>(
+      layer, grid);
+  gpu::check(cudaGetLastError(), "launch a separable convolution");
+}
+
 void launch_max_pool(const Window& window, const ImageShape& input_shape, const void* input,
                      const ImageShape& output_shape, void* output, gpu::StreamView stream) {
   const PixelGrid grid(output_shape, output_shape.channels / vector_width);
@@ -216,10 +285,16 @@ void launch_max_pool(const Window& window, const ImageShape& input_shape, const 
   gpu::check(cudaGetLastError(), "launch a pooling layer");
 }
 
-void launch_fill_random(void* data, std::size_t count, float limit, std::uint32_t seed,
-                        gpu::StreamView stream) {
-  fill_random<<<blocks_for(static_cast<std::int64_t>(count)), block_threads, 0, stream>>>(
-      static_cast<__half*>(data), count, limit, seed);
+void launch_fill_random(void* data, Element element, std::size_t count, float limit,
+                        std::uint32_t seed, gpu::StreamView stream) {
+  const unsigned blocks = blocks_for(static_cast<std::int64_t>(count));
+  if (element == Element::f16) {
+    fill_random<<<blocks, block_threads, 0, stream>>>(static_cast<__half*>(data), count, limit,
+                                                      seed);
+  } else {
+    fill_random<<<blocks, block_threads, 0, stream>>>(static_cast<float*>(data), count, limit,
+                                                      seed);
+  }
   gpu::check(cudaGetLastError(), "launch a random fill");
 }
 

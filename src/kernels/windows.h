@@ -49,7 +49,7 @@ struct ConvShape {
 struct ConvData {
   const void* input = nullptr;
   const void* weights = nullptr;
-  const void* bias = nullptr;  // One for each output channel.
+  const float* bias = nullptr;  // One for each output channel.
   const void* residual = nullptr;
   void* output = nullptr;
 };
@@ -60,14 +60,37 @@ void launch_direct_conv(const ConvShape& shape, const ConvData& data, gpu::Strea
 // Needs a group for each channel.
 void launch_depthwise_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream);
 
+// A 3x3 depthwise convolution and a 1x1 one, in FP32 from the input to the output. The channels
+// keep within max_separable_channels and max_separable_filters.
+struct Separable {
+  ImageShape input_shape;
+  ImageShape output_shape;
+  Window window;
+  Epilogue depthwise_epilogue;
+  Epilogue pointwise_epilogue;
+  const void* input = nullptr;
+  // Rows of one number for each input channel: the depthwise layer's 9 taps, then its bias, then
+  // each filter of the pointwise layer. That layer's bias follows.
+  const float* weights = nullptr;
+  void* output = nullptr;
+
+  static constexpr int taps = 9;
+
+  constexpr int weight_count() const {
+    return (taps + 1 + output_shape.channels) * input_shape.channels + output_shape.channels;
+  }
+};
+
+void launch_separable_conv(const Separable& layer, gpu::StreamView stream);
+
 void launch_max_pool(const Window& window, const ImageShape& input_shape, const void* input,
                      const ImageShape& output_shape, void* output, gpu::StreamView stream);
 
 // For trying out a convolution's implementations.
 
-// Seeded FP16 numbers from -limit to limit.
-void launch_fill_random(void* data, std::size_t count, float limit, std::uint32_t seed,
-                        gpu::StreamView stream);
+// Seeded numbers from -limit to limit.
+void launch_fill_random(void* data, Element element, std::size_t count, float limit,
+                        std::uint32_t seed, gpu::StreamView stream);
 
 constexpr int poison_byte = 0xFF;
 

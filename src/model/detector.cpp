@@ -98,6 +98,19 @@ bool decodes_its_own_boxes(const graph::Graph& graph) {
   });
 }
 
+// YOLOX's output comes straight from its convolutions. Others with its shape scale theirs.
+bool scales_its_output(const graph::Graph& graph) {
+  const auto tail = std::find_if(
+      graph.nodes.rbegin(), graph.nodes.rend(),
+      [](const graph::Node& node) { return std::holds_alternative<graph::Conv>(node.operation); });
+  return tail != graph.nodes.rend() &&
+         std::any_of(graph.nodes.rbegin(), tail, [](const graph::Node& node) {
+           const auto* chain = std::get_if<graph::Elementwise>(&node.operation);
+           return chain != nullptr &&
+                  std::ranges::count(chain->links, Function::multiply, &Link::function) > 0;
+         });
+}
+
 // Sets all that follows from the family, which is recognised when it is null.
 void describe_ends(Detector& detector, const Family* family, const graph::OnnxFile& file,
                    const ModelOptions& options) {
@@ -109,6 +122,14 @@ void describe_ends(Detector& detector, const Family* family, const graph::OnnxFi
   }
   if (family == nullptr) {
     family = &recognize_family(signature);
+    if (family->encoding == BoxEncoding::grid && scales_its_output(detector.graph) &&
+        !decodes_its_own_boxes(detector.graph)) {
+      throw UsageError(
+          "cannot tell its family: its output has YOLOX's shape but not its arithmetic. If each "
+          "row "
+          "is a centre and size in pixels, an objectness and class probabilities, set model.family "
+          "to yolov5");
+    }
   }
   const Head head = find_head(*family, signature);
   const bool decoded =

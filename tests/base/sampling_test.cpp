@@ -111,6 +111,12 @@ TEST(Sampling, ResizesBilinearlyInEveryOrientationAndPadsTheRest) {
   }
 }
 
+TEST(Sampling, CountsOnlyTheRowsThatItReads) {
+  const Picture picture = picture_form(1920, 1080);
+  EXPECT_EQ(sampled_bytes(unscaled(picture)), 1920 * 1080 * 3 / 2);
+  EXPECT_EQ(sampled_bytes(make_slot(picture, {.width = 640, .height = 360})), 1920 * 360 * 2);
+}
+
 TEST(Sampling, OrdersChannelsBeforeScalingThem) {
   const InputFormat format{.blue_first = true, .scale = {1, 2, 3}, .offset = {0.5F, 0, -1}};
   EXPECT_EQ(normalize(format, {10, 20, 30}), (std::array<float, 3>{30.5F, 40, 29}));

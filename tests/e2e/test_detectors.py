@@ -109,3 +109,34 @@ def test_classes_filter_and_a_misspelt_one_gets_the_nearest(run):
     assert len(found(run(model, "model.classes=[DOG]"))) == 1
     assert found(run(model, "model.classes=[cat]")) == []
     assert "nearest is 'dog'" in refusal(run(model, "model.classes=[dogs]"))
+
+
+def test_decoded_boxes_in_the_shape_of_yolox_are_not_taken_for_it(run):
+    model = fixed_detector({"output": one_row(42, [8, 4, 4, 2, 0.5, 0, 0.25])})
+    model.graph.node[-1].output[0] = "halved"
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.array(2, np.float32), "two"))
+    model.graph.node.append(onnx.helper.make_node("Mul", ["halved", "two"], ["output"]))
+    model.graph.node[0].input[0] = "mixed"
+    weights = np.ones((3, 3, 1, 1), np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "weights"))
+    model.graph.node.append(onnx.helper.make_node("Conv", ["images", "weights"], ["mixed"]))
+    assert "model.family" in refusal(run(model))
+    assert found(run(model, "model.family=yolov5")) == [("1", 1, [24, 12, 40, 20])]
+
+
+def test_an_integer_input_is_refused_rather_than_fed_fractions(run):
+    model = yolov5()
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    assert "'images' is not floating-point" in refusal(run(model))
+
+
+def test_a_tensor_that_nothing_reads_may_have_any_type(run):
+    model = yolov5()
+    model.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros(2, np.int16), "unused"))
+    assert found(run(model)) == [("1", 1, [24, 12, 40, 20])]
+
+
+def test_a_small_file_cannot_ask_for_a_huge_constant(run):
+    pack = Pack(13, images=[1, 3, 32, 64])
+    pack.case("output", pack("Add", "images", pack("ConstantOfShape", [1 << 26, 1, 1, 1])))
+    assert "past the limit" in refusal(run(pack.model()))

@@ -57,15 +57,17 @@ std::vector<float> reference(const ConvShape& shape, const std::vector<float>& i
 void expect_reference_results(const ConvShape& shape, const Convolution& convolution) {
   const DeviceHalves input(shape.input.bytes() / 2, 1, 1);
   const DeviceHalves weights(shape.weight_count(), 0.3F, 2);
-  const DeviceHalves bias(shape.output.channels, 1, 3);
+  const std::vector<float> bias = DeviceHalves(shape.output.channels, 1, 3).values();
+  const gpu::DeviceBuffer device_bias(bias.size() * sizeof(float));
+  gpu::copy_async(device_bias.data(), bias.data(), device_bias.size(), nullptr);
   const DeviceHalves residual(shape.output.bytes() / 2, 1, 4);
   const DeviceHalves output(shape.output.bytes() / 2 + guard, NAN);
   const Context context(256, convolution.workspace_bytes());
-  convolution.launch({input.data(), weights.data(), bias.data(),
+  convolution.launch({input.data(), weights.data(), device_bias.data<float>(),
                       shape.residual_pitch > 0 ? residual.data() : nullptr, output.data()},
                      context);
-  EXPECT_EQ(output.first_difference(reference(shape, input.values(), weights.values(),
-                                              bias.values(), residual.values())),
+  EXPECT_EQ(output.first_difference(
+                reference(shape, input.values(), weights.values(), bias, residual.values())),
             -1)
       << to_string(shape) << " by " << convolution.name();
 }

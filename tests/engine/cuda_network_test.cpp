@@ -48,6 +48,19 @@ TEST_F(CudaNetwork, RandomGraphsMatchTheReference) {
   }
 }
 
+TEST_F(CudaNetwork, SeparableLayersOfEveryWidthMatchTheReference) {
+  GraphMaker maker(1, {1, 5, 23, 17});
+  std::vector<graph::ValueId> outputs{maker.picture()};
+  for (const auto& [channels, filters] : {std::pair{5, 16}, {16, 21}, {21, 32}, {32, 64}}) {
+    const int stride = channels == 16 ? 2 : 1;
+    const graph::ValueId depthwise = maker.conv(outputs.back(), channels, 3, stride, channels);
+    const graph::ValueId pointwise = maker.conv(maker.silu(depthwise), filters);
+    outputs.push_back(channels == 21 ? maker.function(pointwise, Function::relu)
+                                     : maker.silu(pointwise));
+  }
+  expect_reference_results(maker.finish(outputs), maker.inputs(3), 3);
+}
+
 TEST_F(CudaNetwork, CachedPlansAreReusedAndDamagedOnesRebuilt) {
   GraphMaker maker(1);
   const graph::Graph graph =

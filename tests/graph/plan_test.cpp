@@ -66,6 +66,19 @@ TEST(Plan, ConcatSplitActivationsAndResidualsCostNoStepOfTheirOwn) {
   EXPECT_EQ(plan.image.pitch, 16);
 }
 
+TEST(Plan, OnlyThinSeparableLayersInHalfPrecisionAreFused) {
+  const auto fused = [](int width, const Layout& layout) {
+    GraphMaker maker(1);
+    const ValueId depthwise = maker.conv(maker.conv(maker.picture(), width), width, 3, 2, width);
+    const Graph graph = optimised(maker.finish({maker.conv(maker.silu(depthwise), 24)}));
+    return count_steps<SeparableStep>(make_plan(graph, 1, layout, Feed::image));
+  };
+
+  EXPECT_EQ(fused(16, tensor_cores), 1);
+  EXPECT_EQ(fused(64, tensor_cores), 0);
+  EXPECT_EQ(fused(16, {}), 0);
+}
+
 TEST(Plan, ThePictureStaysWholeWhenALaterLayerReadsItToo) {
   GraphMaker maker(1);
   const ValueId first = maker.conv(maker.picture(), 8, 3, 2);

@@ -69,12 +69,23 @@ class PlanInterpreter {
   }
 
   Numbers compute(const graph::ConvStep& step) {
-    const graph::Conv& conv = step.conv;
-    const graph::Shape& from = step.input.shape;
-    const graph::Shape& to = step.output.shape;
+    return convolve(step.conv, read(step.input), step.input.shape, step.output.shape,
+                    step.residual ? read(*step.residual) : Numbers());
+  }
+
+  Numbers compute(const graph::SeparableStep& step) {
+    graph::Shape between = step.output.shape;
+    between[1] = step.input.shape[1];
+    return convolve(step.pointwise,
+                    convolve(step.depthwise, read(step.input), step.input.shape, between, {}),
+                    between, step.output.shape, {});
+  }
+
+  // `output` starts as the residual, if there is one.
+  static Numbers convolve(const graph::Conv& conv, const Numbers& input, const graph::Shape& from,
+                          const graph::Shape& to, Numbers output) {
     const graph::Shape& sizes = conv.weights->shape;
-    const Numbers input = read(step.input);
-    Numbers output = step.residual ? read(*step.residual) : Numbers(graph::element_count(to));
+    output.resize(graph::element_count(to));
     // A kernel would multiply padding by zero, which does not get rid of a NaN.
     const bool finite =
         std::all_of(input.begin(), input.end(), [](float x) { return std::isfinite(x); });

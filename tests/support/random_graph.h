@@ -161,7 +161,8 @@ class GraphMaker {
       case 3:
         return function(combine(conv(from, width), Function::add, from), Function::relu);
       case 4:
-        return silu(conv(from, width, 3, 1, width));
+        from = silu(conv(from, width, 3, 1, width));
+        return pick(2) == 0 ? from : silu(conv(from, filters));
       case 5:
         return width % 2 == 0 ? conv(from, 6, 3, 1, 2) : attention(from);
       case 6:

@@ -27,11 +27,10 @@ void keep_larger(float* largest, const float* values, std::int64_t count) {
 void pool_axis(const Window& window, int axis, std::int64_t position, const float* input,
                std::int64_t positions, std::int64_t length, float* output) {
   std::fill_n(output, length, lowest);
-  std::int64_t source = position * window.stride[axis] - window.pad_before[axis];
-  for (int tap = 0; tap < window.size[axis]; ++tap, source += window.dilation[axis]) {
-    if (source >= 0 && source < positions) {
-      keep_larger(output, input + source * length, length);
-    }
+  const std::int64_t first = position * window.stride[axis] - window.pad_before[axis];
+  const std::int64_t end = std::min(first + window.size[axis], positions);
+  for (std::int64_t source = std::max<std::int64_t>(first, 0); source < end; ++source) {
+    keep_larger(output, input + source * length, length);
   }
 }
 

@@ -26,15 +26,15 @@ ConvShape dense(ConvShape shape) {
   return shape;
 }
 
-// Where the dense copies lie in the workspace.
+// Where the dense copies lie in the workspace. A tensor that is dense already needs none.
 struct Copies {
   explicit Copies(const ConvShape& shape)
-      : output(room(shape.input)),
-        residual(output + room(shape.output)),
-        end(residual + (has_residual(shape) ? room(shape.output) : 0)) {}
+      : output(room(shape.input, shape.input.pitch)),
+        residual(output + room(shape.output, shape.output.pitch)),
+        end(residual + room(shape.output, shape.residual_pitch)) {}
 
-  static std::size_t room(const ImageShape& image) {
-    return (image.dense().bytes() + 255) / 256 * 256;
+  static std::size_t room(const ImageShape& image, int pitch) {
+    return pitch > image.channels ? (image.dense().bytes() + 255) / 256 * 256 : 0;
   }
 
   std::size_t output;
@@ -60,7 +60,7 @@ void add_epilogue(kernels::Chain& chain, const ConvShape& shape, const kernels::
     chain.links.at(chain.link_count++) = {Function::add, chain.input_count};
     chain.inputs.at(chain.input_count++) = operand;
   };
-  add(pixels_at(data.bias, 0));
+  add({const_cast<float*>(data.bias), Element::f32, {0, 1}});
   if (shape.epilogue.residual == Residual::before_activation) {
     add(pixels_at(data.residual, shape.residual_pitch));
   }

@@ -25,19 +25,25 @@ class CudaEngine final : public Engine {
   CudaEngine(const model::Detector& detector, const gpu::Device& device,
              const EngineOptions& options)
       : sizes_(choose_sizes(options, describe_memory(detector, device))),
-        programs_(detector.graph, sizes_.batches, graph::Feed::image, device) {
+        programs_(detector.graph, sizes_.batches, graph::Feed::image, device),
+        timekeeper_(options.recorder) {
+    const cuda::LaneSetup setup{detector, programs_, device, options, timekeeper_};
     for (int index = 0; index < sizes_.lanes; ++index) {
-      lanes_.push_back(std::make_unique<cuda::CudaLane>(detector, programs_, device, options));
+      lanes_.push_back(std::make_unique<cuda::CudaLane>(
+          setup, "lane " + std::to_string(index),
+          index == 0 ? std::vector<double>() : lanes_[0]->timing_costs()));
     }
   }
 
   std::vector<int> batch_sizes() const override { return sizes_.batches; }
   int lane_count() const override { return sizes_.lanes; }
   Lane& lane(int index) override { return *lanes_.at(index); }
+  std::vector<double> timing_costs() const override { return lanes_[0]->timing_costs(); }
 
  private:
   Sizes sizes_;
   cuda::Programs programs_;
+  cuda::Timekeeper timekeeper_;
   std::vector<std::unique_ptr<cuda::CudaLane>> lanes_;
 };
 
@@ -46,6 +52,7 @@ class CudaEngine final : public Engine {
 std::unique_ptr<Engine> make_cuda_engine(const model::Detector& detector, const gpu::Device& device,
                                          const EngineOptions& options) {
   gpu::use_device(device.index);
+  gpu::check_transfer(options.transfer, device);
   return std::make_unique<CudaEngine>(detector, device, options);
 }
 

@@ -4,9 +4,18 @@
 #include "base/log.h"
 #include "engine/cuda/cuda_engine.h"
 #include "engine/cuda/program.h"
+#include "gpu/cuda_clock.h"
 
 namespace saccade::engine {
 namespace {
+
+std::size_t bytes_of(std::span<const graph::Tensor> tensors) {
+  std::size_t bytes = 0;
+  for (const graph::Tensor& tensor : tensors) {
+    bytes += tensor.reals.size() * sizeof(float);
+  }
+  return bytes;
+}
 
 class CudaNetwork final : public Network {
  public:
@@ -18,26 +27,29 @@ class CudaNetwork final : public Network {
 
   std::vector<graph::Tensor> run(std::span<const graph::Tensor> inputs) override {
     gpu::use_device(device_index_);
-    const graph::Plan& plan = program_.plan;
-    for (std::size_t index = 0; index < plan.inputs.size(); ++index) {
-      if (index >= inputs.size() ||
-          std::ssize(inputs[index].reals) != graph::element_count(plan.inputs[index].shape)) {
-        throw Error(
-            fmt::format("input {} must be {}", index, graph::to_string(plan.inputs[index].shape)));
-      }
-      gpu::copy_async(address(plan.inputs[index]), inputs[index].reals.data(),
-                      inputs[index].reals.size() * sizeof(float), stream());
-    }
-    program_.launch(context_);
     std::vector<graph::Tensor> outputs;
-    for (const graph::View& output : plan.outputs) {
+    for (const graph::View& output : program_.plan.outputs) {
       outputs.push_back({output.shape, std::vector<float>(graph::element_count(output.shape))});
-      gpu::copy_async(outputs.back().reals.data(), address(output),
-                      outputs.back().reals.size() * sizeof(float), stream());
     }
-    context_.stream.synchronize();
+    start_.record(stream());
+    upload(inputs);
+    uploaded_.record(stream());
+    program_.launch(context_);
+    computed_.record(stream());
+    for (std::size_t index = 0; index < outputs.size(); ++index) {
+      gpu::copy_async(outputs[index].reals.data(), address(program_.plan.outputs[index]),
+                      outputs[index].reals.size() * sizeof(float), stream());
+    }
+    end_.record(stream());
+    end_.synchronize();
+    const int batch = program_.plan.batch;
+    spans_ = {clock_.span(Stage::upload, start_, uploaded_, batch, bytes_of(inputs)),
+              clock_.span(Stage::network, uploaded_, computed_, batch),
+              clock_.span(Stage::download, computed_, end_, batch, bytes_of(outputs))};
     return outputs;
   }
+
+  std::vector<Span> last_spans() const override { return spans_; }
 
   double time(int repeats) override {
     gpu::use_device(device_index_);
@@ -53,6 +65,18 @@ class CudaNetwork final : public Network {
 
   float* address(const graph::View& view) const {
     return program_.address<float>(context_, view.storage);
+  }
+
+  void upload(std::span<const graph::Tensor> inputs) const {
+    for (std::size_t index = 0; index < program_.plan.inputs.size(); ++index) {
+      const graph::View& view = program_.plan.inputs[index];
+      if (index >= inputs.size() ||
+          std::ssize(inputs[index].reals) != graph::element_count(view.shape)) {
+        throw Error(fmt::format("input {} must be {}", index, graph::to_string(view.shape)));
+      }
+      gpu::copy_async(address(view), inputs[index].reals.data(),
+                      inputs[index].reals.size() * sizeof(float), stream());
+    }
   }
 
   double time(const gpu::GraphExec& graph, int repeats) const {
@@ -86,7 +110,11 @@ class CudaNetwork final : public Network {
   const cuda::Program& program_;
   cuda::Context context_;
   std::optional<gpu::GraphExec> graph_;
+  gpu::DeviceClock clock_;
+  std::vector<Span> spans_;
   gpu::Event start_{gpu::Event::Use::timing};
+  gpu::Event uploaded_{gpu::Event::Use::timing};
+  gpu::Event computed_{gpu::Event::Use::timing};
   gpu::Event end_{gpu::Event::Use::timing};
 };
 

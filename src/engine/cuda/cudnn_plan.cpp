@@ -30,7 +30,7 @@ Ptr describe_tensor(std::int64_t id, const kernels::ImageShape& shape) {
   const std::int64_t row = std::int64_t{shape.width} * shape.pitch;
   return describe(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       ->set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
-            is_virtual ? CUDNN_DATA_FLOAT : CUDNN_DATA_HALF)
+            is_virtual || id == bias_id ? CUDNN_DATA_FLOAT : CUDNN_DATA_HALF)
       .set_integers(CUDNN_ATTR_TENSOR_DIMENSIONS,
                     {shape.batch, shape.channels, shape.height, shape.width})
       .set_integers(CUDNN_ATTR_TENSOR_STRIDES, {shape.height * row, 1, row, shape.pitch})
@@ -119,6 +119,7 @@ Ptr describe_graph(const CudnnHandle& handle, const kernels::ConvShape& shape,
   const std::vector<Pointwise> steps =
       scope == CudnnPlan::Scope::with_epilogue ? list_epilogue(shape) : std::vector<Pointwise>();
   std::vector<Ptr> results;
+  results.reserve(steps.size() + 1);
   for (std::int64_t index = 0; index < std::ssize(steps); ++index) {
     results.push_back(describe_tensor(virtual_id + index, shape.output.dense()));
   }
@@ -257,7 +258,8 @@ void CudnnPlan::launch(const CudnnHandle& handle, const kernels::ConvData& data,
                        gpu::StreamView stream) const {
   Integers ids{input_id, weights_id, output_id};
   std::vector<const void*> pointers{data.input, data.weights, data.output};
-  for (const auto& [id, pointer] : {std::pair{bias_id, data.bias}, {residual_id, data.residual}}) {
+  for (const auto& [id, pointer] :
+       {std::pair<TensorId, const void*>{bias_id, data.bias}, {residual_id, data.residual}}) {
     if (pointer != nullptr) {
       ids.push_back(id);
       pointers.push_back(pointer);

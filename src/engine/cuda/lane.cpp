@@ -1,84 +1,219 @@
 #include "engine/cuda/lane.h"
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
+#include <utility>
 
+#include "base/stage_timer.h"
 #include "kernels/preprocess.h"
 #include "model/detector.h"
 
 namespace saccade::engine::cuda {
+namespace {
 
-CudaLane::CudaLane(const model::Detector& detector, const Programs& programs,
-                   const gpu::Device& device, const EngineOptions& options)
-    : device_index_(device.index),
-      input_(detector.input),
-      score_output_(detector.score_output),
-      box_output_(detector.box_output),
-      programs_(programs.all()),
-      largest_batch_(programs_.back().plan.batch),
-      context_(programs.make_context()),
-      postprocessor_(detector.output, detector.class_ids, largest_batch_),
+// The share of the card's time that timing the stages may take.
+constexpr double affordable_cost = 0.01;
+
+int timing_period(double cost, const Recorder* recorder) {
+  const bool always = cost < affordable_cost || (recorder != nullptr && recorder->keeps_timeline());
+  return always ? 1 : static_cast<int>(std::ceil(2 * cost / affordable_cost));
+}
+
+}  // namespace
+
+CudaLane::CudaLane(const LaneSetup& setup, const std::string& name,
+                   std::vector<double> timing_costs)
+    : device_index_(setup.device.index),
+      input_(setup.detector.input),
+      score_output_(setup.detector.score_output),
+      box_output_(setup.detector.box_output),
+      largest_batch_(setup.programs.all().back().plan.batch),
+      timekeeper_(setup.timekeeper),
+      row_{RowKind::lane, name},
+      compute_row_{RowKind::stream, name + " compute"},
+      timing_costs_(std::move(timing_costs)),
+      context_(setup.programs.make_context()),
+      uploader_(setup.options.transfer, device_index_, largest_batch_, name),
+      postprocessor_(setup.detector.output, setup.detector.class_ids, largest_batch_),
       host_slots_(largest_batch_ * sizeof(FrameSlot)),
       slots_(host_slots_.size()),
-      results_(postprocessor_.result_bytes(largest_batch_)),
-      host_results_(results_.size()) {
+      results_(setup.options.transfer, device_index_, postprocessor_.result_bytes(largest_batch_)) {
   std::uninitialized_fill_n(host_slots_.data<FrameSlot>(), largest_batch_, FrameSlot{});
-  // The rows past a frame's last box are downloaded too.
-  gpu::check(cudaMemsetAsync(results_.data(), 0, results_.size(), context_.stream.view()),
-             "clear memory");
-  for (const Program& program : programs_) {
-    // Libraries load a kernel on its first launch, which must not happen inside a capture.
-    enqueue(program);
-    if (options.graph) {
-      graphs_.emplace_back(context_.stream.view(), [&] { enqueue(program); });
-    }
+  if (!results_.is_direct()) {
+    device_results_ = gpu::DeviceBuffer(results_.size());
+    // The rows past a frame's last box are downloaded too.
+    gpu::check(cudaMemsetAsync(device_results_.data(), 0, results_.size(), context_.stream.view()),
+               "clear memory");
+  }
+  if (setup.options.fetch_frames) {
+    fetch_.emplace(setup.options.transfer, device_index_, name);
+  }
+  if (setup.options.completion == Completion::callback) {
+    signal_.emplace();
+  }
+  std::generate_n(std::back_inserter(stage_starts_), stages.size(),
+                  [] { return gpu::Event(gpu::Event::Use::timing); });
+  for (const Program& program : setup.programs.all()) {
+    add_size(program, setup.options.graph);
   }
   context_.stream.synchronize();
 }
 
-std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> frames) {
-  gpu::use_device(device_index_);
-  const auto program = std::find_if(programs_.begin(), programs_.end(), [&](const Program& each) {
-    return each.plan.batch >= std::ssize(frames);
-  });
-  if (program == programs_.end()) {
-    throw Error("a lane was given more frames than its largest batch");
+void CudaLane::add_size(const Program& program, bool as_graph) {
+  Size& size = sizes_.emplace_back(Size{&program});
+  const auto capture = [&](std::optional<gpu::GraphExec>& graph, bool timed) {
+    if (as_graph && !graph) {
+      graph.emplace(context_.stream.view(), [&] { enqueue(program, timed); });
+    }
+  };
+  // Libraries load a kernel on its first launch, which must not happen inside a capture.
+  enqueue(program, false);
+  capture(size.timed, true);
+  if (timing_costs_.size() < sizes_.size()) {
+    capture(size.plain, false);
+    timing_costs_.push_back(measure_timing_cost(size));
   }
-  const std::vector<Picture> pictures = uploader_.bring(frames, context_.stream);
-  const std::span slots(host_slots_.data<FrameSlot>(), program->plan.batch);
-  for (std::size_t index = 0; index < slots.size(); ++index) {
-    slots[index] = index < pictures.size() ? make_slot(pictures[index], input_) : FrameSlot{};
-  }
-  if (graphs_.empty()) {
-    enqueue(*program);
+  size.timing_period = timing_period(timing_costs_[sizes_.size() - 1], timekeeper_.recorder());
+  if (size.timing_period > 1) {
+    capture(size.plain, false);
   } else {
-    graphs_[program - programs_.begin()].launch(context_.stream.view());
+    size.plain.reset();
   }
-  finished_.record(context_.stream.view());
-  finished_.synchronize();
-  std::vector<std::vector<Detection>> detections(frames.size());
-  for (std::size_t index = 0; index < frames.size(); ++index) {
-    detections[index] = postprocessor_.read(host_results_.data(), static_cast<int>(index));
+}
+
+double CudaLane::measure_timing_cost(const Size& size) const {
+  constexpr int rounds = 5;
+  std::array<float, 2> fastest{INFINITY, INFINITY};
+  for (int round = 0; round < 2 * rounds; ++round) {
+    const bool timed = round % 2 == 1;
+    began_.record(context_.stream.view());
+    launch(size, timed);
+    finished_.record(context_.stream.view());
+    finished_.synchronize();
+    fastest[round % 2] = std::min(fastest[round % 2], finished_.milliseconds_since(began_));
+  }
+  return std::max(fastest[1] / fastest[0] - 1, 0.0F);
+}
+
+std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> frames) {
+  const auto count = static_cast<int>(frames.size());
+  const StageTimer timer(timekeeper_.recorder(), row_, Stage::batch, count);
+  gpu::use_device(device_index_);
+  Size& size = size_for(frames.size());
+  const bool timed = size.until_timed == 0;
+  size.until_timed = (timed ? size.timing_period : size.until_timed) - 1;
+
+  const std::vector<const std::uint8_t*> addresses = uploader_.send(frames, timekeeper_);
+  const std::span<const FrameSlot> slots = fill_slots(frames, addresses, size.program->plan.batch);
+  const gpu::StreamView stream = context_.stream.view();
+  results_.open(stream);
+  uploader_.precede(context_.stream, frames);
+  began_.record(stream);
+  launch(size, timed);
+  results_.close(stream);
+  finished_.record(stream);
+  if (fetch_) {
+    uploader_.precede(fetch_->stream(), frames);
+    fetch_->start(frames, addresses);
+  }
+
+  if (signal_) {
+    signal_->await(stream);
+  } else {
+    finished_.synchronize();
+  }
+  if (fetch_) {
+    fetch_->finish(frames, timekeeper_);
+  }
+  uploader_.report(frames, slots, timekeeper_);
+  report(size, timed, count);
+  std::vector<std::vector<Detection>> detections(count);
+  for (int index = 0; index < count; ++index) {
+    detections[index] =
+        postprocessor_.read(reinterpret_cast<const std::byte*>(results_.host()), index);
   }
   return detections;
 }
 
-void CudaLane::enqueue(const Program& program) const {
+CudaLane::Size& CudaLane::size_for(std::size_t frames) {
+  for (Size& size : sizes_) {
+    if (std::cmp_greater_equal(size.program->plan.batch, frames)) {
+      return size;
+    }
+  }
+  throw Error("a lane was given more frames than its largest batch");
+}
+
+std::span<const FrameSlot> CudaLane::fill_slots(std::span<const Frame> frames,
+                                                std::span<const std::uint8_t* const> addresses,
+                                                int batch) {
+  const std::span slots(host_slots_.data<FrameSlot>(), batch);
+  std::fill(slots.begin() + std::ssize(frames), slots.end(), FrameSlot{});
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    Picture picture = frames[index].picture;
+    for (Plane& plane : picture.planes) {
+      plane.data = addresses[index] + (plane.data - frames[index].buffer->data);
+    }
+    slots[index] = make_slot(picture, input_);
+  }
+  return slots;
+}
+
+void CudaLane::enqueue(const Program& program, bool timed) const {
   const graph::Plan& plan = program.plan;
   const gpu::StreamView stream = context_.stream.view();
   const auto output = [&](int index) {
     return program.address<const float>(context_, plan.outputs[index].storage);
   };
-  gpu::copy_async(slots_.data(), host_slots_.data(), plan.batch * sizeof(FrameSlot), stream);
-  kernels::launch_preprocess(
-      slots_.data<FrameSlot>(), plan.batch, input_,
-      {program.address<void>(context_, plan.image.storage), plan.image.block, plan.image.pitch},
-      stream);
-  program.launch(context_);
-  postprocessor_.launch({output(score_output_), output(box_output_)}, slots_.data<FrameSlot>(),
-                        plan.batch, results_.data(), stream);
-  gpu::copy_async(host_results_.data(), results_.data(), postprocessor_.result_bytes(plan.batch),
-                  stream);
+  std::size_t next = 0;
+  const auto stage = [&](const auto& work) {
+    const ProfilerRange range(stages[next]);
+    if (timed) {
+      stage_starts_[next].record(stream);
+    }
+    ++next;
+    work();
+  };
+  stage([&] {
+    gpu::copy_async(slots_.data(), host_slots_.data(), plan.batch * sizeof(FrameSlot), stream);
+    kernels::launch_preprocess(
+        slots_.data<FrameSlot>(), plan.batch, input_,
+        {program.address<void>(context_, plan.image.storage), plan.image.block, plan.image.pitch},
+        stream);
+  });
+  stage([&] { program.launch(context_); });
+  stage([&] {
+    std::byte* results = results_.is_direct() ? reinterpret_cast<std::byte*>(results_.direct())
+                                              : device_results_.data();
+    postprocessor_.launch({output(score_output_), output(box_output_)}, slots_.data<FrameSlot>(),
+                          plan.batch, results, stream);
+  });
+  stage([&] {
+    if (!results_.is_direct()) {
+      results_.fill(device_results_.data(), postprocessor_.result_bytes(plan.batch), stream);
+    }
+  });
+}
+
+void CudaLane::launch(const Size& size, bool timed) const {
+  const ProfilerRange range(Stage::compute);
+  if (const std::optional<gpu::GraphExec>& graph = timed ? size.timed : size.plain) {
+    graph->launch(context_.stream.view());
+  } else {
+    enqueue(*size.program, timed);
+  }
+}
+
+void CudaLane::report(const Size& size, bool timed, int frames) const {
+  // What kernels write straight into host memory is only the boxes, which is less.
+  const std::size_t bytes = postprocessor_.result_bytes(size.program->plan.batch);
+  timekeeper_.record(compute_row_, Stage::compute, began_, finished_, frames);
+  for (std::size_t index = 0; timed && index < stages.size(); ++index) {
+    const bool last = index + 1 == stages.size();
+    timekeeper_.record(compute_row_, stages[index], stage_starts_[index],
+                       last ? finished_ : stage_starts_[index + 1], frames, last ? bytes : 0);
+  }
 }
 
 }  // namespace saccade::engine::cuda

@@ -82,6 +82,20 @@ struct Lowering {
     };
   }
 
+  Launch operator()(const graph::SeparableStep& step) const {
+    kernels::Separable layer{image_shape(step.input), image_shape(step.output),
+                             step.depthwise.window, step.depthwise.epilogue,
+                             step.pointwise.epilogue};
+    layer.weights = weights.separable(step, layer);
+    return [layer, input = address(step.input),
+            output = address(step.output)](const Context& context) {
+      kernels::Separable bound = layer;
+      bound.input = input.in(context);
+      bound.output = output.in(context);
+      kernels::launch_separable_conv(bound, context.stream.view());
+    };
+  }
+
   Launch operator()(const graph::MaxPoolStep& step) const {
     return [step, input = address(step.input),
             output = address(step.output)](const Context& context) {

@@ -15,12 +15,16 @@ std::size_t output_bytes(const ConvShape& shape) {
 }
 
 std::size_t operand_bytes(const ConvShape& shape) {
-  return std::max({shape.input.bytes(), std::size_t{2} * shape.output.channels,
-                   std::size_t{2} * shape.output.pixels() * shape.residual_pitch});
+  return std::max(shape.input.bytes(),
+                  std::size_t{2} * shape.output.pixels() * shape.residual_pitch);
 }
 
 std::size_t weight_bytes(const ConvShape& shape) {
   return std::size_t{2} * shape.weight_count();
+}
+
+std::size_t bias_bytes(const ConvShape& shape) {
+  return sizeof(float) * shape.output.channels;
 }
 
 std::size_t most(std::span<const ConvShape> shapes, std::size_t (*bytes)(const ConvShape&)) {
@@ -31,29 +35,33 @@ std::size_t most(std::span<const ConvShape> shapes, std::size_t (*bytes)(const C
   return result;
 }
 
-// The bias and the residual are read from other parts of the input's random numbers.
+// The residual is read from another part of the input's random numbers.
 constexpr std::size_t operand_shift = 256;
 
 }  // namespace
 
 Trial::Trial(std::span<const ConvShape> shapes, std::size_t workspace_bytes)
     : context_(most(shapes, output_bytes), workspace_bytes),
-      operands_(most(shapes, operand_bytes) + 2 * operand_shift),
-      weights_(most(shapes, weight_bytes)) {
-  kernels::launch_fill_random(operands_.data(), operands_.size() / 2, 1, 1, context_.stream.view());
+      operands_(most(shapes, operand_bytes) + operand_shift),
+      weights_(most(shapes, weight_bytes)),
+      bias_(most(shapes, bias_bytes)) {
+  kernels::launch_fill_random(bias_.data(), Element::f32, bias_.size() / sizeof(float), 1, 3,
+                              context_.stream.view());
+  kernels::launch_fill_random(operands_.data(), Element::f16, operands_.size() / 2, 1, 1,
+                              context_.stream.view());
 }
 
 std::optional<float> Trial::microseconds(const ConvShape& shape, const Convolution& candidate) {
   const int products = shape.window.size[0] * shape.window.size[1] * shape.group_channels;
-  kernels::launch_fill_random(weights_.data(), shape.weight_count(),
+  kernels::launch_fill_random(weights_.data(), Element::f16, shape.weight_count(),
                               3 / std::sqrt(static_cast<float>(products)), 2,
                               context_.stream.view());
   const bool has_residual = shape.epilogue.residual != Residual::none;
   const kernels::ConvData data{
       .input = operands_.data(),
       .weights = weights_.data(),
-      .bias = operands_.data() + operand_shift,
-      .residual = has_residual ? operands_.data() + 2 * operand_shift : nullptr,
+      .bias = bias_.data<float>(),
+      .residual = has_residual ? operands_.data() + operand_shift : nullptr,
       .output = context_.arena.data()};
   try {
     if (is_correct(shape, data, candidate)) {

@@ -23,6 +23,7 @@ class Trial {
   Context context_;  // Its arena holds the output.
   gpu::DeviceBuffer operands_;
   gpu::DeviceBuffer weights_;
+  gpu::DeviceBuffer bias_;
   gpu::DeviceBuffer mismatches_{sizeof(int)};
   gpu::Event start_{gpu::Event::Use::timing};
   gpu::Event end_{gpu::Event::Use::timing};

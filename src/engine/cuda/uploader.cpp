@@ -1,35 +1,91 @@
 #include "engine/cuda/uploader.h"
 
-namespace saccade::engine::cuda {
+#include <algorithm>
 
-std::vector<Picture> Uploader::bring(std::span<const Frame> frames, const gpu::Stream& reader) {
-  std::vector<Picture> pictures;
-  std::size_t uploads = 0;
+#include "base/stage_timer.h"
+
+namespace saccade::engine::cuda {
+namespace {
+
+bool on_host(const Frame& frame) {
+  return frame.buffer->memory != Memory::device;
+}
+
+int count_on_host(std::span<const Frame> frames) {
+  return static_cast<int>(std::count_if(frames.begin(), frames.end(), on_host));
+}
+
+}  // namespace
+
+Uploader::Uploader(const gpu::TransferOptions& options, int device_index, int largest_batch,
+                   const std::string& lane_name)
+    : write_combined_(options.write_combined),
+      lane_row_{RowKind::lane, lane_name},
+      row_{RowKind::stream, lane_name + " upload"} {
+  links_.reserve(largest_batch);
+  for (int place = 0; place < largest_batch; ++place) {
+    links_.emplace_back(options, device_index);
+  }
+}
+
+std::vector<const std::uint8_t*> Uploader::send(std::span<const Frame> frames,
+                                                Timekeeper& timekeeper) {
+  std::vector<const std::uint8_t*> addresses(frames.size());
+  std::transform(frames.begin(), frames.end(), addresses.begin(),
+                 [](const Frame& frame) { return frame.buffer->data; });
+  const int count = count_on_host(frames);
+  if (count == 0) {
+    return addresses;
+  }
+  const auto for_each_on_host = [&](const auto& use) {
+    for (std::size_t index = 0; index < frames.size(); ++index) {
+      if (on_host(frames[index])) {
+        use(links_[index], *frames[index].buffer, addresses[index]);
+      }
+    }
+  };
+  if (write_combined_) {
+    const StageTimer timer(timekeeper.recorder(), lane_row_, Stage::staging, count);
+    for_each_on_host([](gpu::Uplink& link, const Buffer& buffer, auto&) { link.stage(buffer); });
+  }
+  const ProfilerRange range(Stage::upload);
+  began_.record(stream_.view());
+  for_each_on_host([&](gpu::Uplink& link, const Buffer& buffer, const std::uint8_t*& address) {
+    address = link.send(buffer, stream_.view());
+  });
+  ended_.record(stream_.view());
+  return addresses;
+}
+
+void Uploader::precede(const gpu::Stream& reader, std::span<const Frame> frames) const {
   for (const Frame& frame : frames) {
-    const Buffer& buffer = *frame.buffer;
-    pictures.push_back(frame.picture);
-    if (buffer.memory == Memory::device) {
-      reader.wait(buffer.written);
-      continue;
-    }
-    if (uploads == staging_.size()) {
-      staging_.emplace_back();
-    }
-    gpu::DeviceBuffer& copy = staging_[uploads++];
-    if (copy.size() < buffer.size) {
-      copy = {};
-      copy = gpu::DeviceBuffer(buffer.size);
-    }
-    gpu::copy_async(copy.data(), buffer.data, buffer.size, stream_.view());
-    for (Plane& plane : pictures.back().planes) {
-      plane.data = copy.data<std::uint8_t>() + (plane.data - buffer.data);
+    if (!on_host(frame)) {
+      reader.wait(frame.buffer->written);
     }
   }
-  if (uploads > 0) {
-    uploaded_.record(stream_.view());
-    reader.wait(uploaded_.get());
+  if (count_on_host(frames) > 0) {
+    reader.wait(ended_.get());
   }
-  return pictures;
+}
+
+void Uploader::report(std::span<const Frame> frames, std::span<const FrameSlot> slots,
+                      Timekeeper& timekeeper) const {
+  std::size_t bytes = 0;
+  bool copied = false;
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    const Buffer& buffer = *frames[index].buffer;
+    if (on_host(frames[index])) {
+      // Faults move whole blocks of pages, but mapped memory gives only what a kernel reads.
+      const bool deferred = links_[index].is_deferred(buffer);
+      bytes +=
+          deferred && buffer.memory != Memory::managed ? sampled_bytes(slots[index]) : buffer.size;
+      copied = copied || !deferred;
+    }
+  }
+  if (bytes > 0) {
+    timekeeper.record(row_, Stage::upload, copied ? began_ : ended_, ended_, count_on_host(frames),
+                      bytes);
+  }
 }
 
 }  // namespace saccade::engine::cuda

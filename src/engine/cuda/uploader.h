@@ -1,25 +1,40 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
-#include "base/frame.h"
-#include "gpu/cuda_owners.h"
+#include "base/sampling.h"
+#include "engine/cuda/timekeeper.h"
+#include "gpu/cuda_transfer.h"
 
 namespace saccade::engine::cuda {
 
 // Gets one lane's frames to where kernels can read them, on a stream of its own.
 class Uploader {
  public:
-  // Returns the pictures as the card sees them, and makes `reader` wait until they are there. The
-  // work that read the last batch must have finished.
-  std::vector<Picture> bring(std::span<const Frame> frames, const gpu::Stream& reader);
+  Uploader(const gpu::TransferOptions& options, int device_index, int largest_batch,
+           const std::string& lane_name);
+
+  // Returns each frame's buffer as the card sees it. The work that read the last batch must have
+  // finished.
+  std::vector<const std::uint8_t*> send(std::span<const Frame> frames, Timekeeper& timekeeper);
+
+  // Makes the stream wait until the frames are there.
+  void precede(const gpu::Stream& reader, std::span<const Frame> frames) const;
+
+  // Once the batch has finished.
+  void report(std::span<const Frame> frames, std::span<const FrameSlot> slots,
+              Timekeeper& timekeeper) const;
 
  private:
+  bool write_combined_;
+  Row lane_row_;
+  Row row_;
   gpu::Stream stream_;
-  gpu::Event uploaded_;
-  // One for each place in a batch. They grow to the largest frame and are then reused.
-  std::vector<gpu::DeviceBuffer> staging_;
+  gpu::Event began_{gpu::Event::Use::timing};
+  gpu::Event ended_{gpu::Event::Use::timing};
+  std::vector<gpu::Uplink> links_;  // One for each place in a batch.
 };
 
 }  // namespace saccade::engine::cuda

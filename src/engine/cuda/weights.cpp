@@ -39,14 +39,14 @@ std::size_t Weights::estimate_bytes(const graph::Graph& graph) {
 }
 
 template <typename Make>
-std::byte* Weights::upload(const graph::TensorPtr& tensor, Form form, Make make) {
-  auto found = buffers_.find({tensor, form});
+std::byte* Weights::upload(const Sources& sources, Form form, Make make) {
+  auto found = buffers_.find({sources, form});
   if (found == buffers_.end()) {
     const auto numbers = make();
     gpu::DeviceBuffer buffer(numbers.size() * sizeof numbers[0]);
     gpu::copy_async(buffer.data(), numbers.data(), buffer.size(), stream_.view());
     stream_.synchronize();
-    found = buffers_.emplace(std::tuple(tensor, form), std::move(buffer)).first;
+    found = buffers_.emplace(std::tuple(sources, form), std::move(buffer)).first;
   }
   return found->second.data();
 }
@@ -55,7 +55,7 @@ const void* Weights::filters(const graph::Conv& conv, const kernels::ConvShape& 
   const Form form = shape.is_depthwise() ? Form::depthwise_filters
                     : shape.groups > 1   ? Form::grouped_filters
                                          : Form::filters;
-  return upload(conv.weights, form, [&] {
+  return upload({conv.weights}, form, [&] {
     std::vector<__half> halves(shape.weight_count(), to_half(0));
     const graph::Shape& sizes = conv.weights->shape;
     const float* next = conv.weights->reals.data();
@@ -70,16 +70,40 @@ const void* Weights::filters(const graph::Conv& conv, const kernels::ConvShape& 
   });
 }
 
-const void* Weights::bias(const graph::Conv& conv, const kernels::ConvShape& shape) {
-  return upload(conv.bias, Form::bias, [&] {
-    std::vector<__half> halves(shape.output.channels, to_half(0));
-    std::transform(conv.bias->reals.begin(), conv.bias->reals.end(), halves.begin(), to_half);
-    return halves;
-  });
+const float* Weights::bias(const graph::Conv& conv, const kernels::ConvShape& shape) {
+  return reinterpret_cast<const float*>(upload({conv.bias}, Form::bias, [&] {
+    std::vector<float> padded = conv.bias->reals;
+    padded.resize(shape.output.channels);
+    return padded;
+  }));
+}
+
+const float* Weights::separable(const graph::SeparableStep& step, const kernels::Separable& layer) {
+  const Sources sources{step.depthwise.weights, step.depthwise.bias, step.pointwise.weights,
+                        step.pointwise.bias};
+  return reinterpret_cast<const float*>(upload(sources, Form::separable, [&] {
+    constexpr int taps = kernels::Separable::taps;
+    const int channels = step.depthwise.groups;
+    const int pitch = layer.input_shape.channels;
+    const std::vector<float>& bias = step.pointwise.bias->reals;
+    std::vector<float> packed(layer.weight_count());
+    for (int channel = 0; channel < channels; ++channel) {
+      for (int tap = 0; tap < taps; ++tap) {
+        packed[tap * pitch + channel] = step.depthwise.weights->reals[channel * taps + tap];
+      }
+      packed[taps * pitch + channel] = step.depthwise.bias->reals[channel];
+      for (std::size_t filter = 0; filter < bias.size(); ++filter) {
+        packed[(taps + 1 + filter) * pitch + channel] =
+            step.pointwise.weights->reals[filter * channels + channel];
+      }
+    }
+    std::copy(bias.begin(), bias.end(), packed.end() - layer.output_shape.channels);
+    return packed;
+  }));
 }
 
 float* Weights::constant(const graph::TensorPtr& tensor) {
-  return reinterpret_cast<float*>(upload(tensor, Form::constant, [&] { return tensor->reals; }));
+  return reinterpret_cast<float*>(upload({tensor}, Form::constant, [&] { return tensor->reals; }));
 }
 
 }  // namespace saccade::engine::cuda

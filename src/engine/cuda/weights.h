@@ -2,9 +2,10 @@
 
 #include <map>
 #include <tuple>
+#include <vector>
 
 #include "gpu/cuda_owners.h"
-#include "graph/graph.h"
+#include "graph/plan.h"
 #include "kernels/windows.h"
 
 namespace saccade::engine::cuda {
@@ -17,20 +18,23 @@ class Weights {
 
   // In FP16, padded with zeros and ordered as the shape says. Throws UsageError past FP16's range.
   const void* filters(const graph::Conv& conv, const kernels::ConvShape& shape);
-  const void* bias(const graph::Conv& conv, const kernels::ConvShape& shape);
 
-  // As it is, in FP32.
+  // These stay in FP32. A bias often cancels a large offset, which FP16 would leave a part of.
+  const float* bias(const graph::Conv& conv, const kernels::ConvShape& shape);
+  const float* separable(const graph::SeparableStep& step, const kernels::Separable& layer);
   float* constant(const graph::TensorPtr& tensor);
 
  private:
-  enum class Form { constant, filters, grouped_filters, depthwise_filters, bias };
+  enum class Form { constant, filters, grouped_filters, depthwise_filters, bias, separable };
+
+  using Sources = std::vector<graph::TensorPtr>;
 
   template <typename Make>
-  std::byte* upload(const graph::TensorPtr& tensor, Form form, Make make);
+  std::byte* upload(const Sources& sources, Form form, Make make);
 
   gpu::Stream stream_;
-  // The key keeps its tensor, whose address another could otherwise take.
-  std::map<std::tuple<graph::TensorPtr, Form>, gpu::DeviceBuffer> buffers_;
+  // The key keeps its tensors, whose addresses others could otherwise take.
+  std::map<std::tuple<Sources, Form>, gpu::DeviceBuffer> buffers_;
 };
 
 }  // namespace saccade::engine::cuda

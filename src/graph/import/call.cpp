@@ -72,9 +72,9 @@ std::string Call::text(std::string_view name, std::string_view otherwise) const 
   return found != nullptr ? found->text : std::string(otherwise);
 }
 
-Shape Call::integers(std::string_view name, Shape otherwise) const {
+Shape Call::integers(std::string_view name, const Shape& otherwise) const {
   const Attribute* found = attribute(name);
-  return found != nullptr ? found->integers : std::move(otherwise);
+  return found != nullptr ? found->integers : otherwise;
 }
 
 std::optional<Shape> Call::list(std::string_view name, std::size_t index) const {
@@ -111,25 +111,27 @@ Shape Call::broadcast_shape(const Shape& first, const Shape& second) const {
   return result;
 }
 
-void Call::check_size(const Shape& shape) const {
+void Call::check_size(const Shape& shape, std::int64_t limit) const {
   const bool sane = std::all_of(shape.begin(), shape.end(), [](std::int64_t size) {
     return size >= 0 && size <= max_elements;
   });
-  if (!sane || shape.size() > max_rank || element_count(shape) > max_elements) {
+  if (!sane || shape.size() > max_rank || element_count(shape) > limit) {
     refuse(fmt::format("a tensor of {} is past the limit of {} axes and {} elements",
-                       to_string(shape), max_rank, max_elements));
+                       to_string(shape), max_rank, limit));
   }
 }
 
 ValueId Call::emit(Operation operation, std::vector<ValueId> inputs, Shape shape) {
-  check_size(shape);
+  check_size(shape, max_elements);
+  std::int64_t foldable = max_generated_elements;
   std::vector<TensorPtr> constants;
   for (const ValueId value : inputs) {
     if (TensorPtr tensor = known(value)) {
+      foldable = std::max(foldable, element_count(tensor->shape));
       constants.push_back(std::move(tensor));
     }
   }
-  if (constants.size() == inputs.size()) {
+  if (constants.size() == inputs.size() && element_count(shape) <= foldable) {
     if (std::optional<Tensor> folded = fold(operation, constants, shape)) {
       return emit(std::move(*folded));
     }

@@ -11,6 +11,9 @@
 
 namespace saccade::graph {
 
+// The largest constant that is made at load from smaller ones.
+constexpr std::int64_t max_generated_elements = std::int64_t{1} << 24;
+
 // One ONNX node while it is being imported: its arguments, and the graph to add to. Whatever is
 // missing or out of range is a UsageError that names the node.
 class Call {
@@ -34,14 +37,14 @@ class Call {
   std::int64_t integer(std::string_view name, std::int64_t otherwise) const;
   float real(std::string_view name, float otherwise) const;
   std::string text(std::string_view name, std::string_view otherwise) const;
-  Shape integers(std::string_view name, Shape otherwise) const;
+  Shape integers(std::string_view name, const Shape& otherwise) const;
   // A list that old opsets give as an attribute and new ones as a constant input.
   std::optional<Shape> list(std::string_view name, std::size_t index) const;
 
   // Counts a negative axis from the end.
   int axis(std::int64_t given, std::size_t rank) const;
   Shape broadcast_shape(const Shape& first, const Shape& second) const;
-  void check_size(const Shape& shape) const;
+  void check_size(const Shape& shape, std::int64_t limit = max_generated_elements) const;
 
   // Adds a node, or its result when that is already known.
   ValueId emit(Operation operation, std::vector<ValueId> inputs, Shape shape);

@@ -33,6 +33,7 @@ class Importer {
   explicit Importer(const OnnxModel& model) : model_(model) {
     for (const auto& [name, tensor] : model.constants) {
       values_[name] = graph_.add_value(name, tensor->shape, tensor);
+      allowance_ += 8 * element_count(tensor->shape);
     }
   }
 
@@ -54,7 +55,13 @@ class Importer {
     std::transform(node.inputs.begin(), node.inputs.end(), inputs.begin(),
                    [&](const std::string& name) { return name.empty() ? no_value : find(name); });
     Call call(graph_, node, std::move(inputs), model_.opset);
+    const std::size_t known = graph_.values.size();
     const Results results = find_operator(node.type)->import(call);
+    for (const Value& value : std::span(graph_.values).subspan(known)) {
+      const bool computed = value.constant && node.type != "Constant";
+      allowance_ += value.constant ? (computed ? -1 : 8) * element_count(value.shape) : 0;
+    }
+    call.require(allowance_ >= 0, "the constants that the model computes take too much memory");
     for (std::size_t index = 0; index < std::min(results.size(), node.outputs.size()); ++index) {
       values_[node.outputs[index]] = results[index];
     }
@@ -85,6 +92,8 @@ class Importer {
 
   const OnnxModel& model_;
   Graph graph_;
+  // Elements that folding may still make: in proportion to those that the file holds.
+  std::int64_t allowance_ = 4 * max_generated_elements;
   std::map<std::string, ValueId> values_;
 };
 
@@ -113,6 +122,9 @@ void check_operators(const OnnxModel& model) {
     throw UsageError(
         fmt::format("unsupported operators: {}. docs/models.md lists the supported ones",
                     join(std::vector(unsupported.begin(), unsupported.end()), ", ")));
+  }
+  if (!model.fault.empty()) {
+    throw UsageError(model.fault);
   }
   if (model.opset < oldest_opset) {
     throw UsageError(fmt::format("it uses opset {}; export it with opset {} or later", model.opset,

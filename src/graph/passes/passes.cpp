@@ -4,15 +4,22 @@
 
 namespace saccade::graph {
 
-Wiring::Wiring(Graph& graph) : writers_(graph.values.size()), readers_(graph.values.size()) {
-  for (Node& node : graph.nodes) {
-    writers_[node.output] = &node;
+std::vector<int> count_readers(const Graph& graph) {
+  std::vector<int> readers(graph.values.size());
+  for (const Node& node : graph.nodes) {
     for (const ValueId input : node.inputs) {
-      ++readers_[input];
+      ++readers[input];
     }
   }
   for (const ValueId output : graph.outputs) {
-    ++readers_[output];
+    ++readers[output];
+  }
+  return readers;
+}
+
+Wiring::Wiring(Graph& graph) : writers_(graph.values.size()), readers_(count_readers(graph)) {
+  for (Node& node : graph.nodes) {
+    writers_[node.output] = &node;
   }
 }
 

@@ -32,6 +32,9 @@ void cascade_pools(Graph& graph);
 // has enough channels to fill tensor cores. Sets Graph::input_block.
 void block_stem(Graph& graph);
 
+// For each value. Being an output of the graph counts as one.
+std::vector<int> count_readers(const Graph& graph);
+
 // Who writes and reads each value, as the graph stood when this was made.
 class Wiring {
  public:
@@ -39,7 +42,6 @@ class Wiring {
 
   // Null for inputs and constants.
   Node* writer(ValueId value) const { return writers_[value]; }
-  // Being an output of the graph counts as one.
   int readers(ValueId value) const { return readers_[value]; }
 
   // The value's writer, when it does this operation and nothing else reads the value.

@@ -134,7 +134,7 @@ void block_stem(Graph& graph) {
   node.operation = std::move(*conv);
   node.inputs[0] = rewritten.inputs[0];
   prune(rewritten);
-  if (Wiring(rewritten).readers(graph.inputs[0]) == 0) {
+  if (count_readers(rewritten)[graph.inputs[0]] == 0) {
     graph = std::move(rewritten);
   }
 }

@@ -1,0 +1,47 @@
+#include "engine/cuda/frame_fetch.h"
+
+#include <algorithm>
+
+#include "base/stage_timer.h"
+
+namespace saccade::engine::cuda {
+
+FrameFetch::FrameFetch(const gpu::TransferOptions& options, int device_index,
+                       const std::string& lane_name)
+    : options_(options), device_index_(device_index), row_{RowKind::stream, lane_name + " fetch"} {}
+
+void FrameFetch::start(std::span<const Frame> frames,
+                       std::span<const std::uint8_t* const> addresses) {
+  const ProfilerRange range(Stage::fetch);
+  links_.resize(std::max(links_.size(), frames.size()));
+  began_.record(stream_.view());
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    const std::size_t bytes = frames[index].buffer->size;
+    std::optional<gpu::Downlink>& link = links_[index];
+    if (!link || link->size() < bytes) {
+      link.emplace(options_, device_index_, bytes);
+    }
+    link->open(stream_.view());
+    link->fill(addresses[index], bytes, stream_.view());
+    link->close(stream_.view());
+  }
+  ended_.record(stream_.view());
+}
+
+void FrameFetch::finish(std::span<const Frame> frames, Timekeeper& timekeeper) const {
+  ended_.synchronize();
+  std::size_t bytes = 0;
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    // Managed pages that nobody prefetched only cross when the host reads them.
+    constexpr std::size_t page = 4096;
+    const bool faults = options_.mode == Memory::managed && !options_.prefetch;
+    const volatile std::uint8_t* pixels = links_[index]->host();
+    for (std::size_t at = 0; faults && at < frames[index].buffer->size; at += page) {
+      [[maybe_unused]] const std::uint8_t touched = pixels[at];
+    }
+    bytes += frames[index].buffer->size;
+  }
+  timekeeper.record(row_, Stage::fetch, began_, ended_, static_cast<int>(frames.size()), bytes);
+}
+
+}  // namespace saccade::engine::cuda
