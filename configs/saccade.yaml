@@ -22,7 +22,11 @@ pipeline:
   lanes: auto             # Batches in flight at once, up to 16.
   max_wait_ms: 5          # How long a frame waits for a fuller batch while the device is busy.
   decoder: auto           # auto, gpu or cpu. auto uses NVDEC for each source that it can decode.
-  transfer: pinned        # The host memory through which CPU-decoded frames reach the GPU.
+  transfer: pinned        # pinned, pageable, managed or mapped: how frames and results cross the bus.
+  write_combined: false   # For pinned and mapped: stage frames in write-combined memory.
+  prefetch: true          # For managed: move pages in bulk, rather than by page faults.
+  completion: event       # event or callback: how a lane notices that its batch has finished.
+  host_memory_mb: auto    # The host pool's budget. auto is a quarter of the memory, up to 8.6 GB.
   graph: true             # Launch each batch as one CUDA graph.
   max_open_sources: auto  # Files read at once, up to 1024. auto fits the card's free memory.
 

@@ -6,12 +6,14 @@
 
 #include "app/inputs.h"
 #include "app/interrupt.h"
+#include "app/run_trace.h"
 #include "app/summary.h"
 #include "base/error.h"
 #include "pipeline/annotation_target.h"
 #include "pipeline/resources.h"
 #include "sink/annotation_sink.h"
 #include "sink/record_sink.h"
+#include "sink/trace.h"
 
 namespace saccade::app {
 namespace {
@@ -36,6 +38,12 @@ void check_outputs(const config::Flags& flags, const config::Config& config, con
       guard_text_output(guard, options.path, "the output");
     }
   }
+  if (flags.trace == "" || flags.trace == "-") {
+    throw UsageError("--trace: expected a file's path");
+  }
+  if (flags.trace) {
+    guard_text_output(guard, *flags.trace, "the trace");
+  }
   for (const std::string& video : files.videos) {
     guard.add_output(video, "the annotated video");
   }
@@ -46,7 +54,7 @@ void check_outputs(const config::Flags& flags, const config::Config& config, con
 
 Files plan_files(const config::Flags& flags, const config::Config& config) {
   const pipeline::AnnotationTarget target(config.annotate);
-  Files files{list_sources(config, [&](const fs::path& file) { return target.wrote(file); })};
+  Files files{list_sources(config)};
   files.videos = target.files_for(files.sources);
   check_outputs(flags, config, files);
   return files;
@@ -60,8 +68,9 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const Files& files,
     throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), fault.message()));
   }
   const auto make = [&](const sink::Source& source) {
-    return video::make_annotator(
-        {files.videos[source.id], resources.labels, source.frame_rate, resources.device});
+    return video::make_annotator({files.videos[source.id], resources.labels, source.frame_rate,
+                                  resources.device, resources.options.transfer,
+                                  resources.recorder});
   };
   return std::make_unique<sink::AnnotationSink>(make, files.videos.size());
 }
@@ -102,15 +111,25 @@ pipeline::Statistics supervise(pipeline::Pipeline& pipeline, bool with_progress)
   return pipeline.statistics();
 }
 
+pipeline::Resources prepare(const config::Flags& flags, const config::Config& config,
+                            const Files& files) {
+  const auto recorder = std::make_shared<Recorder>(flags.trace ? sink::trace_span_limit : 0);
+  pipeline::Resources resources = pipeline::load_resources(
+      config.model, config.device, {config.pipeline, files.sources.size(), recorder});
+  log::info("running {} on {}", resources.model_name, pipeline::device_name(resources));
+  if (!resources.device && config.pipeline.transfer != gpu::TransferOptions{}) {
+    log::warning("the transfer settings have no effect: on the CPU, no frame crosses a bus");
+  }
+  return resources;
+}
+
 }  // namespace
 
 int run(const config::Flags& flags) {
   const config::Config config = config::load_config(flags);
   log::set_level(config.log_level);
   const Files files = plan_files(flags, config);
-  const pipeline::Resources resources = pipeline::load_resources(
-      config.model, config.device, {config.pipeline, files.sources.size()});
-  log::info("running {} on {}", resources.model_name, pipeline::device_name(resources));
+  const pipeline::Resources resources = prepare(flags, config, files);
 
   // Only now, so that a bad command or model, or an early Ctrl-C, leaves existing outputs alone.
   defer_first_interrupt();
@@ -118,16 +137,22 @@ int run(const config::Flags& flags) {
   if (!outputs.any_alive()) {
     return 1;
   }
+  std::optional<TraceFile> trace;
+  if (flags.trace) {
+    trace.emplace(*flags.trace);
+  }
   pipeline::Statistics statistics;
   {
     pipeline::Pipeline pipeline(files.sources, resources.open_reader, *resources.engine, outputs,
-                                resources.limits);
+                                resources.limits, resources.recorder.get());
     statistics = supervise(pipeline, shows_progress(config));
   }
   outputs.close();
+  const bool trace_failed = trace && !trace->write(resources.recorder->timeline());
   log_summary(statistics, resources);
-  return statistics.delivered.failed > 0 || statistics.engine_failed || outputs.failures() > 0 ? 1
-                                                                                               : 0;
+  const bool failed = statistics.delivered.failed > 0 || statistics.engine_failed ||
+                      outputs.failures() > 0 || trace_failed;
+  return failed ? 1 : 0;
 }
 
 }  // namespace saccade::app

@@ -15,6 +15,8 @@ void add_run_command(CLI::App& parent, Action& chosen) {
                 "Write an MP4 with boxes drawn, one for each source");
   add_text_flag(command, "--fps", "F", flags->fps,
                 "Analyse at most this many frames for each second of video");
+  add_text_flag(command, "--trace", "FILE", flags->trace,
+                "Write a timeline of every stage, which Perfetto opens");
   add_pipeline_flags(command, *flags);
   command.callback([flags, &chosen] { chosen = [flags] { return run(*flags); }; });
 }

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "pipeline/stage_report.h"
 
 namespace saccade::app {
 namespace {
@@ -29,6 +30,25 @@ std::string source_counts(const Statistics& statistics) {
   return text;
 }
 
+void log_stages(const Statistics& statistics, const pipeline::Resources& resources) {
+  const pipeline::RunFacts facts = pipeline::gather_facts(statistics, resources);
+  for (const std::string& line : pipeline::stage_table(facts)) {
+    log::info("  {}", line);
+  }
+  if (const auto sampling = pipeline::describe_sampling(facts, resources.engine->timing_costs())) {
+    log::info("sampling: {}", *sampling);
+  }
+  if (facts.on_gpu) {
+    log::info("copies: {}",
+              pipeline::describe_copies(facts, resources.recorder->hidden_copy_share()));
+  }
+  const gpu::BufferPool& pool = *resources.host_pool;
+  log::info("host pool: {}", pipeline::describe_pool(pool.options(), pool.usage()));
+  const pipeline::Verdict verdict = pipeline::find_bottleneck(facts);
+  log::info("bottleneck: {} ({})", to_string(verdict.bottleneck), verdict.evidence);
+  log::info("to go faster: {}", verdict.advice);
+}
+
 }  // namespace
 
 std::string progress_line(const Statistics& statistics) {
@@ -46,6 +66,9 @@ void log_summary(const Statistics& statistics, const pipeline::Resources& resour
             100 * batches.fill());
   log::info("device: {}; decoded: {}", pipeline::device_name(resources),
             pipeline::decoders_used(statistics));
+  if (statistics.delivered.frames > 0) {
+    log_stages(statistics, resources);
+  }
 }
 
 }  // namespace saccade::app

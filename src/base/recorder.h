@@ -31,6 +31,10 @@ enum class Stage {
 
 constexpr std::size_t stage_count = static_cast<std::size_t>(Stage::batch) + 1;
 
+constexpr bool is_part_of_compute(Stage stage) {
+  return stage >= Stage::preprocess && stage <= Stage::download;
+}
+
 // Null-terminated, and never freed.
 std::string_view stage_name(Stage stage);
 

@@ -43,6 +43,7 @@ struct Flags {
   std::optional<std::string> decoder;
   std::optional<std::string> transfer;
   std::optional<std::string> log_level;
+  std::optional<std::string> trace;  // Has no key: it is for one run.
 };
 
 // Throws UsageError.

@@ -46,11 +46,11 @@ std::string decoder_advice(const RunFacts& facts) {
   // A card has up to 7 decoders, and a stream runs on one of them.
   constexpr std::size_t streams_for_every_decoder = 8;
   if (!facts.mostly_nvdec) {
-    return "cores are left, so read more files at once (pipeline.max_open_sources)";
+    return "read more files at once (pipeline.max_open_sources), as cores are left";
   }
   return facts.open_sources < streams_for_every_decoder
-             ? "a file keeps only one of the card's decoders busy, so read more files at once"
-             : "the card's decoders are the limit; smaller pictures or HEVC decode faster";
+             ? "read more files at once, as each keeps only one of the card's decoders busy"
+             : "use smaller pictures or HEVC, which the card's decoders take faster";
 }
 
 Verdict judge_sources(const RunFacts& facts) {
@@ -125,7 +125,7 @@ Verdict judge_cuda_lanes(const RunFacts& facts) {
         bus_advice(facts)};
   }
   return {Bottleneck::gpu, fmt::format("it was computing {} of the time", percent(computing)),
-          computing < saturated ? "more lanes (pipeline.lanes) would fill the gaps"
+          computing < saturated ? "add lanes (pipeline.lanes) to fill the gaps"
                                 : "use a lighter model, or analyse fewer frames (--fps)"};
 }
 
@@ -152,7 +152,7 @@ RunFacts gather_facts(const Statistics& statistics, const Resources& resources) 
 double busy_share(const RunFacts& facts, Stage stage) {
   const StageTotal& total = total_of(facts.stages, stage);
   const double share = ratio(total.busy_seconds, facts.seconds);
-  if (stage < Stage::preprocess || stage > Stage::download) {
+  if (!is_part_of_compute(stage)) {
     return std::min(share, 1.0);
   }
   const StageTotal& compute = total_of(facts.stages, Stage::compute);

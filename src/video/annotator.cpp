@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/stage_timer.h"
 #include "video/fetcher.h"
 #include "video/mp4_writer.h"
 #include "video/renderer.h"
@@ -26,13 +27,14 @@ cv::Scalar class_colour(int class_id) {
   return cv::Scalar(rgb & 0xff, rgb >> 8 & 0xff, rgb >> 16, 0xff);
 }
 
-cv::Size even_display_size(const Picture& picture) {
-  return {FFALIGN(picture.display_width, 2), FFALIGN(picture.display_height, 2)};
+cv::Size video_size(const Picture& picture) {
+  const VideoSize size = playable_size(picture.display_width, picture.display_height);
+  return {size.width, size.height};
 }
 
 // Where a picture goes on the canvas: as large as fits, and centred.
 cv::Rect place(const Picture& picture, cv::Size canvas) {
-  const cv::Size size = even_display_size(picture);
+  const cv::Size size = video_size(picture);
   const double scale = std::min(static_cast<double>(canvas.width) / size.width,
                                 static_cast<double>(canvas.height) / size.height);
   const int width = std::clamp(cvRound(size.width * scale), 1, canvas.width);
@@ -87,18 +89,18 @@ class Mp4Annotator final : public Annotator {
       }
       const Picture picture = on_host(frame);
       if (!writer_) {
-        start(even_display_size(picture));
+        start(video_size(picture));
       }
-      const cv::Rect area = place(picture, size_);
-      AVFrame& image = renderer_.render(picture, area.width, area.height);
-      draw(view(image), picture, detections);
-      writer_->write(layout_of(area.size() == size_ ? image : letterbox(image, area)), frame.pts);
+      AVFrame& image = compose(picture, detections);
+      const StageTimer timer(options_.recorder.get(), row_, Stage::encode, 1);
+      writer_->write(layout_of(image), frame.pts);
     });
   }
 
   void finish() override {
     finished_ = true;
     if (const std::unique_ptr<Mp4Writer> writer = std::move(writer_)) {
+      const StageTimer timer(options_.recorder.get(), row_, Stage::encode);
       naming_the_file([&] { writer->finish(); });
     }
   }
@@ -127,9 +129,18 @@ class Mp4Annotator final : public Annotator {
       return frame.picture;
     }
     if (!fetcher_) {
-      fetcher_ = make_fetcher(options_.device ? options_.device->index : 0);
+      fetcher_ = make_fetcher(options_.device ? options_.device->index : 0,
+                              {options_.transfer, options_.recorder, row_.name + " fetch"});
     }
     return fetcher_->fetch(frame);
+  }
+
+  AVFrame& compose(const Picture& picture, std::span<const Detection> detections) {
+    const StageTimer timer(options_.recorder.get(), row_, Stage::draw, 1);
+    const cv::Rect area = place(picture, size_);
+    AVFrame& image = renderer_.render(picture, area.width, area.height);
+    draw(view(image), picture, detections);
+    return area.size() == size_ ? image : letterbox(image, area);
   }
 
   // The labels come last, and the first detection's last of all, so that no line crosses them.
@@ -162,6 +173,7 @@ class Mp4Annotator final : public Annotator {
   }
 
   AnnotatorOptions options_;
+  Row row_{RowKind::sink, options_.path.string()};
   std::unique_ptr<Fetcher> fetcher_;
   Renderer renderer_;
   std::unique_ptr<Mp4Writer> writer_;

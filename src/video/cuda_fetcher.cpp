@@ -1,6 +1,8 @@
 #include <optional>
 
-#include "gpu/cuda_owners.h"
+#include "base/stage_timer.h"
+#include "gpu/cuda_clock.h"
+#include "gpu/cuda_transfer.h"
 #include "video/fetcher.h"
 
 namespace saccade::video {
@@ -8,39 +10,58 @@ namespace {
 
 class CudaFetcher final : public Fetcher {
  public:
-  explicit CudaFetcher(int device_index) : device_index_(device_index) {}
+  CudaFetcher(int device_index, const FetcherOptions& options)
+      : device_index_(device_index),
+        transfer_(options.transfer),
+        recorder_(options.recorder),
+        row_{RowKind::stream, options.row_name} {}
 
   Picture fetch(const Frame& frame) override {
+    const ProfilerRange range(Stage::fetch);
     gpu::use_device(device_index_);
     const Buffer& source = *frame.buffer;
-    if (!staging_ || staging_->size() < source.size) {
-      staging_.emplace(source.size);
+    if (!link_ || link_->size() < source.size) {
+      link_.emplace(transfer_, device_index_, source.size);
     }
-    auto* copy = staging_->data<std::uint8_t>();
-    stream_.wait(source.written);
-    gpu::copy_async(copy, source.data, source.size, stream_.view());
-    done_.record(stream_.view());
-    done_.synchronize();
+    copy(source, *link_);
+    if (recorder_) {
+      recorder_->record(row_, clock_.span(Stage::fetch, began_, ended_, 1, source.size));
+    }
 
     Picture picture = frame.picture;
     for (Plane& plane : picture.planes) {
-      plane.data = copy + (plane.data - source.data);
+      plane.data = link_->host() + (plane.data - source.data);
     }
     return picture;
   }
 
  private:
+  void copy(const Buffer& source, const gpu::Downlink& link) const {
+    stream_.wait(source.written);
+    began_.record(stream_.view());
+    link.open(stream_.view());
+    link.fill(source.data, source.size, stream_.view());
+    link.close(stream_.view());
+    ended_.record(stream_.view());
+    ended_.synchronize();
+  }
+
   int device_index_;
+  gpu::TransferOptions transfer_;
+  std::shared_ptr<Recorder> recorder_;
+  Row row_;
   gpu::Stream stream_;
-  gpu::Event done_;
-  std::optional<gpu::PinnedBuffer> staging_;
+  gpu::DeviceClock clock_;
+  gpu::Event began_{gpu::Event::Use::timing};
+  gpu::Event ended_{gpu::Event::Use::timing};
+  std::optional<gpu::Downlink> link_;
 };
 
 }  // namespace
 
-std::unique_ptr<Fetcher> make_fetcher(int device_index) {
+std::unique_ptr<Fetcher> make_fetcher(int device_index, const FetcherOptions& options) {
   gpu::use_device(device_index);
-  return std::make_unique<CudaFetcher>(device_index);
+  return std::make_unique<CudaFetcher>(device_index, options);
 }
 
 }  // namespace saccade::video

@@ -1,8 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "base/frame.h"
+#include "base/recorder.h"
+#include "gpu/transfer.h"
 
 namespace saccade::video {
 
@@ -15,6 +18,12 @@ class Fetcher {
   virtual Picture fetch(const Frame& frame) = 0;
 };
 
-std::unique_ptr<Fetcher> make_fetcher(int device_index);
+struct FetcherOptions {
+  gpu::TransferOptions transfer;
+  std::shared_ptr<Recorder> recorder;  // May be null.
+  std::string row_name;                // Of its stream.
+};
+
+std::unique_ptr<Fetcher> make_fetcher(int device_index, const FetcherOptions& options = {});
 
 }  // namespace saccade::video

@@ -15,7 +15,7 @@ std::unique_ptr<Decoder> make_cuda_decoder(const VideoStream& /*stream*/,
 }
 // NOLINTEND(performance-unnecessary-value-param)
 
-std::unique_ptr<Fetcher> make_fetcher(int /*device_index*/) {
+std::unique_ptr<Fetcher> make_fetcher(int /*device_index*/, const FetcherOptions& /*options*/) {
   throw Error(cause);
 }
 

@@ -2,9 +2,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <string>
+#include <utility>
 
 #include "base/cores.h"
 #include "base/error.h"
+#include "base/stage_timer.h"
 #include "engine/cpu/preprocess.h"
 #include "engine/cpu/program.h"
 #include "engine/cpu/team.h"
@@ -34,43 +37,63 @@ struct CompiledDetector {
 // Takes its frames one by one: a larger batch would only push activations out of the caches.
 class CpuLane final : public Lane {
  public:
-  explicit CpuLane(const CompiledDetector& detector)
-      : detector_(detector), workspace_(detector.program) {}
+  CpuLane(const CompiledDetector& detector, int index, std::shared_ptr<Recorder> recorder)
+      : detector_(detector),
+        workspace_(detector.program),
+        recorder_(std::move(recorder)),
+        row_{RowKind::lane, "lane " + std::to_string(index)} {}
 
   std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) override {
+    const auto count = static_cast<int>(frames.size());
+    const StageTimer batch(recorder_.get(), row_, Stage::batch, count);
     const cpu::Team team(detector_.program.threads());
+    const StageTimer compute(recorder_.get(), row_, Stage::compute, count);
     std::vector<std::vector<Detection>> results;
     results.reserve(frames.size());
     for (const Frame& frame : frames) {
-      results.push_back(detect_one(frame));
+      const FrameSlot slot = preprocess(frame);
+      run_network();
+      results.push_back(postprocess(slot));
     }
     return results;
   }
 
  private:
-  std::vector<Detection> detect_one(const Frame& frame) const {
+  FrameSlot preprocess(const Frame& frame) const {
     if (frame.buffer && frame.buffer->memory == Memory::device) {
       throw Error("the CPU cannot read a frame that is in a GPU's memory");
     }
-    const cpu::Bindings& bindings = workspace_.bindings();
+    const StageTimer timer(recorder_.get(), row_, Stage::preprocess, 1);
     const graph::ImageInput& image = detector_.program.plan().image;
     const FrameSlot slot = make_slot(frame.picture, detector_.input);
-    cpu::preprocess(slot, detector_.input, image, bindings.storages[image.storage]);
-    detector_.program.run(bindings);
+    cpu::preprocess(slot, detector_.input, image, workspace_.bindings().storages[image.storage]);
+    return slot;
+  }
+
+  void run_network() const {
+    const StageTimer timer(recorder_.get(), row_, Stage::network, 1);
+    detector_.program.run(workspace_.bindings());
+  }
+
+  std::vector<Detection> postprocess(const FrameSlot& slot) const {
+    const StageTimer timer(recorder_.get(), row_, Stage::postprocess, 1);
+    const cpu::Bindings& bindings = workspace_.bindings();
     const RawOutput raw{bindings.at(detector_.scores), bindings.at(detector_.boxes)};
     return find_detections(detector_.output, detector_.class_ids, raw, slot.placement);
   }
 
   const CompiledDetector& detector_;
   cpu::Workspace workspace_;
+  std::shared_ptr<Recorder> recorder_;
+  Row row_;
 };
 
 class CpuEngine final : public Engine {
  public:
-  CpuEngine(const model::Detector& detector, int batch, int lanes, int threads)
-      : detector_(detector, threads), batch_(batch) {
+  CpuEngine(const model::Detector& detector, const EngineOptions& options, int lanes, int threads)
+      : detector_(detector, threads), batch_(std::max(options.batch, 1)) {
     for (int index = 0; index < lanes; ++index) {
-      lanes_.emplace_back(detector_);
+      lanes_.emplace_back(detector_, index, options.recorder);
     }
   }
 
@@ -97,8 +120,7 @@ std::unique_ptr<Engine> make_cpu_engine(const model::Detector& detector,
                                         const EngineOptions& options) {
   const int cores = available_cores();
   const int lanes = options.lanes > 0 ? options.lanes : automatic_lanes(cores);
-  return std::make_unique<CpuEngine>(detector, std::max(options.batch, 1), lanes,
-                                     std::max(cores / lanes, 1));
+  return std::make_unique<CpuEngine>(detector, options, lanes, std::max(cores / lanes, 1));
 }
 
 }  // namespace saccade::engine
