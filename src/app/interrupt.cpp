@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <ctime>
 
+#include "base/shutdown.h"
+
 namespace saccade::app {
 namespace {
 
@@ -27,6 +29,7 @@ void handle(int number) {
   std::int64_t first = 0;
   if (deferring &&
       (first_signal_at.compare_exchange_strong(first, now) || now - first < echo_milliseconds)) {
+    begin_shutdown();
     return;
   }
   // Dying of the signal itself lets a shell's loop stop too. Process 1 cannot, so it exits.
@@ -50,7 +53,7 @@ void defer_first_interrupt() {
 }
 
 bool interrupted() {
-  return first_signal_at != 0;
+  return shutting_down();
 }
 
 }  // namespace saccade::app

@@ -9,6 +9,7 @@
 #include <memory>
 #include <mutex>
 
+#include "base/shutdown.h"
 #include "base/text.h"
 
 namespace saccade::log {
@@ -19,9 +20,16 @@ constexpr std::string_view erase_line = "\r\033[K";
 struct Console {
   Console() { logger.set_pattern("%H:%M:%S %^%l%$: %v"); }
 
+  // A reader that has stalled must not keep an interrupted run from closing its files.
+  bool writable() {
+    stalled = stalled || !wait_until_writable(STDERR_FILENO);
+    return !stalled;
+  }
+
   spdlog::logger logger{"saccade", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>()};
   std::mutex mutex;
   std::string status_line;
+  bool stalled = false;
 };
 
 Console& console() {
@@ -84,6 +92,9 @@ void write(Level level, std::string_view message) {
   const std::string text = printable(message);
   Console& out = console();
   const std::lock_guard lock(out.mutex);
+  if (!out.writable()) {
+    return;
+  }
   if (!out.status_line.empty()) {
     print(erase_line);
   }
@@ -99,7 +110,7 @@ void set_status_line(std::string line) {
   fit_to_terminal(line);
   Console& out = console();
   const std::lock_guard lock(out.mutex);
-  if (line != out.status_line) {
+  if (line != out.status_line && out.writable()) {
     out.status_line = std::move(line);
     print(std::string(erase_line) + out.status_line);
   }

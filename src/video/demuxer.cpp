@@ -30,7 +30,10 @@ std::int64_t checked_size(const std::string& path) {
     throw Error("cannot open the file: " + error.message());
   }
   if (fs::is_directory(status)) {
-    throw Error("it is a folder, not a file");
+    // A folder stays among the sources only when it has no files to stand for.
+    const fs::directory_iterator listing(path, error);
+    throw Error(error ? "cannot list the folder: " + error.message()
+                      : "the folder holds no videos or pictures");
   }
   if (!fs::is_regular_file(status)) {
     return 0;
@@ -169,12 +172,21 @@ Demuxer::Demuxer(std::string path, std::function<bool()> interrupted)
   choose_stream();
 }
 
+void Demuxer::open_file(const AVIOInterruptCB& interrupt) {
+  std::error_code absent;
+  if (fs::is_fifo(path_, absent) || fs::is_character_file(path_, absent)) {
+    file_ = pipe_.emplace(path_, interrupt).context();
+    return;
+  }
+  check_libav(avio_open2(&file_, file_url(path_).c_str(), AVIO_FLAG_READ, &interrupt, nullptr),
+              "open the file");
+  disk_file_.reset(file_);
+}
+
 void Demuxer::open_container() {
   const std::string url = file_url(path_);
   const AVIOInterruptCB interrupt{poll_interrupt, &interrupted_};
-  AVIOContext* file = nullptr;
-  check_libav(avio_open2(&file, url.c_str(), AVIO_FLAG_READ, &interrupt, nullptr), "open the file");
-  file_.reset(file);
+  open_file(interrupt);
   const Probe probe = probe_format(*file_, path_);
   format_ = probe.format;
   if (format_ == nullptr) {
@@ -186,7 +198,7 @@ void Demuxer::open_container() {
   // A playlist on disk may name other files, but must not make us reach the network.
   options.set("protocol_whitelist", "file,crypto,data");
   AVFormatContext* input = allocated(avformat_alloc_context());
-  input->pb = file_.get();
+  input->pb = file_;
   input->flags |= AVFMT_FLAG_CUSTOM_IO;
   input->interrupt_callback = interrupt;
   const LoggedErrors errors;

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "video/libav.h"
+#include "video/pipe_input.h"
 #include "video/video_stream.h"
 
 namespace saccade::video {
@@ -36,6 +37,7 @@ class Demuxer {
   std::optional<double> progress() const;
 
  private:
+  void open_file(const AVIOInterruptCB& interrupt);
   void open_container();
   void choose_stream();
   void note_corruption();
@@ -44,7 +46,9 @@ class Demuxer {
   std::string path_;
   std::function<bool()> interrupted_;
   std::int64_t size_;  // 0 for a pipe.
-  AvFile file_;
+  AvFile disk_file_;
+  std::optional<PipeInput> pipe_;
+  AVIOContext* file_ = nullptr;  // Belongs to one of those two.
   const AVInputFormat* format_ = nullptr;
   AvInput input_;
   AvPacket packet_ = make_packet();

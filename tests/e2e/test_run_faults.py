@@ -7,6 +7,7 @@ import pty
 import resource
 import signal
 import subprocess
+import threading
 import time
 
 import pytest
@@ -72,15 +73,85 @@ def test_an_interrupt_closes_every_file_properly(start, long_clip, tmp_path, num
     assert "1 stopped" in errors
 
 
-def test_a_second_interrupt_ends_a_run_that_cannot_finish(start, long_clip, tmp_path):
-    os.mkfifo(tmp_path / "unread")
-    process = start(long_clip, "-o", "unread")
-    read_until(process.stderr, b"running")
+def test_a_second_interrupt_ends_a_run_that_cannot_finish(start, long_clip):
+    process = start(long_clip)
+    read_until(process.stdout, b'"type":"frame"')
+    time.sleep(1)
     for _ in range(2):
         time.sleep(0.25)
         assert process.poll() is None
         process.send_signal(signal.SIGINT)
     assert process.wait(PATIENCE) == -signal.SIGINT
+
+
+def test_an_interrupt_ends_the_wait_for_a_quiet_pipe(start, tmp_path):
+    clip = red_clips.write(tmp_path / "clip.avi", frames=200)
+    process = start("/dev/stdin", "--annotate", "out.mp4", stdin=subprocess.PIPE)
+    content = clip.read_bytes()
+    unfinished = content[: content.rindex(b"idx1")]
+    writer = threading.Thread(target=process.stdin.write, args=[unfinished], daemon=True)
+    writer.start()
+    early = read_until(process.stdout, b'"frame":199,').decode()
+    process.terminate()
+    assert process.wait(PATIENCE) == 0
+    assert records.parse(early + process.stdout.read().decode())[-1]["state"] == "stopped"
+    assert red_clips.count_frames(tmp_path / "out.mp4") == 200
+
+
+def test_an_interrupt_ends_the_wait_for_a_pipes_writer(start, tmp_path):
+    os.mkfifo(tmp_path / "unwritten")
+    process = start("unwritten")
+    read_until(process.stdout, b'"type":"run"')
+    time.sleep(0.25)
+    process.terminate()
+    output, _ = finish(process)
+    assert process.returncode == 0
+    assert records.parse(output)[-1]["state"] == "stopped"
+
+
+def test_named_pipes_may_get_their_other_ends_late(start, tmp_path):
+    clip = red_clips.write(tmp_path / "clip.avi")
+    os.mkfifo(tmp_path / "in")
+    os.mkfifo(tmp_path / "out")
+    process = start("in", "-o", "out")
+    read_until(process.stderr, b"running")
+    time.sleep(0.25)
+    with open(tmp_path / "out") as output:
+        time.sleep(0.25)
+        assert process.poll() is None
+        (tmp_path / "in").write_bytes(clip.read_bytes())
+        assert len(records.frames(records.parse(output.read()))) == 10
+    assert process.wait(PATIENCE) == 0
+
+
+def test_an_interrupt_ends_the_wait_for_a_pipes_reader(start, long_clip, tmp_path):
+    os.mkfifo(tmp_path / "unread")
+    process = start(long_clip, "--set", "sinks=[{type: stdout}, {type: file, path: unread}]")
+    read_until(process.stdout, b'"type":"run"')
+    process.terminate()
+    _, errors = finish(process)
+    assert process.returncode == 1
+    assert "unread: cannot write: nothing reads the pipe" in errors
+
+
+@pytest.mark.parametrize("log", [subprocess.PIPE, subprocess.STDOUT], ids=["apart", "same pipe"])
+def test_an_interrupt_gives_up_on_a_stalled_reader_alone(start, long_clip, tmp_path, log):
+    process = start(long_clip, "--annotate", "out.mp4", stderr=log)
+    read_until(process.stdout, b'"frame":3,')
+    time.sleep(1)
+    process.terminate()
+    assert process.wait(PATIENCE) == 1
+    assert red_clips.count_frames(tmp_path / "out.mp4") > 3
+    if process.stderr:
+        assert b"standard output: cannot write: its reader has stalled" in process.stderr.read()
+
+
+def test_annotated_video_may_not_go_to_a_pipe(start, long_clip, tmp_path):
+    os.mkfifo(tmp_path / "pipe.mp4")
+    process = start(long_clip, "--annotate", "pipe.mp4")
+    _, errors = finish(process)
+    assert process.returncode == 2
+    assert "pipe.mp4: annotated video cannot go to a pipe" in errors
 
 
 def test_an_interrupt_while_the_model_loads_leaves_the_output(start, long_clip, tmp_path):
