@@ -21,6 +21,21 @@ const AVCodec* find_h264_encoder() {
   return x264 != nullptr ? x264 : avcodec_find_encoder_by_name("libopenh264");
 }
 
+VideoSize playable_size(int width, int height) {
+  constexpr int longest_side = 4096;
+  constexpr int most_macroblocks = 36864;
+  const int longer = std::max({width, height, 1});
+  for (int side = std::min(longer, longest_side);; --side) {
+    const auto scaled = [&](int length) {
+      return std::max(2, FFALIGN(static_cast<int>(std::int64_t{length} * side / longer), 2));
+    };
+    const VideoSize size{scaled(width), scaled(height)};
+    if (AV_CEIL_RSHIFT(size.width, 4) * AV_CEIL_RSHIFT(size.height, 4) <= most_macroblocks) {
+      return size;
+    }
+  }
+}
+
 Mp4Writer::Mp4Writer(const std::filesystem::path& path, int width, int height, double frame_rate)
     : frame_rate_(av_d2q(frame_rate > 0 ? frame_rate : 25, 100000)),
       muxer_(nullptr, avformat_free_context),

@@ -12,6 +12,15 @@ namespace saccade::video {
 // Null when this FFmpeg has no software encoder for H.264.
 const AVCodec* find_h264_encoder();
 
+struct VideoSize {
+  int width = 0;
+  int height = 0;
+};
+
+// The size made even and, where it must be, scaled down to what browsers play: at most 4096 pixels
+// a side, and the area of H.264's level 5.2.
+VideoSize playable_size(int width, int height);
+
 // Writes H.264 in an MP4 that a browser plays. Every fault is an Error.
 class Mp4Writer {
  public:

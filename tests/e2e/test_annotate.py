@@ -101,3 +101,16 @@ def test_a_full_disk_is_an_error_that_spares_the_records(annotate, tmp_path):
     assert process.returncode == 1
     assert "out.mp4: cannot write the file: No space left on device" in process.stderr
     assert len(records.frames(records.parse(process.stdout))) == 50
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [((17000, 600), (4096, 144)), ((3, 17000), (2, 4096)), ((4000, 4000), (3072, 3072))],
+)
+def test_a_huge_picture_is_scaled_down_to_what_browsers_play(annotate, tmp_path, size, expected):
+    cv2.imwrite(str(tmp_path / "huge.png"), np.full((size[1], size[0], 3), 128, np.uint8))
+    process = annotate(tmp_path / "out.mp4", tmp_path / "huge.png")
+    assert process.returncode == 0, process.stderr
+    [picture] = pictures_in(tmp_path / "out.mp4")
+    assert (picture.shape[1], picture.shape[0]) == expected
+    assert np.abs(picture - 128).max() < 8
