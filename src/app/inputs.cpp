@@ -5,17 +5,30 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "pipeline/url.h"
+#include "video/playlist.h"
 
 namespace saccade::app {
+namespace {
 
-std::vector<pipeline::SourceOptions> list_sources(const config::Config& config,
-                                                  const pipeline::PathFilter& skip) {
+void guard_source(sink::OverwriteGuard& guard, const std::string& path) {
+  guard.add_input(path, "the source");
+  // A folder may hold a million pictures, too many to look into before the run starts.
+  if (!pipeline::has_media_extension(path)) {
+    for (const std::filesystem::path& file : video::files_named_by(path)) {
+      guard.add_input(file, fmt::format("a part of the playlist {},", path));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<pipeline::SourceOptions> list_sources(const config::Config& config) {
   if (config.sources.empty()) {
     throw UsageError(
         "there is no source: name a video or a folder, or use --sources-from or a config's "
         "`sources`");
   }
-  return pipeline::expand_sources(config.sources, skip);
+  return pipeline::expand_sources(config.sources);
 }
 
 void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
@@ -27,7 +40,7 @@ void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
   guard.add_input(config.model.labels, "the labels");
   for (const pipeline::SourceOptions& source : sources) {
     if (!pipeline::is_url(source.url)) {
-      guard.add_input(source.url, "the source");
+      guard_source(guard, source.url);
     }
   }
 }

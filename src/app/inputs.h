@@ -12,10 +12,9 @@
 namespace saccade::app {
 
 // The config's sources with folders expanded. Throws UsageError when there is none.
-std::vector<pipeline::SourceOptions> list_sources(const config::Config& config,
-                                                  const pipeline::PathFilter& skip);
+std::vector<pipeline::SourceOptions> list_sources(const config::Config& config);
 
-// Names every file that the command reads.
+// Names every file that the command reads, and those that its playlists name.
 void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
                   const config::Config& config, std::span<const pipeline::SourceOptions> sources);
 

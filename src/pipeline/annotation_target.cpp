@@ -14,7 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view suffix = ".annotated.mp4";
 constexpr std::size_t stem_limit = 200;
 
 // The name's last part without its extension or its "#2", as any file system takes it.
@@ -40,6 +39,16 @@ std::string safe_stem(const std::string& name) {
   return stem.empty() ? "source" : stem;
 }
 
+// An MP4 is finished by going back to its start, and opening a pipe would wait for a reader.
+std::string seekable(const fs::path& file) {
+  std::error_code absent;
+  if (fs::is_fifo(file, absent)) {
+    throw UsageError(
+        fmt::format("{}: annotated video cannot go to a pipe; name a file", file.string()));
+  }
+  return file.string();
+}
+
 }  // namespace
 
 AnnotationTarget::AnnotationTarget(fs::path path) : path_(std::move(path)) {
@@ -55,12 +64,6 @@ AnnotationTarget::AnnotationTarget(fs::path path) : path_(std::move(path)) {
   is_file_ = has_media_extension(path_) || fs::exists(path_, absent);
 }
 
-bool AnnotationTarget::wrote(const fs::path& file) const {
-  std::error_code absent;
-  return file.string().ends_with(suffix) &&
-         fs::equivalent(is_file_ ? file : file.parent_path(), path_, absent);
-}
-
 std::vector<std::string> AnnotationTarget::files_for(std::span<const SourceOptions> sources) const {
   if (path_.empty()) {
     return {};
@@ -71,7 +74,7 @@ std::vector<std::string> AnnotationTarget::files_for(std::span<const SourceOptio
           fmt::format("{}: one annotated video cannot hold {} sources; name a folder instead",
                       path_.string(), sources.size()));
     }
-    return {path_.string()};
+    return {seekable(path_)};
   }
   std::vector<std::string> files;
   // In lower case, because some file systems take Door and door for one name.
@@ -82,7 +85,7 @@ std::vector<std::string> AnnotationTarget::files_for(std::span<const SourceOptio
     while (!uses.emplace(lower_case(stem), 1).second) {
       stem = fmt::format("{}-{}", wanted, ++uses.at(lower_case(wanted)));
     }
-    files.push_back((path_ / stem.append(suffix)).string());
+    files.push_back(seekable(path_ / stem.append(annotated_suffix)));
   }
   return files;
 }

@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "pipeline/annotation_target.h"
 #include "pipeline/url.h"
 #include "sink/json.h"
 
@@ -33,18 +36,38 @@ bool present(const std::string& path) {
   return fs::exists(path, absent);
 }
 
+// How many files were skipped, by extension.
+using Skipped = std::map<std::string, std::size_t>;
+
+void log_skipped(const Skipped& skipped) {
+  constexpr std::size_t most_shown = 10;
+  std::vector<std::pair<std::string, std::size_t>> kinds(skipped.begin(), skipped.end());
+  std::stable_sort(kinds.begin(), kinds.end(),
+                   [](const auto& one, const auto& other) { return one.second > other.second; });
+  std::size_t total = 0;
+  std::string list;
+  for (std::size_t index = 0; index < kinds.size(); ++index) {
+    const auto& [extension, count] = kinds[index];
+    total += count;
+    if (index < most_shown) {
+      list += fmt::format("{}{} {}", index == 0 ? "" : ", ", count,
+                          extension.empty() ? "without an extension" : extension);
+    }
+  }
+  if (total > 0) {
+    log::info("skipped {} {} in folders: {}{}", total, total == 1 ? "file" : "files", list,
+              kinds.size() > most_shown ? " and others" : "");
+  }
+}
+
 class FolderWalk {
  public:
-  FolderWalk(const fs::path& root, const PathFilter& skip) : root_(root), skip_(skip) {}
+  FolderWalk(const fs::path& root, Skipped& skipped) : root_(root), skipped_(skipped) {}
 
-  // Relative to the root.
+  // The media files, and the folders below that cannot be listed, relative to the root. Throws
+  // filesystem_error when the root itself cannot be.
   std::vector<std::string> list() && {
-    try {
-      visit({});
-    } catch (const fs::filesystem_error& error) {
-      throw UsageError(fmt::format("{}: cannot list the folder: {}", error.path1().string(),
-                                   error.code().message()));
-    }
+    visit({});
     return std::move(files_);
   }
 
@@ -54,47 +77,75 @@ class FolderWalk {
     if (!visited_.insert(fs::canonical(root_ / folder).string()).second) {
       return;
     }
-    for (const auto& [name, is_folder] : entries(root_ / folder)) {
-      if (is_folder) {
-        visit(folder / name);
-      } else if (has_media_extension(name) && !skip_(root_ / folder / name)) {
+    for (const auto& [name, type] : entries(root_ / folder)) {
+      if (type == Entry::folder) {
+        visit_or_keep(folder / name);
+      } else if (lower_case(name).ends_with(annotated_suffix)) {
+        ++skipped_[std::string(annotated_suffix)];
+      } else if (type == Entry::file && has_media_extension(name)) {
         files_.push_back((folder / name).string());
+      } else {
+        ++skipped_[lower_case(fs::path(name).extension().string())];
       }
     }
   }
 
-  static std::map<std::string, bool> entries(const fs::path& folder) {
-    std::map<std::string, bool> found;
+  void visit_or_keep(const fs::path& folder) {
+    try {
+      visit(folder);
+    } catch (const fs::filesystem_error&) {
+      files_.push_back(folder.string());
+    }
+  }
+
+  // A broken link counts as a file, to fail as a source. A pipe is special: it might never end.
+  enum class Entry { file, folder, special };
+
+  static std::map<std::string, Entry> entries(const fs::path& folder) {
+    std::map<std::string, Entry> found;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
       const std::string name = entry.path().filename().string();
-      // A broken link stays in, to fail as a source; a pipe would never end. Only root can read
-      // the lost+found at the top of a disk.
+      // Only root can read the lost+found at the top of a disk.
+      if (name.starts_with('.') || name == "lost+found") {
+        continue;
+      }
       std::error_code broken;
-      if (!name.starts_with('.') && name != "lost+found" && !entry.is_other(broken)) {
-        found.emplace(name, entry.is_directory(broken));
+      if (entry.is_directory(broken)) {
+        found.emplace(name, Entry::folder);
+      } else {
+        found.emplace(name, entry.is_other(broken) ? Entry::special : Entry::file);
       }
     }
     return found;
   }
 
   const fs::path& root_;
-  const PathFilter& skip_;
+  Skipped& skipped_;
   std::set<std::string> visited_;
   std::vector<std::string> files_;
 };
 
-void append_folder(std::vector<SourceOptions>& sources, const SourceOptions& folder,
-                   const PathFilter& skip) {
+// Gives the cause when the folder has nothing to stand for, and is appended itself.
+std::optional<std::string> append_folder(std::vector<SourceOptions>& sources,
+                                         const SourceOptions& folder, Skipped& skipped) {
   const fs::path root = folder.url;
-  const std::vector<std::string> files = FolderWalk(root, skip).list();
+  std::vector<std::string> files;
+  std::string cause = "the folder holds no videos or pictures";
+  try {
+    files = FolderWalk(root, skipped).list();
+  } catch (const fs::filesystem_error& error) {
+    cause = "cannot list the folder: " + error.code().message();
+  }
   if (files.empty()) {
-    throw UsageError(fmt::format("{}: the folder holds no videos or pictures", folder.url));
+    sources.push_back(folder);
+    return cause;
   }
   for (const std::string& file : files) {
     SourceOptions& source = sources.emplace_back(folder);
     source.name = (fs::path(folder.name) / file).string();
     source.url = (root / file).string();
   }
+  return std::nullopt;
 }
 
 void make_names_unique(std::vector<SourceOptions>& sources) {
@@ -120,11 +171,15 @@ void make_names_unique(std::vector<SourceOptions>& sources) {
 
 bool has_media_extension(const fs::path& path) {
   static const std::set<std::string> extensions{
-      ".264",  ".265",  ".3g2", ".3gp",  ".asf", ".av1",  ".avi",   ".avif", ".bmp", ".dav",
-      ".divx", ".dv",   ".f4v", ".flv",  ".gif", ".h264", ".h265",  ".hevc", ".ivf", ".jfif",
-      ".jpeg", ".jpg",  ".m2t", ".m2ts", ".m2v", ".m4v",  ".mjpeg", ".mjpg", ".mkv", ".mov",
-      ".mp4",  ".mpeg", ".mpg", ".mts",  ".mxf", ".nut",  ".obu",   ".ogv",  ".pgm", ".png",
-      ".ppm",  ".qt",   ".tif", ".tiff", ".ts",  ".vob",  ".webm",  ".webp", ".wmv", ".y4m"};
+      ".264", ".265",  ".266",  ".360",   ".3g2",  ".3gp",  ".3gpp", ".apng", ".asf",  ".av1",
+      ".avi", ".avif", ".bmp",  ".dav",   ".divx", ".dpx",  ".dv",   ".exr",  ".f4v",  ".flv",
+      ".gif", ".h263", ".h264", ".h265",  ".h266", ".hevc", ".insv", ".ivf",  ".j2k",  ".jfif",
+      ".jp2", ".jpe",  ".jpeg", ".jpg",   ".jxl",  ".lrf",  ".lrv",  ".m1v",  ".m2t",  ".m2ts",
+      ".m2v", ".m4v",  ".mj2",  ".mjpeg", ".mjpg", ".mkv",  ".mov",  ".mp4",  ".mpe",  ".mpeg",
+      ".mpg", ".mpv",  ".mts",  ".mxf",   ".nut",  ".obu",  ".ogg",  ".ogm",  ".ogv",  ".pam",
+      ".pbm", ".pgm",  ".png",  ".pnm",   ".ppm",  ".qoi",  ".qt",   ".rm",   ".rmvb", ".tga",
+      ".tif", ".tiff", ".tod",  ".ts",    ".vob",  ".vro",  ".vvc",  ".webm", ".webp", ".wmv",
+      ".wtv", ".y4m"};
   return extensions.contains(lower_case(path.extension().string()));
 }
 
@@ -147,19 +202,24 @@ std::vector<std::string> read_source_list(const fs::path& path) {
   return sources;
 }
 
-std::vector<SourceOptions> expand_sources(std::span<const SourceOptions> given,
-                                          const PathFilter& skip) {
+std::vector<SourceOptions> expand_sources(std::span<const SourceOptions> given) {
   std::vector<SourceOptions> sources;
+  Skipped skipped;
+  std::optional<std::string> folder_fault;
   for (SourceOptions source : given) {
     if (source.name.empty()) {
       source.name = source.url;
     }
     std::error_code reported_by_the_reader;
     if (fs::is_directory(source.url, reported_by_the_reader)) {
-      append_folder(sources, source, skip);
+      folder_fault = append_folder(sources, source, skipped);
     } else {
       sources.push_back(std::move(source));
     }
+  }
+  log_skipped(skipped);
+  if (folder_fault && given.size() == 1) {
+    throw UsageError(fmt::format("{}: {}", given.front().url, *folder_fault));
   }
   make_names_unique(sources);
   return sources;

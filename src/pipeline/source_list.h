@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,12 +16,10 @@ bool has_media_extension(const std::filesystem::path& path);
 // that start with # are skipped. Throws UsageError.
 std::vector<std::string> read_source_list(const std::filesystem::path& path);
 
-using PathFilter = std::function<bool(const std::filesystem::path&)>;
-
-// Replaces each folder with the media files under it, sorted, leaving out hidden ones and those
-// that `skip` picks. Gives every source a unique name with no credentials in it. Throws UsageError
-// for a folder that cannot be read or holds no media.
-std::vector<SourceOptions> expand_sources(std::span<const SourceOptions> given,
-                                          const PathFilter& skip);
+// Replaces each folder with the media files under it, sorted, and logs one line about the files
+// that it skips. A folder that cannot be listed or holds no media stays, to fail as a source; when
+// that leaves nothing else to do, it is a UsageError. Gives every source a unique name with no
+// credentials in it.
+std::vector<SourceOptions> expand_sources(std::span<const SourceOptions> given);
 
 }  // namespace saccade::pipeline
