@@ -3,51 +3,71 @@
 #include "app/commands.h"
 #include "app/inputs.h"
 #include "app/pipeline_flags.h"
+#include "app/report_flags.h"
 #include "bench/pipeline_bench.h"
+#include "model/detector.h"
 
 namespace saccade::app {
 namespace {
 
 struct Arguments {
   config::Flags flags;
-  int copies = 1;
-  int repeats = 3;
-  std::optional<std::string> json;
+  bench::PipelineBenchOptions options;
+  bench::ReportPaths paths;
 };
 
 int bench_pipeline(const Arguments& arguments) {
   const config::Config config = config::load_config(arguments.flags);
   log::set_level(config.log_level);
-  const std::vector<pipeline::SourceOptions> once =
-      list_sources(config, [](const std::filesystem::path&) { return false; });
-  sink::OverwriteGuard guard;
-  guard_inputs(guard, arguments.flags, config, once);
-  guard_text_output(guard, arguments.json.value_or(""), "the report");
-
-  const std::vector<pipeline::SourceOptions> sources = bench::copy_sources(once, arguments.copies);
-  const pipeline::Resources resources =
-      pipeline::load_resources(config.model, config.device, config.pipeline, sources.size());
-  bench::Report report = bench::measure_pipeline(sources, resources, arguments.repeats);
-  if (resources.device) {
-    report.conditions.emplace_back("graph", config.pipeline.graph ? "true" : "false");
+  std::vector<pipeline::SourceOptions> sources;
+  if (!config.sources.empty() || arguments.flags.sources_from) {
+    sources = list_sources(config);
   }
-  bench::publish(report, arguments.json.value_or(""));
-  return 0;
+  sink::OverwriteGuard guard;
+  guard_inputs(guard, arguments.flags, config, sources);
+  guard_reports(guard, arguments.paths);
+
+  bench::PipelineBenchOptions options = arguments.options;
+  options.configured = config.pipeline;
+  const std::optional<gpu::Device> device = gpu::select_device(config.device);
+  const bench::PipelineOutcome outcome =
+      bench::measure_pipeline(sources, model::load_detector(config.model), device, options);
+  bench::publish(outcome.report, arguments.paths);
+  return outcome.sound ? 0 : 1;
+}
+
+void add_ladder_flags(CLI::App& command, bench::PipelineBenchOptions& options) {
+  command.add_option("--steps", options.steps, "Take only these steps, separated by commas")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember(bench::step_keys()));
+  const auto store_seconds = [&options](const double& seconds) {
+    if (!(seconds >= 0.01 && seconds <= 3600)) {
+      throw CLI::ValidationError("--seconds", "expected a number from 0.01 to 3600");
+    }
+    options.seconds = seconds;
+  };
+  command.add_option_function<double>("--seconds", store_seconds, "Of each repeat; 1 by default");
+  command.add_option("--repeats", options.repeats, "Timed repeats of each step, after its warm-up")
+      ->check(CLI::Range(1, 1000))
+      ->capture_default_str();
+  command.add_option("--copies", options.copies, "Run each source this many times side by side")
+      ->check(CLI::Range(1, 10'000));
+  command.add_flag("--predecoded", options.predecoded,
+                   "Decode frames in advance, so that the bus is what is measured");
+  command.add_flag("--fetch", options.fetch_frames,
+                   "Also bring every frame back from the GPU, as a viewer would need");
 }
 
 }  // namespace
 
 void add_bench_pipeline_command(CLI::App& bench, Action& chosen) {
-  CLI::App& command =
-      *bench.add_subcommand("pipeline", "Time decoding, detection and writing together");
+  CLI::App& command = *bench.add_subcommand(
+      "pipeline", "Show where the time goes, from an OpenCV loop up to your configuration");
   const auto arguments = std::make_shared<Arguments>();
   add_pipeline_flags(command, arguments->flags);
-  command.add_option("--copies", arguments->copies, "Run each source this many times side by side")
-      ->check(CLI::Range(1, 10'000));
-  command.add_option("--repeats", arguments->repeats, "Timed runs, after the warm-up")
-      ->check(CLI::Range(1, 1000))
-      ->capture_default_str();
-  add_text_flag(command, "--json", "FILE", arguments->json, "Also write the report as JSON");
+  add_ladder_flags(command, arguments->options);
+  add_report_flags(command, arguments->paths);
   command.callback(
       [arguments, &chosen] { chosen = [arguments] { return bench_pipeline(*arguments); }; });
 }

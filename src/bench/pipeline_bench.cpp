@@ -1,19 +1,21 @@
 #include "bench/pipeline_bench.h"
 
-#include <sys/resource.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <cstdlib>
+#include <exception>
+#include <list>
+#include <map>
 
+#include "base/cores.h"
 #include "base/error.h"
-#include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "bench/probe.h"
-#include "pipeline/source_list.h"
-#include "sink/record_sink.h"
+#include "bench/clips.h"
+#include "bench/ladder_report.h"
+#include "bench/model_bench.h"
+#include "bench/predecoded.h"
+#include "engine/host_ends.h"
+#include "pipeline/url.h"
+#include "video/demuxer.h"
 
 namespace saccade::bench {
 namespace {
@@ -21,182 +23,337 @@ namespace {
 using pipeline::Resources;
 using pipeline::SourceOptions;
 
-struct Trial {
-  Mark start;
-  Mark end;
-  Observations observations;
-  pipeline::Statistics statistics;
-};
+constexpr std::int64_t compared_frames = 32;
+constexpr std::size_t timeline_spans = 20'000;
 
-// The file has no name once it is open, so even a killed benchmark leaves nothing behind.
-std::unique_ptr<sink::Sink> make_scratch_sink(const Resources& resources) {
-  std::string path = (std::filesystem::temp_directory_path() / "saccade-bench-XXXXXX").string();
-  const int descriptor = mkstemp(path.data());
-  if (descriptor < 0) {
-    throw Error(fmt::format("{}: cannot write: {}", path, system_message(errno)));
+// Four for each of the largest cards' seven decoders.
+constexpr int streams_that_fill_a_card = 28;
+
+int fixed_batch(int configured, const std::optional<gpu::Device>& device) {
+  constexpr std::size_t roomy_card = std::size_t{10} << 30;
+  if (configured > 0 || !device) {
+    return std::max(configured, 1);
   }
-  close(descriptor);
-  auto records = std::make_unique<sink::RecordSink>(path, pipeline::describe_run(resources));
-  unlink(path.c_str());
-  return records;
+  return device->total_memory >= roomy_card ? 32 : 8;
 }
 
-Trial run_trial(std::span<const SourceOptions> sources, const Resources& resources,
-                const std::string& title) {
-  Trial trial;
-  sink::Outputs outputs;
-  outputs.add([&] { return make_scratch_sink(resources); });
-  outputs.add(
-      [&] { return std::make_unique<Probe>(resources.limits.open_sources, trial.observations); });
-  trial.start = mark_now();
-  {
-    pipeline::Pipeline running(sources, resources.open_reader, *resources.engine, outputs,
-                               resources.limits);
-    while (!running.wait_for(std::chrono::milliseconds(200))) {
-      log::set_status_line(progress_bar(running.statistics().progress) + "  " + title);
+// No step opens more than these. Its budget decides how many of them it does.
+std::vector<SourceOptions> ladder_sources(std::span<const SourceOptions> given,
+                                          const PipelineBenchOptions& options) {
+  const int filling =
+      std::max({streams_that_fill_a_card, available_cores(), options.configured.max_open_sources});
+  if (options.copies > 0) {
+    return copy_sources(given, options.copies);
+  }
+  given = given.first(std::min<std::size_t>(given.size(), filling));
+  const int count = static_cast<int>(given.size());
+  return copy_sources(given, (filling + count - 1) / count);
+}
+
+// Otherwise every step would build its engine, only to fail in the same way.
+void check_readable(std::span<const SourceOptions> sources) {
+  for (const SourceOptions& source :
+       sources.first(std::min<std::size_t>(sources.size(), streams_that_fill_a_card))) {
+    try {
+      std::error_code unknown;
+      if (pipeline::is_url(source.url) || std::filesystem::is_other(source.url, unknown)) {
+        throw Error("a benchmark reads its sources many times, so each must be a file");
+      }
+      const video::Demuxer opened(source.url, [] { return false; });
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", source.name, error.what()));
     }
-    trial.statistics = running.statistics();
   }
-  outputs.close();
-  trial.end = mark_now();
-  trial.end.frames = trial.statistics.delivered.frames;
-  log::set_status_line("");
-  if (trial.statistics.delivered.done < sources.size() || outputs.failures() > 0 ||
-      trial.end.frames == 0) {
-    throw Error("nothing was measured, because not every frame was analysed and written");
-  }
-  return trial;
 }
 
-// Enough to fill the pools and to use every lane, without taking as long as a timed run.
-void warm_up(std::span<const SourceOptions> sources, const Resources& resources) {
-  const std::span<const SourceOptions> open = sources.first(resources.limits.open_sources);
-  const auto frames = static_cast<std::int64_t>(
-      2 * pipeline::frames_in_flight(*resources.engine, open.size()) / open.size());
-  std::vector<SourceOptions> shortened(open.begin(), open.end());
-  for (SourceOptions& source : shortened) {
-    source.max_frames = source.max_frames > 0 ? std::min(source.max_frames, frames) : frames;
+// NVDEC takes as long to reopen a short file as to decode it, so it reads longer copies instead.
+void lengthen_sources(std::span<const SourceOptions> sources, const TrialOptions& trial,
+                      Resources& resources, std::list<ScratchFile>& files) {
+  constexpr double fastest_card = 20'000;  // Frames a second.
+  constexpr std::size_t scratch_bytes = std::size_t{512} << 20;
+  std::map<std::string, std::string> paths;
+  for (const SourceOptions& source : sources.first(resources.limits.open_sources)) {
+    paths.emplace(source.url, source.url);
   }
-  run_trial(shortened, resources, "warming up");
-}
-
-double peak_resident_megabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) * 1024 / 1e6;
-}
-
-struct Reading {
-  const char* key;
-  const char* label;
-  std::optional<double> value;
-};
-
-struct Rates {
-  std::optional<double> seconds;
-  std::optional<double> frames_per_second;
-  std::optional<double> cores;
-};
-
-Rates rates_between(const std::optional<Mark>& start, const std::optional<Mark>& end,
-                    std::int64_t least_frames) {
-  if (!start || !end || end->frames - start->frames < least_frames) {
-    return {};
+  const double seconds = 2 * trial.warm_up_seconds + trial.seconds * trial.repeats;
+  const auto frames =
+      static_cast<std::int64_t>(seconds * fastest_card / resources.limits.open_sources);
+  for (auto& [url, path] : paths) {
+    const std::string longer = files.emplace_back().path();
+    if (lengthen(url, longer, frames, scratch_bytes / paths.size())) {
+      path = longer;
+    }
   }
-  const double seconds = std::chrono::duration<double>(end->time - start->time).count();
-  return {seconds, static_cast<double>(end->frames - start->frames) / seconds,
-          (end->cpu_seconds - start->cpu_seconds) / seconds};
-}
-
-std::vector<Reading> readings_of(const Trial& trial, const Resources& resources) {
-  const Observations& seen = trial.observations;
-  const pipeline::Statistics& totals = trial.statistics;
-  const Rates whole = rates_between(trial.start, trial.end, 1);
-  // Results come in bursts, which would decide the rate of a stretch shorter than the window.
-  const auto window = static_cast<std::int64_t>(
-      pipeline::frames_in_flight(*resources.engine, resources.limits.open_sources));
-  const Rates steady = rates_between(seen.steady_start, seen.first_end, window);
-  const auto frames = static_cast<double>(totals.delivered.frames);
-  return {
-      {"frames_per_second", "frames/s, whole run", whole.frames_per_second},
-      {"steady_frames_per_second", "frames/s, steady state", steady.frames_per_second},
-      {"seconds", "seconds, whole run", whole.seconds},
-      {"steady_seconds", "seconds, steady state", steady.seconds},
-      {"cpu_cores", "CPU cores, whole run", whole.cores},
-      {"steady_cpu_cores", "CPU cores, steady state", steady.cores},
-      {"latency_p50_ms", "latency p50, ms", percentile(seen.latencies_ms, 0.5)},
-      {"latency_p99_ms", "latency p99, ms", percentile(seen.latencies_ms, 0.99)},
-      {"boxes_per_frame", "boxes a frame",
-       static_cast<double>(totals.delivered.detections) / frames},
-      {"batch_size", "frames a batch", totals.batches.mean_size()},
-      {"batch_fill", "batch fill", totals.batches.fill()},
-      {"peak_rss_mb", "peak resident memory, MB", peak_resident_megabytes()},
+  resources.open_reader = [open = resources.open_reader, paths](video::ReaderOptions reader) {
+    reader.url = paths.at(reader.url);
+    return open(reader);
   };
 }
 
-void add_readings(std::vector<Figure>& figures, const std::vector<Reading>& readings) {
-  figures.resize(readings.size());
-  for (std::size_t index = 0; index < readings.size(); ++index) {
-    figures[index].key = readings[index].key;
-    figures[index].label = readings[index].label;
-    if (readings[index].value) {
-      figures[index].samples.push_back(*readings[index].value);
+void predecode_sources(std::vector<SourceOptions>& sources, Resources& resources) {
+  const std::size_t open = resources.limits.open_sources;
+  const RingSize size{open, pipeline::frames_in_flight(*resources.engine, open) * 3 / 2};
+  resources.open_reader = predecode(resources.open_reader, resources.host_pool, size);
+  for (SourceOptions& source : sources) {
+    source.max_frames = 0;
+  }
+}
+
+class Climber {
+ public:
+  Climber(std::span<const SourceOptions> sources, const model::Detector& detector,
+          const std::optional<gpu::Device>& device, const PipelineBenchOptions& options)
+      : given_(sources),
+        detector_(detector),
+        device_(device),
+        options_(options),
+        batch_(fixed_batch(options.configured.batch, device)),
+        seconds_(options.seconds.value_or(1)),
+        climb_{device.has_value(), options.predecoded} {}
+
+  PipelineOutcome climb() {
+    pipeline::PipelineOptions fixed = options_.configured;
+    fixed.batch = batch_;
+    for (const Step& step : plan_ladder(fixed, device_.has_value())) {
+      if (wants(step.key) && (device_ || !needs_gpu(step) || !options_.steps.empty())) {
+        climb_.steps.push_back(take(step));
+      }
+    }
+    climb_.reference = check_agreement(climb_.steps, climb_.on_gpu, detector_.output.confidence);
+    attempt("network", [this] { measure_network(); });
+    attempt("configured", [this] { measure_configured(); });
+    if (climb_.reference.empty() && climb_.network_rate.empty() && !climb_.configured) {
+      std::rethrow_exception(last_failure_);
+    }
+    const bool sound = std::ranges::all_of(
+        climb_.steps, [](const StepResult& result) { return !result.failed && result.agrees; });
+    return {report(), sound && failures_.empty()};
+  }
+
+ private:
+  bool wants(const std::string& key) const {
+    return options_.steps.empty() || std::ranges::count(options_.steps, key) > 0;
+  }
+
+  StepResult take(Step step) {
+    if (const StepResult* best = best_transfer(climb_.steps);
+        best != nullptr && step.rung >= Rung::lanes) {
+      step.options.transfer = best->step.options.transfer;
+    }
+    StepResult result{std::move(step)};
+    try {
+      if (const std::optional<std::string> cause = refusal(result.step)) {
+        result.note = *cause;
+        log::info("{}: not measured: {}", result.step.key, result.note);
+      } else {
+        measure(result);
+        log::info("{}: {:.1f} frames/s", result.step.key, result.frames_per_second());
+      }
+    } catch (const std::exception& error) {
+      last_failure_ = std::current_exception();
+      result.failed = true;
+      result.note = fmt::format("failed: {}", error.what());
+      log::error("{}: {}", result.step.key, result.note);
+    }
+    log::set_status_line("");
+    return result;
+  }
+
+  std::optional<std::string> refusal(const Step& step) const try {
+    if (!device_) {
+      return needs_gpu(step) ? std::optional<std::string>("it needs a GPU") : std::nullopt;
+    }
+    gpu::check_transfer(step.options.transfer, *device_);
+    return step.rung == Rung::nvdec ? video::nvdec_problem(*device_) : std::nullopt;
+  } catch (const UsageError& error) {
+    return error.what();
+  }
+
+  Resources make_resources(const Step& step, std::size_t sources) const {
+    pipeline::ResourceOptions options{
+        step.options, sources, std::make_shared<Recorder>(timeline_spans), options_.fetch_frames};
+    if (step.rung == Rung::opencv) {
+      options.make_engine = [this](const engine::EngineOptions& for_engine) {
+        return engine::make_host_ends_engine(detector_, device_, for_engine);
+      };
+    }
+    return pipeline::make_resources(detector_, device_, options);
+  }
+
+  void measure(StepResult& result) const {
+    Step& step = result.step;
+    log::set_status_line("measuring " + step.key);
+    std::vector<SourceOptions> sources = ladder_sources(given_, options_);
+    std::list<ScratchFile> files;
+    Resources resources = make_resources(step, sources.size());
+    result.lanes = resources.engine->lane_count();
+    if (step.rung == Rung::lanes) {
+      step.label = fmt::format("{} lane{}", result.lanes, result.lanes == 1 ? "" : "s");
+    }
+    const TrialOptions trial{.warm_up_seconds = std::min(seconds_, TrialOptions().warm_up_seconds),
+                             .seconds = seconds_,
+                             .repeats = options_.repeats,
+                             .kept_frames = compared_frames};
+    if (step.rung == Rung::nvdec) {
+      lengthen_sources(sources, trial, resources, files);
+    } else if (options_.predecoded) {
+      predecode_sources(sources, resources);
+    }
+    result.trial = run_trial(sources, resources, trial);
+    result.note = remarks_on(step, *result.trial, resources);
+  }
+
+  std::string remarks_on(const Step& step, const Trial& trial, const Resources& resources) const {
+    std::vector<std::string> remarks;
+    if (device_ && (step.rung == Rung::lanes || step.rung == Rung::graph)) {
+      remarks.push_back(describe(step.options.transfer));
+    }
+    if (step.rung == Rung::nvdec && options_.predecoded) {
+      remarks.emplace_back("it really decodes");
+    }
+    if (step.rung == Rung::nvdec && trial.reopened > 0) {
+      remarks.push_back(fmt::format("slowed by reopening short sources {} times", trial.reopened));
+    }
+    if (const std::size_t overflowed = resources.host_pool->usage().overflowed; overflowed > 0) {
+      remarks.push_back(format_bytes(overflowed) + " did not fit the host pool");
+    }
+    if (trial.changed_frames > 0) {
+      remarks.push_back(
+          fmt::format("{} frames gave other boxes when they came again", trial.changed_frames));
+    }
+    return join(remarks, "; ");
+  }
+
+  void attempt(const std::string& key, const std::function<void()>& measure) {
+    try {
+      if (wants(key)) {
+        measure();
+      }
+    } catch (const std::exception& error) {
+      last_failure_ = std::current_exception();
+      log::error("{}: failed: {}", key, error.what());
+      failures_.push_back(fmt::format("The step {} failed: {}.", key, error.what()));
     }
   }
-}
 
-std::string describe_input(std::span<const SourceOptions> sources, const Trial& trial) {
-  const std::set<std::pair<int, int>>& sizes = trial.observations.sizes;
-  const std::string size = sizes.size() == 1
-                               ? fmt::format("{}x{}", sizes.begin()->first, sizes.begin()->second)
-                               : fmt::format("{} sizes", sizes.size());
-  const std::string others =
-      sources.size() > 1 ? fmt::format(" and {} more", sources.size() - 1) : "";
-  return fmt::format("{}{}: {} frames of {}", sources.front().name, others, trial.end.frames, size);
-}
-
-Conditions conditions_of(std::span<const SourceOptions> sources, const Resources& resources,
-                         const Trial& trial) {
-  std::vector<std::string> sizes;
-  for (const int size : resources.engine->batch_sizes()) {
-    sizes.push_back(std::to_string(size));
+  void measure_network() {
+    const Report alone = measure_model(detector_, device_, {batch_}, seconds_);
+    const std::string key = fmt::format("batch_{}_frames_per_second", batch_);
+    climb_.network_rate = std::ranges::find(alone.figures, key, &Figure::key)->samples;
+    log::info("network: {:.1f} frames/s", percentile(climb_.network_rate, 0.5));
   }
-  Conditions conditions = machine_conditions(resources.device);
-  conditions.insert(conditions.end(),
-                    {{"model", resources.model_name},
-                     {"model_sha256", resources.model_sha256},
-                     {"batch", join(sizes, ", ")},
-                     {"lanes", std::to_string(resources.engine->lane_count())},
-                     {"input", describe_input(sources, trial)},
-                     {"open_sources", std::to_string(resources.limits.open_sources)},
-                     {"decoded", pipeline::decoders_used(trial.statistics)}});
-  return conditions;
-}
+
+  void measure_configured() {
+    log::info("measuring the pipeline as it is configured");
+    const std::vector<SourceOptions> sources = copy_sources(given_, std::max(options_.copies, 1));
+    const Resources resources =
+        pipeline::make_resources(detector_, device_, {options_.configured, sources.size()});
+    const bool alone = options_.steps.size() == 1;
+    climb_.configured = measure_whole_runs(sources, resources, options_.repeats,
+                                           alone ? options_.seconds : seconds_);
+  }
+
+  Conditions ladder_conditions() const {
+    const auto first = std::ranges::find(climb_.steps, climb_.reference,
+                                         [](const StepResult& result) { return result.step.key; });
+    if (first == climb_.steps.end()) {
+      return {};
+    }
+    const Trial& trial = first->trial.value();
+    const auto [width, height] = *trial.sizes.begin();
+    const std::string size = trial.sizes.size() == 1 ? fmt::format("{}x{}", width, height)
+                                                     : fmt::format("{} sizes", trial.sizes.size());
+    return {{"ladder_batch", std::to_string(batch_)},
+            {"ladder_input", fmt::format("{} streams of {}, the first from {}",
+                                         trial.facts.open_sources, size, given_.front().name)},
+            {"predecoded", fmt::format("{}", options_.predecoded)},
+            {"fetch", fmt::format("{}", options_.fetch_frames && device_)},
+            {"seconds", fmt::format("{}", seconds_)}};
+  }
+
+  std::vector<std::string> notes() const {
+    std::vector<std::string> notes = failures_;
+    if (!device_) {
+      notes.emplace_back(
+          "Transfer modes, the bus, the CUDA graph and NVDEC need a GPU, and were not measured.");
+    }
+    const auto compared = [](const StepResult& result) { return result.agreement.has_value(); };
+    const auto had_boxes = [](const StepResult& result) {
+      return result.agreement && result.agreement->boxes > 0;
+    };
+    if (std::ranges::any_of(climb_.steps, compared) &&
+        std::ranges::none_of(climb_.steps, had_boxes)) {
+      notes.emplace_back(
+          "The first frames hold no confident box, so the steps' agreement says little.");
+    }
+    return notes;
+  }
+
+  Report report() const {
+    Report report{.benchmark = "pipeline",
+                  .conditions = machine_conditions(device_),
+                  .answer = answer_of(climb_),
+                  .tables = tables_of(climb_),
+                  .notes = notes(),
+                  .timeline = timeline_of(climb_)};
+    const auto add = [&](const Conditions& more) {
+      report.conditions.insert(report.conditions.end(), more.begin(), more.end());
+    };
+    add({{"model", detector_.name},
+         {"model_sha256", detector_.sha256},
+         {"repeats", std::to_string(options_.repeats)}});
+    add(ladder_conditions());
+    if (climb_.configured) {
+      report.figures = climb_.configured->figures;
+      add(climb_.configured->conditions);
+    }
+    if (climb_.configured && device_) {
+      add({{"transfer", describe(options_.configured.transfer)},
+           {"graph", fmt::format("{}", options_.configured.graph)}});
+    }
+    return report;
+  }
+
+  std::span<const SourceOptions> given_;
+  const model::Detector& detector_;
+  const std::optional<gpu::Device>& device_;
+  const PipelineBenchOptions& options_;
+  int batch_;
+  double seconds_;
+  Climb climb_;
+  std::vector<std::string> failures_;
+  std::exception_ptr last_failure_ =
+      std::make_exception_ptr(UsageError("none of those steps can be measured on this device"));
+};
 
 }  // namespace
 
-std::vector<SourceOptions> copy_sources(std::span<const SourceOptions> sources, int copies) {
-  std::vector<SourceOptions> all;
-  for (int copy = 0; copy < copies; ++copy) {
-    all.insert(all.end(), sources.begin(), sources.end());
+std::vector<std::string> step_keys() {
+  std::vector<std::string> keys;
+  for (const Step& step : plan_ladder({}, true)) {
+    keys.push_back(step.key);
   }
-  for (SourceOptions& source : all) {
-    source.fps = 0;
-  }
-  return pipeline::expand_sources(all, [](const std::filesystem::path&) { return false; });
+  keys.insert(keys.end(), {"network", "configured"});
+  return keys;
 }
 
-Report measure_pipeline(std::span<const SourceOptions> sources, const Resources& resources,
-                        int repeats) {
-  warm_up(sources, resources);
-  Report report{"pipeline"};
-  for (int repeat = 1; repeat <= repeats; ++repeat) {
-    const Trial trial = run_trial(sources, resources, fmt::format("run {} of {}", repeat, repeats));
-    add_readings(report.figures, readings_of(trial, resources));
-    report.conditions = conditions_of(sources, resources, trial);
+PipelineOutcome measure_pipeline(std::span<const SourceOptions> sources,
+                                 const model::Detector& detector,
+                                 const std::optional<gpu::Device>& device,
+                                 const PipelineBenchOptions& options) {
+  if (!sources.empty()) {
+    check_readable(sources);
+    return Climber(sources, detector, device, options).climb();
   }
-  report.conditions.emplace_back("repeats", std::to_string(repeats));
-  return report;
+  log::info("there is no source, so a 1080p clip is being generated");
+  const ScratchFile clip;
+  const std::string codec = generate_clip(clip.path());
+  const SourceOptions generated{"a generated clip", clip.path()};
+  PipelineOutcome outcome = Climber({&generated, 1}, detector, device, options).climb();
+  outcome.report.notes.push_back(fmt::format(
+      "No source was given, so this is a generated {} clip. Name a video to measure your own.",
+      codec));
+  return outcome;
 }
 
 }  // namespace saccade::bench

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "bench/measurement.h"
@@ -8,13 +10,31 @@
 
 namespace saccade::bench {
 
-// Each source that many times, under unique names, with no limit on its rate.
-std::vector<pipeline::SourceOptions> copy_sources(std::span<const pipeline::SourceOptions> sources,
-                                                  int copies);
+struct PipelineBenchOptions {
+  pipeline::PipelineOptions configured;
+  std::vector<std::string> steps;  // Keys. With none, every step that the device can take.
+  // Of each repeat. Without it, a second; but `configured` alone runs its sources to their ends.
+  std::optional<double> seconds;
+  int repeats = 3;
+  // Of each source. With 0, enough to fill the machine, and one for `configured`.
+  int copies = 0;
+  bool predecoded = false;
+  bool fetch_frames = false;
+};
 
-// After a short warm-up, runs the sources to their ends `repeats` times, writing records to a
-// temporary file. Throws Error if anything fails, because the figures would then mean nothing.
-Report measure_pipeline(std::span<const pipeline::SourceOptions> sources,
-                        const pipeline::Resources& resources, int repeats);
+// In the order of the climb.
+std::vector<std::string> step_keys();
+
+struct PipelineOutcome {
+  Report report;
+  bool sound = true;  // No step failed, and their detections agree.
+};
+
+// Climbs the ladder, on a generated clip if there is no source. It carries on past a step that
+// fails, but throws Error when a source cannot be read or nothing could be measured.
+PipelineOutcome measure_pipeline(std::span<const pipeline::SourceOptions> sources,
+                                 const model::Detector& detector,
+                                 const std::optional<gpu::Device>& device,
+                                 const PipelineBenchOptions& options);
 
 }  // namespace saccade::bench

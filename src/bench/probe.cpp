@@ -8,8 +8,12 @@ Mark mark_now() {
   return {std::chrono::steady_clock::now(), static_cast<double>(std::clock()) / CLOCKS_PER_SEC};
 }
 
-Probe::Probe(std::size_t open_sources, Observations& observations)
-    : open_sources_(open_sources), observations_(observations) {}
+Probe::Probe(std::size_t open_sources, std::optional<double> seconds, Observations& observations,
+             std::atomic<bool>& enough)
+    : open_sources_(open_sources),
+      seconds_(seconds),
+      observations_(observations),
+      enough_(enough) {}
 
 void Probe::write(const sink::FrameResult& result) {
   const std::chrono::duration<double, std::milli> latency =
@@ -27,6 +31,16 @@ void Probe::write(const sink::FrameResult& result) {
 void Probe::end(const sink::SourceEnd& /*end*/) {
   if (!observations_.first_end) {
     observations_.first_end = mark();
+  }
+}
+
+void Probe::flush() {
+  const std::optional<Mark>& since =
+      observations_.steady_start ? observations_.steady_start : observations_.first_end;
+  if (seconds_ && since &&
+      std::chrono::steady_clock::now() - since->time >= std::chrono::duration<double>(*seconds_)) {
+    end({});
+    enough_ = true;
   }
 }
 

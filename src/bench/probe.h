@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -32,16 +33,21 @@ struct Observations {
 // A sink that only watches.
 class Probe : public sink::Sink {
  public:
-  Probe(std::size_t open_sources, Observations& observations);
+  // Sets `enough` once the run has been under way for `seconds`, which ends the steady state.
+  Probe(std::size_t open_sources, std::optional<double> seconds, Observations& observations,
+        std::atomic<bool>& enough);
 
   void write(const sink::FrameResult& result) override;
   void end(const sink::SourceEnd& end) override;
+  void flush() override;
 
  private:
   Mark mark() const;
 
   std::size_t open_sources_;
+  std::optional<double> seconds_;
   Observations& observations_;
+  std::atomic<bool>& enough_;
   std::set<std::size_t> started_;
 };
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
 #include <span>
 #include <string>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/recorder.h"
+#include "pipeline/bottleneck.h"
 #include "pipeline/resources.h"
 #include "saccade/detection.h"
 
@@ -38,7 +39,7 @@ struct Stretch {
   double latency_p50_ms = 0;  // From a frame's decoding to its result.
   double latency_p99_ms = 0;
   double cpu_cores = 0;
-  std::array<StageTotal, stage_count> stages{};  // Zero without a recorder.
+  StageTotals stages;
 };
 
 // By a source's URL and the frame's index.
@@ -53,9 +54,10 @@ struct Trial {
   KeptDetections detections;
   // Kept frames that came again, from a copy or a later pass, with other detections.
   std::int64_t changed_frames = 0;
-  // From the end of the warm-up, as far as the recorder keeps one.
-  std::array<StageTotal, stage_count> stages{};
-  Timeline timeline;
+  // These leave out the warm-up.
+  pipeline::RunFacts facts;
+  std::optional<double> hidden_copy_share;
+  Timeline timeline;  // As far as the recorder keeps one.
 };
 
 // Each source that many times, under unique names, with no limit on its rate.

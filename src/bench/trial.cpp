@@ -1,0 +1,237 @@
+#include "bench/trial.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <utility>
+
+#include "base/error.h"
+#include "bench/feed.h"
+#include "bench/measurement.h"
+#include "bench/probe.h"
+#include "pipeline/source_list.h"
+
+namespace saccade::bench {
+namespace {
+
+using pipeline::Resources;
+using pipeline::SourceOptions;
+using pipeline::Statistics;
+using Seconds = std::chrono::duration<double>;
+
+enum class Phase { warming_up, measuring, done };
+
+StageTotals difference(StageTotals later, const StageTotals& earlier) {
+  for (std::size_t stage = 0; stage < stage_count; ++stage) {
+    later[stage].spans -= earlier[stage].spans;
+    later[stage].frames -= earlier[stage].frames;
+    later[stage].bytes -= earlier[stage].bytes;
+    later[stage].seconds -= earlier[stage].seconds;
+    later[stage].busy_seconds -= earlier[stage].busy_seconds;
+  }
+  return later;
+}
+
+// Cuts the results into stretches. They come in bursts, so a stretch ends only where a burst does:
+// otherwise a slow configuration's rate would depend on where in a batch the time ran out.
+class Meter {
+ public:
+  Meter(std::span<const SourceOptions> sources, const Resources& resources,
+        const TrialOptions& options, const Feed& feed)
+      : sources_(sources),
+        recorder_(*resources.recorder),
+        options_(options),
+        feed_(feed),
+        least_bursts_(2 * resources.engine->lane_count()) {}
+
+  void write(const sink::FrameResult& result) {
+    const Frame& frame = result.frame;
+    latencies_ms_.push_back(1e3 * Seconds(pipeline::Clock::now() - frame.decoded_at).count());
+    trial_.sizes.emplace(frame.picture.width, frame.picture.height);
+    if (frame.index < options_.kept_frames) {
+      const auto [kept, is_new] = trial_.detections.try_emplace(
+          {sources_[result.source->id].url, frame.index}, result.detections);
+      trial_.changed_frames += is_new || kept->second == result.detections ? 0 : 1;
+    }
+    if (++in_burst_ == longest_burst) {
+      flush();
+    }
+  }
+
+  void end(const sink::SourceEnd& end) {
+    if (end.state == sink::SourceState::failed && failure_.empty()) {
+      failure_ = fmt::format("{}: {}", end.source->name, end.cause);
+    }
+  }
+
+  void flush() {
+    if (std::exchange(in_burst_, 0) == 0 || phase_ == Phase::done || ++bursts_ < least_bursts_) {
+      return;
+    }
+    const TimePoint now = pipeline::Clock::now();
+    if (phase_ == Phase::warming_up) {
+      if (now - feed_.started_at().value_or(now) >= Seconds(options_.warm_up_seconds)) {
+        recorder_.reset();
+        begin_stretch(mark_now(), {});
+        phase_ = Phase::measuring;
+      }
+    } else if (now - start_.time >= Seconds(options_.seconds) ||
+               (options_.frames > 0 && std::ssize(latencies_ms_) >= options_.frames)) {
+      end_stretch();
+    }
+  }
+
+  Phase phase() const { return phase_; }
+
+  // Once the pipeline has ended.
+  Trial take_trial() {
+    if (!failure_.empty()) {
+      throw Error(failure_);
+    }
+    if (phase_ != Phase::done) {
+      throw Error("the pipeline stopped before it had been measured");
+    }
+    return std::move(trial_);
+  }
+
+ private:
+  // For when results come faster than they are taken, and so never pause.
+  static constexpr int longest_burst = 4096;
+
+  void begin_stretch(const Mark& now, const StageTotals& stages) {
+    start_ = now;
+    stages_at_start_ = stages;
+    latencies_ms_.clear();
+    bursts_ = 0;
+  }
+
+  void end_stretch() {
+    const Mark now = mark_now();
+    const StageTotals stages = recorder_.totals();
+    const double seconds = Seconds(now.time - start_.time).count();
+    trial_.stretches.push_back(
+        {.seconds = seconds,
+         .frames = std::ssize(latencies_ms_),
+         .frames_per_second = static_cast<double>(latencies_ms_.size()) / seconds,
+         .latency_p50_ms = percentile(latencies_ms_, 0.5),
+         .latency_p99_ms = percentile(latencies_ms_, 0.99),
+         .cpu_cores = (now.cpu_seconds - start_.cpu_seconds) / seconds,
+         .stages = difference(stages, stages_at_start_)});
+    begin_stretch(now, stages);
+    if (std::ssize(trial_.stretches) == options_.repeats) {
+      phase_ = Phase::done;
+    }
+  }
+
+  std::span<const SourceOptions> sources_;
+  Recorder& recorder_;
+  const TrialOptions& options_;
+  const Feed& feed_;
+  int least_bursts_;
+
+  std::atomic<Phase> phase_ = Phase::warming_up;
+  Mark start_;
+  StageTotals stages_at_start_;
+  std::vector<double> latencies_ms_;
+  int bursts_ = 0;
+  int in_burst_ = 0;
+  std::string failure_;
+  Trial trial_;
+};
+
+// Outputs destroy a sink that throws, so they must not own the meter.
+class MeterSink final : public sink::Sink {
+ public:
+  explicit MeterSink(Meter& meter) : meter_(meter) {}
+
+  void write(const sink::FrameResult& result) override { meter_.write(result); }
+  void end(const sink::SourceEnd& end) override { meter_.end(end); }
+  void flush() override { meter_.flush(); }
+
+ private:
+  Meter& meter_;
+};
+
+// Opening decoders can take as long as the measuring, and would pass for the bottleneck.
+Statistics without_warm_up(Statistics whole, const Statistics& warm_up) {
+  const double seconds = whole.seconds - warm_up.seconds;
+  const double held_back = whole.held_back * whole.seconds - warm_up.held_back * warm_up.seconds;
+  whole.held_back = seconds > 0 ? std::clamp(held_back / seconds, 0.0, 1.0) : whole.held_back;
+  whole.seconds = seconds;
+  whole.cpu_seconds -= warm_up.cpu_seconds;
+  return whole;
+}
+
+// Returns early if anything fails.
+Statistics wait_for_phase(pipeline::Pipeline& running, const Meter& meter, Phase phase) {
+  while (meter.phase() < phase && !running.wait_for(std::chrono::milliseconds(5)) &&
+         running.statistics().delivered.failed == 0) {
+  }
+  return running.statistics();
+}
+
+// The feed counts each pass's frames instead.
+std::vector<SourceOptions> without_limits(std::span<const SourceOptions> sources) {
+  std::vector<SourceOptions> endless(sources.begin(), sources.end());
+  for (SourceOptions& source : endless) {
+    source.max_frames = 0;
+  }
+  return endless;
+}
+
+}  // namespace
+
+std::vector<SourceOptions> copy_sources(std::span<const SourceOptions> sources, int copies) {
+  std::vector<SourceOptions> all;
+  for (int copy = 0; copy < copies; ++copy) {
+    all.insert(all.end(), sources.begin(), sources.end());
+  }
+  for (SourceOptions& source : all) {
+    source.fps = 0;
+  }
+  return pipeline::expand_sources(all);
+}
+
+Trial run_trial(std::span<const SourceOptions> sources, const Resources& resources,
+                const TrialOptions& options) {
+  sources = sources.first(std::min<std::size_t>(resources.limits.open_sources, sources.size()));
+  Feed feed(resources.open_reader, sources.size(), options.pace);
+  const auto open = [&](const video::ReaderOptions& reader) {
+    return feed.open(reader,
+                     std::ranges::find(sources, reader.name, &SourceOptions::name)->max_frames);
+  };
+  Meter meter(sources, resources, options, feed);
+  sink::Outputs outputs;
+  outputs.add([&] { return std::make_unique<MeterSink>(meter); });
+
+  const std::vector<SourceOptions> endless = without_limits(sources);
+  pipeline::Pipeline running(endless, open, *resources.engine, outputs, resources.limits,
+                             resources.recorder.get());
+  const Statistics warm_up = wait_for_phase(running, meter, Phase::measuring);
+  const Statistics whole = wait_for_phase(running, meter, Phase::done);
+  const pipeline::RunFacts facts =
+      pipeline::gather_facts(without_warm_up(whole, warm_up), resources);
+  const std::optional<double> hidden = resources.recorder->hidden_copy_share();
+  running.stop();
+  running.wait();
+
+  Trial trial = meter.take_trial();
+  trial.statistics = whole;
+  trial.reopened = feed.reopened();
+  trial.facts = facts;
+  trial.hidden_copy_share = hidden;
+  trial.timeline = resources.recorder->timeline();
+  return trial;
+}
+
+std::vector<double> samples_of(const Trial& trial, double Stretch::* value) {
+  std::vector<double> samples;
+  samples.reserve(trial.stretches.size());
+  for (const Stretch& stretch : trial.stretches) {
+    samples.push_back(stretch.*value);
+  }
+  return samples;
+}
+
+}  // namespace saccade::bench

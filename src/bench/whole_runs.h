@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "bench/measurement.h"
+#include "pipeline/bottleneck.h"
+#include "pipeline/resources.h"
+
+namespace saccade::bench {
+
+struct WholeRuns {
+  std::vector<Figure> figures;
+  Conditions conditions;  // These two are of the last run.
+  pipeline::RunFacts facts;
+};
+
+// After a short warm-up, runs the sources `repeats` times as `saccade run` would, writing records
+// to a temporary file. With `seconds`, a run is stopped that long after its sources have started.
+// Throws Error if anything fails, because the figures would then mean nothing.
+WholeRuns measure_whole_runs(std::span<const pipeline::SourceOptions> sources,
+                             const pipeline::Resources& resources, int repeats,
+                             std::optional<double> seconds);
+
+}  // namespace saccade::bench

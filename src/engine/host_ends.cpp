@@ -1,0 +1,201 @@
+#include "engine/host_ends.h"
+
+#include <algorithm>
+#include <array>
+#include <opencv2/imgproc.hpp>
+
+#include "base/error.h"
+#include "engine/cpu/preprocess.h"
+#include "engine/network.h"
+#include "model/detector.h"
+
+namespace saccade::engine {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int channels = 3;
+
+bool suits_opencv(const Picture& picture) {
+  const bool planar = std::ranges::all_of(
+      picture.planes, [](const Plane& plane) { return plane.step == 1 && plane.pitch > 0; });
+  const bool halved = picture.chroma_shift_x == 1 && picture.chroma_shift_y == 1 &&
+                      picture.width % 2 == 0 && picture.height % 2 == 0;
+  return planar && halved && picture.bit_depth == 8 && !picture.full_range &&
+         picture.orientation == Orientation{} &&
+         (picture.matrix == ColorMatrix::bt601 || picture.matrix == ColorMatrix::bt709);
+}
+
+// cv::Mat has no read-only form.
+cv::Mat view_of(const Plane& plane, cv::Size size) {
+  return {size, CV_8U, const_cast<std::uint8_t*>(plane.data),
+          static_cast<std::size_t>(plane.pitch)};
+}
+
+// From red, green and blue to luma and the two colour differences.
+cv::Matx33d encoding(double red, double blue) {
+  const double green = 1 - red - blue;
+  const cv::Matx33d differences(red, green, blue, -red, -green, 1 - blue, 1 - red, -green, -blue);
+  return cv::Matx33d::diag({1, 0.5 / (1 - blue), 0.5 / (1 - red)}) * differences;
+}
+
+// Keeps its pictures between frames, so that it allocates nothing once it has seen their size.
+class Preprocessor {
+ public:
+  explicit Preprocessor(const InputFormat& format) : format_(format) {}
+
+  // Writes three planes of floats.
+  void write(const FrameSlot& slot, float* sample) {
+    const cv::Size size(format_.width, format_.height);
+    std::array<cv::Mat, channels> planes;
+    for (int channel = 0; channel < channels; ++channel) {
+      planes[channel] = cv::Mat(size, CV_32F, sample + std::ptrdiff_t{channel} * size.area());
+    }
+    if (!suits_opencv(slot.picture)) {
+      interleaved_.create(size, CV_32FC3);
+      cpu::preprocess(slot, format_, {.pitch = channels}, interleaved_.ptr<float>());
+      cv::split(interleaved_, planes.data());
+      return;
+    }
+    convert(slot.picture);
+    letterbox(slot);
+    cv::split(padded_, levels_.data());
+    for (int channel = 0; channel < channels; ++channel) {
+      const cv::Mat& levels = levels_[format_.blue_first ? channels - 1 - channel : channel];
+      levels.convertTo(planes[channel], CV_32F, format_.scale[channel], format_.offset[channel]);
+    }
+  }
+
+ private:
+  void convert(const Picture& picture) {
+    const cv::Size size(picture.width, picture.height);
+    // OpenCV's I420 must be one block with no padding, which would take a copy of every plane.
+    const std::array halves{view_of(picture.planes[1], size / 2),
+                            view_of(picture.planes[2], size / 2)};
+    cv::merge(halves.data(), halves.size(), chroma_);
+    cv::cvtColorTwoPlane(view_of(picture.planes[0], size), chroma_, rgb_, cv::COLOR_YUV2RGB_NV12);
+  }
+
+  void letterbox(const FrameSlot& slot) {
+    const Placement& place = slot.placement;
+    cv::resize(rgb_, resized_, {place.width, place.height}, 0, 0, cv::INTER_LINEAR);
+    if (slot.picture.matrix == ColorMatrix::bt709) {
+      // OpenCV takes all YUV for BT.601. Mending that is cheapest on the small picture.
+      cv::transform(resized_, resized_, to_bt709_);
+    }
+    cv::copyMakeBorder(resized_, padded_, place.top, format_.height - place.top - place.height,
+                       place.left, format_.width - place.left - place.width, cv::BORDER_CONSTANT,
+                       cv::Scalar::all(format_.padding));
+  }
+
+  InputFormat format_;
+  cv::Matx33d to_bt709_ = encoding(0.2126, 0.0722).inv() * encoding(0.299, 0.114);
+  cv::Mat chroma_;
+  cv::Mat rgb_;
+  cv::Mat resized_;
+  cv::Mat padded_;
+  std::array<cv::Mat, channels> levels_;
+  cv::Mat interleaved_;
+};
+
+class HostEndsEngine final : public Engine, Lane {
+ public:
+  HostEndsEngine(const model::Detector& detector, const std::optional<gpu::Device>& device,
+                 const EngineOptions& options)
+      : batch_(std::max(options.batch, 1)),
+        input_(detector.input),
+        output_(detector.output),
+        class_ids_(detector.class_ids),
+        score_output_(detector.score_output),
+        box_output_(detector.box_output),
+        recorder_(options.recorder),
+        network_(make_network(detector.graph, batch_, device)),
+        preprocessor_(input_),
+        tensor_{.shape = {batch_, channels, input_.height, input_.width}} {
+    tensor_.reals.resize(graph::element_count(tensor_.shape));
+  }
+
+  std::vector<int> batch_sizes() const override { return {batch_}; }
+  int lane_count() const override { return 1; }
+  Lane& lane(int /*index*/) override { return *this; }
+
+  std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) override {
+    const int count = static_cast<int>(frames.size());
+    const TimePoint begun = Clock::now();
+    const std::vector<Placement> placements = fill_tensor(frames);
+    const TimePoint filled = Clock::now();
+    const std::vector<graph::Tensor> outputs = network_->run({&tensor_, 1});
+    const TimePoint returned = Clock::now();
+    const RawOutput raw{outputs[score_output_].reals.data(), outputs[box_output_].reals.data()};
+    std::vector<std::vector<Detection>> detections(count);
+    for (int index = 0; index < count; ++index) {
+      detections[index] =
+          find_detections(output_, class_ids_, sample_of(raw, output_, index), placements[index]);
+    }
+    if (recorder_) {
+      const TimePoint ended = Clock::now();
+      recorder_->record(host_row_, {Stage::batch, begun, ended, count});
+      recorder_->record(host_row_, {Stage::preprocess, begun, filled, count});
+      record_network({Stage::network, filled, returned, count});
+      recorder_->record(host_row_, {Stage::postprocess, returned, ended, count});
+    }
+    return detections;
+  }
+
+ private:
+  std::vector<Placement> fill_tensor(std::span<const Frame> frames) {
+    if (std::ssize(frames) > batch_) {
+      throw Error("a lane was given more frames than its largest batch");
+    }
+    std::vector<Placement> placements;
+    placements.reserve(frames.size());
+    float* sample = tensor_.reals.data();
+    for (const Frame& frame : frames) {
+      if (frame.buffer && frame.buffer->memory == Memory::device) {
+        throw Error("OpenCV cannot read a frame that is in a GPU's memory");
+      }
+      const FrameSlot slot = make_slot(frame.picture, input_);
+      preprocessor_.write(slot, sample);
+      placements.push_back(slot.placement);
+      sample += tensor_.reals.size() / batch_;
+    }
+    return placements;
+  }
+
+  void record_network(const Span& whole) const {
+    std::vector<Span> spans = network_->last_spans();
+    if (spans.empty()) {
+      recorder_->record(host_row_, whole);
+    }
+    for (Span& span : spans) {
+      span.frames = whole.frames;
+      recorder_->record(stream_row_, span);
+      if (span.stage == Stage::network) {
+        recorder_->record(stream_row_, {Stage::compute, span.begin, span.end, span.frames});
+      }
+    }
+  }
+
+  int batch_;
+  InputFormat input_;
+  OutputFormat output_;
+  std::vector<int> class_ids_;
+  int score_output_;
+  int box_output_;
+  std::shared_ptr<Recorder> recorder_;
+  Row host_row_{RowKind::lane, "lane 0"};
+  Row stream_row_{RowKind::stream, "lane 0 compute"};
+  std::unique_ptr<Network> network_;
+  Preprocessor preprocessor_;
+  graph::Tensor tensor_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> make_host_ends_engine(const model::Detector& detector,
+                                              const std::optional<gpu::Device>& device,
+                                              const EngineOptions& options) {
+  return std::make_unique<HostEndsEngine>(detector, device, options);
+}
+
+}  // namespace saccade::engine
