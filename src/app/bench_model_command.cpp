@@ -1,9 +1,12 @@
-#include <CLI/App.hpp>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "app/commands.h"
+#include "app/inputs.h"
+#include "app/pipeline_flags.h"
+#include "app/report_flags.h"
+#include "base/log.h"
 #include "bench/model_bench.h"
 #include "config/config.h"
 #include "engine/engine.h"
@@ -15,19 +18,20 @@ namespace {
 struct BenchModelArguments {
   config::Flags flags;
   std::vector<int> batch_sizes;
-  std::string json;
+  double seconds = 1.5;
+  bench::ReportPaths reports;
 };
 
 int bench_model(const BenchModelArguments& arguments) {
   const config::Config config = config::load_config(arguments.flags);
-  if (!config.model.path.empty() && !arguments.json.empty()) {
-    sink::OverwriteGuard guard;
-    guard.add_input(config.model.path, "the model");
-    guard.add_output(arguments.json, "--json");
-  }
+  log::set_level(config.log_level);
+  sink::OverwriteGuard guard;
+  guard_inputs(guard, arguments.flags, config, {});
+  guard_reports(guard, arguments.reports);
   const std::optional<gpu::Device> device = gpu::select_device(config.device);
   const model::Detector detector = model::load_detector(config.model);
-  bench::publish(bench::measure_model(detector, device, arguments.batch_sizes), arguments.json);
+  bench::publish(bench::measure_model(detector, device, arguments.batch_sizes, arguments.seconds),
+                 arguments.reports);
   return 0;
 }
 
@@ -41,7 +45,10 @@ void add_bench_model_command(CLI::App& bench, Action& chosen) {
   command->add_option("--device", arguments->flags.device, "auto, cpu, cuda or cuda:N");
   command->add_option("--batch", arguments->batch_sizes, "Sizes; 1 on the CPU, 1 8 32 on a GPU")
       ->check(CLI::Range(1, engine::max_batch));
-  command->add_option("--json", arguments->json, "Also write the figures here")->type_name("FILE");
+  add_seconds_flag(*command, arguments->seconds, "About how long to time each batch size for");
+  add_text_flag(*command, "--log-level", "debug|info|warning|error", arguments->flags.log_level,
+                "The least that is logged");
+  add_report_flags(*command, arguments->reports);
   command->callback(
       [&chosen, arguments] { chosen = [arguments] { return bench_model(*arguments); }; });
 }

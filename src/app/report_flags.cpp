@@ -5,6 +5,7 @@
 
 #include <CLI/App.hpp>
 #include <cerrno>
+#include <charconv>
 
 #include "app/inputs.h"
 #include "base/error.h"
@@ -60,6 +61,22 @@ void add_report_flags(CLI::App& command, bench::ReportPaths& paths) {
   add_path_flag(command, "--json", "FILE", paths.json, "Also write the report as JSON");
   add_path_flag(command, "--report", "FILE.html", paths.page,
                 "Also write the report as a page with charts");
+}
+
+void add_seconds_flag(CLI::App& command, double& seconds, const std::string& description) {
+  const auto store = [&seconds](const CLI::results_t& values) {
+    const std::string& text = values.back();
+    const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), seconds);
+    // Written so that NaN fails too.
+    const bool in_range = seconds > 0 && seconds <= 3600;
+    if (fault != std::errc() || end != text.data() + text.size() || !in_range) {
+      throw UsageError("--seconds: expected a number above 0 and at most 3600, got " + text);
+    }
+    return true;
+  };
+  command.add_option("--seconds", CLI::callback_t(store), description)
+      ->type_name("F")
+      ->default_str(fmt::format("{}", seconds));
 }
 
 void guard_reports(sink::OverwriteGuard& guard, const bench::ReportPaths& paths) {

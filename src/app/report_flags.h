@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "bench/measurement.h"
 #include "sink/overwrite_guard.h"
 
@@ -11,6 +13,9 @@ namespace saccade::app {
 
 // Adds --json and --report. The paths must outlive the parsing.
 void add_report_flags(CLI::App& command, bench::ReportPaths& paths);
+
+// Adds --seconds, whose default is the value that `seconds` has now.
+void add_seconds_flag(CLI::App& command, double& seconds, const std::string& description);
 
 // Call it before measuring, once the guard knows the inputs. Throws UsageError for a path that
 // would overwrite one of them or cannot be written. It changes no file.

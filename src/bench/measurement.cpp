@@ -6,47 +6,24 @@
 #include <cmath>
 
 #include "base/cores.h"
+#include "base/error.h"
+#include "base/text.h"
 #include "saccade/version.h"
-#include "sink/json.h"
 #include "sink/output_file.h"
 
 namespace saccade::bench {
 namespace {
 
-constexpr int json_decimals = 6;
-
-std::string rounded(double value) {
-  const double size = std::abs(value);
-  return fmt::format("{:.{}f}", value, size >= 1000 ? 0 : size >= 10 ? 1 : 2);
-}
-
-std::string table_row(const Figure& figure, std::size_t width) {
-  if (figure.samples.empty()) {
-    return fmt::format("{:<{}}  not measured\n", figure.label, width);
+// An empty path is standard output.
+void write_whole(const std::filesystem::path& path, const std::string& text,
+                 std::vector<std::string>& faults) {
+  try {
+    sink::OutputFile file(path);
+    file.write(text);
+    file.close();
+  } catch (const Error& error) {
+    faults.emplace_back(error.what());
   }
-  return fmt::format("{:<{}}  {:>9}  {:>9}  {:>9}\n", figure.label, width,
-                     rounded(percentile(figure.samples, 0.5)),
-                     rounded(percentile(figure.samples, 0)),
-                     rounded(percentile(figure.samples, 1)));
-}
-
-void append_figure(std::string& out, const Figure& figure) {
-  if (figure.samples.empty()) {
-    out += "null";
-    return;
-  }
-  out += R"({"median":)";
-  sink::append_number(out, percentile(figure.samples, 0.5), json_decimals);
-  out += R"(,"min":)";
-  sink::append_number(out, percentile(figure.samples, 0), json_decimals);
-  out += R"(,"max":)";
-  sink::append_number(out, percentile(figure.samples, 1), json_decimals);
-  out += R"(,"samples":[)";
-  for (const double sample : figure.samples) {
-    sink::append_separator(out);
-    sink::append_number(out, sample, json_decimals);
-  }
-  out += "]}";
 }
 
 }  // namespace
@@ -70,51 +47,26 @@ Conditions machine_conditions(const std::optional<gpu::Device>& device) {
   return conditions;
 }
 
-std::string to_table(const Report& report) {
-  std::size_t width = 0;
-  for (const auto& [name, value] : report.conditions) {
-    width = std::max(width, name.size());
-  }
-  for (const Figure& figure : report.figures) {
-    width = std::max(width, figure.label.size());
-  }
-  std::string table;
-  for (const auto& [name, value] : report.conditions) {
-    table += fmt::format("{:<{}}  {}\n", name, width, value);
-  }
-  table += fmt::format("\n{:<{}}  {:>9}  {:>9}  {:>9}\n", "", width, "median", "min", "max");
-  for (const Figure& figure : report.figures) {
-    table += table_row(figure, width);
-  }
-  return table;
-}
-
-std::string to_json(const Report& report) {
-  std::string out = R"({"benchmark":)";
-  sink::append_string(out, report.benchmark);
-  out += R"(,"conditions":)";
-  sink::append_object(out, report.conditions);
-  out += R"(,"figures":{)";
-  for (const Figure& figure : report.figures) {
-    sink::append_separator(out);
-    sink::append_string(out, figure.key);
-    out += ':';
-    append_figure(out, figure);
-  }
-  return out + "}}\n";
-}
-
 void publish(const Report& report, const ReportPaths& paths) {
-  publish(report, paths.json);
+  publish(report, paths, to_table(report));
+}
+
+void publish(const Report& report, const ReportPaths& paths, const std::string& text) {
+  std::vector<std::string> faults;
+  write_whole("", text, faults);
+  if (!paths.json.empty()) {
+    write_whole(paths.json, to_json(report), faults);
+  }
+  if (!paths.page.empty()) {
+    write_whole(paths.page, to_page(report), faults);
+  }
+  if (!faults.empty()) {
+    throw Error(join(faults, "\n"));
+  }
 }
 
 void publish(const Report& report, const std::filesystem::path& json_path) {
-  sink::OutputFile("").write(to_table(report));
-  if (!json_path.empty()) {
-    sink::OutputFile file(json_path);
-    file.write(to_json(report));
-    file.close();
-  }
+  publish(report, ReportPaths{json_path});
 }
 
 }  // namespace saccade::bench

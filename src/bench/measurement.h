@@ -79,6 +79,8 @@ struct ReportPaths {
 
 // Prints the text to standard output and writes the files. One that fails does not stop the others.
 void publish(const Report& report, const ReportPaths& paths);
+// With other text for standard output.
+void publish(const Report& report, const ReportPaths& paths, const std::string& text);
 void publish(const Report& report, const std::filesystem::path& json_path);
 
 }  // namespace saccade::bench

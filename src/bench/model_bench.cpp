@@ -5,17 +5,18 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <exception>
 #include <random>
 #include <string_view>
 
 #include "base/log.h"
+#include "bench/report_format.h"
 #include "engine/network.h"
 
 namespace saccade::bench {
 namespace {
 
 constexpr int repeats = 7;
-constexpr double repeat_seconds = 0.2;
 
 // Noise at the levels that pictures have. Zeros would flatter a GPU, which runs faster on them.
 graph::Tensor noise_pictures(const InputFormat& format, int batch) {
@@ -31,46 +32,75 @@ graph::Tensor noise_pictures(const InputFormat& format, int batch) {
   return tensor;
 }
 
-int runs_to_fill_repeat(double seconds_per_run) {
-  constexpr double shortest_run = 1e-5;
-  return static_cast<int>(std::ceil(repeat_seconds / std::max(seconds_per_run, shortest_run)));
-}
-
 // The seconds for one batch, in each repeat. A first repeat warms up and is not counted.
-std::vector<double> time_repeats(engine::Network& network) {
+std::vector<double> time_repeats(engine::Network& network, double total_seconds) {
+  const auto runs_to_fill_repeat = [&](double seconds_per_run) {
+    constexpr double shortest_run = 1e-5;
+    return static_cast<int>(
+        std::ceil(total_seconds / (repeats + 1) / std::max(seconds_per_run, shortest_run)));
+  };
   const int runs = runs_to_fill_repeat(network.time(runs_to_fill_repeat(network.time(1))));
   std::vector<double> seconds(repeats);
   std::ranges::generate(seconds, [&] { return network.time(runs); });
   return seconds;
 }
 
-void measure_batch(const model::Detector& detector, const std::optional<gpu::Device>& device,
-                   int batch, std::vector<Figure>& figures) {
+std::vector<Figure> measure_batch(const model::Detector& detector,
+                                  const std::optional<gpu::Device>& device, int batch,
+                                  double total_seconds) {
   const auto start = std::chrono::steady_clock::now();
   const auto network = engine::make_network(detector.graph, batch, device);
   const std::chrono::duration<double> build_time = std::chrono::steady_clock::now() - start;
   const graph::Tensor input = noise_pictures(detector.input, batch);
   network->run({&input, 1});
 
-  const auto figure = [batch](std::string_view key, std::string_view label) {
-    return Figure{fmt::format("batch_{}_{}", batch, key),
-                  fmt::format("batch {}: {}", batch, label)};
-  };
-  Figure time = figure("milliseconds", "ms");
-  Figure rate = figure("frames_per_second", "frames/s");
-  Figure build = figure("build_seconds", "s to build");
-  for (const double seconds : time_repeats(*network)) {
-    time.samples.push_back(seconds * 1e3);
+  Figure rate{"frames_per_second", "frames/s"};
+  Figure time{"milliseconds", "ms"};
+  for (const double seconds : time_repeats(*network, total_seconds)) {
     rate.samples.push_back(batch / seconds);
+    time.samples.push_back(seconds * 1e3);
   }
-  build.samples.push_back(build_time.count());
-  figures.insert(figures.end(), {time, rate, build});
+  return {rate, time, {"build_seconds", "s to build", {build_time.count()}}};
+}
+
+Table measure_batches(const model::Detector& detector, const std::optional<gpu::Device>& device,
+                      const std::vector<int>& batch_sizes, double seconds_each) {
+  Table table{"batches", "The network alone, by batch size", "frames/s", Table::Chart::bars};
+  for (const int batch : batch_sizes) {
+    log::info("measuring a batch of {}", batch);
+    Table::Line line{std::to_string(batch), fmt::format("batch {}", batch)};
+    try {
+      line.figures = measure_batch(detector, device, batch, seconds_each);
+    } catch (const std::exception& error) {
+      // The sizes rise, and a larger batch will not run where the smallest does not.
+      if (table.lines.empty()) {
+        throw;
+      }
+      line.note = error.what();
+    }
+    table.lines.push_back(std::move(line));
+  }
+  return squared(table);
+}
+
+std::string answer(const std::string& name, const Table& table) {
+  const Table::Line& smallest = table.lines.front();
+  const Table::Line& fastest = *std::ranges::max_element(
+      table.lines, {}, [](const Table::Line& line) { return median(line.figures[0]); });
+  std::string text = fmt::format("The network of {} runs at {} frames/s at {}, which takes {} ms.",
+                                 name, rounded(median(fastest.figures[0])), fastest.label,
+                                 rounded(median(fastest.figures[1])));
+  if (&fastest != &smallest) {
+    text += fmt::format(" At {} it answers in {} ms, at {} frames/s.", smallest.label,
+                        rounded(median(smallest.figures[1])), rounded(median(smallest.figures[0])));
+  }
+  return text;
 }
 
 }  // namespace
 
 Report measure_model(const model::Detector& detector, const std::optional<gpu::Device>& device,
-                     std::vector<int> batch_sizes) {
+                     std::vector<int> batch_sizes, double seconds_each) {
   if (batch_sizes.empty()) {
     batch_sizes = device ? std::vector{1, 8, 32} : std::vector{1};
   }
@@ -86,10 +116,18 @@ Report measure_model(const model::Detector& detector, const std::optional<gpu::D
        {"precision", device ? "FP16" : "FP32"},
        {"gflop", fmt::format("{:.3f}", graph::count_flops(detector.graph) / 1e9)},
        {"repeats", std::to_string(repeats)}});
-  for (const int batch : batch_sizes) {
-    log::info("measuring a batch of {}", batch);
-    measure_batch(detector, device, batch, report.figures);
+  const Table table = measure_batches(detector, device, batch_sizes, seconds_each);
+  for (const Table::Line& line : table.lines) {
+    for (const Figure& figure : line.figures) {
+      report.figures.push_back({fmt::format("batch_{}_{}", line.key, figure.key),
+                                fmt::format("{}: {}", line.label, figure.label), figure.samples});
+    }
   }
+  report.answer = answer(detector.name, table);
+  report.tables = {table};
+  report.notes = {
+      "Decoding, preprocessing, copies and box decoding are left out. `saccade bench pipeline` "
+      "includes them."};
   return report;
 }
 

@@ -11,7 +11,8 @@ namespace saccade::bench {
 
 // Times the network alone, without preprocessing, copies or box decoding. With no batch sizes it
 // takes 1 on the CPU, and 1, 8 and 32 on a GPU. Each figure's key starts with "batch_N_".
+// A size that fails is left out with a note, unless they all do.
 Report measure_model(const model::Detector& detector, const std::optional<gpu::Device>& device,
-                     std::vector<int> batch_sizes);
+                     std::vector<int> batch_sizes, double seconds_each);
 
 }  // namespace saccade::bench
