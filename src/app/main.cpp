@@ -74,8 +74,10 @@ int run_program(int count, char** arguments) {
   add_catalog_commands(model, chosen);
   add_eval_command(model, chosen);
   CLI::App& bench = add_group(program, "bench", "Measure speed on this machine");
+  add_bench_transfer_command(bench, chosen);
   add_bench_model_command(bench, chosen);
   add_bench_pipeline_command(bench, chosen);
+  add_tune_command(program, chosen);
 
   try {
     program.parse(count, arguments);

@@ -65,8 +65,4 @@ void publish(const Report& report, const ReportPaths& paths, const std::string& 
   }
 }
 
-void publish(const Report& report, const std::filesystem::path& json_path) {
-  publish(report, ReportPaths{json_path});
-}
-
 }  // namespace saccade::bench

@@ -81,6 +81,5 @@ struct ReportPaths {
 void publish(const Report& report, const ReportPaths& paths);
 // With other text for standard output.
 void publish(const Report& report, const ReportPaths& paths, const std::string& text);
-void publish(const Report& report, const std::filesystem::path& json_path);
 
 }  // namespace saccade::bench

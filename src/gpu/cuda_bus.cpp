@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.h"
 #include "gpu/bus.h"
 #include "gpu/cuda_transfer.h"
 #include "gpu/cuda_versions.h"
@@ -29,6 +30,12 @@ bool holds(Pattern pattern, const std::uint8_t* host, std::size_t bytes) {
     equal = equal && std::memcmp(host + at, pattern.data(), size) == 0;
   });
   return equal;
+}
+
+cudaMemoryType kind_of(const void* address) {
+  cudaPointerAttributes attributes{};
+  check(cudaPointerGetAttributes(&attributes, address), "find where an upload landed");
+  return attributes.type;
 }
 
 // One buffer's way across.
@@ -59,7 +66,13 @@ class Upload final : public Crossing {
     }
   }
 
-  void go_back(StreamView /*stream*/) override { pool_.return_to_host(*source_); }
+  void go_back(StreamView /*stream*/) override {
+    // With no room on the card, an Uplink gives a host address and copies nothing.
+    if (landed_ != nullptr && kind_of(landed_) == cudaMemoryTypeHost) {
+      throw Error("the card has no room for the copy");
+    }
+    pool_.return_to_host(*source_);
+  }
 
   void cross(StreamView stream) override {
     landed_ = link_.send(*source_, stream);
