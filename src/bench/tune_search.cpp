@@ -94,6 +94,13 @@ class Scoreboard {
     return ranked.empty() ? 0 : contending_share * ranked.front().rate();
   }
 
+  // Reckoned from the runner-up, in case the leader was lucky.
+  double qualifying_rate() const {
+    const std::vector<Candidate> ranked = ranking();
+    const bool has_runner_up = ranked.size() > 1 && ranked[1].rate() > 0;
+    return has_runner_up ? contending_share * ranked[1].rate() : contending_rate();
+  }
+
   double usual_seconds() const { return costs_.empty() ? 0 : percentile(costs_, 0.5); }
 
  private:
@@ -148,7 +155,7 @@ void add_once(std::vector<Setting>& settings, const Setting& setting) {
 // The fastest few, and the simplest that is near them. None when nothing has a rate.
 std::vector<Setting> finalists_of(const Grid& grid, const Scoreboard& board) {
   std::vector<Setting> contenders;
-  const double least = board.contending_rate();
+  const double least = board.qualifying_rate();
   for (const Candidate& candidate : board.ranking()) {
     if (candidate.rate() > 0 && candidate.rate() >= least) {
       contenders.push_back(candidate.setting);
@@ -165,7 +172,7 @@ std::vector<Setting> finalists_of(const Grid& grid, const Scoreboard& board) {
 
 // In turns and in whole rounds, so that a drift in the machine's speed falls on all alike.
 void run_final(const std::vector<Setting>& finalists, const Meter& meter, Scoreboard& board) {
-  const double of_interest = contending_share * board.contending_rate();
+  const double of_interest = contending_share * board.qualifying_rate();
   double round_seconds = board.usual_seconds() * static_cast<double>(finalists.size());
   for (int round = 0; round < final_rounds && meter.seconds_left() >= round_seconds; ++round) {
     const double before = meter.seconds_left();
