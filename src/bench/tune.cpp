@@ -139,7 +139,7 @@ class Tuner {
     const double light = one_camera > 0 ? std::min(one_camera, lightest_share * throughput)
                                         : lightest_share * throughput;
     const auto offer = [&](double load) {
-      const Reading reading = rig_.paced(setting, load, seconds);
+      const Reading reading = rig_.paced(setting, load, options_.latency_ms, seconds);
       log::debug("offered {:.1f} frames/s: {}", load, describe(reading));
       return reading;
     };

@@ -152,12 +152,12 @@ double Rig::saturated_rate(const Setting& setting, double seconds) {
   return run_through(sources_for(setting), {}, resources_, seconds).frames_per_second;
 }
 
-Reading Rig::paced(const Setting& setting, double load, double seconds) {
+Reading Rig::paced(const Setting& setting, double load, double limit_ms, double seconds) {
   OpenSources& open = sources_for(setting);
   const double camera_rate = open.analysed_rate() > 0 ? open.analysed_rate() : usual_camera_rate;
   const Stretch stretch = run_through(open, plan_cameras(load, camera_rate, open.sources().size()),
                                       resources_, seconds);
-  return {load * open.share_of_pace(), stretch.latency_p99_ms};
+  return {load * open.share_of_pace(limit_ms / 1000), stretch.latency_p99_ms};
 }
 
 double Rig::compute_rate(const Setting& setting, double seconds) {

@@ -33,7 +33,7 @@ class Rig {
   double saturated_rate(const Setting& setting, double seconds);
 
   // Cameras offer `load` frames a second together.
-  Reading paced(const Setting& setting, double load, double seconds);
+  Reading paced(const Setting& setting, double load, double limit_ms, double seconds);
 
   // The engine alone, on frames that lie on the card if it decoded any.
   double compute_rate(const Setting& setting, double seconds);

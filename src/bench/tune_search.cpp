@@ -81,6 +81,11 @@ class Scoreboard {
     costs_.push_back(before - meter.seconds_left());
   }
 
+  void forget(const Setting& setting) {
+    std::erase_if(candidates_,
+                  [&](const Candidate& candidate) { return candidate.setting == setting; });
+  }
+
   // Those that ran, best first.
   std::vector<Candidate> ranking() const {
     std::vector<Candidate> ranked = candidates_;
@@ -248,6 +253,11 @@ Search search(const Grid& grid, const Setting& current, const Meter& meter) {
   result.cut_short = !climb(grid, current, meter, board);
   const std::vector<Setting> finalists = finalists_of(grid, board);
   run_final(finalists, meter, board);
+  // Missing the latency limit near the best load does not show that no load meets it.
+  if (!finalists.empty() && board.contending_rate() <= 0) {
+    board.forget(finalists.front());
+    board.measure(finalists.front(), meter, 0);
+  }
   result.tried = board.candidates();
   if (const std::vector<Candidate> ranked = standings(finalists, board); !ranked.empty()) {
     result.pick = simplest_of_the_best(grid, ranked);

@@ -157,11 +157,11 @@ pipeline::ReaderFactory OpenSources::lender(Schedule schedule) {
   };
 }
 
-double OpenSources::share_of_pace() const {
+double OpenSources::share_of_pace(double grace_seconds) const {
   Timing total;
   for (const Timing& timing : timings_) {
     total.due += timing.due;
-    total.begun += timing.begun;
+    total.begun += std::max(timing.begun - grace_seconds, timing.due);
   }
   return total.begun > 0 ? total.due / total.begun : 0;
 }

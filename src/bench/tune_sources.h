@@ -41,7 +41,8 @@ class OpenSources {
   pipeline::ReaderFactory lender(Schedule schedule);
 
   // Of the last schedule's pace, the share that the sources kept up. Ask once the loans are back.
-  double share_of_pace() const;
+  // Being up to `grace_seconds` behind is a hiccup, not a backlog.
+  double share_of_pace(double grace_seconds) const;
 
   // Decodes every source at once with nothing to take the frames. Gives frames a second.
   double measure_decoding(double seconds);
