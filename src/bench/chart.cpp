@@ -198,7 +198,9 @@ double draw_curves(Canvas& canvas, const Table& table) {
         const double before = length_of(table.lines[index - 1].figures[curve]);
         canvas.line({places[index - 1], y_of(before)}, point, legend[curve].colour);
       }
-      canvas.dot(point, legend[curve].colour, tip(table, table.lines[index], figure));
+      // A curve that lies under the next one still shows, as rings.
+      canvas.dot(point, curve % 2 == 0 ? 2.75 : 4.25, legend[curve].colour,
+                 tip(table, table.lines[index], figure));
     }
   }
   return bottom + 32;

@@ -49,10 +49,10 @@ void Canvas::box(Point corner, double width, double height, std::string_view col
       corner.x, corner.y, width, height, colour, escaped(tip));
 }
 
-void Canvas::dot(Point centre, std::string_view colour, std::string_view tip) {
-  shapes_ += fmt::format(R"(<circle cx="{:.2f}%" cy="{:.1f}" r="3.5" fill="{}">)"
+void Canvas::dot(Point centre, double radius, std::string_view colour, std::string_view tip) {
+  shapes_ += fmt::format(R"(<circle cx="{:.2f}%" cy="{:.1f}" r="{}" fill="{}">)"
                          "<title>{}</title></circle>\n",
-                         centre.x, centre.y, colour, escaped(tip));
+                         centre.x, centre.y, radius, colour, escaped(tip));
 }
 
 void Canvas::line(Point from, Point to, std::string_view colour) {

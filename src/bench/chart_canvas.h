@@ -38,7 +38,7 @@ class Canvas {
   // A tip is shown when the pointer rests on the shape.
   void box(Point corner, double width, double height, std::string_view colour,
            std::string_view tip);
-  void dot(Point centre, std::string_view colour, std::string_view tip);
+  void dot(Point centre, double radius, std::string_view colour, std::string_view tip);
   void line(Point from, Point to, std::string_view colour);
   void rule(Point from, Point to, Ink ink = Ink::faint);
   void text(Point baseline, std::string_view words, Ink ink, Anchor anchor = Anchor::start);

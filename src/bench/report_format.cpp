@@ -25,7 +25,7 @@ double median(const Figure& figure) {
 
 std::string rounded(double value) {
   const double size = std::abs(value);
-  const int decimals = size >= 100 ? 0 : size >= 10 ? 1 : size >= 0.1 || size == 0 ? 2 : 3;
+  const int decimals = size >= 99.95 ? 0 : size >= 9.995 ? 1 : size >= 0.9995 || size == 0 ? 2 : 3;
   return fmt::format("{:.{}f}", value, decimals);
 }
 

@@ -47,6 +47,7 @@ tbody th { min-width: 6em; padding-left: 0; text-align: left }
 td { white-space: nowrap }
 small { display: inline-block; min-width: 3.2em; margin-left: 4px; color: var(--faint);
         text-align: left; font-size: 11px }
+small:empty { display: none }
 ul { padding: 8px 0 0 18px; color: var(--faint); font-size: 14px; white-space: pre-wrap }
 dl { display: grid; grid-template-columns: auto 1fr; gap: 4px 20px; padding-top: 8px;
      font-size: 14px }

@@ -162,11 +162,12 @@ std::string figures_text(const std::vector<Figure>& figures) {
 std::string conditions_text(const Conditions& conditions) {
   std::size_t width = 0;
   for (const auto& [name, value] : conditions) {
-    width = std::max(width, width_of(name));
+    width = std::max(width, width_of(printable(name)));
   }
   std::string out;
   for (const auto& [name, value] : conditions) {
-    out += paragraph(value.empty() ? "-" : printable(value), name + padding(name, width + gap));
+    const std::string label = printable(name);
+    out += paragraph(value.empty() ? "-" : printable(value), label + padding(label, width + gap));
   }
   return out;
 }

@@ -139,9 +139,9 @@ class Survey {
     report.conditions.emplace_back(
         "repeats", fmt::format("{} to {}, after a warm-up", BandwidthMeter::fewest_repeats,
                                BandwidthMeter::most_repeats));
-    const Table both_ways = compare_both_ways();
     const Table up = sweep_sizes(Direction::up, "Up to the card, by the size of a copy");
     const Table down = sweep_sizes(Direction::down, "Down from the card, by the size of a copy");
+    const Table both_ways = compare_both_ways(median(find_peak(up, pageable).bandwidth));
     report.tables = {peak_table(up, down), up, down, sweep_streams(), both_ways};
     report.answer = answer(up, down, both_ways);
 
@@ -278,9 +278,12 @@ class Survey {
     return table;
   }
 
-  Table compare_both_ways() {
+  Table compare_both_ways(double slowest_rate) {
     log::info("measuring both directions");
-    const std::size_t size = largest_ / 2;
+    std::size_t size = largest_ / 2;
+    while (size > mebibyte && !meter_.can_afford(2 * size, slowest_rate)) {
+      size /= 2;
+    }
     Table table{"both_ways", fmt::format("{} each way, in turn and at once", size_label(size)),
                 "GB/s, both directions summed", Table::Chart::bars};
     for (const Mode& mode : {pageable, pinned}) {

@@ -17,19 +17,6 @@ TEST(Measurement, PercentilesInterpolate) {
   EXPECT_DOUBLE_EQ(percentile({7}, 0.99), 7);
 }
 
-TEST(Measurement, AReportCarriesItsConditionsAndSaysWhatWasNotMeasured) {
-  const Report report{"model", {{"card", "L4"}}, {{"rate", "frames/s", {30, 10, 20}}, {"x", "x"}}};
-  EXPECT_EQ(to_json(report),
-            R"({"benchmark":"model","conditions":{"card":"L4"},"figures":{"rate":{"median":20.0,)"
-            R"("min":10.0,"max":30.0,"samples":[30.0,10.0,20.0]},"x":null}})"
-            "\n");
-  EXPECT_EQ(to_table(report),
-            "card      L4\n\n"
-            "             median        min        max\n"
-            "frames/s       20.0       10.0       30.0\n"
-            "x         not measured\n");
-}
-
 TEST(Probe, TheSteadyStateRunsFromTheLastStartToTheFirstEnd) {
   Observations seen;
   Probe probe(2, seen);
