@@ -16,8 +16,7 @@ namespace saccade::bench {
 // Turns sources into ones that start together and never end. It must outlive its readers.
 class Feed {
  public:
-  // With a pace above 0, each source gives that many frames a second, and they take turns evenly.
-  Feed(pipeline::ReaderFactory open_reader, std::size_t sources, double pace);
+  Feed(pipeline::ReaderFactory open_reader, std::size_t sources);
 
   // The source starts again at its end, or after `max_frames` if that is above 0.
   std::unique_ptr<video::Reader> open(const video::ReaderOptions& options, std::int64_t max_frames);
@@ -30,12 +29,10 @@ class Feed {
  private:
   class Reader;
 
-  // Returns the caller's place in the order of arrival.
-  std::size_t wait_for_the_others(const std::function<bool()>& interrupted);
+  void wait_for_the_others(const std::function<bool()>& interrupted);
 
   const pipeline::ReaderFactory open_reader_;
   const std::size_t sources_;
-  const double pace_;
   mutable std::mutex mutex_;
   std::condition_variable started_;
   std::size_t arrived_ = 0;

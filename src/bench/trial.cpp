@@ -76,8 +76,7 @@ class Meter {
         begin_stretch(mark_now(), {});
         phase_ = Phase::measuring;
       }
-    } else if (now - start_.time >= Seconds(options_.seconds) ||
-               (options_.frames > 0 && std::ssize(latencies_ms_) >= options_.frames)) {
+    } else if (now - start_.time >= Seconds(options_.seconds)) {
       end_stretch();
     }
   }
@@ -154,13 +153,15 @@ class MeterSink final : public sink::Sink {
 };
 
 // Opening decoders can take as long as the measuring, and would pass for the bottleneck.
-Statistics without_warm_up(Statistics whole, const Statistics& warm_up) {
-  const double seconds = whole.seconds - warm_up.seconds;
-  const double held_back = whole.held_back * whole.seconds - warm_up.held_back * warm_up.seconds;
-  whole.held_back = seconds > 0 ? std::clamp(held_back / seconds, 0.0, 1.0) : whole.held_back;
-  whole.seconds = seconds;
+pipeline::RunFacts facts_after(const Statistics& warm_up, Statistics whole,
+                               const Resources& resources) {
+  whole.seconds -= warm_up.seconds;
   whole.cpu_seconds -= warm_up.cpu_seconds;
-  return whole;
+  pipeline::RunFacts facts = pipeline::gather_facts(whole, resources);
+  // No source ends, so each is held back whenever it is not decoding.
+  const double open = facts.seconds * static_cast<double>(facts.open_sources);
+  facts.held_back = std::max(1 - total_of(facts.stages, Stage::decode).seconds / open, 0.0);
+  return facts;
 }
 
 // Returns early if anything fails.
@@ -196,7 +197,7 @@ std::vector<SourceOptions> copy_sources(std::span<const SourceOptions> sources, 
 Trial run_trial(std::span<const SourceOptions> sources, const Resources& resources,
                 const TrialOptions& options) {
   sources = sources.first(std::min<std::size_t>(resources.limits.open_sources, sources.size()));
-  Feed feed(resources.open_reader, sources.size(), options.pace);
+  Feed feed(resources.open_reader, sources.size());
   const auto open = [&](const video::ReaderOptions& reader) {
     return feed.open(reader,
                      std::ranges::find(sources, reader.name, &SourceOptions::name)->max_frames);
@@ -210,8 +211,7 @@ Trial run_trial(std::span<const SourceOptions> sources, const Resources& resourc
                              resources.recorder.get());
   const Statistics warm_up = wait_for_phase(running, meter, Phase::measuring);
   const Statistics whole = wait_for_phase(running, meter, Phase::done);
-  const pipeline::RunFacts facts =
-      pipeline::gather_facts(without_warm_up(whole, warm_up), resources);
+  const pipeline::RunFacts facts = facts_after(warm_up, whole, resources);
   const std::optional<double> hidden = resources.recorder->hidden_copy_share();
   running.stop();
   running.wait();

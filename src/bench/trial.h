@@ -22,11 +22,7 @@ struct TrialOptions {
   double warm_up_seconds = 0.25;
   // Of each repeat. It lasts longer only where that is too short for a few batches.
   double seconds = 1;
-  std::int64_t frames = 0;  // Above 0, a repeat also ends once it has this many.
   int repeats = 1;
-  // Above 0, each source offers this many frames a second, as a camera would. Latency then counts
-  // from when a frame was due, so it includes decoding and any backlog.
-  double pace = 0;
   // How many of each file's first frames have their detections kept.
   std::int64_t kept_frames = 0;
 };
