@@ -64,8 +64,9 @@ TEST_F(ConfigFile, EveryKeyReachesItsOption) {
 model: {path: m.onnx, family: yolox, labels: /l.txt, confidence: 0.5, iou: 0.75,
         classes: [person, traffic light], max_detections: 7}
 device: cuda:1
-pipeline: {batch: 8, lanes: 2, max_wait_ms: 1.5, decoder: cpu, transfer: pinned, graph: false,
-           max_open_sources: 3}
+pipeline: {batch: 8, lanes: 2, max_wait_ms: 1.5, decoder: cpu, transfer: mapped, graph: false,
+           max_open_sources: 3, write_combined: true, prefetch: false, completion: callback,
+           host_memory_mb: 500}
 sources:
   - &door {name: door, url: a.mp4, fps: 2, tags: {floor: 3, site: south}}
   - {<<: *door, name: gate, max_frames: 4, tags: {site: }}
@@ -79,7 +80,15 @@ log: {level: debug}
   const Config expected{
       {"", root / "m.onnx", "yolox", "/l.txt", 0.5F, 0.75F, {"person", "traffic light"}, 7},
       {gpu::DeviceChoice::Kind::cuda, 1},
-      {8, 2, 1.5, video::DecoderChoice::cpu, pipeline::Transfer::pinned, false, 3},
+      {8,
+       2,
+       1.5,
+       video::DecoderChoice::cpu,
+       {Memory::mapped, true, false},
+       engine::Completion::callback,
+       false,
+       3,
+       500},
       {"", "", 10, 9, {{"site", "north"}}},
       {{"door", root / "a.mp4", 2, 9, {{"floor", "3"}, {"site", "south"}}},
        {"gate", root / "a.mp4", 2, 4, {}},
@@ -113,6 +122,9 @@ TEST_F(ConfigFile, ErrorsNameTheLineTheKeyAndTheCause) {
       {"pipeline: {batch: 1.5}",
        "1: pipeline.batch: expected auto or a whole number from 1 to 256, got 1.5"},
       {"pipeline: {decoder: []}", "1: pipeline.decoder: expected auto, gpu or cpu, got a list"},
+      {"pipeline: {write_combined: true, transfer: managed}",
+       "1: pipeline.write_combined: only pinned and mapped memory can be write-combined, not "
+       "managed"},
       {"model:\n  iou: 0,5", "2: model.iou: expected a number from 0 to 1, got 0,5"},
       {"model: {iou: nan}", "1: model.iou: expected a number from 0 to 1, got nan"},
       {"model: {name: a, path: b}", "1: model.path: give the model's name or its path, not both"},

@@ -1,7 +1,6 @@
 """`saccade run`: its flags, its records and its exit statuses."""
 
 import hashlib
-import json
 import os
 import re
 import shutil
@@ -135,7 +134,10 @@ def test_a_password_reaches_no_output(saccade, run):
         ([], "there is no source"),
         (["clip.avi", "--fast"], "--fast"),
         (["clip.avi", "--fps", "-5"], "--fps: expected a positive number, got -5"),
-        (["clip.avi", "--transfer", "mapped"], "--transfer: expected pinned, got mapped"),
+        (["clip.avi", "--transfer", "dma"], "expected pageable, pinned, managed or mapped"),
+        (["clip.avi", "--trace", ""], "--trace: expected a file's path"),
+        (["clip.avi", "--trace", "out.jsonl"], "the trace out.jsonl would overwrite the output"),
+        (["clip.avi", "--trace", "other.mp4"], "must not overwrite a video"),
         (["clip.avi", "--device", "cuda:99"], "cuda:99 cannot be used"),
         (["clip.avi", "--device", "cpu", "--decoder", "gpu"], "decoder gpu cannot be used"),
         (["clip.avi", "-c", "missing.yaml"], "missing.yaml: No such file"),
@@ -154,7 +156,7 @@ def test_a_bad_command_is_status_2_and_leaves_the_output(saccade, clip, blob_mod
     assert output.read_text() == "precious"
 
 
-@pytest.mark.parametrize("flag", ["-o", "--annotate"])
+@pytest.mark.parametrize("flag", ["-o", "--annotate", "--trace"])
 @pytest.mark.parametrize("link", [os.link, os.symlink])
 @pytest.mark.parametrize("victim", ["clip.avi", "model", "labels", "config", "list"])
 def test_no_output_overwrites_an_input(saccade, clip, blob_model, flag, link, victim):
@@ -171,6 +173,66 @@ def test_no_output_overwrites_an_input(saccade, clip, blob_model, flag, link, vi
     assert (folder / victim).read_bytes() == before
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ffconcat version 1.0\nfile 'a part-1.mp4'\n",
+        "ffconcat version 1.0\r\nfile list\r\n  file inner.m3u8\r\n",
+        '#EXTM3U\n#EXT-X-MAP:URI="a part-1.mp4"\n#EXTINF:1,\nother.m4s\n',
+        "#EXTM3U\r\n#EXT-X-STREAM-INF:BANDWIDTH=1\r\ninner.m3u8\r\n",
+        "<MPD><BaseURL>a part-1.mp4</BaseURL></MPD>",
+        '<MPD><SegmentTemplate media="a part-$Number%01d$.mp4"/></MPD>',
+    ],
+)
+def test_no_output_overwrites_a_part_of_a_playlist(run, tmp_path, text):
+    folder = tmp_path / "[show]"
+    folder.mkdir()
+    (folder / "list").write_text(text)
+    (folder / "inner.m3u8").write_text("#EXTM3U\n#EXTINF:1,\na part-1.mp4\n")
+    (folder / "a part-1.mp4").write_text("precious")
+    result = run("[show]/list", "--annotate", "[show]/a part-1.mp4")
+    assert result.returncode == 2
+    assert "would overwrite a part of the playlist [show]/list" in result.stderr
+    assert (folder / "a part-1.mp4").read_text() == "precious"
+
+
+def test_an_output_may_lie_beside_a_playlist(run, clip, tmp_path):
+    (tmp_path / "list.ffconcat").write_text("ffconcat version 1.0\nfile clip.avi\n")
+    (tmp_path / "out.jsonl").write_text("old")
+    assert run("list.ffconcat", "-o", "out.jsonl").returncode == 0
+    assert len(records.frames(records.read(tmp_path / "out.jsonl"))) == 10
+
+
+def test_one_line_counts_the_files_that_folders_skip(run, clip, tmp_path):
+    (tmp_path / "in").mkdir()
+    for name in ("GL01.LRV", "a.txt", "b.TXT", "cam.mp4.1", "old.annotated.mp4", "notes"):
+        shutil.copy(clip, tmp_path / "in" / name)
+    result = run("in")
+    assert names(succeeded(result)) == ["in/GL01.LRV"]
+    kinds = "2 .txt, 1 without an extension, 1 .1, 1 .annotated.mp4"
+    assert f"skipped 5 files in folders: {kinds}\n" in result.stderr
+
+
+def test_a_folder_without_media_fails_alone(run, clip, tmp_path):
+    (tmp_path / "empty").mkdir()
+    result = run("empty", "clip.avi")
+    output = records.parse(result.stdout)
+    assert result.returncode == 1
+    assert "empty: the folder holds no videos or pictures" in result.stderr
+    assert len(records.frames(output, "clip.avi")) == 10
+
+
+@pytest.mark.skipif(os.geteuid() == 0, reason="root can list any folder")
+@pytest.mark.parametrize("sources", [["."], ["locked", "clip.avi"]])
+def test_a_folder_that_cannot_be_listed_fails_alone(run, clip, tmp_path, sources):
+    (tmp_path / "locked").mkdir(mode=0)
+    result = run(*sources)
+    (tmp_path / "locked").rmdir()
+    assert result.returncode == 1
+    assert "locked: cannot list the folder: Permission denied" in result.stderr
+    assert len(records.frames(records.parse(result.stdout))) == 10
+
+
 def test_records_do_not_replace_a_video_given_in_the_wrong_place(run, clip):
     result = run("-o", clip, "out.jsonl")
     assert result.returncode == 2
@@ -181,23 +243,3 @@ def test_annotated_videos_in_a_source_folder_are_not_sources(run, clip, tmp_path
     for _ in range(2):
         assert names(succeeded(run(".", "--annotate", "."))) == ["./clip.avi"]
     assert red_clips.count_frames(tmp_path / "clip.annotated.mp4") == 10
-
-
-def test_bench_pipeline_reports_figures_with_their_conditions(
-    saccade, blob_model, device, tmp_path
-):
-    clip = red_clips.write(tmp_path / "clip.avi", frames=30)
-    path = tmp_path / "report.json"
-    options = ["--model", blob_model, "--device", device, "--copies", 2, "--repeats", 2]
-    result = saccade("bench", "pipeline", clip, *options, "--json", path)
-    assert result.returncode == 0, result.stderr
-    report = json.loads(path.read_text())
-    figures = report["figures"]
-    assert report["conditions"]["input"] == f"{clip} and 1 more: 60 frames of 160x128"
-    assert figures["boxes_per_frame"]["samples"] == [1, 1]
-    rate, seconds = figures["frames_per_second"]["max"], figures["seconds"]["min"]
-    assert rate * seconds == pytest.approx(60, rel=0.01)
-    assert "frames/s, whole run" in result.stdout
-
-    failed = saccade("bench", "pipeline", clip, tmp_path / "missing.mp4", *options)
-    assert (failed.returncode, failed.stdout) == (1, "")

@@ -20,7 +20,7 @@ std::vector<SourceOptions> expand(const Names& urls) {
   for (const std::string& url : urls) {
     given.push_back({.url = url});
   }
-  return expand_sources(given, [](const fs::path&) { return false; });
+  return expand_sources(given);
 }
 
 Names names_of(const std::vector<SourceOptions>& sources) {
@@ -47,6 +47,23 @@ TEST(Budget, GivesOneFileTheCoresThatManyWouldShare) {
   EXPECT_EQ(plan_budget(machine, options, 1).decoder_threads, 16);
   EXPECT_EQ(plan_budget(machine, options, 100).decoder_threads, 1);
   EXPECT_EQ(plan_budget(machine, {.max_open_sources = 50}, 100).open_sources, 50);
+}
+
+TEST(Budget, HoldsFewerFramesInFlightInASmallHostPool) {
+  const Budget budget = plan_budget({16, 64 * gigabyte, 80 * gigabyte}, {.host_memory_mb = 200}, 8);
+  EXPECT_EQ(budget.host_pool, 200 * megabyte);
+  EXPECT_EQ(budget.frames_in_flight, 50 * megabyte);
+}
+
+TEST(Budget, KeepsManagedMemoryInsideTheCard) {
+  for (const auto decoder : {video::DecoderChoice::cpu, video::DecoderChoice::automatic}) {
+    const PipelineOptions options{
+        .decoder = decoder, .transfer = {Memory::managed}, .host_memory_mb = 50'000};
+    const Budget budget = plan_budget({16, 64 * gigabyte, 4 * gigabyte}, options, 1000);
+    const std::size_t decoders =
+        decoder == video::DecoderChoice::cpu ? 0 : budget.open_sources * decoder_memory;
+    EXPECT_LT(budget.engine + budget.device_pool + decoders + budget.host_pool, 4 * gigabyte);
+  }
 }
 
 TEST(Url, LosesItsCredentials) {

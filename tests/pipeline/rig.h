@@ -122,7 +122,7 @@ struct Rig : engine::Engine, engine::Lane {
     const auto open = [this](const video::ReaderOptions& options) {
       return std::make_unique<Reader>(*this, std::stoi(options.url));
     };
-    return std::make_unique<Pipeline>(sources, open, *this, outputs, limits);
+    return std::make_unique<Pipeline>(sources, open, *this, outputs, limits, &recorder);
   }
 
   Statistics run() {
@@ -143,6 +143,7 @@ struct Rig : engine::Engine, engine::Lane {
   std::function<void(const sink::FrameResult&)> on_write = [](const sink::FrameResult&) {};
 
   // What happened. Read the maps only once the pipeline has ended.
+  Recorder recorder;
   Gauge open_readers;
   Gauge live_frames;
   std::atomic<int> decoded = 0;
