@@ -21,6 +21,7 @@ HERE = Path(__file__).resolve().parent
 SEEDED = ("yolox-s", "detr-r50")
 FILES = 28
 BATCH = 32
+PREDECODED_STEPS = "fused,pinned,mapped,managed,lanes,graph,network"
 PIPELINE_FIGURES = {
     "frames_per_second": "frames/s",
     "steady_frames_per_second": "frames/s, steady state",
@@ -51,10 +52,19 @@ class Benchmarks:
         chosen = ("--model", self.model, "--device", device or self.options.device)
         return words(self.options.saccade, *arguments, *chosen)
 
-    def bench(self, *arguments: object, device: str | None = None) -> Any:
-        report = self.options.work / "report.json"
-        print(run(self.saccade("bench", *arguments, "--json", report, device=device)), flush=True)
-        return json.loads(report.read_text())["figures"]
+    def report(self, name: str, command: list[str]) -> Any:
+        """Runs the command, and keeps its JSON and its page in the work folder."""
+        stem = self.options.work / f"{self.model.stem}-{name}"
+        paths = words("--json", f"{stem}.json", "--report", f"{stem}.html")
+        print(run(command + paths), flush=True)
+        return json.loads(Path(f"{stem}.json").read_text())
+
+    def bench(self, name: str, *arguments: object, device: str | None = None) -> Any:
+        return self.report(name, self.saccade("bench", *arguments, device=device))
+
+    def note_table(self, label: str, table: Any, key: str, unit: str) -> None:
+        for line in table["lines"]:
+            self.note(f"{label}, {line['key']}: {unit}", line["figures"][key])
 
     def note(self, label: str, figure: Any) -> None:
         self.figures[label] = figure
@@ -84,7 +94,7 @@ class Benchmarks:
             self.note(f"boxes: {key}", value)
 
     def network(self) -> None:
-        figures = self.bench("model", "--batch", self.options.batch)
+        figures = self.bench("network", "model", "--batch", self.options.batch)["figures"]
         self.note("network: frames/s", figures[f"batch_{self.options.batch}_frames_per_second"])
 
     def _torch(self, mode: str) -> None:
@@ -100,15 +110,15 @@ class Benchmarks:
 
     def cpu(self) -> None:
         ours, theirs = "CPU back end: frames/s", "ONNX Runtime: frames/s"
-        self.note(
-            ours, self.bench("model", "--batch", 1, device="cpu")["batch_1_frames_per_second"]
-        )
+        figures = self.bench("cpu", "model", "--batch", 1, device="cpu")["figures"]
+        self.note(ours, figures["batch_1_frames_per_second"])
         self.note(theirs, self.peer("peer_onnxruntime.py", self.model))
         self.note_ratio("CPU back end / ONNX Runtime", ours, theirs)
 
     def _pipeline(self, label: str, video: Path, copies: int) -> None:
+        steps = ("--steps", "configured")
         counts = ("--copies", copies, "--repeats", self.options.repeats)
-        figures = self.bench("pipeline", video, *counts)
+        figures = self.bench(f"files-{copies}", "pipeline", video, *steps, *counts)["figures"]
         for key, name in PIPELINE_FIGURES.items():
             self.note(f"{label}: {name}", figures[key])
 
@@ -117,6 +127,33 @@ class Benchmarks:
 
     def single(self) -> None:
         self._pipeline("one file", self.looped(2 * self.options.loops), 1)
+
+    def _ladder(self, name: str, *arguments: object) -> None:
+        timing = ("--seconds", self.options.seconds, "--repeats", self.options.repeats)
+        video = self.looped(self.options.loops)
+        report = self.bench(name, "pipeline", video, *timing, *arguments)
+        self.note_table(name, report["tables"]["ladder"], "frames_per_second", "frames/s")
+
+    def ladder(self) -> None:
+        self._ladder("ladder")
+
+    def predecoded(self) -> None:
+        self._ladder("predecoded", "--predecoded", "--steps", PREDECODED_STEPS)
+
+    def transfer(self) -> None:
+        command = words(self.options.saccade, "bench", "transfer", "--device", self.options.device)
+        tables = self.report("transfer", command)["tables"]
+        if "peak" not in tables:
+            self.note("transfer: GB/s", None)
+            return
+        self.note_table("up", tables["peak"], "up", "GB/s")
+        self.note_table("down", tables["peak"], "down", "GB/s")
+        self.note_table("both ways", tables["both_ways"], "bandwidth", "GB/s")
+
+    def tune(self) -> None:
+        video = self.looped(self.options.loops)
+        command = self.saccade("tune", video, "--seconds", self.options.tune_seconds)
+        self.note("tuned: frames/s", self.report("tune", command)["figures"]["frames_per_second"])
 
     def loop(self) -> None:
         label, chosen = "Python loop: frames/s", ("--device", self.options.device)
@@ -171,6 +208,10 @@ PARTS: dict[str, Callable[[Benchmarks], None]] = {
     "compile": Benchmarks.compile,
     "many": Benchmarks.many,
     "single": Benchmarks.single,
+    "ladder": Benchmarks.ladder,
+    "predecoded": Benchmarks.predecoded,
+    "transfer": Benchmarks.transfer,
+    "tune": Benchmarks.tune,
     "loop": Benchmarks.loop,
     "start": Benchmarks.start,
     "length": Benchmarks.length,
@@ -212,7 +253,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--batch", type=int, default=BATCH, help="for the network and PyTorch")
     parser.add_argument("--loops", type=int, default=4, help="the length of the files in `many`")
-    parser.add_argument("--repeats", type=int, default=2, help="for `many` and `single`")
+    parser.add_argument("--repeats", type=int, default=2, help="for `saccade bench pipeline`")
+    parser.add_argument("--seconds", type=float, default=1, help="for each repeat of a ladder")
+    parser.add_argument("--tune-seconds", type=float, default=60, help="for `tune`")
     parser.add_argument("--clips", type=int, default=2000, help="the larger count in `clips`")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build" / "bench")
     parser.add_argument("--json", type=Path, help="rewritten after each part")

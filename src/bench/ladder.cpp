@@ -53,7 +53,7 @@ std::vector<Step> plan_ladder(const pipeline::PipelineOptions& configured, bool 
   steps.push_back({Rung::lanes, "lanes", "several lanes", options});
   options.graph = true;
   steps.push_back({Rung::graph, "graph", "CUDA graph", options});
-  options.decoder = video::DecoderChoice::gpu;
+  options.decoder = video::DecoderChoice::automatic;
   steps.push_back({Rung::nvdec, "nvdec", "NVDEC", options});
   return steps;
 }

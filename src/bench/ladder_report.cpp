@@ -303,8 +303,14 @@ std::string what_to_set(const Climb& climb) {
   if (best == nullptr) {
     return "";
   }
-  std::string text = fmt::format("Set `{}` for {:.1f} {}frames/s", settings_of(*best, climb),
-                                 best->frames_per_second(), climb.predecoded ? "pre-decoded " : "");
+  const bool had_a_rival = std::ranges::any_of(climb.steps, [&](const StepResult& result) {
+    return result.trial && result.step.rung != Rung::opencv && &result != best;
+  });
+  const std::string settings = settings_of(*best, climb);
+  std::string text =
+      fmt::format("{} {:.1f} {}frames/s",
+                  had_a_rival ? "Set `" + settings + "` for" : "`" + settings + "` gives",
+                  best->frames_per_second(), climb.predecoded ? "pre-decoded " : "");
   if (const StepResult* usual = measured(climb, Rung::opencv)) {
     text += fmt::format(", {:.1f} times the OpenCV loop",
                         best->frames_per_second() / usual->frames_per_second());

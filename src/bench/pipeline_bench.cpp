@@ -144,11 +144,12 @@ class Climber {
     try {
       if (const std::optional<std::string> cause = refusal(result.step)) {
         result.note = *cause;
-        log::info("{}: not measured: {}", result.step.key, result.note);
       } else {
         measure(result);
-        log::info("{}: {:.1f} frames/s", result.step.key, result.frames_per_second());
       }
+      log::info("{}: {}", result.step.key,
+                result.trial ? fmt::format("{:.1f} frames/s", result.frames_per_second())
+                             : "not measured: " + result.note);
     } catch (const std::exception& error) {
       last_failure_ = std::current_exception();
       result.failed = true;
@@ -201,6 +202,10 @@ class Climber {
     }
     result.trial = run_trial(sources, resources, trial);
     result.note = remarks_on(step, *result.trial, resources);
+    if (step.rung == Rung::nvdec && result.trial->statistics.decoded_on_gpu == 0) {
+      result.trial.reset();
+      result.note = "the card's decoders do not take these sources";
+    }
   }
 
   std::string remarks_on(const Step& step, const Trial& trial, const Resources& resources) const {
@@ -210,6 +215,9 @@ class Climber {
     }
     if (step.rung == Rung::nvdec && options_.predecoded) {
       remarks.emplace_back("it really decodes");
+    }
+    if (step.rung == Rung::nvdec && trial.statistics.decoded_on_cpu > 0) {
+      remarks.push_back(pipeline::decoders_used(trial.statistics));
     }
     if (step.rung == Rung::nvdec && trial.reopened > 0) {
       remarks.push_back(fmt::format("slowed by reopening short sources {} times", trial.reopened));

@@ -19,7 +19,8 @@ TEST(Measurement, PercentilesInterpolate) {
 
 TEST(Probe, TheSteadyStateRunsFromTheLastStartToTheFirstEnd) {
   Observations seen;
-  Probe probe(2, seen);
+  std::atomic<bool> enough = false;
+  Probe probe(2, std::nullopt, seen, enough);
   for (const std::size_t source : {0, 0, 0, 1, 0, 1}) {
     probe.write(frame_of(source));
   }
@@ -32,7 +33,8 @@ TEST(Probe, TheSteadyStateRunsFromTheLastStartToTheFirstEnd) {
 
 TEST(Probe, ThereIsNoSteadyStateWhenASourceEndsBeforeAnotherStarts) {
   Observations seen;
-  Probe probe(2, seen);
+  std::atomic<bool> enough = false;
+  Probe probe(2, std::nullopt, seen, enough);
   probe.write(frame_of(0));
   probe.end({});
   probe.write(frame_of(1));
