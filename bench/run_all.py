@@ -149,6 +149,8 @@ class Benchmarks:
         self.note_table("up", tables["peak"], "up", "GB/s")
         self.note_table("down", tables["peak"], "down", "GB/s")
         self.note_table("both ways", tables["both_ways"], "bandwidth", "GB/s")
+        for name, rate in self.peer("peer_transfer.py").items():
+            self.note(f"PyTorch, pinned, {name}: GB/s", rate)
 
     def tune(self) -> None:
         video = self.looped(self.options.loops)

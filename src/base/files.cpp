@@ -25,15 +25,6 @@ struct FileCloser {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
 
-void append_utf8(std::string& text, char32_t code) {
-  const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<char32_t, 4> leads{0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(leads[trailing] | (code >> (6 * trailing)));
-  for (int index = trailing - 1; index >= 0; --index) {
-    text += static_cast<char>(0x80 | ((code >> (6 * index)) & 0x3F));
-  }
-}
-
 std::string from_utf16(std::string_view bytes, bool big_endian) {
   const auto unit = [&](std::size_t at) {
     const auto high = static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]);

@@ -71,6 +71,11 @@ inline const StageTotal& total_of(const StageTotals& totals, Stage stage) {
   return totals[static_cast<std::size_t>(stage)];
 }
 
+inline double seconds_per_frame(const StageTotals& totals, Stage stage) {
+  const StageTotal& total = total_of(totals, stage);
+  return total.frames > 0 ? total.seconds / static_cast<double>(total.frames) : 0;
+}
+
 struct Timeline {
   struct Track {
     Row row;

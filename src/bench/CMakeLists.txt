@@ -1,1 +1,1 @@
-saccade_library(bench PUBLIC saccade_config)
+saccade_library(bench PUBLIC saccade_config PRIVATE PkgConfig::libav opencv)

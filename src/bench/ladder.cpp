@@ -29,6 +29,14 @@ bool has_our_own_ends(const Step& step) {
   return step.rung != Rung::opencv && step.rung != Rung::nvdec;
 }
 
+// Seconds for a frame. Mapped memory is quickest with one lane, but its crossing is part of the
+// card's work, where no other lane can hide it.
+double slowest_part(const StageTotals& stages) {
+  return std::max({seconds_per_frame(stages, Stage::staging),
+                   seconds_per_frame(stages, Stage::upload),
+                   seconds_per_frame(stages, Stage::compute), 1e-9});
+}
+
 }  // namespace
 
 double StepResult::frames_per_second() const {
@@ -75,8 +83,8 @@ const StepResult* best_transfer(std::span<const StepResult> results) {
     if (!result.trial || (step.rung != Rung::fused && step.rung != Rung::transfer)) {
       return 0.0;
     }
-    return result.frames_per_second() *
-           (step.options.transfer == gpu::TransferOptions{} ? near_tie : 1);
+    return (step.options.transfer == gpu::TransferOptions{} ? near_tie : 1) /
+           slowest_part(result.trial->facts.stages);
   };
   const bool any = std::ranges::any_of(results, [](const StepResult& result) {
     return result.trial && result.step.rung == Rung::transfer;

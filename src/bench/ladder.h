@@ -44,8 +44,8 @@ bool needs_gpu(const Step& step);
 // Such as "pinned, write-combined".
 std::string describe(const gpu::TransferOptions& transfer);
 
-// The fastest of the one-lane steps, or null when no transfer step was measured. Plain pinned
-// memory wins a near tie, because its copies are the ones that more lanes can hide.
+// The one-lane step that will be fastest once lanes overlap its parts, or null when no transfer
+// step was measured. Plain pinned memory wins a near tie.
 const StepResult* best_transfer(std::span<const StepResult> results);
 
 // Holds each measured step to the first of our own. On a GPU, those with our preprocessing and the

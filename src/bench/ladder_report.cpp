@@ -14,18 +14,14 @@ namespace {
 constexpr std::array serial_stages{Stage::staging, Stage::upload,      Stage::preprocess,
                                    Stage::network, Stage::postprocess, Stage::download};
 
-double per_frame(double amount, const StageTotal& total) {
-  return total.frames > 0 ? amount / static_cast<double>(total.frames) : 0;
-}
-
 double ms_per_frame(const StageTotals& stages, Stage stage) {
-  const StageTotal& total = total_of(stages, stage);
-  return per_frame(1e3 * total.seconds, total);
+  return 1e3 * seconds_per_frame(stages, stage);
 }
 
 double bytes_per_frame(const StageTotals& stages, Stage stage) {
   const StageTotal& total = total_of(stages, stage);
-  return per_frame(static_cast<double>(total.bytes), total);
+  return static_cast<double>(total.bytes) /
+         static_cast<double>(std::max<std::int64_t>(total.frames, 1));
 }
 
 double serial_ms_per_frame(const StageTotals& stages) {

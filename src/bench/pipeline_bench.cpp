@@ -10,10 +10,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "bench/clips.h"
+#include "bench/host_ends.h"
 #include "bench/ladder_report.h"
 #include "bench/model_bench.h"
 #include "bench/predecoded.h"
-#include "engine/host_ends.h"
 #include "pipeline/url.h"
 #include "video/demuxer.h"
 
@@ -175,7 +175,7 @@ class Climber {
         step.options, sources, std::make_shared<Recorder>(timeline_spans), options_.fetch_frames};
     if (step.rung == Rung::opencv) {
       options.make_engine = [this](const engine::EngineOptions& for_engine) {
-        return engine::make_host_ends_engine(detector_, device_, for_engine);
+        return make_host_ends_engine(detector_, device_, for_engine);
       };
     }
     return pipeline::make_resources(detector_, device_, options);

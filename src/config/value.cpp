@@ -98,6 +98,7 @@ std::vector<Value> Value::items() const {
     mismatch("a list");
   }
   std::vector<Value> found;
+  found.reserve(node_->children.size());
   for (const Node& child : node_->children) {
     found.emplace_back(child, fmt::format("{}[{}]", path_, found.size()));
   }
@@ -109,6 +110,7 @@ std::vector<Value> Value::members() const {
     mismatch("keys and values");
   }
   std::vector<Value> found;
+  found.reserve(node_->children.size());
   for (const Node& child : node_->children) {
     found.emplace_back(child, path_.empty() ? child.key : path_ + "." + child.key);
   }

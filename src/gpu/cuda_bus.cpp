@@ -129,7 +129,7 @@ class Download final : public Crossing {
     } else if (options_.prefetch) {
       link_.close(stream);
     } else {
-      touch_every_page();
+      link_.fault_in(link_.size());
     }
   }
 
@@ -138,14 +138,6 @@ class Download final : public Crossing {
   }
 
  private:
-  void touch_every_page() const {
-    constexpr std::size_t smallest_page = 4096;
-    const volatile std::uint8_t* bytes = link_.host();
-    for (std::size_t at = 0; at < link_.size(); at += smallest_page) {
-      [[maybe_unused]] const std::uint8_t byte = bytes[at];
-    }
-  }
-
   TransferOptions options_;
   int device_index_;
   DeviceBuffer source_;

@@ -99,6 +99,14 @@ bool Downlink::is_direct() const {
   return options_.mode == Memory::mapped || options_.mode == Memory::managed;
 }
 
+void Downlink::fault_in(std::size_t bytes) const {
+  constexpr std::size_t smallest_page = 4096;
+  const volatile std::uint8_t* data = host_->data;
+  for (std::size_t at = 0; comes_by_faults() && at < bytes; at += smallest_page) {
+    [[maybe_unused]] const std::uint8_t touched = data[at];
+  }
+}
+
 void Downlink::open(StreamView stream) const {
   if (options_.mode == Memory::managed && options_.prefetch) {
     check(prefetch(host_->data, host_->size, device_index_, stream), "prefetch managed memory");

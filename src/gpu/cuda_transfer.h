@@ -49,6 +49,12 @@ class Downlink {
   bool is_direct() const;
   std::uint8_t* direct() const { return host_->data; }
 
+  // Whether the bytes only cross when the host reads them.
+  bool comes_by_faults() const { return options_.mode == Memory::managed && !options_.prefetch; }
+
+  // Makes them cross now, in that case, as reading them would.
+  void fault_in(std::size_t bytes) const;
+
   // These go before and after the writing. They cannot be captured in a graph.
   void open(StreamView stream) const;
   void close(StreamView stream) const;

@@ -13,21 +13,9 @@ namespace {
 template <typename Number>
 std::optional<Number> parse_number(std::string_view text, int base) {
   Number number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number, base);
+  const char* end = text.end();
+  const auto [stop, error] = std::from_chars(text.begin(), end, number, base);
   return error == std::errc{} && stop == end ? std::optional(number) : std::nullopt;
-}
-
-void append_utf8(std::string& text, std::uint32_t code) {
-  if (code < 0x80) {
-    text += static_cast<char>(code);
-    return;
-  }
-  const int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>((0xFF80U >> following) | (code >> (6 * following)));
-  for (int index = following - 1; index >= 0; --index) {
-    text += static_cast<char>(0x80U | ((code >> (6 * index)) & 0x3FU));
-  }
 }
 
 class LiteralReader {

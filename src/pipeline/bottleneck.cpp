@@ -30,10 +30,6 @@ double seconds_in(const RunFacts& facts, Stage stage) {
   return total_of(facts.stages, stage).seconds;
 }
 
-double seconds_per_frame(const RunFacts& facts, Stage stage) {
-  return ratio(seconds_in(facts, stage), static_cast<double>(total_of(facts.stages, stage).frames));
-}
-
 bool cores_are_full(const RunFacts& facts) {
   return facts.cores_used >= saturated * facts.cores;
 }
@@ -91,9 +87,9 @@ double crossing_share(const RunFacts& facts) {
   if (!crosses_in_preprocess(facts)) {
     return 0;
   }
-  const double crossing = seconds_per_frame(facts, Stage::preprocess);
-  return ratio(crossing, crossing + seconds_per_frame(facts, Stage::network) +
-                             seconds_per_frame(facts, Stage::postprocess));
+  const double crossing = seconds_per_frame(facts.stages, Stage::preprocess);
+  return ratio(crossing, crossing + seconds_per_frame(facts.stages, Stage::network) +
+                             seconds_per_frame(facts.stages, Stage::postprocess));
 }
 
 Verdict judge_cuda_lanes(const RunFacts& facts) {

@@ -266,8 +266,9 @@ void Demuxer::note_corruption() {
   last_packet_short_ = corrupt && !stream_.clock_may_jump;
   if ((packet_->flags & AV_PKT_FLAG_KEY) != 0) {
     packets_until_damage_ = 0;
-  } else if (packets_until_damage_ > 0 && --packets_until_damage_ == 0) {
-    met_damage_ = true;
+  } else if (packets_until_damage_ > 0) {
+    --packets_until_damage_;
+    met_damage_ = met_damage_ || packets_until_damage_ == 0;
   }
   if (corrupt && packets_until_damage_ == 0) {
     packets_until_damage_ = seam_packets;

@@ -66,15 +66,21 @@ TEST_F(Ladder, EachRungChangesOneThingAndKeepsTheBatch) {
   EXPECT_TRUE(steps.at("nvdec") == expected);
 }
 
-TEST_F(Ladder, TheBestModeIsPinnedUnlessAnotherIsClearlyFaster) {
+TEST_F(Ladder, TheBestModeIsPinnedUnlessAnotherWillBeClearlyFasterWithLanes) {
+  const auto measure = [&](const std::string& key, double upload_ms, double compute_ms) {
+    Trial& trial = add(key, 1e3 / (upload_ms + compute_ms));
+    spend(trial, Stage::upload, upload_ms);
+    spend(trial, Stage::compute, compute_ms);
+  };
   add("opencv", 9000);
-  add("fused", 500);
+  measure("fused", 5, 1);
   EXPECT_EQ(best_transfer(climb.steps), nullptr);
-  add("pinned", 1000);
-  add("managed", 1040);
+  measure("pinned", 0.8, 1);
+  measure("managed", 0.8, 0.97);
+  measure("mapped", 0, 1.4);
   EXPECT_EQ(best_transfer(climb.steps)->step.key, "pinned");
-  add("mapped", 1060);
-  EXPECT_EQ(best_transfer(climb.steps)->step.key, "mapped");
+  measure("mapped-combined", 0, 0.9);
+  EXPECT_EQ(best_transfer(climb.steps)->step.key, "mapped-combined");
 }
 
 TEST_F(Ladder, OnlyAnotherPreprocessorOrDecoderMayMoveABoxOnAGpu) {

@@ -27,18 +27,16 @@ class CudaNetwork final : public Network {
 
   std::vector<graph::Tensor> run(std::span<const graph::Tensor> inputs) override {
     gpu::use_device(device_index_);
-    std::vector<graph::Tensor> outputs;
-    for (const graph::View& output : program_.plan.outputs) {
-      outputs.push_back({output.shape, std::vector<float>(graph::element_count(output.shape))});
-    }
     start_.record(stream());
     upload(inputs);
     uploaded_.record(stream());
     program_.launch(context_);
     computed_.record(stream());
-    for (std::size_t index = 0; index < outputs.size(); ++index) {
-      gpu::copy_async(outputs[index].reals.data(), address(program_.plan.outputs[index]),
-                      outputs[index].reals.size() * sizeof(float), stream());
+    std::vector<graph::Tensor> outputs;
+    for (const graph::View& output : program_.plan.outputs) {
+      outputs.push_back({output.shape, std::vector<float>(graph::element_count(output.shape))});
+      gpu::copy_async(outputs.back().reals.data(), address(output),
+                      outputs.back().reals.size() * sizeof(float), stream());
     }
     end_.record(stream());
     end_.synchronize();

@@ -32,13 +32,7 @@ void FrameFetch::finish(std::span<const Frame> frames, Timekeeper& timekeeper) c
   ended_.synchronize();
   std::size_t bytes = 0;
   for (std::size_t index = 0; index < frames.size(); ++index) {
-    // Managed pages that nobody prefetched only cross when the host reads them.
-    constexpr std::size_t page = 4096;
-    const bool faults = options_.mode == Memory::managed && !options_.prefetch;
-    const volatile std::uint8_t* pixels = links_[index]->host();
-    for (std::size_t at = 0; faults && at < frames[index].buffer->size; at += page) {
-      [[maybe_unused]] const std::uint8_t touched = pixels[at];
-    }
+    links_[index]->fault_in(frames[index].buffer->size);
     bytes += frames[index].buffer->size;
   }
   timekeeper.record(row_, Stage::fetch, began_, ended_, static_cast<int>(frames.size()), bytes);

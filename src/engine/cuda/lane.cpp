@@ -34,7 +34,7 @@ CudaLane::CudaLane(const LaneSetup& setup, const std::string& name,
       compute_row_{RowKind::stream, name + " compute"},
       timing_costs_(std::move(timing_costs)),
       context_(setup.programs.make_context()),
-      uploader_(setup.options.transfer, device_index_, largest_batch_, name),
+      uploader_(setup.options.transfer, device_index_, largest_batch_, name, setup.upload_order),
       postprocessor_(setup.detector.output, setup.detector.class_ids, largest_batch_),
       host_slots_(largest_batch_ * sizeof(FrameSlot)),
       slots_(host_slots_.size()),
@@ -97,15 +97,25 @@ double CudaLane::measure_timing_cost(const Size& size) const {
 }
 
 std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> frames) {
-  const auto count = static_cast<int>(frames.size());
-  const StageTimer timer(timekeeper_.recorder(), row_, Stage::batch, count);
   gpu::use_device(device_index_);
+  const auto count = static_cast<int>(frames.size());
   Size& size = size_for(frames.size());
   const bool timed = size.until_timed == 0;
   size.until_timed = (timed ? size.timing_period : size.until_timed) - 1;
+  std::vector<std::vector<Detection>> detections;
+  {
+    const StageTimer timer(timekeeper_.recorder(), row_, Stage::batch, count);
+    run(size, timed, frames);
+    detections = read_results(count);
+  }
+  uploader_.report(frames, {host_slots_.data<FrameSlot>(), frames.size()}, timekeeper_);
+  report(size, timed, count);
+  return detections;
+}
 
+void CudaLane::run(const Size& size, bool timed, std::span<const Frame> frames) {
   const std::vector<const std::uint8_t*> addresses = uploader_.send(frames, timekeeper_);
-  const std::span<const FrameSlot> slots = fill_slots(frames, addresses, size.program->plan.batch);
+  fill_slots(frames, addresses, size.program->plan.batch);
   const gpu::StreamView stream = context_.stream.view();
   results_.open(stream);
   uploader_.precede(context_.stream, frames);
@@ -117,7 +127,6 @@ std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> fram
     uploader_.precede(fetch_->stream(), frames);
     fetch_->start(frames, addresses);
   }
-
   if (signal_) {
     signal_->await(stream);
   } else {
@@ -126,12 +135,19 @@ std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> fram
   if (fetch_) {
     fetch_->finish(frames, timekeeper_);
   }
-  uploader_.report(frames, slots, timekeeper_);
-  report(size, timed, count);
-  std::vector<std::vector<Detection>> detections(count);
-  for (int index = 0; index < count; ++index) {
+}
+
+std::vector<std::vector<Detection>> CudaLane::read_results(int frames) const {
+  const TimePoint begin = std::chrono::steady_clock::now();
+  std::vector<std::vector<Detection>> detections(frames);
+  for (int index = 0; index < frames; ++index) {
     detections[index] =
         postprocessor_.read(reinterpret_cast<const std::byte*>(results_.host()), index);
+  }
+  if (Recorder* recorder = timekeeper_.recorder();
+      recorder != nullptr && results_.comes_by_faults()) {
+    recorder->record(row_, {Stage::download, begin, std::chrono::steady_clock::now(), frames,
+                            postprocessor_.result_bytes(frames)});
   }
   return detections;
 }
@@ -145,9 +161,8 @@ CudaLane::Size& CudaLane::size_for(std::size_t frames) {
   throw Error("a lane was given more frames than its largest batch");
 }
 
-std::span<const FrameSlot> CudaLane::fill_slots(std::span<const Frame> frames,
-                                                std::span<const std::uint8_t* const> addresses,
-                                                int batch) {
+void CudaLane::fill_slots(std::span<const Frame> frames,
+                          std::span<const std::uint8_t* const> addresses, int batch) {
   const std::span slots(host_slots_.data<FrameSlot>(), batch);
   std::fill(slots.begin() + std::ssize(frames), slots.end(), FrameSlot{});
   for (std::size_t index = 0; index < frames.size(); ++index) {
@@ -157,7 +172,6 @@ std::span<const FrameSlot> CudaLane::fill_slots(std::span<const Frame> frames,
     }
     slots[index] = make_slot(picture, input_);
   }
-  return slots;
 }
 
 void CudaLane::enqueue(const Program& program, bool timed) const {
@@ -176,7 +190,8 @@ void CudaLane::enqueue(const Program& program, bool timed) const {
     work();
   };
   stage([&] {
-    gpu::copy_async(slots_.data(), host_slots_.data(), plan.batch * sizeof(FrameSlot), stream);
+    // A copy engine would make the whole graph wait behind other lanes' uploads.
+    gpu::launch_copy(slots_.data(), host_slots_.data(), plan.batch * sizeof(FrameSlot), stream);
     kernels::launch_preprocess(
         slots_.data<FrameSlot>(), plan.batch, input_,
         {program.address<void>(context_, plan.image.storage), plan.image.block, plan.image.pitch},
@@ -209,7 +224,8 @@ void CudaLane::report(const Size& size, bool timed, int frames) const {
   // What kernels write straight into host memory is only the boxes, which is less.
   const std::size_t bytes = postprocessor_.result_bytes(size.program->plan.batch);
   timekeeper_.record(compute_row_, Stage::compute, began_, finished_, frames);
-  for (std::size_t index = 0; timed && index < stages.size(); ++index) {
+  const std::size_t on_card = stages.size() - (results_.comes_by_faults() ? 1 : 0);
+  for (std::size_t index = 0; timed && index < on_card; ++index) {
     const bool last = index + 1 == stages.size();
     timekeeper_.record(compute_row_, stages[index], stage_starts_[index],
                        last ? finished_ : stage_starts_[index + 1], frames, last ? bytes : 0);

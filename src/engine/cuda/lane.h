@@ -21,6 +21,7 @@ struct LaneSetup {
   const gpu::Device& device;
   const EngineOptions& options;
   Timekeeper& timekeeper;
+  UploadOrder& upload_order;
 };
 
 class CudaLane final : public Lane {
@@ -49,12 +50,14 @@ class CudaLane final : public Lane {
   void add_size(const Program& program, bool as_graph);
   double measure_timing_cost(const Size& size) const;
   Size& size_for(std::size_t frames);
-  std::span<const FrameSlot> fill_slots(std::span<const Frame> frames,
-                                        std::span<const std::uint8_t* const> addresses, int batch);
+  void fill_slots(std::span<const Frame> frames, std::span<const std::uint8_t* const> addresses,
+                  int batch);
 
   // All of a batch's work, from the table of frames going up to the boxes coming down.
   void enqueue(const Program& program, bool timed) const;
   void launch(const Size& size, bool timed) const;
+  void run(const Size& size, bool timed, std::span<const Frame> frames);
+  std::vector<std::vector<Detection>> read_results(int frames) const;
   void report(const Size& size, bool timed, int frames) const;
 
   int device_index_;

@@ -34,7 +34,7 @@ struct Layer {
 // Each candidate takes half a second to compile. cuDNN's first choice is close to the best but for
 // large, thin layers, and only in large layers does a better one save time that matters.
 int candidates_for(const kernels::ConvShape& shape) {
-  constexpr std::size_t large_output = std::size_t{8} << 20;
+  constexpr std::size_t large_output = std::size_t{16} << 20;
   return shape.output.dense().bytes() >= large_output ? 2 : 1;
 }
 

@@ -1,6 +1,7 @@
 #include "engine/cuda/uploader.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/stage_timer.h"
 
@@ -18,8 +19,9 @@ int count_on_host(std::span<const Frame> frames) {
 }  // namespace
 
 Uploader::Uploader(const gpu::TransferOptions& options, int device_index, int largest_batch,
-                   const std::string& lane_name)
+                   const std::string& lane_name, UploadOrder& order)
     : write_combined_(options.write_combined),
+      order_(options.mode == Memory::pinned ? &order : nullptr),
       lane_row_{RowKind::lane, lane_name},
       row_{RowKind::stream, lane_name + " upload"} {
   links_.reserve(largest_batch);
@@ -49,6 +51,13 @@ std::vector<const std::uint8_t*> Uploader::send(std::span<const Frame> frames,
     for_each_on_host([](gpu::Uplink& link, const Buffer& buffer, auto&) { link.stage(buffer); });
   }
   const ProfilerRange range(Stage::upload);
+  std::unique_lock<std::mutex> turn;
+  if (order_ != nullptr) {
+    turn = std::unique_lock(order_->mutex);
+    if (cudaEvent_t previous = std::exchange(order_->last_ended, ended_.get())) {
+      stream_.wait(previous);
+    }
+  }
   began_.record(stream_.view());
   for_each_on_host([&](gpu::Uplink& link, const Buffer& buffer, const std::uint8_t*& address) {
     address = link.send(buffer, stream_.view());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -10,11 +11,18 @@
 
 namespace saccade::engine::cuda {
 
+// Makes lanes upload one after another. Side by side they would all finish late together, and the
+// bus would then idle while they all computed.
+struct UploadOrder {
+  std::mutex mutex;
+  cudaEvent_t last_ended = nullptr;
+};
+
 // Gets one lane's frames to where kernels can read them, on a stream of its own.
 class Uploader {
  public:
   Uploader(const gpu::TransferOptions& options, int device_index, int largest_batch,
-           const std::string& lane_name);
+           const std::string& lane_name, UploadOrder& order);
 
   // Returns each frame's buffer as the card sees it. The work that read the last batch must have
   // finished.
@@ -29,6 +37,7 @@ class Uploader {
 
  private:
   bool write_combined_;
+  UploadOrder* order_;  // Null unless a copy engine does all the work.
   Row lane_row_;
   Row row_;
   gpu::Stream stream_;

@@ -1,4 +1,4 @@
-#include "engine/host_ends.h"
+#include "bench/host_ends.h"
 
 #include <algorithm>
 #include <array>
@@ -8,8 +8,9 @@
 #include "engine/cpu/preprocess.h"
 #include "engine/network.h"
 #include "model/detector.h"
+#include "video/scaler.h"
 
-namespace saccade::engine {
+namespace saccade::bench {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -26,19 +27,6 @@ bool suits_opencv(const Picture& picture) {
          (picture.matrix == ColorMatrix::bt601 || picture.matrix == ColorMatrix::bt709);
 }
 
-// cv::Mat has no read-only form.
-cv::Mat view_of(const Plane& plane, cv::Size size) {
-  return {size, CV_8U, const_cast<std::uint8_t*>(plane.data),
-          static_cast<std::size_t>(plane.pitch)};
-}
-
-// From red, green and blue to luma and the two colour differences.
-cv::Matx33d encoding(double red, double blue) {
-  const double green = 1 - red - blue;
-  const cv::Matx33d differences(red, green, blue, -red, -green, 1 - blue, 1 - red, -green, -blue);
-  return cv::Matx33d::diag({1, 0.5 / (1 - blue), 0.5 / (1 - red)}) * differences;
-}
-
 // Keeps its pictures between frames, so that it allocates nothing once it has seen their size.
 class Preprocessor {
  public:
@@ -53,7 +41,7 @@ class Preprocessor {
     }
     if (!suits_opencv(slot.picture)) {
       interleaved_.create(size, CV_32FC3);
-      cpu::preprocess(slot, format_, {.pitch = channels}, interleaved_.ptr<float>());
+      engine::cpu::preprocess(slot, format_, {.pitch = channels}, interleaved_.ptr<float>());
       cv::split(interleaved_, planes.data());
       return;
     }
@@ -67,30 +55,36 @@ class Preprocessor {
   }
 
  private:
+  // With swscale, as cv::VideoCapture does.
   void convert(const Picture& picture) {
-    const cv::Size size(picture.width, picture.height);
-    // OpenCV's I420 must be one block with no padding, which would take a copy of every plane.
-    const std::array halves{view_of(picture.planes[1], size / 2),
-                            view_of(picture.planes[2], size / 2)};
-    cv::merge(halves.data(), halves.size(), chroma_);
-    cv::cvtColorTwoPlane(view_of(picture.planes[0], size), chroma_, rgb_, cv::COLOR_YUV2RGB_NV12);
+    constexpr int padding = 64;
+    video::Layout from{AV_PIX_FMT_YUV420P, picture.width, picture.height};
+    for (int index = 0; index < channels; ++index) {
+      from.data[index] = const_cast<std::uint8_t*>(picture.planes[index].data);
+      from.pitch[index] = picture.planes[index].pitch;
+    }
+    wide_rgb_.create(picture.height, (picture.width / padding + 1) * padding, CV_8UC3);
+    rgb_ = wide_rgb_.colRange(0, picture.width);
+    scaler_.convert(from,
+                    {AV_PIX_FMT_RGB24,
+                     picture.width,
+                     picture.height,
+                     {rgb_.data},
+                     {static_cast<int>(rgb_.step)}},
+                    picture.matrix, false);
   }
 
   void letterbox(const FrameSlot& slot) {
     const Placement& place = slot.placement;
     cv::resize(rgb_, resized_, {place.width, place.height}, 0, 0, cv::INTER_LINEAR);
-    if (slot.picture.matrix == ColorMatrix::bt709) {
-      // OpenCV takes all YUV for BT.601. Mending that is cheapest on the small picture.
-      cv::transform(resized_, resized_, to_bt709_);
-    }
     cv::copyMakeBorder(resized_, padded_, place.top, format_.height - place.top - place.height,
                        place.left, format_.width - place.left - place.width, cv::BORDER_CONSTANT,
                        cv::Scalar::all(format_.padding));
   }
 
   InputFormat format_;
-  cv::Matx33d to_bt709_ = encoding(0.2126, 0.0722).inv() * encoding(0.299, 0.114);
-  cv::Mat chroma_;
+  video::Scaler scaler_{video::Scaler::Quality::quick};
+  cv::Mat wide_rgb_;
   cv::Mat rgb_;
   cv::Mat resized_;
   cv::Mat padded_;
@@ -98,10 +92,10 @@ class Preprocessor {
   cv::Mat interleaved_;
 };
 
-class HostEndsEngine final : public Engine, Lane {
+class HostEndsEngine final : public engine::Engine, engine::Lane {
  public:
   HostEndsEngine(const model::Detector& detector, const std::optional<gpu::Device>& device,
-                 const EngineOptions& options)
+                 const engine::EngineOptions& options)
       : batch_(std::max(options.batch, 1)),
         input_(detector.input),
         output_(detector.output),
@@ -109,7 +103,7 @@ class HostEndsEngine final : public Engine, Lane {
         score_output_(detector.score_output),
         box_output_(detector.box_output),
         recorder_(options.recorder),
-        network_(make_network(detector.graph, batch_, device)),
+        network_(engine::make_network(detector.graph, batch_, device)),
         preprocessor_(input_),
         tensor_{.shape = {batch_, channels, input_.height, input_.width}} {
     tensor_.reals.resize(graph::element_count(tensor_.shape));
@@ -117,7 +111,7 @@ class HostEndsEngine final : public Engine, Lane {
 
   std::vector<int> batch_sizes() const override { return {batch_}; }
   int lane_count() const override { return 1; }
-  Lane& lane(int /*index*/) override { return *this; }
+  engine::Lane& lane(int /*index*/) override { return *this; }
 
   std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) override {
     const int count = static_cast<int>(frames.size());
@@ -185,17 +179,17 @@ class HostEndsEngine final : public Engine, Lane {
   std::shared_ptr<Recorder> recorder_;
   Row host_row_{RowKind::lane, "lane 0"};
   Row stream_row_{RowKind::stream, "lane 0 compute"};
-  std::unique_ptr<Network> network_;
+  std::unique_ptr<engine::Network> network_;
   Preprocessor preprocessor_;
   graph::Tensor tensor_;
 };
 
 }  // namespace
 
-std::unique_ptr<Engine> make_host_ends_engine(const model::Detector& detector,
-                                              const std::optional<gpu::Device>& device,
-                                              const EngineOptions& options) {
+std::unique_ptr<engine::Engine> make_host_ends_engine(const model::Detector& detector,
+                                                      const std::optional<gpu::Device>& device,
+                                                      const engine::EngineOptions& options) {
   return std::make_unique<HostEndsEngine>(detector, device, options);
 }
 
-}  // namespace saccade::engine
+}  // namespace saccade::bench

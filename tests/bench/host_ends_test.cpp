@@ -1,4 +1,4 @@
-#include "engine/host_ends.h"
+#include "bench/host_ends.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 #include "model/detector.h"
 #include "support/random_picture.h"
 
-namespace saccade::engine {
+namespace saccade::bench {
 namespace {
 
 // Each of its 16 cells gives a box whose score is the mean of one channel there.
@@ -64,7 +64,7 @@ TEST(HostEnds, GivesTheNetworkWhatOurOwnPreprocessingDoes) {
                            ->lane(0)
                            .detect(frames);
     const auto expected =
-        make_engine(detector, {}, {.batch = 5, .lanes = 1})->lane(0).detect(frames);
+        engine::make_engine(detector, {}, {.batch = 5, .lanes = 1})->lane(0).detect(frames);
     for (std::size_t index = 0; index < frames.size(); ++index) {
       SCOPED_TRACE(testing::Message() << "channel " << channel << ", frame " << index);
       expect_within_two_levels(found.at(index), expected.at(index));
@@ -77,4 +77,4 @@ TEST(HostEnds, GivesTheNetworkWhatOurOwnPreprocessingDoes) {
 }
 
 }  // namespace
-}  // namespace saccade::engine
+}  // namespace saccade::bench
