@@ -29,6 +29,7 @@ header { margin: 0 2% 28px }
 h1 { margin: 0; font-size: 15px; font-weight: 500; color: var(--faint) }
 h1 b { color: var(--accent) }
 h1, h2, p, li, dd { overflow-wrap: anywhere }
+code { font-size: 0.85em; }
 .answer { margin: 12px 0 0; font-size: clamp(18px, 3vw, 23px); line-height: 1.4; font-weight: 500;
           white-space: pre-wrap }
 section { margin: 16px 0; padding: 18px clamp(4px, 1vw, 12px); background: var(--card);
@@ -56,10 +57,22 @@ dd { margin: 0 }
 </style>
 )";
 
+// The text between each pair of backticks becomes code.
+std::string with_code(std::string html) {
+  for (std::size_t open = html.find('`'); open != html.npos; open = html.find('`', open)) {
+    const std::size_t close = html.find('`', open + 1);
+    if (close == html.npos) {
+      break;
+    }
+    html.replace(close, 1, "</code>").replace(open, 1, "<code>");
+  }
+  return html;
+}
+
 std::string escaped_lines(std::string_view text) {
   std::vector<std::string> lines = split_lines(text);
   for (std::string& line : lines) {
-    line = escaped(line);
+    line = with_code(escaped(line));
   }
   return join(lines, "\n");
 }

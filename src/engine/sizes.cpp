@@ -37,8 +37,9 @@ Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory) {
         lanes * batch > 1 ? "lower pipeline.batch or pipeline.lanes" : "use a smaller model"));
   }
   Sizes sizes{{}, lanes};
-  // Each size costs seconds on the first start, and small batches are cheap to pad.
-  for (const int smaller : {1, 4, 16}) {
+  // Each size costs seconds on the first start. NVDEC is faster beside small batches than beside
+  // large ones, so the small sizes are the ones to have.
+  for (const int smaller : {1, 4, 8}) {
     if (options.batch == 0 && smaller < batch) {
       sizes.batches.push_back(smaller);
     }

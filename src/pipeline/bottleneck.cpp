@@ -49,7 +49,20 @@ std::string decoder_advice(const RunFacts& facts) {
              : "use smaller pictures or HEVC, which the card's decoders take faster";
 }
 
+std::string bus_advice(const RunFacts& facts) {
+  if (facts.transfer.mode != Memory::pinned) {
+    return "try --transfer pinned; `saccade bench pipeline` compares the modes";
+  }
+  return "decode on the card (--decoder auto), so that frames cross compressed";
+}
+
 Verdict judge_sources(const RunFacts& facts) {
+  // A decoder that writes managed memory waits for its pages, which shows as slow decoding.
+  if (facts.on_gpu && !facts.mostly_nvdec && facts.transfer.mode == Memory::managed) {
+    return {Bottleneck::bus,
+            "decoding could not keep up while its buffers moved to and from the card",
+            bus_advice(facts)};
+  }
   if (cores_are_full(facts)) {
     const bool could_use_nvdec = facts.on_gpu && !facts.mostly_nvdec;
     return {Bottleneck::cpu, cores_in_use(facts) + ", and decoding could not keep up",
@@ -73,13 +86,6 @@ Verdict judge_outputs(const RunFacts& facts) {
           annotating > busy_share(facts, Stage::write)
               ? "annotate fewer frames (--fps), or leave out --annotate"
               : "write to a faster disk, or speed up the program that reads the records"};
-}
-
-std::string bus_advice(const RunFacts& facts) {
-  if (facts.transfer.mode != Memory::pinned) {
-    return "try --transfer pinned; `saccade bench pipeline` compares the modes";
-  }
-  return "decode on the card (--decoder auto), so that frames cross compressed";
 }
 
 // Of the time that the card computes, the share that really goes into reading over the bus.

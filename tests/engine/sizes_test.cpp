@@ -17,7 +17,7 @@ DeviceMemory card(std::size_t free, std::size_t each_frame) {
 }
 
 TEST(Sizes, ALargeCardGetsSeveralBatchSizesAndLanes) {
-  EXPECT_EQ(choose_sizes({}, card(80'000, 25)), (Sizes{{1, 4, 16, 32}, 3}));
+  EXPECT_EQ(choose_sizes({}, card(80'000, 25)), (Sizes{{1, 4, 8, 32}, 3}));
 }
 
 TEST(Sizes, ASmallCardKeepsTwoLanesBeforeALargeBatch) {

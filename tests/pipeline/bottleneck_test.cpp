@@ -54,6 +54,13 @@ TEST_F(GpuRun, BlamesTheCpuForDecodingOnlyWhenNoCoresAreLeft) {
   EXPECT_TRUE(advises("--decoder auto"));
 }
 
+TEST_F(GpuRun, BlamesTheBusWhenDecodersWaitForManagedMemory) {
+  facts.held_back = 0.02;
+  facts.transfer.mode = Memory::managed;
+  EXPECT_EQ(named(), "bus");
+  EXPECT_TRUE(advises("--transfer pinned"));
+}
+
 TEST_F(GpuRun, BlamesTheBusierOfTheBusAndTheCard) {
   set(Stage::upload, 0.5, 12, 1000);
   EXPECT_EQ(named(), "GPU");
