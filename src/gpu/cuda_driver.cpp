@@ -88,13 +88,7 @@ std::shared_ptr<Buffer> driver::allocate(Memory memory, std::size_t bytes, int d
 
 void driver::return_to_host(const Buffer& buffer, int device_index) {
   use_device(device_index);
-  // Ending the sharing keeps one copy: the one in the preferred place.
   constexpr const char* action = "return managed memory to the host";
-  for (const cudaMemoryAdvise advice :
-       {cudaMemAdviseSetPreferredLocation, cudaMemAdviseUnsetReadMostly,
-        cudaMemAdviseUnsetPreferredLocation}) {
-    check(advise(buffer.data, buffer.size, advice, cudaCpuDeviceId), action);
-  }
   check(prefetch(buffer.data, buffer.size, cudaCpuDeviceId, cudaStreamPerThread), action);
   check(cudaStreamSynchronize(cudaStreamPerThread), action);
 }

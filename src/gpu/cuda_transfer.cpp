@@ -69,10 +69,8 @@ bool Uplink::is_deferred(const Buffer& buffer) const {
 const std::uint8_t* Uplink::send(const Buffer& buffer, StreamView stream) {
   std::uint8_t* source = options_.write_combined ? staging_.data<std::uint8_t>() : buffer.data;
   if (buffer.memory == Memory::managed && !options_.write_combined) {
-    // The card then gets a copy. Were the pages to move, a decoder that still needs the frame as a
-    // reference would fault every one of them back.
-    check(advise(source, buffer.size, cudaMemAdviseSetReadMostly, device_index_),
-          "share managed memory");
+    // A decoder faults back the pages of a frame that it still refers to. Sharing them with
+    // cudaMemAdviseSetReadMostly would avoid that, but slows decoding several times more.
     if (options_.prefetch) {
       check(prefetch(source, buffer.size, device_index_, stream), "prefetch managed memory");
     }

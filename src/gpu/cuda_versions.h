@@ -19,17 +19,9 @@ inline cudaError_t prefetch(const void* data, std::size_t bytes, int place, cuda
   return cudaMemPrefetchAsync(data, bytes, location_of(place), 0, stream);
 }
 #else
-inline int location_of(int place) {
-  return place;
-}
-
 inline cudaError_t prefetch(const void* data, std::size_t bytes, int place, cudaStream_t stream) {
   return cudaMemPrefetchAsync(data, bytes, place, stream);
 }
 #endif
-
-inline cudaError_t advise(const void* data, std::size_t bytes, cudaMemoryAdvise advice, int place) {
-  return cudaMemAdvise(data, bytes, advice, location_of(place));
-}
 
 }  // namespace saccade::gpu

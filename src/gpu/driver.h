@@ -15,7 +15,7 @@ Device open_device(int index);
 // Any kind but pageable. It is freed with the last reference.
 std::shared_ptr<Buffer> allocate(Memory memory, std::size_t bytes, int device_index);
 
-// Drops the card's copy of a managed buffer, and lets the CPU write it without faults.
+// Moves a managed buffer's pages back in bulk, so that the CPU writes it without faults.
 void return_to_host(const Buffer& buffer, int device_index);
 
 }  // namespace saccade::gpu::driver

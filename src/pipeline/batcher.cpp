@@ -6,7 +6,9 @@
 namespace saccade::pipeline {
 
 Batcher::Batcher(std::vector<int> sizes, Clock::duration max_wait)
-    : sizes_(std::move(sizes)), max_wait_(max_wait) {}
+    : sizes_(std::move(sizes)),
+      enough_(sizes_[sizes_.size() - (sizes_.size() > 2 ? 2 : 1)]),
+      max_wait_(max_wait) {}
 
 void Batcher::add(Job job, Clock::time_point now) {
   const std::size_t source = job.result.source->id;
@@ -18,10 +20,6 @@ void Batcher::add(Job job, Clock::time_point now) {
   ++waiting_;
 }
 
-bool Batcher::full() const {
-  return std::cmp_greater_equal(waiting_, sizes_.back());
-}
-
 std::optional<Clock::time_point> Batcher::deadline() const {
   std::optional<Clock::time_point> earliest;
   for (const auto& [source, queue] : queues_) {
@@ -31,7 +29,7 @@ std::optional<Clock::time_point> Batcher::deadline() const {
 }
 
 bool Batcher::due(Clock::time_point now, bool device_idle) const {
-  return waiting_ > 0 && (device_idle || full() || *deadline() <= now);
+  return waiting_ > 0 && (device_idle || has_enough() || *deadline() <= now);
 }
 
 std::vector<Job> Batcher::take() {
@@ -56,7 +54,7 @@ std::size_t Batcher::padded_size(std::size_t count) const {
 }
 
 std::size_t Batcher::best_count() const {
-  if (full()) {
+  if (std::cmp_greater_equal(waiting_, sizes_.back())) {
     return sizes_.back();
   }
   const auto larger = std::upper_bound(sizes_.begin(), sizes_.end(), static_cast<int>(waiting_));
@@ -65,7 +63,7 @@ std::size_t Batcher::best_count() const {
   }
   const std::size_t smaller = *std::prev(larger);
   const bool pads_little = 4 * waiting_ >= 3 * static_cast<std::size_t>(*larger);
-  const bool would_leave_most = 2 * smaller < waiting_;
+  const bool would_leave_most = 2 * smaller < waiting_ && !has_enough();
   return pads_little || would_leave_most ? waiting_ : smaller;
 }
 

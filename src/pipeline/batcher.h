@@ -30,7 +30,10 @@ class Batcher {
   void add(Job job, Clock::time_point now);
 
   std::size_t waiting() const { return waiting_; }
-  bool full() const;
+
+  // Whether a free lane should not wait for more. Given a choice of sizes that is short of the
+  // largest: large batches slow NVDEC down, and they form by themselves once no lane is free.
+  bool has_enough() const { return waiting_ >= enough_; }
 
   // When the frame that has waited longest must leave.
   std::optional<Clock::time_point> deadline() const;
@@ -52,6 +55,7 @@ class Batcher {
   std::size_t best_count() const;
 
   std::vector<int> sizes_;
+  std::size_t enough_;
   Clock::duration max_wait_;
   std::map<std::size_t, std::deque<Entry>> queues_;  // By source. None is empty.
   std::deque<std::size_t> turns_;

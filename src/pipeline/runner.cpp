@@ -42,7 +42,7 @@ void Runner::submit(Job job) {
   }
   batcher_.add(std::move(job), Clock::now());
   // In between, the watching lane already sleeps until the first frame's deadline.
-  const bool wake = batcher_.waiting() == 1 || batcher_.full();
+  const bool wake = batcher_.waiting() == 1 || batcher_.has_enough();
   lock.unlock();
   if (wake) {
     changed_.notify_one();

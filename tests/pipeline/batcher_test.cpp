@@ -35,6 +35,17 @@ TEST(Batcher, SendsAFullBatchAtOnce) {
   EXPECT_TRUE(batcher.due(start, false));
 }
 
+TEST(Batcher, GivesFreeLanesTheSecondLargestSizeRatherThanPadTheLargest) {
+  Batcher batcher({1, 4, 8, 32}, 5ms);
+  for (int waiting = 1; waiting <= 18; ++waiting) {
+    batcher.add(job_of(0, waiting), start);
+    EXPECT_EQ(batcher.due(start, false), waiting >= 8);
+  }
+  EXPECT_EQ(batcher.take().size(), 8);
+  EXPECT_EQ(batcher.take().size(), 8);
+  EXPECT_FALSE(batcher.due(start, false));
+}
+
 TEST(Batcher, SendsPartialBatchAtTheOldestFramesDeadline) {
   Batcher batcher({8}, 5ms);
   batcher.add(job_of(7), start);
