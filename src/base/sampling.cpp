@@ -15,8 +15,6 @@ AxisMap map_axis(int stored_length, int placed_length, bool flip) {
     axis.origin = axis.last * one - axis.origin;
     axis.step = -axis.step;
   }
-  // Makes find_taps round its weight to the nearest.
-  axis.origin += one >> (weight_bits + 1);
   return axis;
 }
 

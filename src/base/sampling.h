@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 
@@ -73,10 +74,12 @@ struct Taps {
 };
 
 SACCADE_HOST_DEVICE inline Taps find_taps(const AxisMap& axis, int index) {
-  const std::int64_t position = axis.origin + index * axis.step;
-  const auto first = static_cast<int>(position >> position_bits);
-  const auto fraction = static_cast<std::uint32_t>(position);
-  const auto weight = static_cast<int>(fraction >> (position_bits - weight_bits));
+  // cv::resize holds the position in a float, which decides how its weights round.
+  constexpr float unit = 1.0F / static_cast<float>(std::int64_t{1} << position_bits);
+  const float position = static_cast<float>(axis.origin + index * axis.step) * unit;
+  const float whole = floorf(position);
+  const auto first = static_cast<int>(whole);
+  const auto weight = static_cast<int>(rintf((position - whole) * (1 << weight_bits)));
   const auto inside = [&](int pixel) {
     return pixel < 0 ? 0 : pixel > axis.last ? axis.last : pixel;
   };
