@@ -58,6 +58,14 @@ void Event::record(StreamView stream) const {
   check(cudaEventRecordWithFlags(get(), stream, flags), "record an event");
 }
 
+bool Event::is_done() const {
+  const cudaError_t status = cudaEventQuery(get());
+  if (status != cudaErrorNotReady) {
+    check(status, "query an event");
+  }
+  return status == cudaSuccess;
+}
+
 void Event::synchronize() const {
   check(cudaEventSynchronize(get()), "finish the work before an event");
 }

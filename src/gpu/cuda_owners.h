@@ -52,6 +52,7 @@ class Event {
 
   cudaEvent_t get() const { return event_.get(); }
   void record(StreamView stream) const;
+  bool is_done() const;
   void synchronize() const;
   float milliseconds_since(const Event& start) const;
 

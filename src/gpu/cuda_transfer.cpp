@@ -34,6 +34,9 @@ void Uplink::stage(const Buffer& buffer) {
   if (options_.write_combined) {
     copy_to_staging(buffer);
   }
+  if (buffer.memory != Memory::managed && !is_deferred(buffer)) {
+    make_room_on_card(buffer.size);
+  }
 }
 
 void Uplink::copy_to_staging(const Buffer& buffer) {
@@ -97,12 +100,14 @@ bool Downlink::is_direct() const {
   return options_.mode == Memory::mapped || options_.mode == Memory::managed;
 }
 
-void Downlink::fault_in(std::size_t bytes) const {
+std::chrono::nanoseconds Downlink::fault_in(std::size_t bytes) const {
+  const auto start = std::chrono::steady_clock::now();
   constexpr std::size_t smallest_page = 4096;
   const volatile std::uint8_t* data = host_->data;
   for (std::size_t at = 0; comes_by_faults() && at < bytes; at += smallest_page) {
     [[maybe_unused]] const std::uint8_t touched = data[at];
   }
+  return std::chrono::steady_clock::now() - start;
 }
 
 void Downlink::open(StreamView stream) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -16,7 +17,7 @@ class Uplink {
  public:
   Uplink(const TransferOptions& options, int device_index);
 
-  // The CPU's part: with write-combined staging, copies the buffer there. Otherwise nothing.
+  // The CPU's part: makes room on the card, and fills the write-combined staging if there is any.
   void stage(const Buffer& buffer);
 
   // Enqueues what the buffer's kind of memory needs, and returns its address on the card. Mapped
@@ -52,8 +53,8 @@ class Downlink {
   // Whether the bytes only cross when the host reads them.
   bool comes_by_faults() const { return options_.mode == Memory::managed && !options_.prefetch; }
 
-  // Makes them cross now, in that case, as reading them would.
-  void fault_in(std::size_t bytes) const;
+  // Makes them cross now, in that case, as reading them would. Returns how long that took.
+  std::chrono::nanoseconds fault_in(std::size_t bytes) const;
 
   // These go before and after the writing. They cannot be captured in a graph.
   void open(StreamView stream) const;

@@ -144,7 +144,8 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
   bool give_up(std::size_t capacity) {
     const std::lock_guard lock(mutex_);
     usage_.current -= capacity;
-    if (on_device() && usage_.current > 0) {
+    // Otherwise every later frame would wait for the same failure.
+    if (usage_.current > 0 || options_.memory != Memory::device) {
       budget_ = std::min(budget_, usage_.current);
     }
     returned_.notify_all();
@@ -181,7 +182,7 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
   }
 
   const PoolOptions options_;
-  std::size_t budget_ = options_.budget;  // Falls when the card turns out to have less.
+  std::size_t budget_ = options_.budget;  // Falls when less turns out to be there.
   mutable std::mutex mutex_;
   std::condition_variable returned_;
   std::list<Block> idle_;  // The most recently used first.

@@ -53,7 +53,11 @@ std::string bus_advice(const RunFacts& facts) {
   if (facts.transfer.mode != Memory::pinned) {
     return "try --transfer pinned; `saccade bench pipeline` compares the modes";
   }
-  return "decode on the card (--decoder auto), so that frames cross compressed";
+  if (facts.mostly_nvdec) {
+    return "annotate fewer frames (--fps), since only those cross the bus";
+  }
+  return "decode on the card (--decoder auto, and a codec that it knows), so that frames cross "
+         "compressed";
 }
 
 Verdict judge_sources(const RunFacts& facts) {

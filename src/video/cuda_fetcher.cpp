@@ -24,8 +24,11 @@ class CudaFetcher final : public Fetcher {
       link_.emplace(transfer_, device_index_, source.size);
     }
     copy(source, *link_);
+    const std::chrono::nanoseconds faults = link_->fault_in(source.size);
     if (recorder_) {
-      recorder_->record(row_, clock_.span(Stage::fetch, began_, ended_, 1, source.size));
+      Span span = clock_.span(Stage::fetch, began_, ended_, 1, source.size);
+      span.end += faults;
+      recorder_->record(row_, span);
     }
 
     Picture picture = frame.picture;

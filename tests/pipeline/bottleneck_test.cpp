@@ -70,6 +70,8 @@ TEST_F(GpuRun, BlamesTheBusierOfTheBusAndTheCard) {
   set(Stage::compute, 0.7, 8);
   EXPECT_EQ(named(), "bus");
   EXPECT_TRUE(advises("--decoder auto"));
+  facts.mostly_nvdec = true;
+  EXPECT_FALSE(advises("--decoder auto"));
   facts.transfer.mode = Memory::pageable;
   EXPECT_TRUE(advises("--transfer pinned"));
 }

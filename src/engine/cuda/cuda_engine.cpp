@@ -27,7 +27,8 @@ class CudaEngine final : public Engine {
       : sizes_(choose_sizes(options, describe_memory(detector, device))),
         programs_(detector.graph, sizes_.batches, graph::Feed::image, device),
         timekeeper_(options.recorder) {
-    const cuda::LaneSetup setup{detector, programs_, device, options, timekeeper_, upload_order_};
+    const cuda::LaneSetup setup{detector,    programs_,     device,      options,
+                                timekeeper_, upload_order_, sizes_.lanes};
     for (int index = 0; index < sizes_.lanes; ++index) {
       lanes_.push_back(std::make_unique<cuda::CudaLane>(
           setup, "lane " + std::to_string(index),

@@ -31,11 +31,13 @@ void FrameFetch::start(std::span<const Frame> frames,
 void FrameFetch::finish(std::span<const Frame> frames, Timekeeper& timekeeper) const {
   ended_.synchronize();
   std::size_t bytes = 0;
+  std::chrono::nanoseconds faults{};
   for (std::size_t index = 0; index < frames.size(); ++index) {
-    links_[index]->fault_in(frames[index].buffer->size);
+    faults += links_[index]->fault_in(frames[index].buffer->size);
     bytes += frames[index].buffer->size;
   }
-  timekeeper.record(row_, Stage::fetch, began_, ended_, static_cast<int>(frames.size()), bytes);
+  timekeeper.record(row_, Stage::fetch, began_, ended_, static_cast<int>(frames.size()), bytes,
+                    faults);
 }
 
 }  // namespace saccade::engine::cuda

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <memory>
+#include <thread>
 #include <utility>
 
 #include "base/stage_timer.h"
@@ -29,6 +30,7 @@ CudaLane::CudaLane(const LaneSetup& setup, const std::string& name,
       score_output_(setup.detector.score_output),
       box_output_(setup.detector.box_output),
       largest_batch_(setup.programs.all().back().plan.batch),
+      alone_(setup.lane_count == 1),
       timekeeper_(setup.timekeeper),
       row_{RowKind::lane, name},
       compute_row_{RowKind::stream, name + " compute"},
@@ -113,7 +115,7 @@ std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> fram
   return detections;
 }
 
-void CudaLane::run(const Size& size, bool timed, std::span<const Frame> frames) {
+void CudaLane::run(Size& size, bool timed, std::span<const Frame> frames) {
   const std::vector<const std::uint8_t*> addresses = uploader_.send(frames, timekeeper_);
   fill_slots(frames, addresses, size.program->plan.batch);
   const gpu::StreamView stream = context_.stream.view();
@@ -129,12 +131,27 @@ void CudaLane::run(const Size& size, bool timed, std::span<const Frame> frames) 
   }
   if (signal_) {
     signal_->await(stream);
+  } else if (alone_) {
+    wait_alone(size);
   } else {
     finished_.synchronize();
   }
   if (fetch_) {
     fetch_->finish(frames, timekeeper_);
   }
+}
+
+// A thread that sleeps on an event can take 0.2 ms to wake, and with no other lane the card idles
+// for all of that. So this one sleeps until shortly before the expected end, and then polls.
+void CudaLane::wait_alone(Size& size) const {
+  constexpr auto margin = std::chrono::microseconds(600);
+  began_.synchronize();
+  std::this_thread::sleep_for(size.last_compute - margin);
+  const auto give_up_at = std::chrono::steady_clock::now() + 2 * margin;
+  while (!finished_.is_done() && std::chrono::steady_clock::now() < give_up_at) {
+  }
+  finished_.synchronize();
+  size.last_compute = decltype(size.last_compute)(finished_.milliseconds_since(began_));
 }
 
 std::vector<std::vector<Detection>> CudaLane::read_results(int frames) const {

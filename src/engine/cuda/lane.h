@@ -22,6 +22,7 @@ struct LaneSetup {
   const EngineOptions& options;
   Timekeeper& timekeeper;
   UploadOrder& upload_order;
+  int lane_count;
 };
 
 class CudaLane final : public Lane {
@@ -42,6 +43,7 @@ class CudaLane final : public Lane {
     std::optional<gpu::GraphExec> timed;
     int timing_period = 1;  // One batch in this many has its stages timed.
     int until_timed = 0;
+    std::chrono::duration<float, std::milli> last_compute{};  // Kept by a lane that is alone.
   };
 
   static constexpr std::array stages{Stage::preprocess, Stage::network, Stage::postprocess,
@@ -56,7 +58,8 @@ class CudaLane final : public Lane {
   // All of a batch's work, from the table of frames going up to the boxes coming down.
   void enqueue(const Program& program, bool timed) const;
   void launch(const Size& size, bool timed) const;
-  void run(const Size& size, bool timed, std::span<const Frame> frames);
+  void run(Size& size, bool timed, std::span<const Frame> frames);
+  void wait_alone(Size& size) const;
   std::vector<std::vector<Detection>> read_results(int frames) const;
   void report(const Size& size, bool timed, int frames) const;
 
@@ -65,6 +68,7 @@ class CudaLane final : public Lane {
   int score_output_;
   int box_output_;
   int largest_batch_;
+  bool alone_;
   Timekeeper& timekeeper_;
   Row row_;
   Row compute_row_;

@@ -16,11 +16,13 @@ class Timekeeper {
 
   Recorder* recorder() const { return recorder_.get(); }
 
-  // Both events have completed.
+  // Both events have completed. `on_host` is what the host then added to the same work.
   void record(const Row& row, Stage stage, const gpu::Event& begin, const gpu::Event& end,
-              int frames, std::size_t bytes = 0) {
+              int frames, std::size_t bytes = 0, std::chrono::nanoseconds on_host = {}) {
     if (recorder_) {
-      recorder_->record(row, clock_.span(stage, begin, end, frames, bytes));
+      Span span = clock_.span(stage, begin, end, frames, bytes);
+      span.end += on_host;
+      recorder_->record(row, span);
     }
   }
 

@@ -1,6 +1,7 @@
 #include "engine/cuda/uploader.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "base/stage_timer.h"
@@ -46,8 +47,11 @@ std::vector<const std::uint8_t*> Uploader::send(std::span<const Frame> frames,
       }
     }
   };
-  if (write_combined_) {
-    const StageTimer timer(timekeeper.recorder(), lane_row_, Stage::staging, count);
+  {
+    std::optional<StageTimer> timer;
+    if (write_combined_) {
+      timer.emplace(timekeeper.recorder(), lane_row_, Stage::staging, count);
+    }
     for_each_on_host([](gpu::Uplink& link, const Buffer& buffer, auto&) { link.stage(buffer); });
   }
   const ProfilerRange range(Stage::upload);
