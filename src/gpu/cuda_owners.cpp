@@ -17,6 +17,15 @@ void check(cudaError_t status, const char* action) {
   }
 }
 
+bool has_finished(cudaError_t query) {
+  if (query == cudaErrorNotReady) {
+    cudaGetLastError();
+    return false;
+  }
+  check(query, "finish its work");
+  return true;
+}
+
 void use_device(int index) {
   check(cudaSetDevice(index), "select the card");
 }
@@ -59,11 +68,7 @@ void Event::record(StreamView stream) const {
 }
 
 bool Event::is_done() const {
-  const cudaError_t status = cudaEventQuery(get());
-  if (status != cudaErrorNotReady) {
-    check(status, "query an event");
-  }
-  return status == cudaSuccess;
+  return has_finished(cudaEventQuery(get()));
 }
 
 void Event::synchronize() const {

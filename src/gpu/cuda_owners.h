@@ -14,6 +14,9 @@ using StreamView = cudaStream_t;
 // Throws Error, naming the action and CUDA's cause.
 void check(cudaError_t status, const char* action);
 
+// Reads the result of querying a stream or an event. Throws Error when the card has failed.
+bool has_finished(cudaError_t query);
+
 // Every thread that calls CUDA says first which card it means.
 void use_device(int index);
 

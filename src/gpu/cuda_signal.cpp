@@ -10,9 +10,7 @@ void StreamSignal::await(StreamView stream) {
   // After a fault on the card, the callback is never called.
   while (!changed_.wait_for(lock, std::chrono::milliseconds(100), [this] { return rung_; })) {
     lock.unlock();
-    if (const cudaError_t status = cudaStreamQuery(stream); status != cudaErrorNotReady) {
-      check(status, "finish a stream's work");
-    }
+    has_finished(cudaStreamQuery(stream));
     lock.lock();
   }
   rung_ = false;
