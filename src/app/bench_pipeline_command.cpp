@@ -2,6 +2,7 @@
 
 #include "app/commands.h"
 #include "app/inputs.h"
+#include "app/interrupt.h"
 #include "app/pipeline_flags.h"
 #include "app/report_flags.h"
 #include "bench/pipeline_bench.h"
@@ -30,8 +31,10 @@ int bench_pipeline(const Arguments& arguments) {
   bench::PipelineBenchOptions options = arguments.options;
   options.configured = config.pipeline;
   const std::optional<gpu::Device> device = gpu::select_device(config.device);
+  const model::Detector detector = model::load_detector(config.model);
+  defer_first_interrupt();
   const bench::PipelineOutcome outcome =
-      bench::measure_pipeline(sources, model::load_detector(config.model), device, options);
+      bench::measure_pipeline(sources, detector, device, options);
   bench::publish(outcome.report, arguments.paths);
   return outcome.sound ? 0 : 1;
 }

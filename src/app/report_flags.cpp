@@ -49,13 +49,17 @@ void guard_report(sink::OverwriteGuard& guard, const fs::path& path, const std::
     return;
   }
   guard_text_output(guard, path, flag);
+  check_writable(path, flag);
+}
+
+}  // namespace
+
+void check_writable(const fs::path& path, const std::string& flag) {
   if (const int fault = write_fault(path); fault != 0) {
     throw UsageError(
         fmt::format("{} {}: cannot write: {}", flag, path.string(), system_message(fault)));
   }
 }
-
-}  // namespace
 
 void add_report_flags(CLI::App& command, bench::ReportPaths& paths) {
   add_path_flag(command, "--json", "FILE", paths.json, "Also write the report as JSON");

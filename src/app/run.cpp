@@ -6,6 +6,7 @@
 
 #include "app/inputs.h"
 #include "app/interrupt.h"
+#include "app/report_flags.h"
 #include "app/run_trace.h"
 #include "app/summary.h"
 #include "base/error.h"
@@ -43,6 +44,7 @@ void check_outputs(const config::Flags& flags, const config::Config& config, con
   }
   if (flags.trace) {
     guard_text_output(guard, *flags.trace, "the trace");
+    check_writable(*flags.trace, "--trace");
   }
   for (const std::string& video : files.videos) {
     guard.add_output(video, "the annotated video");

@@ -5,6 +5,7 @@
 
 #include "app/commands.h"
 #include "app/inputs.h"
+#include "app/interrupt.h"
 #include "app/pipeline_flags.h"
 #include "app/report_flags.h"
 #include "base/text.h"
@@ -35,15 +36,15 @@ bench::tune::Held held_by(const config::Flags& flags) {
 int tune(const Arguments& arguments) {
   const config::Config config = config::load_config(arguments.flags);
   log::set_level(config.log_level);
-  const std::vector<pipeline::SourceOptions> sources =
-      list_sources(config);
+  const std::vector<pipeline::SourceOptions> sources = list_sources(config);
   sink::OverwriteGuard guard;
   guard_inputs(guard, arguments.flags, config, sources);
   guard_reports(guard, arguments.reports);
 
   bench::tune::Options options = arguments.options;
   options.held = held_by(arguments.flags);
-  const bench::tune::Tuning tuning = bench::tune::find_settings(config, sources, options);
+  const bench::tune::Tuning tuning =
+      bench::tune::find_settings(config, sources, options, defer_first_interrupt);
   const bench::Report report = bench::tune::to_report(tuning);
   if (log::enabled(log::Level::info)) {
     std::fputs(("\n" + bench::to_table(report) + "\n").c_str(), stderr);

@@ -35,7 +35,7 @@ class Feed::Reader final : public video::Reader {
   double frame_rate() const override { return frame_rate_; }
 
  private:
-  std::optional<Frame> decode() {
+  std::optional<Frame> decode() try {
     while (!options_.interrupted()) {
       if (max_frames_ == 0 || in_pass_ < max_frames_) {
         if (std::optional<Frame> frame = reader_->next()) {
@@ -46,6 +46,11 @@ class Feed::Reader final : public video::Reader {
       if (!options_.interrupted()) {
         reopen();
       }
+    }
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (!options_.interrupted()) {
+      feed_.fail(options_.url, error.what());
     }
     return std::nullopt;
   }
@@ -79,6 +84,18 @@ std::unique_ptr<video::Reader> Feed::open(const video::ReaderOptions& options,
 std::optional<TimePoint> Feed::started_at() const {
   const std::lock_guard lock(mutex_);
   return started_at_;
+}
+
+std::optional<std::string> Feed::failure() const {
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void Feed::fail(const std::string& url, const std::string& cause) {
+  const std::lock_guard lock(mutex_);
+  if (!failure_) {
+    failure_ = url + ": " + cause;
+  }
 }
 
 void Feed::wait_for_the_others(const std::function<bool()>& interrupted) {

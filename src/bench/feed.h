@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <string>
 
 #include "base/recorder.h"
 #include "pipeline/pipeline.h"
@@ -24,11 +25,16 @@ class Feed {
   // When the last source had decoded its first frame. No frame is given before then.
   std::optional<TimePoint> started_at() const;
 
+  // The first file that failed while it was read, and why. Its readers just end, so that the
+  // copies of one file do not each report it.
+  std::optional<std::string> failure() const;
+
   std::int64_t reopened() const { return reopened_; }
 
  private:
   class Reader;
 
+  void fail(const std::string& url, const std::string& cause);
   void wait_for_the_others(const std::function<bool()>& interrupted);
 
   const pipeline::ReaderFactory open_reader_;
@@ -37,6 +43,7 @@ class Feed {
   std::condition_variable started_;
   std::size_t arrived_ = 0;
   std::optional<TimePoint> started_at_;
+  std::optional<std::string> failure_;
   std::atomic<std::int64_t> reopened_ = 0;
 };
 

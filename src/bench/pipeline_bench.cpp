@@ -8,14 +8,15 @@
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/shutdown.h"
 #include "base/text.h"
 #include "bench/clips.h"
 #include "bench/host_ends.h"
 #include "bench/ladder_report.h"
 #include "bench/model_bench.h"
 #include "bench/predecoded.h"
-#include "pipeline/url.h"
-#include "video/demuxer.h"
+#include "bench/source_check.h"
+#include "bench/source_error.h"
 
 namespace saccade::bench {
 namespace {
@@ -48,22 +49,6 @@ std::vector<SourceOptions> ladder_sources(std::span<const SourceOptions> given,
   given = given.first(std::min<std::size_t>(given.size(), filling));
   const int count = static_cast<int>(given.size());
   return copy_sources(given, (filling + count - 1) / count);
-}
-
-// Otherwise every step would build its engine, only to fail in the same way.
-void check_readable(std::span<const SourceOptions> sources) {
-  for (const SourceOptions& source :
-       sources.first(std::min<std::size_t>(sources.size(), streams_that_fill_a_card))) {
-    try {
-      std::error_code unknown;
-      if (pipeline::is_url(source.url) || std::filesystem::is_other(source.url, unknown)) {
-        throw Error("a benchmark reads its sources many times, so each must be a file");
-      }
-      const video::Demuxer opened(source.url, [] { return false; });
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}: {}", source.name, error.what()));
-    }
-  }
 }
 
 // NVDEC takes as long to reopen a short file as to decode it, so it reads longer copies instead.
@@ -123,6 +108,9 @@ class Climber {
     attempt("network", [this] { measure_network(); });
     attempt("configured", [this] { measure_configured(); });
     if (climb_.reference.empty() && climb_.network_rate.empty() && !climb_.configured) {
+      if (shutting_down() && !source_failed_) {
+        throw Error("interrupted before anything was measured");
+      }
       std::rethrow_exception(last_failure_);
     }
     const bool sound = std::ranges::all_of(
@@ -132,7 +120,13 @@ class Climber {
 
  private:
   bool wants(const std::string& key) const {
-    return options_.steps.empty() || std::ranges::count(options_.steps, key) > 0;
+    return !source_failed_ && !shutting_down() &&
+           (options_.steps.empty() || std::ranges::count(options_.steps, key) > 0);
+  }
+
+  bool has_a_trial() const {
+    return std::ranges::any_of(climb_.steps,
+                               [](const StepResult& result) { return result.trial.has_value(); });
   }
 
   StepResult take(Step step) {
@@ -154,7 +148,13 @@ class Climber {
       last_failure_ = std::current_exception();
       result.failed = true;
       result.note = fmt::format("failed: {}", error.what());
-      log::error("{}: {}", result.step.key, result.note);
+      // The card's decoders can fail on a file that is sound.
+      source_failed_ =
+          dynamic_cast<const SourceError*>(&error) != nullptr && result.step.rung != Rung::nvdec;
+      // With nothing to report, the caller prints the failure.
+      if (!source_failed_ || has_a_trial()) {
+        log::error("{}: {}", result.step.key, result.note);
+      }
     }
     log::set_status_line("");
     return result;
@@ -183,7 +183,7 @@ class Climber {
 
   void measure(StepResult& result) const {
     Step& step = result.step;
-    log::set_status_line("measuring " + step.key);
+    log::info("measuring {}", step.key);
     std::vector<SourceOptions> sources = ladder_sources(given_, options_);
     std::list<ScratchFile> files;
     Resources resources = make_resources(step, sources.size());
@@ -245,6 +245,7 @@ class Climber {
   }
 
   void measure_network() {
+    log::info("measuring network");
     const Report alone = measure_model(detector_, device_, {batch_}, seconds_);
     const std::string key = fmt::format("batch_{}_frames_per_second", batch_);
     climb_.network_rate = std::ranges::find(alone.figures, key, &Figure::key)->samples;
@@ -281,6 +282,12 @@ class Climber {
 
   std::vector<std::string> notes() const {
     std::vector<std::string> notes = failures_;
+    if (source_failed_) {
+      notes.emplace_back("A source failed, so the later steps were not measured.");
+    }
+    if (shutting_down()) {
+      notes.emplace_back("Interrupted: steps and repeats that had not begun were not measured.");
+    }
     if (!device_) {
       notes.emplace_back(
           "Transfer modes, the bus, the CUDA graph and NVDEC need a GPU, and were not measured.");
@@ -330,6 +337,7 @@ class Climber {
   double seconds_;
   Climb climb_;
   std::vector<std::string> failures_;
+  bool source_failed_ = false;
   std::exception_ptr last_failure_ =
       std::make_exception_ptr(UsageError("none of those steps can be measured on this device"));
 };

@@ -48,19 +48,29 @@ const Figure& figure_of(const Table::Line& line, std::string_view key) {
   return *std::ranges::find(line.figures, key, &Figure::key);
 }
 
-// The best of one mode's curve, and the first size to come near it.
+// The rate that one mode keeps up in large copies, and the first size to come near it.
 struct Peak {
   Figure bandwidth;
   std::size_t knee = 0;
 };
 
-Peak find_peak(const Table& by_size, const Mode& mode) {
-  Peak peak;
-  for (const Table::Line& line : by_size.lines) {
-    if (median(figure_of(line, mode.key)) > median(peak.bandwidth)) {
-      peak.bandwidth = figure_of(line, mode.key);
+// The median of the three largest sizes that were measured. A curve's highest point is often
+// noise, or a copy that fits the CPU's cache.
+Figure sustained_rate(const Table& by_size, const Mode& mode) {
+  constexpr std::size_t sizes_counted = 3;
+  std::vector<Figure> largest;
+  for (auto line = by_size.lines.rbegin(); line != by_size.lines.rend(); ++line) {
+    const Figure& figure = figure_of(*line, mode.key);
+    if (!figure.samples.empty() && largest.size() < sizes_counted) {
+      largest.push_back(figure);
     }
   }
+  std::ranges::sort(largest, {}, [](const Figure& figure) { return median(figure); });
+  return largest.empty() ? Figure{} : largest[largest.size() / 2];
+}
+
+Peak find_peak(const Table& by_size, const Mode& mode) {
+  Peak peak{sustained_rate(by_size, mode)};
   for (const Table::Line& line : by_size.lines) {
     const double rate = median(figure_of(line, mode.key));
     if (rate > 0 && rate >= 0.9 * median(peak.bandwidth)) {
@@ -72,7 +82,7 @@ Peak find_peak(const Table& by_size, const Mode& mode) {
 }
 
 Table peak_table(const Table& up, const Table& down) {
-  Table table{"peak", "The best of each mode", "GB/s up", Table::Chart::bars};
+  Table table{"peak", "Each mode in large copies", "GB/s up", Table::Chart::bars};
   const auto knee = [](const Peak& peak) {
     return peak.knee == 0 ? std::vector<double>()
                           : std::vector{static_cast<double>(peak.knee) / kibibyte};
@@ -149,6 +159,9 @@ class Survey {
       note(fmt::format("Sizes stop at {}, because the card has only {} free.", size_label(largest_),
                        format_bytes(bus_.free_bytes())));
     }
+    note(
+        "A mode's rate is the median of its three largest sizes that were measured, and 90% is of "
+        "that rate. Smaller copies can be faster, when they fit the CPU's cache.");
     note(
         "Only the crossing is timed. Write-combined staging also costs the CPU a copy of each "
         "frame, and results never use it, because the CPU reads it slowly. Managed memory starts "

@@ -10,6 +10,7 @@
 #include "bench/feed.h"
 #include "bench/measurement.h"
 #include "bench/probe.h"
+#include "bench/source_error.h"
 #include "pipeline/source_list.h"
 
 namespace saccade::bench {
@@ -82,9 +83,13 @@ class Meter {
   }
 
   Phase phase() const { return phase_; }
+  bool source_failed() const { return feed_.failure().has_value(); }
 
   // Once the pipeline has ended.
   Trial take_trial() {
+    if (const std::optional<std::string> failure = feed_.failure()) {
+      throw SourceError(*failure);
+    }
     if (!failure_.empty()) {
       throw Error(failure_);
     }
@@ -167,7 +172,7 @@ pipeline::RunFacts facts_after(const Statistics& warm_up, Statistics whole,
 // Returns early if anything fails.
 Statistics wait_for_phase(pipeline::Pipeline& running, const Meter& meter, Phase phase) {
   while (meter.phase() < phase && !running.wait_for(std::chrono::milliseconds(5)) &&
-         running.statistics().delivered.failed == 0) {
+         running.statistics().delivered.failed == 0 && !meter.source_failed()) {
   }
   return running.statistics();
 }

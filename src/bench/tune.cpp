@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <chrono>
 #include <limits>
+#include <utility>
 
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/shutdown.h"
+#include "bench/source_check.h"
+#include "bench/source_error.h"
 #include "bench/tune_report.h"
 #include "bench/tune_rig.h"
 #include "gpu/transfer.h"
@@ -74,27 +78,30 @@ class Tuner {
                  config.pipeline.lanes,
                  {config.pipeline.decoder, config.pipeline.transfer.mode}} {}
 
-  Tuning run() {
+  Tuning run(const std::function<void()>& before_trials) {
     const Grid grid = settle_grid();
     log::info("opening the sources, and timing their decoders");
     const Decoding usual = rig_.survey(grid.defaults(), trial_seconds_);
 
     Tuning tuning{options_, rig_.device(), conditions(usual), rig_.camera(), current_};
+    before_trials();
     // The capacity is measured within the budget too.
-    tuning.search = search(grid, current_, meter(trial_seconds_, 4 * trial_seconds_));
+    tuning.search = search(grid, current_, meter(trial_seconds_, 5 * trial_seconds_));
     if (!tuning.search.pick) {
       throw Error("no setting could run: " + tuning.search.tried.front().problem);
     }
     const Setting pick = tuning.search.pick->setting;
     try {
-      tuning.capacity = measure_capacity(pick, pick.route == grid.defaults().route, usual);
+      if (!shutting_down()) {
+        tuning.capacity = measure_capacity(pick, pick.route == grid.defaults().route, usual);
+      }
     } catch (const Error& error) {
       tuning.notes.push_back(fmt::format("Cameras were not counted: {}.", error.what()));
     }
-    add_notes(tuning);
-    if (options_.exhaustive) {
+    if (options_.exhaustive && !shutting_down()) {
       tuning.sweep = run_sweep(grid, pick);
     }
+    add_notes(tuning);
     return tuning;
   }
 
@@ -120,11 +127,16 @@ class Tuner {
         log::info("{}: {}", describe(setting, on_card_), describe(reading));
         return reading;
       } catch (const Error& error) {
+        // The card's decoders can fail on a file that is sound.
+        const bool on_cpu = !on_card_ || setting.route.decoder == DecoderChoice::cpu;
+        if (on_cpu && dynamic_cast<const SourceError*>(&error) != nullptr) {
+          throw;
+        }
         log::info("{}: skipped: {}", describe(setting, on_card_), error.what());
-        throw;
+        throw Error(error.what());
       }
     };
-    return {logged, left};
+    return {logged, left, shutting_down};
   }
 
   Reading measure(const Setting& setting, double of_interest, double seconds) {
@@ -136,9 +148,16 @@ class Tuner {
       return {};
     }
     const double one_camera = rig_.camera().analysed_rate;
-    const double light = one_camera > 0 ? std::min(one_camera, lightest_share * throughput)
-                                        : lightest_share * throughput;
+    // A trial waits for two results from each lane, however slowly the cameras send frames.
+    const double fills_trial = 2 * rig_.load(setting) / seconds;
+    const double light =
+        one_camera > 0 ? std::min(std::max(one_camera, fills_trial), lightest_share * throughput)
+                       : lightest_share * throughput;
+    bool offered = false;
     const auto offer = [&](double load) {
+      if (std::exchange(offered, true) && shutting_down()) {
+        return Reading{};
+      }
       const Reading reading = rig_.paced(setting, load, options_.latency_ms, seconds);
       log::debug("offered {:.1f} frames/s: {}", load, describe(reading));
       return reading;
@@ -158,7 +177,18 @@ class Tuner {
     capacity.compute_rate = rig_.compute_rate(pick, trial_seconds_);
     capacity.compute_includes_upload = on_card_ && !rig_.has_frames_on_card();
     capacity.bytes_for_sources = rig_.free_bytes(pick, capacity.decoding);
+    capacity.compute_rate = std::max(capacity.compute_rate, automatic_compute_rate(pick));
     return capacity;
+  }
+
+  // Where the decoders are the limit, small batches tie with large ones and may be picked, though
+  // they carry fewer cameras. 0 when there is nothing to add.
+  double automatic_compute_rate(const Setting& pick) try {
+    const Setting automatic{.route = pick.route};
+    return automatic == pick || shutting_down() ? 0 : rig_.compute_rate(automatic, trial_seconds_);
+  } catch (const Error& error) {
+    log::info("compute at the automatic sizes: skipped: {}", error.what());
+    return 0;
   }
 
   Sweep run_sweep(const Grid& grid, const Setting& pick) {
@@ -186,7 +216,9 @@ class Tuner {
     if (tuning.camera.analysed_rate <= 0) {
       tuning.notes.emplace_back("Cameras were not counted: the sources state no frame rate.");
     }
-    if (tuning.search.cut_short) {
+    if (shutting_down()) {
+      tuning.notes.emplace_back("Interrupted: this is the best of what had been measured by then.");
+    } else if (tuning.search.cut_short) {
       tuning.notes.emplace_back("Time ran out with settings left to try: raise --seconds.");
     }
   }
@@ -210,8 +242,11 @@ Grid plan_grid(const Abilities& abilities, const Setting& current, const Held& h
 }
 
 Tuning find_settings(const config::Config& config, std::span<const pipeline::SourceOptions> sources,
-                     const Options& options) {
-  return Tuner(config, sources, options).run();
+                     const Options& options, const std::function<void()>& before_trials) {
+  const int configured = config.pipeline.max_open_sources;
+  const std::size_t most_open = configured > 0 ? configured : pipeline::max_open_sources_limit;
+  check_readable(sources.first(std::min(sources.size(), most_open)));
+  return Tuner(config, sources, options).run(before_trials);
 }
 
 }  // namespace saccade::bench::tune

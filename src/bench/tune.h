@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -75,7 +76,9 @@ struct Abilities {
 Grid plan_grid(const Abilities& abilities, const Setting& current, const Held& held);
 
 // Logs its progress. Throws Error when a source cannot be read or no setting can run.
+// Calls `before_trials` once there is about to be something to lose. When the process is shutting
+// down, it ends after the trial in progress.
 Tuning find_settings(const config::Config& config, std::span<const pipeline::SourceOptions> sources,
-                     const Options& options);
+                     const Options& options, const std::function<void()>& before_trials);
 
 }  // namespace saccade::bench::tune

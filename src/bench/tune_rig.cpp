@@ -7,6 +7,7 @@
 #include <fstream>
 #include <utility>
 
+#include "bench/source_check.h"
 #include "bench/trial.h"
 #include "bench/tune_rate.h"
 
@@ -121,7 +122,7 @@ OpenSources& Rig::sources_for(const Setting& setting) {
     return *on_host_;
   }
   auto open = std::make_unique<OpenSources>(sources_, resources_.limits.open_sources,
-                                            resources_.open_reader);
+                                            resources_.open_reader, is_still);
   if (camera_.size.empty()) {
     camera_ = camera_of(*open);
   }

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "bench/measurement.h"
+#include "bench/source_error.h"
 
 namespace saccade::bench::tune {
 namespace {
@@ -68,6 +69,9 @@ class Scoreboard {
   }
 
   void measure(const Setting& setting, const Meter& meter, double of_interest) {
+    if (meter.stopped() && !candidates_.empty()) {
+      return;
+    }
     if (find(setting) == nullptr) {
       candidates_.push_back({setting});
     }
@@ -75,6 +79,8 @@ class Scoreboard {
     const double before = meter.seconds_left();
     try {
       candidate.readings.push_back(meter.measure(setting, of_interest));
+    } catch (const SourceError&) {
+      throw;
     } catch (const Error& error) {
       candidate.problem = error.what();
     }
@@ -142,7 +148,8 @@ bool climb(const Grid& grid, const Setting& current, const Meter& meter, Scorebo
   }
   for (auto next = next_settings(grid, board); !next.empty(); next = next_settings(grid, board)) {
     for (const Setting& setting : next) {
-      if (meter.seconds_left() - board.usual_seconds() < reserve && !board.ranking().empty()) {
+      const bool late = meter.seconds_left() - board.usual_seconds() < reserve;
+      if (meter.stopped() || (late && !board.ranking().empty())) {
         return false;
       }
       board.measure(setting, meter, board.contending_rate());
@@ -254,7 +261,7 @@ Search search(const Grid& grid, const Setting& current, const Meter& meter) {
   const std::vector<Setting> finalists = finalists_of(grid, board);
   run_final(finalists, meter, board);
   // Missing the latency limit near the best load does not show that no load meets it.
-  if (!finalists.empty() && board.contending_rate() <= 0) {
+  if (!finalists.empty() && board.contending_rate() <= 0 && !meter.stopped()) {
     board.forget(finalists.front());
     board.measure(finalists.front(), meter, 0);
   }

@@ -55,9 +55,11 @@ struct Candidate {
 
 struct Meter {
   // May give a rate of 0 for a setting that cannot reach `of_interest`. Throws Error for one that
-  // cannot run.
+  // cannot run, and SourceError to end the search.
   std::function<Reading(const Setting& setting, double of_interest)> measure;
   std::function<double()> seconds_left;
+  // Once true, nothing more is measured, as long as one setting has been tried.
+  std::function<bool()> stopped = [] { return false; };
 };
 
 struct Search {

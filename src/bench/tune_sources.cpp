@@ -118,7 +118,9 @@ class OpenSources::Loan final : public video::Reader {
 };
 
 OpenSources::OpenSources(std::span<const pipeline::SourceOptions> sources, std::size_t count,
-                         pipeline::ReaderFactory open_reader) {
+                         pipeline::ReaderFactory open_reader,
+                         const std::function<bool(const std::string&)>& is_still) {
+  double with_rate = 0;
   for (std::size_t index = 0; index < count; ++index) {
     const pipeline::SourceOptions& source = sources[index % sources.size()];
     Loop& loop = *loops_.emplace_back(std::make_unique<Loop>(source, open_reader));
@@ -130,13 +132,15 @@ OpenSources::OpenSources(std::span<const pipeline::SourceOptions> sources, std::
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {}", source.name, error.what()));
     }
-    const double stated = loop.frame_rate() > 0 ? loop.frame_rate() : source.fps;
+    const bool states_rate = loop.frame_rate() > 0 && !(is_still && is_still(source.url));
+    const double stated = states_rate ? loop.frame_rate() : source.fps;
+    with_rate += stated > 0 ? 1 : 0;
     frame_rate_ += stated;
     analysed_rate_ += source.fps > 0 ? std::min(source.fps, stated) : stated;
     sources_.push_back({.name = fmt::format("{} ({})", source.name, index + 1), .url = source.url});
   }
-  frame_rate_ /= static_cast<double>(count);
-  analysed_rate_ /= static_cast<double>(count);
+  frame_rate_ /= std::max(with_rate, 1.0);
+  analysed_rate_ /= std::max(with_rate, 1.0);
 }
 
 OpenSources::~OpenSources() = default;
@@ -167,8 +171,13 @@ double OpenSources::share_of_pace(double grace_seconds) const {
 }
 
 double OpenSources::measure_decoding(double seconds) {
-  return calls_per_second(loops_.size(), seconds,
-                          [this](std::size_t index) { loops_[index]->next(); });
+  return calls_per_second(loops_.size(), seconds, [this](std::size_t index) {
+    try {
+      loops_[index]->next();
+    } catch (const Error& error) {
+      throw Error(fmt::format("{}: {}", sources_[index].url, error.what()));
+    }
+  });
 }
 
 }  // namespace saccade::bench::tune

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "pipeline/pipeline.h"
@@ -24,8 +26,10 @@ Schedule plan_cameras(double load, double camera_rate, std::size_t readers);
 class OpenSources {
  public:
   // Repeats the sources until `count` are open. Throws Error, naming one that gives no frame.
+  // The rate that a file states is ignored where `is_still` holds for it.
   OpenSources(std::span<const pipeline::SourceOptions> sources, std::size_t count,
-              pipeline::ReaderFactory open_reader);
+              pipeline::ReaderFactory open_reader,
+              const std::function<bool(const std::string&)>& is_still = {});
   ~OpenSources();
 
   std::span<const pipeline::SourceOptions> sources() const { return sources_; }

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/shutdown.h"
 #include "base/text.h"
 #include "bench/clips.h"
 #include "bench/probe.h"
@@ -173,6 +174,9 @@ WholeRuns measure_whole_runs(std::span<const SourceOptions> sources, const Resou
     add_readings(runs.figures, readings_of(run, resources));
     runs.conditions = conditions_of(sources, resources, run);
     runs.facts = pipeline::gather_facts(run.statistics, resources);
+    if (shutting_down()) {
+      break;
+    }
   }
   return runs;
 }
