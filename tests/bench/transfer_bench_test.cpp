@@ -50,13 +50,25 @@ TEST_F(TransferBench, FindsEachPeakAndTheSmallestSizeNearIt) {
   EXPECT_GT(median(figure("streams", "4", "pinned_up")),
             median(figure("streams", "1", "pinned_up")));
   EXPECT_EQ(report.answer,
-            "Pinned memory moves 50.0 GB/s up to the card and 48.0 GB/s down, or 89.9 GB/s both "
+            "Pinned memory moves 49.9 GB/s up to the card and 47.9 GB/s down, or 89.9 GB/s both "
             "ways at once. Copies of 1 MiB reach 90% of that upload speed. Pageable memory uploads "
             "5.0 times slower, so keep pipeline.transfer: pinned.");
   EXPECT_THAT(report.conditions,
               Contains(Pair("pcie", "generation 5 x16, at most 63.0 GB/s each way")));
   EXPECT_THAT(report.conditions, Contains(Pair("copy_engines", "3")));
   EXPECT_THAT(report.notes, Not(Contains(HasSubstr("Not measured"))));
+}
+
+TEST_F(TransferBench, ALuckySizeDoesNotSetAModesRate) {
+  bus.on_open = [&](const gpu::Traffic& traffic) {
+    bus.slowdown = traffic.bytes == mebibyte || traffic.bytes == largest_copy ? 0.5 : 1;
+  };
+  measure();
+  EXPECT_NEAR(median(figure("up", "1048576", "pageable")), 20, 0.5);
+  EXPECT_NEAR(median(figure("peak", "pageable", "up")), 10, 0.1);
+  EXPECT_NEAR(median(figure("peak", "pinned", "down")), 48, 0.1);
+  EXPECT_EQ(median(figure("peak", "pageable", "up_90_percent_kib")), 256);
+  EXPECT_THAT(report.notes, Contains(HasSubstr("median of its three largest sizes")));
 }
 
 TEST_F(TransferBench, SizesShrinkToFitASmallCard) {

@@ -108,7 +108,7 @@ TEST_F(TrialTest, AFaultEndsItWithTheCause) {
   rig.on_detect = [](std::span<const Frame>) { throw Error("the card fell off"); };
   EXPECT_THAT(cause(), HasSubstr("the card fell off"));
   rig.lengths[1] = 0;
-  EXPECT_EQ(cause(), "long: it gives no frame");
+  EXPECT_EQ(cause(), sources[1].url + ": it gives no frame");
 }
 
 std::unique_ptr<video::Reader> open_ring(Rig& rig, RingSize size, std::size_t budget) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "bench/source_error.h"
 #include "bench/tune.h"
 
 namespace saccade::bench::tune {
@@ -272,6 +273,21 @@ TEST(TuneGrid, LeavesOutWhatTheMachineLacksAndWhatIsHeld) {
   const Setting current{8, 2, {DecoderChoice::cpu, Memory::mapped}};
   EXPECT_EQ(plan_grid(full_card, current, {true, true, true, true}).settings(),
             std::vector{current});
+}
+
+TEST(TuneSearchEnds, OnceStoppedAndPicksAmongWhatWasMeasured) {
+  int measured = 0;
+  const Meter meter{[&](const Setting&, double) { return Reading{100.0 * ++measured}; },
+                    [] { return 60.0; }, [&] { return measured == 3; }};
+  const Search found = search(card_grid, card_grid.defaults(), meter);
+  EXPECT_EQ(measured, 3);
+  EXPECT_EQ(found.pick.value().rate(), 300);
+}
+
+TEST(TuneSearchEnds, AtASourceThatFails) {
+  const Meter meter{[](const Setting&, double) -> Reading { throw SourceError("cut.mp4"); },
+                    [] { return 60.0; }};
+  EXPECT_THROW(search(card_grid, card_grid.defaults(), meter), SourceError);
 }
 
 }  // namespace

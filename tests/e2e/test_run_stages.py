@@ -111,10 +111,16 @@ def test_annotation_is_timed(saccade, blob_model, clip, tmp_path):
         assert re.search(rf"{stage} +[\d.]+ +\d+%", result.stderr)
 
 
-@pytest.mark.parametrize("path", ["/dev/full", "clip.avi/trace.json"])
-def test_a_trace_that_cannot_be_written_fails_alone(run, clip, path):
-    result = run(clip, "--trace", path, status=1)
-    assert f"{path}: cannot write" in result.stderr
+@pytest.mark.parametrize("path", [".", "clip.avi/trace.json"])
+def test_a_trace_path_that_cannot_be_written_is_refused_first(run, clip, tmp_path, path):
+    result = run(clip, "--trace", path, "-o", "out.jsonl", status=2)
+    assert f"--trace {path}: cannot write" in result.stderr
+    assert not (tmp_path / "out.jsonl").exists()
+
+
+def test_a_trace_that_cannot_be_written_fails_alone(run, clip):
+    result = run(clip, "--trace", "/dev/full", status=1)
+    assert "/dev/full: cannot write" in result.stderr
     assert len(records.frames(records.parse(result.stdout))) == 30
 
 
