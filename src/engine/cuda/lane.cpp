@@ -121,6 +121,7 @@ void CudaLane::run(Size& size, bool timed, std::span<const Frame> frames) {
   const gpu::StreamView stream = context_.stream.view();
   results_.open(stream);
   uploader_.precede(context_.stream, frames);
+  const TimePoint enqueued_from = std::chrono::steady_clock::now();
   began_.record(stream);
   launch(size, timed);
   results_.close(stream);
@@ -132,7 +133,7 @@ void CudaLane::run(Size& size, bool timed, std::span<const Frame> frames) {
   if (signal_) {
     signal_->await(stream);
   } else if (alone_) {
-    wait_alone(size);
+    wait_alone(size, enqueued_from);
   } else {
     finished_.synchronize();
   }
@@ -143,10 +144,17 @@ void CudaLane::run(Size& size, bool timed, std::span<const Frame> frames) {
 
 // A thread that sleeps on an event can take 0.2 ms to wake, and with no other lane the card idles
 // for all of that. So this one sleeps until shortly before the expected end, and then polls.
-void CudaLane::wait_alone(Size& size) const {
+void CudaLane::wait_alone(Size& size, TimePoint enqueued_from) const {
   constexpr auto margin = std::chrono::microseconds(600);
-  began_.synchronize();
-  std::this_thread::sleep_for(size.last_compute - margin);
+  // Enqueuing takes time, and a pageable download even waits for the batch. So work that has begun
+  // is taken to have begun as early as it could.
+  TimePoint began_at = enqueued_from;
+  if (!began_.is_done()) {
+    began_.synchronize();
+    began_at = std::chrono::steady_clock::now();
+  }
+  const auto elapsed = std::chrono::steady_clock::now() - began_at;
+  std::this_thread::sleep_for(size.last_compute - margin - elapsed);
   const auto give_up_at = std::chrono::steady_clock::now() + 2 * margin;
   while (!finished_.is_done() && std::chrono::steady_clock::now() < give_up_at) {
   }

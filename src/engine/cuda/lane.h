@@ -59,7 +59,7 @@ class CudaLane final : public Lane {
   void enqueue(const Program& program, bool timed) const;
   void launch(const Size& size, bool timed) const;
   void run(Size& size, bool timed, std::span<const Frame> frames);
-  void wait_alone(Size& size) const;
+  void wait_alone(Size& size, TimePoint enqueued_from) const;
   std::vector<std::vector<Detection>> read_results(int frames) const;
   void report(const Size& size, bool timed, int frames) const;
 
