@@ -34,8 +34,8 @@ struct Recorder::State {
   Contents contents;
 };
 
-std::string_view stage_name(Stage stage) {
-  constexpr std::array<std::string_view, stage_count> names{
+const char* stage_name(Stage stage) {
+  constexpr std::array<const char*, stage_count> names{
       "decode", "staging", "upload", "preprocess", "network", "postprocess", "download",
       "fetch",  "draw",    "encode", "write",      "compute", "batch"};
   return names.at(static_cast<std::size_t>(stage));

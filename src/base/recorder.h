@@ -35,8 +35,7 @@ constexpr bool is_part_of_compute(Stage stage) {
   return stage >= Stage::preprocess && stage <= Stage::download;
 }
 
-// Null-terminated, and never freed.
-std::string_view stage_name(Stage stage);
+const char* stage_name(Stage stage);
 
 using TimePoint = std::chrono::steady_clock::time_point;
 

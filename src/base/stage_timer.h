@@ -8,7 +8,7 @@ namespace saccade {
 class ProfilerRange {
  public:
   explicit ProfilerRange(const char* name);
-  explicit ProfilerRange(Stage stage) : ProfilerRange(stage_name(stage).data()) {}
+  explicit ProfilerRange(Stage stage) : ProfilerRange(stage_name(stage)) {}
   ~ProfilerRange();
   ProfilerRange(const ProfilerRange&) = delete;
   ProfilerRange& operator=(const ProfilerRange&) = delete;

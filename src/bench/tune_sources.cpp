@@ -118,7 +118,7 @@ class OpenSources::Loan final : public video::Reader {
 };
 
 OpenSources::OpenSources(std::span<const pipeline::SourceOptions> sources, std::size_t count,
-                         pipeline::ReaderFactory open_reader,
+                         const pipeline::ReaderFactory& open_reader,
                          const std::function<bool(const std::string&)>& is_still) {
   double with_rate = 0;
   for (std::size_t index = 0; index < count; ++index) {

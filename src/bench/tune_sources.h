@@ -28,7 +28,7 @@ class OpenSources {
   // Repeats the sources until `count` are open. Throws Error, naming one that gives no frame.
   // The rate that a file states is ignored where `is_still` holds for it.
   OpenSources(std::span<const pipeline::SourceOptions> sources, std::size_t count,
-              pipeline::ReaderFactory open_reader,
+              const pipeline::ReaderFactory& open_reader,
               const std::function<bool(const std::string&)>& is_still = {});
   ~OpenSources();
 

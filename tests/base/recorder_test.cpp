@@ -54,9 +54,9 @@ TEST(Recorder, AgreesWithCountingTicksOnRandomSpans) {
 
 TEST(Coverage, StaysExactPastItsCapacityWhenIntervalsComeNearlyInOrder) {
   std::mt19937 random(1);
-  std::vector<unsigned> begins;
-  for (unsigned index = 0; index < 1000; ++index) {
-    begins.push_back(index * 10);
+  std::vector<unsigned> begins(1000);
+  for (unsigned index = 0; index < begins.size(); ++index) {
+    begins[index] = index * 10;
   }
   for (auto group = begins.begin(); group != begins.end(); group += 4) {
     std::shuffle(group, group + 4, random);

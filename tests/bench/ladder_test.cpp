@@ -12,8 +12,8 @@ using testing::Not;
 
 constexpr Detection box{{100, 100, 200, 200}, 0.8F, 3};
 
-KeptDetections frame_of(std::vector<Detection> boxes) {
-  return {{{"clip", 0}, std::move(boxes)}};
+KeptDetections frame_of(const std::vector<Detection>& boxes) {
+  return {{{"clip", 0}, boxes}};
 }
 
 // Ten batches of ten frames.
@@ -99,8 +99,8 @@ TEST_F(Ladder, OnlyAnotherPreprocessorOrDecoderMayMoveABoxOnAGpu) {
 }
 
 TEST(Agreement, ALostMovedRescoredOrRelabelledBoxIsNotCloseUnlessItIsFaint) {
-  const auto close = [](std::vector<Detection> other) {
-    return compare(frame_of({box}), frame_of(std::move(other)), 0.25F).close();
+  const auto close = [](const std::vector<Detection>& other) {
+    return compare(frame_of({box}), frame_of(other), 0.25F).close();
   };
   EXPECT_TRUE(close({{{102, 100, 203, 200}, 0.75F, 3}}));
   EXPECT_TRUE(close({box, {{0, 0, 9, 9}, 0.3F, 3}}));
