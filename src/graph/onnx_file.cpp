@@ -1,10 +1,8 @@
 #include "graph/onnx_file.h"
 
-#include <fmt/core.h>
-
 #include <limits>
 
-#include "base/error.h"
+#include "base/about_file.h"
 #include "base/files.h"
 #include "base/sha256.h"
 #include "graph/import/importer.h"
@@ -17,20 +15,11 @@ namespace {
 // Protobuf's own limit.
 constexpr std::size_t max_file_bytes = std::numeric_limits<int>::max();
 
-template <typename Work>
-auto naming_file(const std::filesystem::path& path, Work work) {
-  try {
-    return work();
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}: {}", path.string(), error.what()));
-  }
-}
-
 }  // namespace
 
 OnnxFile::OnnxFile(const std::filesystem::path& path) : path_(path) {
   const std::string bytes = read_file(path, max_file_bytes);
-  model_ = naming_file(path_, [&] {
+  model_ = about_file(path_, [&] {
     auto model = std::make_shared<OnnxModel>(parse_onnx(bytes));
     check_operators(*model);
     return model;
@@ -47,7 +36,7 @@ const std::map<std::string, std::string>& OnnxFile::metadata() const {
 }
 
 Graph OnnxFile::compile(const std::vector<Shape>& input_shapes) const {
-  Graph graph = naming_file(path_, [&] { return import_graph(*model_, input_shapes); });
+  Graph graph = about_file(path_, [&] { return import_graph(*model_, input_shapes); });
   optimise(graph);
   return graph;
 }

@@ -4,29 +4,16 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
-#include <bit>
-#include <cmath>
 #include <cstring>
 #include <set>
 
 #include "base/error.h"
+#include "base/half.h"
 
 namespace saccade::graph {
 namespace {
 
 using Proto = onnx::TensorProto;
-
-float from_half(std::uint16_t bits) {
-  const int exponent = (bits >> 10) & 0x1F;
-  const int fraction = bits & 0x3FF;
-  float magnitude = fraction == 0 ? INFINITY : NAN;
-  if (exponent == 0) {
-    magnitude = static_cast<float>(fraction) * 0x1p-24F;
-  } else if (exponent < 0x1F) {
-    magnitude = std::bit_cast<float>(((exponent + 112) << 23) | (fraction << 13));
-  }
-  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
-}
 
 // Numbers are either packed in raw_data, or listed in a field that depends on their type.
 template <typename Stored, typename Result, typename Field>

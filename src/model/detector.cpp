@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "base/about_file.h"
 #include "base/error.h"
 #include "graph/onnx_file.h"
 #include "model/family.h"
@@ -22,16 +23,6 @@ FetchedModel locate(const ModelOptions& options) {
     return fetch_model(options.name);
   }
   return {.name = options.path.filename().string(), .path = options.path};
-}
-
-// Runs a step whose errors do not name the file.
-template <typename Step>
-auto about_file(const std::filesystem::path& path, const Step& step) {
-  try {
-    return step();
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}: {}", path.string(), error.what()));
-  }
 }
 
 std::optional<Labels> metadata_list(const graph::OnnxFile& file, const std::string& key) {

@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
-#include <cmath>
-#include <limits>
 #include <string>
 #include <string_view>
 
+#include "base/about_file.h"
 #include "base/error.h"
 #include "base/files.h"
+#include "base/half.h"
 #include "base/text.h"
 #include "graph/view.h"
 
@@ -96,17 +96,6 @@ graph::Shape parse_shape(std::string_view header) {
   return shape;
 }
 
-float from_half(std::uint64_t bits) {
-  const auto exponent = static_cast<int>(bits >> 10 & 0x1F);
-  const auto fraction = static_cast<float>(bits & 0x3FF);
-  float size =
-      exponent == 0 ? std::ldexp(fraction, -24) : std::ldexp(fraction + 1024, exponent - 25);
-  if (exponent == 0x1F) {
-    size = fraction == 0 ? std::numeric_limits<float>::infinity() : std::nanf("");
-  }
-  return (bits & 0x8000) != 0 ? -size : size;
-}
-
 float to_real(std::uint64_t bits, const NumberType& type) {
   if (type.kind == 'i') {
     const int unused = 64 - 8 * type.bytes;
@@ -116,7 +105,7 @@ float to_real(std::uint64_t bits, const NumberType& type) {
     return static_cast<float>(bits);
   }
   if (type.bytes == 2) {
-    return from_half(bits);
+    return from_half(static_cast<std::uint16_t>(bits));
   }
   return type.bytes == 4 ? std::bit_cast<float>(static_cast<std::uint32_t>(bits))
                          : static_cast<float>(std::bit_cast<double>(bits));
@@ -165,11 +154,7 @@ graph::Tensor parse_npy(std::string_view bytes) {
 
 graph::Tensor read_npy(const std::filesystem::path& path) {
   const std::string bytes = read_file(path, file_limit);
-  try {
-    return parse_npy(bytes);
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}: {}", path.string(), error.what()));
-  }
+  return about_file(path, [&] { return parse_npy(bytes); });
 }
 
 void write_npy(const std::filesystem::path& path, const graph::Tensor& tensor) {
