@@ -26,7 +26,8 @@ include(cmake/cuda.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder base gpu graph kernels model video engine sink pipeline config bench app)
+foreach(folder base gpu graph track kernels model video engine sink pipeline config service server
+               bench embed app)
   add_subdirectory(src/${folder})
 endforeach()
 

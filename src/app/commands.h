@@ -13,6 +13,8 @@ using Action = std::function<int()>;
 
 // Each adds its subcommands to the parent, and sets `chosen` when one of them is parsed.
 void add_run_command(CLI::App& parent, Action& chosen);
+void add_check_command(CLI::App& parent, Action& chosen);
+void add_track_command(CLI::App& parent, Action& chosen);
 void add_catalog_commands(CLI::App& model, Action& chosen);
 void add_eval_command(CLI::App& model, Action& chosen);
 void add_bench_model_command(CLI::App& bench, Action& chosen);

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
-#include "pipeline/url.h"
 #include "video/playlist.h"
 
 namespace saccade::app {
@@ -39,7 +39,7 @@ void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
   guard.add_input(config.model.path, "the model");
   guard.add_input(config.model.labels, "the labels");
   for (const pipeline::SourceOptions& source : sources) {
-    if (!pipeline::is_url(source.url)) {
+    if (!is_url(source.url)) {
       guard_source(guard, source.url);
     }
   }

@@ -11,8 +11,8 @@
 #include "app/interrupt.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/secrets.h"
 #include "base/text.h"
-#include "pipeline/url.h"
 #include "saccade/version.h"
 
 namespace saccade::app {
@@ -60,7 +60,7 @@ std::string explain(const CLI::App& program, const CLI::ParseError& error) {
     cause = "expected one of the commands " + join(names, ", ");
     cause += unknown.empty() ? "" : ", got " + unknown.front();
   }
-  return pipeline::without_credentials(cause) + "; see `" + words + " --help`";
+  return without_credentials(cause) + "; see `" + words + " --help`";
 }
 
 int run_program(int count, char** arguments) {
@@ -70,6 +70,8 @@ int run_program(int count, char** arguments) {
 
   Action chosen;
   add_run_command(program, chosen);
+  add_check_command(program, chosen);
+  add_track_command(program, chosen);
   CLI::App& model = add_group(program, "model", "List, fetch and evaluate models");
   add_catalog_commands(model, chosen);
   add_eval_command(model, chosen);

@@ -72,6 +72,8 @@ void fit_to_terminal(std::string& line) {
 
 }  // namespace
 
+void set_format(Format /*format*/) {}
+
 void set_level(Level level) {
   console().logger.set_level(to_spdlog(level));
 }

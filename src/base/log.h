@@ -11,7 +11,10 @@ namespace saccade::log {
 
 enum class Level { debug, info, warning, error };
 
+enum class Format { text, json };
+
 void set_level(Level level);
+void set_format(Format format);
 bool enabled(Level level);
 
 // Control characters in the message are escaped, so a file's name cannot forge a line.

@@ -5,7 +5,7 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "pipeline/url.h"
+#include "base/secrets.h"
 #include "video/demuxer.h"
 
 namespace saccade::bench {
@@ -16,7 +16,7 @@ void check_readable(std::span<const pipeline::SourceOptions> sources) {
     const pipeline::SourceOptions& source = sources[index];
     try {
       std::error_code unknown;
-      if (pipeline::is_url(source.url) || std::filesystem::is_other(source.url, unknown)) {
+      if (is_url(source.url) || std::filesystem::is_other(source.url, unknown)) {
         throw Error("a benchmark reads its sources many times, so each must be a file");
       }
       if (index < most_opened) {

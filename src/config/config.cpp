@@ -2,8 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "base/error.h"
 #include "base/files.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "config/override.h"
 #include "config/schema.h"
@@ -55,6 +58,7 @@ void apply_flags(Node& root, const Flags& flags) {
   set("source_defaults.max_frames", flags.max_frames, "--max-frames");
   set("annotate", flags.annotate, "--annotate");
   set("log.level", flags.log_level, "--log-level");
+  set("log.format", flags.log_format, "--log-format");
   if (flags.output) {
     change_key(root,
                {"sinks", *flags.output == "-" ? "[{type: stdout}]" : "[{type: file}]", "-o", true});
@@ -86,7 +90,34 @@ void replace_sources(Config& config, const Flags& flags) {
   }
 }
 
+std::filesystem::path user_state_folder() {
+  const auto variable = [](const char* name) -> std::filesystem::path {
+    const char* value = std::getenv(name);
+    return value == nullptr ? "" : value;
+  };
+  if (std::filesystem::path own = variable("SACCADE_STATE"); !own.empty()) {
+    return own;
+  }
+  if (const std::filesystem::path shared = variable("XDG_STATE_HOME"); shared.is_absolute()) {
+    return shared / "saccade";
+  }
+  return variable("HOME") / ".local/state/saccade";
+}
+
 }  // namespace
+
+std::filesystem::path find_state_folder(const Config& config, const Flags& flags) {
+  std::filesystem::path folder = config.state_folder;
+  if (folder.empty() && flags.config) {
+    // Links are not followed: Kubernetes points one at a new folder for each edit.
+    const std::filesystem::path file = std::filesystem::absolute(*flags.config).lexically_normal();
+    folder =
+        user_state_folder() / fmt::format("{}-{:.8}", file.stem().string(), sha256(file.string()));
+  } else if (folder.empty()) {
+    folder = user_state_folder() / "default";
+  }
+  return flags.shard ? folder / fmt::format("shard-{}", config.shard.index) : folder;
+}
 
 Config load_config(const Flags& flags) {
   Node root = read_document(flags.config);
@@ -96,6 +127,9 @@ Config load_config(const Flags& flags) {
   apply_flags(root, flags);
   Config config = read_config(root);
   replace_sources(config, flags);
+  if (flags.shard) {
+    config.shard = parse_shard(*flags.shard);
+  }
   for (pipeline::SourceOptions& source : config.sources) {
     source.fps = flags.fps ? config.source_defaults.fps : source.fps;
     source.max_frames = flags.max_frames ? config.source_defaults.max_frames : source.max_frames;

@@ -6,9 +6,12 @@
 #include <vector>
 
 #include "base/log.h"
+#include "config/http_options.h"
+#include "config/shard.h"
 #include "gpu/device.h"
 #include "model/options.h"
 #include "pipeline/options.h"
+#include "sink/evidence.h"
 #include "sink/options.h"
 
 namespace saccade::config {
@@ -22,6 +25,14 @@ struct Config {
   std::vector<sink::SinkOptions> sinks{{}};
   std::filesystem::path annotate;
   log::Level log_level = log::Level::info;
+  log::Format log_format = log::Format::text;
+  std::vector<gpu::DeviceChoice> more_devices;  // The rest of a `device` list.
+  track::TrackerOptions tracker;
+  sink::EvidenceOptions evidence;
+  HttpOptions http;
+  std::filesystem::path state_folder;  // See find_state_folder().
+  bool watch = false;                  // Reloads the file whenever it changes.
+  Shard shard;
 
   friend bool operator==(const Config&, const Config&) = default;
 };
@@ -44,9 +55,16 @@ struct Flags {
   std::optional<std::string> transfer;
   std::optional<std::string> log_level;
   std::optional<std::string> trace;  // Has no key: it is for one run.
+  std::optional<std::string> log_format;
+  std::optional<std::string> shard;
+  bool resume = false;
 };
 
 // Throws UsageError.
 Config load_config(const Flags& flags);
+
+// Where sources added through the API, spools and evidence are kept. Unless the config sets it,
+// each config file and shard has a folder of its own under the user's state folder.
+std::filesystem::path find_state_folder(const Config& config, const Flags& flags);
 
 }  // namespace saccade::config

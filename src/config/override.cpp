@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/secrets.h"
 #include "base/text.h"
-#include "pipeline/url.h"
 
 namespace saccade::config {
 namespace {
@@ -55,10 +55,9 @@ Node& descend(Node& node, const std::string& step, const Override& change, const
 
 Override parse_assignment(const std::string& text) {
   const std::size_t sign = text.find('=');
-  if (sign == text.npos || pipeline::is_url(text) ||
-      split_key(trim(text.substr(0, sign))).empty()) {
+  if (sign == text.npos || is_url(text) || split_key(trim(text.substr(0, sign))).empty()) {
     throw UsageError(fmt::format("--set: expected KEY=VALUE, such as pipeline.batch=8, got {}",
-                                 pipeline::without_credentials(text)));
+                                 without_credentials(text)));
   }
   const std::string_view whole = text;
   const std::string value(trim(whole.substr(sign + 1)));

@@ -3,73 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
 #include <sstream>
 
 #include "base/text.h"
-#include "config/value.h"
+#include "config/sections.h"
 #include "engine/engine.h"
-#include "pipeline/url.h"
 
 namespace saccade::config {
 namespace {
 
 using model::ModelOptions;
 using pipeline::PipelineOptions;
-using pipeline::SourceOptions;
-using sink::SinkOptions;
-
-template <typename Options>
-struct Field {
-  std::string key;
-  void (*read)(const Value&, Options&);
-};
-
-template <typename Options>
-using Fields = std::vector<Field<Options>>;
-
-template <typename Options>
-std::vector<std::string> keys_of(const Fields<Options>& fields) {
-  std::vector<std::string> keys;
-  keys.reserve(fields.size());
-  for (const Field<Options>& field : fields) {
-    keys.push_back(field.key);
-  }
-  return keys;
-}
-
-// Wrong indentation puts a real key in the wrong section, so its own place is the best advice.
-[[noreturn]] void refuse_key(const Value& member, const std::vector<std::string>& keys) {
-  const Node& node = member.node();
-  std::string advice = nearest(node.key, keys);
-  for (const std::string& known : known_keys()) {
-    if (known.ends_with("." + lower_case(node.key))) {
-      advice = known;
-      break;
-    }
-  }
-  node.key_place.refuse(pipeline::without_credentials(member.path()),
-                        fmt::format("unknown key; did you mean {}?", advice));
-}
-
-// In the fields' order, so that one may depend on an earlier one.
-template <typename Options>
-void read_fields(const Value& map, const Fields<Options>& fields, Options& options) {
-  const std::vector<Value> members = map.members();
-  const std::vector<std::string> keys = keys_of(fields);
-  for (const Value& member : members) {
-    if (std::find(keys.begin(), keys.end(), lower_case(member.node().key)) == keys.end()) {
-      refuse_key(member, keys);
-    }
-  }
-  for (const Field<Options>& field : fields) {
-    for (const Value& member : members) {
-      if (lower_case(member.node().key) == field.key && !member.is_null()) {
-        field.read(member, options);
-      }
-    }
-  }
-}
 
 float read_fraction(const Value& value) {
   return static_cast<float>(value.number(0, 1, "a number from 0 to 1"));
@@ -155,6 +99,14 @@ Fields<PipelineOptions> pipeline_fields() {
        [](const Value& in, PipelineOptions& out) {
          out.max_wait_ms = in.number(0, 10'000, "a number from 0 to 10000");
        }},
+      {"max_lag_ms",
+       [](const Value& in, PipelineOptions& out) {
+         out.max_lag_ms = in.number(0, 60'000, "a number from 0 to 60000");
+       }},
+      {"lane_timeout",
+       [](const Value& in, PipelineOptions& out) {
+         out.lane_timeout = in.number(0.001, 3600, "seconds, from 0.001 to 3600");
+       }},
       {"decoder", read_decoder},
       {"transfer", read_transfer},
       {"write_combined", read_write_combined},
@@ -173,107 +125,32 @@ Fields<PipelineOptions> pipeline_fields() {
   };
 }
 
-// A source's own tags join the defaults. One with no value removes a default.
-void read_tags(const Value& value, SourceOptions& options) {
-  constexpr std::size_t most = 64;
-  const std::vector<Value> members = value.members();
-  if (members.size() > most) {
-    value.refuse(fmt::format("expected at most {} tags, got {}", most, members.size()));
-  }
-  for (const Value& member : members) {
-    const std::string& key = member.node().key;
-    std::erase_if(options.tags, [&](const auto& tag) { return tag.first == key; });
-    if (!member.is_null()) {
-      const bool blank = member.is_scalar() && member.node().text.empty();
-      options.tags.emplace_back(key, blank ? "" : member.text());
-    }
-  }
-}
-
-Fields<SourceOptions> source_default_fields() {
-  return {
-      {"fps", [](const Value& in,
-                 SourceOptions& out) { out.fps = in.number(1e-9, 1e9, "a positive number"); }},
-      {"max_frames",
-       [](const Value& in, SourceOptions& out) {
-         out.max_frames = in.integer(1, 1'000'000'000'000'000, "a positive whole number");
-       }},
-      {"tags", read_tags},
-  };
-}
-
-void read_url(const Value& value, SourceOptions& options) {
-  const std::string given = value.text("a path");
-  options.url = pipeline::is_url(given) ? given : value.file_path().string();
-  options.name = given;
-}
-
-Fields<SourceOptions> source_fields() {
-  Fields<SourceOptions> fields = source_default_fields();
-  fields.push_back({"url", read_url});
-  fields.push_back({"name", [](const Value& in, SourceOptions& out) { out.name = in.text(); }});
-  return fields;
-}
-
-void refuse_repeated_name(const Value& item, std::map<std::string, std::string>& owners) {
-  for (const Value& member : item.members()) {
-    if (lower_case(member.node().key) == "name" && !member.is_null() &&
-        !owners.emplace(member.text(), item.path()).second) {
-      member.refuse(fmt::format("{} already has this name", owners.at(member.text())));
-    }
-  }
-}
-
-void read_sources(const Value& value, Config& config) {
-  const Fields<SourceOptions> fields = source_fields();
-  std::map<std::string, std::string> owners;
-  for (const Value& item : value.items()) {
-    SourceOptions& source = config.sources.emplace_back(config.source_defaults);
-    if (item.is_scalar()) {
-      read_url(item, source);
-      continue;
-    }
-    read_fields(item, fields, source);
-    if (source.url.empty()) {
-      item.refuse("a source needs a url: the path of a file or a folder");
-    }
-    refuse_repeated_name(item, owners);
-  }
-}
-
-void read_sink_type(const Value& value, SinkOptions& options) {
-  using Type = SinkOptions::Type;
-  options.type = value.choice<Type>({{"file", Type::file}, {"stdout", Type::standard_output}});
-}
-
-Fields<SinkOptions> sink_fields() {
-  return {{"type", read_sink_type},
-          {"path", [](const Value& in, SinkOptions& out) { out.path = in.file_path(); }}};
-}
-
-void read_sinks(const Value& value, Config& config) {
-  config.sinks.clear();
-  for (const Value& item : value.items()) {
-    SinkOptions options{.type = SinkOptions::Type::file};
-    read_fields(item, sink_fields(), options);
-    const bool is_file = options.type == SinkOptions::Type::file;
-    if (is_file == options.path.empty()) {
-      item.refuse(is_file ? "a file sink needs a path" : "a stdout sink takes no path");
-    }
-    if (std::find(config.sinks.begin(), config.sinks.end(), options) != config.sinks.end()) {
-      item.refuse("an earlier sink already writes there");
-    }
-    config.sinks.push_back(options);
-  }
-}
-
-void read_device(const Value& value, Config& config) {
+gpu::DeviceChoice read_device_choice(const Value& value) {
   constexpr std::string_view expected = "auto, cpu, cuda or cuda:N";
   const std::optional<gpu::DeviceChoice> choice = gpu::parse_device_choice(value.text(expected));
   if (!choice) {
     value.mismatch(expected);
   }
-  config.device = *choice;
+  return *choice;
+}
+
+void read_device(const Value& value, Config& config) {
+  constexpr std::size_t most = 16;
+  if (value.node().kind != Node::Kind::list) {
+    config.device = read_device_choice(value);
+    return;
+  }
+  const std::vector<Value> items = value.items();
+  if (items.empty() || items.size() > most) {
+    value.refuse(fmt::format("expected 1 to {} devices, got {}", most, items.size()));
+  }
+  for (const Value& item : items) {
+    const gpu::DeviceChoice choice = read_device_choice(item);
+    if (items.size() > 1 && choice.kind != gpu::DeviceChoice::Kind::cuda) {
+      item.mismatch("a card, such as cuda:0");
+    }
+    (&item == items.data() ? config.device : config.more_devices.emplace_back()) = choice;
+  }
 }
 
 void read_log_level(const Value& value, Config& config) {
@@ -284,8 +161,13 @@ void read_log_level(const Value& value, Config& config) {
                                           {"error", Level::error}});
 }
 
+void read_log_format(const Value& value, Config& config) {
+  using log::Format;
+  config.log_format = value.choice<Format>({{"text", Format::text}, {"json", Format::json}});
+}
+
 Fields<Config> log_fields() {
-  return {{"level", read_log_level}};
+  return {{"level", read_log_level}, {"format", read_log_format}};
 }
 
 Fields<Config> top_fields() {
@@ -299,7 +181,12 @@ Fields<Config> top_fields() {
          read_fields(in, source_default_fields(), out.source_defaults);
        }},
       {"sources", read_sources},
+      {"tracker", read_tracker},
       {"sinks", read_sinks},
+      {"evidence", read_evidence},
+      {"http", read_http},
+      {"state_folder", [](const Value& in, Config& out) { out.state_folder = in.file_path(); }},
+      {"watch", [](const Value& in, Config& out) { out.watch = in.boolean(); }},
       {"annotate", [](const Value& in, Config& out) { out.annotate = in.file_path(); }},
       {"log", [](const Value& in, Config& out) { read_fields(in, log_fields(), out); }},
   };
@@ -316,23 +203,12 @@ Config read_config(const Node& root) {
 }
 
 std::vector<std::string> known_keys() {
-  const std::map<std::string, std::vector<std::string>> sections{
-      {"model", keys_of(model_fields())},
-      {"pipeline", keys_of(pipeline_fields())},
-      {"source_defaults", keys_of(source_default_fields())},
-      {"sources", keys_of(source_fields())},
-      {"sinks", keys_of(sink_fields())},
-      {"log", keys_of(log_fields())}};
-  std::vector<std::string> keys;
-  for (const std::string& top : keys_of(top_fields())) {
-    if (!sections.contains(top)) {
-      keys.push_back(top);
-      continue;
-    }
-    for (const std::string& key : sections.at(top)) {
-      keys.push_back(
-          fmt::format("{}{}.{}", top, top == "sources" || top == "sinks" ? "[]" : "", key));
-    }
+  std::vector<std::string> keys{"device", "annotate", "state_folder", "watch"};
+  for (const std::vector<std::string>& section :
+       {keys_under("model.", model_fields()), keys_under("pipeline.", pipeline_fields()),
+        tracker_keys(), source_keys(), sink_keys(), evidence_keys(), http_keys(),
+        keys_under("log.", log_fields())}) {
+    keys.insert(keys.end(), section.begin(), section.end());
   }
   return keys;
 }

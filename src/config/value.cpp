@@ -7,8 +7,8 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "base/secrets.h"
 #include "base/text.h"
-#include "pipeline/url.h"
 
 namespace saccade::config {
 namespace {
@@ -28,7 +28,7 @@ std::string describe(const Node& node) {
     case Kind::scalar:
       break;
   }
-  const std::string shown = printable(pipeline::without_credentials(node.text));
+  const std::string shown = printable(without_credentials(node.text));
   return shown.empty() ? "empty text" : shown.substr(0, longest);
 }
 

@@ -6,11 +6,13 @@
 #include "engine/engine.h"
 #include "gpu/transfer.h"
 #include "sink/sink.h"
+#include "track/options.h"
 #include "video/reader.h"
 
 namespace saccade::pipeline {
 
 constexpr int max_open_sources_limit = 1024;
+constexpr std::size_t camera_limit = 2048;
 constexpr int host_memory_mb_limit = 1'000'000;
 
 // The config's `pipeline` section. A size of 0 is `auto`.
@@ -24,6 +26,8 @@ struct PipelineOptions {
   bool graph = true;
   int max_open_sources = 0;
   int host_memory_mb = 0;
+  double max_lag_ms = 500;   // How long a camera's frame may wait, once a newer one has come.
+  double lane_timeout = 30;  // Seconds for one batch, after which the lane counts as hung.
 
   friend bool operator==(const PipelineOptions&, const PipelineOptions&) = default;
 };
@@ -35,6 +39,8 @@ struct SourceOptions {
   double fps = 0;               // 0 analyses every frame.
   std::int64_t max_frames = 0;  // 0 reads to the end.
   sink::Tags tags;
+  video::CameraOptions camera;
+  track::RuleOptions rules;
 
   friend bool operator==(const SourceOptions&, const SourceOptions&) = default;
 };

@@ -6,10 +6,10 @@
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "model/detector.h"
 #include "pipeline/budget.h"
-#include "pipeline/url.h"
 
 namespace saccade::pipeline {
 namespace {

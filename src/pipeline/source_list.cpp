@@ -11,9 +11,9 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "pipeline/annotation_target.h"
-#include "pipeline/url.h"
 #include "sink/json.h"
 
 namespace saccade::pipeline {

@@ -28,18 +28,6 @@ void append_tags(std::string& out, const Source& source) {
   }
 }
 
-std::string_view state_name(SourceState state) {
-  switch (state) {
-    case SourceState::done:
-      return "done";
-    case SourceState::failed:
-      return "failed";
-    case SourceState::stopped:
-      break;
-  }
-  return "stopped";
-}
-
 }  // namespace
 
 std::string make_run_id() {
@@ -91,7 +79,7 @@ void RecordFormat::append_end(std::string& out, const SourceEnd& end) const {
   out += R"({"type":"source","source":)";
   append_string(out, end.source->name);
   out += R"(,"state":)";
-  append_string(out, state_name(end.state));
+  append_string(out, to_string(end.state));
   out += R"(,"frames":)";
   append_integer(out, end.frames);
   if (!end.cause.empty()) {

@@ -3,22 +3,42 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "base/frame.h"
+#include "gpu/device.h"
 #include "saccade/detection.h"
+#include "track/event.h"
+
+namespace saccade::video {
+class PacketFeed;
+}
 
 namespace saccade::sink {
 
 using Tags = std::vector<std::pair<std::string, std::string>>;
 
 struct Source {
-  std::size_t id = 0;  // Its place in the run's list of sources.
+  std::size_t id = 0;  // Counts the run's sources from 0. One that is restarted gets a new one.
   std::string name;
   Tags tags;
   double frame_rate = 0;  // Of the frames that are analysed, or 0.
+  bool live = false;      // It cannot wait: what is held back is dropped.
+  track::RuleOptions rules;
+  std::optional<gpu::Device> device;  // The card that its frames are on, or go to.
+  // Null for a file, unless a sink needs packets. A file is read well ahead of its results.
+  std::shared_ptr<video::PacketFeed> packets;
+};
+
+struct Model {
+  std::string name;
+  std::string sha256;
+  std::vector<std::string> labels;
+  float confidence = 0;  // The lowest score that is reported.
 };
 
 // While a copy of this lives, its result counts as in flight and holds its source back. So a sink
@@ -29,35 +49,88 @@ struct FrameResult {
   std::shared_ptr<const Source> source;
   // Declared before the frame, so that the pixels are back in their pool when the hold ends.
   Hold hold;
-  Frame frame;  // Has its pixels only when a sink needs pictures.
+  Frame frame;  // Has its pixels when the source is a camera, or a sink needs pictures.
   std::vector<Detection> detections;
+  std::vector<std::int64_t> tracks;  // For each detection its track's id or 0, unless it is empty.
+  std::vector<track::Event> events;
+  std::shared_ptr<const Model> model;  // Whose labels the classes are. Null for the run's first.
 };
 
-enum class SourceState { done, failed, stopped };
+enum class SourceState { done, failed, stopped, waiting, connecting, running, reconnecting };
 
+std::string_view to_string(SourceState state);
+
+// A camera is `connecting`, `running` or `reconnecting`.
+struct SourceChange {
+  std::shared_ptr<const Source> source;
+  SourceState state = SourceState::connecting;
+  std::string cause;
+  WallTime time;
+  std::vector<track::Event> events;  // Exits of the tracks that end here. They come first.
+};
+
+// Each frame received is in time counted once more.
+struct FrameCounts {
+  std::int64_t received = 0;
+  std::int64_t analysed = 0;
+  std::int64_t skipped = 0;    // On purpose, by `fps`, `keyframes_only` or `max_frames`.
+  std::int64_t dropped = 0;    // Decoded, but newer ones came before its turn did.
+  std::int64_t undecoded = 0;  // Before a keyframe, damaged, or left because the decoder lagged.
+};
+
+// A source is `done`, `failed` or `stopped`.
 struct SourceEnd {
   std::shared_ptr<const Source> source;
   Hold hold;
   SourceState state = SourceState::done;
-  std::int64_t frames = 0;  // How many results it gave.
-  std::string cause;        // Empty when done.
+  std::int64_t frames = 0;            // How many results it gave.
+  std::string cause;                  // Empty when done.
+  std::vector<track::Event> events;   // As in SourceChange.
+  std::optional<FrameCounts> counts;  // For a camera.
+  std::optional<WallTime> time;       // For a camera.
 };
 
-// Takes each source's frames in order and then its end, all on one thread. After it has thrown it
+// For the metrics and the closing summary. Counts are of records, or of files for evidence.
+struct SinkStatus {
+  std::string name;  // Unique in a run, with no secret.
+  bool healthy = true;
+  std::int64_t delivered = 0;
+  std::int64_t dropped = 0;
+  std::int64_t waiting = 0;
+  std::size_t stored_bytes = 0;  // On disk, in a spool or as evidence.
+};
+
+// Takes each source's frames and changes in order and then its end, all on one thread, which every
+// source shares: a call must be quick. A sink may join a run at any point. After it has thrown it
 // is not called again.
 class Sink {
  public:
   virtual ~Sink() = default;
 
   virtual bool needs_pictures() const { return false; }
+  virtual bool needs_packets() const { return false; }
+
+  // Whether the run is worth going on with for this sink alone.
+  virtual bool keeps_results() const { return true; }
+
+  // Comes to every sink before any is given the event, to fill in `picture` and `clip`.
+  virtual void name_evidence(const Source& /*source*/, track::Event& /*event*/) {}
 
   virtual void write(const FrameResult& result) = 0;
+  virtual void change(const SourceChange& /*change*/) {}
   virtual void end(const SourceEnd& end) = 0;
+
+  // A reload has changed the model. A few results from the old one may still follow.
+  virtual void change_model(const Model& /*model*/) {}
 
   // Called whenever no more results are ready.
   virtual void flush() {}
 
+  // Within half a second once the process is shutting down.
   virtual void close() {}
+
+  // Safe on any thread.
+  virtual std::optional<SinkStatus> status() const { return std::nullopt; }
 };
 
 }  // namespace saccade::sink

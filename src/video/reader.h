@@ -9,11 +9,13 @@
 #include "base/frame.h"
 #include "gpu/device.h"
 #include "gpu/pool.h"
+#include "video/camera_options.h"
 
 namespace saccade::video {
 
 enum class DecoderChoice { automatic, gpu, cpu };
 
+class PacketFeed;
 class DecoderShelf;
 std::shared_ptr<DecoderShelf> make_decoder_shelf();
 
@@ -29,10 +31,12 @@ struct DecodeResources {
 
 struct ReaderOptions {
   std::string name;  // For messages.
-  std::string url;   // A file's path.
+  std::string url;   // A file's path, or a URL.
   double fps = 0;    // Give at most this many frames for each second of video. 0 gives all.
   // Polled while libav waits for input. Once it returns true, the reader ends as at the file's end.
   std::function<bool()> interrupted;
+  CameraOptions camera;
+  std::shared_ptr<PacketFeed> packets;  // Gets every video packet, unless it is null.
 };
 
 // Demuxes and decodes one source, on the calling thread.

@@ -27,7 +27,8 @@ class Saccade:
 
     def environment(self, changes=None):
         """The program's environment. A change to None removes that variable."""
-        merged = {**os.environ, "SACCADE_CACHE": self.cache, **(changes or {})}
+        folders = {"SACCADE_CACHE": self.cache, "SACCADE_STATE": self.cache / "state"}
+        merged = {**os.environ, **folders, **(changes or {})}
         return {name: str(value) for name, value in merged.items() if value is not None}
 
     def __call__(self, *args, env=None, cwd=None, input=None, timeout=300):

@@ -1,11 +1,11 @@
-#include "pipeline/url.h"
+#include "base/secrets.h"
 
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
 
-namespace saccade::pipeline {
+namespace saccade {
 namespace {
 
 constexpr std::string_view scheme_end = "://";
@@ -61,4 +61,15 @@ std::string without_credentials(std::string_view text) {
   return shown.append(text);
 }
 
-}  // namespace saccade::pipeline
+Secret::Secret(std::string text) : text_(std::make_shared<const std::string>(std::move(text))) {}
+
+const std::string& Secret::reveal() const {
+  static const std::string none;
+  return text_ ? *text_ : none;
+}
+
+std::string redact(std::string_view text) {
+  return without_credentials(text);
+}
+
+}  // namespace saccade

@@ -1,0 +1,10 @@
+#include "config/sections.h"
+
+// PLACEHOLDER
+namespace saccade::config {
+
+Fields<pipeline::SourceOptions> camera_fields() {
+  return {};
+}
+
+}  // namespace saccade::config

@@ -1,0 +1,103 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "base/secrets.h"
+#include "config/sections.h"
+
+namespace saccade::config {
+namespace {
+
+using pipeline::SourceOptions;
+
+// A source's own tags join the defaults. One with no value removes a default.
+void read_tags(const Value& value, SourceOptions& options) {
+  constexpr std::size_t most = 64;
+  const std::vector<Value> members = value.members();
+  if (members.size() > most) {
+    value.refuse(fmt::format("expected at most {} tags, got {}", most, members.size()));
+  }
+  for (const Value& member : members) {
+    const std::string& key = member.node().key;
+    std::erase_if(options.tags, [&](const auto& tag) { return tag.first == key; });
+    if (!member.is_null()) {
+      const bool blank = member.is_scalar() && member.node().text.empty();
+      options.tags.emplace_back(key, blank ? "" : member.text());
+    }
+  }
+}
+
+void read_url(const Value& value, SourceOptions& options) {
+  const std::string given = value.text("a path");
+  options.url = is_url(given) ? given : value.file_path().string();
+  options.name = given;
+}
+
+void refuse_repeated_name(const Value& item, std::map<std::string, std::string>& owners) {
+  for (const Value& member : item.members()) {
+    if (lower_case(member.node().key) == "name" && !member.is_null() &&
+        !owners.emplace(member.text(), item.path()).second) {
+      member.refuse(fmt::format("{} already has this name", owners.at(member.text())));
+    }
+  }
+}
+
+Fields<SourceOptions> common_fields() {
+  Fields<SourceOptions> fields{
+      {"fps", [](const Value& in,
+                 SourceOptions& out) { out.fps = in.number(1e-9, 1e9, "a positive number"); }},
+      {"max_frames",
+       [](const Value& in, SourceOptions& out) {
+         out.max_frames = in.integer(1, 1'000'000'000'000'000, "a positive whole number");
+       }},
+      {"tags", read_tags},
+  };
+  std::ranges::copy(camera_fields(), std::back_inserter(fields));
+  return fields;
+}
+
+}  // namespace
+
+Fields<SourceOptions> source_default_fields() {
+  Fields<SourceOptions> fields = common_fields();
+  std::ranges::copy(rule_fields(), std::back_inserter(fields));
+  return fields;
+}
+
+Fields<SourceOptions> source_fields() {
+  Fields<SourceOptions> fields = source_default_fields();
+  fields.push_back({"url", read_url});
+  fields.push_back({"name", [](const Value& in, SourceOptions& out) { out.name = in.text(); }});
+  return fields;
+}
+
+void read_sources(const Value& value, Config& config) {
+  const Fields<SourceOptions> fields = source_fields();
+  std::map<std::string, std::string> owners;
+  for (const Value& item : value.items()) {
+    SourceOptions& source = config.sources.emplace_back(config.source_defaults);
+    if (item.is_scalar()) {
+      read_url(item, source);
+      continue;
+    }
+    read_fields(item, fields, source);
+    if (source.url.empty()) {
+      item.refuse("a source needs a url: a camera's URL, or the path of a file or a folder");
+    }
+    refuse_repeated_name(item, owners);
+  }
+}
+
+std::vector<std::string> source_keys() {
+  std::vector<std::string> common = keys_of(common_fields());
+  std::ranges::copy(rule_keys(), std::back_inserter(common));
+  std::vector<std::string> keys{"sources[].url", "sources[].name"};
+  for (const char* prefix : {"sources[].", "source_defaults."}) {
+    for (const std::string& key : common) {
+      keys.push_back(prefix + key);
+    }
+  }
+  return keys;
+}
+
+}  // namespace saccade::config

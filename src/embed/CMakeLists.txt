@@ -1,0 +1,1 @@
+saccade_library(embed PUBLIC saccade_service)

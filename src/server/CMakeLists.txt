@@ -1,0 +1,1 @@
+saccade_library(server PUBLIC saccade_service)

@@ -1,0 +1,1 @@
+saccade_library(service PUBLIC saccade_config)

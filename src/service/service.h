@@ -1,0 +1,99 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/recorder.h"
+#include "config/config.h"
+#include "gpu/pool.h"
+#include "pipeline/bottleneck.h"
+#include "pipeline/pipeline.h"
+#include "pipeline/resources.h"
+#include "pipeline/source_status.h"
+#include "sink/records.h"
+
+namespace saccade::service {
+
+struct ServiceOptions {
+  config::Config config;  // With its folders expanded: see expand().
+  std::filesystem::path state_folder;
+  std::vector<std::shared_ptr<sink::Sink>> sinks;  // Beside the config's.
+  std::shared_ptr<Recorder> recorder;              // Null makes one that keeps totals only.
+  // It goes on when no source is left, until stop(). Any later change of sources sets this too.
+  bool keep_running = false;
+  bool resume = false;
+  // Called once the model is ready, before any output is opened.
+  std::function<void()> before_outputs;
+};
+
+struct DeviceStatus {
+  std::string name;  // Such as "cpu" or "cuda:0 (NVIDIA L4)".
+  std::size_t total_memory = 0;
+  std::size_t free_memory = 0;
+  gpu::PoolUsage host_pool;
+  gpu::PoolUsage device_pool;
+};
+
+struct Status {
+  sink::RunInfo run;  // With the model that runs now.
+  pipeline::Statistics statistics;
+  StageTotals stages;
+  std::vector<DeviceStatus> devices;
+  std::vector<sink::SinkStatus> sinks;
+  std::optional<pipeline::Verdict> verdict;  // Lately. Nothing before any frame is analysed.
+  std::int64_t reloads = 0;
+};
+
+// The config with its folders expanded, its names made unique, and other shards' sources left out.
+// Throws UsageError.
+config::Config expand(config::Config config);
+
+// A config at work: its models, sources and sinks. Safe on any thread.
+class Service {
+ public:
+  // Loads the model and starts the sources. Throws UsageError, or Error when no output opens.
+  explicit Service(ServiceOptions options);
+  ~Service();
+
+  std::shared_ptr<const config::Config> config() const;
+
+  // Restarts only what differs. A new model is compiled first, which takes seconds and holds up no
+  // other call. When it throws, nothing has changed.
+  void reload(config::Config config);
+
+  // The sources beside the config's, which win where both have a name. Restarts only what differs,
+  // and does not wait for it. When it throws UsageError, nothing has changed.
+  void set_added_sources(std::vector<pipeline::SourceOptions> sources);
+
+  // Every camera, the files that are open, and the nearest 1,000 each that have ended or wait.
+  // These two are quick, and wait for no source, sink or reload.
+  std::vector<pipeline::SourceStatus> sources() const;
+  Status status() const;
+
+  // Why the process should be restarted: the device has failed, or a lane hangs.
+  std::optional<std::string> fatal_fault() const;
+
+  // Whether it has ended within that time.
+  bool wait_for(std::chrono::milliseconds timeout);
+
+  // Batches in flight are finished and written, and open sources end as `stopped`.
+  void stop();
+
+  // After the end: closes the sinks. Gives whether every source and sink did its work.
+  bool finish();
+
+  // The first device's.
+  std::shared_ptr<const pipeline::Resources> resources() const;
+
+ private:
+  class State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace saccade::service

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "sink/options.h"
+#include "sink/records.h"
+#include "sink/sink.h"
+
+namespace saccade::sink {
+
+struct SinkContext {
+  RunInfo run;
+  std::filesystem::path state_folder;  // For spools. It may not exist yet.
+  // The run has cameras, or may get them: a fault is to be outlasted, and a file is added to.
+  bool daemon = false;
+  bool resume = false;  // As prepare_resume() has left the file.
+};
+
+// Throws Error.
+std::unique_ptr<Sink> make_sink(const SinkOptions& options, const SinkContext& context);
+
+}  // namespace saccade::sink

@@ -1,0 +1,1 @@
+saccade_library(track PUBLIC saccade_base)
