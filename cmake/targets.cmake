@@ -39,6 +39,10 @@ function(saccade_library name)
     return()
   endif()
   add_library(saccade_${name} STATIC ${sources})
+  # The same objects go into the program and into the shared library.
+  set_target_properties(saccade_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                        CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
+                        VISIBILITY_INLINES_HIDDEN ON)
   target_link_libraries(saccade_${name} PUBLIC saccade_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   if(SACCADE_WITH_CUDA)
     target_link_libraries(saccade_${name} PRIVATE ${arg_CUDA})
