@@ -12,10 +12,11 @@ constexpr std::size_t file_size_limit = 4'000'000;
 constexpr std::size_t value_count_limit = 200'000;
 constexpr std::size_t depth_limit = 16;
 
-// A YAML file, or a flag.
+// A YAML file, a flag, or the body of a request.
 struct Origin {
   std::string name;
   bool is_file = false;  // Only a file has lines, ${VARIABLES} and a folder of its own.
+  bool is_request = false;
 };
 
 struct Place {

@@ -45,7 +45,8 @@ std::string Value::text(std::string_view expected) const {
 std::filesystem::path Value::file_path() const {
   std::filesystem::path given = text("a path");
   const Origin& origin = *node_->place.origin;
-  if (const char* home = std::getenv("HOME"); home != nullptr && given.string().starts_with("~/")) {
+  const char* home = std::getenv("HOME");
+  if (home != nullptr && !origin.is_request && given.string().starts_with("~/")) {
     return std::filesystem::path(home) / given.string().substr(2);
   }
   // A config that comes through a pipe is in no folder.
@@ -119,8 +120,9 @@ std::vector<Value> Value::members() const {
 
 void Value::refuse(std::string_view problem) const {
   // A flag other than --set says by itself which key is meant.
-  const Origin& origin = *node_->place.origin;
-  node_->place.refuse(origin.is_file || origin.name == "--set" ? path_ : "", problem);
+  const std::string& origin = node_->place.origin->name;
+  const bool is_flag = !node_->place.origin->is_file && !node_->place.origin->is_request;
+  node_->place.refuse(is_flag && origin != "--set" ? "" : path_, problem);
 }
 
 void Value::mismatch(std::string_view expected) const {

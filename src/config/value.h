@@ -26,6 +26,9 @@ class Value {
   // With each ${VARIABLE} replaced.
   std::string text(std::string_view expected = "text") const;
 
+  // As text(), for a scalar that may be empty, or must not be shown in a message.
+  std::string expanded() const;
+
   // Relative to the file that it is written in.
   std::filesystem::path file_path() const;
 
@@ -55,7 +58,6 @@ class Value {
  private:
   std::string word(std::string_view expected) const;
   std::size_t index_among(const std::vector<std::string>& words) const;
-  std::string expanded() const;
 
   const Node* node_;
   std::string path_;

@@ -1,0 +1,171 @@
+#include "server/http.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+
+#include "sink/json.h"
+
+namespace saccade::server {
+namespace {
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    auto byte = static_cast<unsigned char>(text[at]);
+    if (byte == '%') {
+      const std::string_view digits = text.substr(at + 1, 2);
+      const char* end = digits.data() + digits.size();
+      if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) {
+        throw HttpError(400, "the URL has a % without two hexadecimal digits; write it as %25");
+      }
+      at += 2;
+    }
+    if (byte == 0) {
+      throw HttpError(400, "the URL holds a NUL character");
+    }
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
+}
+
+Pairs read_query(std::string query) {
+  std::ranges::replace(query, '+', ' ');
+  Pairs pairs;
+  for (std::string_view rest = query; !rest.empty();) {
+    const std::string_view pair = rest.substr(0, rest.find('&'));
+    rest.remove_prefix(std::min(pair.size() + 1, rest.size()));
+    const std::string_view name = pair.substr(0, pair.find('='));
+    if (!pair.empty()) {
+      pairs.emplace_back(percent_decoded(name),
+                         percent_decoded(pair.substr(std::min(name.size() + 1, pair.size()))));
+    }
+  }
+  return pairs;
+}
+
+const std::string* find_in(const Pairs& pairs, std::string_view name) {
+  const auto found = std::ranges::find(pairs, name, &Pairs::value_type::first);
+  return found == pairs.end() ? nullptr : &found->second;
+}
+
+}  // namespace
+
+std::string_view Request::header(std::string_view name) const {
+  const std::string* value = find_in(headers, name);
+  return value != nullptr ? *value : std::string_view();
+}
+
+std::optional<std::string> Request::parameter(std::string_view name) const {
+  const std::string* value = find_in(query, name);
+  return value != nullptr ? std::optional(*value) : std::nullopt;
+}
+
+void read_target(std::string_view target, Request& request) {
+  if (!target.starts_with('/')) {
+    throw HttpError(400, "expected a path that starts with /");
+  }
+  const std::size_t mark = target.find('?');
+  request.path = percent_decoded(target.substr(0, mark));
+  request.query = mark == target.npos ? Pairs() : read_query(std::string(target.substr(mark + 1)));
+}
+
+std::string percent_encoded(std::string_view text) {
+  std::string encoded;
+  for (const char letter : text) {
+    const auto byte = static_cast<unsigned char>(letter);
+    if ((byte < 128 && std::isalnum(byte) != 0) || letter == '-' || letter == '.' ||
+        letter == '_' || letter == '~') {
+      encoded += letter;
+    } else {
+      encoded += fmt::format("%{:02X}", byte);
+    }
+  }
+  return encoded;
+}
+
+Stream::Stream(std::size_t limit, std::string keep_alive)
+    : limit_(limit), keep_alive_(std::move(keep_alive)) {}
+
+bool Stream::push(Chunk chunk) {
+  const std::lock_guard lock(mutex_);
+  if (state_ != State::open || chunk->empty()) {
+    return state_ == State::open;
+  }
+  // One chunk may be larger than the limit, for a client that has taken all the others.
+  if (const std::size_t behind = queued_ + sending_; behind > limit_) {
+    state_ = State::broken;
+    chunks_.clear();
+    queued_ = 0;
+  } else {
+    queued_ += chunk->size();
+    chunks_.push_back(std::move(chunk));
+  }
+  if (wake_ && chunks_.size() <= 1) {
+    wake_();
+  }
+  return state_ == State::open;
+}
+
+bool Stream::push(std::string bytes) {
+  return push(std::make_shared<const std::string>(std::move(bytes)));
+}
+
+void Stream::finish() {
+  const std::lock_guard lock(mutex_);
+  if (state_ == State::open) {
+    state_ = State::finished;
+    if (wake_) {
+      wake_();
+    }
+  }
+}
+
+bool Stream::is_open() const {
+  return state() == State::open;
+}
+
+std::size_t Stream::backlog() const {
+  const std::lock_guard lock(mutex_);
+  return queued_ + sending_;
+}
+
+void Stream::connect(std::function<void()> wake) {
+  const std::lock_guard lock(mutex_);
+  wake_ = std::move(wake);
+}
+
+void Stream::disconnect() {
+  const std::lock_guard lock(mutex_);
+  state_ = State::broken;
+  wake_ = nullptr;
+  chunks_.clear();
+  queued_ = 0;
+  sending_ = 0;
+}
+
+Stream::Taken Stream::take() {
+  const std::lock_guard lock(mutex_);
+  sending_ = std::exchange(queued_, 0);
+  return {std::exchange(chunks_, {}), state_};
+}
+
+Stream::State Stream::state() const {
+  const std::lock_guard lock(mutex_);
+  return state_;
+}
+
+Response json_response(std::string json, int status) {
+  json += '\n';
+  return {.status = status, .content_type = "application/json", .body = std::move(json)};
+}
+
+Response error_response(int status, std::string_view message) {
+  std::string json = "{\"error\":";
+  sink::append_string(json, message);
+  return json_response(json + "}", status);
+}
+
+}  // namespace saccade::server
