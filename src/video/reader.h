@@ -53,6 +53,9 @@ class Reader {
 
   // Frames a second as the source states them, or 0.
   virtual double frame_rate() const = 0;
+
+  // Frames left out so far by `fps` or `keyframes_only`.
+  virtual std::int64_t skipped() const { return 0; }
 };
 
 // Throws Error, as Reader::next does.
