@@ -4,6 +4,8 @@
 
 namespace saccade::config {
 
+constexpr int shard_limit = 4096;
+
 // One of several processes that share a list of sources.
 struct Shard {
   int index = 0;
@@ -15,7 +17,8 @@ struct Shard {
 // Reads "I/N". Throws UsageError.
 Shard parse_shard(std::string_view text);
 
-// The index of the shard that runs the source of this name.
+// The index of the shard that runs the source of this name. With one shard more, a name either
+// stays or moves to the new one.
 int owner_of(std::string_view name, int shard_count);
 
 }  // namespace saccade::config
