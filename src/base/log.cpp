@@ -1,14 +1,18 @@
 #include "base/log.h"
 
+#include <fmt/chrono.h>
 #include <spdlog/logger.h>
 #include <spdlog/sinks/ansicolor_sink.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdio>
 #include <memory>
 #include <mutex>
+#include <nlohmann/json.hpp>
 
+#include "base/secret_registry.h"
 #include "base/shutdown.h"
 #include "base/text.h"
 
@@ -29,6 +33,7 @@ struct Console {
   spdlog::logger logger{"saccade", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>()};
   std::mutex mutex;
   std::string status_line;
+  Format format = Format::text;
   bool stalled = false;
 };
 
@@ -55,6 +60,20 @@ void print(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
 }
 
+std::string json_line(Level level, const std::string& message) {
+  using namespace std::chrono;
+  const auto now = floor<microseconds>(system_clock::now());
+  const auto second = floor<seconds>(now);
+  // Bytes that are not UTF-8, as in a file's name, become U+FFFD.
+  const std::string quoted =
+      nlohmann::json(message).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
+  const spdlog::string_view_t name = spdlog::level::to_string_view(to_spdlog(level));
+  return fmt::format(R"({{"time":"{:%FT%T}.{:06}Z","level":"{}","message":{}}})",
+                     fmt::gmtime(system_clock::to_time_t(second)), (now - second).count(), name,
+                     quoted) +
+         '\n';
+}
+
 // A status line that wrapped could not be erased.
 void fit_to_terminal(std::string& line) {
   winsize size{};
@@ -72,7 +91,14 @@ void fit_to_terminal(std::string& line) {
 
 }  // namespace
 
-void set_format(Format /*format*/) {}
+void set_format(Format format) {
+  if (format == Format::json) {
+    set_status_line("");
+  }
+  Console& out = console();
+  const std::lock_guard lock(out.mutex);
+  out.format = format;
+}
 
 void set_level(Level level) {
   console().logger.set_level(to_spdlog(level));
@@ -91,16 +117,20 @@ void write(Level level, std::string_view message) {
   if (!enabled(level)) {
     return;
   }
-  const std::string text = printable(message);
+  const std::string text = redact(message, Author::own);
   Console& out = console();
   const std::lock_guard lock(out.mutex);
   if (!out.writable()) {
     return;
   }
+  if (out.format == Format::json) {
+    print(json_line(level, text));
+    return;
+  }
   if (!out.status_line.empty()) {
     print(erase_line);
   }
-  out.logger.log(to_spdlog(level), spdlog::string_view_t(text));
+  out.logger.log(to_spdlog(level), spdlog::string_view_t(printable(text)));
   print(out.status_line);
 }
 
@@ -112,7 +142,7 @@ void set_status_line(std::string line) {
   fit_to_terminal(line);
   Console& out = console();
   const std::lock_guard lock(out.mutex);
-  if (line != out.status_line && out.writable()) {
+  if (out.format == Format::text && line != out.status_line && out.writable()) {
     out.status_line = std::move(line);
     print(std::string(erase_line) + out.status_line);
   }

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "base/secret_registry.h"
 #include "base/text.h"
 
 namespace saccade {
 namespace {
 
 constexpr std::string_view scheme_end = "://";
-constexpr std::string_view mask = "***";
+constexpr std::string_view blanks = " \t\r\n";
 
 bool looks_secret(std::string_view key) {
   constexpr std::array<std::string_view, 12> words{"pass", "pwd",    "psw",   "token",
@@ -31,6 +32,61 @@ std::size_t find_secret(std::string_view text) {
   return text.npos;
 }
 
+// Whether what follows "://" starts with a host alone, or with a host and a port, rather than with
+// a user and a password that a blank has cut in two.
+bool starts_with_host(std::string_view word) {
+  if (word.starts_with('[')) {
+    return true;
+  }
+  const std::size_t colon = word.find_first_of(":/");
+  if (colon == word.npos || word[colon] == '/' || colon + 1 == word.size()) {
+    return true;
+  }
+  const std::size_t port_end = word.find_first_not_of("0123456789", colon + 1);
+  return port_end != word.npos && port_end > colon + 1 &&
+         std::string_view("/:;,").find(word[port_end]) != word.npos;
+}
+
+// Of the URL whose part after "://" starts the text.
+std::size_t url_length(std::string_view text) {
+  text = text.substr(0, text.find_first_of("\r\n"));
+  std::size_t end = std::min(text.find_first_of(blanks), text.size());
+  const std::string_view before_next_url = text.substr(0, text.find(scheme_end, end));
+  if (const std::size_t at = before_next_url.rfind('@');
+      at != text.npos && at > end && !starts_with_host(text.substr(0, end))) {
+    end = std::min(text.find_first_of(blanks, at), text.size());
+  }
+  // The sentence's own punctuation.
+  return text.substr(0, end).find_last_not_of("\"'):,;>") + 1;
+}
+
+std::string without_url_credentials(std::string_view text) {
+  std::string shown;
+  for (std::size_t start = text.find(scheme_end); start != text.npos;
+       start = text.find(scheme_end)) {
+    const std::size_t size = scheme_end.size() + url_length(text.substr(start + scheme_end.size()));
+    shown.append(text.substr(0, start)).append(without_credentials(text.substr(start, size)));
+    text.remove_prefix(start + size);
+  }
+  return shown.append(text);
+}
+
+std::string without_authorization(std::string_view text) {
+  constexpr std::string_view header = "authorization";
+  const std::string lowered = lower_case(text);
+  std::string shown;
+  std::size_t copied = 0;
+  for (std::size_t at = lowered.find(header); at != text.npos;
+       at = lowered.find(header, std::max(at + 1, copied))) {
+    const std::size_t colon = text.find_first_not_of("\"'", at + header.size());
+    if (colon != text.npos && text[colon] == ':') {
+      shown.append(text.substr(copied, colon + 1 - copied)).append(" ").append(secret_mask);
+      copied = std::min(text.find_first_of("\r\n", colon), text.size());
+    }
+  }
+  return shown.append(text.substr(copied));
+}
+
 }  // namespace
 
 bool is_url(std::string_view text) {
@@ -50,26 +106,31 @@ std::string without_credentials(std::string_view text) {
   // People paste passwords unescaped, so one may hold any of "@/?#": only the last '@' is safe.
   if (const std::size_t at = text.rfind('@'); at != text.npos) {
     if (find_secret(text) <= at) {
-      return shown.append(mask);
+      return shown.append(secret_mask);
     }
     text.remove_prefix(at + 1);
   }
   for (std::size_t value = find_secret(text); value != text.npos; value = find_secret(text)) {
-    shown.append(text.substr(0, value)).append(mask);
+    shown.append(text.substr(0, value)).append(secret_mask);
     text.remove_prefix(std::min(text.find('&', value), text.size()));
   }
   return shown.append(text);
 }
 
-Secret::Secret(std::string text) : text_(std::make_shared<const std::string>(std::move(text))) {}
+Secret::Secret(std::string text) : text_(register_secret(std::move(text))) {}
 
 const std::string& Secret::reveal() const {
   static const std::string none;
   return text_ ? *text_ : none;
 }
 
+std::string redact(std::string_view text, Author author) {
+  // Secrets go first: one that holds a blank or "://" would mislead the search for URLs.
+  return without_authorization(without_url_credentials(mask_secrets(text, author)));
+}
+
 std::string redact(std::string_view text) {
-  return without_credentials(text);
+  return redact(text, Author::foreign);
 }
 
 }  // namespace saccade

@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "base/log.h"
+#include "base/secrets.h"
 #include "base/sha256.h"
 #include "base/text.h"
 
@@ -186,18 +187,9 @@ std::string redirect_to_endpoint(const std::string& url) {
   if (endpoint.empty() || !url.starts_with(hub)) {
     return url;
   }
-  return fmt::format("{}/{}", endpoint, url.substr(hub.size()));
-}
-
-std::string without_credentials(const std::string& url) {
-  // The last '@' counts even after a '/', because a password may hold either unescaped.
-  const std::size_t at = url.rfind('@');
-  if (at == std::string::npos) {
-    return url;
-  }
-  const std::string lower = lower_case(url);
-  const bool has_scheme = lower.starts_with("http://") || lower.starts_with("https://");
-  return url.substr(0, has_scheme ? url.find("//") + 2 : 0) + url.substr(at + 1);
+  // curl assumes this scheme. Spelling it out lets the log find the credentials.
+  const std::string_view scheme = is_url(endpoint) ? "" : "http://";
+  return fmt::format("{}{}/{}", scheme, endpoint, url.substr(hub.size()));
 }
 
 }  // namespace saccade::model

@@ -32,6 +32,4 @@ void download(const Download& request);
 // Face's.
 std::string redirect_to_endpoint(const std::string& url);
 
-std::string without_credentials(const std::string& url);
-
 }  // namespace saccade::model

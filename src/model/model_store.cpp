@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
+#include "base/secrets.h"
 #include "base/sha256.h"
 #include "base/text.h"
 #include "model/detr_converter.h"

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "base/files.h"
+#include "base/secrets.h"
 #include "base/sha256.h"
 #include "model/download.h"
 #include "support/http_server.h"
@@ -228,10 +229,9 @@ TEST(Endpoint, ReplacesOnlyHuggingFacesAddress) {
   EXPECT_EQ(redirect_to_endpoint("https://github.com/a/b"), "https://github.com/a/b");
 }
 
-TEST(Endpoint, IsShownWithoutItsCredentials) {
-  EXPECT_EQ(without_credentials("https://me:p@:/#? x@host/a"), "https://host/a");
-  EXPECT_EQ(without_credentials("me:se//cret@host/a"), "host/a");
-  EXPECT_EQ(without_credentials("https://host/a"), "https://host/a");
+TEST(Endpoint, IsShownWithoutItsCredentialsEvenWithNoScheme) {
+  const Variable endpoint("HF_ENDPOINT", "me:se//cret@host");
+  EXPECT_EQ(without_credentials(redirect_to_endpoint("https://huggingface.co/a")), "http://host/a");
 }
 
 }  // namespace
