@@ -40,6 +40,19 @@ std::string_view take_character(std::string_view& text) {
   return character;
 }
 
+bool needs_no_escape(char byte) {
+  const auto code = static_cast<unsigned char>(byte);
+  return code >= 0x20 && code < 0x80 && code != '"' && code != '\\';
+}
+
+void append_digits(std::string& out, std::int64_t value, int count, char next) {
+  out.append(count, '0');
+  for (int place = 1; place <= count; ++place, value /= 10) {
+    out[out.size() - place] = static_cast<char>('0' + value % 10);
+  }
+  out += next;
+}
+
 }  // namespace
 
 std::string valid_utf8(std::string_view text) {
@@ -53,6 +66,9 @@ std::string valid_utf8(std::string_view text) {
 void append_string(std::string& out, std::string_view text) {
   constexpr std::string_view digits = "0123456789abcdef";
   out += '"';
+  const auto plain = std::find_if_not(text.begin(), text.end(), needs_no_escape) - text.begin();
+  out += text.substr(0, plain);
+  text.remove_prefix(plain);
   while (!text.empty()) {
     const std::string_view character = take_character(text);
     const auto lead = static_cast<unsigned char>(character[0]);
@@ -93,6 +109,20 @@ void append_number(std::string& out, double value, int decimals) {
     out += static_cast<char>('0' + rest / scale);
     rest %= scale;
   } while (rest != 0);
+}
+
+void append_time(std::string& out, std::chrono::system_clock::time_point time) {
+  using namespace std::chrono;
+  const sys_days day = floor<days>(time);
+  const year_month_day date(day);
+  const hh_mm_ss clock(floor<microseconds>(time - day));
+  append_digits(out, static_cast<int>(date.year()), 4, '-');
+  append_digits(out, static_cast<unsigned>(date.month()), 2, '-');
+  append_digits(out, static_cast<unsigned>(date.day()), 2, 'T');
+  append_digits(out, clock.hours().count(), 2, ':');
+  append_digits(out, clock.minutes().count(), 2, ':');
+  append_digits(out, clock.seconds().count(), 2, '.');
+  append_digits(out, clock.subseconds().count(), 6, 'Z');
 }
 
 void append_separator(std::string& out) {

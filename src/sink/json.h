@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -21,6 +22,9 @@ void append_integer(std::string& out, std::int64_t value);
 // Rounded to between 1 and 6 decimals, without trailing zeros past the first. JSON has no infinity
 // and no NaN, so the value is held within 10^12 and NaN becomes 0.
 void append_number(std::string& out, double value, int decimals);
+
+// RFC 3339 in UTC with microseconds and no quotes, such as 2026-03-01T08:30:00.250000Z.
+void append_time(std::string& out, std::chrono::system_clock::time_point time);
 
 // A comma, unless an array or an object has just been opened.
 void append_separator(std::string& out);

@@ -16,6 +16,8 @@ class RecordSink : public Sink {
   RecordSink(const std::filesystem::path& path, RunInfo run);
 
   void write(const FrameResult& result) override;
+  void change(const SourceChange& change) override;
+  void change_model(const Model& model) override;
   void end(const SourceEnd& end) override;
   void flush() override;
   void close() override;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <random>
 #include <utility>
 
@@ -11,21 +12,86 @@
 namespace saccade::sink {
 namespace {
 
-constexpr int pts_decimals = 6;
-constexpr int score_decimals = 4;
-constexpr int box_decimals = 1;
+void append_key(std::string& out, std::string_view key) {
+  out += ",\"";
+  out += key;
+  out += "\":";
+}
 
-std::string detection_opening(std::string_view label, int class_id) {
-  std::string opening = R"({"label":)";
-  append_string(opening, label);
-  return opening + fmt::format(R"(,"class":{},"score":)", class_id);
+void append_text_member(std::string& out, std::string_view key, std::string_view text) {
+  append_key(out, key);
+  append_string(out, text);
+}
+
+void append_unless_empty(std::string& out, std::string_view key, std::string_view text) {
+  if (!text.empty()) {
+    append_text_member(out, key, text);
+  }
+}
+
+void append_count(std::string& out, std::string_view key, std::int64_t count) {
+  append_key(out, key);
+  append_integer(out, count);
+}
+
+void append_seconds(std::string& out, std::string_view key, double seconds) {
+  append_key(out, key);
+  append_number(out, seconds, pts_decimals);
+}
+
+void append_time_member(std::string& out, const std::optional<WallTime>& time) {
+  if (time) {
+    out += R"(,"time":")";
+    append_time(out, *time);
+    out += '"';
+  }
 }
 
 void append_tags(std::string& out, const Source& source) {
   if (!source.tags.empty()) {
-    out += R"(,"tags":)";
+    append_key(out, "tags");
     append_object(out, source.tags);
   }
+}
+
+void append_box(std::string& out, const Box& box) {
+  out += R"(,"box":[)";
+  for (const float edge : {box.left, box.top, box.right, box.bottom}) {
+    append_separator(out);
+    append_number(out, edge, box_decimals);
+  }
+  out += ']';
+}
+
+void append_detection(std::string& out, const Detection& detection,
+                      const std::vector<std::string>& labels, std::int64_t track) {
+  out += R"({"label":)";
+  if (static_cast<std::size_t>(detection.class_id) < labels.size()) {
+    append_string(out, labels[detection.class_id]);
+  } else {
+    append_string(out, std::to_string(detection.class_id));
+  }
+  out += R"(,"class":)";
+  append_integer(out, detection.class_id);
+  out += R"(,"score":)";
+  append_number(out, detection.score, score_decimals);
+  append_box(out, detection.box);
+  if (track != 0) {
+    out += R"(,"track":)";
+    append_integer(out, track);
+  }
+  out += '}';
+}
+
+void append_state(std::string& out, const Source& source, SourceState state) {
+  out += R"({"type":"source")";
+  append_text_member(out, "source", source.name);
+  append_text_member(out, "state", to_string(state));
+}
+
+void append_model_member(std::string& out, const std::string& name, const std::string& sha256) {
+  append_key(out, "model");
+  append_object(out, Tags{{"name", name}, {"sha256", sha256}});
 }
 
 }  // namespace
@@ -37,73 +103,88 @@ std::string make_run_id() {
                      0x8000U | word() >> 2, word(), random());
 }
 
-RecordFormat::RecordFormat(RunInfo run) : run_(std::move(run)) {
-  for (const std::string& label : run_.labels) {
-    openings_.push_back(detection_opening(label, static_cast<int>(openings_.size())));
-  }
-}
+RecordFormat::RecordFormat(RunInfo run) : run_(std::move(run)) {}
 
 void RecordFormat::append_run(std::string& out) const {
-  out += R"({"type":"run","id":)";
-  append_string(out, run_.id);
-  out += R"(,"version":)";
-  append_string(out, version());
-  out += R"(,"format":)";
-  append_integer(out, format_version);
-  out += R"(,"model":)";
-  append_object(out, Tags{{"name", run_.model_name}, {"sha256", run_.model_sha256}});
+  out += R"({"type":"run")";
+  append_text_member(out, "id", run_.id);
+  append_text_member(out, "version", version());
+  append_count(out, "format", format_version);
+  append_model_member(out, run_.model_name, run_.model_sha256);
   out += "}\n";
 }
 
 void RecordFormat::append_frame(std::string& out, const FrameResult& result) const {
-  out += R"({"type":"frame","source":)";
-  append_string(out, result.source->name);
-  out += R"(,"frame":)";
-  append_integer(out, result.frame.index);
-  out += R"(,"pts":)";
-  append_number(out, result.frame.pts, pts_decimals);
-  out += R"(,"width":)";
-  append_integer(out, result.frame.picture.display_width);
-  out += R"(,"height":)";
-  append_integer(out, result.frame.picture.display_height);
+  out += R"({"type":"frame")";
+  append_text_member(out, "source", result.source->name);
+  append_count(out, "frame", result.frame.index);
+  append_seconds(out, "pts", result.frame.pts);
+  append_time_member(out, result.frame.time);
+  append_count(out, "width", result.frame.picture.display_width);
+  append_count(out, "height", result.frame.picture.display_height);
   append_tags(out, *result.source);
   out += R"(,"detections":[)";
-  for (const Detection& detection : result.detections) {
+  const std::vector<std::string>& labels = labels_of(result);
+  for (std::size_t index = 0; index < result.detections.size(); ++index) {
     append_separator(out);
-    append_detection(out, detection);
+    append_detection(out, result.detections[index], labels,
+                     index < result.tracks.size() ? result.tracks[index] : 0);
   }
   out += "]}\n";
 }
 
-void RecordFormat::append_end(std::string& out, const SourceEnd& end) const {
-  out += R"({"type":"source","source":)";
-  append_string(out, end.source->name);
-  out += R"(,"state":)";
-  append_string(out, to_string(end.state));
-  out += R"(,"frames":)";
-  append_integer(out, end.frames);
-  if (!end.cause.empty()) {
-    out += R"(,"cause":)";
-    append_string(out, end.cause);
+void RecordFormat::append_change(std::string& out, const SourceChange& change) {
+  append_state(out, *change.source, change.state);
+  append_unless_empty(out, "cause", change.cause);
+  append_time_member(out, change.time);
+  append_tags(out, *change.source);
+  out += "}\n";
+}
+
+void RecordFormat::append_end(std::string& out, const SourceEnd& end) {
+  append_state(out, *end.source, end.state);
+  append_count(out, "frames", end.frames);
+  append_unless_empty(out, "cause", end.cause);
+  append_time_member(out, end.time);
+  if (end.counts) {
+    append_count(out, "received", end.counts->received);
+    append_count(out, "analysed", end.counts->analysed);
+    append_count(out, "skipped", end.counts->skipped);
+    append_count(out, "dropped", end.counts->dropped);
+    append_count(out, "undecoded", end.counts->undecoded);
   }
   append_tags(out, *end.source);
   out += "}\n";
 }
 
-void RecordFormat::append_detection(std::string& out, const Detection& detection) const {
-  if (static_cast<std::size_t>(detection.class_id) < openings_.size()) {
-    out += openings_[detection.class_id];
-  } else {
-    out += detection_opening(std::to_string(detection.class_id), detection.class_id);
+void RecordFormat::append_event(std::string& out, const Source& source, const track::Event& event) {
+  using track::EventKind;
+  constexpr std::array kinds{"enter", "exit", "dwell", "cross"};
+  out += R"({"type":"event")";
+  append_text_member(out, "source", source.name);
+  append_text_member(out, "kind", kinds.at(static_cast<std::size_t>(event.kind)));
+  append_text_member(out, "id", event.id);
+  append_text_member(out, "rule", event.rule);
+  append_count(out, "track", event.track);
+  append_text_member(out, "label", event.label);
+  append_box(out, event.box);
+  append_seconds(out, "pts", event.pts);
+  append_time_member(out, event.time);
+  if (event.kind == EventKind::exit || event.kind == EventKind::dwell) {
+    append_seconds(out, "duration", event.duration);
+  } else if (event.kind == EventKind::cross) {
+    append_text_member(out, "direction", event.direction == track::Direction::in ? "in" : "out");
   }
-  append_number(out, detection.score, score_decimals);
-  out += R"(,"box":[)";
-  const Box& box = detection.box;
-  for (const float edge : {box.left, box.top, box.right, box.bottom}) {
-    append_separator(out);
-    append_number(out, edge, box_decimals);
-  }
-  out += "]}";
+  append_unless_empty(out, "picture", event.picture);
+  append_unless_empty(out, "clip", event.clip);
+  append_tags(out, source);
+  out += "}\n";
+}
+
+void RecordFormat::append_model(std::string& out, const Model& model) {
+  out += R"({"type":"model")";
+  append_model_member(out, model.name, model.sha256);
+  out += "}\n";
 }
 
 }  // namespace saccade::sink

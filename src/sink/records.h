@@ -10,6 +10,10 @@ namespace saccade::sink {
 // Rises only when a reader of the earlier format would misread a record.
 constexpr int format_version = 1;
 
+constexpr int pts_decimals = 6;
+constexpr int score_decimals = 4;
+constexpr int box_decimals = 1;
+
 struct RunInfo {
   std::string id;
   std::string model_name;
@@ -20,20 +24,28 @@ struct RunInfo {
 // A random UUID.
 std::string make_run_id();
 
-// Appends the records of docs/output.md, each as one line.
+// Appends the records of docs/output.md, each as one line. Safe on any thread.
 class RecordFormat {
  public:
   explicit RecordFormat(RunInfo run);
 
   void append_run(std::string& out) const;
+
+  // Each of these three is one record: the events that come with it are left to append_event().
   void append_frame(std::string& out, const FrameResult& result) const;
-  void append_end(std::string& out, const SourceEnd& end) const;
+  static void append_change(std::string& out, const SourceChange& change);
+  static void append_end(std::string& out, const SourceEnd& end);
+
+  static void append_event(std::string& out, const Source& source, const track::Event& event);
+  static void append_model(std::string& out, const Model& model);
+
+  // The labels that the result's classes refer to.
+  const std::vector<std::string>& labels_of(const FrameResult& result) const {
+    return result.model ? result.model->labels : run_.labels;
+  }
 
  private:
-  void append_detection(std::string& out, const Detection& detection) const;
-
   RunInfo run_;
-  std::vector<std::string> openings_;  // For each class, a detection up to its score.
 };
 
 }  // namespace saccade::sink
