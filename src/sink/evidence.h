@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 
@@ -10,6 +11,13 @@ namespace saccade::sink {
 // The config's `evidence` section.
 struct EvidenceOptions {
   std::filesystem::path folder;  // Empty for `evidence` in the state folder.
+  std::int64_t max_mb = 10000;   // In millions of bytes.
+  double pre_roll = 5;           // These three are in seconds.
+  double post_roll = 5;
+  double max_clip = 30;     // Events share a clip only while it stays within this.
+  int picture_size = 1280;  // The longest side.
+  int picture_quality = 85;
+  bool draw = true;  // The box and the rule, on pictures.
 
   friend bool operator==(const EvidenceOptions&, const EvidenceOptions&) = default;
 };
@@ -19,7 +27,10 @@ inline std::filesystem::path evidence_folder(const EvidenceOptions& options,
   return options.folder.empty() ? state_folder / "evidence" : options.folder;
 }
 
-// Saves the pictures and clips that events ask for. It touches the disk only once one does.
+// All that any of the rules saves. A file whose rules save anything needs a PacketFeed::Recording.
+track::Evidence evidence_wanted(const track::RuleOptions& rules);
+
+// Saves the pictures and clips that events ask for. It writes to the disk only once one does.
 std::unique_ptr<Sink> make_evidence_sink(const EvidenceOptions& options,
                                          const std::filesystem::path& state_folder);
 

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "video/packet_feed.h"
+#include "video/video_stream.h"
+
+namespace saccade::video {
+
+using AvParameters = std::unique_ptr<AVCodecParameters, AvFreer<avcodec_parameters_free>>;
+
+// A stream's description that outlives its demuxer. Parameter sets that came in band are in its
+// extradata, so a stream gets a new one whenever they change.
+struct StreamFormat {
+  int number = 0;  // As in StreamPosition.
+  AvParameters parameters;
+  VideoStream stream;  // Points at those parameters.
+};
+
+// One compressed frame from a PacketFeed. It never changes, so any thread may read it.
+class Packet {
+ public:
+  Packet() = default;
+  virtual ~Packet() = default;
+  Packet(const Packet&) = delete;
+  Packet& operator=(const Packet&) = delete;
+
+  // Its bytes, with no times or flags. Throws Error when they are on a disk that has failed.
+  virtual AvPacket load() const = 0;
+
+  std::shared_ptr<const StreamFormat> format;
+  std::int64_t serial = 0;  // Counts the feed's packets.
+  std::size_t size = 0;
+  bool key = false;
+  std::optional<double> stamp;  // As in StreamPosition.
+  // When it is shown, in seconds. This clock follows the stamps, but runs on evenly where they are
+  // missing or jump, and from one stream into the next. Only B-frames go back.
+  double time = 0;
+  double duration = 0;  // An estimate, from the packets before it.
+};
+
+}  // namespace saccade::video
