@@ -1,0 +1,44 @@
+#include "track/label_table.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+
+namespace saccade::track {
+
+LabelTable::LabelTable(std::vector<std::vector<std::string>> similar)
+    : similar_(std::move(similar)) {}
+
+int LabelTable::number_of(std::span<const std::string> labels, int class_id) {
+  if (class_id < 0 || std::cmp_greater_equal(class_id, labels.size())) {
+    return find_or_add(std::to_string(class_id));
+  }
+  if (by_class_.size() < labels.size()) {
+    by_class_.resize(labels.size(), -1);
+  }
+  int& number = by_class_[class_id];
+  if (number < 0 || entries_[number].text != labels[class_id]) {
+    number = find_or_add(labels[class_id]);
+  }
+  return number;
+}
+
+int LabelTable::find_or_add(const std::string& text) {
+  const int number =
+      static_cast<int>(std::ranges::find(entries_, text, &Entry::text) - entries_.begin());
+  if (std::cmp_less(number, entries_.size())) {
+    return number;
+  }
+  Entry& entry = entries_.emplace_back(Entry{text, lower_case(text), number});
+  for (int group = 0; std::cmp_less(group, similar_.size()); ++group) {
+    for (const std::string& label : similar_[group]) {
+      if (lower_case(label) == entry.folded) {
+        entry.group = -1 - group;
+      }
+    }
+  }
+  return number;
+}
+
+}  // namespace saccade::track
