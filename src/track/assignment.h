@@ -13,7 +13,7 @@ class Assignment {
  public:
   struct Offer {
     int column = 0;
-    float gain = 0;  // Above 0.
+    float gain = 0;  // One of 0 or less is never taken.
   };
 
   static constexpr int none = -1;

@@ -116,16 +116,6 @@ void put_in_order(std::vector<MotRow>& rows, std::string_view name) {
   }
 }
 
-// The format does not hold the picture's size, but boxes reach about as far.
-Observation empty_picture(std::span<const MotRow> rows) {
-  Observation picture{.width = 1, .height = 1};
-  for (const MotRow& row : rows) {
-    picture.width = std::max(picture.width, static_cast<int>(std::ceil(row.left + row.width)));
-    picture.height = std::max(picture.height, static_cast<int>(std::ceil(row.top + row.height)));
-  }
-  return picture;
-}
-
 template <typename Number>
 void append_column(std::string& text, Number number) {
   std::array<char, 32> digits{};
@@ -165,9 +155,7 @@ std::vector<MotRow> parse_mot(std::string_view text, std::string_view name) {
 std::vector<MotRow> track_mot(std::span<const MotRow> rows, const MotOptions& options) {
   const std::unique_ptr<Analyser> analyser = make_analyser(options.tracker, {});
   const std::array<std::string, 1> labels{"object"};
-  Observation observation = empty_picture(rows);
-  observation.labels = labels;
-  observation.confidence = options.confidence;
+  Observation observation{.labels = labels, .confidence = options.confidence};
   std::vector<Detection> detections;
   std::vector<MotRow> tracked;
   for (; !rows.empty(); rows = rows.subspan(detections.size())) {

@@ -7,21 +7,20 @@ namespace saccade::track {
 namespace {
 
 // Standard deviations in box sizes, with seconds as the unit of time.
-constexpr Shape box_error{0.05F, 0.05F, 0.1F, 0.1F};
-constexpr Shape wander{0.2F, 0.2F, 0.2F, 0.2F};
-constexpr Shape acceleration{0.5F, 0.5F, 0.1F, 0.1F};
-constexpr Shape first_speed{2, 2, 0.2F, 0.2F};
+constexpr Shape box_error{0.05F, 0.05F, 0.1F, 0.05F};
+constexpr Shape wander{0.2F, 0.2F, 0.1F, 0.1F};
+constexpr Shape acceleration{0.5F, 0.25F, 0.05F, 0.05F};
+constexpr Shape first_speed{2, 1, 0.1F, 0.1F};
 // However long an object is unseen, it is looked for nearby and at about its size.
 constexpr Shape widest_error{1.5F, 1.5F, 0.3F, 0.3F};
+
+// How far beyond three standard deviations it is still looked for.
+constexpr float longest_leap = 1.5F;
 
 constexpr float smallest_side = 0.001F;
 
 float squared(float value) {
   return value * value;
-}
-
-Shape units_of(const Shape& shape) {
-  return {shape[2], shape[3], shape[2], shape[3]};
 }
 
 }  // namespace
@@ -58,17 +57,14 @@ void Motion::predict(float seconds) {
                                   seconds * (velocity_variance_[axis] + gained / 3));
     covariance_[axis] += seconds * (velocity_variance_[axis] + gained / 2);
     velocity_variance_[axis] += gained;
-    const float spread = variance_[axis] + squared(box_error[axis]);
-    const float widest = squared(widest_error[axis]);
-    precision_[axis] = 1 / (spread < widest ? spread : widest);
   }
   for (int axis = 2; axis < 4; ++axis) {
     shape_[axis] = std::max({shape_[axis], before[axis] / 2, smallest_side});
   }
-  peak_ = std::sqrt(precision_[0] * precision_[1] * precision_[2] * precision_[3]);
 }
 
-void Motion::correct(const Shape& seen, float doubt) {
+Nudge Motion::correct(const Shape& seen, float doubt) {
+  const Nudge before{shape_[0], shape_[1], velocity_[0], velocity_[1]};
   const Shape target = seen;  // A copy cannot alias, so the loop becomes vector code.
   for (int axis = 0; axis < 4; ++axis) {
     const float noise = squared(box_error[axis] * doubt);
@@ -80,10 +76,15 @@ void Motion::correct(const Shape& seen, float doubt) {
     covariance_[axis] *= noise * weight;
     variance_[axis] *= noise * weight;
   }
+  return {shape_[0] - before[0], shape_[1] - before[1], velocity_[0] - before[2],
+          velocity_[1] - before[3]};
 }
 
-void Motion::rest_at(const Shape& seen) {
-  *this = Motion(seen);
+void Motion::nudge(const Nudge& change) {
+  shape_[0] += change[0];
+  shape_[1] += change[1];
+  velocity_[0] += change[2];
+  velocity_[1] += change[3];
 }
 
 void Motion::scale(float horizontal, float vertical) {
@@ -94,23 +95,24 @@ void Motion::scale(float horizontal, float vertical) {
   }
 }
 
-Box Motion::reach() const {
-  const float x = shape_[2] * (1 + 3 / std::sqrt(precision_[0]));
-  const float y = shape_[3] * (1 + 3 / std::sqrt(precision_[1]));
-  return {shape_[0] - x, shape_[1] - y, shape_[0] + x, shape_[1] + y};
-}
-
-// Student's t with three degrees of freedom. Under a normal distribution, one edge hidden behind
-// something, or one sudden turn, would rule out the right box.
-float Motion::likelihood(const Shape& seen) const {
-  const Shape own = units_of(shape_);
-  const Shape other = units_of(seen);
-  Shape terms;
+Forecast Motion::forecast(float odds) const {
+  Forecast forecast{.shape = shape_};
+  Shape spread;
   for (int axis = 0; axis < 4; ++axis) {
-    const float residual = 2 * (seen[axis] - shape_[axis]) / (own[axis] + other[axis]);
-    terms[axis] = 1 + squared(residual) * precision_[axis] * (1.0F / 3);
+    const float full = variance_[axis] + squared(box_error[axis]);
+    const float widest = squared(widest_error[axis]);
+    spread[axis] = full < widest ? full : widest;
+    forecast.weight[axis] = 4 / (3 * spread[axis]);
   }
-  return peak_ / squared(terms[0] * terms[1] * terms[2] * terms[3]);
+  forecast.peak = odds / std::sqrt(spread[0] * spread[1] * spread[2] * spread[3]);
+  // At this many standard deviations, an error along one axis uses up the whole peak.
+  const float deviations = std::sqrt(3 * std::max(std::sqrt(forecast.peak) - 1, 0.0F));
+  for (int axis = 0; axis < 2; ++axis) {
+    const float deviation = std::sqrt(spread[axis]);
+    forecast.reach[axis] =
+        shape_[axis + 2] * std::min(deviations * deviation, longest_leap + 3 * deviation);
+  }
+  return forecast;
 }
 
 }  // namespace saccade::track

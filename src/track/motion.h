@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 
 #include "saccade/detection.h"
 
@@ -9,8 +10,41 @@ namespace saccade::track {
 // A box as its centre's x and y, its width and its height.
 using Shape = std::array<float, 4>;
 
+// A change to a centre's x and y, and to their speeds.
+using Nudge = std::array<float, 4>;
+
 Shape shape_of(const Box& box);
 float overlap(const Box& first, const Box& second);  // Intersection over union.
+
+// Where an object's next box is expected.
+struct Forecast {
+  Shape shape{};
+  Shape weight{};
+  std::array<float, 2> reach{};  // How far its centre may be from the one expected.
+  float peak = 0;
+
+  // The odds that a box is this object's rather than a new one's, by Student's t with three degrees
+  // of freedom. Under a normal distribution, one hidden edge or one sudden turn would rule out the
+  // right box. It has no branches, since they would be mispredicted in a crowd.
+  float odds_of(const Shape& seen) const {
+    const float width = shape[2] + seen[2];
+    const float height = shape[3] + seen[3];
+    const Shape unit{width, height, width, height};
+    Shape terms;
+    for (int axis = 0; axis < 4; ++axis) {
+      const float residual = (seen[axis] - shape[axis]) / unit[axis];
+      terms[axis] = 1 + residual * residual * weight[axis];
+    }
+    const float product = terms[0] * terms[1] * terms[2] * terms[3];
+    const int near = static_cast<int>(std::abs(seen[0] - shape[0]) <= reach[0]) &
+                     static_cast<int>(std::abs(seen[1] - shape[1]) <= reach[1]);
+    return static_cast<float>(near) * peak / (product * product);
+  }
+
+  Box area() const {
+    return {shape[0] - reach[0], shape[1] - reach[1], shape[0] + reach[0], shape[1] + reach[1]};
+  }
+};
 
 // A constant-velocity Kalman filter in continuous time. The four numbers of a shape move
 // independently, so it is four filters of two states each. Variances are in units of the box's own
@@ -20,19 +54,14 @@ class Motion {
   explicit Motion(const Shape& seen);
 
   void predict(float seconds);
-  void correct(const Shape& seen, float doubt);  // A doubt of 2 doubles the error expected.
+  Nudge correct(const Shape& seen, float doubt);  // A doubt of 2 doubles the error expected.
+  void nudge(const Nudge& change);
 
-  // Takes the object to have stayed where it was last seen.
-  void rest_at(const Shape& seen);
   void scale(float horizontal, float vertical);
 
   const Shape& shape() const { return shape_; }
 
-  // Where the centre of the object's next box must lie.
-  Box reach() const;
-
-  // The density of the next box at this shape, up to a constant.
-  float likelihood(const Shape& seen) const;
+  Forecast forecast(float odds) const;
 
  private:
   Shape shape_{};
@@ -40,8 +69,6 @@ class Motion {
   Shape variance_{};
   Shape covariance_{};
   Shape velocity_variance_{};
-  Shape precision_{};  // Of the next box, as predict() left it.
-  float peak_ = 0;
 };
 
 }  // namespace saccade::track

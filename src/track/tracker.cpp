@@ -6,18 +6,18 @@
 namespace saccade::track {
 namespace {
 
-// The likelihood at which a box is as well explained by a new object as by a track.
-constexpr float newcomer_likelihood = 1;
-// Most weak boxes are clutter, so one must fit this many times better.
-constexpr float clutter_odds = 100;
-// What counts against a pair.
-constexpr float unconfirmed_odds = 0.3F;
+// What counts against pairing a track with a box. Most weak boxes are clutter.
+constexpr float weak_odds = 0.03F;
 constexpr float missed_odds = 0.3F;
 constexpr float other_label_odds = 0.3F;
 
 constexpr float same_object_overlap = 0.7F;
 constexpr float same_place_overlap = 0.5F;
 constexpr std::size_t offer_limit = 16;  // For each track, which bounds the search in a crowd.
+
+// Tracks from which the camera's own movement is judged.
+constexpr std::size_t fewest_witnesses = 3;
+constexpr std::size_t most_witnesses = 11;
 
 // In seconds.
 constexpr double brief_loss = 0.25;
@@ -41,8 +41,8 @@ void vote(Track& track, const Sighting& sighting) {
 }
 
 bool has_left(const Shape& shape, int width, int height) {
-  return shape[0] < 0 || shape[1] < 0 || shape[0] > static_cast<float>(width) ||
-         shape[1] > static_cast<float>(height);
+  return width > 0 && (shape[0] < 0 || shape[1] < 0 || shape[0] > static_cast<float>(width) ||
+                       shape[1] > static_cast<float>(height));
 }
 
 }  // namespace
@@ -63,7 +63,9 @@ void Tracker::update(const Frame& frame) {
   ended_.clear();
   slots_.assign(frame.reported.size(), no_slot);
   advance(frame);
+  nudges_.clear();
   associate(frame, Pass::reported);
+  follow_camera();
   associate(frame, Pass::weak);
   end_if([&](const Track& track) { return is_over(track, frame); });
   start_tracks(frame);
@@ -95,7 +97,7 @@ void Tracker::advance(const Frame& frame) {
   for (const int slot : live_) {
     Track& track = tracks_[slot];
     if (after_gap_) {
-      track.motion.rest_at(shape_of(track.box));
+      track.motion = Motion(shape_of(track.box));
     }
     track.motion.predict(static_cast<float>(after_gap_ ? brief_loss : elapsed));
     track.matched = false;
@@ -120,9 +122,10 @@ void Tracker::associate(const Frame& frame, Pass pass) {
   index_.build(shapes_);
   const int count = static_cast<int>(sightings.size());
   assignment_.start(count);
+  offers_.resize(count);
+  const float odds = pass == Pass::weak ? weak_odds : 1;
   for (const int slot : rows_) {
-    collect_offers(tracks_[slot], frame, pass);
-    assignment_.add_row(offers_);
+    assignment_.add_row(make_offers(tracks_[slot], sightings, odds));
   }
   for (int column = 0; column < count; ++column) {
     if (const int row = assignment_.row_of(column); row != Assignment::none) {
@@ -138,40 +141,43 @@ bool Tracker::takes_part(const Track& track, Pass pass) const {
   return pass == Pass::reported || (!track.matched && previous_pts_ - track.seen <= brief_loss);
 }
 
-void Tracker::collect_offers(const Track& track, const Frame& frame, Pass pass) {
-  const std::span<const Sighting> sightings = pass == Pass::weak ? frame.weak : frame.reported;
-  const float odds = (track.id == 0 ? unconfirmed_odds : 1) *
-                     (track.seen < previous_pts_ ? missed_odds : 1) /
-                     (newcomer_likelihood * (pass == Pass::weak ? clutter_odds : 1));
-  const Box reach = track.motion.reach();
-  offers_.clear();
-  index_.for_each_near(reach, [&](int column) {
-    const Sighting& sighting = sightings[column];
-    const Shape& shape = shapes_[column];
-    if (sighting.group != track.group || shape[0] < reach.left || shape[0] > reach.right ||
-        shape[1] < reach.top || shape[1] > reach.bottom ||
-        (after_gap_ && overlap(track.box, sighting.box) < same_place_overlap)) {
-      return;
-    }
-    const float ratio = odds * track.motion.likelihood(shape) *
-                        (sighting.label == track.label ? 1 : other_label_odds);
-    if (ratio > 1) {
-      offers_.push_back({column, ratio});
-    }
+std::span<const Assignment::Offer> Tracker::make_offers(const Track& track,
+                                                        std::span<const Sighting> sightings,
+                                                        float odds) {
+  const Forecast forecast =
+      track.motion.forecast(odds * (track.seen < previous_pts_ ? missed_odds : 1));
+  // Every candidate is written down, and only a good one moves the end on.
+  std::size_t count = 0;
+  index_.for_each_near(forecast.area(), [&](int column) {
+    const float gain = forecast.odds_of(shapes_[column]);
+    offers_[count] = {column, gain};
+    count += static_cast<int>(gain > 1) & static_cast<int>(sightings[column].group == track.group);
   });
-  if (offers_.size() > offer_limit) {
-    std::ranges::partial_sort(offers_, offers_.begin() + offer_limit, [](auto first, auto second) {
+  std::size_t kept = 0;
+  for (const auto [column, gain] : std::span(offers_).first(count)) {
+    const Sighting& sighting = sightings[column];
+    if (!after_gap_ || overlap(track.box, sighting.box) >= same_place_overlap) {
+      offers_[kept++] = {column,
+                         std::log(gain * (sighting.label == track.label ? 1 : other_label_odds))};
+    }
+  }
+  const std::span<Assignment::Offer> offers = std::span(offers_).first(kept);
+  if (kept > offer_limit) {
+    std::ranges::partial_sort(offers, offers.begin() + offer_limit, [](auto first, auto second) {
       return first.gain != second.gain ? first.gain > second.gain : first.column < second.column;
     });
-    offers_.resize(offer_limit);
   }
-  for (Assignment::Offer& offer : offers_) {
-    offer.gain = std::log(offer.gain);
-  }
+  return offers.first(std::min(kept, offer_limit));
 }
 
 void Tracker::follow(Track& track, const Sighting& sighting, const Frame& frame, Pass pass) {
-  track.motion.correct(shape_of(sighting.box), 2 - strength(sighting.score, frame.confidence));
+  const Nudge nudge =
+      track.motion.correct(shape_of(sighting.box), 2 - strength(sighting.score, frame.confidence));
+  // A young or refound track's correction says more about itself than about the camera.
+  if (track.seen == previous_pts_ && track.seen - track.born > brief_loss &&
+      nudges_.size() < most_witnesses) {
+    nudges_.push_back(nudge);
+  }
   track.box = sighting.box;
   track.seen = frame.pts;
   track.matched = true;
@@ -187,6 +193,28 @@ void Tracker::believe(Track& track, const Sighting& sighting, const Frame& frame
   if (track.id == 0) {
     track.belief += std::max(2 * strength(sighting.score, frame.confidence), 0.34F);
     track.id = track.belief >= 1 ? ++last_id_ : 0;
+  }
+}
+
+// A camera that turns or shakes surprises every track alike. Those that were not seen take the
+// median of the corrections that the others needed, which is about 0 for a fixed camera.
+void Tracker::follow_camera() {
+  const auto is_unseen = [&](int slot) { return !tracks_[slot].matched; };
+  if (nudges_.size() < fewest_witnesses || std::ranges::none_of(live_, is_unseen)) {
+    return;
+  }
+  const std::size_t count = nudges_.size();
+  Nudge common{};
+  for (std::size_t part = 0; part < common.size(); ++part) {
+    std::array<float, most_witnesses> values{};
+    std::ranges::transform(nudges_, values.begin(), [&](const Nudge& one) { return one[part]; });
+    std::sort(values.begin(), values.begin() + count);
+    common[part] = std::clamp(0.0F, values[(count - 1) / 2], values[count / 2]);
+  }
+  for (const int slot : live_) {
+    if (is_unseen(slot)) {
+      tracks_[slot].motion.nudge(common);
+    }
   }
 }
 
@@ -213,6 +241,7 @@ void Tracker::start_tracks(const Frame& frame) {
                 .box = sighting.box,
                 .group = sighting.group,
                 .label = sighting.label,
+                .born = frame.pts,
                 .seen = frame.pts,
                 .matched = true};
     believe(track, sighting, frame);

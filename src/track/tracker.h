@@ -27,6 +27,7 @@ struct Track {
   int label = 0;         // What it has mostly been called.
   float label_lead = 0;  // By how much, in scores.
   float belief = 0;      // It is confirmed at 1.
+  double born = 0;
   double seen = 0;
   double reported = 0;   // When it last had a box that was not weak.
   bool matched = false;  // In the current frame.
@@ -38,7 +39,7 @@ class Tracker {
  public:
   struct Frame {
     double pts = 0;
-    int width = 0;
+    int width = 0;  // 0 when it is not known.
     int height = 0;
     float confidence = 0;
     std::span<const Sighting> reported;  // Best first.
@@ -66,9 +67,11 @@ class Tracker {
   void advance(const Frame& frame);
   void associate(const Frame& frame, Pass pass);
   bool takes_part(const Track& track, Pass pass) const;
-  void collect_offers(const Track& track, const Frame& frame, Pass pass);
+  std::span<const Assignment::Offer> make_offers(const Track& track,
+                                                 std::span<const Sighting> sightings, float odds);
   void follow(Track& track, const Sighting& sighting, const Frame& frame, Pass pass);
   void believe(Track& track, const Sighting& sighting, const Frame& frame);
+  void follow_camera();
   bool is_over(const Track& track, const Frame& frame) const;
   void start_tracks(const Frame& frame);
   bool is_duplicate(const Frame& frame, int index) const;
@@ -92,6 +95,7 @@ class Tracker {
   // Scratch space, kept so that a frame allocates nothing.
   std::vector<Shape> shapes_;
   std::vector<int> rows_;
+  std::vector<Nudge> nudges_;
   std::vector<Assignment::Offer> offers_;
   CentreIndex index_;
   Assignment assignment_;
