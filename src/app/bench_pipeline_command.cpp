@@ -30,6 +30,7 @@ int bench_pipeline(const Arguments& arguments) {
 
   bench::PipelineBenchOptions options = arguments.options;
   options.configured = config.pipeline;
+  options.tracker = config.tracker;
   const std::optional<gpu::Device> device = gpu::select_device(config.device);
   const model::Detector detector = model::load_detector(config.model);
   defer_first_interrupt();

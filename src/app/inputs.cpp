@@ -22,12 +22,17 @@ void guard_source(sink::OverwriteGuard& guard, const std::string& path) {
 
 }  // namespace
 
-std::vector<pipeline::SourceOptions> list_sources(const config::Config& config) {
+void require_sources(const config::Config& config) {
   if (config.sources.empty()) {
     throw UsageError(
-        "there is no source: name a video or a folder, or use --sources-from or a config's "
+        "there is no source: name a video, a folder or a camera, or use --sources-from or a "
+        "config's "
         "`sources`");
   }
+}
+
+std::vector<pipeline::SourceOptions> list_sources(const config::Config& config) {
+  require_sources(config);
   return pipeline::expand_sources(config.sources);
 }
 

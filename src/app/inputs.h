@@ -11,7 +11,10 @@
 
 namespace saccade::app {
 
-// The config's sources with folders expanded. Throws UsageError when there is none.
+// Throws UsageError when the config has no source.
+void require_sources(const config::Config& config);
+
+// For a benchmark: the config's sources, which must be files, with folders expanded.
 std::vector<pipeline::SourceOptions> list_sources(const config::Config& config);
 
 // Names every file that the command reads, and those that its playlists name.

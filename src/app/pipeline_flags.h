@@ -27,7 +27,8 @@ inline void add_pipeline_flags(CLI::App& command, config::Flags& flags) {
   // Unless it expects them all, CLI11 would take a name such as "[a,b]" for a list and split it.
   constexpr int more_than_a_command_line_holds = 1 << 24;
   command
-      .add_option("SOURCE", CLI::callback_t(store_sources), "Videos, pictures, or folders of them")
+      .add_option("SOURCE", CLI::callback_t(store_sources),
+                  "Videos, pictures, folders of them, or URLs")
       ->take_all()
       ->expected(more_than_a_command_line_holds, -1)
       ->option_text("...");

@@ -3,17 +3,18 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 
-#include "app/inputs.h"
 #include "app/interrupt.h"
-#include "app/report_flags.h"
+#include "app/reloader.h"
+#include "app/run_plan.h"
 #include "app/run_trace.h"
 #include "app/summary.h"
+#include "app/supervision.h"
 #include "base/error.h"
-#include "pipeline/annotation_target.h"
-#include "pipeline/resources.h"
+#include "server/server.h"
+#include "service/service.h"
 #include "sink/annotation_sink.h"
-#include "sink/record_sink.h"
 #include "sink/trace.h"
 
 namespace saccade::app {
@@ -21,140 +22,146 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Files {
-  std::vector<pipeline::SourceOptions> sources;
-  std::vector<std::string> videos;  // One for each source, or none.
-};
-
-void check_outputs(const config::Flags& flags, const config::Config& config, const Files& files) {
-  if (config.sinks.empty() && files.videos.empty()) {
-    throw UsageError("there is no output: add a sink, or use -o or --annotate");
-  }
-  sink::OverwriteGuard guard;
-  guard_inputs(guard, flags, config, files.sources);
-  for (const sink::SinkOptions& options : config.sinks) {
-    if (options.path.empty()) {
-      guard.add_output("/dev/stdout", "the output");
-    } else {
-      guard_text_output(guard, options.path, "the output");
-    }
-  }
-  if (flags.trace == "" || flags.trace == "-") {
-    throw UsageError("--trace: expected a file's path");
-  }
-  if (flags.trace) {
-    guard_text_output(guard, *flags.trace, "the trace");
-    check_writable(*flags.trace, "--trace");
-  }
-  for (const std::string& video : files.videos) {
-    guard.add_output(video, "the annotated video");
-  }
-  if (const auto problem = files.videos.empty() ? std::nullopt : video::annotation_problem()) {
-    throw UsageError("cannot annotate: " + *problem);
-  }
-}
-
-Files plan_files(const config::Flags& flags, const config::Config& config) {
-  const pipeline::AnnotationTarget target(config.annotate);
-  Files files{list_sources(config)};
-  files.videos = target.files_for(files.sources);
-  check_outputs(flags, config, files);
-  return files;
-}
-
-std::unique_ptr<sink::Sink> make_annotation_sink(const Files& files,
+std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
                                                  const pipeline::Resources& resources) {
-  const fs::path folder = fs::path(files.videos.front()).parent_path();
+  const fs::path folder = fs::path(plan.videos.begin()->second).parent_path();
   std::error_code fault;
   if (!folder.empty() && !fs::create_directories(folder, fault) && fault) {
     throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), fault.message()));
   }
-  const auto make = [&](const sink::Source& source) {
-    return video::make_annotator({files.videos[source.id], resources.labels, source.frame_rate,
-                                  resources.device, resources.options.transfer,
-                                  resources.recorder});
+  const auto make = [&plan, model = resources.model, transfer = resources.options.transfer,
+                     recorder = resources.recorder](const sink::Source& source) {
+    return video::make_annotator({plan.videos.at(source.name), model->labels, source.frame_rate,
+                                  source.device, transfer, recorder});
   };
-  return std::make_unique<sink::AnnotationSink>(make, files.videos.size());
-}
-
-sink::Outputs open_outputs(const config::Config& config, const Files& files,
-                           const pipeline::Resources& resources) {
-  const sink::RunInfo info = pipeline::describe_run(resources);
-  sink::Outputs outputs;
-  for (const sink::SinkOptions& options : config.sinks) {
-    outputs.add([&] { return std::make_unique<sink::RecordSink>(options.path, info); });
-  }
-  if (!files.videos.empty()) {
-    outputs.add([&] { return make_annotation_sink(files, resources); });
-  }
-  return outputs;
+  return std::make_unique<sink::AnnotationSink>(make, plan.videos.size());
 }
 
 // Records that scroll up the same terminal would tear the bar.
 bool shows_progress(const config::Config& config) {
-  const bool prints_records = std::find(config.sinks.begin(), config.sinks.end(),
-                                        sink::SinkOptions{}) != config.sinks.end();
+  const bool prints_records = std::ranges::any_of(config.sinks, [](const sink::SinkOptions& sink) {
+    return sink.type == sink::SinkOptions::Type::standard_output;
+  });
   return log::on_terminal() && !(prints_records && isatty(STDOUT_FILENO) != 0);
 }
 
-pipeline::Statistics supervise(pipeline::Pipeline& pipeline, bool with_progress) {
-  bool stopping = false;
-  do {
-    if (interrupted() && !stopping) {
-      stopping = true;
-      pipeline.stop();
-      log::info("finishing the batches in flight; interrupt again to end at once");
-    }
-    if (with_progress) {
-      log::set_status_line(progress_line(pipeline.statistics()));
-    }
-  } while (!pipeline.wait_for(std::chrono::milliseconds(50)));
-  log::set_status_line("");
-  return pipeline.statistics();
+void set_up_log(const config::Config& config) {
+  log::set_level(config.log_level);
+  log::set_format(config.log_format);
 }
 
-pipeline::Resources prepare(const config::Flags& flags, const config::Config& config,
-                            const Files& files) {
-  const auto recorder = std::make_shared<Recorder>(flags.trace ? sink::trace_span_limit : 0);
-  pipeline::Resources resources = pipeline::load_resources(
-      config.model, config.device, {config.pipeline, files.sources.size(), recorder});
-  log::info("running {} on {}", resources.model_name, pipeline::device_name(resources));
-  if (!resources.device && config.pipeline.transfer != gpu::TransferOptions{}) {
-    log::warning("the transfer settings have no effect: on the CPU, no frame crosses a bus");
+// For cameras it is made even when `http` is off, because a reload may turn it on.
+std::unique_ptr<server::Server> make_server(const RunPlan& plan, const fs::path& state_folder) {
+  if (!plan.serves_http && !plan.has_cameras) {
+    return nullptr;
   }
-  return resources;
+  return server::make_server(plan.config, state_folder);
 }
+
+void reload(const config::Flags& flags, service::Service& service, server::Server* server) {
+  const std::shared_ptr<const config::Config> before = service.config();
+  config::Config config = config::load_config(flags);
+  if (config.annotate != before->annotate || config.state_folder != before->state_folder) {
+    throw UsageError("`annotate` and `state_folder` can only change with a restart");
+  }
+  // The videos are those of the sources at the start.
+  config.annotate.clear();
+  RunPlan plan = plan_run(flags, std::move(config));
+  plan.config.annotate = before->annotate;
+  if (server != nullptr) {
+    server->check(plan.config);
+  }
+  service.reload(plan.config);
+  set_up_log(plan.config);
+  if (server != nullptr) {
+    server->reconfigure(plan.config);
+  } else if (plan.serves_http) {
+    log::warning("a run that began with files alone serves HTTP only after a restart");
+  }
+}
+
+service::ServiceOptions service_options(const config::Flags& flags, const RunPlan& plan,
+                                        server::Server* server) {
+  const bool waits_for_sources =
+      plan.config.sources.empty() && (plan.has_cameras || plan.serves_http);
+  const auto before_outputs = [&](const pipeline::Resources& resources, sink::Outputs& outputs) {
+    // Only now, so that a bad command or model, or an early Ctrl-C, leaves existing outputs alone.
+    defer_first_interrupt();
+    if (!plan.videos.empty()) {
+      outputs.add([&] { return make_annotation_sink(plan, resources); });
+    }
+  };
+  return {.config = plan.config,
+          .state_folder = config::find_state_folder(plan.config, flags),
+          .sinks = server != nullptr ? server->sinks() : std::vector<std::shared_ptr<sink::Sink>>(),
+          .recorder = std::make_shared<Recorder>(flags.trace ? sink::trace_span_limit : 0),
+          .keep_running = waits_for_sources || (server != nullptr && server->has_added_sources()),
+          .resume = flags.resume,
+          .before_outputs = before_outputs};
+}
+
+// Keeps the server from using a service that is gone, however the run ends.
+class Attachment {
+ public:
+  Attachment(server::Server* server, service::Service& service) : server_(server) {
+    if (server_ != nullptr) {
+      server_->attach(service);
+    }
+  }
+  ~Attachment() {
+    if (server_ != nullptr) {
+      server_->detach();
+    }
+  }
+  Attachment(const Attachment&) = delete;
+  Attachment& operator=(const Attachment&) = delete;
+
+ private:
+  server::Server* server_;
+};
 
 }  // namespace
 
 int run(const config::Flags& flags) {
-  const config::Config config = config::load_config(flags);
-  log::set_level(config.log_level);
-  const Files files = plan_files(flags, config);
-  const pipeline::Resources resources = prepare(flags, config, files);
-
-  // Only now, so that a bad command or model, or an early Ctrl-C, leaves existing outputs alone.
-  defer_first_interrupt();
-  sink::Outputs outputs = open_outputs(config, files, resources);
-  if (!outputs.any_alive()) {
-    return 1;
+  std::optional<std::string> config_text = text_of_config(flags.config);
+  config::Config loaded = config::load_config(flags);
+  set_up_log(loaded);
+  const RunPlan plan = plan_run(flags, std::move(loaded));
+  const bool is_daemon = plan.has_cameras || plan.serves_http;
+  if (is_daemon || config_text) {
+    catch_hangups();
   }
+  const std::unique_ptr<server::Server> server =
+      make_server(plan, config::find_state_folder(plan.config, flags));
+  service::Service service(service_options(flags, plan, server.get()));
   std::optional<TraceFile> trace;
   if (flags.trace) {
     trace.emplace(*flags.trace);
   }
-  pipeline::Statistics statistics;
-  {
-    pipeline::Pipeline pipeline(files.sources, resources.open_reader, *resources.engine, outputs,
-                                resources.limits, resources.recorder.get());
-    statistics = supervise(pipeline, shows_progress(config));
+
+  // A video or a trace that is cut short is of no use, so those take the time that they need.
+  Supervisor supervisor(service, {.shows_progress = shows_progress(plan.config),
+                                  .stops_on_time = is_daemon && plan.videos.empty() && !trace});
+  std::optional<Attachment> attachment(std::in_place, server.get(), service);
+  Reloader reloader({flags.config, std::move(config_text), [&] { return service.config()->watch; },
+                     [&] { reload(flags, service, server.get()); }});
+  supervisor.wait_for_reason_to_stop();
+  const bool still_reloading = reloader.stop();
+  supervisor.stop_and_drain();
+  attachment.reset();
+
+  const pipeline::Statistics statistics = service.status().statistics;
+  const bool succeeded = service.finish() && !supervisor.met_fault();
+  const std::shared_ptr<const pipeline::Resources> resources = service.resources();
+  const bool trace_failed = trace && !trace->write(resources->recorder->timeline());
+  log_summary(statistics, service);
+  const int status = succeeded && !trace_failed ? 0 : 1;
+  // Everything is written. The driver takes seconds to destroy hundreds of decoders one by one, a
+  // failed card may never answer, and a model that is being compiled is no longer wanted.
+  if ((is_daemon && resources->device) || supervisor.met_fault() || still_reloading) {
+    std::_Exit(status);
   }
-  outputs.close();
-  const bool trace_failed = trace && !trace->write(resources.recorder->timeline());
-  log_summary(statistics, resources);
-  const bool failed = statistics.delivered.failed > 0 || statistics.engine_failed ||
-                      outputs.failures() > 0 || trace_failed;
-  return failed ? 1 : 0;
+  return status;
 }
 
 }  // namespace saccade::app

@@ -1,5 +1,7 @@
 #include "app/summary.h"
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "pipeline/stage_report.h"
@@ -46,28 +48,83 @@ void log_stages(const Statistics& statistics, const pipeline::Resources& resourc
   log::info("host pool: {}", pipeline::describe_pool(pool.options(), pool.usage()));
   const pipeline::Verdict verdict = pipeline::find_bottleneck(facts);
   log::info("bottleneck: {} ({})", to_string(verdict.bottleneck), verdict.evidence);
-  log::info("to go faster: {}", verdict.advice);
+  if (verdict.bottleneck != pipeline::Bottleneck::none) {
+    log::info("to go faster: {}", verdict.advice);
+  }
+}
+
+void log_cameras(const Statistics& statistics) {
+  const sink::FrameCounts& frames = statistics.camera_frames;
+  log::info("cameras' frames: {} received, {} analysed, {} skipped, {} dropped, {} undecoded",
+            frames.received, frames.analysed, frames.skipped, frames.dropped, frames.undecoded);
+}
+
+std::string describe_counts(const track::RuleCounts& counts) {
+  if (counts.is_line) {
+    return fmt::format("line {}: {} in, {} out", counts.rule, counts.in, counts.out);
+  }
+  const std::string dwells = counts.dwells > 0 ? fmt::format(", {} dwelt", counts.dwells) : "";
+  return fmt::format("zone {}: {} entered, {} exited{}", counts.rule, counts.in, counts.out,
+                     dwells);
+}
+
+// For a few sources each one's counts, and for more than one the totals by the rule's name.
+void log_rules(const Statistics& statistics, const service::Service& service) {
+  constexpr std::size_t most_sources = 20;
+  if (statistics.sources <= most_sources) {
+    for (const pipeline::SourceStatus& source : service.sources()) {
+      for (const track::RuleCounts& counts : source.rules) {
+        log::info("{}: {}", source.options.name, describe_counts(counts));
+      }
+    }
+  }
+  if (statistics.sources > 1) {
+    for (const track::RuleCounts& counts : statistics.delivered.rules) {
+      log::info("all sources: {}", describe_counts(counts));
+    }
+  }
+}
+
+void log_sinks(const std::vector<sink::SinkStatus>& sinks) {
+  for (const sink::SinkStatus& sink : sinks) {
+    if (sink.dropped > 0 || sink.waiting > 0) {
+      log::warning("{}: {} delivered, {} still waiting, {} dropped", sink.name, sink.delivered,
+                   sink.waiting, sink.dropped);
+    }
+  }
 }
 
 }  // namespace
 
 std::string progress_line(const Statistics& statistics) {
+  if (statistics.cameras > 0) {
+    return fmt::format("{} cameras running  {} frames  {:.0f} frames/s  {} dropped",
+                       statistics.cameras_running, statistics.delivered.frames,
+                       frame_rate(statistics), statistics.camera_frames.dropped);
+  }
   return fmt::format("{}  {}/{} sources  {} frames  {:.0f} frames/s",
                      progress_bar(statistics.progress), sources_ended(statistics),
                      statistics.sources, statistics.delivered.frames, frame_rate(statistics));
 }
 
-void log_summary(const Statistics& statistics, const pipeline::Resources& resources) {
+void log_summary(const Statistics& statistics, const service::Service& service) {
+  const service::Status status = service.status();
+  std::vector<std::string> devices;
+  std::ranges::transform(status.devices, std::back_inserter(devices), &service::DeviceStatus::name);
   const pipeline::BatchCounts& batches = statistics.batches;
   log::info("sources: {}", source_counts(statistics));
   log::info("frames: {} in {:.2f} s, {:.1f} frames/s, {} detections", statistics.delivered.frames,
             statistics.seconds, frame_rate(statistics), statistics.delivered.detections);
+  if (statistics.cameras > 0) {
+    log_cameras(statistics);
+  }
+  log_rules(statistics, service);
+  log_sinks(status.sinks);
   log::info("batches: {}, mean size {:.1f}, {:.0f}% full", batches.batches, batches.mean_size(),
             100 * batches.fill());
-  log::info("device: {}; decoded: {}", pipeline::device_name(resources),
-            pipeline::decoders_used(statistics));
+  log::info("device: {}; decoded: {}", join(devices, ", "), pipeline::decoders_used(statistics));
   if (statistics.delivered.frames > 0) {
-    log_stages(statistics, resources);
+    log_stages(statistics, *service.resources());
   }
 }
 

@@ -2,13 +2,12 @@
 
 #include <string>
 
-#include "pipeline/pipeline.h"
-#include "pipeline/resources.h"
+#include "service/service.h"
 
 namespace saccade::app {
 
 std::string progress_line(const pipeline::Statistics& statistics);
 
-void log_summary(const pipeline::Statistics& statistics, const pipeline::Resources& resources);
+void log_summary(const pipeline::Statistics& statistics, const service::Service& service);
 
 }  // namespace saccade::app

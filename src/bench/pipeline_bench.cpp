@@ -255,8 +255,10 @@ class Climber {
   void measure_configured() {
     log::info("measuring the pipeline as it is configured");
     const std::vector<SourceOptions> sources = copy_sources(given_, std::max(options_.copies, 1));
-    const Resources resources =
-        pipeline::make_resources(detector_, device_, {options_.configured, sources.size()});
+    const Resources resources = pipeline::make_resources(detector_, device_,
+                                                         {.pipeline = options_.configured,
+                                                          .source_count = sources.size(),
+                                                          .tracker = options_.tracker});
     const bool alone = options_.steps.size() == 1;
     climb_.configured = measure_whole_runs(sources, resources, options_.repeats,
                                            alone ? options_.seconds : seconds_);

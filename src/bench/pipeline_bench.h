@@ -20,6 +20,7 @@ struct PipelineBenchOptions {
   int copies = 0;
   bool predecoded = false;
   bool fetch_frames = false;
+  track::TrackerOptions tracker;  // For `configured`.
 };
 
 // In the order of the climb.

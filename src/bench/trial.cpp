@@ -195,6 +195,8 @@ std::vector<SourceOptions> copy_sources(std::span<const SourceOptions> sources, 
   }
   for (SourceOptions& source : all) {
     source.fps = 0;
+    // A file that stands in for a camera is read as fast as any other.
+    source.camera = {};
   }
   return pipeline::expand_sources(all);
 }

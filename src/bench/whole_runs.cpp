@@ -41,8 +41,8 @@ Run run_once(std::span<const SourceOptions> sources, const Resources& resources,
   resources.recorder->reset();
   run.start = mark_now();
   {
-    pipeline::Pipeline running(sources, resources.open_reader, *resources.engine, outputs,
-                               resources.limits, resources.recorder.get());
+    pipeline::Pipeline running(sources, pipeline::plan_pipeline({&resources, 1}), outputs,
+                               resources.recorder.get());
     while (!running.wait_for(std::chrono::milliseconds(50))) {
       log::set_status_line(progress_bar(running.statistics().progress) + "  " + title);
       if (enough) {

@@ -1,1 +1,1 @@
-saccade_library(pipeline PUBLIC saccade_video saccade_engine saccade_sink)
+saccade_library(pipeline PUBLIC saccade_video saccade_engine saccade_sink saccade_track)

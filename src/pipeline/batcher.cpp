@@ -4,26 +4,53 @@
 #include <utility>
 
 namespace saccade::pipeline {
+namespace {
 
-Batcher::Batcher(std::vector<int> sizes, Clock::duration max_wait)
+std::size_t bytes_of(const Job& job) {
+  return job.result.frame.buffer ? job.result.frame.buffer->size : 0;
+}
+
+}  // namespace
+
+Batcher::Batcher(std::vector<int> sizes, Clock::duration max_wait, std::size_t max_bytes)
     : sizes_(std::move(sizes)),
       enough_(sizes_[sizes_.size() - (sizes_.size() > 2 ? 2 : 1)]),
-      max_wait_(max_wait) {}
+      max_wait_(max_wait),
+      max_bytes_(max_bytes) {}
 
-void Batcher::add(Job job, Clock::time_point now) {
+std::vector<Job> Batcher::add(Job job, Clock::time_point now) {
   const std::size_t source = job.result.source->id;
   std::deque<Entry>& queue = queues_[source];
   if (queue.empty()) {
     turns_.push_back(source);
   }
-  queue.push_back({std::move(job), now + max_wait_});
+  std::vector<Job> dropped;
+  if (job.patience && !queue.empty() &&
+      (now - queue.front().added_at >= *job.patience || queue.size() >= most_live_frames ||
+       waiting_bytes_ > max_bytes_)) {
+    while (!queue.empty()) {
+      dropped.push_back(pop(queue));
+    }
+  }
+  waiting_bytes_ += bytes_of(job);
   ++waiting_;
+  queue.push_back({std::move(job), now});
+  return dropped;
+}
+
+Job Batcher::pop(std::deque<Entry>& queue) {
+  Job job = std::move(queue.front().job);
+  queue.pop_front();
+  waiting_bytes_ -= bytes_of(job);
+  --waiting_;
+  return job;
 }
 
 std::optional<Clock::time_point> Batcher::deadline() const {
   std::optional<Clock::time_point> earliest;
   for (const auto& [source, queue] : queues_) {
-    earliest = std::min(earliest.value_or(Clock::time_point::max()), queue.front().deadline);
+    earliest =
+        std::min(earliest.value_or(Clock::time_point::max()), queue.front().added_at + max_wait_);
   }
   return earliest;
 }
@@ -37,15 +64,13 @@ std::vector<Job> Batcher::take() {
   for (Job& job : batch) {
     const auto queue = queues_.find(turns_.front());
     turns_.pop_front();
-    job = std::move(queue->second.front().job);
-    queue->second.pop_front();
+    job = pop(queue->second);
     if (queue->second.empty()) {
       queues_.erase(queue);
     } else {
       turns_.push_back(queue->first);
     }
   }
-  waiting_ -= batch.size();
   return batch;
 }
 

@@ -18,16 +18,23 @@ struct Job {
   sink::FrameResult result;
   std::int64_t sequence = 0;  // Counts the source's jobs from 0.
   bool analysed = false;
-  Window::Ticket* ticket = nullptr;  // The result's hold keeps it alive.
+  Window::Ticket* ticket = nullptr;  // A file's. The result's hold keeps it alive.
+  // For a live source: its earlier frames give way to this one once they have waited this long.
+  std::optional<Clock::duration> patience;
 };
 
 // Decides when a batch leaves and which frames are in it. It has no thread and no clock.
 class Batcher {
  public:
-  // `sizes` are the engine's, ascending.
-  Batcher(std::vector<int> sizes, Clock::duration max_wait);
+  static constexpr std::size_t most_live_frames = 16;  // Waiting, for each source.
 
-  void add(Job job, Clock::time_point now);
+  // `sizes` are the engine's, ascending. Past `max_bytes` of waiting frames, a live source keeps
+  // only its newest.
+  Batcher(std::vector<int> sizes, Clock::duration max_wait,
+          std::size_t max_bytes = ~std::size_t{0});
+
+  // Returns the jobs that gave way to this one. Their source keeps its turn.
+  std::vector<Job> add(Job job, Clock::time_point now);
 
   std::size_t waiting() const { return waiting_; }
 
@@ -49,17 +56,20 @@ class Batcher {
  private:
   struct Entry {
     Job job;
-    Clock::time_point deadline;
+    Clock::time_point added_at;
   };
 
+  Job pop(std::deque<Entry>& queue);
   std::size_t best_count() const;
 
   std::vector<int> sizes_;
   std::size_t enough_;
   Clock::duration max_wait_;
+  std::size_t max_bytes_;
   std::map<std::size_t, std::deque<Entry>> queues_;  // By source. None is empty.
   std::deque<std::size_t> turns_;
   std::size_t waiting_ = 0;
+  std::size_t waiting_bytes_ = 0;
 };
 
 }  // namespace saccade::pipeline

@@ -135,14 +135,45 @@ Verdict judge_cuda_lanes(const RunFacts& facts) {
                                 : "use a lighter model, or analyse fewer frames (--fps)"};
 }
 
+Verdict judge_lanes(const RunFacts& facts) {
+  if (facts.on_gpu) {
+    return judge_cuda_lanes(facts);
+  }
+  return {Bottleneck::cpu, fmt::format("frames waited for the model, and {}", cores_in_use(facts)),
+          "use a GPU or a lighter model, or analyse fewer frames (--fps)"};
+}
+
+// Cameras are never held back, so what tells is where their frames are lost.
+Verdict judge_cameras(const RunFacts& facts) {
+  constexpr double noticeable = 0.01;
+  if (facts.lagged > std::max(facts.dropped, noticeable)) {
+    return {!facts.mostly_nvdec && cores_are_full(facts) ? Bottleneck::cpu : Bottleneck::decoder,
+            fmt::format("{} of the cameras' frames were late or damaged, and left undecoded",
+                        percent(facts.lagged)),
+            "use smaller pictures or keyframes_only, add a GPU, or check the network for loss"};
+  }
+  if (facts.dropped <= noticeable) {
+    return {Bottleneck::none, "the cameras' frames were analysed as they came",
+            "nothing is needed"};
+  }
+  const double writing =
+      std::max(busy_share(facts, Stage::write), busy_share(facts, Stage::encode));
+  if (writing > saturated) {
+    return {Bottleneck::sink, fmt::format("the outputs were busy {} of the time", percent(writing)),
+            judge_outputs(facts).advice};
+  }
+  return judge_lanes(facts);
+}
+
 }  // namespace
 
 std::string_view to_string(Bottleneck bottleneck) {
-  constexpr std::array<std::string_view, 5> names{"decoder", "bus", "GPU", "CPU", "sink"};
+  constexpr std::array<std::string_view, 6> names{"decoder", "bus", "GPU", "CPU", "sink", "none"};
   return names.at(static_cast<std::size_t>(bottleneck));
 }
 
 RunFacts gather_facts(const Statistics& statistics, const Resources& resources) {
+  const auto received = static_cast<double>(statistics.camera_frames.received);
   return {.seconds = statistics.seconds,
           .stages = resources.recorder->totals(),
           .held_back = statistics.held_back,
@@ -152,7 +183,10 @@ RunFacts gather_facts(const Statistics& statistics, const Resources& resources) 
           .open_sources = statistics.open_sources,
           .on_gpu = resources.device.has_value(),
           .mostly_nvdec = statistics.decoded_on_gpu > statistics.decoded_on_cpu,
-          .transfer = resources.options.transfer};
+          .transfer = resources.options.transfer,
+          .has_cameras = statistics.cameras > 0,
+          .dropped = ratio(static_cast<double>(statistics.camera_frames.dropped), received),
+          .lagged = ratio(static_cast<double>(statistics.lagged), received)};
 }
 
 double busy_share(const RunFacts& facts, Stage stage) {
@@ -175,17 +209,13 @@ bool crosses_in_preprocess(const RunFacts& facts) {
 }
 
 Verdict find_bottleneck(const RunFacts& facts) {
+  if (facts.has_cameras) {
+    return judge_cameras(facts);
+  }
   if (facts.held_back < noticeably_held_back) {
     return judge_sources(facts);
   }
-  if (facts.after_analysis > 0.5) {
-    return judge_outputs(facts);
-  }
-  if (facts.on_gpu) {
-    return judge_cuda_lanes(facts);
-  }
-  return {Bottleneck::cpu, fmt::format("frames waited for the model, and {}", cores_in_use(facts)),
-          "use a GPU or a lighter model, or analyse fewer frames (--fps)"};
+  return facts.after_analysis > 0.5 ? judge_outputs(facts) : judge_lanes(facts);
 }
 
 }  // namespace saccade::pipeline

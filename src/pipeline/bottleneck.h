@@ -12,7 +12,8 @@ namespace saccade::pipeline {
 struct Resources;
 struct Statistics;
 
-enum class Bottleneck { decoder, bus, gpu, cpu, sink };
+// `none` is for cameras that are kept up with.
+enum class Bottleneck { decoder, bus, gpu, cpu, sink, none };
 
 // Such as "decoder" or "GPU".
 std::string_view to_string(Bottleneck bottleneck);
@@ -29,6 +30,10 @@ struct RunFacts {
   bool on_gpu = false;
   bool mostly_nvdec = false;
   gpu::TransferOptions transfer;
+  // For a run of cameras: the shares of their frames that were dropped, or undecoded for lag.
+  bool has_cameras = false;
+  double dropped = 0;
+  double lagged = 0;
 };
 
 struct Verdict {

@@ -1,26 +1,25 @@
 #include "pipeline/pipeline.h"
 
 #include <algorithm>
-#include <exception>
 #include <utility>
 
 #include "base/log.h"
-#include "base/stage_timer.h"
 
 namespace saccade::pipeline {
 namespace {
 
 using sink::SourceState;
 
-double analysed_rate(const video::Reader& reader, const SourceOptions& options) {
-  return options.fps > 0 ? std::min(options.fps, reader.frame_rate()) : reader.frame_rate();
-}
+constexpr std::chrono::milliseconds camera_drain_time(500);
 
-double share_read(const video::Reader& reader, const SourceOptions& options, std::int64_t frames) {
-  const double of_limit =
-      options.max_frames > 0 ? static_cast<double>(frames) / static_cast<double>(options.max_frames)
-                             : 0;
-  return std::max(reader.progress().value_or(0), of_limit);
+PipelineSetup setup_for_files(std::size_t files, ReaderFactory open_reader, engine::Engine& engine,
+                              const Limits& limits) {
+  const std::size_t open = std::min<std::size_t>(limits.open_sources, files);
+  const std::shared_ptr<engine::Engine> borrowed(std::shared_ptr<void>(), &engine);
+  return {.stations = {{{.open_reader = std::move(open_reader)},
+                        {.engine = borrowed, .max_wait = limits.max_wait}}},
+          .settings = {.open_files = limits.open_sources, .tracker = {.enabled = false}},
+          .window = {frames_in_flight(engine, open), limits.frame_bytes}};
 }
 
 }  // namespace
@@ -30,44 +29,89 @@ std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sour
   return 2 * in_lanes + 2 * open_sources;
 }
 
-Pipeline::Pipeline(std::span<const SourceOptions> sources, ReaderFactory open_reader,
-                   engine::Engine& engine, sink::Outputs& outputs, const Limits& limits,
-                   Recorder* recorder)
-    : sources_(sources),
-      open_reader_(std::move(open_reader)),
-      keep_pictures_(outputs.needs_pictures()),
-      recorder_(recorder),
-      progress_(std::min<std::size_t>(limits.open_sources, sources.size())),
-      window_({frames_in_flight(engine, progress_.size()), limits.frame_bytes}),
-      delivery_(outputs, recorder,
+Pipeline::Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup,
+                   sink::Outputs& outputs, Recorder* recorder)
+    : window_(setup.window),
+      delivery_(outputs, recorder, std::move(setup.run_id),
                 {[this] { halt({SourceState::stopped, "every output has failed"}); },
-                 [this] { return halt_reason(); }}),
-      runner_(engine, limits.max_wait,
-              {[this](std::vector<Job> jobs) { pass_on(std::move(jobs)); },
-               [this](const std::string& cause) { fail(cause); }}) {
+                 [this](const SourceRun& run) { roster_.satisfy(run); },
+                 [this](const SourceRun& run) { roster_.conclude(run); }}),
+      stations_(make_stations(std::move(setup.stations))),
+      roster_({delivery_, window_, decoded_, recorder}, stations_, setup.settings) {
   try {
-    for (std::atomic<double>& progress : progress_) {
-      auto account = std::make_unique<Window::Account>(window_);
-      threads_.emplace_back([this, &progress, owned = std::move(account)]() mutable {
-        work(*owned, progress);
-        owned.reset();
-      });
-    }
+    roster_.set_sources(sources);
   } catch (...) {
-    stop();
-    wait();
+    finish();
     throw;
   }
 }
 
+Pipeline::Pipeline(std::span<const SourceOptions> sources, ReaderFactory open_reader,
+                   engine::Engine& engine, sink::Outputs& outputs, const Limits& limits,
+                   Recorder* recorder)
+    : Pipeline(sources, setup_for_files(sources.size(), std::move(open_reader), engine, limits),
+               outputs, recorder) {}
+
 Pipeline::~Pipeline() {
-  // With this set, the delivery thread no longer reaches the runner, which is destroyed first.
-  stop();
-  wait();
+  finish();
+}
+
+Roster::Stations Pipeline::make_stations(std::vector<StationSetup> setups) {
+  const Runner::Callbacks callbacks{
+      [this](std::vector<Job> jobs) { delivery_.post(std::move(jobs)); },
+      [this](const std::string& cause) { fail(cause); }};
+  Roster::Stations stations;
+  for (StationSetup& setup : setups) {
+    stations.push_back(std::make_shared<Station>(std::move(setup), callbacks));
+  }
+  return stations;
+}
+
+Roster::Stations Pipeline::all_stations() const {
+  const std::lock_guard lock(mutex_);
+  Roster::Stations all = stations_;
+  all.insert(all.end(), old_stations_.begin(), old_stations_.end());
+  return all;
+}
+
+void Pipeline::swap_runners(std::vector<RunnerSetup> runners) {
+  const Roster::Stations stations = all_stations();
+  for (std::size_t index = 0; index < runners.size(); ++index) {
+    stations.at(index)->swap(std::move(runners[index]));
+  }
+}
+
+void Pipeline::configure(const SourceSettings& settings, std::vector<StationSetup> stations) {
+  Roster::Stations current = make_stations(std::move(stations));
+  {
+    const std::lock_guard lock(mutex_);
+    if (!current.empty()) {
+      old_stations_.insert(old_stations_.end(), stations_.begin(), stations_.end());
+      stations_ = current;
+    }
+    current = stations_;
+  }
+  roster_.configure(std::move(current), settings);
+}
+
+void Pipeline::release_old_stations() {
+  Roster::Stations unused;
+  const std::lock_guard lock(mutex_);
+  // A file's last frames may still be in the runner when its reader lets go.
+  const auto in_use = [](const std::shared_ptr<Station>& station) {
+    return station.use_count() > 1 || !station->is_idle();
+  };
+  const auto rest = std::ranges::partition(old_stations_, in_use);
+  for (const std::shared_ptr<Station>& station : rest) {
+    earlier_batches_ += station->counts();
+    unused.push_back(station);
+  }
+  old_stations_.erase(rest.begin(), rest.end());
 }
 
 bool Pipeline::wait_for(std::chrono::milliseconds timeout) {
-  return window_.wait_until_empty(timeout);
+  return roster_.wait_until_idle(timeout, keep_running_) && window_.wait_until_empty(timeout) &&
+         (halted_ || !keep_running_);
 }
 
 void Pipeline::wait() {
@@ -76,122 +120,80 @@ void Pipeline::wait() {
 }
 
 void Pipeline::stop() {
-  halt({SourceState::stopped, "interrupted"});
+  const bool has_cameras = roster_.counts().cameras > 0;
+  halt({SourceState::stopped, "interrupted"},
+       has_cameras ? std::optional(Clock::now() + camera_drain_time) : std::nullopt);
+}
+
+void Pipeline::finish() {
+  stop();
+  wait();
+  delivery_.finish();
 }
 
 Statistics Pipeline::statistics() const {
-  auto read = static_cast<double>(sources_read_);
-  for (const std::atomic<double>& progress : progress_) {
-    read += progress;
-  }
+  const RosterCounts counts = roster_.counts();
   const Window::Shares shares = window_.shares();
-  return {.sources = sources_.size(),
-          .delivered = delivery_.counts(),
-          .batches = runner_.counts(),
-          .decoded_on_gpu = decoded_on_gpu_,
-          .decoded_on_cpu = decoded_on_cpu_,
-          .progress = sources_.empty() ? 1 : read / static_cast<double>(sources_.size()),
-          .seconds = std::chrono::duration<double>(Clock::now() - started_at_).count(),
-          .engine_failed = engine_failed_,
-          .open_sources = progress_.size(),
-          .cpu_seconds = static_cast<double>(std::clock() - cpu_time_at_start_) / CLOCKS_PER_SEC,
-          .held_back = shares.held_back,
-          .after_analysis = shares.after_analysis};
-}
-
-void Pipeline::work(Window::Account& account, std::atomic<double>& progress) {
-  for (std::size_t id = next_source_++; id < sources_.size() && !halted_; id = next_source_++) {
-    run_source(id, account, progress);
-    progress = 0;
-    ++sources_read_;
-    // A sink that takes pictures has an encoder for each source, which counts as open too.
-    if (keep_pictures_) {
-      account.wait_until_settled();
+  const auto files = static_cast<double>(counts.sources - counts.cameras);
+  Statistics statistics{
+      .sources = counts.sources,
+      .delivered = delivery_.counts(),
+      .decoded_on_gpu = decoded_.on_gpu,
+      .decoded_on_cpu = decoded_.on_cpu,
+      .progress = files > 0 ? counts.files_read / files : 1,
+      .seconds = std::chrono::duration<double>(Clock::now() - started_at_).count(),
+      .open_sources = counts.most_files_open,
+      .cpu_seconds = static_cast<double>(std::clock() - cpu_time_at_start_) / CLOCKS_PER_SEC,
+      .held_back = shares.held_back,
+      .after_analysis = shares.after_analysis,
+      .cameras = counts.cameras,
+      .cameras_running = counts.cameras_running,
+      .camera_frames = counts.camera_frames,
+      .lagged = counts.lagged};
+  const std::lock_guard lock(mutex_);
+  statistics.engine_failed = engine_fault_.has_value();
+  statistics.batches = earlier_batches_;
+  for (const Roster::Stations* stations : {&stations_, &old_stations_}) {
+    for (const std::shared_ptr<Station>& station : *stations) {
+      statistics.batches += station->counts();
     }
   }
+  return statistics;
 }
 
-void Pipeline::run_source(std::size_t id, Window::Account& account, std::atomic<double>& progress) {
-  const auto source = std::make_shared<sink::Source>(
-      sink::Source{.id = id, .name = sources_[id].name, .tags = sources_[id].tags});
-  sink::SourceEnd end{.source = source};
-  try {
-    read_frames(account, progress, *source, end);
-  } catch (const std::exception& error) {
-    end.state = halted_ ? SourceState::stopped : SourceState::failed;
-    end.cause = error.what();
+std::optional<std::string> Pipeline::engine_fault() const {
+  const std::lock_guard lock(mutex_);
+  return engine_fault_;
+}
+
+Clock::duration Pipeline::longest_turn() const {
+  Clock::duration longest{};
+  for (const std::shared_ptr<Station>& station : all_stations()) {
+    longest = std::max(longest, station->longest_turn());
   }
-  end.hold = account.wait_for_ticket();
-  delivery_.post(std::move(end));
-}
-
-void Pipeline::read_frames(Window::Account& account, std::atomic<double>& progress,
-                           sink::Source& source, sink::SourceEnd& end) {
-  const SourceOptions& options = sources_[source.id];
-  const std::unique_ptr<video::Reader> reader =
-      open_reader_({options.name, options.url, options.fps, [this] { return halted_.load(); }});
-  source.frame_rate = analysed_rate(*reader, options);
-  const Row row{RowKind::source, options.name};
-  while (options.max_frames == 0 || end.frames < options.max_frames) {
-    std::shared_ptr<Window::Ticket> ticket = account.wait_for_ticket();
-    // The reader may wait for the device pool, so this thread must hold no frame here.
-    std::optional<Frame> frame = halted_ ? std::nullopt : decode(*reader, row);
-    if (!frame) {
-      end.state = halted_ ? SourceState::stopped : SourceState::done;
-      return;
-    }
-    ticket->charge(frame->buffer->size);
-    count_decoded(*frame);
-    Window::Ticket* const held = ticket.get();
-    runner_.submit({.result = {end.source, std::move(ticket), std::move(*frame), {}},
-                    .sequence = end.frames,
-                    .ticket = held});
-    progress = share_read(*reader, options, ++end.frames);
-  }
-}
-
-std::optional<Frame> Pipeline::decode(video::Reader& reader, const Row& row) const {
-  StageTimer timer(recorder_, row, Stage::decode);
-  std::optional<Frame> frame = reader.next();
-  timer.add_frames(frame ? 1 : 0);
-  return frame;
-}
-
-void Pipeline::count_decoded(const Frame& frame) {
-  ++(frame.buffer->memory == Memory::device ? decoded_on_gpu_ : decoded_on_cpu_);
-}
-
-void Pipeline::pass_on(std::vector<Job> jobs) {
-  for (Job& job : jobs) {
-    job.ticket->mark_analysed();
-    if (!keep_pictures_) {
-      job.result.frame.buffer.reset();
-      job.result.frame.picture.planes = {};
-    }
-  }
-  delivery_.post(std::move(jobs));
+  return longest;
 }
 
 void Pipeline::fail(const std::string& cause) {
   const std::string message = "the detector failed: " + cause;
-  if (!engine_failed_.exchange(true)) {
-    log::error("{}", message);
+  {
+    const std::lock_guard lock(mutex_);
+    if (!engine_fault_) {
+      engine_fault_ = message;
+      log::error("{}", message);
+    }
   }
   halt({SourceState::failed, message});
 }
 
-void Pipeline::halt(Halt reason) {
-  const std::lock_guard lock(halt_mutex_);
-  if (!halt_) {
-    halt_ = std::move(reason);
-    halted_ = true;
-    runner_.cancel();
+void Pipeline::halt(const Halt& reason, std::optional<Clock::time_point> drain_until) {
+  // Each source has its reason before any of its frames comes back unanalysed.
+  roster_.halt(reason);
+  if (!halted_.exchange(true)) {
+    for (const std::shared_ptr<Station>& station : all_stations()) {
+      station->cancel_at(drain_until);
+    }
   }
-}
-
-Halt Pipeline::halt_reason() const {
-  const std::lock_guard lock(halt_mutex_);
-  return halt_.value();
 }
 
 }  // namespace saccade::pipeline

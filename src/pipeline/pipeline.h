@@ -8,30 +8,33 @@
 #include <mutex>
 #include <optional>
 #include <span>
-#include <thread>
+#include <string>
 #include <vector>
 
 #include "base/recorder.h"
 #include "engine/engine.h"
-#include "pipeline/delivery.h"
 #include "pipeline/options.h"
-#include "pipeline/runner.h"
-#include "pipeline/window.h"
+#include "pipeline/roster.h"
 #include "sink/outputs.h"
-#include "video/reader.h"
 
 namespace saccade::pipeline {
 
-using ReaderFactory = std::function<std::unique_ptr<video::Reader>(const video::ReaderOptions&)>;
-
+// For one device.
 struct Limits {
-  int open_sources = 1;
+  int open_sources = 1;  // Files.
   Clock::duration max_wait = std::chrono::milliseconds(5);
   std::size_t frame_bytes = ~std::size_t{0};  // For all the frames in flight.
 };
 
 // Enough for a batch in every lane, another forming behind each, and two frames for each source.
 std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sources);
+
+struct PipelineSetup {
+  std::vector<StationSetup> stations;  // One for each device.
+  SourceSettings settings;
+  WindowLimits window;
+  std::string run_id;  // Starts each event's id.
+};
 
 struct Statistics {
   std::size_t sources = 0;
@@ -42,73 +45,100 @@ struct Statistics {
   double progress = 0;  // From 0 to 1, with every source weighing the same.
   double seconds = 0;
   bool engine_failed = false;
-  std::size_t open_sources = 0;  // At most, at once.
+  std::size_t open_sources = 0;  // Files, at most, at once.
   double cpu_seconds = 0;        // Of the whole process.
-  // The share of the run for which sources were kept from reading: waiting for a ticket, or all
-  // read to the end.
+  // The share of the run for which files were kept from reading: waiting for a ticket, or all read
+  // to the end.
   double held_back = 0;
-  // Of the time that decoded frames were in flight, the share that came after their analysis.
+  // Of the time that files' decoded frames were in flight, the share that came after analysis.
   double after_analysis = 0;
+  // As in RosterCounts.
+  std::size_t cameras = 0;
+  std::size_t cameras_running = 0;
+  sink::FrameCounts camera_frames;
+  std::int64_t lagged = 0;
 };
 
-// Runs sources through an engine into outputs, from construction until every source has ended.
+// Runs sources through engines into outputs. Safe on any thread.
 //
-//   source threads -> Runner (Batcher, lane threads) -> Delivery (reorder) -> outputs
+//   Roster (source threads) -> Station (Runner, lane threads) -> Delivery (reorder) -> outputs
 //
-// The Window bounds what is between the two ends.
+// The Window bounds what files have between the two ends. Each camera has a bound of its own.
 class Pipeline {
  public:
-  // The sources, the engine, the outputs and the recorder must outlive it. Close the outputs
-  // afterwards. The recorder gets the decoding and the writing.
+  // The outputs and the recorder must outlive it. Close the outputs afterwards. The recorder gets
+  // the decoding of files and the writing.
+  Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup, sink::Outputs& outputs,
+           Recorder* recorder = nullptr);
+
+  // For files on one engine, which must outlive it, with no tracker.
   Pipeline(std::span<const SourceOptions> sources, ReaderFactory open_reader,
            engine::Engine& engine, sink::Outputs& outputs, const Limits& limits,
            Recorder* recorder = nullptr);
+
   ~Pipeline();
+
+  // As the Roster's. Names are unique.
+  bool set_sources(std::span<const SourceOptions> sources) { return roster_.set_sources(sources); }
+
+  // Gives each station its new runner, and waits until the old ones have drained. No frame is lost.
+  void swap_runners(std::vector<RunnerSetup> runners);
+
+  // With `stations`, cameras move to those; without, only the settings change.
+  void configure(const SourceSettings& settings, std::vector<StationSetup> stations = {});
+
+  // As the Delivery's. Not after finish().
+  void change_outputs(const std::function<void(sink::Outputs&)>& change) {
+    delivery_.change_outputs(change);
+  }
+
+  // From now on it does not end for want of sources.
+  void keep_running() { keep_running_ = true; }
 
   // Whether it has ended within that time.
   bool wait_for(std::chrono::milliseconds timeout);
   void wait();
 
-  // Batches in flight are finished and written, and open sources end as `stopped`.
+  // Batches in flight are finished and written, and open sources end as `stopped`. Cameras' waiting
+  // frames get half a second.
   void stop();
 
+  // Stops, waits, and lets go of the outputs.
+  void finish();
+
   Statistics statistics() const;
+  std::vector<SourceStatus> sources() const { return roster_.statuses(); }
+
+  // What a lane threw, if one did.
+  std::optional<std::string> engine_fault() const;
+
+  // For how long the oldest batch in flight has been in its lane.
+  Clock::duration longest_turn() const;
+
+  // Lets go of the stations that configure() replaced and no source uses any more.
+  void release_old_stations();
 
  private:
-  void work(Window::Account& account, std::atomic<double>& progress);
-  void run_source(std::size_t id, Window::Account& account, std::atomic<double>& progress);
-  void read_frames(Window::Account& account, std::atomic<double>& progress, sink::Source& source,
-                   sink::SourceEnd& end);
-  std::optional<Frame> decode(video::Reader& reader, const Row& row) const;
-  void count_decoded(const Frame& frame);
-  void pass_on(std::vector<Job> jobs);
+  Roster::Stations make_stations(std::vector<StationSetup> setups);
+  Roster::Stations all_stations() const;
   void fail(const std::string& cause);
-  void halt(Halt reason);
-  Halt halt_reason() const;
+  void halt(const Halt& reason, std::optional<Clock::time_point> drain_until = std::nullopt);
 
-  const std::span<const SourceOptions> sources_;
-  const ReaderFactory open_reader_;
-  const bool keep_pictures_;
-  Recorder* const recorder_;
   const Clock::time_point started_at_ = Clock::now();
   const std::clock_t cpu_time_at_start_ = std::clock();
-
-  std::atomic<std::size_t> next_source_ = 0;
-  std::atomic<std::size_t> sources_read_ = 0;
-  std::vector<std::atomic<double>> progress_;  // Of each thread's source.
-  std::atomic<std::int64_t> decoded_on_gpu_ = 0;
-  std::atomic<std::int64_t> decoded_on_cpu_ = 0;
-
-  mutable std::mutex halt_mutex_;
-  std::optional<Halt> halt_;
+  std::atomic<bool> keep_running_ = false;
   std::atomic<bool> halted_ = false;
-  std::atomic<bool> engine_failed_ = false;
+  DecodeCounts decoded_;
 
   // Each is used by the threads of those below it.
   Window window_;
   Delivery delivery_;
-  Runner runner_;
-  std::vector<std::jthread> threads_;
+  mutable std::mutex mutex_;
+  std::optional<std::string> engine_fault_;
+  BatchCounts earlier_batches_;
+  Roster::Stations old_stations_;
+  Roster::Stations stations_;
+  Roster roster_;
 };
 
 }  // namespace saccade::pipeline

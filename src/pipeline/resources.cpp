@@ -1,12 +1,10 @@
 #include "pipeline/resources.h"
 
-#include <malloc.h>
 #include <unistd.h>
 
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/secrets.h"
 #include "base/text.h"
 #include "model/detector.h"
 #include "pipeline/budget.h"
@@ -43,9 +41,12 @@ Machine survey_machine(const std::optional<gpu::Device>& device) {
   return machine;
 }
 
-Budget settle_budget(const Resources& resources, std::size_t source_count) {
-  const Budget budget =
-      plan_budget(survey_machine(resources.device), resources.options, source_count);
+Budget settle_budget(const Resources& resources, const ResourceOptions& options) {
+  Machine machine = survey_machine(resources.device);
+  machine.host_memory /= options.devices;
+  machine.cores = std::max(machine.cores / options.devices, 1);
+  const std::size_t share = (options.source_count + options.devices - 1) / options.devices;
+  const Budget budget = plan_budget(machine, resources.options, share);
   if (budget.host_pool < resources.options.host_memory_mb * megabyte) {
     log::warning("pipeline.host_memory_mb is cut to {}, because managed memory must fit the card",
                  format_bytes(budget.host_pool));
@@ -66,21 +67,6 @@ void add_pools(Resources& resources, const Budget& budget) {
   }
 }
 
-ReaderFactory make_reader_factory(const Resources& resources, const Budget& budget) {
-  const video::DecodeResources shared{.decoder = resources.options.decoder,
-                                      .device = resources.device,
-                                      .host_pool = resources.host_pool,
-                                      .device_pool = resources.device_pool,
-                                      .cpu_threads = budget.decoder_threads};
-  return [shared](const video::ReaderOptions& options) {
-    // A reader takes its URL for a path, and may repeat it, password and all, in a message.
-    if (is_url(options.url)) {
-      throw Error("a source must be a file or a folder, not a URL");
-    }
-    return video::open_reader(options, shared);
-  };
-}
-
 engine::EngineOptions engine_options(const Resources& resources, const Budget& budget,
                                      bool fetch_frames) {
   const PipelineOptions& options = resources.options;
@@ -94,7 +80,51 @@ engine::EngineOptions engine_options(const Resources& resources, const Budget& b
           .recorder = resources.recorder};
 }
 
-// Throws UsageError for a choice that the device cannot meet.
+void add_decoding(Resources& resources, const Budget& budget) {
+  add_pools(resources, budget);
+  const video::DecodeResources shared{.decoder = resources.options.decoder,
+                                      .device = resources.device,
+                                      .host_pool = resources.host_pool,
+                                      .device_pool = resources.device_pool,
+                                      .cpu_threads = budget.decoder_threads};
+  resources.open_reader = [shared](const video::ReaderOptions& options) {
+    return video::open_reader(options, shared);
+  };
+  resources.open_camera = [shared, recorder = resources.recorder](
+                              const video::ReaderOptions& options,
+                              video::CameraListener& listener) {
+    return video::open_camera(options, shared, listener, recorder.get());
+  };
+  resources.limits = {.open_sources = budget.open_sources, .frame_bytes = budget.frames_in_flight};
+}
+
+void share_decoding(Resources& resources, const Resources& earlier) {
+  resources.host_pool = earlier.host_pool;
+  resources.device_pool = earlier.device_pool;
+  resources.open_reader = earlier.open_reader;
+  resources.open_camera = earlier.open_camera;
+  resources.limits = earlier.limits;
+}
+
+std::unique_ptr<engine::Engine> compile(const model::Detector& detector, const Resources& resources,
+                                        const engine::EngineOptions& options) {
+  const track::TrackerOptions& tracker = resources.tracker;
+  if (!tracker.enabled || tracker.weak_confidence >= detector.output.confidence) {
+    return engine::make_engine(detector, resources.device, options);
+  }
+  // A box only ever suppresses weaker ones, so those that are reported stay the same.
+  model::Detector lenient = detector;
+  lenient.output.confidence = tracker.weak_confidence;
+  return engine::make_engine(lenient, resources.device, options);
+}
+
+Clock::duration from_milliseconds(double milliseconds) {
+  return std::chrono::duration_cast<Clock::duration>(
+      std::chrono::duration<double, std::milli>(milliseconds));
+}
+
+}  // namespace
+
 PipelineOptions settle_options(PipelineOptions options, const std::optional<gpu::Device>& device) {
   if (device) {
     gpu::check_transfer(options.transfer, *device);
@@ -103,41 +133,43 @@ PipelineOptions settle_options(PipelineOptions options, const std::optional<gpu:
   return options;
 }
 
-}  // namespace
-
 Resources make_resources(const model::Detector& detector, const std::optional<gpu::Device>& device,
                          const ResourceOptions& options) {
   Resources resources{
       .device = device,
-      .model_name = detector.name,
-      .model_sha256 = detector.sha256,
-      .labels = detector.labels,
+      .model = std::make_shared<sink::Model>(
+          sink::Model{detector.name, detector.sha256, detector.labels, detector.output.confidence}),
+      .tracker = options.tracker,
       .options = settle_options(options.pipeline, device),
       .recorder = options.recorder ? options.recorder : std::make_shared<Recorder>()};
-  const Budget budget = settle_budget(resources, options.source_count);
+  const Budget budget = settle_budget(resources, options);
   const engine::EngineOptions for_engine = engine_options(resources, budget, options.fetch_frames);
   resources.engine = options.make_engine ? options.make_engine(for_engine)
-                                         : engine::make_engine(detector, device, for_engine);
-  add_pools(resources, budget);
-  resources.open_reader = make_reader_factory(resources, budget);
-  const std::chrono::duration<double, std::milli> max_wait(options.pipeline.max_wait_ms);
-  resources.limits = {budget.open_sources, std::chrono::duration_cast<Clock::duration>(max_wait),
-                      budget.frames_in_flight};
+                                         : compile(detector, resources, for_engine);
+  if (options.decoding_of != nullptr) {
+    share_decoding(resources, *options.decoding_of);
+  } else {
+    add_decoding(resources, budget);
+  }
+  resources.limits.max_wait = from_milliseconds(options.pipeline.max_wait_ms);
   return resources;
 }
 
-Resources load_resources(const model::ModelOptions& model, gpu::DeviceChoice device,
-                         const ResourceOptions& options) {
-  const std::optional<gpu::Device> selected = gpu::select_device(device);
-  // Before the model, which may have to be downloaded.
-  ResourceOptions settled = options;
-  settled.pipeline = settle_options(options.pipeline, selected);
-  Resources resources = make_resources(model::load_detector(model), selected, settled);
-#ifdef __GLIBC__
-  // Loading made several copies of the weights, which the allocator would keep.
-  malloc_trim(0);
-#endif
-  return resources;
+PipelineSetup plan_pipeline(std::span<const Resources> devices) {
+  PipelineSetup setup{.settings = {.open_files = 0,
+                                   .max_lag = from_milliseconds(devices[0].options.max_lag_ms),
+                                   .tracker = devices[0].tracker},
+                      .window = {0, 0}};
+  for (const Resources& each : devices) {
+    // The other half is for the frames in the lanes and in the sinks.
+    const std::size_t waiting_bytes = each.limits.frame_bytes / 2;
+    setup.stations.push_back({{each.device, each.open_reader, each.open_camera},
+                              {each.engine, each.model, each.limits.max_wait, waiting_bytes}});
+    setup.settings.open_files += each.limits.open_sources;
+    setup.window.frames += frames_in_flight(*each.engine, each.limits.open_sources);
+    setup.window.bytes += each.limits.frame_bytes;
+  }
+  return setup;
 }
 
 std::string device_name(const Resources& resources) {
@@ -157,7 +189,8 @@ std::string decoders_used(const Statistics& statistics) {
 }
 
 sink::RunInfo describe_run(const Resources& resources) {
-  return {sink::make_run_id(), resources.model_name, resources.model_sha256, resources.labels};
+  const sink::Model& model = *resources.model;
+  return {sink::make_run_id(), model.name, model.sha256, model.labels};
 }
 
 }  // namespace saccade::pipeline

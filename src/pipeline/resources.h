@@ -20,26 +20,32 @@ namespace saccade::pipeline {
 
 using EngineFactory = std::function<std::unique_ptr<engine::Engine>(const engine::EngineOptions&)>;
 
+struct Resources;
+
 struct ResourceOptions {
   PipelineOptions pipeline;
   std::size_t source_count = 1;
-  std::shared_ptr<Recorder> recorder;  // Null makes one that keeps totals only.
-  bool fetch_frames = false;           // As in EngineOptions.
-  EngineFactory make_engine;           // Empty for engine::make_engine.
+  std::shared_ptr<Recorder> recorder;               // Null makes one that keeps totals only.
+  bool fetch_frames = false;                        // As in EngineOptions.
+  EngineFactory make_engine;                        // Empty for engine::make_engine.
+  track::TrackerOptions tracker{.enabled = false};  // With it, the engine gives weak boxes too.
+  int devices = 1;                                  // That share the host's memory and cores.
+  // For a model swap: the resources whose decoders and pools stay in use.
+  const Resources* decoding_of = nullptr;
 };
 
 // What takes long to make and can serve one pipeline after another.
 struct Resources {
   std::optional<gpu::Device> device;
-  std::string model_name;
-  std::string model_sha256;
-  std::vector<std::string> labels;
+  std::shared_ptr<const sink::Model> model;
+  track::TrackerOptions tracker;
   PipelineOptions options;             // With the decoder `cpu` where NVDEC cannot be used.
   std::shared_ptr<Recorder> recorder;  // Never null. The engine has it; give it to the Pipeline.
   std::shared_ptr<gpu::BufferPool> host_pool;
   std::shared_ptr<gpu::BufferPool> device_pool;  // Null on the CPU.
-  std::unique_ptr<engine::Engine> engine;
+  std::shared_ptr<engine::Engine> engine;
   ReaderFactory open_reader;
+  CameraFactory open_camera;
   Limits limits;
 };
 
@@ -48,9 +54,11 @@ struct Resources {
 Resources make_resources(const model::Detector& detector, const std::optional<gpu::Device>& device,
                          const ResourceOptions& options);
 
-// Opens the device and loads the model first.
-Resources load_resources(const model::ModelOptions& model, gpu::DeviceChoice device,
-                         const ResourceOptions& options);
+// Throws UsageError for a choice that the device cannot meet.
+PipelineOptions settle_options(PipelineOptions options, const std::optional<gpu::Device>& device);
+
+// For a pipeline on these devices, with no run id yet.
+PipelineSetup plan_pipeline(std::span<const Resources> devices);
 
 // Such as "cpu" or "cuda:0 (NVIDIA L4)".
 std::string device_name(const Resources& resources);

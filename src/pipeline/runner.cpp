@@ -15,11 +15,21 @@ double BatchCounts::fill() const {
   return places == 0 ? 0 : static_cast<double>(frames) / static_cast<double>(places);
 }
 
-Runner::Runner(engine::Engine& engine, Clock::duration max_wait, Callbacks callbacks)
-    : callbacks_(std::move(callbacks)), batcher_(engine.batch_sizes(), max_wait) {
+BatchCounts& BatchCounts::operator+=(const BatchCounts& other) {
+  batches += other.batches;
+  frames += other.frames;
+  places += other.places;
+  return *this;
+}
+
+Runner::Runner(RunnerSetup setup, Callbacks callbacks)
+    : setup_(std::move(setup)),
+      callbacks_(std::move(callbacks)),
+      batcher_(setup_.engine->batch_sizes(), setup_.max_wait, setup_.waiting_bytes),
+      turns_(setup_.engine->lane_count()) {
   try {
-    for (int index = 0; index < engine.lane_count(); ++index) {
-      threads_.emplace_back([this, lane = &engine.lane(index)] { drive(*lane); });
+    for (int index = 0; index < setup_.engine->lane_count(); ++index) {
+      threads_.emplace_back([this, index] { drive(setup_.engine->lane(index), turns_[index]); });
     }
   } catch (...) {
     cancel();
@@ -31,22 +41,56 @@ Runner::~Runner() {
   cancel();
 }
 
-void Runner::submit(Job job) {
+bool Runner::submit(Job job) {
   std::unique_lock lock(mutex_);
   if (cancelled_) {
     lock.unlock();
     std::vector<Job> refused;
     refused.push_back(std::move(job));
     callbacks_.finished(std::move(refused));
-    return;
+    return false;
   }
-  batcher_.add(std::move(job), Clock::now());
+  std::vector<Job> dropped = batcher_.add(std::move(job), Clock::now());
   // In between, the watching lane already sleeps until the first frame's deadline.
   const bool wake = batcher_.waiting() == 1 || batcher_.has_enough();
   lock.unlock();
   if (wake) {
     changed_.notify_one();
   }
+  if (dropped.empty()) {
+    return false;
+  }
+  callbacks_.finished(std::move(dropped));
+  return true;
+}
+
+void Runner::cancel_at(Clock::time_point time) {
+  const std::lock_guard lock(mutex_);
+  cancel_at_ = time;
+}
+
+void Runner::drain() {
+  {
+    const std::lock_guard lock(mutex_);
+    draining_ = true;
+  }
+  changed_.notify_one();
+  threads_.clear();
+}
+
+bool Runner::is_idle() const {
+  const std::lock_guard lock(mutex_);
+  return busy_lanes_ == 0 && batcher_.waiting() == 0;
+}
+
+Clock::duration Runner::longest_turn() const {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point now = Clock::now();
+  Clock::time_point oldest = now;
+  for (const Turn& turn : turns_) {
+    oldest = std::min(oldest, turn.value_or(now));
+  }
+  return now - oldest;
 }
 
 void Runner::cancel() {
@@ -70,24 +114,25 @@ BatchCounts Runner::counts() const {
   return counts_;
 }
 
-void Runner::drive(engine::Lane& lane) {
-  for (std::vector<Job> batch = wait_for_batch(); !batch.empty(); batch = wait_for_batch()) {
+void Runner::drive(engine::Lane& lane, Turn& turn) {
+  for (std::vector<Job> batch = wait_for_batch(turn); !batch.empty();
+       batch = wait_for_batch(turn)) {
     try {
       analyse(lane, batch);
     } catch (const std::exception& error) {
       callbacks_.failed(error.what());
       cancel();
     }
-    release_lane();
+    release_lane(turn);
     callbacks_.finished(std::move(batch));
   }
 }
 
-std::vector<Job> Runner::wait_for_batch() {
+std::vector<Job> Runner::wait_for_batch(Turn& turn) {
   const std::lock_guard watching(watch_);
   std::unique_lock lock(mutex_);
-  while (!batcher_.due(Clock::now(), busy_lanes_ == 0)) {
-    if (cancelled_) {
+  while (!batcher_.due(Clock::now(), busy_lanes_ == 0 || draining_)) {
+    if (cancelled_ || draining_) {
       return {};
     }
     if (const std::optional<Clock::time_point> deadline = batcher_.deadline()) {
@@ -96,7 +141,13 @@ std::vector<Job> Runner::wait_for_batch() {
       changed_.wait(lock);
     }
   }
+  if (Clock::now() >= cancel_at_) {
+    lock.unlock();
+    cancel();
+    return {};
+  }
   std::vector<Job> batch = batcher_.take();
+  turn = Clock::now();
   ++busy_lanes_;
   ++counts_.batches;
   counts_.frames += std::ssize(batch);
@@ -104,7 +155,7 @@ std::vector<Job> Runner::wait_for_batch() {
   return batch;
 }
 
-void Runner::analyse(engine::Lane& lane, std::vector<Job>& batch) {
+void Runner::analyse(engine::Lane& lane, std::vector<Job>& batch) const {
   std::vector<Frame> frames;
   frames.reserve(batch.size());
   for (const Job& job : batch) {
@@ -113,12 +164,14 @@ void Runner::analyse(engine::Lane& lane, std::vector<Job>& batch) {
   std::vector<std::vector<Detection>> detections = lane.detect(frames);
   for (std::size_t index = 0; index < batch.size(); ++index) {
     batch[index].result.detections = std::move(detections.at(index));
+    batch[index].result.model = setup_.model;
     batch[index].analysed = true;
   }
 }
 
-void Runner::release_lane() {
+void Runner::release_lane(Turn& turn) {
   std::unique_lock lock(mutex_);
+  turn.reset();
   const bool wake = --busy_lanes_ == 0 && batcher_.waiting() > 0;
   lock.unlock();
   if (wake) {

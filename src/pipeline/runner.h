@@ -3,7 +3,9 @@
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <thread>
 #include <vector>
@@ -20,6 +22,14 @@ struct BatchCounts {
 
   double mean_size() const;
   double fill() const;
+  BatchCounts& operator+=(const BatchCounts& other);
+};
+
+struct RunnerSetup {
+  std::shared_ptr<engine::Engine> engine;
+  std::shared_ptr<const sink::Model> model;  // Goes into each result. May be null.
+  Clock::duration max_wait{};
+  std::size_t waiting_bytes = ~std::size_t{0};  // As for the Batcher.
 };
 
 // Feeds one engine, with a thread for each lane.
@@ -33,23 +43,36 @@ class Runner {
     std::function<void(const std::string& cause)> failed;
   };
 
-  Runner(engine::Engine& engine, Clock::duration max_wait, Callbacks callbacks);
+  Runner(RunnerSetup setup, Callbacks callbacks);
   ~Runner();
 
-  // Never waits.
-  void submit(Job job);
+  // Never waits. Returns whether earlier frames of a live source were dropped for this one.
+  bool submit(Job job);
 
   // Batches in flight finish. Jobs that wait, and later ones, come back unanalysed.
   void cancel();
 
+  // As cancel(), for the jobs that no lane has taken by then.
+  void cancel_at(Clock::time_point time);
+
+  // Waits until every job has come back, and ends the threads. Submit none afterwards.
+  void drain();
+
   BatchCounts counts() const;
+  bool is_idle() const;
+
+  // For how long the oldest batch in flight has been in its lane.
+  Clock::duration longest_turn() const;
 
  private:
-  void drive(engine::Lane& lane);
-  std::vector<Job> wait_for_batch();
-  static void analyse(engine::Lane& lane, std::vector<Job>& batch);
-  void release_lane();
+  using Turn = std::optional<Clock::time_point>;  // When a lane took its batch.
 
+  void drive(engine::Lane& lane, Turn& turn);
+  std::vector<Job> wait_for_batch(Turn& turn);
+  void analyse(engine::Lane& lane, std::vector<Job>& batch) const;
+  void release_lane(Turn& turn);
+
+  const RunnerSetup setup_;
   const Callbacks callbacks_;
   // Held by the one idle lane that watches the batcher, so that a frame wakes at most one thread.
   std::mutex watch_;
@@ -57,8 +80,11 @@ class Runner {
   std::condition_variable changed_;
   Batcher batcher_;
   BatchCounts counts_;
+  std::vector<Turn> turns_;
   int busy_lanes_ = 0;
   bool cancelled_ = false;
+  bool draining_ = false;
+  Clock::time_point cancel_at_ = Clock::time_point::max();
   std::vector<std::jthread> threads_;
 };
 

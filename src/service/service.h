@@ -24,11 +24,12 @@ struct ServiceOptions {
   std::filesystem::path state_folder;
   std::vector<std::shared_ptr<sink::Sink>> sinks;  // Beside the config's.
   std::shared_ptr<Recorder> recorder;              // Null makes one that keeps totals only.
-  // It goes on when no source is left, until stop(). Any later change of sources sets this too.
+  // It goes on when no source is left, until stop(). Adding a source sets this too, as does a
+  // reload that changes the cameras.
   bool keep_running = false;
   bool resume = false;
-  // Called once the model is ready, before any output is opened.
-  std::function<void()> before_outputs;
+  // Called once the model is ready, before any output is opened. It may add some of its own.
+  std::function<void(const pipeline::Resources&, sink::Outputs&)> before_outputs;
 };
 
 struct DeviceStatus {
@@ -48,6 +49,8 @@ struct Status {
   std::optional<pipeline::Verdict> verdict;  // Lately. Nothing before any frame is analysed.
   std::int64_t reloads = 0;
 };
+
+bool has_cameras(const config::Config& config);
 
 // The config with its folders expanded, its names made unique, and other shards' sources left out.
 // Throws UsageError.

@@ -85,6 +85,10 @@ void AnnotationSink::write(const FrameResult& result) {
   if (failures_ == source_count_) {
     fail();
   }
+  // A source that came later has no file, and one that was restarted must not overwrite its own.
+  if (result.source->id >= source_count_) {
+    return;
+  }
   std::unique_ptr<Video>& video = open_[result.source->id];
   if (!video) {
     video = std::make_unique<Video>(*this);

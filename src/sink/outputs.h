@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -15,21 +16,36 @@ class Outputs {
   // A sink that cannot be made counts as one that failed.
   void add(const std::function<std::unique_ptr<Sink>()>& make);
 
+  void add(std::shared_ptr<Sink> sink);
+
+  // For a sink that could not be made.
+  void count_failure(const std::exception& error);
+
+  // Closes it, unless it has failed.
+  void remove(const Sink& sink);
+  bool has(const Sink& sink) const;
+
+  void name_evidence(const Source& source, track::Event& event);
   void write(const FrameResult& result);
+  void change(const SourceChange& change);
+  void change_model(const Model& model);
   void end(const SourceEnd& end);
   void flush();
   void close();
 
   bool needs_pictures() const;
-  bool any_alive() const { return !sinks_.empty(); }
+  bool needs_packets() const;
+  // False once sinks have failed, and none is left that keeps results.
+  bool any_alive() const;
   int failures() const { return failures_; }
 
  private:
   template <typename Call>
   void for_each(const Call& call);
 
-  std::vector<std::unique_ptr<Sink>> sinks_;
+  std::vector<std::shared_ptr<Sink>> sinks_;
   int failures_ = 0;
+  bool lost_a_keeper_ = false;
 };
 
 }  // namespace saccade::sink

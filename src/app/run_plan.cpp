@@ -1,0 +1,67 @@
+#include "app/run_plan.h"
+
+#include <utility>
+
+#include "app/inputs.h"
+#include "app/report_flags.h"
+#include "base/error.h"
+#include "pipeline/annotation_target.h"
+#include "service/service.h"
+#include "video/annotator.h"
+
+namespace saccade::app {
+namespace {
+
+void check_outputs(const config::Flags& flags, const RunPlan& plan) {
+  const config::Config& config = plan.config;
+  if (config.sinks.empty() && config.annotate.empty() && !plan.serves_http) {
+    throw UsageError("there is no output: add a sink, or use -o or --annotate");
+  }
+  sink::OverwriteGuard guard;
+  guard_inputs(guard, flags, config, config.sources);
+  for (const sink::SinkOptions& options : config.sinks) {
+    if (options.type == sink::SinkOptions::Type::standard_output) {
+      guard.add_output("/dev/stdout", "the output");
+    } else if (!options.path.empty()) {
+      guard_text_output(guard, options.path, "the output");
+    }
+  }
+  if (flags.trace == "" || flags.trace == "-") {
+    throw UsageError("--trace: expected a file's path");
+  }
+  if (flags.trace) {
+    guard_text_output(guard, *flags.trace, "the trace");
+    check_writable(*flags.trace, "--trace");
+  }
+  for (const auto& [source, video] : plan.videos) {
+    guard.add_output(video, "the annotated video");
+  }
+  if (const auto problem = plan.videos.empty() ? std::nullopt : video::annotation_problem()) {
+    throw UsageError("cannot annotate: " + *problem);
+  }
+}
+
+}  // namespace
+
+RunPlan plan_run(const config::Flags& flags, config::Config config) {
+  using Mode = config::HttpOptions::Mode;
+  const pipeline::AnnotationTarget target(config.annotate);
+  RunPlan plan{.has_cameras = service::has_cameras(config)};
+  plan.serves_http =
+      config.http.mode == Mode::on || (config.http.mode == Mode::automatic && plan.has_cameras);
+  if (!plan.serves_http) {
+    require_sources(config);
+  }
+  if (flags.resume && plan.has_cameras) {
+    throw UsageError("--resume is for files: a camera has no end to carry on to");
+  }
+  plan.config = service::expand(std::move(config));
+  const std::vector<std::string> videos = target.files_for(plan.config.sources);
+  for (std::size_t index = 0; index < plan.config.sources.size() && !videos.empty(); ++index) {
+    plan.videos.emplace(plan.config.sources[index].name, videos[index]);
+  }
+  check_outputs(flags, plan);
+  return plan;
+}
+
+}  // namespace saccade::app

@@ -1,0 +1,120 @@
+#include "pipeline/camera_source.h"
+
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <utility>
+
+namespace saccade::pipeline {
+namespace {
+
+using sink::SourceState;
+
+// A recording needs only enough to keep a few lanes busy.
+constexpr int most_in_flight_if_waiting = 16;
+
+// For this long after a drop only the newest frame waits, so that lasting overload costs no lag.
+constexpr std::chrono::seconds behind_for(1);
+
+SourceState translate(video::CameraState state) {
+  constexpr std::array states{SourceState::connecting,   SourceState::running,
+                              SourceState::reconnecting, SourceState::done,
+                              SourceState::failed,       SourceState::stopped};
+  return states.at(static_cast<std::size_t>(state));
+}
+
+}  // namespace
+
+CameraSource::CameraSource(Route route, DecodeCounts& decoded, Clock::duration max_lag)
+    : route_(std::move(route)),
+      decoded_(decoded),
+      max_lag_(max_lag),
+      source_(std::make_shared<sink::Source>(route_.describe())),
+      packets_(source_->packets) {
+  route_.delivery.begin(route_.run);
+  try {
+    camera_ = route_.station->decoding().open_camera(route_.reader_options(*source_), *this);
+  } catch (const std::exception& error) {
+    route_.delivery.post({.source = source_, .state = SourceState::failed, .cause = error.what()});
+  }
+  opened_.count_down();
+}
+
+CameraSource::~CameraSource() {
+  stop({});
+}
+
+void CameraSource::stop(const Halt& reason) {
+  route_.run->halt(reason);
+  if (camera_) {
+    camera_->stop();
+  }
+  const std::lock_guard lock(in_flight_->mutex);
+  in_flight_->changed.notify_all();
+}
+
+void CameraSource::refresh() const {
+  if (camera_) {
+    route_.run->update(camera_->status());
+  }
+}
+
+void CameraSource::on_frame(Frame frame, bool can_wait) {
+  decoded_.add(*route_.run, frame);
+  sink::Hold hold = take_hold(can_wait);
+  if (!hold) {
+    can_wait ? route_.run->count_surplus() : route_.run->count_dropped();
+    return;
+  }
+  Job job{.result = {source_, std::move(hold), std::move(frame)}, .sequence = sequence_++};
+  const Clock::time_point now = Clock::now();
+  if (!can_wait) {
+    job.patience = now < behind_until_ ? Clock::duration{} : max_lag_.load();
+  }
+  if (route_.station->submit(std::move(job))) {
+    behind_until_ = now + behind_for;
+  }
+}
+
+sink::Hold CameraSource::take_hold(bool can_wait) {
+  std::unique_lock lock(in_flight_->mutex);
+  const int most = can_wait ? most_in_flight_if_waiting : most_in_flight;
+  in_flight_->changed.wait(
+      lock, [&] { return !can_wait || in_flight_->frames < most || route_.run->halted(); });
+  if (in_flight_->frames >= most || (can_wait && route_.run->halted())) {
+    return nullptr;
+  }
+  ++in_flight_->frames;
+  lock.unlock();
+  return {in_flight_.get(), [kept = in_flight_](InFlight* counted) {
+            const std::lock_guard releasing(counted->mutex);
+            --counted->frames;
+            counted->changed.notify_all();
+          }};
+}
+
+void CameraSource::on_change(video::CameraState state, const std::string& cause) {
+  opened_.wait();
+  refresh();
+  const SourceState now = translate(state);
+  if (state >= video::CameraState::done) {
+    route_.delivery.post({.source = source_, .state = now, .frames = sequence_, .cause = cause});
+    return;
+  }
+  if (now == SourceState::running) {
+    note_rate();
+  }
+  route_.run->set_state(now, cause);
+  route_.delivery.post({source_, now, cause, std::chrono::system_clock::now()}, sequence_++);
+}
+
+// Sinks may be reading the present description, so it is replaced rather than changed.
+void CameraSource::note_rate() {
+  const double fps = route_.run->options().fps;
+  const double stated = camera_->status().frame_rate;
+  auto source = std::make_shared<sink::Source>(*source_);
+  source->frame_rate = fps > 0 ? std::min(fps, stated) : stated;
+  source_ = std::move(source);
+}
+
+}  // namespace saccade::pipeline

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <condition_variable>
+#include <latch>
+#include <memory>
+#include <mutex>
+
+#include "pipeline/route.h"
+
+namespace saccade::pipeline {
+
+// Passes one camera's frames and changes of state on, from construction until it posts the end.
+class CameraSource final : private video::CameraListener {
+ public:
+  // With this many frames between the camera and the last sink, a new one is dropped.
+  static constexpr int most_in_flight = 32;
+
+  CameraSource(Route route, DecodeCounts& decoded, Clock::duration max_lag);
+  ~CameraSource() override;
+
+  // These return at once, and are safe on any thread.
+  void stop(const Halt& reason);
+  void refresh() const;  // Brings the run's counts up to date.
+  void set_max_lag(Clock::duration max_lag) { max_lag_ = max_lag; }
+  const std::shared_ptr<video::PacketFeed>& packets() const { return packets_; }
+
+ private:
+  // Holds may outlive the source.
+  struct InFlight {
+    std::mutex mutex;
+    std::condition_variable changed;
+    int frames = 0;
+  };
+
+  void on_frame(Frame frame, bool can_wait) override;
+  void on_change(video::CameraState state, const std::string& cause) override;
+  sink::Hold take_hold(bool can_wait);
+  void note_rate();
+
+  const Route route_;
+  DecodeCounts& decoded_;
+  std::atomic<Clock::duration> max_lag_;
+  const std::shared_ptr<InFlight> in_flight_ = std::make_shared<InFlight>();
+
+  // For the listener's calls alone.
+  std::shared_ptr<const sink::Source> source_;
+  std::int64_t sequence_ = 0;
+  Clock::time_point behind_until_;
+
+  const std::shared_ptr<video::PacketFeed> packets_;
+  std::latch opened_{1};  // The camera's threads start before it is stored.
+  std::unique_ptr<video::Camera> camera_;
+};
+
+}  // namespace saccade::pipeline

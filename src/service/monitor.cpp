@@ -1,0 +1,90 @@
+#include "service/monitor.h"
+
+#include <condition_variable>
+#include <exception>
+#include <utility>
+
+#include "base/log.h"
+
+namespace saccade::service {
+namespace {
+
+constexpr std::chrono::seconds interval(2);
+constexpr std::size_t most_samples = 6;
+
+void subtract(pipeline::Statistics& later, const pipeline::Statistics& earlier) {
+  later.seconds -= earlier.seconds;
+  later.cpu_seconds -= earlier.cpu_seconds;
+  later.decoded_on_gpu -= earlier.decoded_on_gpu;
+  later.decoded_on_cpu -= earlier.decoded_on_cpu;
+  later.camera_frames.received -= earlier.camera_frames.received;
+  later.camera_frames.dropped -= earlier.camera_frames.dropped;
+  later.lagged -= earlier.lagged;
+}
+
+void subtract(StageTotals& later, const StageTotals& earlier) {
+  for (std::size_t stage = 0; stage < stage_count; ++stage) {
+    later[stage].spans -= earlier[stage].spans;
+    later[stage].frames -= earlier[stage].frames;
+    later[stage].bytes -= earlier[stage].bytes;
+    later[stage].seconds -= earlier[stage].seconds;
+    later[stage].busy_seconds -= earlier[stage].busy_seconds;
+  }
+}
+
+}  // namespace
+
+Monitor::Monitor(pipeline::Pipeline& pipeline,
+                 std::function<std::shared_ptr<const Engines>()> engines)
+    : pipeline_(pipeline), engines_(std::move(engines)) {
+  look();
+  thread_ = std::jthread([this](const std::stop_token& stop) {
+    std::mutex unshared;
+    std::unique_lock lock(unshared);
+    std::condition_variable_any never;
+    while (!never.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
+      look();
+    }
+  });
+}
+
+Monitor::Findings Monitor::findings() const {
+  const std::lock_guard lock(mutex_);
+  return findings_;
+}
+
+void Monitor::look() {
+  pipeline_.release_old_stations();
+  const std::shared_ptr<const Engines> engines = engines_();
+  Findings findings{.verdict = judge(engines->devices.front())};
+  for (const pipeline::Resources& resources : engines->devices) {
+    // A fatal error stays with the context, so this finds it even while no frame reaches a lane.
+    try {
+      findings.free_memory.push_back(resources.device ? gpu::free_memory(*resources.device) : 0);
+    } catch (const std::exception& error) {
+      findings.free_memory.push_back(0);
+      findings.fault =
+          fmt::format("{} has failed: {}", pipeline::device_name(resources), error.what());
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  findings_ = std::move(findings);
+}
+
+std::optional<pipeline::Verdict> Monitor::judge(const pipeline::Resources& resources) {
+  Sample recent =
+      samples_.emplace_back(Sample{pipeline_.statistics(), resources.recorder->totals()});
+  if (samples_.size() > most_samples) {
+    samples_.pop_front();
+  }
+  if (recent.statistics.delivered.frames == 0) {
+    return std::nullopt;
+  }
+  subtract(recent.statistics, samples_.front().statistics);
+  subtract(recent.stages, samples_.front().stages);
+  pipeline::RunFacts facts = pipeline::gather_facts(recent.statistics, resources);
+  facts.stages = recent.stages;
+  return pipeline::find_bottleneck(facts);
+}
+
+}  // namespace saccade::service

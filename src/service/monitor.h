@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "pipeline/bottleneck.h"
+#include "service/engines.h"
+
+namespace saccade::service {
+
+// Looks at a pipeline and its cards every few seconds, on a thread of its own, because the driver
+// may keep a caller waiting. Safe on any thread.
+class Monitor {
+ public:
+  struct Findings {
+    std::vector<std::size_t> free_memory;      // For each device.
+    std::optional<pipeline::Verdict> verdict;  // Over the last ten seconds or so.
+    std::optional<std::string> fault;          // A card no longer answers.
+  };
+
+  Monitor(pipeline::Pipeline& pipeline, std::function<std::shared_ptr<const Engines>()> engines);
+
+  Findings findings() const;
+
+ private:
+  struct Sample {
+    pipeline::Statistics statistics;
+    StageTotals stages;
+  };
+
+  void look();
+  std::optional<pipeline::Verdict> judge(const pipeline::Resources& resources);
+
+  pipeline::Pipeline& pipeline_;
+  const std::function<std::shared_ptr<const Engines>()> engines_;
+  std::deque<Sample> samples_{1};
+  mutable std::mutex mutex_;
+  Findings findings_;
+  std::jthread thread_;
+};
+
+}  // namespace saccade::service

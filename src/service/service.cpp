@@ -1,0 +1,355 @@
+#include "service/service.h"
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "pipeline/source_list.h"
+#include "service/engines.h"
+#include "service/monitor.h"
+#include "service/sink_set.h"
+#include "sink/resume.h"
+#include "track/analyser.h"
+
+namespace saccade::service {
+namespace {
+
+using pipeline::SourceOptions;
+using Sources = std::vector<SourceOptions>;
+
+bool is_camera(const SourceOptions& source) {
+  return video::is_camera(source.url, source.camera);
+}
+
+void check_sources(const Sources& sources, const track::TrackerOptions& tracker,
+                   const std::vector<std::string>& labels) {
+  const auto cameras = static_cast<std::size_t>(std::ranges::count_if(sources, is_camera));
+  if (cameras > pipeline::camera_limit) {
+    throw UsageError(fmt::format("one process takes at most {} cameras, not {}; see --shard",
+                                 pipeline::camera_limit, cameras));
+  }
+  for (const SourceOptions& source : sources) {
+    try {
+      track::check_rules(source.rules, tracker, labels);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}: {}", source.name, error.what()));
+    }
+  }
+}
+
+void announce(const Engines& engines, const config::Config& config) {
+  for (const pipeline::Resources& resources : engines.devices) {
+    log::info("running {} on {}", resources.model->name, pipeline::device_name(resources));
+  }
+  if (!engines.devices.front().device && config.pipeline.transfer != gpu::TransferOptions{}) {
+    log::warning("the transfer settings have no effect: on the CPU, no frame crosses a bus");
+  }
+}
+
+}  // namespace
+
+bool has_cameras(const config::Config& config) {
+  return std::ranges::any_of(config.sources, is_camera);
+}
+
+config::Config expand(config::Config config) {
+  config.sources = pipeline::expand_sources(config.sources);
+  if (const config::Shard shard = config.shard; shard.count > 1) {
+    const std::size_t all = config.sources.size();
+    std::erase_if(config.sources, [&](const SourceOptions& source) {
+      return config::owner_of(source.name, shard.count) != shard.index;
+    });
+    log::info("shard {}/{} has {} of {} sources", shard.index, shard.count, config.sources.size(),
+              all);
+  }
+  return config;
+}
+
+class Service::State {
+ public:
+  explicit State(ServiceOptions options)
+      : daemon_(options.keep_running || has_cameras(options.config)),
+        state_folder_(std::move(options.state_folder)),
+        recorder_(options.recorder ? options.recorder : std::make_shared<Recorder>()),
+        config_(std::make_shared<const config::Config>(std::move(options.config))),
+        engines_(load(*config_, nullptr)),
+        run_(pipeline::describe_run(engines_->devices.front())) {
+    announce(*engines_, *config_);
+    if (options.before_outputs) {
+      options.before_outputs(engines_->devices.front(), outputs_);
+    }
+    if (options.resume) {
+      finished_ = sink::prepare_resume(config_->sinks, run_.model_sha256);
+      log::info("resuming: {} sources are already done", finished_.size());
+    }
+    open_outputs(options);
+    pipeline::PipelineSetup setup = pipeline::plan_pipeline(engines_->devices);
+    setup.run_id = run_.id;
+    pipeline_.emplace(merge(*config_, {}), std::move(setup), outputs_, recorder_.get());
+    if (options.keep_running) {
+      pipeline_->keep_running();
+    }
+    monitor_.emplace(*pipeline_, [this] { return engines(); });
+  }
+
+  pipeline::Pipeline& pipeline() { return *pipeline_; }
+
+  std::shared_ptr<const config::Config> config() const {
+    const std::lock_guard lock(mutex_);
+    return config_;
+  }
+
+  std::shared_ptr<const Engines> engines() const {
+    const std::lock_guard lock(mutex_);
+    return engines_;
+  }
+
+  void reload(config::Config wanted) {
+    const std::lock_guard reloading(reload_mutex_);
+    const auto after = std::make_shared<const config::Config>(std::move(wanted));
+    std::shared_ptr<const Engines> engines = this->engines();
+    const Renewal renewal = renewal_for(*engines, *config(), *after);
+    if (renewal != Renewal::nothing) {
+      engines = load(*after, renewal == Renewal::engines ? engines.get() : nullptr);
+    }
+
+    const std::lock_guard changing(change_mutex_);
+    refuse_if_finished();
+    const Sources sources = merge(*after, added_);
+    check_sources(sources, after->tracker, engines->model().labels);
+    change_sinks(*after, sources, engines->model());
+    // Nothing from here on can be refused.
+    if (renewal != Renewal::nothing) {
+      renew(*engines, renewal);
+      announce(*engines, *after);
+    }
+    const bool with_cameras = has_cameras(*config()) || has_cameras(*after);
+    if (with_cameras && config()->sources != after->sources) {
+      pipeline_->keep_running();
+    }
+    pipeline_->set_sources(sources);
+    publish(after, std::move(engines));
+  }
+
+  void set_added_sources(Sources added) {
+    const std::lock_guard changing(change_mutex_);
+    refuse_if_finished();
+    const std::shared_ptr<const config::Config> current = config();
+    const Sources sources = merge(*current, added);
+    check_sources(sources, current->tracker, engines()->model().labels);
+    if (!sinks_.keeps_evidence() && wants_evidence(added)) {
+      pipeline_->change_outputs([&](sink::Outputs& outputs) {
+        sinks_.keep_evidence(outputs, current->evidence, state_folder_);
+      });
+    }
+    if (!added.empty()) {
+      pipeline_->keep_running();
+    }
+    pipeline_->set_sources(sources);
+    added_ = std::move(added);
+  }
+
+  Status status() const {
+    const Monitor::Findings findings = monitor_->findings();
+    Status status{.statistics = pipeline_->statistics(),
+                  .stages = recorder_->totals(),
+                  .sinks = sinks_.statuses(),
+                  .verdict = findings.verdict};
+    const std::lock_guard lock(mutex_);
+    status.run = run_;
+    status.reloads = reloads_;
+    for (const pipeline::Resources& resources : engines_->devices) {
+      const std::size_t index = status.devices.size();
+      status.devices.push_back(
+          {.name = pipeline::device_name(resources),
+           .total_memory = resources.device ? resources.device->total_memory : 0,
+           .free_memory = index < findings.free_memory.size() ? findings.free_memory[index] : 0,
+           .host_pool = resources.host_pool->usage(),
+           .device_pool =
+               resources.device_pool ? resources.device_pool->usage() : gpu::PoolUsage{}});
+    }
+    return status;
+  }
+
+  std::optional<std::string> fatal_fault() const {
+    if (std::optional<std::string> fault = pipeline_->engine_fault()) {
+      return fault;
+    }
+    const std::shared_ptr<const Engines> current = engines();
+    const pipeline::Resources& first = current->devices.front();
+    // A CPU lane takes its batch's frames one after another.
+    const double timeout =
+        config()->pipeline.lane_timeout * (first.device ? 1 : first.engine->batch_sizes().back());
+    if (pipeline_->longest_turn() > std::chrono::duration<double>(timeout)) {
+      return fmt::format("a lane hangs: its batch has taken over {} s (pipeline.lane_timeout)",
+                         timeout);
+    }
+    return monitor_->findings().fault;
+  }
+
+  bool finish() {
+    const std::lock_guard changing(change_mutex_);
+    if (!std::exchange(has_finished_, true)) {
+      pipeline_->finish();
+      outputs_.close();
+    }
+    const pipeline::Statistics statistics = pipeline_->statistics();
+    return statistics.delivered.failed == 0 && !statistics.engine_failed &&
+           outputs_.failures() == 0;
+  }
+
+ private:
+  std::shared_ptr<const Engines> load(const config::Config& config,
+                                      const Engines* decoding_of) const {
+    const auto check = [&](const std::vector<std::string>& labels) {
+      check_sources(config.sources, config.tracker, labels);
+    };
+    return std::make_shared<const Engines>(
+        load_engines({config, recorder_, daemon_, decoding_of, check}));
+  }
+
+  void open_outputs(const ServiceOptions& options) {
+    sinks_.open(outputs_, config_->sinks, {run_, state_folder_, daemon_, options.resume});
+    for (const std::shared_ptr<sink::Sink>& sink : options.sinks) {
+      outputs_.add(sink);
+    }
+    if (!outputs_.any_alive()) {
+      throw Error("no output could be opened");
+    }
+    if (wants_evidence(config_->sources)) {
+      sinks_.keep_evidence(outputs_, config_->evidence, state_folder_);
+    }
+  }
+
+  Sources merge(const config::Config& config, const Sources& added) const {
+    Sources sources;
+    std::set<std::string_view> names;
+    for (const Sources* list : {&config.sources, &added}) {
+      for (const SourceOptions& source : *list) {
+        if (names.insert(source.name).second && !finished_.contains(source.name)) {
+          sources.push_back(source);
+        }
+      }
+    }
+    return sources;
+  }
+
+  void change_sinks(const config::Config& after, const Sources& sources, const sink::Model& model) {
+    const sink::RunInfo run{run_.id, model.name, model.sha256, model.labels};
+    const bool new_model = model.name != run_.model_name || model.sha256 != run_.model_sha256;
+    pipeline_->change_outputs([&](sink::Outputs& outputs) {
+      // As a daemon's, so that a file that has records is added to.
+      sinks_.change(outputs, after.sinks, {run, state_folder_, true});
+      if (sinks_.keeps_evidence() || wants_evidence(sources)) {
+        sinks_.keep_evidence(outputs, after.evidence, state_folder_);
+      }
+      if (new_model) {
+        outputs.change_model(model);
+      }
+    });
+  }
+
+  void renew(const Engines& engines, Renewal renewal) {
+    pipeline::PipelineSetup setup = pipeline::plan_pipeline(engines.devices);
+    if (renewal == Renewal::decoders_too) {
+      pipeline_->configure(setup.settings, std::move(setup.stations));
+      return;
+    }
+    std::vector<pipeline::RunnerSetup> runners;
+    std::ranges::transform(setup.stations, std::back_inserter(runners),
+                           &pipeline::StationSetup::runner);
+    pipeline_->swap_runners(std::move(runners));
+    pipeline_->configure(setup.settings);
+  }
+
+  // The old ones end with the arguments, outside the lock: freeing an engine takes long.
+  void publish(std::shared_ptr<const config::Config> config,
+               std::shared_ptr<const Engines> engines) {
+    const std::lock_guard lock(mutex_);
+    config_.swap(config);
+    engines_.swap(engines);
+    const sink::Model& model = engines_->model();
+    run_ = {run_.id, model.name, model.sha256, model.labels};
+    ++reloads_;
+  }
+
+  void refuse_if_finished() const {
+    if (has_finished_) {
+      throw UsageError("the run has ended");
+    }
+  }
+
+  const bool daemon_;
+  const std::filesystem::path state_folder_;
+  const std::shared_ptr<Recorder> recorder_;
+  std::set<std::string> finished_;  // By the run that this one resumes.
+
+  std::mutex reload_mutex_;  // Held for a whole reload, which may compile a model.
+  std::mutex change_mutex_;  // Held while sources or sinks change.
+  Sources added_;
+  bool has_finished_ = false;
+
+  mutable std::mutex mutex_;  // Held only for a moment.
+  std::shared_ptr<const config::Config> config_;
+  std::shared_ptr<const Engines> engines_;
+  sink::RunInfo run_;
+  std::int64_t reloads_ = 0;
+
+  SinkSet sinks_;
+  sink::Outputs outputs_;
+  std::optional<pipeline::Pipeline> pipeline_;
+  std::optional<Monitor> monitor_;
+};
+
+Service::Service(ServiceOptions options) : state_(std::make_unique<State>(std::move(options))) {}
+
+Service::~Service() {
+  finish();
+}
+
+std::shared_ptr<const config::Config> Service::config() const {
+  return state_->config();
+}
+
+void Service::reload(config::Config config) {
+  state_->reload(std::move(config));
+}
+
+void Service::set_added_sources(std::vector<SourceOptions> sources) {
+  state_->set_added_sources(std::move(sources));
+}
+
+std::vector<pipeline::SourceStatus> Service::sources() const {
+  return state_->pipeline().sources();
+}
+
+Status Service::status() const {
+  return state_->status();
+}
+
+std::optional<std::string> Service::fatal_fault() const {
+  return state_->fatal_fault();
+}
+
+bool Service::wait_for(std::chrono::milliseconds timeout) {
+  return state_->pipeline().wait_for(timeout);
+}
+
+void Service::stop() {
+  state_->pipeline().stop();
+}
+
+bool Service::finish() {
+  return state_->finish();
+}
+
+std::shared_ptr<const pipeline::Resources> Service::resources() const {
+  const std::shared_ptr<const Engines> engines = state_->engines();
+  return {engines, &engines->devices.front()};
+}
+
+}  // namespace saccade::service

@@ -1,0 +1,122 @@
+#include "service/sink_set.h"
+
+#include <algorithm>
+#include <exception>
+
+namespace saccade::service {
+namespace {
+
+template <typename Range>
+bool holds(const Range& all, const sink::SinkOptions& options) {
+  return std::find(all.begin(), all.end(), options) != all.end();
+}
+
+}  // namespace
+
+bool wants_evidence(std::span<const pipeline::SourceOptions> sources) {
+  const auto asks = [](const auto& rule) { return rule.evidence != track::Evidence{}; };
+  return std::ranges::any_of(sources, [&](const pipeline::SourceOptions& source) {
+    return std::ranges::any_of(source.rules.zones, asks) ||
+           std::ranges::any_of(source.rules.lines, asks);
+  });
+}
+
+void SinkSet::open(sink::Outputs& outputs, std::span<const sink::SinkOptions> wanted,
+                   const sink::SinkContext& context) {
+  const std::vector<sink::SinkOptions> present = listed();
+  for (const sink::SinkOptions& options : wanted) {
+    if (holds(present, options)) {
+      continue;
+    }
+    try {
+      add(outputs, options, context);
+    } catch (const std::exception& error) {
+      outputs.count_failure(error);
+      const std::lock_guard lock(mutex_);
+      members_.push_back({options, nullptr});
+    }
+  }
+}
+
+void SinkSet::change(sink::Outputs& outputs, std::span<const sink::SinkOptions> wanted,
+                     const sink::SinkContext& context) {
+  const std::vector<sink::SinkOptions> before = listed();
+  // The old go first, because a new one may take over an old one's file or spool.
+  keep_only(outputs, wanted);
+  try {
+    for (const sink::SinkOptions& options : wanted) {
+      if (!holds(before, options)) {
+        add(outputs, options, context);
+      }
+    }
+  } catch (const std::exception&) {
+    keep_only(outputs, before);
+    open(outputs, before, context);
+    throw;
+  }
+  open(outputs, wanted, context);
+}
+
+void SinkSet::keep_only(sink::Outputs& outputs, std::span<const sink::SinkOptions> wanted) {
+  std::vector<Member> kept;
+  for (const Member& member : members_) {
+    if (member.sink && outputs.has(*member.sink) && holds(wanted, member.options)) {
+      kept.push_back(member);
+    } else if (member.sink) {
+      outputs.remove(*member.sink);
+    }
+  }
+  const std::lock_guard lock(mutex_);
+  members_.swap(kept);
+}
+
+std::vector<sink::SinkOptions> SinkSet::listed() const {
+  std::vector<sink::SinkOptions> options;
+  std::ranges::transform(members_, std::back_inserter(options), &Member::options);
+  return options;
+}
+
+void SinkSet::add(sink::Outputs& outputs, const sink::SinkOptions& options,
+                  const sink::SinkContext& context) {
+  const std::shared_ptr<sink::Sink> sink = sink::make_sink(options, context);
+  outputs.add(sink);
+  const std::lock_guard lock(mutex_);
+  members_.push_back({options, sink});
+}
+
+void SinkSet::keep_evidence(sink::Outputs& outputs, const sink::EvidenceOptions& options,
+                            const std::filesystem::path& state_folder) {
+  if (evidence_ && evidence_options_ == options) {
+    return;
+  }
+  std::shared_ptr<sink::Sink> sink = sink::make_evidence_sink(options, state_folder);
+  if (evidence_) {
+    outputs.remove(*evidence_);
+  }
+  outputs.add(sink);
+  const std::lock_guard lock(mutex_);
+  evidence_.swap(sink);
+  evidence_options_ = options;
+}
+
+bool SinkSet::keeps_evidence() const {
+  const std::lock_guard lock(mutex_);
+  return evidence_ != nullptr;
+}
+
+std::vector<sink::SinkStatus> SinkSet::statuses() const {
+  std::vector<sink::SinkStatus> statuses;
+  const auto note = [&](const std::shared_ptr<sink::Sink>& sink) {
+    if (std::optional<sink::SinkStatus> status = sink ? sink->status() : std::nullopt) {
+      statuses.push_back(std::move(*status));
+    }
+  };
+  const std::lock_guard lock(mutex_);
+  for (const Member& member : members_) {
+    note(member.sink);
+  }
+  note(evidence_);
+  return statuses;
+}
+
+}  // namespace saccade::service
