@@ -1,12 +1,112 @@
 #include "sink/evidence.h"
 
-#include "base/error.h"
+#include <map>
+
+#include "sink/evidence_clips.h"
+#include "sink/evidence_paths.h"
+#include "sink/evidence_saver.h"
 
 namespace saccade::sink {
+namespace {
 
-// PLACEHOLDER
-std::unique_ptr<Sink> make_evidence_sink(const EvidenceOptions&, const std::filesystem::path&) {
-  throw Error("this version cannot save evidence");
+class EvidenceSink final : public Sink {
+ public:
+  EvidenceSink(const EvidenceOptions& options, const std::filesystem::path& folder)
+      : options_(options), saver_(options, folder) {}
+
+  bool needs_pictures() const override { return true; }
+  bool needs_packets() const override { return true; }
+  bool keeps_results() const override { return false; }
+
+  void name_evidence(const Source& source, track::Event& event) override {
+    // By an exit the object has gone, and at a source's end there is not even a frame.
+    if (event.wanted.picture && event.kind != track::EventKind::exit) {
+      event.picture = name_picture(source, event);
+    }
+    if (SourceClips* clips = event.wanted.clip ? clips_of(source) : nullptr) {
+      event.clip = clips->name(event);
+    }
+  }
+
+  void write(const FrameResult& result) override {
+    saver_.save_pictures(result);
+    frame_picture_.clear();
+    if (SourceClips* clips = clips_of(*result.source)) {
+      clips->follow(result);
+    }
+  }
+
+  void change(const SourceChange& change) override {
+    SourceClips* clips = clips_of(*change.source);
+    if (clips != nullptr && change.state != SourceState::running) {
+      clips->interrupt(nullptr);
+    }
+  }
+
+  void end(const SourceEnd& end) override {
+    if (const auto entry = sources_.extract(end.source->id); entry && entry.mapped()) {
+      entry.mapped()->interrupt(end.hold);
+    }
+  }
+
+  void close() override {
+    for (const auto& [id, clips] : sources_) {
+      if (clips) {
+        clips->interrupt(nullptr);
+      }
+    }
+    sources_.clear();
+    saver_.close();
+  }
+
+  std::optional<SinkStatus> status() const override { return saver_.status(); }
+
+ private:
+  // With nothing drawn on it, one picture serves all of a frame's events.
+  std::string name_picture(const Source& source, const track::Event& event) {
+    if (options_.draw || frame_picture_.empty()) {
+      frame_picture_ = evidence_path(source.name, event, EvidenceKind::picture);
+      saver_.expect_file();
+    }
+    return frame_picture_;
+  }
+
+  // Null for a source that saves none.
+  SourceClips* clips_of(const Source& source) {
+    const auto [entry, is_new] = sources_.try_emplace(source.id);
+    if (is_new && source.packets && evidence_wanted(source.rules).clip) {
+      entry->second = std::make_unique<SourceClips>(source, options_, saver_);
+    } else if (is_new && source.packets) {
+      // A file's feed keeps everything until it has had a subscriber.
+      static_cast<void>(source.packets->subscribe([](const video::SharedPacket& /*packet*/) {}));
+    }
+    return entry->second.get();
+  }
+
+  EvidenceOptions options_;
+  EvidenceSaver saver_;
+  std::map<std::size_t, std::unique_ptr<SourceClips>> sources_;
+  std::string frame_picture_;  // The last that was named for the coming result.
+};
+
+}  // namespace
+
+track::Evidence evidence_wanted(const track::RuleOptions& rules) {
+  track::Evidence wanted;
+  const auto add = [&](const auto& list) {
+    for (const auto& rule : list) {
+      wanted.picture = wanted.picture || rule.evidence.picture;
+      wanted.clip = wanted.clip || rule.evidence.clip;
+    }
+  };
+  add(rules.zones);
+  add(rules.lines);
+  return wanted;
+}
+
+std::unique_ptr<Sink> make_evidence_sink(const EvidenceOptions& options,
+                                         const std::filesystem::path& state_folder) {
+  return std::make_unique<EvidenceSink>(options, evidence_folder(options, state_folder));
 }
 
 }  // namespace saccade::sink

@@ -27,7 +27,7 @@ inline std::filesystem::path evidence_folder(const EvidenceOptions& options,
   return options.folder.empty() ? state_folder / "evidence" : options.folder;
 }
 
-// All that any of the rules saves. A file whose rules save anything needs a PacketFeed::Recording.
+// All that any of the rules saves. A file whose rules save clips needs a PacketFeed::Recording.
 track::Evidence evidence_wanted(const track::RuleOptions& rules);
 
 // Saves the pictures and clips that events ask for. It writes to the disk only once one does.

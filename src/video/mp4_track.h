@@ -21,7 +21,7 @@ bool starts_a_track(const Packet& packet);
 // Throws Error, naming the codec when that is the cause.
 AvOutput make_mp4_muxer(const Packet& first, const std::string& url);
 
-// Of a muxer's track, as RFC 6381 has it. Empty for any codec but H.264, HEVC, AV1 and VP9.
+// As RFC 6381 has it, from a file's moov box. Empty for any codec but H.264, HEVC, AV1 and VP9.
 std::string codec_string(AVCodecID codec, std::string_view moov);
 
 }  // namespace saccade::video

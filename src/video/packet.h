@@ -31,6 +31,9 @@ class Packet {
   // Its bytes, with no times or flags. Throws Error when they are on a disk that has failed.
   virtual AvPacket load() const = 0;
 
+  // With about what it takes besides its bytes, so that a bound holds for tiny ones too.
+  std::size_t footprint() const { return size + 400; }
+
   std::shared_ptr<const StreamFormat> format;
   std::int64_t serial = 0;  // Counts the feed's packets.
   std::size_t size = 0;

@@ -15,9 +15,6 @@
 namespace saccade::video {
 namespace {
 
-// About what a packet takes besides its bytes, so that tiny ones are bounded too.
-constexpr std::size_t packet_overhead = 400;
-
 std::shared_ptr<StreamFormat> copy_format(int number, const VideoStream& stream) {
   auto format = std::make_shared<StreamFormat>();
   format->number = number;
@@ -141,7 +138,7 @@ class PacketFeed::State {
     }
     if (packet->key || !kept_.empty()) {
       kept_.push_back(packet);
-      kept_bytes_ += packet->size + packet_overhead;
+      kept_bytes_ += packet->footprint();
     }
     if (kept_bytes_ > most_kept_bytes) {
       forget();

@@ -1,0 +1,257 @@
+#include "sink/evidence_saver.h"
+
+#include <algorithm>
+#include <mutex>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/shutdown.h"
+#include "sink/evidence_drawing.h"
+#include "sink/evidence_queue.h"
+#include "sink/evidence_store.h"
+#include "video/clip_writer.h"
+#include "video/packet.h"
+
+namespace saccade::sink {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Events = std::vector<track::Event>;
+
+// How much of the cameras' work may wait for each thread.
+constexpr std::size_t most_waiting_frames = 64;
+constexpr std::size_t most_waiting_image_bytes = std::size_t{256} << 20;
+constexpr std::size_t most_waiting_file_bytes = std::size_t{512} << 20;
+
+constexpr auto shutdown_patience = 350ms;
+constexpr auto last_task_patience = 40ms;
+constexpr auto shutdown_poll = 20ms;
+constexpr auto between_warnings = 10s;
+
+// Whose files these are, and how many.
+struct Order {
+  std::shared_ptr<const Source> source;
+  Hold hold;
+  std::int64_t files = 1;
+};
+
+Events events_with_own_pictures(const Events& events) {
+  Events found;
+  for (const track::Event& event : events) {
+    const auto same = [&](const track::Event& other) { return other.picture == event.picture; };
+    if (!event.picture.empty() && std::none_of(found.begin(), found.end(), same)) {
+      found.push_back(event);
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+// After seal() it changes no more, and logs nothing: a thread may have been left running.
+class EvidenceSaver::Tally {
+ public:
+  void expect() {
+    const std::lock_guard lock(mutex_);
+    ++status_.waiting;
+  }
+
+  void saved() {
+    const std::lock_guard lock(mutex_);
+    if (!sealed_) {
+      --status_.waiting;
+      ++status_.delivered;
+      status_.healthy = true;
+    }
+  }
+
+  void lost(const Source& source, std::int64_t files, std::string_view cause) {
+    const std::lock_guard lock(mutex_);
+    if (sealed_) {
+      return;
+    }
+    status_.waiting -= files;
+    status_.dropped += files;
+    status_.healthy = false;
+    lost_from_files_ += source.live ? 0 : files;
+    if (Clock::now() >= next_warning_) {
+      next_warning_ = Clock::now() + between_warnings;
+      log::warning("{}: evidence is lost ({} files so far): {}", source.name, status_.dropped,
+                   cause);
+    }
+  }
+
+  // Returns how many were lost from files through a fault.
+  std::int64_t seal() {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(sealed_, true) && status_.waiting > 0) {
+      log::warning("evidence: {} files are lost: there was no time to save them", status_.waiting);
+      status_.dropped += std::exchange(status_.waiting, 0);
+    }
+    return std::exchange(lost_from_files_, 0);
+  }
+
+  SinkStatus status() const {
+    const std::lock_guard lock(mutex_);
+    return status_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  SinkStatus status_{.name = "evidence"};
+  std::int64_t lost_from_files_ = 0;
+  Clock::time_point next_warning_;
+  bool sealed_ = false;
+};
+
+// Each task shares in owning this, since one that is stuck on the disk outlives the saver.
+class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
+ public:
+  Stages(const EvidenceOptions& options, const std::filesystem::path& folder)
+      : options_(options), store_(folder, options.max_mb * 1'000'000) {}
+
+  void survey() {
+    disk_.add({[self = shared_from_this()] {
+      try {
+        self->store_.survey();
+      } catch (const std::exception& error) {
+        log::debug("evidence: {}", error.what());  // The first save tries again, and reports.
+      }
+    }});
+  }
+
+  void save_pictures(const FrameResult& result, const Events& events) {
+    // Once scaled, a camera's picture holds nothing back.
+    const Order order{result.source, result.hold, std::ssize(events)};
+    const Order rest{order.source, order.source->live ? nullptr : order.hold, order.files};
+    submit(scaling_, order, 1, [this, rest, frame = result.frame, events] {
+      const auto image = std::make_shared<const video::Image>(
+          snapshotter_.take(frame, options_.picture_size, rest.source->device));
+      for (const track::Event& event : events) {
+        encode({rest.source, rest.hold}, image, frame.picture, event);
+      }
+    });
+  }
+
+  void save_clip(const Order& order, const std::string& path,
+                 std::vector<video::SharedPacket> packets) {
+    std::size_t bytes = 0;
+    for (const video::SharedPacket& packet : packets) {
+      bytes += packet->size;
+    }
+    submit(disk_, order, bytes, [this, path, bytes, packets = std::move(packets)] {
+      store_.save(path, bytes, [&](const auto& file) { video::write_clip_file(file, packets); });
+      tally_.saved();
+    });
+  }
+
+  void finish() {
+    std::optional<Clock::time_point> deadline;
+    const auto has_time = [&] {
+      if (!deadline && shutting_down()) {
+        deadline = Clock::now() + shutdown_patience;
+      }
+      return !deadline || Clock::now() < *deadline;
+    };
+    for (EvidenceQueue* queue : {&scaling_, &encoding_, &disk_}) {
+      while (has_time() && !queue->wait_until_idle(shutdown_poll)) {
+      }
+    }
+    for (EvidenceQueue* queue : {&scaling_, &encoding_, &disk_}) {
+      queue->stop(last_task_patience);
+    }
+  }
+
+  Tally& tally() { return tally_; }
+  std::uint64_t stored_bytes() const { return store_.stored_bytes(); }
+
+ private:
+  void encode(const Order& order, const std::shared_ptr<const video::Image>& image,
+              const Picture& picture, const track::Event& event) {
+    submit(encoding_, order, image->pixels.size(), [this, order, image, picture, event] {
+      video::Image drawn = *image;
+      if (options_.draw) {
+        draw_event(drawn, picture, event, order.source->rules);
+      }
+      write(order, event.picture, video::encode_jpeg(drawn, options_.picture_quality));
+    });
+  }
+
+  void write(const Order& order, const std::string& path, std::string jpeg) {
+    const std::size_t bytes = jpeg.size();
+    submit(disk_, order, bytes, [this, path, jpeg = std::move(jpeg)] {
+      store_.save(path, jpeg);
+      tally_.saved();
+    });
+  }
+
+  void submit(EvidenceQueue& queue, const Order& order, std::size_t cost,
+              std::function<void()> step) {
+    auto guarded = [self = shared_from_this(), source = order.source, files = order.files,
+                    step = std::move(step)] {
+      try {
+        step();
+      } catch (const std::exception& error) {
+        self->tally_.lost(*source, files, error.what());
+      }
+    };
+    if (!queue.add({std::move(guarded), order.source->live, cost, order.hold})) {
+      tally_.lost(*order.source, order.files,
+                  &queue == &disk_ ? "the disk is too slow" : "pictures come too fast to be made");
+    }
+  }
+
+  EvidenceOptions options_;
+  Tally tally_;
+  video::Snapshotter snapshotter_;
+  EvidenceStore store_;
+  EvidenceQueue disk_{most_waiting_file_bytes};
+  EvidenceQueue encoding_{most_waiting_image_bytes};
+  EvidenceQueue scaling_{most_waiting_frames};
+};
+
+EvidenceSaver::EvidenceSaver(const EvidenceOptions& options, const std::filesystem::path& folder)
+    : stages_(std::make_shared<Stages>(options, folder)) {
+  stages_->survey();
+}
+
+EvidenceSaver::~EvidenceSaver() {
+  stages_->finish();
+  stages_->tally().seal();
+}
+
+void EvidenceSaver::expect_file() {
+  stages_->tally().expect();
+}
+
+void EvidenceSaver::save_pictures(const FrameResult& result) {
+  if (const Events events = events_with_own_pictures(result.events); !events.empty()) {
+    stages_->save_pictures(result, events);
+  }
+}
+
+void EvidenceSaver::save_clip(const std::shared_ptr<const Source>& source, const Hold& hold,
+                              const std::string& path, std::vector<video::SharedPacket> packets) {
+  if (packets.empty()) {
+    stages_->tally().lost(*source, 1, "the video has no keyframe to start a clip from");
+    return;
+  }
+  stages_->save_clip({source, source->live ? nullptr : hold}, path, std::move(packets));
+}
+
+void EvidenceSaver::close() {
+  stages_->finish();
+  if (const std::int64_t lost = stages_->tally().seal(); lost > 0) {
+    throw Error(fmt::format("{} pictures or clips of evidence could not be saved", lost));
+  }
+}
+
+SinkStatus EvidenceSaver::status() const {
+  SinkStatus status = stages_->tally().status();
+  status.stored_bytes = stages_->stored_bytes();
+  return status;
+}
+
+}  // namespace saccade::sink
