@@ -37,6 +37,7 @@ struct Node {
   std::vector<Node> children;
   std::string key;  // In the map above.
   Place key_place;
+  bool is_literal = false;  // In JSON, a number or a boolean rather than a string.
 
   // Ignoring letter case. Null when there is none.
   Node* find(std::string_view wanted);

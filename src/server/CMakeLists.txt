@@ -1,1 +1,16 @@
-saccade_library(server PUBLIC saccade_service)
+find_path(beast_INCLUDE_DIR boost/beast/http.hpp REQUIRED)
+saccade_find_plain(prometheus HEADER prometheus/text_serializer.h LIBRARIES prometheus-cpp-core)
+saccade_library(server PUBLIC saccade_service
+                PRIVATE prometheus nlohmann_json::nlohmann_json OpenSSL::Crypto)
+target_include_directories(saccade_server SYSTEM PRIVATE ${beast_INCLUDE_DIR})
+
+set(openapi_file ${PROJECT_SOURCE_DIR}/docs/openapi.yaml)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${openapi_file})
+file(READ ${openapi_file} openapi_text)
+file(CONFIGURE OUTPUT openapi_text.inc CONTENT "R\"yaml(@openapi_text@)yaml\"\n" @ONLY)
+target_include_directories(saccade_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+set_source_files_properties(routes.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/page/page.cmake)
+  include(page/page.cmake)
+endif()

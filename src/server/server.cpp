@@ -1,10 +1,199 @@
 #include "server/server.h"
 
-namespace saccade::server {
+#include <future>
+#include <tuple>
 
-// PLACEHOLDER
-std::unique_ptr<Server> make_server(const config::Config&, const std::filesystem::path&) {
-  return nullptr;
+#include "base/log.h"
+#include "server/routes.h"
+#include "service/service.h"
+
+namespace saccade::server {
+namespace {
+
+using config::HttpOptions;
+using Mode = HttpOptions::Mode;
+
+bool same_address(const HttpOptions& one, const HttpOptions& other) {
+  return one.host == other.host && one.port == other.port;
+}
+
+// What a Listener keeps for as long as it lives.
+auto terms_of(const HttpOptions& options) {
+  return std::tie(options.token, options.allowed_hosts, options.max_body_kb, options.max_clients,
+                  options.max_streams, options.timeout);
+}
+
+class HttpServer : public Server, private Host {
+ public:
+  HttpServer(const config::Config& config, const std::filesystem::path& state_folder)
+      : state_folder_(state_folder),
+        config_(std::make_shared<const config::Config>(config)),
+        added_(SourceStore(state_folder, config.shard.index)),
+        page_(make_page(*this)),
+        routes_(*this, added_, *events_, page_.get(), traffic_) {
+    try {
+      serve(config.http);
+    } catch (const UsageError& error) {
+      if (config.http.mode != Mode::automatic) {
+        throw;
+      }
+      log::warning("{}. Going on without HTTP", error.what());
+    }
+  }
+
+  ~HttpServer() override { HttpServer::detach(); }
+
+  std::vector<std::shared_ptr<sink::Sink>> sinks() override {
+    std::vector<std::shared_ptr<sink::Sink>> all{events_};
+    if (std::shared_ptr<sink::Sink> own = page_ ? page_->sink() : nullptr) {
+      all.push_back(std::move(own));
+    }
+    return all;
+  }
+
+  void attach(service::Service& service) override {
+    events_->begin(service.status().run);
+    configure_sources(service);
+    auto released = std::make_shared<std::promise<void>>();
+    released_ = released->get_future();
+    const std::lock_guard lock(mutex_);
+    service_.reset(&service, [released](service::Service*) { released->set_value(); });
+  }
+
+  void check(const config::Config& config) override {
+    const HttpOptions& next = config.http;
+    if (next.mode == Mode::on && !(port_ && same_address(serving_, next))) {
+      // Our own socket may be what holds that port.
+      open_port(next.host, port_ && port_->number == next.port ? 0 : next.port);
+    }
+  }
+
+  void reconfigure(const config::Config& config) override {
+    if (const std::shared_ptr<service::Service> attached = service()) {
+      configure_sources(*attached);
+    }
+    try {
+      serve(config.http);
+    } catch (const UsageError& error) {
+      log::warning("{}. {}", error.what(),
+                   port_ ? "The earlier address and token stay" : "Going on without HTTP");
+    }
+  }
+
+  void detach() override {
+    if (!released_.valid()) {
+      return;
+    }
+    {
+      const std::lock_guard lock(mutex_);
+      service_.reset();
+    }
+    if (page_) {
+      page_->detach();
+    }
+    released_.get();
+  }
+
+  bool has_added_sources() const override {
+    const AddedSources::Snapshot snapshot = added_.snapshot();
+    return std::ranges::any_of(snapshot.entries, [&](const AddedSources::Entry& entry) {
+      return !snapshot.configured->contains(entry->name);
+    });
+  }
+
+ private:
+  std::shared_ptr<service::Service> service() const override {
+    const std::lock_guard lock(mutex_);
+    return service_;
+  }
+
+  std::shared_ptr<const config::Config> config() const override {
+    const std::lock_guard lock(mutex_);
+    return config_;
+  }
+
+  const std::filesystem::path& state_folder() const override { return state_folder_; }
+
+  void configure_sources(service::Service& service) {
+    std::shared_ptr<const config::Config> current = service.config();
+    added_.configure(current, std::bind_front(&service::Service::set_added_sources, &service));
+    const std::lock_guard lock(mutex_);
+    config_ = std::move(current);
+  }
+
+  // No connection outlives the terms that it came in under, and no address gets another's token.
+  void serve(const HttpOptions& next) {
+    if (next.mode == Mode::off) {
+      if (port_) {
+        listener_.reset();
+        port_.reset();
+        log::info("no longer serving HTTP");
+      }
+    } else if (!port_ || !same_address(serving_, next)) {
+      move_to(next);
+    } else if (terms_of(serving_) != terms_of(next)) {
+      start_listener(next);
+      log::info("the HTTP settings have changed, so clients must connect again");
+    }
+  }
+
+  void move_to(const HttpOptions& next) {
+    const int old_number = port_ ? port_->number : 0;
+    const bool in_the_way = port_ && old_number == next.port;
+    if (in_the_way) {
+      listener_.reset();
+      port_.reset();
+    }
+    try {
+      port_ = open_port(next.host, next.port);
+    } catch (const UsageError&) {
+      if (in_the_way) {
+        port_ = open_port(serving_.host, old_number);
+        start_listener(serving_);
+      }
+      throw;
+    }
+    start_listener(next);
+    log::info("listening on {}", port_->url);
+    if (next.token.empty() && !config::is_loopback(next.host)) {
+      log::warning("whoever reaches {} can watch and change the cameras: http.token is not set",
+                   port_->url);
+    }
+  }
+
+  void start_listener(const HttpOptions& options) {
+    listener_.reset();
+    const ListenerLimits limits{.body_bytes = options.max_body_kb * 1000,
+                                .clients = options.max_clients,
+                                .streams = options.max_streams,
+                                .timeout = std::chrono::duration<double>(options.timeout)};
+    Handlers handlers{
+        [this, options](const Request& request) { return routes_.admit(request, options); },
+        [this, options](const Request& request) { return routes_.handle(request, options); }};
+    listener_.emplace(*port_, limits, std::move(handlers), traffic_);
+    serving_ = options;
+  }
+
+  const std::filesystem::path state_folder_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const config::Config> config_;
+  std::shared_ptr<service::Service> service_;  // It owns nothing: its last copy sets `released_`.
+  std::future<void> released_;
+  AddedSources added_;
+  const std::shared_ptr<EventHub> events_ = std::make_shared<EventHub>();
+  const std::unique_ptr<Extension> page_;
+  Traffic traffic_;
+  const Routes routes_;
+  HttpOptions serving_;
+  std::optional<Port> port_;
+  std::optional<Listener> listener_;  // Its threads use all of the above.
+};
+
+}  // namespace
+
+std::unique_ptr<Server> make_server(const config::Config& config,
+                                    const std::filesystem::path& state_folder) {
+  return std::make_unique<HttpServer>(config, state_folder);
 }
 
 }  // namespace saccade::server

@@ -1,0 +1,454 @@
+openapi: 3.1.0
+info:
+  title: Saccade
+  version: "1"
+  description: >-
+    Health, metrics, sources and events of one running daemon. Every GET answers HEAD too. Any
+    request may also get 400 when it is not valid HTTP, 405 for another method, 413 for a body past
+    `http.max_body_kb`, 431 for headers past 16 kB, and 503 when too many requests wait.
+servers:
+  - url: /
+security:
+  - token: []
+  - session: []
+  - {}
+
+paths:
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the process should be left running
+      description: >-
+        503 when the device has failed or a lane hangs, in the moment before the process ends.
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Ok"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /readyz:
+    get:
+      operationId: readiness
+      summary: Whether the model is loaded and the sources are started
+      security: []
+      responses:
+        "200": {$ref: "#/components/responses/Ok"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Metrics for Prometheus
+      responses:
+        "200": {description: The text format., content: {text/plain: {schema: {type: string}}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /api/v1/status:
+    get:
+      operationId: status
+      summary: The run, its model, devices, stage times, bottleneck and sinks
+      responses:
+        "200":
+          description: Totals since the start.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/sources:
+    get:
+      operationId: listSources
+      summary: List the sources
+      responses:
+        "200":
+          description: The config's, and then the API's.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [sources]
+                properties:
+                  sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    post:
+      operationId: addSource
+      summary: Add a source
+      description: It is stored before the reply, which does not wait for the camera.
+      requestBody: {$ref: "#/components/requestBodies/WholeSource"}
+      responses:
+        "201": {$ref: "#/components/responses/Created"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/NotJson"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/sources/{name}:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string, minLength: 1}}
+    get:
+      operationId: getSource
+      summary: One source, with its state and counts
+      responses:
+        "200": {$ref: "#/components/responses/Source"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    put:
+      operationId: putSource
+      summary: Add or replace a source
+      description: >-
+        Stored credentials stay when the body gives none and the scheme, host and port are the same.
+      requestBody: {$ref: "#/components/requestBodies/WholeSource"}
+      responses:
+        "200": {$ref: "#/components/responses/Source"}
+        "201": {$ref: "#/components/responses/Created"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/NotJson"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    patch:
+      operationId: patchSource
+      summary: Change some keys of a source
+      description: A JSON merge patch, in which null returns a key to its default.
+      requestBody:
+        required: true
+        content:
+          application/json: {schema: {$ref: "#/components/schemas/Settings"}}
+          application/merge-patch+json: {schema: {$ref: "#/components/schemas/Settings"}}
+      responses:
+        "200": {$ref: "#/components/responses/Source"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/NotJson"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: removeSource
+      summary: Stop and forget a source
+      responses:
+        "204": {description: It is gone from the state file.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "409": {$ref: "#/components/responses/Conflict"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/events:
+    get:
+      operationId: streamEvents
+      summary: Records as server-sent events
+      parameters:
+        - {$ref: "#/components/parameters/types"}
+        - {$ref: "#/components/parameters/source"}
+        - {name: Last-Event-ID, in: header, description: Start after this., schema: {type: string}}
+        - {name: last_event_id, in: query, description: As the header., schema: {type: string}}
+      responses:
+        "200":
+          description: An endless series of messages, each with one Record as its data.
+          content: {text/event-stream: {}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/events/recent:
+    get:
+      operationId: recentEvents
+      summary: The latest event and source records
+      parameters:
+        - {$ref: "#/components/parameters/types"}
+        - {$ref: "#/components/parameters/source"}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 2000, default: 100}}
+      responses:
+        "200":
+          description: Oldest first. A stream opened with the id carries on from them.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [events, last_event_id]
+                properties:
+                  events: {type: array, items: {$ref: "#/components/schemas/Record"}}
+                  last_event_id: {type: string}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /api/v1/session:
+    post:
+      operationId: signIn
+      summary: Trade the token for a cookie
+      security: [{token: []}, {}]
+      responses:
+        "204": {description: "The cookie is set, unless the daemon has no token."}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+    delete:
+      operationId: signOut
+      summary: Remove the cookie
+      responses:
+        "204": {description: The browser is told to forget it.}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /api/v1/openapi.yaml:
+    get:
+      operationId: describe
+      summary: This file
+      responses:
+        "200": {description: The description., content: {application/yaml: {}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: "The config's `http.token`, if it has one."}
+    session:
+      type: apiKey
+      in: cookie
+      name: saccade_HASH
+      description: Set by POST /api/v1/session. HASH differs for each host and port.
+
+  parameters:
+    types:
+      name: types
+      in: query
+      explode: false
+      schema:
+        type: array
+        default: [event, source]
+        items: {type: string, enum: [event, source, frame, model, run]}
+    source:
+      name: source
+      in: query
+      description: Only these sources.
+      schema: {type: array, items: {type: string}}
+
+  requestBodies:
+    WholeSource:
+      required: true
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Settings", required: [url]}
+          example: {name: door, url: "rtsp://camera.example/1", fps: 10}
+
+  responses:
+    Ok:
+      description: All is well.
+      content:
+        application/json:
+          schema: {type: object, required: [status], properties: {status: {const: ok}}}
+    Source:
+      description: The source.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Source"}}}
+    Created:
+      description: The new source.
+      headers: {Location: {required: true, schema: {type: string}}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/Source"}}}
+    BadRequest:
+      description: The body, the name or a parameter is wrong.
+      content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+    Unauthorized: {description: The token is missing or wrong., content: *error}
+    Forbidden:
+      description: The origin or the Host is refused, or the config does not allow that URL or file.
+      content: *error
+    NotFound: {description: There is none of that name., content: *error}
+    Conflict:
+      description: The name is taken or is the config's, or `http.max_sources` is reached.
+      content: *error
+    TooLarge: {description: The body is past `http.max_body_kb`., content: *error}
+    NotJson: {description: The Content-Type is not JSON., content: *error}
+    Unavailable:
+      description: Not ready, too many streams, or a state file that cannot be read or written.
+      content: *error
+
+  schemas:
+    Error:
+      type: object
+      required: [error]
+      properties: {error: {type: string, minLength: 1}}
+    Count: {type: integer, minimum: 0}
+    Point:
+      description: x and y, in fractions of the picture.
+      type: array
+      minItems: 2
+      maxItems: 2
+      items: {type: number, minimum: 0, maximum: 1}
+    Polygon: {type: array, minItems: 3, maxItems: 100, items: {$ref: "#/components/schemas/Point"}}
+    Words: {type: [array, string, "null"], items: {type: string}}
+    Timeout: {type: [number, "null"], minimum: 0.1, maximum: 3600}
+    Backoff: {type: [number, "null"], minimum: 0.001, maximum: 3600}
+    Rule:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string, minLength: 1, maxLength: 100}
+        classes: {$ref: "#/components/schemas/Words"}
+        hysteresis: {type: number, minimum: 0, maximum: 0.5}
+        debounce: {type: number, minimum: 0, maximum: 60}
+        active: {$ref: "#/components/schemas/Words"}
+        timezone: {type: string}
+        evidence: {type: array, maxItems: 2, items: {enum: [picture, clip]}}
+    Zone:
+      $ref: "#/components/schemas/Rule"
+      required: [points]
+      properties:
+        points: {$ref: "#/components/schemas/Polygon"}
+        dwell: {type: number, minimum: 0, maximum: 1000000}
+    Line:
+      $ref: "#/components/schemas/Rule"
+      required: [from, to]
+      properties:
+        from: {$ref: "#/components/schemas/Point"}
+        to: {$ref: "#/components/schemas/Point"}
+    Settings:
+      description: >-
+        The keys of a source in the config, with the same meanings. As there, keys may be in any
+        letter case, and numbers in quotes.
+      type: object
+      additionalProperties: false
+      properties:
+        name: {type: [string, "null"], minLength: 1, maxLength: 1024}
+        url: {type: string, minLength: 1, maxLength: 4096}
+        username: {type: [string, "null"], writeOnly: true}
+        password: {type: [string, "null"], writeOnly: true}
+        fps: {type: [number, "null"], minimum: 1.0e-9, maximum: 1000000000}
+        max_frames: {type: [integer, "null"], minimum: 1, maximum: 1000000000000000}
+        tags:
+          type: [object, "null"]
+          maxProperties: 64
+          additionalProperties: {type: [string, "null"]}
+        transport: {enum: [tcp, udp, null]}
+        open_timeout: {$ref: "#/components/schemas/Timeout"}
+        probe_timeout: {$ref: "#/components/schemas/Timeout"}
+        stall_timeout: {$ref: "#/components/schemas/Timeout"}
+        reconnect_min: {$ref: "#/components/schemas/Backoff"}
+        reconnect_max: {$ref: "#/components/schemas/Backoff"}
+        tls_verify: {type: [boolean, "null"]}
+        ca_file: {type: [string, "null"], minLength: 1}
+        keyframes_only: {type: [boolean, "null"]}
+        loop: {type: [boolean, "null"]}
+        realtime: {type: [boolean, "null"]}
+        zones: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Zone"}}
+        lines: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Line"}}
+        ignore: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Polygon"}}
+        active: {$ref: "#/components/schemas/Words"}
+        timezone: {type: [string, "null"]}
+    Source:
+      type: object
+      required: [name, url, origin, live, state, cause, since, has_password, fps, tags, analysed_fps,
+                 mean_latency_ms, reconnects, width, height, codec, decoder, device, frames, zones,
+                 lines, ignore]
+      properties:
+        name: {type: string}
+        url: {type: string, description: Without credentials.}
+        origin: {enum: [config, api]}
+        live: {type: boolean, description: "A camera, or a file that stands in for one."}
+        state:
+          enum: [waiting, connecting, running, reconnecting, done, failed, stopped, refused]
+          description: A stored source that may no longer run is `refused`.
+        cause: {type: string, description: Why it is not running. May be empty.}
+        since: {type: string, format: date-time}
+        has_password: {type: boolean, description: Also for credentials in its URL.}
+        fps: {type: [number, "null"], description: The limit that is set.}
+        tags: {type: object, additionalProperties: {type: string}}
+        analysed_fps: {type: number, description: Over the last few seconds.}
+        mean_latency_ms: {type: number, description: Since the source started.}
+        reconnects: {$ref: "#/components/schemas/Count"}
+        width: {$ref: "#/components/schemas/Count", description: 0 before the first frame.}
+        height: {$ref: "#/components/schemas/Count"}
+        codec: {type: string}
+        decoder: {enum: [gpu, cpu, ""]}
+        device: {$ref: "#/components/schemas/Count", description: Its place in the config's list.}
+        frames:
+          type: object
+          required: [received, analysed, skipped, dropped, undecoded]
+          additionalProperties: {$ref: "#/components/schemas/Count"}
+        zones:
+          type: array
+          items:
+            $ref: "#/components/schemas/Zone"
+            required: [entered, exited, dwells, occupancy]
+            properties:
+              entered: {$ref: "#/components/schemas/Count"}
+              exited: {$ref: "#/components/schemas/Count"}
+              dwells: {$ref: "#/components/schemas/Count"}
+              occupancy: {$ref: "#/components/schemas/Count"}
+        lines:
+          type: array
+          items:
+            $ref: "#/components/schemas/Line"
+            required: [in, out]
+            properties:
+              in: {$ref: "#/components/schemas/Count"}
+              out: {$ref: "#/components/schemas/Count"}
+        ignore: {type: array, items: {$ref: "#/components/schemas/Polygon"}}
+        active: {type: array, items: {type: string}}
+        timezone: {type: string}
+        settings:
+          type: object
+          description: For the API's sources, the Settings as they were given, without credentials.
+    Record:
+      description: As in the JSON Lines output. Skip the types and keys that you do not know.
+      type: object
+      required: [type]
+      properties:
+        type: {type: string}
+        source: {type: string}
+    Status:
+      type: object
+      required: [version, run, model, totals, devices, stages, bottleneck, sinks, token_required]
+      properties:
+        version: {type: string}
+        run:
+          type: object
+          required: [id, uptime_seconds, reloads]
+          properties:
+            id: {type: string}
+            uptime_seconds: {type: number}
+            reloads: {$ref: "#/components/schemas/Count"}
+        model:
+          type: object
+          required: [name, sha256, labels]
+          properties:
+            name: {type: string}
+            sha256: {type: string}
+            labels: {type: array, items: {type: string}}
+        totals:
+          type: object
+          required: [sources, frames, detections, batches, batch_frames, batch_slots, cpu_seconds]
+          properties: {cpu_seconds: {type: number}}
+          additionalProperties: {$ref: "#/components/schemas/Count"}
+        devices:
+          type: array
+          items:
+            type: object
+            required: [name, total_memory, free_memory, host_pool_bytes, device_pool_bytes]
+            properties: {name: {type: string}}
+            additionalProperties: {$ref: "#/components/schemas/Count", description: Bytes.}
+        stages:
+          description: Those that have had work. `compute` and `batch` enclose others.
+          type: array
+          items:
+            type: object
+            required: [name, frames, seconds, busy_seconds, bytes, ms_per_frame]
+            properties: {name: {type: string}}
+            additionalProperties: {type: number, minimum: 0}
+        bottleneck:
+          description: Null before any frame is analysed.
+          type: [object, "null"]
+          required: [part, evidence, advice]
+          additionalProperties: {type: string}
+        sinks:
+          type: array
+          items:
+            type: object
+            required: [name, healthy, delivered, dropped, waiting, stored_bytes]
+            properties: {name: {type: string}, healthy: {type: boolean}}
+            additionalProperties: {$ref: "#/components/schemas/Count"}
+        token_required: {type: boolean}

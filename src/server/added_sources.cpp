@@ -1,0 +1,296 @@
+#include "server/added_sources.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "server/http.h"
+#include "server/json_tree.h"
+#include "server/source_body.h"
+
+namespace saccade::server {
+namespace {
+
+using config::Node;
+using Entry = AddedSources::Entry;
+using Entries = std::vector<Entry>;
+
+constexpr std::string_view shadowed = "the config has a source of this name, which runs instead";
+
+std::vector<pipeline::SourceOptions> running(const Entries& entries) {
+  std::vector<pipeline::SourceOptions> sources;
+  for (const Entry& entry : entries) {
+    if (entry->options) {
+      sources.push_back(*entry->options);
+    }
+  }
+  return sources;
+}
+
+std::size_t count_running(const Entries& entries) {
+  return std::ranges::count_if(entries,
+                               [](const Entry& entry) { return entry->options.has_value(); });
+}
+
+Entry refused(const AddedSource& source, std::string_view cause) {
+  if (cause.starts_with("body: ")) {
+    cause.remove_prefix(6);
+  }
+  return std::make_shared<const AddedSource>(AddedSource{
+      source.name, source.settings, std::nullopt, std::string(cause), WallTime::clock::now()});
+}
+
+// Replaces, appends or removes the item that matches, and gives the one that was there.
+template <typename Item, typename Matches>
+std::optional<Item> exchange_item(std::vector<Item>& items, Matches matches,
+                                  std::optional<Item> item) {
+  const auto found = std::ranges::find_if(items, matches);
+  std::optional<Item> old = found == items.end() ? std::nullopt : std::optional(*found);
+  if (item) {
+    (old ? *found : items.emplace_back()) = std::move(*item);
+  } else if (old) {
+    items.erase(found);
+  }
+  return old;
+}
+
+// What is wrong with a body is the client's fault.
+template <typename Action>
+auto as_request(Action action) {
+  try {
+    return action();
+  } catch (const UsageError& error) {
+    throw HttpError(400, error.what());
+  }
+}
+
+Node named_settings(const std::string& name, std::string_view body) {
+  Node settings = as_request([&] { return parse_settings(body); });
+  const Node* given = find_member(settings, "name");
+  if (given != nullptr && given->kind != Node::Kind::null && public_name(given->text) != name) {
+    throw HttpError(400,
+                    "body: name: it differs from the name in the URL; to rename a source, "
+                    "delete it and add it again");
+  }
+  set_member(settings, "name", name);
+  return settings;
+}
+
+[[noreturn]] void refuse_taken(const std::string& name) {
+  throw HttpError(409, fmt::format("there is already a source named {}; change it with PUT or "
+                                   "PATCH, or give another name",
+                                   name));
+}
+
+}  // namespace
+
+Entry AddedSources::Snapshot::find(const std::string& name) const {
+  const auto found = std::ranges::find(entries, name, &AddedSource::name);
+  return found == entries.end() ? nullptr : *found;
+}
+
+AddedSources::AddedSources(SourceStore store) : store_(std::move(store)) {
+  load();
+}
+
+AddedSources::Snapshot AddedSources::snapshot() const {
+  const std::lock_guard lock(snapshot_mutex_);
+  return snapshot_;
+}
+
+void AddedSources::configure(std::shared_ptr<const config::Config> config, const Apply& apply) {
+  const std::lock_guard lock(change_mutex_);
+  config_ = std::move(config);
+  if (!store_fault_.empty()) {
+    load();
+  }
+  auto names = std::make_shared<Names>();
+  for (const pipeline::SourceOptions& source : config_->sources) {
+    names->insert(source.name);
+  }
+  Snapshot next{.configured = std::move(names)};
+  for (const Entry& entry : snapshot_.entries) {
+    next.entries.push_back(judge(*entry, next));
+  }
+  run_those_accepted(next, apply);
+  for (std::size_t index = 0; index < next.entries.size(); ++index) {
+    const AddedSource& source = *next.entries[index];
+    if (!source.options && source.refusal != snapshot_.entries[index]->refusal) {
+      log::warning("{}: this source from the API is kept, but not started: {}",
+                   public_name(source.name), source.refusal);
+    }
+  }
+  publish(std::move(next));
+}
+
+std::string AddedSources::add(std::string_view body, const Apply& apply) {
+  const std::lock_guard lock(change_mutex_);
+  const Entry entry = accept(as_request([&] { return parse_settings(body); }));
+  if (changeable(entry->name)) {
+    refuse_taken(entry->name);
+  }
+  commit(entry->name, entry, true, apply);
+  return entry->name;
+}
+
+bool AddedSources::put(const std::string& name, std::string_view body, const Apply& apply) {
+  const std::lock_guard lock(change_mutex_);
+  const Entry old = changeable(name);
+  const Node given = named_settings(name, body);
+  commit(name, accept(old ? replaced_settings(old->settings, given) : given), false, apply);
+  return !old;
+}
+
+void AddedSources::patch(const std::string& name, std::string_view body, const Apply& apply) {
+  const std::lock_guard lock(change_mutex_);
+  const Entry old = existing(name);
+  commit(name, accept(patched_settings(old->settings, named_settings(name, body))), false, apply);
+}
+
+void AddedSources::remove(const std::string& name, const Apply& apply) {
+  const std::lock_guard lock(change_mutex_);
+  existing(name);
+  commit(name, nullptr, false, apply);
+}
+
+void AddedSources::load() {
+  try {
+    Snapshot next = snapshot_;
+    for (Node& settings : store_.read()) {
+      next.entries.push_back(std::make_shared<const AddedSource>(
+          AddedSource{.name = member_text(settings, "name"), .settings = std::move(settings)}));
+    }
+    publish(std::move(next));
+    store_fault_.clear();
+  } catch (const Error& error) {
+    store_fault_ = fmt::format(
+        "{}. The API's sources cannot run or change until that file is mended or removed, and the "
+        "config is reloaded",
+        error.what());
+    log::error("{}", store_fault_);
+  }
+}
+
+Entry AddedSources::judge(const AddedSource& stored, const Snapshot& next) const {
+  if (next.configured->contains(stored.name)) {
+    return refused(stored, shadowed);
+  }
+  if (count_running(next.entries) >= config_->http.max_sources) {
+    return refused(stored, fmt::format("http.max_sources is {}", config_->http.max_sources));
+  }
+  try {
+    return accept(stored.settings);
+  } catch (const Error& error) {
+    return refused(stored, error.what());
+  }
+}
+
+// When the service refuses the lot, they go in one by one, so that one's fault stops no other.
+void AddedSources::run_those_accepted(Snapshot& next, const Apply& apply) const {
+  const std::vector<pipeline::SourceOptions> wanted = running(next.entries);
+  // The service takes any call as a reason to stay up after its files have ended.
+  if (wanted == running(snapshot_.entries)) {
+    return;
+  }
+  try {
+    apply(wanted);
+    return;
+  } catch (const UsageError& error) {
+    log::debug("starting the API's sources one by one: {}", error.what());
+  }
+  Entries accepted = next.entries;
+  for (std::size_t index = 0; index < accepted.size(); ++index) {
+    if (accepted[index]->options != snapshot_.entries[index]->options) {
+      accepted[index] = refused(*accepted[index], "");
+    }
+  }
+  for (std::size_t index = 0; index < accepted.size(); ++index) {
+    accepted[index] = next.entries[index];
+    try {
+      apply(running(accepted));
+    } catch (const UsageError& error) {
+      if (accepted[index]->options) {
+        accepted[index] = refused(*accepted[index], error.what());
+      }
+    }
+  }
+  next.entries = std::move(accepted);
+}
+
+Entry AddedSources::changeable(const std::string& name) const {
+  if (snapshot_.configured->contains(name)) {
+    throw HttpError(409, fmt::format("{} is a source of the config, which the API cannot change; "
+                                     "edit the file and reload it",
+                                     name));
+  }
+  if (config_->http.max_sources == 0) {
+    throw HttpError(403, "the API changes nothing here, as http.max_sources is 0");
+  }
+  if (!store_fault_.empty()) {
+    throw HttpError(503, store_fault_);
+  }
+  return snapshot_.find(name);
+}
+
+Entry AddedSources::existing(const std::string& name) const {
+  Entry entry = changeable(name);
+  if (!entry) {
+    throw HttpError(404, "there is no source named " + name);
+  }
+  return entry;
+}
+
+Entry AddedSources::accept(Node settings) const {
+  pipeline::SourceOptions options = as_request([&] { return read_settings(settings, *config_); });
+  std::string name = options.name;
+  set_member(settings, "name", name);
+  return std::make_shared<const AddedSource>(AddedSource{
+      std::move(name), std::move(settings), std::move(options), "", WallTime::clock::now()});
+}
+
+void AddedSources::commit(const std::string& name, const Entry& entry, bool must_be_new,
+                          const Apply& apply) {
+  Snapshot next = snapshot_;
+  exchange_item(
+      next.entries, [&](const Entry& other) { return other->name == name; },
+      entry ? std::optional(entry) : std::nullopt);
+  if (entry && count_running(next.entries) > config_->http.max_sources) {
+    throw HttpError(409, fmt::format("the API has added {} sources, which is http.max_sources",
+                                     config_->http.max_sources));
+  }
+  const auto is_named = [&](const Node& other) { return member_text(other, "name") == name; };
+  std::optional<Node> before;
+  try {
+    store_.update([&](SourceStore::Entries& stored) {
+      before =
+          exchange_item(stored, is_named, entry ? std::optional(entry->settings) : std::nullopt);
+      if (before && must_be_new) {
+        throw HttpError(409, fmt::format("another process with this state folder has a source "
+                                         "named {}",
+                                         name));
+      }
+    });
+  } catch (const HttpError&) {
+    throw;
+  } catch (const Error& error) {
+    log::error("{}", error.what());
+    throw HttpError(503, error.what());
+  }
+  try {
+    as_request([&] { apply(running(next.entries)); });
+  } catch (...) {
+    store_.update([&](SourceStore::Entries& stored) { exchange_item(stored, is_named, before); });
+    throw;
+  }
+  log::info("{}: {} through the API", name, !entry ? "removed" : before ? "changed" : "added");
+  publish(std::move(next));
+}
+
+void AddedSources::publish(Snapshot next) {
+  const std::lock_guard lock(snapshot_mutex_);
+  snapshot_ = std::move(next);
+}
+
+}  // namespace saccade::server

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "config/http_options.h"
+
+// What a source that the API adds may read. Both throw HttpError: 403 for what the config does not
+// allow, whether it exists or not, and 400 for what is allowed and cannot be read.
+namespace saccade::server {
+
+// The URL as it is, or a file's resolved path.
+std::string allowed_source(const std::string& url, const config::HttpOptions& options);
+
+// The resolved path of a plain file. Messages name the key.
+std::filesystem::path allowed_file(std::string_view key, const std::filesystem::path& given,
+                                   const config::HttpOptions& options);
+
+}  // namespace saccade::server

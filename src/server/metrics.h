@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "server/listener.h"
+#include "server/source_view.h"
+#include "service/service.h"
+
+namespace saccade::server {
+
+// In Prometheus's text format. There is no status while the model loads.
+std::string metrics_text(const std::optional<service::Status>& status,
+                         std::span<const SourceView> sources, bool ready, const Traffic& traffic);
+
+}  // namespace saccade::server
