@@ -73,6 +73,7 @@ struct Listener::Network {
     std::size_t requests = 0;  // That wait or run.
   };
 
+  bool has_room_in(const Pool& pool) const;
   void run();
   void accept();
   void close_quietest();
@@ -231,8 +232,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void dispatch() {
-    // Those that wait for a worker are never closed to make room, so they must leave some.
-    if (pool_->requests >= std::max<std::size_t>(network_.limits.clients / 4, 1)) {
+    if (!network_.has_room_in(*pool_)) {
       respond(error_response(503, "too many requests are waiting; try again"));
       return;
     }
@@ -391,6 +391,12 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   bool chunked_ = false;
   bool is_stream_ = false;
 };
+
+// Clients that wait for a worker are never closed to make room, so they must leave some.
+bool Listener::Network::has_room_in(const Pool& pool) const {
+  const std::size_t all = pools[0].requests + pools[1].requests + pools[2].requests;
+  return pool.requests < limits.clients * 3 / 4 && all < limits.clients * 7 / 8;
+}
 
 void Listener::Network::run() {
   while (!context.stopped()) {

@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include <algorithm>
 #include <future>
 #include <tuple>
 
