@@ -30,7 +30,9 @@ int LabelTable::find_or_add(const std::string& text) {
   if (std::cmp_less(number, entries_.size())) {
     return number;
   }
-  Entry& entry = entries_.emplace_back(Entry{text, lower_case(text), number});
+  Entry& entry = entries_.emplace_back(Entry{text, lower_case(text)});
+  entry.group = static_cast<int>(std::ranges::find(entries_, entry.folded, &Entry::folded) -
+                                 entries_.begin());
   for (int group = 0; std::cmp_less(group, similar_.size()); ++group) {
     for (const std::string& label : similar_[group]) {
       if (lower_case(label) == entry.folded) {

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "track/analyser.h"
+
+namespace saccade::track {
+
+constexpr int person = 0;
+constexpr int car = 1;
+constexpr int truck = 2;
+
+// A box of 100 by 200 pixels whose foot is at this point.
+inline Detection at(float x, float y, float score = 0.9F, int class_id = person) {
+  return {{x - 50, y - 200, x + 50, y}, score, class_id};
+}
+
+// Shows frames to an analyser, and keeps its events.
+struct Scene {
+  explicit Scene(const RuleOptions& rules = {}, const TrackerOptions& tracker = {})
+      : analyser(make_analyser(tracker, rules)) {}
+
+  Analysis show(std::vector<Detection> detections) {
+    std::ranges::stable_sort(detections, std::greater{}, &Detection::score);
+    std::optional<WallTime> time;
+    if (start) {
+      time = *start + std::chrono::round<WallTime::duration>(std::chrono::duration<double>(pts));
+    }
+    Analysis analysis =
+        analyser->update({pts, time, width, height, labels, confidence, detections});
+    events.insert(events.end(), analysis.events.begin(), analysis.events.end());
+    pts += interval;
+    return analysis;
+  }
+
+  std::int64_t id_of(const Detection& only) { return show({only}).tracks.at(0); }
+
+  void hold(const std::vector<Detection>& detections, double seconds) {
+    for (const double end = pts + seconds - interval / 2; pts < end;) {
+      show(detections);
+    }
+  }
+
+  // One object, from point to point at 10 pixels a frame or a little less.
+  void walk(const std::vector<Point>& path, int class_id = person) {
+    for (std::size_t leg = 1; leg < path.size(); ++leg) {
+      const Point from = path[leg - 1];
+      const Point to = path[leg];
+      const int steps =
+          static_cast<int>(std::max(std::abs(to.x - from.x), std::abs(to.y - from.y)) / 10);
+      for (int step = leg == 1 ? 0 : 1; step <= steps; ++step) {
+        show({at(static_cast<float>(from.x + (to.x - from.x) * step / steps),
+                 static_cast<float>(from.y + (to.y - from.y) * step / steps), 0.9F, class_id)});
+      }
+    }
+  }
+
+  void end() { std::ranges::copy(analyser->end_tracks(), std::back_inserter(events)); }
+
+  // Such as "enter in exit".
+  std::string story() const {
+    std::string words;
+    for (const Event& event : events) {
+      constexpr std::array kinds{"enter", "exit", "dwell"};
+      const char* way = event.direction == Direction::in ? "in" : "out";
+      words += words.empty() ? "" : " ";
+      words += event.kind == EventKind::cross ? way : kinds.at(static_cast<int>(event.kind));
+    }
+    return words;
+  }
+
+  std::unique_ptr<Analyser> analyser;
+  std::vector<std::string> labels{"person", "car", "truck"};
+  float confidence = 0.25F;
+  int width = 1000;
+  int height = 1000;
+  double pts = 0;
+  double interval = 0.04;
+  std::optional<WallTime> start;  // Makes it a camera.
+  std::vector<Event> events;
+};
+
+}  // namespace saccade::track

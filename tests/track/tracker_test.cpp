@@ -1,0 +1,210 @@
+#include "track/tracker.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <map>
+#include <random>
+#include <set>
+
+#include "track/scene.h"
+
+namespace saccade::track {
+namespace {
+
+using Ids = std::vector<std::int64_t>;
+
+TEST(Tracker, NamesASureObjectAtOnceAndADoubtfulOneByItsThirdBox) {
+  for (const float confidence : {0.01F, 0.25F, 0.7F, 0.95F}) {
+    Scene scene;
+    scene.confidence = confidence;
+    const std::vector boxes{at(200, 500, (3 + confidence) / 4), at(700, 500, confidence)};
+    EXPECT_EQ(scene.show(boxes).tracks, (Ids{1, 0})) << confidence;
+    EXPECT_EQ(scene.show(boxes).tracks, (Ids{1, 0})) << confidence;
+    EXPECT_EQ(scene.show(boxes).tracks, (Ids{1, 2})) << confidence;
+  }
+}
+
+TEST(Tracker, KeepsAnIdAtAnyFrameRate) {
+  for (const double rate : {1, 2, 5, 30, 240}) {
+    Scene scene;
+    scene.width = 3000;
+    scene.interval = 1 / rate;
+    // A walk, at two of its own widths a second.
+    while (scene.pts < 6) {
+      ASSERT_EQ(scene.id_of(at(static_cast<float>(100 + 200 * scene.pts), 500)), 1) << rate;
+    }
+  }
+}
+
+TEST(Tracker, FollowsAnObjectThatNeverOverlapsItself) {
+  Scene scene;
+  scene.width = 4000;
+  for (float x = 100; x < 3900; x += 125) {
+    ASSERT_EQ(scene.id_of(at(x, 500)), 1) << x;
+  }
+}
+
+TEST(Tracker, KeepsPassersApartThroughJitterAndDroppedFrames) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    std::mt19937 random(seed);
+    const auto jitter = [&] { return static_cast<float>(random() % 7) - 3; };
+    Scene scene;
+    while (scene.pts < 4) {
+      const auto walked = static_cast<float>(200 * scene.pts);
+      scene.interval = 0.04 * static_cast<double>(1 + random() % 8);
+      const Analysis analysis = scene.show({at(100 + walked + jitter(), 500 + jitter(), 0.9F),
+                                            at(900 - walked + jitter(), 520 + jitter(), 0.8F)});
+      ASSERT_EQ(analysis.tracks, (Ids{1, 2})) << seed << " at " << scene.pts;
+    }
+  }
+}
+
+TEST(Tracker, WaitsForAHiddenObjectAsLongAsItIsTold) {
+  for (const auto& [keep_lost, id] : {std::pair{2.0, 1}, {1.0, 2}, {0.0, 2}}) {
+    Scene scene({}, {.keep_lost = keep_lost});
+    scene.walk({{100, 500}, {400, 500}});
+    scene.hold({}, 1.6);
+    EXPECT_EQ(scene.id_of(at(810, 500)), id) << keep_lost;
+  }
+}
+
+TEST(Tracker, WeakBoxesKeepATrackButStartNoneAndAreNotReported) {
+  for (const auto& [score, id] : {std::pair{0.15F, 1}, {0.05F, 2}}) {
+    Scene scene;
+    scene.hold({at(300, 500)}, 1);
+    for (int frame = 0; frame < 100; ++frame) {
+      ASSERT_TRUE(scene.show({at(300, 500, score), at(800, 500, score)}).detections.empty());
+    }
+    EXPECT_EQ(scene.id_of(at(300, 500)), id);
+  }
+}
+
+TEST(Tracker, WeakBoxesDoNotKeepATrackForGood) {
+  Scene scene;
+  scene.interval = 0.2;
+  scene.hold({at(300, 500)}, 1);
+  scene.hold({at(300, 500, 0.15F)}, 31);
+  EXPECT_EQ(scene.id_of(at(300, 500)), 2);
+}
+
+TEST(Tracker, AfterALongGapKnowsOnlyWhatHasNotMoved) {
+  Scene scene;
+  scene.hold({at(200, 500), at(700, 500)}, 1);
+  scene.pts += 3600;
+  EXPECT_EQ(scene.show({at(205, 500), at(780, 500)}).tracks, (Ids{1, 3}));
+}
+
+TEST(Tracker, DoesNotGiveALeaversIdToTheNextArrival) {
+  Scene scene;
+  scene.walk({{600, 500}, {990, 500}});
+  scene.hold({}, 0.4);
+  EXPECT_EQ(scene.id_of(at(990, 500)), 2);
+}
+
+TEST(Tracker, FindsALostObjectAfterTheCameraHasTurned) {
+  Scene scene;
+  scene.width = 3000;
+  const auto view = [](float turn, bool all) {
+    std::vector boxes{at(200 + turn, 300), at(600 + turn, 300), at(1000 + turn, 300)};
+    if (all) {
+      boxes.insert(boxes.end(), {at(400 + turn, 800), at(700 + turn, 800)});
+    }
+    return boxes;
+  };
+  scene.hold(view(0, true), 1);
+  for (float turn = 0; turn < 300; turn += 15) {
+    scene.show(view(turn, false));
+  }
+  EXPECT_EQ(scene.show(view(300, true)).tracks, (Ids{1, 2, 3, 4, 5}));
+}
+
+TEST(Tracker, MixesOnlySimilarClasses) {
+  Scene scene;
+  EXPECT_EQ(scene.id_of(at(500, 500, 0.9F, car)), 1);
+  EXPECT_EQ(scene.id_of(at(500, 500, 0.9F, truck)), 1);
+  EXPECT_EQ(scene.id_of(at(500, 500, 0.9F, person)), 2);
+
+  Scene strict({}, {.similar_classes = {}});
+  EXPECT_EQ(strict.id_of(at(500, 500, 0.9F, car)), 1);
+  EXPECT_EQ(strict.id_of(at(500, 500, 0.9F, truck)), 2);
+}
+
+TEST(Tracker, MakesOneTrackOfAVehicleReportedUnderTwoLabels) {
+  Scene scene;
+  for (int frame = 0; frame < 10; ++frame) {
+    const Analysis analysis = scene.show({at(500, 500, 0.9F, car), at(502, 500, 0.8F, truck)});
+    ASSERT_EQ(analysis.tracks, (Ids{1, 0}));
+  }
+}
+
+TEST(Tracker, FollowsLabelsThroughAChangeOfModel) {
+  Scene scene;
+  scene.hold({at(500, 500, 0.9F, 0)}, 1);
+  scene.labels = {"dog", "Person", "person"};
+  EXPECT_EQ(scene.show({at(500, 500, 0.9F, 0), at(500, 500, 0.8F, 1)}).tracks, (Ids{2, 1}));
+}
+
+TEST(Tracker, FollowsAChangeOfPictureSize) {
+  Scene scene;
+  scene.walk({{100, 500}, {400, 500}});
+  scene.width = 3000;
+  scene.height = 2000;
+  EXPECT_EQ(scene.id_of({{1080, 600, 1380, 1000}, 0.9F, person}), 1);
+}
+
+TEST(Tracker, NeverRepeatsAnIdAfterItsTracksAreEnded) {
+  Scene scene;
+  EXPECT_EQ(scene.id_of(at(500, 500)), 1);
+  scene.end();
+  EXPECT_EQ(scene.id_of(at(500, 500)), 2);
+}
+
+TEST(Tracker, ReportsTheSameBoxesOnOrOffAndTheSameIdsEveryTime) {
+  std::mt19937 random(3);
+  Scene on;
+  Scene again;
+  Scene off({}, {.enabled = false});
+  for (int frame = 0; frame < 300; ++frame) {
+    std::vector<Detection> boxes(random() % 40);
+    for (Detection& box : boxes) {
+      const auto number = [&](unsigned end) { return static_cast<float>(random() % end); };
+      const float x = number(900);
+      const float y = number(900);
+      // Some have no width or no height.
+      box = {{x, y, x + 20 * number(6), y + 20 * number(6)},
+             number(100) / 100,
+             static_cast<int>(random() % 3)};
+    }
+    on.interval = again.interval = 0.04 * static_cast<double>(random() % 3);
+    const Analysis tracked = on.show(boxes);
+    const Analysis plain = off.show(boxes);
+    ASSERT_EQ(tracked.detections, plain.detections);
+    ASSERT_EQ(std::ssize(plain.detections),
+              std::ranges::count_if(boxes, [](const Detection& box) { return box.score >= 0.25; }));
+    ASSERT_EQ(plain.tracks, Ids(plain.detections.size()));
+    ASSERT_EQ(tracked.tracks, again.show(boxes).tracks);
+    std::set<std::int64_t> ids;
+    for (const std::int64_t id : tracked.tracks) {
+      ASSERT_TRUE(id == 0 || ids.insert(id).second);
+    }
+  }
+}
+
+TEST(Tracker, HoldsABoundedNumberOfTracksAndStillTakesNewOnes) {
+  Tracker tracker(600);
+  for (int frame = 0; frame < 10; ++frame) {
+    std::vector<Sighting> boxes;
+    for (int index = 0; index < 1000; ++index) {
+      const auto x = static_cast<float>(index * 10);
+      const auto y = static_cast<float>(frame * 100);
+      boxes.push_back({{x, y, x + 4, y + 4}, 0.9F});
+    }
+    tracker.update({frame * 0.04, 10'000, 1000, 0.25F, boxes, {}});
+    ASSERT_LE(tracker.size(), Tracker::track_limit);
+    ASSERT_EQ(tracker.track(tracker.slots().back()).id, 1000 * (frame + 1));
+  }
+}
+
+}  // namespace
+}  // namespace saccade::track
