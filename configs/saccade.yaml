@@ -15,12 +15,14 @@ model:
   classes: []             # Labels to keep, such as [person, car]. Empty keeps all.
   max_detections: 300     # For each frame, up to 1000. The best are kept.
 
-device: auto              # auto, cpu, cuda or cuda:N. auto falls back to the CPU and says so.
+device: auto              # auto, cpu, cuda, cuda:N, or a list of cards. auto falls back to the CPU.
 
 pipeline:
   batch: auto             # Frames in a batch, up to 256. A number fixes the size, and the boxes.
   lanes: auto             # Batches in flight at once, up to 16.
   max_wait_ms: 5          # How long a frame waits for a fuller batch while the device is busy.
+  max_lag_ms: 500         # How long a camera's frame may wait before a newer one replaces it.
+  lane_timeout: 30        # Seconds for a batch, after which the process ends as hung.
   decoder: auto           # auto, gpu or cpu. auto uses NVDEC for each source that it can decode.
   transfer: pinned        # pinned, pageable, managed or mapped: how frames and results cross the bus.
   write_combined: false   # For pinned and mapped: stage frames in write-combined memory.
@@ -30,23 +32,113 @@ pipeline:
   graph: true             # Launch each batch as one CUDA graph.
   max_open_sources: auto  # Files read at once, up to 1024. auto fits the card's free memory.
 
-source_defaults:          # For every source, those on the command line too.
-  fps:                    # Analyse at most this many frames for each second of video.
-  max_frames:             # Stop after analysing this many.
-  tags: {}                # Text copied into the source's records, such as {site: north}.
+tracker:
+  enabled: true           # Gives each object in a video a `track` id. Zones and lines need it.
+  weak_confidence: 0.1    # Boxes from this score up keep tracks alive, without being reported.
+  keep_lost: 2            # Seconds for which a track waits for an object that is not seen.
+  similar_classes: [[car, truck, bus], [bicycle, motorcycle]]  # Labels that one track may mix.
+
+source_defaults: {}       # Any key of a source but url and name. For the command line's sources too.
 
 sources:                  # There is no default. Sources on the command line replace these.
-  - url: video.mp4        # A video, a picture, or a folder of them.
-    name:                 # In records and logs. The url as written unless set.
-    fps:                  # These two replace the defaults above,
-    max_frames:
-    tags: {}              # and these join the default tags.
+  - url: video.mp4        # A camera's URL, a video, a picture, or a folder of them.
+    name:                 # In records and logs. The url as written, less credentials, unless set.
+    fps:                  # Analyse at most this many frames for each second of video.
+    max_frames:           # Stop after analysing this many.
+    tags: {}              # Text copied into its records, such as {site: north}. Joins the default tags.
 
-sinks:                    # Each gets every record. -o replaces them.
-  - type: stdout          # stdout or file.
+    username:             # These two beat the URL's own. Write password: ${NAME} to read it
+    password:             # from the environment.
+    transport: tcp        # For RTSP: tcp or udp.
+    open_timeout: 10      # Seconds to connect and be answered,
+    probe_timeout: 10     # then to learn what the stream holds,
+    stall_timeout: 10     # and then without a video packet.
+    reconnect_min: 0.5    # Seconds before connecting again. The wait doubles
+    reconnect_max: 30     # up to this.
+    tls_verify: true      # Check the certificate of an https, rtsps or rtmps source,
+    ca_file:              # against this file rather than the system's authorities.
+    keyframes_only: false # Decode only keyframes.
+    loop: false           # Play a file again and again, as a camera.
+    realtime:             # Play a file at its own rate. The same as loop unless set.
+
+    ignore: []            # Polygons. A box that stands in one is dropped.
+    active: []            # When rules apply to a camera, such as "mon-fri 22:00-06:00". Empty is always.
+    timezone:             # For `active`, such as Europe/Berlin. The machine's own unless set.
+    zones:                # There are none by default. See docs/rules.md.
+      - name: porch
+        points: [[0.1, 0.5], [0.6, 0.5], [0.6, 1.0]]  # Fractions of the picture.
+        classes: []       # Labels that it applies to. Empty takes all.
+        dwell: 0          # Seconds inside that make a dwell event. 0 makes none.
+        hysteresis: 0.02  # How far outside an object must get to exit, as a fraction of the picture.
+        debounce: 0.1     # Seconds for which a change must last.
+        active: []        # These two replace the source's.
+        timezone:
+        evidence: []      # What its events save: picture, clip or both.
+    lines:                # There are none by default.
+      - name: gate
+        from: [0.5, 0.0]  # Drawn from top to bottom, left to right is `in`.
+        to: [0.5, 1.0]
+        classes: []
+        hysteresis: 0.02  # How far past the line an object must get.
+        debounce: 0.1
+        active: []
+        timezone:
+        evidence: []
+
+sinks:                    # -o replaces them. See docs/sinks.md.
+  - type: stdout          # stdout, file, mqtt, kafka or webhook.
+    name:                 # In logs and metrics, and of its spool. Made from the destination unless set.
+    records:              # Of run, frame, event, source and model. Unless set, all; [event] for brokers and webhooks.
     path:                 # For a file.
+    format:               # jsonl or csv. csv for a path that ends in .csv, unless set.
+    rotate_mb:            # Start a new file at this size,
+    rotate_minutes:       # or this often,
+    keep:                 # and keep this many old ones: 10 unless set.
+    url:                  # mqtt://HOST, mqtts://HOST, or a webhook's http:// or https:// URL.
+    brokers:              # For Kafka: HOST:PORT, or a list of them.
+    topic:                # Kafka's topic, or the start of MQTT's: saccade unless set.
+    status_topic:         # For MQTT's retained online and offline: TOPIC/status unless set.
+    client_id:            # For MQTT. Unique to the host and the spool unless set.
+    username:             # For MQTT and webhooks.
+    password:
+    token:                # A webhook's bearer token.
+    headers:              # For a webhook, such as {X-Api-Key: "${KEY}"}.
+    batch:                # Records in one request to a webhook: 1 unless set. More go as an array.
+    properties:           # librdkafka's own, such as {security.protocol: ssl}.
+    ca_file:              # For mqtts and https: the authority to trust. The system's unless set.
+    cert_file:            # A client certificate,
+    key_file:             # and its key.
+    timeout:              # Seconds to wait for a broker's or a webhook's answer: 10 unless set.
+    spool_mb:             # Disk for records that wait to be delivered: 256 unless set.
+
+evidence:                 # For rules with `evidence`. See docs/evidence.md.
+  folder:                 # `evidence` in the state folder unless set.
+  max_mb: 10000           # Past this, the oldest pictures and clips are deleted.
+  pre_roll: 5             # Seconds of a clip before its event, back to a keyframe,
+  post_roll: 5            # and after it.
+  max_clip: 30            # Events share a clip while it stays within this many seconds.
+  picture_size: 1280      # A picture's longest side, at most.
+  picture_quality: 85     # For JPEG, from 1 to 100.
+  draw: true              # Draw the box and the rule on pictures.
 
 annotate:                 # An .mp4 file for one source, or a folder for any number.
 
+http:                     # Health, metrics, the API and the web page. See docs/http.md.
+  listen: auto            # HOST:PORT, or off. auto is 127.0.0.1:8470 when the run has cameras.
+  token:                  # Clients send it as "Authorization: Bearer". Needed beyond loopback,
+  allow_unauthenticated: false  # unless this is true.
+  allowed_hosts: []       # With no token, the names that it answers to beside localhost and addresses.
+  allowed_schemes: [rtsp, rtsps]  # For the URLs of sources that the API adds,
+  allowed_folders: []     # and the folders that their files may be in.
+  max_sources: 1024       # That the API may add. 0 makes it read-only.
+  max_body_kb: 256        # For a request.
+  max_clients: 256        # Connections. A new one past this closes the one that has waited longest.
+  max_streams: 64         # Event streams and live views, counted apart from the clients.
+  timeout: 10             # Seconds for a request to arrive, and for a reply to make progress.
+
+state_folder:             # For API sources, spools and evidence. See docs/daemon.md.
+watch: false              # Reload this file whenever it changes, as well as at SIGHUP.
+
 log:
   level: info             # debug, info, warning or error. The closing summary is info.
+  format: text            # text, or json for one object on each line.

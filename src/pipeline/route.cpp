@@ -1,19 +1,32 @@
 #include "pipeline/route.h"
 
+#include "sink/evidence.h"
 #include "video/packet_feed.h"
 
 namespace saccade::pipeline {
+namespace {
+
+std::shared_ptr<video::PacketFeed> make_feed(const SourceRun& run, bool sink_needs_packets) {
+  if (run.is_camera()) {
+    return std::make_shared<video::PacketFeed>();
+  }
+  if (sink_needs_packets && sink::evidence_wanted(run.options().rules).clip) {
+    return std::make_shared<video::PacketFeed>(video::PacketFeed::Recording{});
+  }
+  return nullptr;
+}
+
+}  // namespace
 
 sink::Source Route::describe() const {
   const SourceOptions& options = run->options();
-  const bool with_packets = run->is_camera() || delivery.needs_packets();
   return {.id = run->id(),
           .name = options.name,
           .tags = options.tags,
           .live = run->is_camera(),
           .rules = options.rules,
           .device = station->decoding().device,
-          .packets = with_packets ? std::make_shared<video::PacketFeed>() : nullptr};
+          .packets = make_feed(*run, delivery.needs_packets())};
 }
 
 video::ReaderOptions Route::reader_options(const sink::Source& source) const {

@@ -14,10 +14,8 @@ bool holds(const Range& all, const sink::SinkOptions& options) {
 }  // namespace
 
 bool wants_evidence(std::span<const pipeline::SourceOptions> sources) {
-  const auto asks = [](const auto& rule) { return rule.evidence != track::Evidence{}; };
-  return std::ranges::any_of(sources, [&](const pipeline::SourceOptions& source) {
-    return std::ranges::any_of(source.rules.zones, asks) ||
-           std::ranges::any_of(source.rules.lines, asks);
+  return std::ranges::any_of(sources, [](const pipeline::SourceOptions& source) {
+    return sink::evidence_wanted(source.rules) != track::Evidence{};
   });
 }
 

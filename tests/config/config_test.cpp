@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <random>
 #include <set>
@@ -35,8 +36,10 @@ class ConfigFile : public testing::Test {
 };
 
 void collect_keys(const Node& node, const std::string& path, std::set<std::string>& keys) {
-  if (node.children.empty()) {
+  static const std::vector<std::string> known = known_keys();
+  if (node.children.empty() || std::ranges::find(known, path) != known.end()) {
     keys.insert(path);
+    return;
   }
   for (const Node& child : node.children) {
     const std::string step = child.key.empty() ? "[]" : (path.empty() ? "" : ".") + child.key;
@@ -46,7 +49,9 @@ void collect_keys(const Node& node, const std::string& path, std::set<std::strin
 
 TEST(AnnotatedFile, HoldsTheDefaults) {
   Config config = load_config({.config = annotated_file});
-  const pipeline::SourceOptions example{"video.mp4", SACCADE_SOURCE_DIR "/configs/video.mp4"};
+  pipeline::SourceOptions example{"video.mp4", SACCADE_SOURCE_DIR "/configs/video.mp4"};
+  example.rules.zones = {{.name = "porch", .points = {{0.1, 0.5}, {0.6, 0.5}, {0.6, 1.0}}}};
+  example.rules.lines = {{.name = "gate", .from = {0.5, 0.0}, .to = {0.5, 1.0}}};
   EXPECT_EQ(config.sources, std::vector{example});
   config.sources.clear();
   EXPECT_EQ(config, Config{});
@@ -55,8 +60,39 @@ TEST(AnnotatedFile, HoldsTheDefaults) {
 TEST(AnnotatedFile, HasEveryKey) {
   std::set<std::string> keys;
   collect_keys(parse_document(read_text_file(annotated_file, file_size_limit), {}), "", keys);
-  const std::vector<std::string> known = known_keys();
+  std::vector<std::string> known = known_keys();
+  // They are those of a source, which the file shows once.
+  std::erase_if(known, [](const std::string& key) { return key.starts_with("source_defaults."); });
+  known.emplace_back("source_defaults");
   EXPECT_EQ(keys, std::set(known.begin(), known.end()));
+}
+
+TEST_F(ConfigFile, ReadsTheDaemonsKeys) {
+  const Config config = load(R"(
+device: [CUDA:1, cuda:0, cuda:0]
+pipeline: {max_lag_ms: "80", lane_timeout: 2.5}
+state_folder: state
+watch: yes
+log: {format: JSON}
+)");
+  using Kind = gpu::DeviceChoice::Kind;
+  EXPECT_EQ(config.device, (gpu::DeviceChoice{Kind::cuda, 1}));
+  EXPECT_EQ(config.more_devices, std::vector(2, gpu::DeviceChoice{Kind::cuda, 0}));
+  EXPECT_EQ(config.pipeline.max_lag_ms, 80);
+  EXPECT_EQ(config.pipeline.lane_timeout, 2.5);
+  EXPECT_EQ(find_state_folder(config, {}), folder.path() / "state");
+  EXPECT_TRUE(config.watch);
+  EXPECT_EQ(config.log_format, log::Format::json);
+  EXPECT_NE(refusal("device: [cuda:0, cpu]").find("device[1]: expected a card"), std::string::npos);
+  EXPECT_TRUE(refusal("device: []").ends_with("device: expected 1 to 16 devices, got 0"));
+}
+
+TEST(StateFolder, DiffersForEachConfigFileAndShard) {
+  const std::set folders{find_state_folder({}, {}), find_state_folder({}, {.config = "a/c.yaml"}),
+                         find_state_folder({}, {.config = "b/c.yaml"}),
+                         find_state_folder({.shard = {1, 2}}, {.config = "b/c.yaml", .shard = ""})};
+  EXPECT_EQ(folders.size(), 4);
+  EXPECT_TRUE(folders.contains(find_state_folder({}, {.config = "./a/../a/c.yaml"})));
 }
 
 TEST_F(ConfigFile, EveryKeyReachesItsOption) {

@@ -14,6 +14,8 @@ import onnx
 import pytest
 
 import blob
+from cameras import camera_clip, media_server  # noqa: F401
+from daemon import start_daemon  # noqa: F401
 
 ROOT = Path(__file__).resolve().parents[2]
 

@@ -27,6 +27,54 @@ std::size_t taken_of(int waiting, std::vector<int> sizes) {
   return batcher.take().size();
 }
 
+Job live_job_of(std::size_t source, std::int64_t sequence, std::size_t bytes = 1) {
+  Job job = job_of(source, sequence);
+  job.patience = 100ms;
+  job.result.frame.buffer = std::make_shared<Buffer>(Buffer{.size = bytes});
+  return job;
+}
+
+TEST(Batcher, KeepsALiveSourcesNewestFrameOnceItsOldestIsLate) {
+  Batcher batcher({4}, 5ms);
+  EXPECT_TRUE(batcher.add(live_job_of(0, 0), start).empty());
+  batcher.add(job_of(1, 0), start);
+  EXPECT_TRUE(batcher.add(live_job_of(0, 1), start + 99ms).empty());
+  EXPECT_TRUE(batcher.add(job_of(1, 1), start + 1h).empty());
+  EXPECT_EQ(batcher.add(live_job_of(0, 2), start + 100ms).size(), 2);
+  const std::vector<Job> batch = batcher.take();
+  ASSERT_EQ(batch.size(), 3);
+  EXPECT_EQ(batch[0].sequence, 2);
+}
+
+TEST(Batcher, BoundsLiveFramesByTheirNumberAndTheirBytes) {
+  for (const auto& [bytes, most] : {std::pair(1, 16), std::pair(400, 3)}) {
+    Batcher batcher({1}, 5ms, 1000);
+    std::size_t peak = 0;
+    for (int sequence = 0; sequence < 100; ++sequence) {
+      batcher.add(live_job_of(0, sequence, bytes), start);
+      peak = std::max(peak, batcher.waiting());
+    }
+    EXPECT_EQ(peak, most);
+  }
+}
+
+TEST(Batcher, ServesOverloadedLiveSourcesEquallyWhateverTheirRates) {
+  std::mt19937 random(5);
+  Batcher batcher({1, 2}, 5ms);
+  std::vector<int> served(6);
+  for (int tick = 0; tick < 3000; ++tick) {
+    for (std::size_t source = 0; source < served.size(); ++source) {
+      for (std::size_t burst = 1 + random() % (source + 1); burst > 0; --burst) {
+        batcher.add(live_job_of(source, tick), start + tick * 30ms);
+      }
+    }
+    for (const Job& job : batcher.take()) {
+      ++served[job.result.source->id];
+    }
+  }
+  EXPECT_EQ(served, std::vector(6, 1000));
+}
+
 TEST(Batcher, SendsAFullBatchAtOnce) {
   Batcher batcher({1, 2}, 5ms);
   batcher.add(job_of(0), start);

@@ -60,15 +60,7 @@ struct Rig : engine::Engine, engine::Lane {
       if (index_ == rig_.lengths[source_]) {
         return std::nullopt;
       }
-      rig_.live_frames.add(1);
-      ++rig_.decoded;
-      const auto release = [&rig = rig_](const Buffer* buffer) {
-        delete buffer;
-        rig.live_frames.add(-1);
-      };
-      return Frame{.picture = {.width = source_},
-                   .buffer = {new Buffer{.size = frame_bytes}, release},
-                   .index = index_++};
+      return rig_.make_frame(source_, index_++);
     }
     std::optional<double> progress() const override { return std::nullopt; }
     double frame_rate() const override { return 25; }
@@ -99,6 +91,18 @@ struct Rig : engine::Engine, engine::Lane {
    private:
     Rig& rig_;
   };
+
+  Frame make_frame(int source, int index) {
+    live_frames.add(1);
+    ++decoded;
+    const auto release = [this](const Buffer* buffer) {
+      delete buffer;
+      live_frames.add(-1);
+    };
+    return {.picture = {.width = source},
+            .buffer = {new Buffer{.size = frame_bytes}, release},
+            .index = index};
+  }
 
   std::vector<int> batch_sizes() const override { return sizes; }
   int lane_count() const override { return lanes; }
