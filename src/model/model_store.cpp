@@ -138,6 +138,13 @@ bool ModelStore::holds(const CatalogEntry& entry) const {
          (needs_conversion(entry) && is_file(converted_path(entry)));
 }
 
+std::optional<fs::path> ModelStore::intact_file(const CatalogEntry& entry) const {
+  const bool converted = needs_conversion(entry);
+  const fs::path path = converted ? converted_path(entry) : folder_ / entry.file;
+  const bool intact = converted ? conversion_is_intact(path) : find_fault(path, entry).empty();
+  return intact ? std::optional(path) : std::nullopt;
+}
+
 FetchedModel ModelStore::fetch_default() const {
   const CatalogEntry& preferred = catalog_.find(catalog_.default_name);
   const CatalogEntry& fallback = catalog_.find(catalog_.fallback_name);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "model/catalog.h"
@@ -18,6 +19,9 @@ class ModelStore {
 
   // Whether the model's file is there. Its contents are checked only when it is fetched.
   bool holds(const CatalogEntry& entry) const;
+
+  // The model's ONNX file, if fetching would neither download nor convert. Changes nothing.
+  std::optional<std::filesystem::path> intact_file(const CatalogEntry& entry) const;
 
   const Catalog& catalog() const { return catalog_; }
   const std::filesystem::path& folder() const { return folder_; }
