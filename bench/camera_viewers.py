@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
-# Each is asked for again this many seconds after its reply ends. A stream's does not.
-ROUTES = {"/api/v1/sources": 1.0}
+# Each is asked for again this many seconds after its reply ends.
+ROUTES = {"/api/v1/live?source={source}": 1.0, "/api/v1/sources/{source}": 2.0}
 
 
 def _fetch(address: str, path: str, pause: float, received: Any, failures: Any) -> None:
