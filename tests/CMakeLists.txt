@@ -25,7 +25,8 @@ foreach(folder base gpu graph track kernels model video engine sink pipeline con
     string(REPLACE gpu_tests gpu_host_tests program ${folder}_tests)
     add_executable(${program} ${sources})
     target_link_libraries(${program} PRIVATE test_options saccade_${folder})
-    gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
+    gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                         PROPERTIES LABELS ${folder})
   endif()
 endforeach()
 
@@ -34,3 +35,5 @@ if(gpu_sources)
   target_link_libraries(gpu_tests PRIVATE test_options saccade_kernels saccade_engine saccade_video)
   gtest_discover_tests(gpu_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endif()
+
+add_subdirectory(fuzz)

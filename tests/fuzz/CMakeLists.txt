@@ -1,0 +1,16 @@
+# scripts/fuzz builds these with Clang's libFuzzer. Any other build only compiles them, so that they
+# keep up with the code.
+set(onnx_library saccade_graph onnx_schema)
+set(config_library saccade_config)
+set(api_library saccade_server)
+foreach(name onnx config api)
+  add_library(${name}_fuzz_target OBJECT ${name}_fuzzer.cpp)
+  target_link_libraries(${name}_fuzz_target PUBLIC ${${name}_library})
+  target_compile_options(${name}_fuzz_target PRIVATE -O0)
+  if(SACCADE_FUZZ)
+    add_executable(${name}_fuzzer)
+    target_link_libraries(${name}_fuzzer PRIVATE ${name}_fuzz_target)
+    target_link_options(${name}_fuzzer PRIVATE -fsanitize=fuzzer)
+  endif()
+endforeach()
+target_sources(onnx_fuzz_target PRIVATE onnx_mutator.cpp)
