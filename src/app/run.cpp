@@ -12,6 +12,7 @@
 #include "app/summary.h"
 #include "app/supervision.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "server/server.h"
 #include "service/service.h"
 #include "sink/annotation_sink.h"
@@ -123,6 +124,10 @@ class Attachment {
 }  // namespace
 
 int run(const config::Flags& flags) {
+  // So that an error in the config is JSON too.
+  if (lower_case(flags.log_format.value_or("")) == "json") {
+    log::set_format(log::Format::json);
+  }
   std::optional<std::string> config_text = text_of_config(flags.config);
   config::Config loaded = config::load_config(flags);
   set_up_log(loaded);

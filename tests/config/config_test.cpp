@@ -167,7 +167,7 @@ TEST_F(ConfigFile, ErrorsNameTheLineTheKeyAndTheCause) {
       {"sources:\n- {name: a, url: a}\n- {name: a, url: b}",
        "3: sources[1].name: sources[0] already has this name"},
       {"sources: [{name: a}]",
-       "1: sources[0]: a source needs a url: the path of a file or a folder"},
+       "1: sources[0]: a source needs a url: a camera's URL, or the path of a file or a folder"},
       {"sources: rtsp://u:secret@cam", "1: sources: expected a list, got rtsp://cam"},
       {"sinks: [{type: file}]", "1: sinks[0]: a file sink needs a path"},
       {"device: cpu\n---\ndevice: cpu", "3: a second YAML document starts here; a config has one"},
