@@ -31,6 +31,9 @@ foreach(folder base gpu graph track kernels model video engine sink pipeline con
   add_subdirectory(src/${folder})
 endforeach()
 
+include(cmake/install.cmake)
+include(cmake/package.cmake)
+
 if(SACCADE_TESTS)
   enable_testing()
   add_subdirectory(tests)

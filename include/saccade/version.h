@@ -2,9 +2,11 @@
 
 #include <string_view>
 
+#include "saccade/export.h"
+
 namespace saccade {
 
 // The library's version, as MAJOR.MINOR.PATCH.
-std::string_view version();
+SACCADE_EXPORT std::string_view version();
 
 }  // namespace saccade

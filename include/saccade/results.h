@@ -1,0 +1,64 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "saccade/detection.h"
+
+// What a Pipeline reports. The fields are those of the JSON records.
+namespace saccade {
+
+using Time = std::chrono::system_clock::time_point;
+using Tags = std::map<std::string, std::string>;
+
+struct Object : Detection {
+  std::string label;
+  std::int64_t track = 0;  // 0 when it has none.
+};
+
+struct AnalysedFrame {
+  std::string source;
+  Tags tags;
+  std::int64_t index = 0;    // Counts the source's decoded frames from 0.
+  double pts = 0;            // Seconds since the source's first frame.
+  std::optional<Time> time;  // For a camera, the frame's arrival.
+  int width = 0;
+  int height = 0;
+  std::vector<Object> objects;
+};
+
+struct RuleEvent {
+  enum class Kind { enter, exit, dwell, cross };
+  enum class Direction { in, out };
+
+  Kind kind = Kind::enter;
+  std::string id;
+  std::string source;
+  Tags tags;
+  std::string rule;
+  std::int64_t track = 0;
+  std::string label;
+  Box box;
+  double pts = 0;
+  Time time;
+  double duration = 0;                  // For exit and dwell.
+  Direction direction = Direction::in;  // For cross.
+  std::string picture;                  // These two are paths under the evidence folder, or empty.
+  std::string clip;
+};
+
+struct SourceUpdate {
+  // The first three are for cameras. Every source that has started ends with one of the others.
+  enum class State { connecting, running, reconnecting, done, failed, stopped };
+
+  std::string source;
+  State state = State::connecting;
+  std::string cause;
+  std::int64_t frames = 0;  // At its end, how many were analysed.
+};
+
+}  // namespace saccade

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "base/mailbox.h"
+#include "saccade/pipeline.h"
+#include "sink/sink.h"
+
+namespace saccade::embed {
+
+// Calls the host's callbacks on a thread of its own. On the delivery thread, one that added a
+// source could wait for that very thread.
+class CallbackSink final : public sink::Sink {
+ public:
+  // Both are called on the callbacks' thread.
+  struct Owner {
+    std::function<void(const sink::Source&)> source_ended;  // Before the host hears of it.
+    std::function<void()> callback_failed;
+  };
+
+  CallbackSink(Callbacks callbacks, Owner owner);
+  ~CallbackSink() override;
+
+  // Before the first result.
+  void set_labels(std::vector<std::string> labels) { labels_ = std::move(labels); }
+
+  void write(const sink::FrameResult& result) override;
+  void change(const sink::SourceChange& change) override;
+  void end(const sink::SourceEnd& end) override;
+
+  // Whether, within that time, the condition holds while no callback runs or waits to run.
+  bool wait_until_idle(std::chrono::milliseconds timeout, const std::function<bool()>& condition);
+
+  // Runs the callbacks that are left, and no more afterwards.
+  void finish();
+
+  bool is_own_thread() const { return std::this_thread::get_id() == thread_id_; }
+  void rethrow_failure() const;
+
+ private:
+  using Task = std::function<void()>;
+
+  template <typename Result>
+  void post(const std::function<void(const Result&)>& callback, Result result, sink::Hold hold);
+  void post(Task task);
+  void post_events(const sink::Source& source, const std::vector<track::Event>& events,
+                   const sink::Hold& hold);
+  void work();
+
+  const Callbacks callbacks_;
+  const Owner owner_;
+  std::vector<std::string> labels_;
+  Mailbox<Task> tasks_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable idled_;
+  std::size_t unfinished_ = 0;
+  std::exception_ptr failure_;  // Written only by the thread.
+
+  std::jthread thread_;
+  const std::thread::id thread_id_ = thread_.get_id();
+};
+
+}  // namespace saccade::embed

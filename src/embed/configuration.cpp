@@ -1,0 +1,91 @@
+#include "embed/configuration.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/files.h"
+#include "config/schema.h"
+#include "config/sections.h"
+#include "pipeline/source_list.h"
+
+namespace saccade {
+namespace {
+
+using config::Node;
+
+// As a file in the working folder, so that it has line numbers and ${VARIABLES}.
+Node parse_text(const std::string& text, const std::string& name) {
+  if (text.size() > config::file_size_limit) {
+    throw UsageError(fmt::format("{}: longer than {} bytes", name, config::file_size_limit));
+  }
+  return config::parse_document(text, {name, true});
+}
+
+bool is_set(const Node* node) {
+  return node != nullptr && node->kind != Node::Kind::null;
+}
+
+// The host's standard output and error are its own, so the defaults are quieter than the program's.
+config::Config read_quietly(Node root) {
+  config::Config config = config::read_config(root);
+  if (!is_set(root.find("sinks"))) {
+    config.sinks.clear();
+  }
+  if (Node* section = root.find("log"); section == nullptr || !is_set(section->find("level"))) {
+    config.log_level = log::Level::warning;
+  }
+  return config;
+}
+
+}  // namespace
+
+Configuration::Configuration(std::shared_ptr<const Contents> contents)
+    : contents_(std::move(contents)) {}
+
+Configuration Configuration::from_file(const std::filesystem::path& path) {
+  return embed::with_public_errors([&] {
+    const config::Config config =
+        read_quietly(parse_text(read_text_file(path, config::file_size_limit), path.string()));
+    return Configuration(std::make_shared<const Contents>(
+        Contents{config, config::find_state_folder(config, {.config = path.string()})}));
+  });
+}
+
+Configuration Configuration::from_yaml(const std::string& text) {
+  return embed::with_public_errors([&] {
+    const config::Config config = read_quietly(parse_text(text, "<config>"));
+    return Configuration(
+        std::make_shared<const Contents>(Contents{config, config::find_state_folder(config, {})}));
+  });
+}
+
+namespace embed {
+
+using pipeline::SourceOptions;
+
+std::vector<SourceOptions> read_source(const std::string& name, const std::string& url,
+                                       const SourceOptions& defaults) {
+  if (name.empty() || url.empty()) {
+    throw UsageError("a source needs a name and a URL or path");
+  }
+  SourceOptions source = defaults;
+  source.name = name;
+  source.url = url;
+  return pipeline::expand_sources({&source, 1});
+}
+
+std::vector<SourceOptions> read_source(const std::string& yaml, const SourceOptions& defaults) {
+  Node source = parse_text(yaml, "<source>");
+  Node list{.kind = Node::Kind::list, .place = source.place};
+  list.children.push_back(std::move(source));
+  config::Config config{.source_defaults = defaults};
+  config::read_sources(config::Value(list, "sources"), config);
+  if (config.sources.empty()) {
+    throw UsageError("<source>: expected a source, such as {name: door, url: door.mp4}");
+  }
+  return pipeline::expand_sources(config.sources);
+}
+
+}  // namespace embed
+}  // namespace saccade

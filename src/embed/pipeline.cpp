@@ -1,0 +1,179 @@
+#include "saccade/pipeline.h"
+
+#include <algorithm>
+#include <csignal>
+#include <mutex>
+#include <utility>
+
+#include "base/log.h"
+#include "embed/callback_sink.h"
+#include "embed/configuration.h"
+#include "embed/source_set.h"
+#include "service/service.h"
+
+namespace saccade {
+namespace {
+
+using std::chrono::milliseconds;
+
+// Threads inherit this mask. So when a peer hangs up on one of ours, the write fails and the host
+// lives, with no change to how the process handles the signal.
+class PipeSignalBlock {
+ public:
+  PipeSignalBlock() {
+    sigset_t pipe;
+    sigemptyset(&pipe);
+    sigaddset(&pipe, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &pipe, &before_);
+  }
+  ~PipeSignalBlock() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+  PipeSignalBlock(const PipeSignalBlock&) = delete;
+  PipeSignalBlock& operator=(const PipeSignalBlock&) = delete;
+
+ private:
+  sigset_t before_{};
+};
+
+// The sources go in afterwards, as added ones, so that any of them can be removed.
+config::Config without_sources(config::Config config) {
+  if (config.http.mode == config::HttpOptions::Mode::on || config.watch ||
+      !config.annotate.empty()) {
+    log::warning("`http`, `watch` and `annotate` have no effect in an embedded pipeline");
+  }
+  config.sources.clear();
+  config.annotate.clear();
+  return config;
+}
+
+}  // namespace
+
+class Pipeline::State {
+ public:
+  State(const Configuration::Contents& contents, Callbacks callbacks)
+      : defaults_(contents.config.source_defaults),
+        sink_(std::make_shared<embed::CallbackSink>(
+            std::move(callbacks), embed::CallbackSink::Owner{[this](const sink::Source& source) {
+                                                               sources_.forget_ended(source);
+                                                             },
+                                                             [this] { stop(); }})),
+        service_({.config = without_sources(contents.config),
+                  .state_folder = contents.state_folder,
+                  .sinks = {sink_},
+                  .keep_running = true}),
+        sources_(service_) {
+    sink_->set_labels(service_.status().run.labels);
+  }
+
+  const pipeline::SourceOptions& defaults() const { return defaults_; }
+
+  void add(const std::vector<pipeline::SourceOptions>& sources) {
+    const PipeSignalBlock block;
+    sources_.add(sources);
+  }
+
+  bool remove(const std::string& name) { return sources_.remove(name); }
+
+  bool wait_for(milliseconds timeout) {
+    // Nothing announces a failed device or a stop, so they are looked for this often.
+    constexpr milliseconds interval(20);
+    refuse_in_callback();
+    const auto start = std::chrono::steady_clock::now();
+    bool idle = false;
+    milliseconds left = timeout;
+    do {
+      const bool halted = service_.wait_for({});
+      idle = sink_->wait_until_idle(std::min(left, interval),
+                                    [&] { return halted || sources_.empty(); });
+      if (const std::optional<std::string> fault = service_.fatal_fault()) {
+        throw Error(*fault);
+      }
+      left = timeout - duration_cast<milliseconds>(std::chrono::steady_clock::now() - start);
+    } while (!idle && left > milliseconds::zero());
+    sink_->rethrow_failure();
+    return idle;
+  }
+
+  void stop() {
+    sources_.close();
+    service_.stop();
+  }
+
+  bool close() {
+    const std::lock_guard lock(closing_);
+    stop();
+    // Service::finish() waits for the callbacks while it holds a lock that one of them may want.
+    while (!service_.wait_for(std::chrono::hours(1))) {
+    }
+    const bool succeeded = service_.finish();
+    sink_->finish();
+    return succeeded;
+  }
+
+ private:
+  void refuse_in_callback() const {
+    if (sink_->is_own_thread()) {
+      throw std::logic_error("a callback cannot wait for its own pipeline");
+    }
+  }
+
+  const pipeline::SourceOptions defaults_;
+  const std::shared_ptr<embed::CallbackSink> sink_;
+  service::Service service_;
+  embed::SourceSet sources_;
+  std::mutex closing_;
+};
+
+Pipeline::Pipeline(const Configuration& configuration, Callbacks callbacks) {
+  const Configuration::Contents& contents = *configuration.contents_;
+  log::set_level(contents.config.log_level);
+  log::set_format(contents.config.log_format);
+  embed::with_public_errors([&] {
+    const config::Config expanded = service::expand(contents.config);
+    const PipeSignalBlock block;
+    // No callback comes before a source is added, so each finds `state_` set.
+    state_ = std::make_unique<State>(contents, std::move(callbacks));
+    state_->add(expanded.sources);
+  });
+}
+
+Pipeline::~Pipeline() {
+  try {
+    state_->close();
+  } catch (const std::exception& error) {
+    log::write(log::Level::error, error.what());
+  }
+}
+
+void Pipeline::add_source(const std::string& name, const std::string& url) {
+  embed::with_public_errors(
+      [&] { state_->add(embed::read_source(name, url, state_->defaults())); });
+}
+
+void Pipeline::add_source_yaml(const std::string& text) {
+  embed::with_public_errors([&] { state_->add(embed::read_source(text, state_->defaults())); });
+}
+
+bool Pipeline::remove_source(const std::string& name) {
+  return embed::with_public_errors([&] { return state_->remove(name); });
+}
+
+void Pipeline::wait() {
+  while (!state_->wait_for(std::chrono::hours(1))) {
+  }
+}
+
+bool Pipeline::wait_for(milliseconds timeout) {
+  return state_->wait_for(timeout);
+}
+
+void Pipeline::stop() {
+  state_->stop();
+}
+
+bool Pipeline::finish() {
+  stop();
+  wait();
+  return state_->close();
+}
+
+}  // namespace saccade
