@@ -1,5 +1,6 @@
 #include <optional>
 
+#include "base/frame_copy.h"
 #include "base/stage_timer.h"
 #include "gpu/cuda_clock.h"
 #include "gpu/cuda_transfer.h"
@@ -30,12 +31,7 @@ class CudaFetcher final : public Fetcher {
       span.end += faults;
       recorder_->record(row_, span);
     }
-
-    Picture picture = frame.picture;
-    for (Plane& plane : picture.planes) {
-      plane.data = link_->host() + (plane.data - source.data);
-    }
-    return picture;
+    return picture_in_copy(frame, link_->host());
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/frame_copy.h"
 #include "base/stage_timer.h"
 #include "kernels/preprocess.h"
 #include "model/detector.h"
@@ -191,11 +192,7 @@ void CudaLane::fill_slots(std::span<const Frame> frames,
   const std::span slots(host_slots_.data<FrameSlot>(), batch);
   std::fill(slots.begin() + std::ssize(frames), slots.end(), FrameSlot{});
   for (std::size_t index = 0; index < frames.size(); ++index) {
-    Picture picture = frames[index].picture;
-    for (Plane& plane : picture.planes) {
-      plane.data = addresses[index] + (plane.data - frames[index].buffer->data);
-    }
-    slots[index] = make_slot(picture, input_);
+    slots[index] = make_slot(picture_in_copy(frames[index], addresses[index]), input_);
   }
 }
 
