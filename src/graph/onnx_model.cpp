@@ -77,10 +77,7 @@ TensorPtr read_tensor(const Proto& proto) {
   tensor->is_integer = !is_real_type(proto.data_type());
   read_elements(proto, *tensor);
   const auto count = static_cast<std::int64_t>(tensor->reals.size() + tensor->integers.size());
-  const bool sane = std::all_of(tensor->shape.begin(), tensor->shape.end(), [](std::int64_t size) {
-    return size >= 0 && size <= max_elements;
-  });
-  if (!sane || count != element_count(tensor->shape)) {
+  if (!has_sane_sizes(tensor->shape) || count != element_count(tensor->shape)) {
     throw UsageError(fmt::format("it is damaged: the tensor '{}' is {} but holds {} numbers",
                                  proto.name(), to_string(tensor->shape), count));
   }
@@ -195,6 +192,13 @@ std::vector<OnnxNode> read_needed_nodes(const onnx::GraphProto& graph, OnnxModel
 }
 
 }  // namespace
+
+bool has_sane_sizes(const Shape& shape) {
+  Shape filled = shape;
+  std::erase(filled, 0);
+  return std::all_of(shape.begin(), shape.end(), [](std::int64_t size) { return size >= 0; }) &&
+         element_count(filled) <= max_elements;
+}
 
 bool is_real_type(std::int64_t data_type) {
   return data_type == Proto::FLOAT || data_type == Proto::FLOAT16 || data_type == Proto::DOUBLE;

@@ -14,6 +14,10 @@ namespace saccade::graph {
 constexpr std::int64_t max_elements = std::int64_t{1} << 28;
 constexpr std::size_t max_rank = 6;
 
+// Whether no size is negative, and those that are not 0 have a product within the limit. An empty
+// tensor's other sizes count too, since its strides are made of them.
+bool has_sane_sizes(const Shape& shape);
+
 // A single number is a list of one.
 struct Attribute {
   std::vector<std::int64_t> integers;

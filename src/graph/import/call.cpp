@@ -11,6 +11,9 @@
 namespace saccade::graph {
 namespace {
 
+// A few bytes of a file can compute millions of numbers, and a message would quote them all.
+constexpr std::size_t longest_list = 4096;
+
 std::optional<Function> with_operands_swapped(Function function) {
   switch (function) {
     case Function::subtract:
@@ -86,6 +89,8 @@ std::optional<Shape> Call::list(std::string_view name, std::size_t index) const 
   }
   const TensorPtr tensor = constant(index);
   require(tensor->reals.empty(), fmt::format("its {} must be integers", name));
+  require(tensor->integers.size() <= longest_list,
+          fmt::format("its {} is past the limit of {} numbers", name, longest_list));
   return tensor->integers;
 }
 
@@ -112,10 +117,7 @@ Shape Call::broadcast_shape(const Shape& first, const Shape& second) const {
 }
 
 void Call::check_size(const Shape& shape, std::int64_t limit) const {
-  const bool sane = std::all_of(shape.begin(), shape.end(), [](std::int64_t size) {
-    return size >= 0 && size <= max_elements;
-  });
-  if (!sane || shape.size() > max_rank || element_count(shape) > limit) {
+  if (!has_sane_sizes(shape) || shape.size() > max_rank || element_count(shape) > limit) {
     refuse(fmt::format("a tensor of {} is past the limit of {} axes and {} elements",
                        to_string(shape), max_rank, limit));
   }

@@ -98,6 +98,7 @@ ValueId multiply_matrices(Call& call, ValueId left, ValueId right) {
   call.require(first.size() >= 2 && second.size() >= 2, "vectors are not supported");
   call.require(first.back() == second[second.size() - 2],
                fmt::format("{} cannot be multiplied by {}", to_string(first), to_string(second)));
+  call.require(first.back() > 0, "one of its inputs is empty");
   Shape shape =
       call.broadcast_shape({first.begin(), first.end() - 2}, {second.begin(), second.end() - 2});
   shape.insert(shape.end(), {first[first.size() - 2], second.back()});
