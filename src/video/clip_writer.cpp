@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 #include <vector>
 
+#include "video/frame_parser.h"
 #include "video/mp4_track.h"
 
 namespace saccade::video {
@@ -16,24 +18,10 @@ struct Times {
   std::int64_t duration = 0;
 };
 
-// The source's decoding times may be missing or wrong. These are the times of showing in rising
-// order, made just early enough that no frame is shown before it is decoded.
-std::vector<Times> plan_times(std::span<const SharedPacket> packets) {
-  std::vector<std::size_t> order(packets.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](std::size_t first, std::size_t second) {
-    return packets[first]->time < packets[second]->time;
-  });
-  std::vector<Times> times(packets.size());
-  std::int64_t last = -1;
-  for (std::size_t rank = 0; rank < order.size(); ++rank) {
-    const double seconds = packets[order[rank]]->time - packets.front()->time;
-    last = std::max<std::int64_t>(std::llround(seconds * mp4_ticks_per_second), last + 1);
-    times[order[rank]].shown = last;
-    times[rank].decoded = last;
-  }
+// Also sets the durations. A lone frame lasts `frame_time`.
+std::vector<Times> decode_in_time(std::vector<Times> times, double frame_time) {
   std::int64_t lead = 0;
-  std::int64_t duration = std::llround(packets.front()->duration * mp4_ticks_per_second);
+  std::int64_t duration = std::llround(frame_time * mp4_ticks_per_second);
   for (std::size_t index = 0; index < times.size(); ++index) {
     lead = std::max(lead, times[index].decoded - times[index].shown);
     if (index + 1 < times.size()) {
@@ -45,6 +33,42 @@ std::vector<Times> plan_times(std::span<const SharedPacket> packets) {
     frame.decoded -= lead;
   }
   return times;
+}
+
+// By the numbers in H.264's and HEVC's own headers, which may start again at each keyframe.
+void sort_by_picture_number(std::span<const SharedPacket> packets,
+                            std::vector<std::size_t>& order) {
+  FrameParser parser(*packets.front()->format->parameters);
+  std::vector<std::pair<int, int>> places;
+  int keyframes = 0;
+  for (const SharedPacket& packet : packets) {
+    const AVCodecParserContext* found = parser.parse(*packet->load());
+    keyframes += packet->key ? 1 : 0;
+    places.emplace_back(keyframes, found == nullptr ? 0 : found->output_picture_number);
+  }
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return places[index]; });
+}
+
+// The source's decoding times may be missing or wrong. These are the times of showing in rising
+// order, made just early enough that no frame is shown before it is decoded.
+std::vector<Times> plan_times(std::span<const SharedPacket> packets) {
+  std::vector<std::size_t> order(packets.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t index) { return packets[index]->time; });
+  std::vector<Times> times(packets.size());
+  std::int64_t last = -1;
+  for (std::size_t rank = 0; rank < order.size(); ++rank) {
+    const double seconds = packets[order[rank]]->time - packets.front()->time;
+    last = std::max<std::int64_t>(std::llround(seconds * mp4_ticks_per_second), last + 1);
+    times[rank].decoded = last;
+  }
+  if (std::ranges::none_of(packets, &Packet::has_pts)) {
+    sort_by_picture_number(packets, order);
+  }
+  for (std::size_t rank = 0; rank < order.size(); ++rank) {
+    times[order[rank]].shown = times[rank].decoded;
+  }
+  return decode_in_time(std::move(times), packets.front()->duration);
 }
 
 }  // namespace

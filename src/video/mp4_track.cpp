@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "video/frame_parser.h"
 #include "video/nal_units.h"
 #include "video/packet_store.h"
 
@@ -41,34 +42,20 @@ void set_display_matrix(AVStream& stream, const DisplayMatrix& matrix) {
   std::memcpy(data, matrix.data(), sizeof(matrix));
 }
 
-AvCodecContext context_for(const AVCodecParameters& parameters, const AVCodec* codec) {
-  AvCodecContext context(allocated(avcodec_alloc_context3(codec)));
-  check_libav(avcodec_parameters_to_context(context.get(), &parameters), "describe the video");
-  return context;
-}
-
 // A camera's demuxer may know no size, and any demuxer may know only the stream's first.
 void parse_size(const AVPacket& keyframe, AVCodecParameters& parameters) {
-  const std::unique_ptr<AVCodecParserContext, void (*)(AVCodecParserContext*)> parser(
-      av_parser_init(parameters.codec_id), av_parser_close);
-  if (!parser) {
-    return;
-  }
-  parser->flags |= PARSER_FLAG_COMPLETE_FRAMES;
-  const AvCodecContext context = context_for(parameters, nullptr);
-  std::uint8_t* frame = nullptr;
-  int size = 0;
-  av_parser_parse2(parser.get(), context.get(), &frame, &size, keyframe.data, keyframe.size,
-                   AV_NOPTS_VALUE, AV_NOPTS_VALUE, -1);
-  if (parser->width > 0 && parser->height > 0) {
-    parameters.width = parser->width;
-    parameters.height = parser->height;
+  FrameParser parser(parameters);
+  const AVCodecParserContext* found = parser.parse(keyframe);
+  if (found != nullptr && found->width > 0 && found->height > 0) {
+    parameters.width = found->width;
+    parameters.height = found->height;
   }
 }
 
 void decode_size_and_format(const AVPacket& keyframe, AVCodecParameters& parameters) {
   const AVCodec* codec = avcodec_find_decoder(parameters.codec_id);
-  const AvCodecContext context = context_for(parameters, codec);
+  const AvCodecContext context(allocated(avcodec_alloc_context3(codec)));
+  check_libav(avcodec_parameters_to_context(context.get(), &parameters), "describe the video");
   const AvFrame frame = make_frame();
   if (codec == nullptr || avcodec_open2(context.get(), nullptr, nullptr) < 0 ||
       avcodec_send_packet(context.get(), &keyframe) < 0 ||

@@ -39,6 +39,7 @@ class Packet {
   std::size_t size = 0;
   bool key = false;
   std::optional<double> stamp;  // As in StreamPosition.
+  bool has_pts = false;         // Without one, as in raw H.264, `time` is in the order of decoding.
   // When it is shown, in seconds. This clock follows the stamps, but runs on evenly where they are
   // missing or jump, and from one stream into the next. Only B-frames go back.
   double time = 0;

@@ -113,7 +113,8 @@ class PacketFeed::State {
     kept->format = format_;
     kept->serial = published_++;
     kept->key = key;
-    kept->stamp = seconds(packet.pts != AV_NOPTS_VALUE ? packet.pts : packet.dts, unit);
+    kept->has_pts = packet.pts != AV_NOPTS_VALUE;
+    kept->stamp = seconds(kept->has_pts ? packet.pts : packet.dts, unit);
     kept->time = clock_.place(kept->stamp, seconds(packet.dts, unit), key);
     kept->duration = clock_.frame_time();
     return kept;

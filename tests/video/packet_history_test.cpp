@@ -83,6 +83,17 @@ TEST_F(PacketHistoryTest, CountsFramesWhereThereAreNoStamps) {
   EXPECT_EQ(clip_around(follow(25, 0), 2, 2), numbers_from(20, 27));
 }
 
+TEST_F(PacketHistoryTest, BFramesWithoutStampsGetTimesInTheOrderOfShowing) {
+  const RecordedStream original = record("in.ts");
+  const RecordedStream recorded = record("in.h264");
+  recorded.play(feed_);
+  EXPECT_EQ(clip_around(follow(15, 0), 15, 30), numbers_from(0, 39));
+  const RecordedStream clip(clip_);
+  for (std::size_t index = 0; index < clip.packets.size(); ++index) {
+    EXPECT_EQ(clip.packets[index]->pts, original.packets[index]->pts - original.packets[0]->pts);
+  }
+}
+
 TEST_F(PacketHistoryTest, TellsApartFramesWithOneStampAfterTheClockJumpsBack) {
   const RecordedStream recorded = record("in.ts");
   feed_.begin_stream(0, recorded.stream);
