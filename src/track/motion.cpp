@@ -50,6 +50,7 @@ Motion::Motion(const Shape& seen) : shape_(seen) {
 
 void Motion::predict(float seconds) {
   const Shape before = shape_;
+  least_units_ = {};
   for (int axis = 0; axis < 4; ++axis) {
     const float gained = squared(acceleration[axis]) * seconds;
     shape_[axis] += velocity_[axis] * seconds;
@@ -87,6 +88,14 @@ void Motion::nudge(const Nudge& change) {
   velocity_[1] += change[3];
 }
 
+void Motion::doubt_size(int axis) {
+  const float doubt = squared(widest_error[axis + 2]);
+  variance_[axis + 2] = std::max(variance_[axis + 2], doubt);
+  variance_[axis] = std::max(variance_[axis], doubt / 4);
+  // A sliver moves and grows as the whole object does, whose size only the other axis hints at.
+  least_units_[axis] = shape_[3 - axis] / 2;
+}
+
 void Motion::scale(float horizontal, float vertical) {
   for (int axis = 0; axis < 4; ++axis) {
     const float factor = axis % 2 == 0 ? horizontal : vertical;
@@ -96,7 +105,9 @@ void Motion::scale(float horizontal, float vertical) {
 }
 
 Forecast Motion::forecast(float odds) const {
-  Forecast forecast{.shape = shape_};
+  const float width = std::max(shape_[2], least_units_[0]);
+  const float height = std::max(shape_[3], least_units_[1]);
+  Forecast forecast{.shape = shape_, .units = {width, height, width, height}};
   Shape spread;
   for (int axis = 0; axis < 4; ++axis) {
     const float full = variance_[axis] + squared(box_error[axis]);
@@ -110,7 +121,7 @@ Forecast Motion::forecast(float odds) const {
   for (int axis = 0; axis < 2; ++axis) {
     const float deviation = std::sqrt(spread[axis]);
     forecast.reach[axis] =
-        shape_[axis + 2] * std::min(deviations * deviation, longest_leap + 3 * deviation);
+        forecast.units[axis] * std::min(deviations * deviation, longest_leap + 3 * deviation);
   }
   return forecast;
 }

@@ -19,6 +19,7 @@ float overlap(const Box& first, const Box& second);  // Intersection over union.
 // Where an object's next box is expected.
 struct Forecast {
   Shape shape{};
+  Shape units{};  // The lengths in which errors are measured.
   Shape weight{};
   std::array<float, 2> reach{};  // How far its centre may be from the one expected.
   float peak = 0;
@@ -27,12 +28,10 @@ struct Forecast {
   // of freedom. Under a normal distribution, one hidden edge or one sudden turn would rule out the
   // right box. It has no branches, since they would be mispredicted in a crowd.
   float odds_of(const Shape& seen) const {
-    const float width = shape[2] + seen[2];
-    const float height = shape[3] + seen[3];
-    const Shape unit{width, height, width, height};
+    const Shape other{seen[2], seen[3], seen[2], seen[3]};
     Shape terms;
     for (int axis = 0; axis < 4; ++axis) {
-      const float residual = (seen[axis] - shape[axis]) / unit[axis];
+      const float residual = (seen[axis] - shape[axis]) / (units[axis] + other[axis]);
       terms[axis] = 1 + residual * residual * weight[axis];
     }
     const float product = terms[0] * terms[1] * terms[2] * terms[3];
@@ -57,6 +56,10 @@ class Motion {
   Nudge correct(const Shape& seen, float doubt);  // A doubt of 2 doubles the error expected.
   void nudge(const Nudge& change);
 
+  // For a box that the picture's edge cuts along axis 0 or 1, whose next size is anyone's guess. It
+  // holds until the next predict().
+  void doubt_size(int axis);
+
   void scale(float horizontal, float vertical);
 
   const Shape& shape() const { return shape_; }
@@ -69,6 +72,7 @@ class Motion {
   Shape variance_{};
   Shape covariance_{};
   Shape velocity_variance_{};
+  std::array<float, 2> least_units_{};
 };
 
 }  // namespace saccade::track

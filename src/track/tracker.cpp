@@ -40,6 +40,20 @@ void vote(Track& track, const Sighting& sighting) {
   }
 }
 
+void doubt_cut_sides(Track& track, int width, int height) {
+  const auto is_cut = [](float start, float end, int size) {
+    constexpr float margin = 0.005F;
+    const auto whole = static_cast<float>(size);
+    return size > 0 && (start <= margin * whole || end >= (1 - margin) * whole);
+  };
+  if (is_cut(track.box.left, track.box.right, width)) {
+    track.motion.doubt_size(0);
+  }
+  if (is_cut(track.box.top, track.box.bottom, height)) {
+    track.motion.doubt_size(1);
+  }
+}
+
 bool has_left(const Shape& shape, int width, int height) {
   return width > 0 && (shape[0] < 0 || shape[1] < 0 || shape[0] > static_cast<float>(width) ||
                        shape[1] > static_cast<float>(height));
@@ -100,6 +114,7 @@ void Tracker::advance(const Frame& frame) {
       track.motion = Motion(shape_of(track.box));
     }
     track.motion.predict(static_cast<float>(after_gap_ ? brief_loss : elapsed));
+    doubt_cut_sides(track, width_, height_);
     track.matched = false;
   }
 }

@@ -45,6 +45,24 @@ TEST(Tracker, FollowsAnObjectThatNeverOverlapsItself) {
   }
 }
 
+TEST(Tracker, KeepsAnIdFromTheFirstSliverToTheLast) {
+  for (const auto& [length, breadth] : {std::pair{100.0F, 200.0F}, {100, 100}, {250, 100}}) {
+    for (const float speed : {2, 10, 30, 60}) {
+      for (const bool downwards : {false, true}) {
+        Scene scene;
+        for (float front = 1; front - length < 1000; front += speed) {
+          const float start = std::max(front - length, 0.0F);
+          const float end = std::min(front, 1000.0F);
+          const Box box =
+              downwards ? Box{400, start, 400 + breadth, end} : Box{start, 400, end, 400 + breadth};
+          ASSERT_EQ(scene.id_of({box, 0.9F}), 1)
+              << length << "x" << breadth << " at " << speed << ", " << front;
+        }
+      }
+    }
+  }
+}
+
 TEST(Tracker, KeepsPassersApartThroughJitterAndDroppedFrames) {
   for (unsigned seed = 0; seed < 30; ++seed) {
     std::mt19937 random(seed);
