@@ -1,0 +1,12 @@
+#pragma once
+
+#include <optional>
+
+#include "server/http.h"
+
+namespace saccade::server::page {
+
+// One of the page's own files. Nothing when the path is not theirs.
+std::optional<Response> serve_asset(const Request& request);
+
+}  // namespace saccade::server::page

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/http.h"
+#include "sink/records.h"
+#include "video/remuxer.h"
+
+// What viewers are sent. A message is the lengths of its header and of its body, each as four
+// big-endian bytes, then a header of JSON, then the body. docs/page.md lists the headers.
+namespace saccade::server::page {
+
+// Of each kind, video and pictures.
+constexpr std::size_t most_viewers = 32;
+
+// A viewer with more than this many bytes unsent is behind.
+constexpr std::size_t allowed_backlog = 256'000;
+
+std::shared_ptr<Stream> make_message_stream();
+
+// The fragment's message, after that of its init segment if it has one.
+std::string fragment_messages(const video::Fragment& fragment);
+
+std::string result_message(const sink::RecordFormat& format, const sink::FrameResult& result,
+                           double media_time);
+std::string picture_message(const sink::RecordFormat& format, const sink::FrameResult& result,
+                            std::string_view jpeg);
+std::string failure_message(std::string_view source, std::string_view cause);
+
+// A copy for the messages above. It has no pixels, and does not hold its source back.
+sink::FrameResult boxes_of(const sink::FrameResult& result);
+
+}  // namespace saccade::server::page

@@ -1,0 +1,165 @@
+#include "server/page/picture_viewers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "server/page/messages.h"
+
+namespace saccade::server::page {
+
+bool PictureViewers::Watch::wants_picture(Clock::time_point now) const {
+  return due <= now && viewer->stream->is_open() && viewer->stream->backlog() <= allowed_backlog;
+}
+
+PictureViewers::PictureViewers(Scale scale)
+    : thread_([this, own = std::move(scale)] { work(own); }) {}
+
+PictureViewers::~PictureViewers() {
+  close();
+}
+
+std::shared_ptr<Stream> PictureViewers::add(const PictureRequest& request,
+                                            sink::RecordFormat format) {
+  const auto viewer = std::make_shared<const Viewer>(
+      Viewer{make_message_stream(), std::move(format), request.size, request.interval});
+  const std::lock_guard lock(mutex_);
+  if (closed_) {
+    throw HttpError(503, "the run is ending");
+  }
+  forget_closed();
+  if (viewers_.size() >= most_viewers) {
+    throw HttpError(503,
+                    fmt::format("too many viewers: the limit is {} of pictures", most_viewers));
+  }
+  const Clock::time_point now = Clock::now();
+  for (const std::string& source : std::set(request.sources.begin(), request.sources.end())) {
+    watches_.emplace(source, Watch{viewer, now});
+  }
+  viewers_.push_back(viewer);
+  count_ = viewers_.size();
+  changed_.notify_one();
+  return viewer->stream;
+}
+
+void PictureViewers::write(const sink::FrameResult& result) {
+  if (count_ == 0 || !result.frame.buffer) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  std::optional<Clock::time_point> due;
+  for (auto [watch, end] = watches_.equal_range(result.source->name); watch != end; ++watch) {
+    if (watch->second.wants_picture(Clock::now())) {
+      due = std::min(due.value_or(watch->second.due), watch->second.due);
+    }
+  }
+  if (due) {
+    enqueue(result, *due);
+  }
+}
+
+// A full queue keeps the sources that have waited longest. Otherwise cameras whose frames come
+// together would be served in the same order each time, and the last of them never.
+void PictureViewers::enqueue(const sink::FrameResult& result, Clock::time_point due) {
+  auto place = std::ranges::find(jobs_, result.source->name,
+                                 [](const Job& job) -> auto& { return job.boxes.source->name; });
+  if (place == jobs_.end() && jobs_.size() < most_waiting_frames) {
+    place = jobs_.emplace(jobs_.end());
+  } else if (place == jobs_.end()) {
+    place = std::ranges::max_element(jobs_, {}, &Job::due);
+    if (place->due <= due) {
+      return;
+    }
+  }
+  *place = {.boxes = boxes_of(result), .frame = result.frame, .due = due};
+  changed_.notify_one();
+}
+
+void PictureViewers::close() {
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    for (const auto& viewer : viewers_) {
+      viewer->stream->finish();
+    }
+    forget_closed();
+    jobs_.clear();
+    changed_.notify_one();
+  }
+  std::call_once(joined_, [this] { thread_.join(); });
+}
+
+void PictureViewers::forget_closed() {
+  const auto is_closed = [](const auto& viewer) { return !viewer->stream->is_open(); };
+  if (std::erase_if(viewers_, is_closed) > 0) {
+    std::erase_if(watches_, [&](const auto& entry) { return is_closed(entry.second.viewer); });
+    count_ = viewers_.size();
+  }
+}
+
+PictureViewers::Viewers PictureViewers::claim_viewers(const std::string& source) {
+  const Clock::time_point now = Clock::now();
+  Viewers claimed;
+  for (auto [entry, end] = watches_.equal_range(source); entry != end; ++entry) {
+    Watch& watch = entry->second;
+    if (watch.wants_picture(now)) {
+      // Keeping to the beat holds the rate, though frames come a little after they are due.
+      watch.due = std::max(watch.due + watch.viewer->interval, now + watch.viewer->interval / 2);
+      claimed.push_back(watch.viewer);
+    }
+  }
+  return claimed;
+}
+
+std::optional<PictureViewers::Job> PictureViewers::wait_for_job() {
+  std::unique_lock lock(mutex_);
+  while (!closed_ && jobs_.empty()) {
+    changed_.wait(lock, [this] { return closed_ || !viewers_.empty(); });
+    changed_.wait_for(lock, std::chrono::milliseconds(500),
+                      [this] { return closed_ || !jobs_.empty(); });
+    forget_closed();
+  }
+  if (closed_) {
+    return std::nullopt;
+  }
+  Job job = std::move(jobs_.front());
+  jobs_.pop_front();
+  job.viewers = claim_viewers(job.boxes.source->name);
+  return job;
+}
+
+void PictureViewers::send(Job& job, const Scale& scale) {
+  constexpr int quality = 75;
+  std::map<int, video::Image> images;
+  for (const auto& viewer : job.viewers) {
+    if (!images.contains(viewer->size)) {
+      images[viewer->size] = scale(job.frame, viewer->size, job.boxes.source->device);
+      ++pictures_made_;
+    }
+  }
+  job.frame = {};
+  for (const auto& [size, image] : images) {
+    const std::string jpeg = video::encode_jpeg(image, quality);
+    for (const auto& viewer : job.viewers) {
+      if (viewer->size == size) {
+        viewer->stream->push(picture_message(viewer->format, job.boxes, jpeg));
+      }
+    }
+  }
+}
+
+void PictureViewers::work(const Scale& scale) {
+  while (std::optional<Job> job = wait_for_job()) {
+    try {
+      send(*job, scale);
+    } catch (const std::exception& error) {
+      for (const auto& viewer : job->viewers) {
+        viewer->stream->push(failure_message(job->boxes.source->name, error.what()));
+      }
+    }
+  }
+}
+
+}  // namespace saccade::server::page

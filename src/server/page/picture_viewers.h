@@ -1,0 +1,98 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <thread>
+#include <unordered_map>
+#include <vector>
+
+#include "server/http.h"
+#include "sink/records.h"
+#include "video/snapshot.h"
+
+namespace saccade::server::page {
+
+struct PictureRequest {
+  std::vector<std::string> sources;  // One that gives no frames gives no pictures.
+  int size = 0;                      // Of the longer side, at most.
+  std::chrono::milliseconds interval{0};
+};
+
+// Sends each viewer JPEGs of some cameras with their boxes, made on a thread of its own, and only
+// as fast as the viewer takes them. Safe on any thread.
+class PictureViewers {
+ public:
+  // The most frames that are kept from their pool, beside the one being scaled.
+  static constexpr std::size_t most_waiting_frames = 8;
+
+  // As Snapshotter::take. It is called and destroyed on that thread.
+  using Scale = std::function<video::Image(const Frame&, int, const std::optional<gpu::Device>&)>;
+
+  explicit PictureViewers(Scale scale);
+  ~PictureViewers();
+
+  // Throws HttpError when there are too many, or after close().
+  std::shared_ptr<Stream> add(const PictureRequest& request, sink::RecordFormat format);
+
+  void write(const sink::FrameResult& result);
+
+  // Ends every stream, waits for the thread, and lets go of every frame.
+  void close();
+
+  std::size_t count() const { return count_; }
+  std::int64_t pictures_made() const { return pictures_made_; }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  struct Viewer {
+    std::shared_ptr<Stream> stream;
+    sink::RecordFormat format;
+    int size = 0;
+    Clock::duration interval;
+  };
+
+  using Viewers = std::vector<std::shared_ptr<const Viewer>>;
+
+  struct Watch {
+    std::shared_ptr<const Viewer> viewer;
+    Clock::time_point due;
+
+    bool wants_picture(Clock::time_point now) const;
+  };
+
+  struct Job {
+    sink::FrameResult boxes;
+    Frame frame;
+    Clock::time_point due;  // The earliest of its watches'.
+    Viewers viewers;        // Chosen when its turn comes.
+  };
+
+  void enqueue(const sink::FrameResult& result, Clock::time_point due);
+  void forget_closed();
+  Viewers claim_viewers(const std::string& source);
+  std::optional<Job> wait_for_job();
+  void send(Job& job, const Scale& scale);
+  void work(const Scale& scale);
+
+  std::atomic<std::size_t> count_ = 0;
+  std::atomic<std::int64_t> pictures_made_ = 0;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Viewers viewers_;
+  std::unordered_multimap<std::string, Watch> watches_;  // By source.
+  std::deque<Job> jobs_;                                 // At most one for each source.
+  bool closed_ = false;
+  std::once_flag joined_;
+  std::thread thread_;
+};
+
+}  // namespace saccade::server::page

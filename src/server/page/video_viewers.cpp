@@ -1,0 +1,214 @@
+#include "server/page/video_viewers.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "server/page/messages.h"
+#include "video/packet.h"
+#include "video/remuxer.h"
+
+namespace saccade::server::page {
+
+using Clock = std::chrono::steady_clock;
+
+class VideoViewers::Viewer {
+ public:
+  Viewer(VideoViewers& owner, const std::shared_ptr<video::PacketFeed>& feed, std::string source,
+         sink::RecordFormat format)
+      : patience_(owner.patience_),
+        feed_(feed),
+        source_(std::move(source)),
+        format_(std::move(format)),
+        subscription_(feed->subscribe([this, &owner](const video::SharedPacket& packet) {
+          if (packet) {
+            put(packet);
+            owner.wake();
+          }
+        })) {}
+
+  const std::shared_ptr<Stream>& stream() const { return stream_; }
+  bool is_over() const { return feed_.expired() || !stream_->is_open(); }
+
+  // A source that is restarted keeps its name, but not its feed.
+  bool watches(const sink::Source& source) const {
+    return !feed_.owner_before(source.packets) && !source.packets.owner_before(feed_);
+  }
+
+  void put(const sink::FrameResult& result) {
+    const std::lock_guard lock(inbox_mutex_);
+    if (inbox_.results.size() < most_waiting_results) {
+      inbox_.results.push_back(boxes_of(result));
+    }
+  }
+
+  void send() {
+    try {
+      send(take());
+    } catch (const std::exception& error) {
+      stream_->push(failure_message(source_, error.what()));
+      stream_->finish();
+    }
+  }
+
+ private:
+  static constexpr std::size_t most_waiting_results = 256;
+  static constexpr std::size_t most_waiting_bytes = 2 * video::PacketFeed::most_kept_bytes;
+
+  struct Inbox {
+    std::vector<video::SharedPacket> packets;
+    std::size_t bytes = 0;
+    std::vector<sink::FrameResult> results;
+  };
+
+  void put(const video::SharedPacket& packet) {
+    const std::lock_guard lock(inbox_mutex_);
+    if (inbox_.bytes < most_waiting_bytes) {
+      inbox_.packets.push_back(packet);
+      inbox_.bytes += packet->size;
+    }
+  }
+
+  Inbox take() {
+    const std::lock_guard lock(inbox_mutex_);
+    return std::exchange(inbox_, {});
+  }
+
+  bool is_too_slow() {
+    if (stream_->backlog() <= allowed_backlog) {
+      behind_since_.reset();
+    } else if (!behind_since_) {
+      behind_since_ = Clock::now();
+    }
+    return behind_since_ && Clock::now() - *behind_since_ >= patience_;
+  }
+
+  // The remuxer notices packets that were left out, and goes on from the next keyframe.
+  void send(const Inbox& inbox) {
+    if (is_too_slow()) {
+      return;
+    }
+    std::string messages;
+    for (const video::SharedPacket& packet : inbox.packets) {
+      if (const std::optional<video::Fragment> fragment = remuxer_.remux(*packet)) {
+        messages += fragment_messages(*fragment);
+      }
+    }
+    for (const sink::FrameResult& result : inbox.results) {
+      if (const std::optional<double> time = remuxer_.media_time(result.frame.position)) {
+        messages += result_message(format_, result, *time);
+      }
+    }
+    if (!messages.empty()) {
+      stream_->push(std::move(messages));
+    }
+  }
+
+  const std::chrono::milliseconds patience_;
+  const std::weak_ptr<video::PacketFeed> feed_;
+  const std::string source_;
+  const sink::RecordFormat format_;
+  const std::shared_ptr<Stream> stream_ = make_message_stream();
+  video::Remuxer remuxer_;
+  std::optional<Clock::time_point> behind_since_;
+  std::mutex inbox_mutex_;
+  Inbox inbox_;
+  video::PacketFeed::Subscription
+      subscription_;  // Last: it fills the inbox for as long as it lives.
+};
+
+VideoViewers::VideoViewers(std::chrono::milliseconds patience)
+    : patience_(patience), thread_([this] { work(); }) {}
+
+VideoViewers::~VideoViewers() {
+  close();
+}
+
+std::shared_ptr<Stream> VideoViewers::add(const std::shared_ptr<video::PacketFeed>& feed,
+                                          std::string source, sink::RecordFormat format) {
+  const auto viewer = std::make_shared<Viewer>(*this, feed, std::move(source), std::move(format));
+  const std::lock_guard lock(mutex_);
+  if (closed_) {
+    throw HttpError(503, "the run is ending");
+  }
+  const auto open = std::ranges::count_if(viewers_, [](auto& other) { return !other->is_over(); });
+  if (std::cmp_greater_equal(open, most_viewers)) {
+    throw HttpError(503, fmt::format("too many viewers: the limit is {} of video", most_viewers));
+  }
+  viewers_.push_back(viewer);
+  count_ = viewers_.size();
+  has_work_ = true;
+  changed_.notify_one();
+  return viewer->stream();
+}
+
+// The thread is not woken for a result: it goes out with the next packet, or after the next wait.
+void VideoViewers::write(const sink::FrameResult& result) {
+  if (count_ == 0) {
+    return;
+  }
+  const std::lock_guard lock(mutex_);
+  for (const auto& viewer : viewers_) {
+    if (viewer->watches(*result.source)) {
+      viewer->put(result);
+    }
+  }
+}
+
+void VideoViewers::end(const sink::Source& source) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& viewer : viewers_) {
+    if (viewer->watches(source)) {
+      viewer->stream()->finish();
+    }
+  }
+}
+
+void VideoViewers::close() {
+  Viewers left;
+  {
+    const std::lock_guard lock(mutex_);
+    closed_ = true;
+    left.swap(viewers_);
+    count_ = 0;
+    changed_.notify_one();
+  }
+  std::call_once(joined_, [this] { thread_.join(); });
+  for (const auto& viewer : left) {
+    viewer->stream()->finish();
+  }
+}
+
+void VideoViewers::wake() {
+  const std::lock_guard lock(mutex_);
+  has_work_ = true;
+  changed_.notify_one();
+}
+
+void VideoViewers::work() {
+  for (Viewers viewers; wait_for_work(viewers); viewers.clear()) {
+    for (const auto& viewer : viewers) {
+      if (viewer->is_over()) {
+        viewer->stream()->finish();
+      } else {
+        viewer->send();
+      }
+    }
+  }
+}
+
+// Gives those that are over too, one last time, so that they are destroyed outside the lock.
+bool VideoViewers::wait_for_work(Viewers& viewers) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [this] { return closed_ || !viewers_.empty(); });
+  changed_.wait_for(lock, std::chrono::milliseconds(100), [this] { return closed_ || has_work_; });
+  has_work_ = false;
+  viewers = viewers_;
+  std::erase_if(viewers_, [](const auto& viewer) { return viewer->is_over(); });
+  count_ = viewers_.size();
+  return !closed_;
+}
+
+}  // namespace saccade::server::page

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "server/http.h"
+#include "sink/records.h"
+
+namespace saccade::server::page {
+
+// Sends each viewer one camera's own packets, remuxed, and its results on the same clock. It uses
+// no pixels, and does its work on a thread of its own. Safe on any thread.
+class VideoViewers {
+ public:
+  // A viewer that has been behind for longer than `patience` gets no video until it has caught up.
+  explicit VideoViewers(std::chrono::milliseconds patience = std::chrono::seconds(2));
+  ~VideoViewers();
+
+  // The stream ends when the source does. Throws HttpError when there are too many, or after
+  // close().
+  std::shared_ptr<Stream> add(const std::shared_ptr<video::PacketFeed>& feed, std::string source,
+                              sink::RecordFormat format);
+
+  void write(const sink::FrameResult& result);
+  void end(const sink::Source& source);
+
+  // Ends every stream, and waits for the thread.
+  void close();
+
+  std::size_t count() const { return count_; }
+
+ private:
+  class Viewer;
+  using Viewers = std::vector<std::shared_ptr<Viewer>>;
+
+  void wake();
+  void work();
+  bool wait_for_work(Viewers& viewers);
+
+  const std::chrono::milliseconds patience_;
+  std::atomic<std::size_t> count_ = 0;
+  // Feeds call us with their own lock held, so no subscription may begin or end under this one.
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  Viewers viewers_;
+  bool has_work_ = false;
+  bool closed_ = false;
+  std::once_flag joined_;
+  std::thread thread_;
+};
+
+}  // namespace saccade::server::page

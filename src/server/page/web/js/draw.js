@@ -1,0 +1,60 @@
+// Boxes and their labels on a canvas.
+
+const colours = [
+  "#35e0b8",
+  "#62b6ff",
+  "#c79bff",
+  "#b5e853",
+  "#ff9a76",
+  "#5ee1f0",
+  "#ffe066",
+  "#9fb0ff",
+];
+
+// Sizes the canvas for the screen, and gives its cleared context in CSS pixels.
+export function clearCanvas(canvas) {
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((length) =>
+    Math.round(length * devicePixelRatio),
+  );
+  if (canvas.width !== width || canvas.height !== height) {
+    Object.assign(canvas, { width, height });
+  }
+  const context = canvas.getContext("2d");
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.clearRect(0, 0, canvas.clientWidth + 1, canvas.clientHeight + 1);
+  return context;
+}
+
+function drawLabel(context, text, left, top, area) {
+  const height = area.width < 520 ? 15 : 19;
+  context.font = `600 ${height - 7}px Inter, system-ui, sans-serif`;
+  context.textBaseline = "middle";
+  const width = context.measureText(text).width + 10;
+  const x = Math.max(Math.min(left - 1, area.width - width), 0);
+  const y = Math.max(top - height - 2, 0);
+  context.beginPath();
+  context.roundRect(x, y, width, height, 4);
+  context.fill();
+  context.fillStyle = "#06130f";
+  context.fillText(text, x + 5, y + height / 2 + 0.5);
+}
+
+// `area` is the size at which the result's picture is shown, from the context's origin.
+export function drawBoxes(context, result, area, withLabels = true) {
+  const scales = [area.width / result.width, area.height / result.height];
+  context.lineWidth = withLabels ? 2 : 1.5;
+  for (const { box, label, track, class: kind } of result.detections) {
+    const [left, top, right, bottom] = box.map((edge, index) => edge * scales[index % 2]);
+    context.strokeStyle = context.fillStyle = colours[(track ?? kind) % colours.length];
+    context.beginPath();
+    context.roundRect(left, top, right - left, bottom - top, 3);
+    context.stroke();
+    if (withLabels) {
+      drawLabel(context, track ? `${label} ${track}` : label, left, top, area);
+    }
+  }
+}
+
+export function decodePicture(jpeg) {
+  return createImageBitmap(new Blob([jpeg], { type: "image/jpeg" }));
+}

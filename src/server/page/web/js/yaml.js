@@ -1,0 +1,62 @@
+// A source's rules as the text of a config file.
+
+const plainWord = /^[A-Za-z][\w-]*$/;
+const keyword = /^(y|n|yes|no|on|off|true|false|null)$/i;
+const unprintable = /[\u007f-\u00a0\u2028\u2029\ufeff\ufffe\uffff]/g;
+
+function quoted(text) {
+  if (plainWord.test(text) && !keyword.test(text)) {
+    return text;
+  }
+  // The config would read ${NAME} as an environment variable.
+  const literal = text.split("${").join("$${");
+  const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(literal).replace(unprintable, escape);
+}
+
+function flow(value) {
+  if (Array.isArray(value)) {
+    return `[${value.map(flow).join(", ")}]`;
+  }
+  return typeof value === "string" ? quoted(value) : String(value);
+}
+
+function item(rule) {
+  const lines = Object.entries(rule).map(([key, value]) => `${key}: ${flow(value)}`);
+  return `  - ${lines.join("\n    ")}`;
+}
+
+// `rules` has `zones`, `lines` and `ignore`. A list that is empty is written only if it has entries
+// in `running`, since leaving it out could bring back those of `source_defaults`.
+export function rulesYaml(rules, running) {
+  const sections = ["zones", "lines", "ignore"].flatMap((key) => {
+    if (rules[key].length === 0) {
+      return running[key].length > 0 ? [`${key}: []`] : [];
+    }
+    const items = rules[key].map((rule) => (key === "ignore" ? `  - ${flow(rule)}` : item(rule)));
+    return [`${key}:`, ...items];
+  });
+  return sections.join("\n");
+}
+
+// As the keys of an entry of `sources` are usually indented.
+export function indented(yaml) {
+  return `${yaml.replace(/^/gm, "    ")}\n`;
+}
+
+// The clipboard's own interface is missing on plain HTTP, other than from localhost.
+export async function copyText(text) {
+  try {
+    await navigator.clipboard.writeText(text);
+    return true;
+  } catch {
+    const supply = (event) => {
+      event.clipboardData.setData("text/plain", text);
+      event.preventDefault();
+    };
+    document.addEventListener("copy", supply);
+    const copied = document.execCommand("copy");
+    document.removeEventListener("copy", supply);
+    return copied;
+  }
+}
