@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <algorithm>
+
 #include "server/page/assets.h"
 #include "server/page/evidence_files.h"
 #include "sink/evidence_paths.h"

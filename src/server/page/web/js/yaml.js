@@ -10,8 +10,8 @@ function quoted(text) {
   }
   // The config would read ${NAME} as an environment variable.
   const literal = text.split("${").join("$${");
-  const escape = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  return JSON.stringify(literal).replace(unprintable, escape);
+  const escaped = (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return JSON.stringify(literal).replace(unprintable, escaped);
 }
 
 function flow(value) {

@@ -1,0 +1,335 @@
+"""The web page, in one real browser."""
+
+import contextlib
+import re
+import shutil
+import statistics
+
+import pytest
+import yaml
+from playwright.sync_api import expect, sync_playwright
+
+import viewing
+from cameras import camera_clip, media_server  # noqa: F401
+from daemon import DEADLINE, start_daemon  # noqa: F401
+from viewing import STEP, query, viewers, wait_for_no_viewers
+
+HOSTILE = '<img src=x onerror=alert(1)>/é &amp; "q" #?%+ \''
+PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
+PORCH = {
+    "name": HOSTILE,
+    "points": [[0.5, 0.5], [0.95, 0.5], [0.95, 0.9], [0.5, 0.9]],
+    "dwell": 30,
+    "debounce": 0,
+    "active": ["mon-sun 00:00-24:00", "sat,sun 22:00-06:00"],
+    "evidence": ["picture", "clip"],
+}
+
+# For frames as they are shown: how far the drawn box's sides are from the red rectangle's, in the
+# camera's pixels. The page's own callback for a frame comes before this one.
+MEASURE = """async (wanted) => {
+  const [video, picture, boxes] = document.querySelectorAll(".frame > video, .frame > canvas");
+  const span = (image, width, height, test) => {
+    const row = new OffscreenCanvas(width, 1).getContext("2d");
+    row.drawImage(image, 0, -height >> 1, width, height);
+    const { data } = row.getImageData(0, 0, width, 1);
+    const found = [...Array(width).keys()].filter((x) => test(data.subarray(4 * x, 4 * x + 4)));
+    return [found[0] / width, (found.at(-1) + 1) / width];
+  };
+  const errors = [];
+  const late = new Promise((_, reject) => setTimeout(reject, 90000, new Error("no frames")));
+  while (errors.length < wanted) {
+    const isVideo = video.checkVisibility();
+    await Promise.race([late, new Promise((resolve) => {
+      const measure = (_, shown) => {
+        const image = isVideo ? new VideoFrame(video) : picture;
+        const [width, height] = isVideo ? [shown.width, shown.height] : [picture.width, picture.height];
+        if (!isVideo || Math.abs(image.timestamp / 1e6 - shown.mediaTime) < 0.001) {
+          const red = span(image, width, height, ([r, g]) => r - g > 100);
+          const drawn = span(boxes, boxes.width, boxes.height, (pixel) => pixel[3] > 128);
+          const error = width * Math.max(...red.map((side, at) => Math.abs(side - drawn[at])));
+          errors.push({ error: error || width * Number.isNaN(error), left: width * red[0] });
+        }
+        image.close?.();
+        resolve();
+      };
+      isVideo ? video.requestVideoFrameCallback(measure) : setTimeout(measure, 100);
+    })]);
+  }
+  return errors;
+}"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium")
+    if not program:
+        pytest.skip("chromium is not installed")
+    expect.set_options(timeout=1000 * DEADLINE)
+    # The rules keep it from calling its maker. To it, plain.test is not a secure origin.
+    rules = "--host-resolver-rules=MAP plain.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        flags = [rules, "--no-proxy-server", "--disable-gpu"]
+        with playwright.chromium.launch(executable_path=program, args=flags) as launched:
+            yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens pages. The test fails if one logs an error, or asks anything of another origin."""
+    faults = []
+
+    def open_page(origin, route="/", excused=r"$^", **options):
+        context = browser.new_context(**{"viewport": {"width": 1100, "height": 720}, **options})
+        page = stack.enter_context(context).new_page()
+        page.set_default_timeout(1000 * DEADLINE)
+
+        def note(text, is_fault=True):
+            if is_fault and not re.search(excused, text):
+                faults.append(text)
+
+        own = (f"{origin}/", f"blob:{origin}/", "data:")
+        page.on("request", lambda request: note(request.url, not request.url.startswith(own)))
+        page.on("console", lambda message: note(message.text, message.type == "error"))
+        page.on("pageerror", lambda error: note(str(error)))
+        page.on("dialog", lambda dialog: note(dialog.message))
+        page.goto(f"{origin}/#{route}")
+        return page
+
+    with contextlib.ExitStack() as stack:
+        yield open_page
+    assert not faults
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    return viewing.write_clip(tmp_path_factory.mktemp("clips") / "door.mp4")
+
+
+@pytest.fixture(scope="module")
+def daemon(saccade, blob_model, clip, browser):
+    old = viewing.write_clip(clip.with_name("old.avi"), viewing.MJPEG)
+    sources = [
+        {"name": "door", "url": clip, "fps": 5},
+        {"name": "old", "url": old, "fps": 4},
+        {"name": HOSTILE, "url": clip, "fps": 8, "tags": {HOSTILE: HOSTILE}, "zones": [PORCH]},
+        {"name": "broken", "url": clip.with_name("<b>missing.mp4"), "loop": False},
+    ]
+    config = {
+        "source_defaults": {"loop": True},
+        "sources": sources,
+        "evidence": {"pre_roll": 0.5, "post_roll": 0.5},
+        "http": {"allowed_hosts": ["plain.test"]},
+    }
+    running = viewing.start(saccade, blob_model, clip.parent, config)
+    yield running
+    running.kill()
+
+
+def camera(name):
+    return query("/camera", name=name)
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def expect_boxes_on_the_rectangle(page, frames):
+    samples = page.evaluate(MEASURE, frames)
+    assert len({round(sample["left"]) for sample in samples}) >= 3
+    assert statistics.median(sample["error"] for sample in samples) < 0.6 * STEP, samples
+
+
+def spot(page, x, y):
+    box = page.locator(".frame").bounding_box()
+    return box["x"] + x * box["width"], box["y"] + y * box["height"]
+
+
+def shown_rules(page):
+    return yaml.safe_load(page.get_by_label("YAML").inner_text())
+
+
+def fits_the_window(page):
+    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def test_video_plays_with_boxes_between_analysed_frames_and_makes_no_picture(visit, daemon):
+    wait_for_no_viewers(daemon)
+    made = viewers(daemon)["pictures_made"]
+    page = visit(daemon.url, camera("door"))
+    expect(page.locator(".badge")).to_have_text("Live")
+    # Two passes of the clip, after which the start must have left the browser's buffer.
+    has_trimmed = "(video) => video.buffered.length > 0 && video.buffered.start(0) > 1"
+    daemon.wait_until(lambda: page.locator("video").evaluate(has_trimmed), "a trimmed buffer")
+    expect_boxes_on_the_rectangle(page, 30)
+    assert viewers(daemon) == {"video": 1, "pictures": 0, "limit": 32, "pictures_made": made}
+    page.get_by_role("link", name="Pipeline").click()
+    wait_for_no_viewers(daemon)
+    expect(page.locator(".verdict h3")).to_contain_text("Bottleneck: the ")
+    expect(page.get_by_role("row", name="Network")).to_contain_text(re.compile(r"[1-9].* ms"))
+    expect(page.get_by_role("row", name="evidence")).to_contain_text("Healthy")
+
+
+def test_a_codec_that_the_browser_lacks_comes_as_pictures(visit, daemon):
+    page = visit(daemon.url, camera("old"))
+    expect(page.locator(".badge")).to_have_text("Live, as pictures")
+    expect_boxes_on_the_rectangle(page, 12)
+
+
+def test_the_wall_filters_and_users_text_stays_text(visit, daemon):
+    page = visit(daemon.url, **PHONE)
+    expect(page.locator(".tile .painted")).to_have_count(3)
+    assert fits_the_window(page)
+    page.get_by_role("button", name="Down").click()
+    expect(page.locator(".tile h2")).to_have_text(["broken"])
+    page.get_by_role("searchbox").fill("ONERROR é")
+    expect(page.get_by_text("No camera matches")).to_be_visible()
+    wait_for_no_viewers(daemon)
+    page.get_by_role("button", name="All").click()
+    expect(page.locator(".tile h2")).to_have_text([HOSTILE])
+    page.locator(".tile").press("Enter")
+    expect(page.locator("h1")).to_have_text(HOSTILE)
+    expect(page.locator(".heading p")).to_contain_text(f"{HOSTILE}: {HOSTILE}")
+    expect(page.locator(".caption b")).to_have_text(HOSTILE)
+    expect(page.locator(".rule")).to_contain_text(re.compile(r"[1-9]\d* entered"))
+    expect(page.locator(".event").first).to_contain_text(HOSTILE)
+    assert page.locator("img[src=x]").count() == 0
+    assert fits_the_window(page)
+
+
+def test_an_event_shows_its_picture_and_plays_its_clip(visit, daemon):
+    page = visit(daemon.url, "/events")
+    button(page, "Enter").click()
+    event = page.locator(".event").last
+    expect(event).to_contain_text(re.compile(r"Blob \d+ entered <img"))
+    event.scroll_into_view_if_needed()
+    expect(event.locator("img")).to_have_js_property("naturalWidth", 320)
+    button(event, "Clip").click()
+    video = page.locator("dialog video")
+    daemon.wait_until(lambda: video.evaluate("(video) => video.currentTime > 0.2"), "the clip")
+    page.keyboard.press("Escape")
+    expect(page.locator("dialog")).to_have_count(0)
+
+
+def test_the_copied_yaml_loads_and_means_what_was_drawn(visit, daemon, start_daemon, clip):
+    page = visit(daemon.url.replace("127.0.0.1", "plain.test"), camera(HOSTILE))
+    assert page.evaluate("navigator.clipboard") is None
+    expect(page.locator(".badge")).to_have_text("Live")
+    corners = [[0.1, 0.3], [0.35, 0.3], [0.35, 0.8], [0.1, 0.8]]
+    button(page, "Zone").click()
+    for corner in [*corners, corners[0]]:
+        page.mouse.click(*spot(page, *corner))
+    page.get_by_label("Name").fill(HOSTILE)
+    expect(button(page, "Copy")).to_be_disabled()
+    name = "no: ${HOME} $${x} \\ \u2028 [#1]"
+    page.get_by_label("Name").fill(name)
+
+    button(page, "Line").click()
+    page.mouse.move(*spot(page, 0.45, 0.1))
+    page.mouse.down()
+    page.mouse.move(*spot(page, 0.45, 0.9), steps=2)
+    page.mouse.up()
+    page.get_by_label("Name").fill("null")
+    page.get_by_label("Applies to").select_option(label="blob")
+    button(page, "Swap in and out").click()
+    arrow_is_left = "(text) => text.x.baseVal[0].value < 0.45 * text.ownerSVGElement.clientWidth"
+    assert page.locator(".shape text").evaluate(arrow_is_left)
+
+    button(page, "Copy").click()
+    expect(button(page, "Copied")).to_be_visible()
+    page.evaluate("document.body.append(document.createElement('textarea'))")
+    page.locator("textarea").press("Control+v")
+    copied = page.locator("textarea").input_value()
+
+    pasted = start_daemon({"sources": []})
+    head = pasted.config_path.read_text().replace("sources: []\n", "")
+    entry = f"sources:\n  - name: door\n    url: {clip}\n{copied}"
+    pasted.config_path.write_text(head + entry, encoding="utf-8")
+    pasted.reload()
+    pasted.wait_until(lambda: pasted.records("source"), "the clip's end")
+    source = pasted.get("/api/v1/sources/door").json()
+    kept, zone = source["zones"]
+    original = daemon.get("/api/v1/sources").json()["sources"]
+    (original,) = next(each["zones"] for each in original if each["name"] == HOSTILE)
+    assert {key: kept[key] for key in PORCH} == {key: original[key] for key in PORCH}
+    assert zone["name"] == name
+    assert sum(zone["points"], []) == pytest.approx(sum(corners, []), abs=0.005)
+    assert source["lines"][0]["classes"] == ["blob"]
+    # The rectangle goes right, against the arrow, and then comes back.
+    crossings = [event for event in pasted.records("event") if event["rule"] == "null"]
+    assert [event["direction"] for event in crossings] == ["out", "in"]
+
+
+def test_rules_are_drawn_by_touch_and_by_keyboard(visit, daemon):
+    page = visit(daemon.url, camera("door"), **PHONE)
+    expect(page.locator(".badge")).to_have_text("Live")
+    button(page, "Ignore").tap()
+    for corner in ((0.2, 0.2), (0.8, 0.8), (0.8, 0.2), (0.2, 0.8)):
+        page.touchscreen.tap(*spot(page, *corner))
+    button(page, "Done").tap()
+    expect(page.locator(".rule")).to_contain_text("crosses itself")
+    button(page, "Delete").tap()
+
+    button(page, "Line").press("Enter")
+    for key in ("Shift+ArrowUp", "Space", "Shift+ArrowDown", "Shift+ArrowDown", "Space"):
+        page.keyboard.press(key)
+    page.get_by_label("Corner 2").press("ArrowRight")
+    line = {"name": "line-1", "from": [0.5, 0.4], "to": [0.51, 0.6]}
+    assert shown_rules(page) == {"lines": [line]}
+    page.get_by_label("Corner 1").hover()
+    page.mouse.down()
+    page.mouse.move(*spot(page, 0.25, 0.001))
+    page.mouse.up()
+    assert shown_rules(page)["lines"][0]["from"] == pytest.approx([0.25, 0], abs=0.005)
+    assert fits_the_window(page)
+
+
+def test_of_300_cameras_only_those_on_screen_get_thumbnails(visit, daemon):
+    page = visit(daemon.url, "/pipeline")
+    door = daemon.get("/api/v1/sources/door").json()
+    sources = [{**door, "name": f"camera {number}"} for number in range(299)] + [door]
+    page.route("**/api/v1/sources", lambda route: route.fulfill(json={"sources": sources}))
+    with page.expect_request("**/thumbnails?*") as first:
+        page.get_by_role("link", name="Cameras").click()
+    expect(page.locator(".tile")).to_have_count(300)
+    assert 3 <= first.value.url.count("source=") <= 12
+    assert "door" not in first.value.url
+    page.locator(".tile").last.scroll_into_view_if_needed()
+    expect(page.locator(".tile:has(.painted) h2")).to_have_text(["door"])
+    daemon.wait_until(lambda: viewers(daemon)["pictures"] == 1, "the first stream's end")
+
+
+def test_it_signs_in_and_outlasts_changes_of_camera_and_daemon(
+    visit, start_daemon, media_server, clip, tmp_path
+):
+    square = viewing.write_clip(tmp_path / "square.mp4", size=(320, 320))
+    with media_server.publish(clip) as published:
+        source = {"name": "door", "url": published.url(), "fps": 8, "reconnect_max": 0.5}
+        config = {"sources": [source], "http": {"token": "sesame-0123456789"}}
+        daemon = start_daemon(config)
+        page = visit(daemon.url, camera("door"), excused="Failed to load resource")
+        page.get_by_label("Token").fill("wrong")
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("alert")).to_have_text("That is not the token.")
+        page.get_by_label("Token").fill(daemon.token)
+        page.keyboard.press("Enter")
+        expect(page.locator(".badge")).to_have_text("Live")
+
+        published.stop()
+        expect(page.locator(".notice")).to_contain_text("Reconnecting")
+        published.start(square)
+        expect(page.locator("video")).to_have_js_property("videoHeight", 320)
+        expect_boxes_on_the_rectangle(page, 30)
+        frame = page.locator(".frame").bounding_box()
+        assert frame["width"] == pytest.approx(frame["height"], abs=1)
+
+        config["http"]["listen"] = daemon.url.removeprefix("http://")
+        assert daemon.stop() == 0
+        expect(page.locator("#banner")).to_contain_text("does not answer")
+        daemon.write_config(config)
+        daemon.start()
+        expect(page.locator("#banner")).to_be_empty()
+        expect(page.locator(".badge")).to_have_text("Live")
+        button(page, "Sign out").click()
+        expect(page.get_by_label("Token")).to_be_visible()
+        wait_for_no_viewers(daemon)
