@@ -10,8 +10,7 @@ import yaml
 from playwright.sync_api import expect, sync_playwright
 
 import viewing
-from cameras import camera_clip, media_server  # noqa: F401
-from daemon import DEADLINE, start_daemon  # noqa: F401
+from daemon import DEADLINE
 from viewing import STEP, query, viewers, wait_for_no_viewers
 
 HOSTILE = '<img src=x onerror=alert(1)>/é &amp; "q" #?%+ \''
@@ -43,7 +42,7 @@ MEASURE = """async (wanted) => {
     await Promise.race([late, new Promise((resolve) => {
       const measure = (_, shown) => {
         const image = isVideo ? new VideoFrame(video) : picture;
-        const [width, height] = isVideo ? [shown.width, shown.height] : [picture.width, picture.height];
+        const { width, height } = shown ?? picture;
         if (!isVideo || Math.abs(image.timestamp / 1e6 - shown.mediaTime) < 0.001) {
           const red = span(image, width, height, ([r, g]) => r - g > 100);
           const drawn = span(boxes, boxes.width, boxes.height, (pixel) => pixel[3] > 128);
@@ -253,7 +252,7 @@ def test_the_copied_yaml_loads_and_means_what_was_drawn(visit, daemon, start_dae
     (original,) = next(each["zones"] for each in original if each["name"] == HOSTILE)
     assert {key: kept[key] for key in PORCH} == {key: original[key] for key in PORCH}
     assert zone["name"] == name
-    assert sum(zone["points"], []) == pytest.approx(sum(corners, []), abs=0.005)
+    assert zone["points"] == [pytest.approx(corner, abs=0.005) for corner in corners]
     assert source["lines"][0]["classes"] == ["blob"]
     # The rectangle goes right, against the arrow, and then comes back.
     crossings = [event for event in pasted.records("event") if event["rule"] == "null"]

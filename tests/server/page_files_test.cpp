@@ -50,14 +50,14 @@ class PageEvidence : public testing::Test {
 TEST_F(PageEvidence, IsServedOnceItIsSaved) {
   const Request both{.query = {{"path", path_for("yard")}, {"path", clip}}};
   EXPECT_EQ(status_of(clip), 404);
-  EXPECT_EQ(list_saved_evidence(both, folder).body, R"({"saved":[]})");
+  EXPECT_EQ(list_saved_evidence(both, folder).body, "{\"saved\":[]}\n");
 
   root.write("disk/" + clip, "video");
   fs::create_directory_symlink("disk", folder);
   const Response reply = serve_evidence({.query = {{"path", clip}}}, folder);
   EXPECT_EQ(reply.file, folder / clip);
   EXPECT_EQ(reply.content_type, "video/mp4");
-  EXPECT_EQ(list_saved_evidence(both, folder).body, R"({"saved":[")" + clip + R"("]})");
+  EXPECT_EQ(list_saved_evidence(both, folder).body, R"({"saved":[")" + clip + "\"]}\n");
 }
 
 TEST_F(PageEvidence, NothingElseIsServed) {
