@@ -1,6 +1,8 @@
 #include "sink/output_file.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -10,7 +12,6 @@
 #include <thread>
 #include <utility>
 
-#include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/shutdown.h"
@@ -18,22 +19,7 @@
 namespace saccade::sink {
 namespace {
 
-// A blocking open of a named pipe could not be interrupted.
-int open_for_writing(const std::filesystem::path& path) {
-  std::error_code absent;
-  const bool is_pipe = std::filesystem::is_fifo(path, absent);
-  const int flags = O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | (is_pipe ? O_NONBLOCK : 0);
-  while (true) {
-    const int descriptor = open(path.c_str(), flags, 0666);
-    if (descriptor >= 0 || !is_pipe || errno != ENXIO) {
-      return descriptor;
-    }
-    if (shutting_down()) {
-      throw Error(fmt::format("{}: cannot write: nothing reads the pipe", path.string()));
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-}
+constexpr std::chrono::milliseconds poll_interval(20);
 
 // As much as a pipe with room takes without blocking, in whole lines where they fit. Standard
 // output cannot be made non-blocking instead, because other processes share that setting.
@@ -45,18 +31,22 @@ std::string_view first_piece(std::string_view lines) {
 
 }  // namespace
 
-OutputFile::OutputFile(const std::filesystem::path& path)
-    : name_(path.empty() ? "standard output" : path.string()) {
+OutputFile::OutputFile(const std::filesystem::path& path, const OutputMode& mode)
+    : name_(path.empty() ? "standard output" : path.string()), mode_(mode) {
   std::error_code folder_fault;
   if (path.has_parent_path()) {
     std::filesystem::create_directories(path.parent_path(), folder_fault);
   }
-  descriptor_ = path.empty() ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_for_writing(path);
+  descriptor_ = path.empty() ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0) : open_path(path);
   if (descriptor_ < 0) {
-    fail(system_message(folder_fault ? folder_fault.value() : errno));
+    fail(folder_fault ? folder_fault.value() : errno);
   }
   struct stat status{};
   has_reader_ = fstat(descriptor_, &status) == 0 && !S_ISREG(status.st_mode);
+  if (!path.empty() && !has_reader_) {
+    // Only so that --resume can tell that the file is in use.
+    flock(descriptor_, LOCK_EX | LOCK_NB);
+  }
 }
 
 OutputFile::~OutputFile() {
@@ -65,10 +55,11 @@ OutputFile::~OutputFile() {
   }
 }
 
-void OutputFile::write(std::string_view lines) {
+void OutputFile::write_from(std::string_view& lines) {
   std::size_t done = 0;
   while (done < lines.size()) {
-    if (has_reader_ && !wait_until_writable(descriptor_)) {
+    if (has_reader_ && !wait_for_room()) {
+      lines.remove_prefix(keep_whole_lines(lines.substr(0, done)));
       fail("its reader has stalled, and the run was interrupted");
     }
     const std::string_view rest = lines.substr(done);
@@ -78,30 +69,81 @@ void OutputFile::write(std::string_view lines) {
     if (written >= 0) {
       done += written;
     } else if (code != EAGAIN && code != EINTR) {
-      drop_partial_line(lines.substr(0, done));
-      fail(system_message(code));
+      lines.remove_prefix(keep_whole_lines(lines.substr(0, done)));
+      fail(code);
     }
   }
+  lines.remove_prefix(done);
 }
 
 void OutputFile::close() {
   if (::close(std::exchange(descriptor_, -1)) != 0 && errno != EINTR) {
-    fail(system_message(errno));
+    fail(errno);
   }
 }
 
-void OutputFile::drop_partial_line(std::string_view written) const {
-  const auto partial = static_cast<off_t>(written.size() - (written.rfind('\n') + 1));
+std::uint64_t OutputFile::size() const {
   struct stat status{};
-  const bool ends_with_ours = fstat(descriptor_, &status) == 0 && S_ISREG(status.st_mode) &&
-                              lseek(descriptor_, 0, SEEK_CUR) == status.st_size;
-  if (partial > 0 && ends_with_ours && ftruncate(descriptor_, status.st_size - partial) != 0) {
+  return !has_reader_ && fstat(descriptor_, &status) == 0 ? status.st_size : 0;
+}
+
+bool OutputFile::is_at(const std::filesystem::path& path) const {
+  struct stat ours{};
+  struct stat there{};
+  return fstat(descriptor_, &ours) == 0 && stat(path.c_str(), &there) == 0 &&
+         ours.st_dev == there.st_dev && ours.st_ino == there.st_ino;
+}
+
+// A blocking open of a named pipe could not be interrupted.
+int OutputFile::open_path(const std::filesystem::path& path) const {
+  std::error_code absent;
+  const bool is_pipe = std::filesystem::is_fifo(path, absent);
+  const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (mode_.append ? O_APPEND : O_TRUNC) |
+                    (is_pipe ? O_NONBLOCK : 0);
+  while (true) {
+    const int descriptor = open(path.c_str(), flags, 0666);
+    if (descriptor >= 0 || !is_pipe || errno != ENXIO) {
+      return descriptor;
+    }
+    if (mode_.abandoned != nullptr ? mode_.abandoned->load() : shutting_down()) {
+      fail("nothing reads the pipe");
+    }
+    std::this_thread::sleep_for(poll_interval);
+  }
+}
+
+bool OutputFile::wait_for_room() const {
+  if (mode_.abandoned == nullptr) {
+    return wait_until_writable(descriptor_);
+  }
+  while (!*mode_.abandoned) {
+    pollfd request{descriptor_, POLLOUT, 0};
+    if (poll(&request, 1, poll_interval.count()) > 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// Takes a part of a line off the end of the file, and returns the length of the rest.
+std::size_t OutputFile::keep_whole_lines(std::string_view written) const {
+  const std::size_t last_end = written.rfind(mode_.line_end);
+  const std::size_t whole = last_end == written.npos ? 0 : last_end + mode_.line_end.size();
+  const auto partial = static_cast<off_t>(written.size() - whole);
+  const auto end = static_cast<off_t>(size());
+  if (partial > 0 && !has_reader_ && lseek(descriptor_, 0, SEEK_CUR) == end &&
+      (ftruncate(descriptor_, end - partial) != 0 || lseek(descriptor_, 0, SEEK_END) < 0)) {
     log::warning("{}: its last line is incomplete", name_);
   }
+  return whole;
 }
 
-void OutputFile::fail(std::string_view cause) const {
-  throw Error(fmt::format("{}: cannot write: {}", name_, cause));
+void OutputFile::fail(int code) const {
+  fail(system_message(code), code);
+}
+
+void OutputFile::fail(std::string_view cause, int code) const {
+  throw WriteError(fmt::format("{}: cannot write: {}", name_, cause), code);
 }
 
 }  // namespace saccade::sink

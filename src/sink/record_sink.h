@@ -1,31 +1,40 @@
 #pragma once
 
+#include <atomic>
 #include <filesystem>
+#include <optional>
 #include <string>
 
-#include "sink/output_file.h"
-#include "sink/records.h"
-#include "sink/sink.h"
+#include "sink/formatting_sink.h"
+#include "sink/progress_file.h"
+#include "sink/record_file.h"
 
 namespace saccade::sink {
 
-// JSON Lines, to a file or standard output.
-class RecordSink : public Sink {
+// A file or standard output, for a run of files: it waits for a slow reader, and a fault ends it.
+class RecordSink : public FormattingSink {
  public:
-  // Writes the `run` record. An empty path is standard output.
-  RecordSink(const std::filesystem::path& path, RunInfo run);
+  // Every record as JSON Lines. An empty path is standard output.
+  RecordSink(const std::filesystem::path& path, const RunInfo& run);
+
+  RecordSink(const SinkOptions& options, const RunInfo& run, bool resume);
 
   void write(const FrameResult& result) override;
-  void change(const SourceChange& change) override;
-  void change_model(const Model& model) override;
   void end(const SourceEnd& end) override;
   void flush() override;
   void close() override;
+  std::optional<SinkStatus> status() const override;
 
  private:
-  OutputFile file_;
-  RecordFormat format_;
+  void take(const Record& record, const Hold& hold) override;
+  void open_progress_file(const SinkOptions& options, const RunInfo& run, bool resume);
+
+  std::string name_;
+  RecordFile file_;
+  std::optional<ProgressFile> progress_;
   std::string pending_;
+  std::int64_t pending_count_ = 0;
+  std::atomic<std::int64_t> delivered_ = 0;
 };
 
 }  // namespace saccade::sink

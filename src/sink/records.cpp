@@ -103,6 +103,16 @@ std::string make_run_id() {
                      0x8000U | word() >> 2, word(), random());
 }
 
+void append_exact_name(std::string& out, std::string_view name) {
+  if (valid_utf8(name) != name) {
+    std::string digits;
+    for (const char byte : name) {
+      digits += fmt::format("{:02x}", static_cast<unsigned char>(byte));
+    }
+    append_text_member(out, "source_hex", digits);
+  }
+}
+
 RecordFormat::RecordFormat(RunInfo run) : run_(std::move(run)) {}
 
 void RecordFormat::append_run(std::string& out) const {
@@ -144,6 +154,7 @@ void RecordFormat::append_change(std::string& out, const SourceChange& change) {
 void RecordFormat::append_end(std::string& out, const SourceEnd& end) {
   append_state(out, *end.source, end.state);
   append_count(out, "frames", end.frames);
+  append_exact_name(out, end.source->name);
   append_unless_empty(out, "cause", end.cause);
   append_time_member(out, end.time);
   if (end.counts) {

@@ -24,6 +24,9 @@ struct RunInfo {
 // A random UUID.
 std::string make_run_id();
 
+// Adds the member `source_hex` for a name that is not UTF-8, which `source` cannot give exactly.
+void append_exact_name(std::string& out, std::string_view name);
+
 // Appends the records of docs/output.md, each as one line. Safe on any thread.
 class RecordFormat {
  public:

@@ -1,0 +1,178 @@
+#include "sink/background_sink.h"
+
+#include <cerrno>
+#include <utility>
+
+#include "base/log.h"
+#include "base/shutdown.h"
+#include "sink/health.h"
+#include "sink/progress_file.h"
+#include "sink/record_file.h"
+
+namespace saccade::sink {
+
+using namespace std::chrono_literals;
+
+// All that the thread uses, which may outlive the sink.
+class BackgroundSink::Writer {
+ public:
+  Writer(const SinkOptions& options, const std::string& opening, std::size_t backlog_bytes)
+      : name(sink_name(options)),
+        backlog(backlog_bytes),
+        trouble(name),
+        drops(name),
+        can_reopen_(!options.path.empty()),
+        file_(options, RecordFile::Start::append, opening, &abandoned) {
+    open_now(options.path);
+    remove_progress_file(options.path);
+  }
+
+  void work() {
+    write("");
+    while (!backlog.finished()) {
+      write_records(backlog.take(1s));
+      backlog.settle();
+      backlog.release_holds();
+    }
+    file_.close();
+  }
+
+  const std::string name;
+  Backlog backlog;
+  Trouble trouble;
+  Drops drops;
+  std::atomic<std::int64_t> delivered = 0;
+  std::atomic<bool> abandoned = false;
+
+ private:
+  // So that a wrong path is an error. A pipe's reader, or room on the disk, may come later.
+  void open_now(const std::filesystem::path& path) {
+    std::error_code absent;
+    try {
+      if (!std::filesystem::is_fifo(path, absent)) {
+        file_.open();
+      }
+    } catch (const WriteError& error) {
+      if (error.code() != ENOSPC && error.code() != EDQUOT) {
+        throw;
+      }
+    }
+  }
+
+  void write_records(const std::vector<QueuedRecord>& records) {
+    std::string lines;
+    std::int64_t count = 0;
+    for (const QueuedRecord& record : records) {
+      if (record.type == RecordType::run) {
+        write(std::exchange(lines, {}));
+        file_.set_opening(record.text);
+      } else {
+        lines += record.text;
+        count += record.count;
+      }
+    }
+    if (!lines.empty()) {
+      write(lines);
+    }
+    delivered += abandoned ? 0 : count;
+  }
+
+  void write(std::string_view lines) {
+    while (!abandoned && !try_writing(lines)) {
+      for (int step = 0; step < 10 && !abandoned; ++step) {
+        std::this_thread::sleep_for(20ms);
+      }
+    }
+  }
+
+  bool try_writing(std::string_view& lines) {
+    try {
+      file_.write_from(lines);
+      trouble.clear();
+      return true;
+    } catch (const Error& error) {
+      if (abandoned) {
+        return false;
+      }
+      const auto* fault = dynamic_cast<const WriteError*>(&error);
+      const int code = fault != nullptr ? fault->code() : 0;
+      if (!can_reopen_ && code != ENOSPC && code != EDQUOT && code != EFBIG) {
+        backlog.abandon();
+        throw;
+      }
+      trouble.report(error.what());
+      return false;
+    }
+  }
+
+  bool can_reopen_;
+  RecordFile file_;
+};
+
+BackgroundSink::BackgroundSink(const SinkOptions& options, const RunInfo& run,
+                               std::size_t backlog_bytes)
+    : FormattingSink(options, run),
+      writer_(std::make_shared<Writer>(options, opening(), backlog_bytes)),
+      worker_([writer = writer_] { writer->work(); }) {}
+
+BackgroundSink::~BackgroundSink() {
+  writer_->abandoned = true;
+  writer_->backlog.abandon();
+  wait_for(50ms, [this] { return worker_.ended(); });
+}
+
+void BackgroundSink::change_model(const Model& model) {
+  FormattingSink::change_model(model);
+  take({RecordType::run, nullptr, opening(), 0}, nullptr);
+}
+
+void BackgroundSink::flush() {
+  worker_.rethrow();
+  writer_->drops.report();
+}
+
+void BackgroundSink::close() {
+  writer_->backlog.close();
+  wait_while_it_writes();
+  worker_.rethrow();
+  writer_->abandoned = true;
+  const Backlog::Size left = writer_->backlog.abandon();
+  writer_->drops.add(left.records, "it was closed before it could take them");
+  writer_->drops.report(true);
+  if (left.of_files > 0) {
+    throw Error(fmt::format("{}: {} of files could not be written", writer_->name,
+                            count_records(left.of_files)));
+  }
+}
+
+std::optional<SinkStatus> BackgroundSink::status() const {
+  return SinkStatus{.name = writer_->name,
+                    .healthy = !writer_->trouble.active() && !writer_->backlog.crowded(),
+                    .delivered = writer_->delivered,
+                    .dropped = writer_->drops.total(),
+                    .waiting = writer_->backlog.size().records};
+}
+
+void BackgroundSink::take(const Record& record, const Hold& hold) {
+  worker_.rethrow();
+  if (!writer_->backlog.put(record, hold)) {
+    writer_->drops.add(record.count, "it does not keep up with the cameras");
+  }
+}
+
+// Cameras may be waiting for a reload, so only results of files are worth more than a moment.
+void BackgroundSink::wait_while_it_writes() {
+  const auto no_reason_to_wait = [this] {
+    return worker_.ended() || shutting_down() || writer_->backlog.size().of_files == 0;
+  };
+  for (std::int64_t before = -1; before < writer_->delivered;) {
+    before = writer_->delivered;
+    wait_for(2s, no_reason_to_wait);
+    if (no_reason_to_wait()) {
+      break;
+    }
+  }
+  wait_for(300ms, [this] { return worker_.ended(); });
+}
+
+}  // namespace saccade::sink

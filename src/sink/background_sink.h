@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "sink/backlog.h"
+#include "sink/formatting_sink.h"
+#include "sink/worker.h"
+
+namespace saccade::sink {
+
+// A file or standard output, for a daemon. It writes on a thread of its own, adds to an existing
+// file, and outlasts every fault but the closing of standard output.
+class BackgroundSink : public FormattingSink {
+ public:
+  BackgroundSink(const SinkOptions& options, const RunInfo& run,
+                 std::size_t backlog_bytes = Backlog::default_bytes);
+  ~BackgroundSink() override;
+
+  void change_model(const Model& model) override;
+  void flush() override;
+
+  // Throws if results of files were left unwritten.
+  void close() override;
+
+  std::optional<SinkStatus> status() const override;
+
+ private:
+  class Writer;
+
+  void take(const Record& record, const Hold& hold) override;
+  void wait_while_it_writes();
+
+  std::shared_ptr<Writer> writer_;
+  Worker worker_;
+};
+
+}  // namespace saccade::sink

@@ -1,0 +1,101 @@
+#include "sink/csv.h"
+
+#include <algorithm>
+#include <array>
+
+#include "sink/json.h"
+#include "sink/records.h"
+
+namespace saccade::sink {
+namespace {
+
+// Where the list separator is a semicolon, a spreadsheet starts a cell after any of these, and
+// takes no notice of our quotes.
+constexpr std::string_view cell_breaks = ";\t\r\n";
+
+// An apostrophe needs one too, so that a reader can take them all off again.
+bool needs_apostrophe(std::string_view cell) {
+  constexpr std::array<std::string_view, 12> starts{"=",  "+", "-",  "@",  "\t", "\r",
+                                                    "\n", "'", "＝", "＋", "－", "＠"};
+  cell.remove_prefix(std::min(cell.find_first_not_of(" \""), cell.size()));
+  return std::any_of(starts.begin(), starts.end(),
+                     [&](std::string_view start) { return cell.starts_with(start); });
+}
+
+std::string frame_fields(const FrameResult& result) {
+  std::string fields = csv_field(result.source->name) + ',';
+  append_integer(fields, result.frame.index);
+  fields += ',';
+  append_number(fields, result.frame.pts, pts_decimals);
+  fields += ',';
+  if (result.frame.time) {
+    append_time(fields, *result.frame.time);
+  }
+  const Picture& picture = result.frame.picture;
+  for (const int side : {picture.display_width, picture.display_height}) {
+    fields += ',';
+    append_integer(fields, side);
+  }
+  return fields + ',';
+}
+
+std::string tags_field(const Tags& tags) {
+  std::string object;
+  if (!tags.empty()) {
+    append_object(object, tags);
+  }
+  return csv_field(object);
+}
+
+void append_detection(std::string& out, const Detection& detection,
+                      const std::vector<std::string>& labels) {
+  const bool known = static_cast<std::size_t>(detection.class_id) < labels.size();
+  out += known ? csv_field(labels[detection.class_id]) : std::to_string(detection.class_id);
+  out += ',';
+  append_integer(out, detection.class_id);
+  out += ',';
+  append_number(out, detection.score, score_decimals);
+  const Box& box = detection.box;
+  for (const float edge : {box.left, box.top, box.right, box.bottom}) {
+    out += ',';
+    append_number(out, edge, box_decimals);
+  }
+}
+
+}  // namespace
+
+std::string csv_field(std::string_view text) {
+  const std::string valid = valid_utf8(text);
+  std::string field;
+  bool starts_cell = true;
+  for (std::string_view rest = valid; !rest.empty(); rest.remove_prefix(1)) {
+    if (starts_cell && needs_apostrophe(rest)) {
+      field += '\'';
+    }
+    field.append(rest[0] == '"' ? 2 : 1, rest[0]);
+    starts_cell = cell_breaks.find(rest[0]) != cell_breaks.npos;
+  }
+  return field.find_first_of(",\";\t\r\n") == field.npos ? field : '"' + field + '"';
+}
+
+void append_rows(std::string& out, const FrameResult& result,
+                 const std::vector<std::string>& labels) {
+  if (result.detections.empty()) {
+    return;
+  }
+  const std::string frame = frame_fields(result);
+  const std::string tags = tags_field(result.source->tags);
+  for (std::size_t index = 0; index < result.detections.size(); ++index) {
+    out += frame;
+    append_detection(out, result.detections[index], labels);
+    out += ',';
+    if (index < result.tracks.size() && result.tracks[index] != 0) {
+      append_integer(out, result.tracks[index]);
+    }
+    out += ',';
+    out += tags;
+    out += csv_line_end;
+  }
+}
+
+}  // namespace saccade::sink

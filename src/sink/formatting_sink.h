@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "sink/options.h"
+#include "sink/records.h"
+#include "sink/sink.h"
+
+namespace saccade::sink {
+
+enum class RecordType { run, frame, event, source, model };
+
+std::string_view to_string(RecordType type);
+
+struct Record {
+  RecordType type = RecordType::frame;
+  const Source* source = nullptr;  // Null for `run` and `model`.
+  std::string_view text;           // With its line end.
+  std::int64_t count = 1;          // In CSV, a frame is a row for each detection.
+};
+
+// Turns results into the records that a sink takes, in its format, and formats no others.
+class FormattingSink : public Sink {
+ public:
+  void write(const FrameResult& result) override;
+  void change(const SourceChange& change) override;
+  void end(const SourceEnd& end) override;
+  void change_model(const Model& model) override;
+
+ protected:
+  FormattingSink(const SinkOptions& options, const RunInfo& run);
+
+  // The hold is null unless the record is of a source that can wait.
+  virtual void take(const Record& record, const Hold& hold) = 0;
+
+  // What an output starts with: the `run` record with today's model, the CSV header, or nothing.
+  const std::string& opening() const { return opening_; }
+
+ private:
+  void describe_run();
+  void pass_on(RecordType type, const Source* source, const Hold& hold, std::int64_t count = 1);
+  void pass_events_on(const Source& source, const std::vector<track::Event>& events,
+                      const Hold& hold);
+
+  bool csv_;
+  RecordTypes types_;
+  RecordFormat format_;
+  RunInfo run_;
+  std::string opening_;
+  std::string text_;
+};
+
+}  // namespace saccade::sink

@@ -1,0 +1,293 @@
+#include <fmt/core.h>
+#include <librdkafka/rdkafka.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+#include <vector>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "sink/remote/transport.h"
+
+namespace saccade::sink {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Code = rd_kafka_resp_err_t;
+using ErrorText = std::array<char, 512>;
+
+constexpr int poll_milliseconds = 20;
+constexpr int probe_milliseconds = 200;
+constexpr std::size_t messages_in_flight = 1000;
+
+template <auto Release>
+struct Releaser {
+  void operator()(auto* handle) const { Release(handle); }
+};
+
+void destroy_producer(rd_kafka_t* producer) {
+  rd_kafka_purge(
+      producer, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+  rd_kafka_destroy(producer);
+}
+
+using Configuration = std::unique_ptr<rd_kafka_conf_t, Releaser<rd_kafka_conf_destroy>>;
+using Producer = std::unique_ptr<rd_kafka_t, Releaser<destroy_producer>>;
+
+void set(const Configuration& configuration, const std::string& name, const std::string& value) {
+  ErrorText fault{};
+  const rd_kafka_conf_res_t result = rd_kafka_conf_set(configuration.get(), name.c_str(),
+                                                       value.c_str(), fault.data(), fault.size());
+  if (result == RD_KAFKA_CONF_UNKNOWN) {
+    throw Error("librdkafka has no such property");
+  }
+  if (result != RD_KAFKA_CONF_OK) {
+    throw Error(is_secret_kafka_property(name) ? "librdkafka does not accept it"
+                                               : redact(fault.data()));
+  }
+}
+
+bool is_idempotent(const Configuration& configuration) {
+  std::array<char, 8> value{};
+  std::size_t size = value.size();
+  rd_kafka_conf_get(configuration.get(), "enable.idempotence", value.data(), &size);
+  return std::string_view(value.data()) == "true";
+}
+
+void log_line(const rd_kafka_t* /*producer*/, int /*level*/, const char* /*area*/,
+              const char* line) {
+  try {
+    if (log::enabled(log::Level::debug)) {
+      log::debug("librdkafka: {}", redact(line));
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): there is nowhere to say it.
+  }
+}
+
+// librdkafka retries for ever and in order. The partitioner is the one that Java's clients use.
+Configuration configure(const Settings& properties) {
+  Configuration configuration(rd_kafka_conf_new());
+  const Settings defaults{{"client.id", "saccade"},
+                          {"enable.idempotence", "true"},
+                          {"message.timeout.ms", "0"},
+                          {"partitioner", "murmur2_random"},
+                          {"socket.keepalive.enable", "true"},
+                          {"socket.nagle.disable", "true"},
+                          {"log.connection.close", "false"},
+                          {"reconnect.backoff.max.ms", "5000"}};
+  for (const Settings* settings : {&defaults, &properties}) {
+    for (const auto& [name, value] : *settings) {
+      set(configuration, name, value);
+    }
+  }
+  // Either keeps a message from overtaking one that failed.
+  if (is_idempotent(configuration)) {
+    set(configuration, "enable.gapless.guarantee", "true");
+  } else {
+    set(configuration, "max.in.flight.requests.per.connection", "1");
+  }
+  rd_kafka_conf_set_log_cb(configuration.get(), log_line);
+  return configuration;
+}
+
+Producer make_producer(Configuration configuration) {
+  ErrorText fault{};
+  Producer producer(
+      rd_kafka_new(RD_KAFKA_PRODUCER, configuration.get(), fault.data(), fault.size()));
+  if (!producer) {
+    throw Error(redact(fault.data()));
+  }
+  [[maybe_unused]] const rd_kafka_conf_t* now_the_producers = configuration.release();
+  return producer;
+}
+
+bool blames_the_record(Code code) {
+  return code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR_INVALID_RECORD ||
+         code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE;
+}
+
+class Kafka : public Transport {
+ public:
+  explicit Kafka(RemoteOptions options) : options_(std::move(options)) {}
+
+  std::size_t window() const override { return messages_in_flight; }
+
+  void send(std::span<const Message> messages, Receipts& receipts) override {
+    connect();
+    outcomes_.assign(messages.size(), std::nullopt);
+    const Code refusal = produce(messages);
+    wait_for_outcomes(receipts);
+    if (refusal != RD_KAFKA_RESP_ERR_NO_ERROR) {
+      fail(refusal);
+    }
+  }
+
+  bool keep_alive(Receipts& receipts) override {
+    connect();
+    rd_kafka_poll(producer_.get(), 0);
+    if (down_ && Clock::now() >= next_probe_) {
+      next_probe_ = Clock::now() + std::chrono::seconds(2);
+      down_ = !answers();
+    }
+    if (down_) {
+      receipts.complain(complaint());
+    }
+    return !down_;
+  }
+
+ private:
+  void connect() {
+    if (producer_) {
+      return;
+    }
+    Configuration configuration = configure(options_.properties);
+    set(configuration, "bootstrap.servers", options_.brokers);
+    rd_kafka_conf_set_opaque(configuration.get(), this);
+    rd_kafka_conf_set_dr_msg_cb(
+        configuration.get(), [](rd_kafka_t*, const rd_kafka_message_t* message, void*) {
+          *static_cast<std::optional<Code>*>(message->_private) = message->err;
+        });
+    rd_kafka_conf_set_error_cb(configuration.get(),
+                               [](rd_kafka_t*, int code, const char* reason, void* self) {
+                                 static_cast<Kafka*>(self)->note_error(code, reason);
+                               });
+    producer_ = make_producer(std::move(configuration));
+  }
+
+  // That all brokers are down says less than the error before it.
+  void note_error(int code, std::string_view reason) {
+    down_ |= code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
+    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || last_error_[0] == '\0') {
+      last_error_ = {};
+      reason.substr(0, reason.find(" (after ")).copy(last_error_.data(), last_error_.size() - 1);
+    }
+  }
+
+  std::string complaint() const {
+    return last_error_[0] != '\0'
+               ? redact(last_error_.data())
+               : fmt::format("nothing has been confirmed for {} s; does the topic exist?",
+                             options_.timeout);
+  }
+
+  bool answers() const {
+    const rd_kafka_metadata_t* metadata = nullptr;
+    if (rd_kafka_metadata(producer_.get(), 0, nullptr, &metadata, probe_milliseconds) !=
+        RD_KAFKA_RESP_ERR_NO_ERROR) {
+      return false;
+    }
+    rd_kafka_metadata_destroy(metadata);
+    return true;
+  }
+
+  // Stops at the first message that librdkafka does not take, and returns why.
+  Code produce(std::span<const Message> messages) {
+    for (std::size_t index = 0; index < messages.size(); ++index) {
+      const Message& message = messages[index];
+      const std::string& key = message.source.empty() ? message.type : message.source;
+      const Code code = rd_kafka_producev(
+          producer_.get(), RD_KAFKA_VTYPE_TOPIC, options_.topic.c_str(), RD_KAFKA_VTYPE_MSGFLAGS,
+          RD_KAFKA_MSG_F_COPY, RD_KAFKA_VTYPE_KEY, key.data(), key.size(), RD_KAFKA_VTYPE_VALUE,
+          message.json.data(), message.json.size(), RD_KAFKA_VTYPE_OPAQUE, &outcomes_[index],
+          RD_KAFKA_VTYPE_END);
+      if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+        outcomes_.resize(index);
+        return code;
+      }
+    }
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+
+  void wait_for_outcomes(Receipts& receipts) {
+    auto next = outcomes_.begin();
+    auto progress_at = Clock::now();
+    while (next != outcomes_.end() && !receipts.stopping()) {
+      rd_kafka_poll(producer_.get(), poll_milliseconds);
+      const auto open = std::find_if(next, outcomes_.end(), [](const std::optional<Code>& code) {
+        return code != RD_KAFKA_RESP_ERR_NO_ERROR;
+      });
+      if (open != next) {
+        receipts.confirm(open - std::exchange(next, open));
+        progress_at = Clock::now();
+        down_ = false;
+        last_error_ = {};
+      }
+      if (next != outcomes_.end() && next->has_value()) {
+        fail(first_cause(next));
+      }
+      if (down_ || Clock::now() - progress_at > std::chrono::duration<double>(options_.timeout)) {
+        receipts.complain(complaint());
+      }
+    }
+  }
+
+  // One message's failure makes the producer give up on the others.
+  Code first_cause(std::vector<std::optional<Code>>::iterator first) {
+    const auto blamed = std::find_if(first, outcomes_.end(), [](const std::optional<Code>& code) {
+      return code && blames_the_record(*code);
+    });
+    return blamed != outcomes_.end() ? **blamed : **first;
+  }
+
+  // The next attempt gets a new producer, with nothing of this one's in flight.
+  [[noreturn]] void fail(Code code) {
+    producer_.reset();
+    if (blames_the_record(code)) {
+      throw Refusal(rd_kafka_err2str(code));
+    }
+    throw Error(rd_kafka_err2str(code));
+  }
+
+  RemoteOptions options_;
+  std::vector<std::optional<Code>> outcomes_;  // The producer points into it.
+  ErrorText last_error_{};
+  bool down_ = false;
+  Clock::time_point next_probe_;
+  Producer producer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> make_kafka_transport(const RemoteOptions& options) {
+  return std::make_unique<Kafka>(options);
+}
+
+std::optional<std::string> kafka_property_problem(const std::string& name,
+                                                  const std::string& value) {
+  const auto is = [&](std::string_view property) {
+    return name == property || name == fmt::format("topic.{}", property);
+  };
+  if (is("bootstrap.servers") || is("metadata.broker.list")) {
+    return "give the brokers as `brokers`";
+  }
+  if (is("transactional.id") || is("delivery.report.only.error") || is("enabled_events") ||
+      ((is("acks") || is("request.required.acks")) && trim(value) == "0")) {
+    return "with this, records could not be confirmed";
+  }
+  try {
+    set(Configuration(rd_kafka_conf_new()), name, value);
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
+// A producer that has no brokers connects to none.
+std::optional<std::string> kafka_properties_problem(const Settings& properties) {
+  try {
+    make_producer(configure(properties));
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return std::nullopt;
+}
+
+bool is_secret_kafka_property(const std::string& name) {
+  constexpr std::array<std::string_view, 5> words{"password", "secret", "key.pem", "jaas",
+                                                  "oauthbearer.config"};
+  return std::any_of(words.begin(), words.end(),
+                     [&](std::string_view word) { return name.find(word) != name.npos; });
+}
+
+}  // namespace saccade::sink

@@ -1,0 +1,339 @@
+#include <fmt/core.h>
+#include <mosquitto.h>
+#include <mqtt_protocol.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <deque>
+#include <functional>
+#include <utility>
+
+#include "base/files.h"
+#include "base/sha256.h"
+#include "sink/remote/address.h"
+#include "sink/remote/transport.h"
+
+namespace saccade::sink {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int at_least_once = 1;
+constexpr int keep_alive_seconds = 30;
+constexpr int poll_milliseconds = 20;
+constexpr int first_failure_code = 0x80;
+constexpr std::size_t messages_in_flight = 100;
+
+// The broker may know only MQTT 3.1.1.
+class NoVersionFive : public Error {
+ public:
+  using Error::Error;
+};
+
+struct ClientDeleter {
+  void operator()(mosquitto* client) const { mosquitto_destroy(client); }
+};
+
+// The same after a restart, so that the broker ends the old connection and publishes its will
+// before the new one says `online`. 23 letters and digits are what every broker must take.
+std::string make_client_id(const std::filesystem::path& spool) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  std::error_code ignored;
+  return fmt::format("saccade{:.16}",
+                     sha256(host.data() + std::filesystem::absolute(spool, ignored).string()));
+}
+
+const char* or_null(const std::string& text) {
+  return text.empty() ? nullptr : text.c_str();
+}
+
+// One connection, from the broker's acceptance to its first fault. The spool does the retrying,
+// since libmosquitto's own queue is lost with the process.
+class Session {
+ public:
+  Session(const RemoteOptions& options, int protocol, const Receipts& receipts)
+      : options_(options),
+        protocol_(protocol),
+        client_(mosquitto_new(options.client_id.c_str(), true, this)) {
+    if (!client_) {
+      throw Error("cannot make a client: " + system_message(errno));
+    }
+    const Address address = parse_address(options.url.reveal()).value();
+    const bool secure = address.scheme == "mqtts";
+    configure(address);
+    if (secure) {
+      configure_tls();
+    }
+    // The asynchronous call would try only the first of a name's addresses.
+    const int port = address.port != 0 ? address.port : secure ? 8883 : 1883;
+    check(mosquitto_connect(client_.get(), address.host.c_str(), port, keep_alive_seconds),
+          "cannot connect");
+    wait_for_acceptance(receipts);
+  }
+
+  // In MQTT 3.1.1 the way to have the will published is to hang up without a word.
+  ~Session() {
+    if (protocol_ == MQTT_PROTOCOL_V5 && verdict_ == 0) {
+      mosquitto_disconnect_v5(client_.get(), MQTT_RC_DISCONNECT_WITH_WILL_MSG, nullptr);
+    }
+  }
+
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  void announce() { publish(options_.status_topic, "online", true); }
+
+  void send(std::span<const Message> messages, Receipts& receipts) {
+    std::optional<std::string> refusal;
+    try {
+      for (const Message& message : messages) {
+        unconfirmed_.push_back({publish(topic_of(message), message.json, false)});
+      }
+    } catch (const Refusal& error) {
+      refusal = error.what();
+    }
+    while (!unconfirmed_.empty() && !receipts.stopping()) {
+      wait([this] { return unconfirmed_.front().reason.has_value(); }, receipts);
+      confirm_answered(receipts);
+    }
+    if (refusal) {
+      throw Refusal(*refusal);
+    }
+  }
+
+  // mosquitto_loop() uses select(), which fails on the high descriptors of a busy daemon.
+  void poll(int milliseconds) {
+    mosquitto* client = client_.get();
+    const short events = mosquitto_want_write(client) ? POLLIN | POLLOUT : POLLIN;
+    pollfd request{mosquitto_socket(client), events, 0};
+    ::poll(&request, 1, milliseconds);
+    const std::string_view action = verdict_ ? "the connection ended" : "cannot connect";
+    check(mosquitto_loop_read(client, 1), action);
+    check(mosquitto_loop_write(client, 1), action);
+    check(mosquitto_loop_misc(client), action);
+  }
+
+ private:
+  struct Publication {
+    int id = 0;
+    std::optional<int> reason;
+  };
+
+  void configure(const Address& address) {
+    mosquitto* client = client_.get();
+    mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION, protocol_);
+    mosquitto_int_option(client, MOSQ_OPT_SEND_MAXIMUM, messages_in_flight);
+    mosquitto_int_option(client, MOSQ_OPT_TCP_NODELAY, 1);
+    const std::string& username = options_.username.empty() ? address.username : options_.username;
+    const std::string& password =
+        options_.password.empty() ? address.password : options_.password.reveal();
+    check(mosquitto_username_pw_set(client, or_null(username), or_null(password)),
+          "cannot use the username");
+    constexpr std::string_view will = "offline";
+    check(mosquitto_will_set(client, options_.status_topic.c_str(), will.size(), will.data(),
+                             at_least_once, true),
+          "cannot use the status topic");
+    mosquitto_connect_callback_set(client, [](mosquitto*, void* self, int verdict) {
+      static_cast<Session*>(self)->verdict_ = verdict;
+    });
+    mosquitto_publish_v5_callback_set(
+        client, [](mosquitto*, void* self, int id, int reason, const mosquitto_property*) {
+          static_cast<Session*>(self)->note_answer(id, reason);
+        });
+    mosquitto_log_callback_set(client, [](mosquitto*, void* self, int level, const char* line) {
+      auto& detail = static_cast<Session*>(self)->detail_;
+      if (level == MOSQ_LOG_ERR && detail[0] == '\0') {
+        std::string_view(line).copy(detail.data(), detail.size() - 1);
+      }
+    });
+  }
+
+  void configure_tls() {
+    const TlsFiles& tls = options_.tls;
+    if (tls.authority.empty()) {
+      mosquitto_int_option(client_.get(), MOSQ_OPT_TLS_USE_OS_CERTS, 1);
+    }
+    if (tls != TlsFiles{}) {
+      // libmosquitto takes a client's certificate only together with some authority.
+      const char* folder = tls.authority.empty() ? "/etc/ssl/certs" : nullptr;
+      const auto no_password = [](char*, int, int, void*) { return 0; };
+      check(mosquitto_tls_set(client_.get(), or_null(tls.authority.native()), folder,
+                              or_null(tls.certificate.native()), or_null(tls.key.native()),
+                              no_password),
+            "cannot read ca_file, cert_file or key_file");
+    }
+  }
+
+  void wait_for_acceptance(const Receipts& receipts) {
+    const bool is_five = protocol_ == MQTT_PROTOCOL_V5;
+    try {
+      wait([this] { return verdict_.has_value(); }, receipts);
+    } catch (const Error& error) {
+      if (is_five && (verdict_ ? verdict_ == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION : hung_up_)) {
+        throw NoVersionFive(error.what());
+      }
+      if (!verdict_) {
+        throw;
+      }
+    }
+    if (verdict_ != 0) {
+      const auto describe = is_five ? mosquitto_reason_string : mosquitto_connack_string;
+      throw Error(fmt::format("the broker refused the connection: {}",
+                              verdict_ ? describe(*verdict_) : "no answer"));
+    }
+  }
+
+  std::string topic_of(const Message& message) const {
+    const std::string topic = options_.topic + "/" + message.type;
+    return message.source.empty() ? topic : topic + "/" + percent_encode(message.source, "+#/$");
+  }
+
+  int publish(const std::string& topic, std::string_view payload, bool retain) {
+    int id = 0;
+    const int code =
+        mosquitto_publish(client_.get(), &id, topic.c_str(), static_cast<int>(payload.size()),
+                          payload.data(), at_least_once, retain);
+    if (code == MOSQ_ERR_OVERSIZE_PACKET || code == MOSQ_ERR_PAYLOAD_SIZE ||
+        code == MOSQ_ERR_INVAL) {
+      throw Refusal("it is too large for the broker");
+    }
+    check(code, "cannot publish");
+    return id;
+  }
+
+  void note_answer(int id, int reason) {
+    for (Publication& publication : unconfirmed_) {
+      if (publication.id == id) {
+        publication.reason = reason;
+        return;
+      }
+    }
+  }
+
+  void confirm_answered(Receipts& receipts) {
+    std::size_t count = 0;
+    while (!unconfirmed_.empty() &&
+           unconfirmed_.front().reason.value_or(first_failure_code) < first_failure_code) {
+      unconfirmed_.pop_front();
+      ++count;
+    }
+    receipts.confirm(count);
+    if (unconfirmed_.empty() || !unconfirmed_.front().reason) {
+      return;
+    }
+    const int reason = *unconfirmed_.front().reason;
+    const std::string answer =
+        fmt::format("the broker answered: {}", mosquitto_reason_string(reason));
+    if (reason == MQTT_RC_TOPIC_NAME_INVALID || reason == MQTT_RC_PACKET_TOO_LARGE ||
+        reason == MQTT_RC_PAYLOAD_FORMAT_INVALID) {
+      throw Refusal(answer);
+    }
+    throw Error(answer);
+  }
+
+  void wait(const std::function<bool()>& answered, const Receipts& receipts) {
+    const auto start = Clock::now();
+    while (!answered() && !receipts.stopping()) {
+      if (Clock::now() - start > std::chrono::duration<double>(options_.timeout)) {
+        throw Error(fmt::format("the broker has not answered for {} s", options_.timeout));
+      }
+      poll(poll_milliseconds);
+    }
+  }
+
+  void check(int code, std::string_view action) {
+    if (code == MOSQ_ERR_SUCCESS) {
+      return;
+    }
+    const std::string cause =
+        code == MOSQ_ERR_ERRNO ? system_message(errno) : mosquitto_strerror(code);
+    hung_up_ = code == MOSQ_ERR_CONN_LOST || code == MOSQ_ERR_PROTOCOL;
+    throw Error(fmt::format("{}: {}", action, detail_[0] != '\0' ? redact(detail_.data()) : cause));
+  }
+
+  const RemoteOptions& options_;
+  int protocol_;
+  std::optional<int> verdict_;
+  bool hung_up_ = false;
+  std::array<char, 256> detail_{};  // The first error that libmosquitto logged.
+  std::deque<Publication> unconfirmed_;
+  std::unique_ptr<mosquitto, ClientDeleter> client_;
+};
+
+class Mqtt : public Transport {
+ public:
+  explicit Mqtt(RemoteOptions options) : options_(std::move(options)) {}
+
+  std::size_t window() const override { return messages_in_flight; }
+
+  void send(std::span<const Message> messages, Receipts& receipts) override {
+    with_session(receipts, [&] { session_->send(messages, receipts); });
+  }
+
+  bool keep_alive(Receipts& receipts) override {
+    with_session(receipts, [this] { session_->poll(0); });
+    return true;
+  }
+
+ private:
+  void with_session(const Receipts& receipts, const std::function<void()>& call) {
+    try {
+      if (!session_) {
+        connect(receipts);
+      }
+      call();
+    } catch (const Error&) {
+      session_.reset();
+      throw;
+    }
+  }
+
+  // Version 5 comes first, because in 3.1.1 a broker confirms even what it refuses to publish.
+  void connect(const Receipts& receipts) {
+    try {
+      session_.emplace(options_, MQTT_PROTOCOL_V5, receipts);
+    } catch (const NoVersionFive&) {
+      session_.emplace(options_, MQTT_PROTOCOL_V311, receipts);
+    }
+    try {
+      session_->announce();
+    } catch (const Refusal&) {
+      throw Error("the status topic is too long for the broker");
+    }
+  }
+
+  RemoteOptions options_;
+  std::optional<Session> session_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> make_mqtt_transport(const RemoteOptions& options,
+                                               const std::filesystem::path& spool) {
+  [[maybe_unused]] static const int started = mosquitto_lib_init();
+  RemoteOptions complete = options;
+  if (complete.client_id.empty()) {
+    complete.client_id = make_client_id(spool);
+  }
+  if (complete.status_topic.empty()) {
+    complete.status_topic = options.topic + "/status";
+  }
+  return std::make_unique<Mqtt>(std::move(complete));
+}
+
+std::optional<std::string> mqtt_topic_problem(const std::string& topic) {
+  constexpr std::size_t longest = 1024;
+  if (topic.find_first_of("+#") != topic.npos || topic.starts_with('$')) {
+    return "a topic to publish to cannot hold + or #, or start with $";
+  }
+  if (topic.size() > longest ||
+      mosquitto_validate_utf8(topic.c_str(), static_cast<int>(topic.size())) != MOSQ_ERR_SUCCESS) {
+    return "expected up to 1024 bytes of UTF-8 with no control characters";
+  }
+  return std::nullopt;
+}
+
+}  // namespace saccade::sink

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+
+#include "sink/factory.h"
+#include "sink/formatting_sink.h"
+#include "sink/remote/transport.h"
+#include "sink/worker.h"
+
+namespace saccade::sink {
+
+class Drops;
+class Sender;
+class Spooler;
+
+// A broker or a webhook. Records pass through a backlog in memory to one thread that appends them
+// to a spool, and from there to another that sends them. So neither the disk nor the network can
+// hold up the delivery thread, and the network cannot keep a record from the disk.
+class RemoteSink : public FormattingSink {
+ public:
+  RemoteSink(const SinkOptions& options, const SinkContext& context,
+             const std::filesystem::path& spool, std::unique_ptr<Transport> transport);
+  ~RemoteSink() override;
+
+  void end(const SourceEnd& end) override;
+  void flush() override;
+
+  // A run of files waits as long as records are being confirmed, and throws if any were not.
+  void close() override;
+
+  std::optional<SinkStatus> status() const override;
+
+ private:
+  void take(const Record& record, const Hold& hold) override;
+  void wait_for_delivery() const;
+  bool all_delivered() const;
+  void stop();
+  void report_leftovers() const;
+
+  const std::string name_;
+  const std::filesystem::path folder_;
+  const bool daemon_;
+  const std::chrono::duration<double> patience_;
+  const std::shared_ptr<Drops> drops_;
+  const std::shared_ptr<Spooler> spooler_;
+  const std::shared_ptr<Sender> sender_;
+  Worker spooling_;
+  Worker sending_;
+  bool stopped_ = false;
+};
+
+}  // namespace saccade::sink

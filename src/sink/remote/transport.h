@@ -1,0 +1,79 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "base/error.h"
+#include "sink/options.h"
+#include "sink/remote/message.h"
+
+// How messages reach each kind of receiver. No text from here holds a URL, a header or a secret.
+namespace saccade::sink {
+
+// The receiver will never take one of the messages that were left, though it takes others.
+class Refusal : public Error {
+ public:
+  using Error::Error;
+};
+
+// The receiver has asked for a pause.
+class Busy : public Error {
+ public:
+  Busy(const std::string& message, std::chrono::seconds pause) : Error(message), pause_(pause) {}
+  std::chrono::seconds pause() const { return pause_; }
+
+ private:
+  std::chrono::seconds pause_;
+};
+
+// A transport's view of its sink.
+class Receipts {
+ public:
+  virtual ~Receipts() = default;
+
+  // The receiver has confirmed this many more messages, from the front.
+  virtual void confirm(std::size_t count) = 0;
+
+  // For a fault that the transport outlasts by itself.
+  virtual void complain(const std::string& cause) = 0;
+
+  // Every wait must end soon after this turns true.
+  virtual bool stopping() const = 0;
+};
+
+// Used on one thread. Its constructor does not touch the network. After a call has thrown Error,
+// the messages that were not confirmed are sent again.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  // The most messages that send() takes.
+  virtual std::size_t window() const = 0;
+
+  // In order. Returns when all are confirmed, or the sink is stopping.
+  virtual void send(std::span<const Message> messages, Receipts& receipts) = 0;
+
+  // Called a few times a second while there is nothing to send. True if the receiver is known to
+  // be there.
+  virtual bool keep_alive(Receipts& /*receipts*/) { return false; }
+};
+
+// The spool's path makes the client's id unique.
+std::unique_ptr<Transport> make_mqtt_transport(const RemoteOptions& options,
+                                               const std::filesystem::path& spool);
+std::unique_ptr<Transport> make_kafka_transport(const RemoteOptions& options);
+std::unique_ptr<Transport> make_webhook_transport(const RemoteOptions& options);
+
+// These say what is wrong with a setting, if anything, without showing a secret.
+std::optional<std::string> mqtt_topic_problem(const std::string& topic);
+std::optional<std::string> kafka_property_problem(const std::string& name,
+                                                  const std::string& value);
+std::optional<std::string> kafka_properties_problem(const Settings& properties);
+
+bool is_secret_kafka_property(const std::string& name);
+
+}  // namespace saccade::sink
