@@ -34,25 +34,33 @@ std::size_t enter_unit(std::string_view& rest, std::size_t prefix) {
 struct UnitKind {
   bool slice = false;
   bool starts_afresh = false;
+  bool is_idr = false;
   bool sequence_set = false;
+  bool picture_set = false;
 };
 
 UnitKind kind_of(AVCodecID codec, unsigned char header) {
   if (codec == AV_CODEC_ID_H264) {
     const unsigned type = header & 0x1fU;
-    return {.slice = type >= 1 && type <= 5, .starts_afresh = type == 5, .sequence_set = type == 7};
+    return {.slice = type >= 1 && type <= 5,
+            .starts_afresh = type == 5,
+            .is_idr = type == 5,
+            .sequence_set = type == 7,
+            .picture_set = type == 8};
   }
   const unsigned type = header >> 1U & 0x3fU;
   return {.slice = type < 32,
           .starts_afresh = type >= 16 && type <= 21,
-          .sequence_set = type == 32 || type == 33};
+          .is_idr = type == 19 || type == 20,
+          .sequence_set = type == 32 || type == 33,
+          .picture_set = type == 34};
 }
 
 }  // namespace
 
 AccessUnit inspect_access_unit(const AVPacket& packet, const AVCodecParameters& parameters) {
   AccessUnit found;
-  if (parameters.codec_id != AV_CODEC_ID_H264 && parameters.codec_id != AV_CODEC_ID_HEVC) {
+  if (!has_nal_units(parameters.codec_id)) {
     return found;
   }
   const std::size_t prefix = length_bytes(parameters);
@@ -60,16 +68,27 @@ AccessUnit inspect_access_unit(const AVPacket& packet, const AVCodecParameters& 
   for (std::size_t most = enter_unit(rest, prefix); most > 0; most = enter_unit(rest, prefix)) {
     const UnitKind kind = kind_of(parameters.codec_id, rest.front());
     if (kind.slice) {
+      found.has_slice = true;
       found.starts_afresh = kind.starts_afresh;
+      found.is_idr = kind.is_idr;
       break;
     }
     const std::string_view unit = rest.substr(0, prefix == 0 ? rest.find(start_code) : most);
-    if (kind.sequence_set) {
-      found.sequence_sets.push_back(unit.substr(0, unit.find_last_not_of('\0') + 1));
+    if (kind.sequence_set || kind.picture_set) {
+      (kind.sequence_set ? found.sequence_sets : found.picture_sets)
+          .push_back(unit.substr(0, unit.find_last_not_of('\0') + 1));
     }
     rest.remove_prefix(unit.size());
   }
   return found;
+}
+
+bool has_nal_units(AVCodecID codec) {
+  return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC;
+}
+
+bool has_start_codes(const AVCodecParameters& parameters) {
+  return length_bytes(parameters) == 0;
 }
 
 std::string_view extradata_of(const AVCodecParameters& parameters) {

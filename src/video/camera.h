@@ -12,17 +12,21 @@ namespace saccade::video {
 
 enum class CameraState { connecting, running, reconnecting, done, failed, stopped };
 
+enum class CameraFault { bad_url, unreachable, unauthorized, not_found, no_video, undecodable };
+
 // Called on the camera's own threads, one call at a time, in the order that things happened.
 class CameraListener {
  public:
   virtual ~CameraListener() = default;
 
-  // With `can_wait` the stream is a recording, and loses nothing while this call blocks.
+  // With `can_wait` the frame is from a recording, or from the backlog of a decoder that was slow
+  // to start, and nothing is lost while this call blocks.
   virtual void on_frame(Frame frame, bool can_wait) = 0;
 
   // The first is `connecting`. `running` comes just before a connection's first frame. The last is
   // `done`, `failed` or `stopped`: it comes once, without waiting for the decoder to be destroyed,
-  // and the counts are final by then. The cause holds no secret.
+  // and the counts are final by then. The cause holds no secret. `reconnecting` comes again when
+  // the fault is of another kind. The camera logs every change but `done` and `failed`.
   virtual void on_change(CameraState state, const std::string& cause) = 0;
 };
 
@@ -32,8 +36,9 @@ struct CameraStatus {
   std::int64_t skipped = 0;    // On purpose, by `fps` or `keyframes_only`.
   std::int64_t undecoded = 0;  // Before a keyframe, damaged, or left because the decoder lagged.
   std::int64_t reconnects = 0;
-  std::string codec;      // Empty before the first connection.
-  double frame_rate = 0;  // As the stream states it, or 0.
+  std::string codec;                 // Empty before the first connection.
+  double frame_rate = 0;             // As the stream states it, or 0.
+  std::optional<CameraFault> fault;  // Behind the latest change, if any.
 };
 
 // Reads and decodes a live source on threads of its own, and connects again whenever it is lost.
@@ -51,8 +56,6 @@ class Camera {
 // listener must outlive the camera, as must the recorder, which gets the decoding and may be null.
 std::unique_ptr<Camera> open_camera(const ReaderOptions& options, const DecodeResources& resources,
                                     CameraListener& listener, Recorder* recorder);
-
-enum class CameraFault { bad_url, unreachable, unauthorized, not_found, no_video, undecodable };
 
 struct CameraProbe {
   std::optional<CameraFault> fault;

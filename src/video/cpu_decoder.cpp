@@ -31,6 +31,16 @@ bool is_grey(const AVFrame& frame) {
   return av_pix_fmt_desc_get(static_cast<AVPixelFormat>(frame.format))->nb_components < 3;
 }
 
+// Each frame thread holds a frame back. H.264's slice threads would hide missing slices.
+void give_frames_promptly(AVCodecContext& context) {
+  context.thread_type = FF_THREAD_SLICE;
+  if (context.codec_id == AV_CODEC_ID_H264) {
+    context.thread_count = 1;
+  } else if (context.codec_id == AV_CODEC_ID_AV1) {
+    context.flags |= AV_CODEC_FLAG_LOW_DELAY;
+  }
+}
+
 class CpuDecoder final : public Decoder {
  public:
   CpuDecoder(const VideoStream& stream, std::shared_ptr<gpu::BufferPool> pool, int threads)
@@ -38,6 +48,9 @@ class CpuDecoder final : public Decoder {
         frames_(std::make_shared<HostFrames>(std::move(pool))),
         context_(make_decoder_context(find_decoder(stream.parameters->codec_id), stream)) {
     context_->thread_count = stream.still ? 1 : std::max(threads, 1);
+    if (stream.prompt) {
+      give_frames_promptly(*context_);
+    }
     // Otherwise libav crops less on the left than the stream asks, to keep rows aligned.
     context_->flags |= AV_CODEC_FLAG_UNALIGNED;
     frames_->serve(*context_);
@@ -47,7 +60,7 @@ class CpuDecoder final : public Decoder {
 
   void send(AVPacket* packet) override {
     av_frame_unref(frame_.get());
-    met_damage_ = send_packet(*context_, packet) < 0 || met_damage_;
+    damage_count_ += send_packet(*context_, packet) < 0 ? 1 : 0;
   }
 
   const AVFrame* receive() override {
@@ -57,7 +70,7 @@ class CpuDecoder final : public Decoder {
       if (is_exhausted(status)) {
         break;
       }
-      met_damage_ = met_damage_ || status < 0 || is_damaged(*frame_);
+      damage_count_ += status < 0 || is_damaged(*frame_) ? 1 : 0;
       if (status >= 0) {
         return frame_.get();
       }
@@ -78,7 +91,8 @@ class CpuDecoder final : public Decoder {
     return {.picture = describe(decoded, *frame_, stream_), .buffer = std::move(buffer)};
   }
 
-  bool met_damage() const override { return met_damage_; }
+  bool met_damage() const override { return damage_count_ > 0; }
+  std::int64_t damage_count() const override { return damage_count_; }
 
   bool rest() override {
     av_frame_unref(frame_.get());
@@ -113,7 +127,7 @@ class CpuDecoder final : public Decoder {
   AvCodecContext context_;
   AvFrame frame_ = make_frame();
   Scaler scaler_{Scaler::Quality::exact};
-  bool met_damage_ = false;
+  std::int64_t damage_count_ = 0;
 };
 
 }  // namespace

@@ -134,7 +134,7 @@ class CudaDecoder final : public Decoder {
     av_frame_unref(frame_.get());
     if (packet != nullptr) {
       if (!std::exchange(started_, true)) {
-        decode_ahead(*context_, *packet, pictures_ahead);
+        decode_ahead(*context_, *packet, ahead());
       }
       at_keyframe_ = (packet->flags & AV_PKT_FLAG_KEY) != 0;
       last_serial_ = serial_of(*packet);
@@ -177,7 +177,8 @@ class CudaDecoder final : public Decoder {
     return kept;
   }
 
-  bool met_damage() const override { return met_damage_; }
+  bool met_damage() const override { return damage_count_ > 0; }
+  std::int64_t damage_count() const override { return damage_count_; }
 
   bool rest() override {
     gpu::use_device(device_index());
@@ -192,7 +193,7 @@ class CudaDecoder final : public Decoder {
   void restart(const VideoStream& stream) override {
     gpu::use_device(device_index());
     video_ = stream;
-    restart_context(*context_, stream, pictures_ahead);
+    restart_context(*context_, stream, ahead());
   }
 
  private:
@@ -201,6 +202,7 @@ class CudaDecoder final : public Decoder {
     gpu::Event done;  // Not the buffer's own event, which goes wherever the buffer goes next.
   };
 
+  int ahead() const { return video_.prompt ? 0 : pictures_ahead; }
   int device_index() const { return pool_->options().device_index; }
 
   // libav calls this for each new size or format, and again without CUDA if NVDEC will not start.
@@ -222,6 +224,9 @@ class CudaDecoder final : public Decoder {
     if ((codec == AV_CODEC_ID_VP9 || codec == AV_CODEC_ID_AV1) && has_output_ && !at_keyframe_) {
       // libav would start a new decoder, which lacks the frames that this one refers to.
       return "the size changes between keyframes";
+    }
+    if (std::int64_t{context_->width} * context_->height > context_->max_pixels) {
+      return "the picture is too large";
     }
     context_->extra_hw_frames = 0;
     AVBufferRef* reported = nullptr;
@@ -250,7 +255,7 @@ class CudaDecoder final : public Decoder {
         errors.mention("CUDA_ERROR")) {
       refuse(format_refusal(errors.first_or(libav_message(status))));
     }
-    met_damage_ = met_damage_ || status < 0;
+    damage_count_ += status < 0 ? 1 : 0;
   }
 
   void accept_frame() {
@@ -263,7 +268,7 @@ class CudaDecoder final : public Decoder {
       set_serial(*frame_, last_serial_);
     }
     has_output_ = true;
-    met_damage_ = met_damage_ || is_damaged(*frame_);
+    damage_count_ += is_damaged(*frame_) ? 1 : 0;
   }
 
   // The decoder reuses a surface as soon as its frame is released.
@@ -301,7 +306,7 @@ class CudaDecoder final : public Decoder {
   bool at_keyframe_ = false;
   bool has_output_ = false;
   bool rebuilt_ = false;  // Whether libav has replaced the NVDEC decoder that gave the first frame.
-  bool met_damage_ = false;
+  std::int64_t damage_count_ = 0;
 };
 
 }  // namespace

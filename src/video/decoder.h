@@ -27,6 +27,9 @@ class Decoder {
   // Whether any data so far could not be decoded. Decoding carries on past it.
   virtual bool met_damage() const = 0;
 
+  // Rises whenever a packet or a frame turns out to be damaged.
+  virtual std::int64_t damage_count() const { return met_damage() ? 1 : 0; }
+
   // Lets go of the stream and its frames, to wait for restart(). False when it cannot take another.
   virtual bool rest() { return false; }
 

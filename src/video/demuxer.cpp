@@ -9,8 +9,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "video/describe.h"
-#include "video/libav_versions.h"
+#include "video/network_access.h"
+#include "video/stream_choice.h"
 #include "video/truncation.h"
 
 namespace saccade::video {
@@ -19,7 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int most_failed_reads = 1000;
-constexpr double highest_frame_rate = 1000;
 constexpr const char* truncated_cause = "the file is truncated: it ends in the middle of its data";
 constexpr const char* unknown_cause = "the file is not a video or a picture in any known format";
 
@@ -66,10 +65,6 @@ int poll_interrupt(void* function) noexcept {
   }
 }
 
-bool is_picture_format(std::string_view name) {
-  return name == "image2" || name.ends_with("_pipe");
-}
-
 bool is_mp4_format(std::string_view name) {
   return name.starts_with("mov,");
 }
@@ -89,7 +84,6 @@ Probe probe_format(AVIOContext& file, const std::string& path) {
   const int score =
       av_probe_input_buffer2(&file, &format, ("input" + extension).c_str(), nullptr, 0, 0);
   if (score < 0) {
-    check_libav(file.error, "read the file");
     return {};
   }
   // Phones append depth and gain maps to a photo, which these two would give as further frames.
@@ -109,26 +103,6 @@ bool renders_text(AVCodecID codec) {
          codec == AV_CODEC_ID_IDF;
 }
 
-bool is_cover(const AVStream* stream) {
-  return (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0;
-}
-
-// The default video stream, or else the largest. Null when there is none.
-AVStream* best_video(const AVFormatContext& input) {
-  const auto rank = [](const AVStream* stream) {
-    return std::pair((stream->disposition & AV_DISPOSITION_DEFAULT) != 0,
-                     std::int64_t{stream->codecpar->width} * stream->codecpar->height);
-  };
-  AVStream* best = nullptr;
-  for (AVStream* stream : std::span(input.streams, input.nb_streams)) {
-    if (stream->codecpar->codec_type == AVMEDIA_TYPE_VIDEO && !is_cover(stream) &&
-        (best == nullptr || rank(stream) > rank(best))) {
-      best = stream;
-    }
-  }
-  return best;
-}
-
 // Probing decodes several frames on the CPU, so it is left out where the header says enough.
 bool needs_probing(const AVFormatContext& input) {
   const std::string_view name = input.iformat->name;
@@ -141,38 +115,30 @@ bool needs_probing(const AVFormatContext& input) {
          !(is_mp4_format(name) && video->nb_frames > 0 && video->codecpar->width > 0);
 }
 
-double stated_frame_rate(AVFormatContext& input, AVStream& stream) {
-  for (const AVRational rate :
-       {av_guess_frame_rate(&input, &stream, nullptr), stream.avg_frame_rate}) {
-    if (rate.num > 0 && rate.den > 0 && av_q2d(rate) <= highest_frame_rate) {
-      return av_q2d(rate);
-    }
-  }
-  return 0;
-}
-
-VideoStream describe_stream(AVFormatContext& input, AVStream& stream) {
-  const std::int32_t* matrix = display_matrix(stream);
-  return {.parameters = stream.codecpar,
-          .time_base = stream.time_base,
-          .frame_rate = stated_frame_rate(input, stream),
-          .pixel_aspect = stream.sample_aspect_ratio,
-          .orientation = matrix == nullptr ? Orientation{} : orientation_of(matrix),
-          .still = is_picture_format(input.iformat->name) ||
-                   (stream.nb_frames == 1 && input.duration < AV_TIME_BASE),
-          .clock_may_jump = (input.iformat->flags & AVFMT_TS_DISCONT) != 0};
-}
-
 }  // namespace
 
-Demuxer::Demuxer(std::string path, std::function<bool()> interrupted)
-    : path_(std::move(path)), interrupted_(std::move(interrupted)), size_(checked_size(path_)) {
+Demuxer::Demuxer(std::string path, std::function<bool()> interrupted, const CameraOptions& camera)
+    : path_(std::move(path)), interrupted_(std::move(interrupted)) {
   route_libav_log();
+  if (is_url(path_)) {
+    network_ = std::make_shared<NetworkAccess>(path_, camera, interrupted_);
+    // Only its extension is of any further use.
+    path_ = "remote" + fs::path(path_.substr(0, path_.find_first_of("?#"))).extension().string();
+  } else {
+    size_ = checked_size(path_);
+  }
   open_container();
   choose_stream();
 }
 
 void Demuxer::open_file(const AVIOInterruptCB& interrupt) {
+  if (network_) {
+    opened_file_ = network_->open_file();
+    file_ = opened_file_.get();
+    size_ = std::max<std::int64_t>(avio_size(file_), 0);
+    network_->await_description();
+    return;
+  }
   std::error_code absent;
   if (fs::is_fifo(path_, absent) || fs::is_character_file(path_, absent)) {
     file_ = pipe_.emplace(path_, interrupt).context();
@@ -180,14 +146,18 @@ void Demuxer::open_file(const AVIOInterruptCB& interrupt) {
   }
   check_libav(avio_open2(&file_, file_url(path_).c_str(), AVIO_FLAG_READ, &interrupt, nullptr),
               "open the file");
-  disk_file_.reset(file_);
+  opened_file_.reset(file_);
 }
 
 void Demuxer::open_container() {
   const std::string url = file_url(path_);
-  const AVIOInterruptCB interrupt{poll_interrupt, &interrupted_};
+  const AVIOInterruptCB interrupt =
+      network_ ? network_->callback() : AVIOInterruptCB{poll_interrupt, &interrupted_};
   open_file(interrupt);
   const Probe probe = probe_format(*file_, path_);
+  if (probe.format == nullptr && file_->error < 0) {
+    refuse("cannot read the file: " + libav_message(file_->error));
+  }
   format_ = probe.format;
   if (format_ == nullptr) {
     refuse(unknown_cause);
@@ -195,8 +165,10 @@ void Demuxer::open_container() {
 
   AvOptions options;
   options.set("pattern_type", "none");
-  // A playlist on disk may name other files, but must not make us reach the network.
-  options.set("protocol_whitelist", "file,crypto,data");
+  // A playlist on disk may name other files, but must not make us reach the network. A recording on
+  // the network may name nothing.
+  options.set("protocol_whitelist", network_ ? "none" : "file,crypto,data");
+  options.set("format_whitelist", network_ ? network_->formats() : nullptr);
   AVFormatContext* input = allocated(avformat_alloc_context());
   input->pb = file_;
   input->flags |= AVFMT_FLAG_CUSTOM_IO;
@@ -218,8 +190,7 @@ void Demuxer::open_container() {
 
 void Demuxer::choose_stream() {
   if (needs_probing(*input_)) {
-    // Even when this fails, the decoder may find what it needs further on.
-    avformat_find_stream_info(input_.get(), nullptr);
+    probe_streams(*input_);
   }
   const std::span streams(input_->streams, input_->nb_streams);
   AVStream* video = best_video(*input_);
@@ -232,14 +203,15 @@ void Demuxer::choose_stream() {
   if (renders_text(video->codecpar->codec_id)) {
     refuse(unknown_cause);
   }
-  for (AVStream* stream : streams) {
-    stream->discard = stream == video ? AVDISCARD_DEFAULT : AVDISCARD_ALL;
-  }
+  keep_only(*input_, *video);
   stream_index_ = video->index;
   stream_ = describe_stream(*input_, *video);
 }
 
 AVPacket* Demuxer::read() {
+  if (network_) {
+    network_->await_video();
+  }
   for (int failures = 0; failures < most_failed_reads;) {
     av_packet_unref(packet_.get());
     end_status_ = av_read_frame(input_.get(), packet_.get());
@@ -276,6 +248,9 @@ void Demuxer::note_corruption() {
 }
 
 std::optional<std::string> Demuxer::fault() const {
+  if (network_ && network_->fault()) {
+    return network_->fault()->what();
+  }
   if (file_->error < 0) {
     return "cannot read the file: " + libav_message(file_->error);
   }
@@ -296,7 +271,7 @@ std::optional<double> Demuxer::progress() const {
 }
 
 bool Demuxer::truncated() const {
-  if (size_ == 0) {
+  if (size_ == 0 || network_) {
     return false;
   }
   std::ifstream file(path_, std::ios::binary);
@@ -305,6 +280,9 @@ bool Demuxer::truncated() const {
 
 // libav goes by the extension when the contents tell it nothing, and then blames that format.
 void Demuxer::refuse(const std::string& cause) const {
+  if (network_) {
+    throw network_->fault().value_or(CameraError(CameraFault::no_video, redact(cause)));
+  }
   const bool playlist = format_ != nullptr && (std::string_view(format_->name) == "hls" ||
                                                std::string_view(format_->name) == "concat");
   if (size_ > 0 && !playlist && holds_text(path_)) {

@@ -3,20 +3,24 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 
+#include "video/camera_options.h"
 #include "video/libav.h"
 #include "video/pipe_input.h"
 #include "video/video_stream.h"
 
 namespace saccade::video {
 
-// The packets of one file's video.
+class NetworkAccess;
+
+// The packets of one file's video. The file may be behind an http or https URL.
 class Demuxer {
  public:
   // Throws Error with the cause when the file has no video to give.
-  Demuxer(std::string path, std::function<bool()> interrupted);
+  Demuxer(std::string path, std::function<bool()> interrupted, const CameraOptions& camera = {});
   Demuxer(const Demuxer&) = delete;
   Demuxer& operator=(const Demuxer&) = delete;
 
@@ -45,8 +49,9 @@ class Demuxer {
 
   std::string path_;
   std::function<bool()> interrupted_;
-  std::int64_t size_;  // 0 for a pipe.
-  AvFile disk_file_;
+  std::int64_t size_ = 0;                   // 0 when unknown, as for a pipe.
+  std::shared_ptr<NetworkAccess> network_;  // Null for a local file.
+  AvFile opened_file_;
   std::optional<PipeInput> pipe_;
   AVIOContext* file_ = nullptr;  // Belongs to one of those two.
   const AVInputFormat* format_ = nullptr;

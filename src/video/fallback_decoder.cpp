@@ -116,6 +116,7 @@ class FallbackDecoder final : public Decoder {
   Frame keep() override { return decoder_->keep(); }
 
   bool met_damage() const override { return decoder_ && decoder_->met_damage(); }
+  std::int64_t damage_count() const override { return decoder_ ? decoder_->damage_count() : 0; }
 
  private:
   void start_on_card(Surfaces surfaces) {

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace saccade::video {
@@ -16,6 +17,7 @@ namespace {
 constexpr std::size_t most_collected_bytes = 4096;
 
 thread_local std::string* collected_errors = nullptr;
+thread_local const LogWatch::Handler* watcher = nullptr;
 
 const char* speaker(void* object) {
   const AVClass* type = object == nullptr ? nullptr : *static_cast<const AVClass**>(object);
@@ -23,6 +25,9 @@ const char* speaker(void* object) {
 }
 
 void on_log(void* object, int tinted_level, const char* format, va_list arguments) noexcept {
+  if (watcher != nullptr) {
+    (*watcher)(object, format);
+  }
   const int level = tinted_level & 0xff;
   const bool collect = level <= AV_LOG_ERROR && collected_errors != nullptr &&
                        collected_errors->size() < most_collected_bytes;
@@ -30,14 +35,16 @@ void on_log(void* object, int tinted_level, const char* format, va_list argument
   if (!collect && !print) {
     return;
   }
-  std::array<char, 512> text{};
-  std::vsnprintf(text.data(), text.size(), format, arguments);
+  std::array<char, 1024> text{};
+  // A line that is cut short could end in half a secret, which nothing would recognise.
+  const bool whole = std::vsnprintf(text.data(), text.size(), format, arguments) < std::ssize(text);
   try {
+    const std::string_view said = whole ? text.data() : format;
     if (collect) {
-      *collected_errors += text.data();
+      *collected_errors += said;
     }
-    if (const std::string_view line = trim(text.data()); print && !line.empty()) {
-      log::debug("libav {}: {}", speaker(object), line);
+    if (const std::string_view line = trim(said); print && !line.empty()) {
+      log::debug("libav {}: {}", speaker(object), redact(line));
     }
   } catch (const std::exception&) {
     return;  // A lost line is better than unwinding through C.
@@ -97,6 +104,13 @@ bool LoggedErrors::mention(std::string_view words) const {
 std::string LoggedErrors::first_or(std::string_view otherwise) const {
   const std::string_view first = trim(std::string_view(text_).substr(0, text_.find('\n')));
   return std::string(first.empty() ? otherwise : first);
+}
+
+LogWatch::LogWatch(Handler handler)
+    : handler_(std::move(handler)), outer_(std::exchange(watcher, &handler_)) {}
+
+LogWatch::~LogWatch() {
+  watcher = outer_;
 }
 
 }  // namespace saccade::video

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <new>
 #include <string>
@@ -80,6 +81,22 @@ class LoggedErrors {
  private:
   std::string text_;
   std::string* outer_;
+};
+
+// Hears each line that libav is about to log on this thread, at any level, before it is formatted.
+class LogWatch {
+ public:
+  using Handler = std::function<void(void* speaker, std::string_view format)>;
+
+  // The handler must not throw.
+  explicit LogWatch(Handler handler);
+  ~LogWatch();
+  LogWatch(const LogWatch&) = delete;
+  LogWatch& operator=(const LogWatch&) = delete;
+
+ private:
+  Handler handler_;
+  const Handler* outer_;
 };
 
 }  // namespace saccade::video

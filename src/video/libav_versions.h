@@ -25,6 +25,13 @@ inline const std::int32_t* display_matrix(const AVStream& stream) {
   return size < display_matrix_bytes ? nullptr : reinterpret_cast<const std::int32_t*>(data);
 }
 
+// Without this, the older H.264 parser states the rate of fields as that of frames.
+inline void prepare_for_parsing([[maybe_unused]] AVCodecContext& context) {
+#if LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 12, 100)
+  context.ticks_per_frame = context.codec_id == AV_CODEC_ID_H264 ? 2 : 1;
+#endif
+}
+
 // A packet's serial number follows it through the decoder, to the frames that it becomes.
 inline void set_serial(AVPacket& packet, std::intptr_t serial) {
   packet.opaque = reinterpret_cast<void*>(serial);  // NOLINT(performance-no-int-to-ptr)

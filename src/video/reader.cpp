@@ -1,55 +1,17 @@
 #include "video/reader.h"
 
+#include <atomic>
 #include <utility>
 
 #include "base/log.h"
-#include "video/decoder.h"
+#include "video/decoder_choice.h"
 #include "video/demuxer.h"
-#include "video/fallback_decoder.h"
-#include "video/reusing_decoder.h"
+#include "video/fed_stream.h"
+#include "video/keyframe_reader.h"
 #include "video/timeline.h"
 
 namespace saccade::video {
 namespace {
-
-std::unique_ptr<Decoder> card_decoder(const VideoStream& stream, const DecodeResources& resources,
-                                      Surfaces surfaces) {
-  // Its frames come out corrupted, with no error, while other processes use the card.
-  if (stream.parameters->codec_id == AV_CODEC_ID_MJPEG) {
-    throw CardRefusal("NVDEC cannot decode JPEG or Motion JPEG reliably");
-  }
-  const std::shared_ptr<gpu::BufferPool> pool = resources.device_pool;
-  return make_reusing_decoder(stream,
-                              {.shelf = resources.shelf,
-                               .make = [=] { return make_cuda_decoder(stream, pool, surfaces); },
-                               .maker = fmt::format("{} {}", static_cast<const void*>(pool.get()),
-                                                    static_cast<int>(surfaces))});
-}
-
-std::unique_ptr<Decoder> choose_decoder(const std::string& name, const VideoStream& stream,
-                                        const DecodeResources& resources) {
-  const bool must_use_card = resources.decoder == DecoderChoice::gpu;
-  const bool has_card = resources.device && resources.device_pool;
-  if (must_use_card && !has_card) {
-    throw Error("the gpu decoder needs a CUDA device");
-  }
-  if (!must_use_card && stream.still && stream.parameters->codec_id == AV_CODEC_ID_MJPEG) {
-    return make_jpeg_decoder(stream, resources.host_pool);
-  }
-  // Starting NVDEC takes longer than decoding one picture on the CPU.
-  if (!must_use_card && (!has_card || resources.decoder == DecoderChoice::cpu || stream.still)) {
-    return make_cpu_decoder(stream, resources.host_pool, resources.cpu_threads);
-  }
-  const auto on_card = [=](Surfaces surfaces) { return card_decoder(stream, resources, surfaces); };
-  const auto on_cpu = [=](const std::string& cause) {
-    if (must_use_card) {
-      throw Error(cause + "; use --decoder auto to let the CPU decode it");
-    }
-    log::info("{}: decoding on the CPU: {}", name, cause);
-    return make_cpu_decoder(stream, resources.host_pool, resources.cpu_threads);
-  };
-  return make_fallback_decoder({.on_card = on_card, .on_cpu = on_cpu});
-}
 
 bool is_interrupted(const ReaderOptions& options) {
   return options.interrupted && options.interrupted();
@@ -59,16 +21,19 @@ class FileReader final : public Reader {
  public:
   FileReader(ReaderOptions options, const DecodeResources& resources)
       : options_(std::move(options)),
-        demuxer_(options_.url, options_.interrupted),
-        decoder_(choose_decoder(options_.name, demuxer_.stream(), resources)),
+        demuxer_(options_.url, options_.interrupted, options_.camera),
+        decoder_(choose_decoder(demuxer_.stream(), resources, log_fallback_once(options_.name))),
+        fed_(options_.packets),
         timeline_(demuxer_.stream().frame_rate, demuxer_.stream().clock_may_jump),
-        limit_(options_.fps) {}
+        limit_(options_.fps) {
+    fed_.begin(0, demuxer_.stream());
+  }
 
   std::optional<Frame> next() override {
     try {
       return decoder_ ? decode_next() : std::nullopt;
     } catch (...) {
-      decoder_.reset();
+      end();
       throw;
     }
   }
@@ -77,15 +42,19 @@ class FileReader final : public Reader {
 
   double frame_rate() const override { return demuxer_.stream().frame_rate; }
 
+  std::int64_t skipped() const override { return skipped_; }
+
  private:
   std::optional<Frame> decode_next() {
     while (!is_interrupted(options_)) {
       if (const AVFrame* decoded = decoder_->receive()) {
         const std::int64_t index = decoded_++;
-        const double pts = timeline_.place(stamp_of(*decoded));
+        const std::optional<double> stamp = stamp_of(*decoded);
+        const double pts = timeline_.place(stamp);
         if (limit_.admit(pts)) {
-          return keep(index, pts);
+          return keep(index, pts, stamp.value_or(pts));
         }
+        ++skipped_;
       } else if (draining_) {
         check_end();
         break;
@@ -93,14 +62,20 @@ class FileReader final : public Reader {
         feed();
       }
     }
-    decoder_.reset();
+    end();
     return std::nullopt;
   }
 
-  Frame keep(std::int64_t index, double pts) {
+  void end() {
+    fed_.end();
+    decoder_.reset();
+  }
+
+  Frame keep(std::int64_t index, double pts, double stamp) {
     Frame frame = decoder_->keep();
     frame.index = index;
     frame.pts = pts;
+    frame.position.stamp = stamp;
     frame.decoded_at = std::chrono::steady_clock::now();
     return frame;
   }
@@ -120,6 +95,9 @@ class FileReader final : public Reader {
     draining_ = packet == nullptr;
     if (damaged && !draining_ && decoded_ > 0) {
       report_damage();
+    }
+    if (packet != nullptr) {
+      fed_.publish(*packet);
     }
     decoder_->send(packet);
   }
@@ -149,9 +127,11 @@ class FileReader final : public Reader {
   ReaderOptions options_;
   Demuxer demuxer_;
   std::unique_ptr<Decoder> decoder_;  // Null after the end.
+  FedStream fed_;
   Timeline timeline_;
   RateLimit limit_;
   std::int64_t decoded_ = 0;
+  std::atomic<std::int64_t> skipped_ = 0;
   bool draining_ = false;
   bool damage_reported_ = false;
 };
@@ -169,6 +149,9 @@ class EndedReader final : public Reader {
 std::unique_ptr<Reader> open_reader(const ReaderOptions& options,
                                     const DecodeResources& resources) {
   try {
+    if (options.camera.keyframes_only) {
+      return open_keyframe_reader(options, resources);
+    }
     return std::make_unique<FileReader>(options, resources);
   } catch (const Error&) {
     if (is_interrupted(options)) {

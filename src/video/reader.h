@@ -18,6 +18,8 @@ enum class DecoderChoice { automatic, gpu, cpu };
 class PacketFeed;
 class DecoderShelf;
 std::shared_ptr<DecoderShelf> make_decoder_shelf();
+class DecodeShare;
+std::shared_ptr<DecodeShare> make_decode_share();
 
 // What all the readers of one pipeline share.
 struct DecodeResources {
@@ -27,6 +29,7 @@ struct DecodeResources {
   std::shared_ptr<gpu::BufferPool> device_pool;                // Null without a device.
   int cpu_threads = 1;                                         // For each software decoder.
   std::shared_ptr<DecoderShelf> shelf = make_decoder_shelf();  // Finished NVDEC decoders.
+  std::shared_ptr<DecodeShare> share = make_decode_share();    // Between cameras, when they lag.
 };
 
 struct ReaderOptions {

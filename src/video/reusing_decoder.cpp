@@ -121,6 +121,10 @@ class ReusingDecoder final : public Decoder {
     return place_ && place_->decoder() != nullptr && place_->decoder()->met_damage();
   }
 
+  std::int64_t damage_count() const override {
+    return met_damage() ? place_->decoder()->damage_count() : 0;
+  }
+
  private:
   Decoder& inner() { return *place_->decoder(); }
   const AVCodecParameters& codec() const { return *stream_.parameters; }

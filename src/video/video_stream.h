@@ -14,6 +14,12 @@ struct VideoStream {
   Orientation orientation;
   bool still = false;
   bool clock_may_jump = false;  // As in a transport stream.
+  bool prompt = false;          // Each frame is wanted as soon as it can be had.
 };
+
+// The largest picture that is decoded.
+constexpr std::int64_t most_pixels(bool still) {
+  return still ? 16000 * 16000 : 8192 * 8192;
+}
 
 }  // namespace saccade::video

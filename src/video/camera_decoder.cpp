@@ -1,0 +1,293 @@
+#include "video/camera_decoder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+#include "base/stage_timer.h"
+#include "video/access_unit.h"
+#include "video/codec.h"
+#include "video/decode_share.h"
+#include "video/stream_describer.h"
+
+namespace saccade::video {
+namespace {
+
+// No decoder holds a frame back for this many packets.
+constexpr std::int64_t longest_delay = 40;
+
+constexpr std::size_t most_held = 300;
+constexpr int most_fruitless_keyframes = 20;
+constexpr std::chrono::seconds stale_after(1);
+
+}  // namespace
+
+CameraDecoder::CameraDecoder(const ReaderOptions& options, DecodeResources resources,
+                             FrameCounts& counts, Hooks hooks)
+    : row_{RowKind::source, options.name},
+      fps_(options.fps),
+      keyframes_only_(options.camera.keyframes_only),
+      resources_(std::move(resources)),
+      counts_(counts),
+      hooks_(std::move(hooks)),
+      on_fallback_(log_fallback_once(options.name)) {}
+
+void CameraDecoder::decode(CameraPacket packet) {
+  needs_keyframe_ = needs_keyframe_ || packet.after_gap || packet.is_damaged() ||
+                    packet.stream != stream_ || keyframes_only_;
+  if (needs_keyframe_ && !packet.is_keyframe()) {
+    counts_.undecoded += packet.frames();
+    return;
+  }
+  if (!picker_) {
+    picker_.emplace(packet.stream->video.frame_rate, fps_);
+  }
+  if (needs_keyframe_ || (packet.is_keyframe() && is_clean_start(packet))) {
+    skip_held();
+  }
+  // From here on, settle() counts it.
+  const CameraPacket& newest = held_.emplace_back(std::move(packet));
+  if (needs_keyframe_) {
+    enter(newest);
+  }
+  note_group(newest);
+  if (can_hold(newest)) {
+    return;
+  }
+  while (!held_.empty() && !needs_keyframe_) {
+    CameraPacket oldest = std::move(held_.front());
+    held_.pop_front();
+    send(std::move(oldest));
+  }
+  for (; !held_.empty(); held_.pop_front()) {
+    counts_.undecoded += held_.front().frames();
+  }
+  if (keyframes_only_) {
+    flush();
+  }
+}
+
+void CameraDecoder::flush() {
+  skip_held();
+  if (!pending_.empty()) {
+    finish();
+  }
+  needs_keyframe_ = true;
+}
+
+void CameraDecoder::settle() {
+  abandon_pending();
+  for (; !held_.empty(); held_.pop_front()) {
+    const CameraPacket& packet = held_.front();
+    const bool wanted = picker_->would_pick(packet.times.clock);
+    (wanted ? counts_.undecoded : counts_.skipped) += packet.frames();
+  }
+  needs_keyframe_ = true;
+}
+
+void CameraDecoder::discard() {
+  settle();
+  turn_.reset();
+  decoder_.reset();
+  fruitless_keyframes_ = 0;
+}
+
+// Whether nothing from this keyframe on depends on what the decoder has seen.
+bool CameraDecoder::is_clean_start(const CameraPacket& keyframe) const {
+  const AVCodecParameters& codec = *keyframe.stream->parameters;
+  return has_nal_units(codec.codec_id) ? inspect_access_unit(*keyframe.data, codec).is_idr
+                                       : codec.video_delay == 0 && !reorders_;
+}
+
+// Only a new decoder knows to hold back the pictures that lean on those it has missed.
+void CameraDecoder::enter(const CameraPacket& keyframe) {
+  if (keyframe.after_gap && !keyframe.can_wait) {
+    abandon_pending(keyframe.times.arrived_at - stale_after);
+  }
+  const bool alike = stream_ && are_alike(*stream_, *keyframe.stream);
+  reorders_ = reorders_ && alike;
+  const bool clean = is_clean_start(keyframe);
+  if (!alike || !clean) {
+    finish();
+  }
+  stream_ = keyframe.stream;
+  needs_keyframe_ = false;
+  recovering_ = !clean;
+  recovery_point_ = clean ? std::nullopt : std::optional(keyframe.times.clock);
+}
+
+void CameraDecoder::note_group(const CameraPacket& packet) {
+  if (packet.is_keyframe()) {
+    group_span_ = last_clock_ - std::exchange(group_start_, packet.times.clock);
+  }
+  last_clock_ = packet.times.clock;
+}
+
+// Whether no frame from this one to the next keyframe is likely to be wanted.
+bool CameraDecoder::can_hold(const CameraPacket& packet) const {
+  return fps_ > 0 && decoder_ && !reorders_ && !recovering_ && held_.size() < most_held &&
+         packet.frames() > 0 &&
+         !picker_->would_pick(std::max(packet.times.clock, group_start_ + group_span_));
+}
+
+void CameraDecoder::skip_held() {
+  for (; !held_.empty(); held_.pop_front()) {
+    picker_->pass(held_.front().times.clock);
+    ++counts_.skipped;
+  }
+}
+
+void CameraDecoder::send(CameraPacket packet) {
+  expect_frame(packet);
+  if (packet.is_keyframe() && ++fruitless_keyframes_ > most_fruitless_keyframes) {
+    throw Error(fmt::format("no {} frame can be decoded{}",
+                            avcodec_get_name(stream_->parameters->codec_id),
+                            keyframes_only_ ? " from keyframes alone" : ""));
+  }
+  if (!decoder_ && !start_decoder(packet)) {
+    settle();
+    return;
+  }
+  give_frames(packet.data.get());
+  reorders_ = reorders_ || !pending_.empty();
+}
+
+// The packet's pts becomes a serial number, which every decoder passes on to the frame.
+void CameraDecoder::expect_frame(CameraPacket& packet) {
+  const std::int64_t serial = next_serial_++;
+  packet.data->pts = serial;
+  packet.data->dts = AV_NOPTS_VALUE;
+  for (; !pending_.empty() && pending_.front().serial < serial - longest_delay;
+       pending_.pop_front()) {
+    ++counts_.undecoded;
+  }
+  if (packet.frames() == 0) {
+    return;
+  }
+  if (recovery_point_ && packet.times.clock < *recovery_point_) {
+    ++counts_.undecoded;
+    return;
+  }
+  if (!packet.is_keyframe() || (recovery_point_ && packet.times.clock > *recovery_point_)) {
+    recovery_point_.reset();
+  }
+  pending_.push_back({serial, packet.times, packet.can_wait});
+}
+
+bool CameraDecoder::start_decoder(const CameraPacket& first) {
+  DecodeResources resources = resources_;
+  // Such keyframes may each need a new decoder, which on the card costs more than they do.
+  if (keyframes_only_ && resources.decoder == DecoderChoice::automatic &&
+      !inspect_access_unit(*first.data, *stream_->parameters).starts_afresh) {
+    resources.decoder = DecoderChoice::cpu;
+  }
+  turn_ = may_use_card(resources) ? resources.share->take_turn_to_start(hooks_.stopping)
+                                  : std::make_shared<bool>();
+  if (!turn_) {
+    return false;
+  }
+  decoder_stream_ = stream_;
+  decoder_ = choose_decoder(decoder_stream_->video, resources, on_fallback_);
+  damage_seen_ = 0;
+  return true;
+}
+
+void CameraDecoder::give_frames(std::optional<AVPacket*> input) {
+  while (true) {
+    std::optional<Frame> frame;
+    bool can_wait = false;
+    {
+      StageTimer timer(pending_.empty() ? nullptr : hooks_.recorder, row_, Stage::decode);
+      if (input) {
+        decoder_->send(*std::exchange(input, std::nullopt));
+      }
+      frame = next_frame(can_wait);
+      timer.add_frames(frame ? 1 : 0);
+    }
+    if (std::exchange(turn_, nullptr) && hooks_.started) {
+      hooks_.started();
+    }
+    if (!frame) {
+      return;
+    }
+    hooks_.give(std::move(*frame), can_wait);
+  }
+}
+
+std::optional<Frame> CameraDecoder::next_frame(bool& can_wait) {
+  while (true) {
+    const AVFrame* decoded = decoder_->receive();
+    check_damage();
+    if (decoded == nullptr) {
+      return std::nullopt;
+    }
+    const std::optional<Pending> origin =
+        is_damaged(*decoded) ? std::nullopt : take_pending(decoded->pts);
+    if (!origin) {
+      continue;
+    }
+    recovering_ = false;
+    fruitless_keyframes_ = 0;
+    const std::optional<FramePicker::Pick> pick = picker_->pick(origin->times.clock);
+    if (!pick) {
+      ++counts_.skipped;
+      continue;
+    }
+    pending_.push_front(*origin);  // To be counted, should keep() throw.
+    Frame frame = decoder_->keep();
+    pending_.pop_front();
+    frame.index = pick->index;
+    frame.pts = pick->pts;
+    frame.decoded_at = std::chrono::steady_clock::now();
+    frame.position = origin->times.position;
+    frame.arrived_at = origin->times.arrived_at;
+    frame.time = origin->times.time;
+    can_wait = origin->can_wait;
+    return frame;
+  }
+}
+
+std::optional<CameraDecoder::Pending> CameraDecoder::take_pending(std::int64_t serial) {
+  const auto found = std::ranges::find(pending_, serial, &Pending::serial);
+  if (found == pending_.end()) {
+    return std::nullopt;
+  }
+  // Times that rise in the order of decoding go to the frames in the order of display.
+  for (auto older = pending_.begin(); found->times.in_decoding_order && older != found; ++older) {
+    if (older->times.clock < found->times.clock) {
+      std::swap(older->times.clock, found->times.clock);
+      std::swap(older->times.position, found->times.position);
+    }
+  }
+  const Pending taken = *found;
+  pending_.erase(found);
+  return taken;
+}
+
+void CameraDecoder::check_damage() {
+  const std::int64_t count = decoder_->damage_count();
+  if (count <= std::exchange(damage_seen_, count) || recovering_ || recovery_point_) {
+    return;
+  }
+  abandon_pending();
+  needs_keyframe_ = true;
+  if (damage_warning_.is_due()) {
+    log::warning("{}: the video is damaged; going on from the next keyframe", row_.name);
+  }
+}
+
+void CameraDecoder::abandon_pending(TimePoint arrived_before) {
+  counts_.undecoded += static_cast<std::int64_t>(std::erase_if(
+      pending_, [&](const Pending& one) { return one.times.arrived_at < arrived_before; }));
+}
+
+// An H.264 or HEVC decoder on the card goes to the shelf, where the next start finds it.
+void CameraDecoder::finish() {
+  if (decoder_) {
+    give_frames(nullptr);
+  }
+  abandon_pending();
+  decoder_.reset();
+}
+
+}  // namespace saccade::video

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "video/decoder.h"
+#include "video/reader.h"
+
+namespace saccade::video {
+
+using FallbackNotice = std::function<void(const std::string& cause)>;
+
+// Logs that this source has moved to the CPU, the first time that it does.
+FallbackNotice log_fallback_once(std::string name);
+
+bool may_use_card(const DecodeResources& resources);
+
+// The stream must outlive the decoder. Throws Error, also for a picture past the limit.
+std::unique_ptr<Decoder> choose_decoder(const VideoStream& stream, const DecodeResources& resources,
+                                        const FallbackNotice& on_fallback);
+
+}  // namespace saccade::video

@@ -1,0 +1,50 @@
+#include <filesystem>
+
+#include "video/camera_error.h"
+#include "video/camera_input.h"
+#include "video/demuxer.h"
+
+namespace saccade::video {
+namespace {
+
+class FileInput final : public CameraInput {
+ public:
+  explicit FileInput(const ReaderOptions& options)
+      : demuxer_(options.url, options.interrupted, options.camera), remote_(is_url(options.url)) {}
+
+  AVPacket* read() override {
+    AVPacket* packet = demuxer_.read();
+    if (packet == nullptr) {
+      if (const std::optional<std::string> fault = demuxer_.fault()) {
+        throw CameraError(remote_ ? CameraFault::unreachable : CameraFault::undecodable, *fault);
+      }
+    } else if (stream().clock_may_jump) {
+      // libav flags whole packets at the seam of two joined transport streams.
+      packet->flags &= ~AV_PKT_FLAG_CORRUPT;
+    }
+    return packet;
+  }
+
+  const VideoStream& stream() const override { return demuxer_.stream(); }
+  Delivery delivery() const override { return Delivery::recording; }
+
+ private:
+  Demuxer demuxer_;
+  bool remote_;
+};
+
+}  // namespace
+
+std::unique_ptr<CameraInput> open_file_input(const ReaderOptions& options) {
+  try {
+    return std::make_unique<FileInput>(options);
+  } catch (const CameraError&) {
+    throw;
+  } catch (const Error& error) {
+    std::error_code unknown;
+    const bool absent = !is_url(options.url) && !std::filesystem::exists(options.url, unknown);
+    throw CameraError(absent ? CameraFault::not_found : CameraFault::no_video, error.what());
+  }
+}
+
+}  // namespace saccade::video

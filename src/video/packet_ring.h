@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "video/camera_packet.h"
+#include "video/decode_share.h"
+
+namespace saccade::video {
+
+// The packets that wait for a camera's decoder, and the rule for leaving some out when it lags.
+// What it gives can always be decoded: after any gap it goes on from a keyframe.
+//
+// Decoders that lag each get an equal part of the card's time while they work, but how many work at
+// once depends on when the keyframes of the others come. So each ring moves the lag that it allows,
+// and with that its part of each group of pictures, until it gets as many frames as the others.
+class PacketRing {
+ public:
+  static constexpr std::size_t most_bytes = std::size_t{32} << 20;
+  static constexpr Seconds longest_wait{30};
+  static constexpr Seconds usual_patience{0.5};
+  static constexpr Seconds most_patience{1};
+
+  // Counts what it leaves out as undecoded.
+  PacketRing(std::shared_ptr<DecodeShare> share, FrameCounts& counts);
+
+  void push(CameraPacket packet);
+
+  // Skips to a keyframe if the oldest packet has waited too long, and then returns true.
+  bool shed(TimePoint now);
+
+  // Null when it is empty.
+  const CameraPacket* front() const { return packets_.empty() ? nullptr : &packets_.front(); }
+  CameraPacket pop(TimePoint now);
+
+  // The decoder has just started. What has piled up meanwhile is kept for as long as it shrinks.
+  void forgive_backlog(TimePoint now);
+
+  // Whether packets that can wait should do so outside.
+  bool has_enough() const;
+
+  void clear() { drop(packets_.size()); }
+
+ private:
+  Seconds lag(TimePoint now) const { return now - packets_.front().times.arrived_at; }
+  void drop(std::size_t count);
+  void drop_oldest_group();
+  void review_patience(TimePoint now);
+
+  std::shared_ptr<DecodeShare> share_;
+  FrameCounts& counts_;
+  std::deque<CameraPacket> packets_;
+  std::size_t bytes_ = 0;
+  bool needs_keyframe_ = false;
+
+  Seconds patience_ = usual_patience;
+  std::optional<Seconds> backlog_;  // The lag that is allowed on top, while catching up.
+  TimePoint backlog_at_;
+
+  // Since the patience was last reviewed.
+  std::optional<TimePoint> reviewed_at_;
+  int given_ = 0;
+  bool lagged_ = false;
+};
+
+}  // namespace saccade::video
