@@ -87,7 +87,7 @@ bool has_nal_units(AVCodecID codec) {
   return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC;
 }
 
-bool has_start_codes(const AVCodecParameters& parameters) {
+bool is_annex_b(const AVCodecParameters& parameters) {
   return length_bytes(parameters) == 0;
 }
 

@@ -22,7 +22,7 @@ AccessUnit inspect_access_unit(const AVPacket& packet, const AVCodecParameters& 
 bool has_nal_units(AVCodecID codec);
 
 // Whether start codes part the NAL units, rather than lengths.
-bool has_start_codes(const AVCodecParameters& parameters);
+bool is_annex_b(const AVCodecParameters& parameters);
 
 std::string_view extradata_of(const AVCodecParameters& parameters);
 

@@ -24,7 +24,7 @@ void set_extradata(AVCodecParameters& parameters, std::string_view bytes) {
 // An SDP may have no parameter sets, or those of the camera's earlier settings.
 void adopt_parameter_sets(AVCodecParameters& parameters, const AVPacket& keyframe) {
   const AccessUnit unit = inspect_access_unit(keyframe, parameters);
-  if (!has_start_codes(parameters) || unit.sequence_sets.empty() || unit.picture_sets.empty()) {
+  if (!is_annex_b(parameters) || unit.sequence_sets.empty() || unit.picture_sets.empty()) {
     return;
   }
   std::string bytes;
