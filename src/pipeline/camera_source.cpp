@@ -5,6 +5,8 @@
 #include <exception>
 #include <utility>
 
+#include "base/log.h"
+
 namespace saccade::pipeline {
 namespace {
 
@@ -35,6 +37,7 @@ CameraSource::CameraSource(Route route, DecodeCounts& decoded, Clock::duration m
   try {
     camera_ = route_.station->decoding().open_camera(route_.reader_options(*source_), *this);
   } catch (const std::exception& error) {
+    log::error("{}: {}", source_->name, error.what());
     route_.delivery.post({.source = source_, .state = SourceState::failed, .cause = error.what()});
   }
   opened_.count_down();
