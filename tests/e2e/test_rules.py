@@ -1,0 +1,134 @@
+"""Zones and lines, from the config to the records, the summary and the API."""
+
+import json
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+import records
+import walks
+from daemon import start_daemon  # noqa: F401
+
+GATE = {"name": "gate", "from": [0.5, 0.0], "to": [0.5, 1.0]}
+PORCH = {"name": "porch", "points": [[0.3, 0.5], [0.7, 0.5], [0.7, 1.0], [0.3, 1.0]]}
+
+
+@pytest.fixture
+def run(saccade, blob_model, device, tmp_path):
+    """Runs the rules on a clip for each path, named by its key."""
+
+    def run_rules(rules, paths, bottom=140, status=0, **sections):
+        sources = [
+            {"name": name, "url": str(walks.write(tmp_path / f"{name}.avi", path, bottom))}
+            for name, path in paths.items()
+        ]
+        config = {"model": {"path": str(blob_model)}, "device": device, **sections}
+        file = tmp_path / "site.yaml"
+        file.write_text(json.dumps({**config, "source_defaults": rules, "sources": sources}))
+        result = saccade("run", "-c", file)
+        assert result.returncode == status, result.stderr
+        return records.parse(result.stdout), result.stderr
+
+    return run_rules
+
+
+def events(found, source=None):
+    return records.of_type(found, "event", source)
+
+
+def test_a_walk_makes_events_and_counts(run):
+    rules = {"zones": [{**PORCH, "dwell": 0.8}], "lines": [GATE]}
+    found, log = run(rules, {"right": walks.ACROSS, "left": walks.ACROSS[::-1]})
+    assert walks.story(events(found, "right")) == ["enter", "in", "dwell", "exit"]
+    assert walks.story(events(found, "left")) == ["enter", "out", "dwell", "exit"]
+    assert len({event["id"] for event in events(found)}) == 8
+
+    enter, cross, dwell, leave = events(found, "right")
+    assert (cross["rule"], cross["track"], cross["label"]) == ("gate", 1, "blob")
+    assert cross["pts"] == pytest.approx(walks.ACROSS.index(160) / 25, abs=0.15)
+    frame = next(one for one in records.frames(found, "right") if one["pts"] == cross["pts"])
+    assert cross["box"] == frame["detections"][0]["box"]
+    assert dwell["duration"] == pytest.approx(0.8)
+    assert leave["duration"] == pytest.approx(leave["pts"] - enter["pts"])
+
+    assert "right: line gate: 1 in, 0 out" in log
+    assert "all sources: line gate: 1 in, 1 out" in log
+    assert "all sources: zone porch: 2 entered, 2 exited, 2 dwelt" in log
+
+
+def test_jitter_over_a_line_is_no_crossing(run):
+    approach = list(range(100, 156, 5))
+    path = approach + ([164] * 4 + [156] * 4) * 4 + approach[::-1]
+    found, log = run({"lines": [GATE, {**GATE, "name": "keen", "hysteresis": 0}]}, {"shy": path})
+    assert {event["rule"] for event in events(found)} == {"keen"}
+    assert "line gate: 0 in, 0 out" in log
+    assert "line keen: 4 in, 4 out" in log
+
+
+def test_a_crossing_between_two_analysed_frames_counts(run):
+    found, _ = run({"lines": [GATE], "fps": 2}, {"slow": list(range(30, 291, 4))})
+    assert walks.story(events(found)) == ["in"]
+
+
+def test_a_file_that_ends_inside_a_zone_exits_it_first(run):
+    found, _ = run({"zones": [PORCH]}, {"cut": walks.ACROSS[:26]}, bottom=walks.HEIGHT)
+    assert walks.story(events(found)) == ["enter", "exit"]
+    assert [record["type"] for record in found[-2:]] == ["event", "source"]
+
+
+def test_classes_and_ignore_leave_things_out(run):
+    left_half = [[0, 0], [0.51, 0], [0.51, 1], [0, 1]]
+    rules = {"ignore": [left_half], "zones": [{**PORCH, "classes": ["other"]}], "lines": [GATE]}
+    found, _ = run(rules, {"walk": walks.ACROSS})
+    seen = [bool(frame["detections"]) for frame in records.frames(found)]
+    assert seen == [middle > 160 for middle in walks.ACROSS]
+    assert events(found) == []
+
+
+@pytest.mark.parametrize(
+    ("rules", "sections", "message"),
+    [
+        ({"lines": [{**GATE, "classes": ["blobs"]}]}, {}, "did you mean blob?"),
+        ({"lines": [GATE]}, {"tracker": {"enabled": False}}, "line gate needs tracks"),
+        ({"lines": [{**GATE, "to": [160, 192]}]}, {}, "if that is in pixels"),
+        ({"timezone": "Mars/Olympus"}, {}, "site.yaml:1: source_defaults.timezone: unknown"),
+    ],
+)
+def test_a_rule_that_could_never_fire_is_refused(run, rules, sections, message):
+    found, log = run(rules, {"walk": [60]}, status=2, **sections)
+    assert found == []
+    assert message in log
+
+
+def test_active_hours_hold_for_a_camera_but_not_for_a_file(start_daemon, tmp_path):  # noqa: F811
+    now = datetime.now(ZoneInfo("Asia/Tokyo"))
+    hours = f"{now - timedelta(hours=1):%a %H:%M}-{now + timedelta(hours=1):%H:%M}"
+    lines = [{**GATE, "name": "tokyo"}, {**GATE, "name": "lima", "timezone": "America/Lima"}]
+    clip = walks.write(tmp_path / "walk.avi", walks.ACROSS)
+    daemon = start_daemon(
+        {
+            "source_defaults": {"active": hours, "timezone": "Asia/Tokyo", "lines": lines},
+            "sources": [{"name": "live", "url": clip, "loop": True}, {"name": "file", "url": clip}],
+        }
+    )
+    daemon.wait_until(lambda: daemon.records("event", "live") and daemon.records("source", "file"))
+    daemon.wait_until(lambda: len(daemon.records("event", "file")) == 2)
+    assert daemon.stop() == 0
+    assert {event["rule"] for event in daemon.records("event", "live")} == {"tokyo"}
+
+
+def test_rules_come_through_the_api_and_a_removed_source_exits(start_daemon, tmp_path):  # noqa: F811
+    clip = walks.write(tmp_path / "stand.avi", [160] * 25)
+    daemon = start_daemon({"http": {"allowed_folders": [tmp_path]}})
+    source = {"name": "door", "url": clip, "loop": True, "zones": [PORCH]}
+
+    refused = daemon.request("POST", "/api/v1/sources", {**source, "timezone": "../UTC"})
+    assert (refused.status, "unknown time zone" in refused.text) == (400, True)
+    assert daemon.request("POST", "/api/v1/sources", source).status == 201
+    daemon.wait_until(lambda: daemon.records("event"))
+    assert daemon.get("/api/v1/sources/door").json()["zones"][0]["occupancy"] == 1
+
+    daemon.request("DELETE", "/api/v1/sources/door")
+    daemon.wait_until(lambda: walks.story(daemon.records("event"))[-1] == "exit")
+    assert walks.story(daemon.records("event")) == ["enter", "exit"]
