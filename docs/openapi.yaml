@@ -205,6 +205,95 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
 
+  # The web page's own.
+  /api/v1/live:
+    get:
+      operationId: watch
+      summary: Watch one camera
+      parameters:
+        - {name: source, in: query, required: true, schema: {type: string}}
+        - {name: format, in: query, schema: {type: string, enum: [video, pictures], default: video}}
+        - name: size
+          in: query
+          description: A picture's longer side, at most.
+          schema: {type: integer, minimum: 64, maximum: 1920, default: 1280}
+      responses:
+        "200": {$ref: "#/components/responses/Messages"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/thumbnails:
+    get:
+      operationId: watchThumbnails
+      summary: A small picture of each of some cameras, every two seconds
+      parameters:
+        - name: source
+          in: query
+          required: true
+          schema: {type: array, minItems: 1, maxItems: 64, items: {type: string}}
+        - {name: size, in: query, schema: {type: integer, minimum: 64, maximum: 640, default: 480}}
+      responses:
+        "200": {$ref: "#/components/responses/Messages"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/viewers:
+    get:
+      operationId: countViewers
+      summary: How many are watching
+      responses:
+        "200":
+          description: Streams of each kind, their limit, and the JPEGs made so far.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [video, pictures, limit, pictures_made]
+                additionalProperties: {$ref: "#/components/schemas/Count"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+  /api/v1/evidence:
+    get:
+      operationId: getEvidence
+      summary: An event's picture or clip
+      parameters:
+        - name: path
+          in: query
+          required: true
+          description: The event's `picture` or `clip`.
+          schema: {type: string}
+      responses:
+        "200": {description: The file., content: {image/jpeg: {}, video/mp4: {}}}
+        "206":
+          description: The part that a Range header asked for.
+          headers: {Content-Range: {required: true, schema: {type: string}}}
+          content: {image/jpeg: {}, video/mp4: {}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "416": {$ref: "#/components/responses/PastTheEnd"}
+  /api/v1/evidence/saved:
+    get:
+      operationId: findEvidence
+      summary: Which of some pictures and clips are on disk
+      parameters:
+        - {name: path, in: query, schema: {type: array, items: {type: string}}}
+      responses:
+        "200":
+          description: The paths that are.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [saved]
+                properties: {saved: {type: array, items: {type: string}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+
 components:
   securitySchemes:
     token: {type: http, scheme: bearer, description: "The config's `http.token`, if it has one."}
@@ -250,6 +339,9 @@ components:
       description: The new source.
       headers: {Location: {required: true, schema: {type: string}}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Source"}}}
+    Messages:
+      description: An endless series of messages, which docs/page.md describes.
+      content: {application/octet-stream: {}}
     BadRequest:
       description: The body, the name or a parameter is wrong.
       content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
@@ -263,6 +355,7 @@ components:
       content: *error
     TooLarge: {description: The body is past `http.max_body_kb`., content: *error}
     NotJson: {description: The Content-Type is not JSON., content: *error}
+    PastTheEnd: {description: The Range starts past the end of the file., content: *error}
     Unavailable:
       description: Not ready, too many streams, or a state file that cannot be read or written.
       content: *error

@@ -189,33 +189,33 @@ Entry AddedSources::judge(const AddedSource& stored, const Snapshot& next) const
 
 // When the service refuses the lot, they go in one by one, so that one's fault stops no other.
 void AddedSources::run_those_accepted(Snapshot& next, const Apply& apply) const {
-  const std::vector<pipeline::SourceOptions> wanted = running(next.entries);
-  // The service takes any call as a reason to stay up after its files have ended.
-  if (wanted == running(snapshot_.entries)) {
+  const auto attempt = [&](const Entries& entries) -> std::optional<std::string> {
+    try {
+      apply(running(entries));
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  if (running(next.entries) == running(snapshot_.entries) || !attempt(next.entries)) {
     return;
-  }
-  try {
-    apply(wanted);
-    return;
-  } catch (const UsageError& error) {
-    log::debug("starting the API's sources one by one: {}", error.what());
   }
   Entries accepted = next.entries;
+  std::vector<std::size_t> untried;
   for (std::size_t index = 0; index < accepted.size(); ++index) {
-    if (accepted[index]->options != snapshot_.entries[index]->options) {
+    if (accepted[index]->options && accepted[index]->options != snapshot_.entries[index]->options) {
       accepted[index] = refused(*accepted[index], "");
+      untried.push_back(index);
     }
   }
-  for (std::size_t index = 0; index < accepted.size(); ++index) {
+  for (const std::size_t index : untried) {
     accepted[index] = next.entries[index];
-    try {
-      apply(running(accepted));
-    } catch (const UsageError& error) {
-      if (accepted[index]->options) {
-        accepted[index] = refused(*accepted[index], error.what());
-      }
+    if (const std::optional<std::string> fault = attempt(accepted)) {
+      accepted[index] = refused(*accepted[index], *fault);
     }
   }
+  // If every attempt failed, those that should stop are still running.
+  attempt(accepted);
   next.entries = std::move(accepted);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/shutdown.h"
 #include "base/text.h"
 #include "server/guard.h"
 #include "server/json_object.h"
@@ -185,6 +186,9 @@ Response Routes::health(bool needs_service) const {
   if (const std::optional<std::string> fault = service ? service->fatal_fault() : std::nullopt) {
     return error_response(503, *fault);
   }
+  if (needs_service && shutting_down()) {
+    return error_response(503, "not ready: the run is ending");
+  }
   return json_response(R"({"status":"ok"})");
 }
 
@@ -195,7 +199,7 @@ Response Routes::metrics() const {
   if (const std::shared_ptr<service::Service> service = host_.service()) {
     status = service->status();
     sources = view_sources(service->sources(), added_.snapshot());
-    ready = !service->fatal_fault();
+    ready = !service->fatal_fault() && !shutting_down();
   }
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
           .body = metrics_text(status, sources, ready, traffic_)};

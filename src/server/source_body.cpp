@@ -102,6 +102,10 @@ pipeline::SourceOptions read_settings(const Node& settings, const config::Config
   // Whoever can add a source could have these sent to a server of their own.
   source.camera.username.clear();
   source.camera.password = {};
+  // The reader's message would show it, and without a scheme nothing marks its password.
+  if (member_text(settings, "url").find('\0') != std::string::npos) {
+    settings.place.refuse("url", "it holds a NUL character");
+  }
   config::read_fields(config::Value(settings, ""), config::source_fields(), source);
   check_url(settings, source.url);
   source.name = public_name(source.name);
