@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -165,11 +166,13 @@ void AddedSources::load() {
     publish(std::move(next));
     store_fault_.clear();
   } catch (const Error& error) {
-    store_fault_ = fmt::format(
+    const std::string fault = fmt::format(
         "{}. The API's sources cannot run or change until that file is mended or removed, and the "
         "config is reloaded",
         error.what());
-    log::error("{}", store_fault_);
+    if (std::exchange(store_fault_, fault) != fault) {
+      log::error("{}", fault);
+    }
   }
 }
 
