@@ -179,6 +179,10 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void take_input() {
+    // The wait between requests is not taken out of the next one's time.
+    if (!parser_->got_some()) {
+      enter(Phase::reading);
+    }
     input_.append(block_.data(), received_);
     parse();
   }
