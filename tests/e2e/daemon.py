@@ -90,8 +90,13 @@ class Daemon:
                 stderr=log,
             )
         if ready:
-            self.wait_until(lambda: self.get("/readyz").status == 200, "/readyz")
+            self.wait_until(self.is_ready, "/readyz")
         return self
+
+    def is_ready(self):
+        with contextlib.suppress(ConnectionError):
+            return self.get("/readyz").status == 200
+        return False
 
     @property
     def pid(self):
