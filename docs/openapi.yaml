@@ -240,21 +240,6 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "503": {$ref: "#/components/responses/Unavailable"}
-  /api/v1/viewers:
-    get:
-      operationId: countViewers
-      summary: How many are watching
-      responses:
-        "200":
-          description: Streams of each kind, their limit, and the JPEGs made so far.
-          content:
-            application/json:
-              schema:
-                type: object
-                required: [video, pictures, limit, pictures_made]
-                additionalProperties: {$ref: "#/components/schemas/Count"}
-        "401": {$ref: "#/components/responses/Unauthorized"}
-        "403": {$ref: "#/components/responses/Forbidden"}
   /api/v1/evidence:
     get:
       operationId: getEvidence
