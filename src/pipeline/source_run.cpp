@@ -1,7 +1,11 @@
 #include "pipeline/source_run.h"
 
 #include <algorithm>
+#include <filesystem>
+#include <set>
 #include <utility>
+
+#include "base/text.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -9,6 +13,16 @@ namespace {
 using Seconds = std::chrono::duration<double>;
 
 constexpr std::chrono::seconds mark_interval(3);
+
+track::TrackerOptions tracker_for(const SourceOptions& source, track::TrackerOptions tracker) {
+  static const std::set<std::string> stills{".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm",
+                                            ".png", ".ppm",  ".tif", ".tiff", ".webp"};
+  const std::string extension = std::filesystem::path(source.url).extension().string();
+  if (stills.contains(lower_case(extension)) && !video::is_camera(source.url, source.camera)) {
+    tracker.enabled = false;
+  }
+  return tracker;
+}
 
 }  // namespace
 
@@ -21,7 +35,7 @@ SourceRun::SourceRun(std::size_t id, std::shared_ptr<const SourceOptions> option
                      const track::TrackerOptions& tracker, int station)
     : id_(id),
       options_(std::move(options)),
-      tracker_(tracker),
+      tracker_(tracker_for(*options_, tracker)),
       is_camera_(video::is_camera(options_->url, options_->camera)),
       station_(station) {
   status_.live = is_camera_;
