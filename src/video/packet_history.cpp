@@ -24,7 +24,8 @@ bool share_a_track(const StreamFormat& first, const StreamFormat& second) {
 
 // The packets around the moment that one track can hold.
 template <typename Iterator>
-std::pair<Iterator, Iterator> track_around(Iterator begin, Iterator end, double moment) {
+std::pair<Iterator, Iterator> track_around(const Iterator& begin, const Iterator& end,
+                                           double moment) {
   const Iterator middle = std::find_if(begin, std::prev(end), [&](const SharedPacket& packet) {
     return packet->time > moment - rounding;
   });
@@ -37,7 +38,7 @@ std::pair<Iterator, Iterator> track_around(Iterator begin, Iterator end, double 
 
 // A frame may need a later one, and then those between the two must not be missing.
 template <typename Iterator>
-Iterator end_of_clip(Iterator begin, Iterator end, double to) {
+Iterator end_of_clip(const Iterator& begin, const Iterator& end, double to) {
   Iterator stop = begin;
   double latest = to;
   double latest_before_stop = to;
