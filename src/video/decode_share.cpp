@@ -8,8 +8,8 @@
 namespace saccade::video {
 namespace {
 
-// Several keyframe intervals, so that the average covers cameras of every phase.
-constexpr Seconds memory(6);
+// Longer than a usual keyframe interval, so that the average covers cameras of every phase.
+constexpr Seconds memory(3);
 
 constexpr int most_starting = 4;
 constexpr std::chrono::milliseconds poll_interval(100);

@@ -176,8 +176,10 @@ CameraError NetworkAccess::explain(int status, const LoggedErrors& errors) const
     return {CameraFault::no_video,
             "the server's answer is not video in any known format; check the URL's path"};
   }
-  return {CameraFault::unreachable, status == AVERROR_EOF ? "the server closed the connection"
-                                                          : "the connection failed: " + logged};
+  const bool closed = status == AVERROR_EOF || errors.mention("ends prematurely") ||
+                      (status == AVERROR(EIO) && errors.first_or("").empty());
+  return {CameraFault::unreachable,
+          closed ? "the server closed the connection" : "the connection failed: " + logged};
 }
 
 AvFile NetworkAccess::open_file() {

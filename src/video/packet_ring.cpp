@@ -1,22 +1,24 @@
 #include "video/packet_ring.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 namespace saccade::video {
 namespace {
 
+constexpr std::size_t most_bytes = std::size_t{32} << 20;
+constexpr Seconds longest_wait(30);
 constexpr std::size_t most_packets = 8192;
 constexpr std::size_t enough_packets = 8;
 
-constexpr Seconds least_patience(0.1);
+constexpr Seconds usual_patience(0.5);
+constexpr Seconds patience_within_quota(1);
+constexpr Seconds patience_past_quota(0.2);
 constexpr Seconds shortest_review(0.9);
+constexpr int reviews_after_lag = 3;
 
-// A camera's frames grow about in step with its patience, so a gain of 1 would correct it at once.
-// The leak brings the patience back to the usual when nothing pushes it away.
-constexpr double gain = 0.6;
-constexpr double leak = 0.03;
+// Above 1, so that the quotas grow until the decoders are never idle.
+constexpr double generosity = 1.03;
 
 constexpr Seconds least_backlog(0.1);
 constexpr double slowest_catch_up = 0.05;  // Seconds of backlog for each second.
@@ -51,7 +53,7 @@ bool PacketRing::shed(TimePoint now) {
     const Seconds passed = now - std::exchange(backlog_at_, now);
     backlog_ = std::min(*backlog_ - passed * slowest_catch_up, lag(now));
   }
-  if (lag(now) <= patience_ + std::max(backlog_.value_or(Seconds()), Seconds())) {
+  if (lag(now) <= patience() + std::max(backlog_.value_or(Seconds()), Seconds())) {
     return false;
   }
   backlog_.reset();
@@ -69,7 +71,7 @@ CameraPacket PacketRing::pop(TimePoint now) {
   packets_.pop_front();
   bytes_ -= packet.data->size;
   if (packet.is_keyframe()) {
-    review_patience(now);
+    review_quota(now);
   }
   ++given_;
   packet.can_wait = packet.can_wait || backlog_.has_value();
@@ -110,17 +112,24 @@ void PacketRing::drop_oldest_group() {
   drop(next - packets_.begin());
 }
 
-void PacketRing::review_patience(TimePoint now) {
+Seconds PacketRing::patience() const {
+  if (reviews_with_quota_ == 0) {
+    return usual_patience;
+  }
+  return given_ < quota_ ? patience_within_quota : patience_past_quota;
+}
+
+void PacketRing::review_quota(TimePoint now) {
   if (reviewed_at_) {
     const Seconds time = now - *reviewed_at_;
     if (time < shortest_review) {
       return;
     }
     // A camera that keeps up takes no notice of the others, or one slow camera would harm it.
-    const double shortfall =
-        lagged_ ? share_->report(given_, time, now) * time.count() / std::max(given_, 1) : 1;
-    const double factor = std::pow(shortfall, gain) * std::pow(usual_patience / patience_, leak);
-    patience_ = std::clamp(patience_ * factor, least_patience, most_patience);
+    reviews_with_quota_ = lagged_ ? reviews_after_lag : std::max(reviews_with_quota_ - 1, 0);
+    if (reviews_with_quota_ > 0) {
+      quota_ = share_->report(given_, time, now) * time.count() * generosity;
+    }
   }
   reviewed_at_ = now;
   given_ = 0;

@@ -14,15 +14,11 @@ namespace saccade::video {
 // What it gives can always be decoded: after any gap it goes on from a keyframe.
 //
 // Decoders that lag each get an equal part of the card's time while they work, but how many work at
-// once depends on when the keyframes of the others come. So each ring moves the lag that it allows,
-// and with that its part of each group of pictures, until it gets as many frames as the others.
+// once depends on when the keyframes of the others come, so one limit on the lag would be unfair.
+// A ring that has lagged therefore has a quota for each group of pictures, from what the lagging
+// cameras get on average. It allows a long lag until it has had that, and only a short one after.
 class PacketRing {
  public:
-  static constexpr std::size_t most_bytes = std::size_t{32} << 20;
-  static constexpr Seconds longest_wait{30};
-  static constexpr Seconds usual_patience{0.5};
-  static constexpr Seconds most_patience{1};
-
   // Counts what it leaves out as undecoded.
   PacketRing(std::shared_ptr<DecodeShare> share, FrameCounts& counts);
 
@@ -45,9 +41,10 @@ class PacketRing {
 
  private:
   Seconds lag(TimePoint now) const { return now - packets_.front().times.arrived_at; }
+  Seconds patience() const;
   void drop(std::size_t count);
   void drop_oldest_group();
-  void review_patience(TimePoint now);
+  void review_quota(TimePoint now);
 
   std::shared_ptr<DecodeShare> share_;
   FrameCounts& counts_;
@@ -55,13 +52,13 @@ class PacketRing {
   std::size_t bytes_ = 0;
   bool needs_keyframe_ = false;
 
-  Seconds patience_ = usual_patience;
   std::optional<Seconds> backlog_;  // The lag that is allowed on top, while catching up.
   TimePoint backlog_at_;
 
-  // Since the patience was last reviewed.
+  double quota_ = 0;
+  int reviews_with_quota_ = 0;  // That are left. With none, there is no quota.
   std::optional<TimePoint> reviewed_at_;
-  int given_ = 0;
+  int given_ = 0;  // These two are since the last review.
   bool lagged_ = false;
 };
 
