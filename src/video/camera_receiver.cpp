@@ -51,6 +51,12 @@ class Receiver {
   }
 
  private:
+  struct Mark {
+    TimePoint time;
+    std::int64_t received = 0;
+    std::int64_t undecoded = 0;
+  };
+
   const CameraOptions& camera() const { return options_.camera; }
   bool is_rejected() const { return stream_ && channel_.is_rejected(stream_->number); }
 
@@ -111,8 +117,8 @@ class Receiver {
       if (std::optional<CameraPacket> packet = labeller_.label(*data, input->stream())) {
         pass_on(std::move(*packet), input->delivery());
       }
-      if (!stream_ && !recording) {
-        check_wait_for_keyframe(Clock::now() - opened_at);
+      if (!recording) {
+        stream_ ? check_for_drought() : check_wait_for_keyframe(Clock::now() - opened_at);
       }
     }
     taken_ = 0;
@@ -133,6 +139,23 @@ class Receiver {
     }
   }
 
+  // Some streams have a keyframe only at their start, so after a loss only a new connection helps.
+  void check_for_drought() {
+    const Seconds limit(camera().probe_timeout * most_keyframe_patience);
+    if (last_video_ - mark_.time <= limit) {
+      return;
+    }
+    const Mark before = std::exchange(mark_, mark());
+    if ((mark_.undecoded - before.undecoded) * 10 > (mark_.received - before.received) * 9) {
+      throw CameraError(CameraFault::undecodable,
+                        fmt::format("no whole keyframe has arrived for {} s", limit.count()));
+    }
+  }
+
+  Mark mark() const {
+    return {last_video_, channel_.counts().received, channel_.counts().undecoded};
+  }
+
   void pass_on(CameraPacket packet, Delivery delivery) {
     stream_ = packet.stream;
     packet.can_wait = delivery == Delivery::recording && !camera().realtime.value_or(camera().loop);
@@ -143,6 +166,7 @@ class Receiver {
       }
       last_video_ = packet.times.arrived_at;
       first_video_ = first_video_.value_or(last_video_);
+      mark_ = packet.is_keyframe() ? mark() : mark_;
     }
     if (packet.is_damaged() && loss_warning_.is_due()) {
       log::warning("{}: packets were lost or damaged; going on from the next keyframe{}",
@@ -171,6 +195,7 @@ class Receiver {
   std::shared_ptr<const CameraStream> stream_;  // Null before a connection's first keyframe.
   std::optional<TimePoint> first_video_;        // Since the last fault.
   TimePoint last_video_;
+  Mark mark_;               // At the last whole keyframe, or the last check since.
   std::int64_t taken_ = 0;  // Packets from this pass through a recording.
   int keyframe_patience_ = 1;
   bool after_gap_ = false;

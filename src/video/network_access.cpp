@@ -186,6 +186,8 @@ AvFile NetworkAccess::open_file() {
   struct Opened {
     std::shared_ptr<NetworkAccess> access;  // Closing the file asks the callback.
     AvFile file;
+    CameraFault fault = CameraFault::unreachable;
+    std::string cause;
   };
   std::packaged_task<Opened()> open([self = shared_from_this()] {
     AvOptions options;
@@ -199,7 +201,8 @@ AvFile NetworkAccess::open_file() {
     const int status =
         avio_open2(&file, self->url_.text.c_str(), AVIO_FLAG_READ, &interrupt, options.address());
     if (status < 0) {
-      throw self->explain(status, errors);
+      const CameraError error = self->explain(status, errors);
+      return Opened{self, nullptr, error.fault(), error.what()};
     }
     return Opened{self, AvFile(file)};
   });
@@ -214,7 +217,11 @@ AvFile NetworkAccess::open_file() {
     }
   }
   opening_elsewhere_ = false;
-  return result.get().file;
+  Opened opened = result.get();
+  if (!opened.file) {
+    throw CameraError(opened.fault, opened.cause);
+  }
+  return std::move(opened.file);
 }
 
 }  // namespace saccade::video

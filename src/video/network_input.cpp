@@ -215,8 +215,9 @@ class NetworkInput final : public CameraInput {
     if (access_.fault()) {
       return AVERROR_EXIT;
     }
-    const AVIOContext* bytes = input_->pb;
-    const bool at_end = was_parsing ? !has_parser() : bytes != nullptr && bytes->eof_reached != 0;
+    const AVIOContext* bytes = has_format("hls") ? nullptr : input_->pb;  // Not a playlist's.
+    const bool at_end =
+        !has_parser() && (was_parsing || (bytes != nullptr && bytes->eof_reached != 0));
     if ((at_end || status < 0) && bytes != nullptr && bytes->error < 0) {
       return bytes->error;
     }

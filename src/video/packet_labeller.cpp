@@ -10,6 +10,7 @@ namespace saccade::video {
 namespace {
 
 constexpr double assumed_frame_rate = 25;
+constexpr double longest_guessed_step = 0.5;
 constexpr int longest_prefix = 1 << 20;
 
 AvPacket joined(const AVPacket& first, const AVPacket& second) {
@@ -79,14 +80,16 @@ void PacketLabeller::set_times(CameraPacket& packet) {
                   : 1 / (video.frame_rate > 0 ? video.frame_rate : assumed_frame_rate);
   packet.times.position = {packet.stream->number, stamp};
   packet.times.in_decoding_order = data.pts == AV_NOPTS_VALUE;
+  if (last_guessed_ && !guessed && last_stamp_ &&
+      (stamp <= *last_stamp_ || stamp > *last_stamp_ + longest_guessed_step)) {
+    clock_.restart();
+  }
   if (packet.frames() > 0) {
     packet.times.clock = clock_.place(stamp, duration_,
                                       live_ ? std::optional(packet.times.arrived_at) : std::nullopt,
                                       video.clock_may_jump);
   }
-  if (guessed && !last_stamp_ && live_) {
-    clock_.restart();
-  }
+  last_guessed_ = guessed;
   last_stamp_ = stamp;
 }
 

@@ -29,6 +29,7 @@ class PacketLabeller {
   AvPacket prefix_;
   std::optional<double> last_stamp_;
   double duration_ = 0;
+  bool last_guessed_ = false;
   bool live_ = false;
 };
 

@@ -131,7 +131,7 @@ class MediaServer(contextlib.AbstractContextManager):
             **{f"{name}ServerCert": str(self.certificate) for name in ("rtsp", "rtmp")},
             **{f"{name}ServerKey": str(self.key) for name in ("rtsp", "rtmp")},
             "hlsVariant": "mpegts",
-            "hlsSegmentDuration": "400ms",
+            "hlsSegmentDuration": "1s",
             "authInternalUsers": [
                 {"user": "any", "permissions": anyone},
                 {"user": USERNAME, "pass": f"sha256:{digest}", "permissions": [{"action": "read"}]},

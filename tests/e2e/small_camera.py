@@ -47,7 +47,8 @@ class SmallCamera(contextlib.AbstractContextManager):
     """Sends H.264 with no parameter sets in its SDP, over TCP or UDP.
 
     `login` is a scheme (Basic or Digest), a username and a password. After `count` frames it hangs
-    up. `lose` takes a frame's number and that of one of its packets.
+    up. `lose` takes a frame's number and that of one of its packets. With no `rate`, all the frames
+    go at once.
     """
 
     def __init__(self, frames, login=None, count=None, rate=25, lose=None, media="video"):
@@ -77,13 +78,13 @@ class SmallCamera(contextlib.AbstractContextManager):
             while lines := list(itertools.takewhile(str.strip, requests)):
                 method = lines[0].split()[0]
                 headers = dict(line.strip().split(": ", 1) for line in lines[1:])
+                self.goodbyes += method == "TEARDOWN"
                 status, extra, body = self.answer(method, headers)
                 head = [f"RTSP/1.0 {status}", f"CSeq: {headers['CSeq']}", "Session: 1", *extra]
                 head.append(f"Content-Length: {len(body)}")
                 client.sendall("\r\n".join([*head, "", body]).encode())
                 if found := re.search(r"client_port=(\d+)", headers.get("Transport", "")):
                     port = int(found[1])
-                self.goodbyes += method == "TEARDOWN"
                 if method == "PLAY" and status == "200 OK":
                     self.plays += 1
                     threading.Thread(target=self.play, args=[client, port], daemon=True).start()
@@ -116,23 +117,29 @@ class SmallCamera(contextlib.AbstractContextManager):
         expected = md5(md5(username, REALM, password), NONCE, md5(method, fields.get("uri", "")))
         return fields.get("response") == expected
 
-    def play(self, client, port):
+    def packets(self):
+        """The RTP packets of each frame."""
         sequence = itertools.count(1)
+        for number in itertools.islice(itertools.count(), self.count):
+            units = self.frames[number % len(self.frames)]
+            whole = [
+                struct.pack(">BBHII", 0x80, 96, next(sequence) % 65536, 1000 + number * 3600, 1)
+                + part
+                for unit in units
+                for part in payloads(unit)
+            ]
+            yield [one for at, one in enumerate(whole) if not (self.lose and self.lose(number, at))]
+
+    def play(self, client, port):
+        bursts = self.packets() if self.rate else [[*itertools.chain(*self.packets())]]
         with contextlib.suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as datagrams:
             datagrams.bind((HOST, 0))
-            for number in itertools.islice(itertools.count(), self.count):
-                units = self.frames[number % len(self.frames)]
-                for place, payload in enumerate(part for unit in units for part in payloads(unit)):
-                    stamp = 1000 + number * 3600
-                    head = struct.pack(">BBHII", 0x80, 96, next(sequence) % 65536, stamp, 1)
-                    if self.lose and self.lose(number, place):
-                        continue
-                    if port:
-                        client.getpeername()
-                        datagrams.sendto(head + payload, (HOST, port))
-                    else:
-                        client.sendall(
-                            struct.pack(">cBH", b"$", 0, 12 + len(payload)) + head + payload
-                        )
-                time.sleep(1 / self.rate)
-            client.shutdown(socket.SHUT_RDWR)
+            for burst in bursts:
+                client.getpeername()  # Fails once the client has gone.
+                if port:
+                    for packet in burst:
+                        datagrams.sendto(packet, (HOST, port))
+                else:
+                    client.sendall(b"".join(b"$\0" + len(one).to_bytes(2) + one for one in burst))
+                time.sleep(1 / self.rate if self.rate else 0)
+            client.shutdown(socket.SHUT_WR)

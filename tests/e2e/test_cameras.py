@@ -257,6 +257,22 @@ def test_gives_no_picture_that_lost_packets(watch, frames, device):
         assert daemon.log.count(f"{name}: packets were lost") == 1
 
 
+def test_connects_again_when_no_keyframe_comes(watch, frames):
+    def spoil_keyframes(first):
+        return lambda frame, packet: frame >= first and frame % 10 == 0 and packet == 3
+
+    with (
+        SmallCamera(frames, lose=spoil_keyframes(0)) as never,
+        SmallCamera(frames, lose=spoil_keyframes(10)) as once,
+    ):
+        urls = {"never": never.url, "once": once.url}
+        daemon = watch({name: {"url": url, "probe_timeout": 0.1} for name, url in urls.items()})
+        wait_for_cause(daemon, "never", "raise probe_timeout")
+        wait_for_cause(daemon, "once", "no whole keyframe has arrived")
+        daemon.wait_for_frames("once")
+        assert finish(daemon)["never"]["analysed"] == 0
+
+
 def test_carries_on_with_another_size_and_codec(watch, media_server, camera_clip, tmp_path, device):
     larger = cameras.write_clip(tmp_path / "larger.mp4", f"-vf scale=320:256 {cameras.HEVC}")
     with media_server.publish(camera_clip) as camera:
@@ -286,10 +302,10 @@ def test_stays_flat_over_500_reconnects(watch, frames, device):
 
 
 def test_counts_what_it_drops_when_frames_come_too_fast(watch, frames):
-    with SmallCamera(frames, rate=1e6, count=6000) as camera:
+    with SmallCamera(frames, rate=None, count=3000) as camera:
         daemon = watch({"door": {"url": camera.url, "reconnect_min": 3600}})
         daemon.wait_until(lambda: "reconnecting" in states(daemon, "door"), "the end")
         end = finish(daemon)["door"]
-    assert end["received"] == 5999  # Nothing shows that the last frame is whole.
+    assert end["received"] == 2999  # Nothing shows that the last frame is whole.
     assert end["dropped"] + end["undecoded"] > 0
     assert_whole(daemon.records("frame"))

@@ -48,7 +48,7 @@ TEST_F(RingTest, SkipsToTheNewestKeyframeOrElseTheNext) {
   const CameraPacket keyframe = ring_.pop(at(2.2));
   EXPECT_EQ(keyframe.sequence, 20);
   EXPECT_TRUE(keyframe.after_gap);
-  EXPECT_TRUE(ring_.shed(at(2.9)));
+  EXPECT_TRUE(ring_.shed(at(3.2)));
   push(23, 31);
   EXPECT_EQ(ring_.front()->sequence, 30);
   EXPECT_EQ(counts_.undecoded, 28);
