@@ -145,7 +145,7 @@ def spot(page, x, y):
 
 
 def shown_rules(page):
-    return yaml.safe_load(page.get_by_label("YAML").inner_text())
+    return yaml.safe_load(page.get_by_label("The rules as YAML").inner_text())
 
 
 def fits_the_window(page):
@@ -164,7 +164,9 @@ def test_video_plays_with_boxes_between_analysed_frames_and_makes_no_picture(vis
     assert viewers(daemon) == {"video": 1, "pictures": 0, "limit": 32, "pictures_made": made}
     page.get_by_role("link", name="Pipeline").click()
     wait_for_no_viewers(daemon)
-    expect(page.locator(".verdict h3")).to_contain_text("Bottleneck: the ")
+    expect(page.locator(".verdict h3")).to_have_text(
+        re.compile("No bottleneck|Bottleneck: the (CPU|decoder|sink)")
+    )
     expect(page.get_by_role("row", name="Network")).to_contain_text(re.compile(r"[1-9].* ms"))
     expect(page.get_by_role("row", name="evidence")).to_contain_text("Healthy")
 

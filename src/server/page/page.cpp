@@ -114,6 +114,7 @@ class Page : public Extension {
     constexpr std::pair<std::string_view, Handler> routes[] = {
         {"/api/v1/live", &Page::live},
         {"/api/v1/thumbnails", &Page::thumbnails},
+        {"/api/v1/viewers", &Page::viewers},
         {"/api/v1/evidence", &Page::evidence},
         {"/api/v1/evidence/saved", &Page::saved_evidence},
     };

@@ -67,12 +67,16 @@ class CameraView {
     this.#panel = new RulePanel(this.#draft, countsOf, signal);
     const events = new EventList(signal, {
       source: name,
-      limit: 8,
+      limit: 7,
       nothing: () => html("p.muted", "None yet."),
     });
     const recent = html("section.card.panel.recent", html("h2", "Recent events"), events.element);
     const main = html("div.stack", this.#stage.element, this.#figures);
-    this.#columns = html("div.columns", main, html("div.stack", this.#panel.element, recent));
+    this.#columns = html(
+      "div.columns.camera",
+      main,
+      html("div.stack", this.#panel.element, recent),
+    );
     this.#renderTitle(name);
     replace(root, this.#heading, this.#columns, this.#missing);
   }

@@ -5,6 +5,7 @@ const paths = {
   back: "M14.5 5.5 8 12l6.5 6.5",
   bell: "M6 10a6 6 0 0 1 12 0v4l2 3.5H4L6 14zM10 21h4",
   camera: "M5 6h9a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V8a2 2 0 0 1 2-2zM16 11l5-3v8l-5-3",
+  check: "M5 12.5 10 17.5 19 7",
   close: "M6 6l12 12M18 6 6 18",
   copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   cross: "M12 3v5M12 16v5M4 12h15M15.5 8.5 19 12l-3.5 3.5",

@@ -53,6 +53,14 @@ function verdict(bottleneck) {
       html("p.muted", "The bottleneck is named once frames have been analysed."),
     );
   }
+  if (bottleneck.part === "none") {
+    const text = html(
+      "div",
+      html("h3", "No bottleneck"),
+      html("p", `${capital(bottleneck.evidence)}.`),
+    );
+    return html("div.verdict.clear", icon("check"), text);
+  }
   const part = ["gpu", "cpu"].includes(bottleneck.part.toLowerCase())
     ? bottleneck.part.toUpperCase()
     : bottleneck.part;

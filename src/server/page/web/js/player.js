@@ -41,6 +41,7 @@ export class Player {
   #lastResult = null;
   #needed = new RecentPeak();
   #started = false;
+  #closed = false;
   #lag = 0;
   #onFault;
 
@@ -54,7 +55,7 @@ export class Player {
   }
 
   close() {
-    this.#onFault = () => {};
+    this.#closed = true;
     this.#video.onerror = null;
     this.#video.removeAttribute("src");
     this.#video.load();
@@ -99,13 +100,10 @@ export class Player {
   }
 
   #pump() {
-    if (this.#media.readyState !== "open" || this.#buffer?.updating) {
+    if (this.#closed || this.#media.readyState !== "open" || this.#buffer?.updating) {
       return;
     }
     try {
-      if (this.#queue.length === 0) {
-        this.#steer();
-      }
       if (!this.#trim()) {
         this.#append();
       }
@@ -135,7 +133,10 @@ export class Player {
     if (!this.#buffer) {
       this.#media.duration = Infinity;
       this.#buffer = this.#media.addSourceBuffer(mime);
-      this.#buffer.onupdateend = () => this.#pump();
+      this.#buffer.onupdateend = () => {
+        this.#steer();
+        this.#pump();
+      };
     } else if (mime !== this.#mime) {
       this.#buffer.changeType(mime);
     }
@@ -157,7 +158,7 @@ export class Player {
   #steer() {
     const video = this.#video;
     const ranges = video.buffered;
-    if (ranges.length === 0 || video.seeking) {
+    if (this.#closed || ranges.length === 0 || video.seeking) {
       return;
     }
     const [start, end] = [ranges.start(ranges.length - 1), ranges.end(ranges.length - 1)];

@@ -39,13 +39,17 @@ export class RulePanel {
     "p.muted",
     "None yet. Draw a zone to see who enters and stays, or a line to count who crosses.",
   );
-  #text = html("pre", { tabindex: 0, "aria-label": "YAML" });
+  #text = html("pre", { tabindex: 0, "aria-label": "The rules as YAML" });
   #note = html("p.muted");
   #copied = html("span", { "aria-live": "polite" }, "Copy");
   #copy = html("button.primary", { onclick: () => this.#copyYaml() }, icon("copy"), this.#copied);
   #discard = html("button.quiet", { onclick: () => this.#draft.discard() }, "Discard edits");
-  #heading = html("div.row.spread", html("h3", "YAML"), html("div.row", this.#discard, this.#copy));
-  #yaml = html("div.yaml", this.#heading, this.#text, this.#note);
+  #actions = html("div.row", this.#copy, this.#discard);
+  #yaml = html(
+    "details.yaml",
+    html("summary", "YAML"),
+    html("div", this.#text, this.#actions, this.#note),
+  );
   element = html(
     "section.card.panel",
     html("h2", "Zones and lines"),
@@ -76,6 +80,7 @@ export class RulePanel {
     if (this.#text.textContent !== yaml) {
       setText(this.#text, yaml);
       setText(this.#copied, "Copy");
+      this.#yaml.open ||= draft.isEdited;
     }
     const advice = draft.isEdited
       ? "Nothing has changed yet. Paste this into the source's entry in the config, in place of any such keys, and reload."

@@ -41,16 +41,33 @@ export function place(element, [x, y]) {
   return element;
 }
 
-// It hangs from the highest corner, and shifts so as to stay inside the picture.
+// It hangs from the lowest corner, clear of the boxes' labels, and stays inside the picture.
 export function caption({ kind, name, points }, counts) {
-  const [x, y] = points.reduce((best, point) => (point[1] < best[1] ? point : best));
+  const [x, y] = points.reduce((best, point) => (point[1] > best[1] ? point : best));
   const element = html(
     `span.caption.${kind}`,
     html("b", name || "Ignored"),
     counts && html("span", counts),
   );
-  element.style.translate = `${-100 * x}% ${y < 0.12 ? "14px" : "calc(-100% - 8px)"}`;
+  element.style.translate = `${-100 * x}% ${y > 0.85 ? "calc(-100% - 12px)" : "10px"}`;
   return place(element, [x, y]);
+}
+
+// Lifts each caption above any earlier one that it would cover.
+export function spread(captions) {
+  const taken = [];
+  const lifts = captions.map((element) => {
+    const box = element.getBoundingClientRect();
+    const covers = (other) =>
+      box.left < other.right && other.left < box.right && Math.abs(box.y - other.y) < box.height;
+    const start = box.y;
+    while (taken.some(covers)) {
+      box.y -= box.height + 2;
+    }
+    taken.push(box);
+    return box.y - start;
+  });
+  captions.forEach((element, index) => (element.style.marginTop = `${lifts[index]}px`));
 }
 
 export function countsText(counts) {

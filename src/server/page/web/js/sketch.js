@@ -3,7 +3,7 @@
 import { html, replace, svg } from "./dom.js";
 import { mostPoints } from "./draft.js";
 import { distance } from "./geometry.js";
-import { caption, countsText, outline, place } from "./shapes.js";
+import { caption, countsText, outline, place, spread } from "./shapes.js";
 
 const snapToEdge = 0.012;
 const arrows = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
@@ -104,6 +104,7 @@ export class Sketch extends EventTarget {
       captions,
       this.points.map((point) => place(html("span.corner"), point)),
     );
+    spread(captions);
     [...this.#handles.children].forEach((handle, index) =>
       place(handle, draft.selected.points[index]),
     );
