@@ -233,8 +233,8 @@ def test_the_copied_yaml_loads_and_means_what_was_drawn(visit, daemon, start_dae
     page.get_by_label("Name").fill("null")
     page.get_by_label("Applies to").select_option(label="blob")
     button(page, "Swap in and out").click()
-    arrow_is_left = "(text) => text.x.baseVal[0].value < 0.45 * text.ownerSVGElement.clientWidth"
-    assert page.locator(".shape text").evaluate(arrow_is_left)
+    arrow = page.evaluate("document.querySelector('.shape text').getBoundingClientRect().right")
+    assert arrow < spot(page, 0.45, 0.5)[0]
 
     button(page, "Copy").click()
     expect(button(page, "Copied")).to_be_visible()

@@ -32,7 +32,7 @@ def start(saccade, model, folder, config, device="cpu"):
     return Daemon(saccade, folder, config, {"model": {"path": model}, "device": device}).start()
 
 
-def query(path, **parameters):
+def query(path, /, **parameters):
     text = urllib.parse.urlencode(parameters, doseq=True, quote_via=urllib.parse.quote)
     return f"{path}?{text}"
 
