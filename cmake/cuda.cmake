@@ -5,7 +5,11 @@ if(NOT SACCADE_CUDA)
   return()
 endif()
 
+# For a project that requires 3.25, Debian 12's CMake fails on a toolkit without nvToolsExt.
+set(required_cmake ${CMAKE_MINIMUM_REQUIRED_VERSION})
+set(CMAKE_MINIMUM_REQUIRED_VERSION 3.24)
 find_package(CUDAToolkit 12.0 QUIET)
+set(CMAKE_MINIMUM_REQUIRED_VERSION ${required_cmake})
 find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDNN_ROOT
           PATH_SUFFIXES include)
 find_library(CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR} ENV CUDNN_ROOT PATH_SUFFIXES lib)
