@@ -71,5 +71,50 @@ TEST(Records, AFrameAndAnEndHaveTheDocumentedKeys) {
             "\n");
 }
 
+TEST(Records, ACamerasHaveTimesTracksAndCounts) {
+  const RecordFormat format({.labels = {"person"}});
+  const auto source = std::make_shared<Source>(Source{0, "door"});
+  const WallTime time{std::chrono::microseconds(1'709'251'199'000'250)};
+  FrameResult result{.source = source,
+                     .frame = {.time = time},
+                     .detections = {{{}, 0.5F, 0}, {{}, 0.5F, 1}},
+                     .tracks = {3, 0},
+                     .model = std::make_shared<Model>(Model{"new", "ab", {"cat"}})};
+  std::string out;
+  format.append_frame(out, result);
+  RecordFormat::append_change(out, {source, SourceState::reconnecting, "stalled", time});
+  RecordFormat::append_end(out, {.source = source, .counts = FrameCounts{10, 1, 2, 3, 4}});
+  RecordFormat::append_model(out, *result.model);
+  EXPECT_EQ(out, R"({"type":"frame","source":"door","frame":0,"pts":0.0,)"
+                 R"("time":"2024-02-29T23:59:59.000250Z","width":0,"height":0,"detections":[)"
+                 R"({"label":"cat","class":0,"score":0.5,"box":[0.0,0.0,0.0,0.0],"track":3},)"
+                 R"({"label":"1","class":1,"score":0.5,"box":[0.0,0.0,0.0,0.0]}]})"
+                 "\n"
+                 R"({"type":"source","source":"door","state":"reconnecting","cause":"stalled",)"
+                 R"("time":"2024-02-29T23:59:59.000250Z"})"
+                 "\n"
+                 R"({"type":"source","source":"door","state":"done","frames":0,"received":10,)"
+                 R"("analysed":1,"skipped":2,"dropped":3,"undecoded":4})"
+                 "\n"
+                 R"({"type":"model","model":{"name":"new","sha256":"ab"}})"
+                 "\n");
+}
+
+TEST(Records, AnEventHasTheKeysOfItsKind) {
+  const auto ending = [](const track::Event& event) {
+    std::string out;
+    RecordFormat::append_event(out, {0, "door", {{"a", "b"}}}, event);
+    return out.substr(out.find('Z') + 2);
+  };
+  using track::EventKind;
+  const std::string tags = ",\"tags\":{\"a\":\"b\"}}\n";
+  EXPECT_EQ(ending({.picture = "p.jpg", .clip = "c.mp4"}),
+            R"(,"picture":"p.jpg","clip":"c.mp4")" + tags);
+  EXPECT_EQ(ending({.kind = EventKind::exit, .duration = 2.5}), R"(,"duration":2.5)" + tags);
+  EXPECT_EQ(ending({.kind = EventKind::dwell, .duration = 1}), R"(,"duration":1.0)" + tags);
+  EXPECT_EQ(ending({.kind = EventKind::cross, .direction = track::Direction::out}),
+            R"(,"direction":"out")" + tags);
+}
+
 }  // namespace
 }  // namespace saccade::sink

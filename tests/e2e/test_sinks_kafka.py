@@ -1,0 +1,86 @@
+"""The Kafka sink against librdkafka's mock cluster."""
+
+# ruff: noqa: F811 - fixtures are imported by name
+
+import pytest
+
+from receivers import kafka  # noqa: F401
+from scenes import by_source, crossing, lines, run_files, spooled  # noqa: F401
+
+MESSAGE_TOO_LARGE, NOT_ENOUGH_REPLICAS, TOPIC_AUTHORIZATION_FAILED = 10, 19, 29
+
+
+@pytest.fixture(autouse=True)
+def _not_under_thread_sanitizer(saccade):
+    if b"__tsan_init" in saccade.path.read_bytes():
+        pytest.skip("ThreadSanitizer cannot follow the C11 threads of librdkafka")
+
+
+def delivered(kafka):
+    return [record for _partition, _key, record in kafka.read()]
+
+
+def test_events_are_keyed_by_source_and_in_order(kafka, run_files):
+    sink = {"type": "kafka", "brokers": kafka.brokers, "properties": {"compression.type": "lz4"}}
+    result = run_files(sink, ["door", "yard", "門/1"], 20)
+    assert result.returncode == 0, result.stderr
+    rows = kafka.read()
+    assert len(rows) == 60
+    assert all(key == record["source"] for _partition, key, record in rows)
+    assert len({(partition, key) for partition, key, _record in rows}) == 3
+    assert by_source(delivered(kafka)) == by_source(result.events)
+
+
+@pytest.mark.parametrize("idempotent", [True, False])
+def test_the_brokers_errors_lose_nothing_and_keep_the_order(kafka, run_files, idempotent):
+    kafka.answer_with_errors([NOT_ENOUGH_REPLICAS, TOPIC_AUTHORIZATION_FAILED])
+    properties = {"enable.idempotence": idempotent}
+    result = run_files(
+        {"type": "kafka", "brokers": kafka.brokers, "properties": properties}, "a", 40
+    )
+    assert result.returncode == 0, result.stderr
+    assert by_source(delivered(kafka)) == by_source(result.events)
+
+
+def test_a_record_that_is_too_large_does_not_block_the_rest(kafka, run_files):
+    sink = {"type": "kafka", "brokers": kafka.brokers, "properties": {"message.max.bytes": 1000}}
+    result = run_files(sink, ["a", "b" * 600], 2)
+    assert result.returncode == 1
+    assert "2 records could not be delivered" in result.stderr
+    assert by_source(delivered(kafka)) == {"a": by_source(result.events)["a"]}
+
+
+def test_a_record_that_the_broker_refuses_is_the_only_one_dropped(kafka, run_files):
+    kafka.answer_with_errors([MESSAGE_TOO_LARGE] * 2)
+    sink = {"type": "kafka", "brokers": kafka.brokers, "records": ["source", "event"]}
+    result = run_files(sink, "a", 20)
+    assert result.returncode == 1
+    assert "Message size too large; refused records are in" in result.stderr
+    sent, arrived = by_source(result.events)["a"], by_source(delivered(kafka))["a"]
+    assert arrived in (sent[1:], sent[2:])
+
+
+def test_nothing_spooled_is_lost_through_an_outage_and_a_kill(kafka, start_daemon, crossing):
+    kafka.set_up(False)
+    sources = [{"name": name, "url": crossing, "loop": True, "lines": lines(64)} for name in "ab"]
+    daemon = start_daemon(
+        {"sources": sources, "sinks": [{"type": "kafka", "brokers": kafka.brokers}]}
+    )
+
+    def status():
+        return daemon.get("/api/v1/status").json()["sinks"][0]
+
+    daemon.wait_until(lambda: len(spooled(daemon.state_folder)) > 200, "spooled events")
+    daemon.wait_until(lambda: not status()["healthy"], "the outage to show")
+    daemon.kill()
+    on_disk = spooled(daemon.state_folder)
+    daemon.start()
+    kafka.set_up(True)
+    daemon.wait_until(lambda: status()["delivered"] > len(on_disk), "delivery")
+    assert status()["healthy"]
+    kafka.set_up(False)
+    assert daemon.stop() == 0
+    kafka.set_up(True)
+    arrived = by_source(delivered(kafka))
+    for source, kept in by_source(on_disk).items():
+        assert arrived[source][: len(kept)] == kept

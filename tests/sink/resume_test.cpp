@@ -1,0 +1,152 @@
+#include "sink/resume.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <random>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "sink/progress_file.h"
+#include "sink/sink_rig.h"
+#include "support/temporary_folder.h"
+#include "support/thrown.h"
+
+namespace saccade::sink {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace rig;
+using Names = std::set<std::string>;
+
+class Resume : public testing::Test {
+ protected:
+  // Source N has N frames, and they interleave.
+  void run(const Names& finished, bool resume) const {
+    for (const SinkOptions& options : sinks) {
+      const std::unique_ptr<Sink> sink = make_sink(options, {.run = run_info(), .resume = resume});
+      for (std::size_t step = 0; step < names.size(); ++step) {
+        for (std::size_t id = step; id < names.size(); ++id) {
+          if (!finished.contains(names[id]) && id == step) {
+            sink->end({.source = source(id, names[id]), .frames = static_cast<std::int64_t>(id)});
+          } else if (!finished.contains(names[id])) {
+            sink->write(frame_with_event(source(id, names[id]), static_cast<std::int64_t>(step)));
+          }
+        }
+      }
+      sink->close();
+    }
+  }
+
+  std::vector<std::string> sorted_lines() const {
+    std::string text;
+    for (const SinkOptions& options : sinks) {
+      text += content_of(options.path);
+    }
+    std::vector<std::string> lines = split_lines(text);
+    std::sort(lines.begin(), lines.end());
+    return lines;
+  }
+
+  Names resume() const { return prepare_resume(sinks, "abc"); }
+
+  void expect_refusal(std::string_view cause, const std::string& model = "abc") const {
+    const std::vector<std::string> before = sorted_lines();
+    const std::string message = thrown<UsageError>([&] { prepare_resume(sinks, model); });
+    EXPECT_EQ(count_of(cause, message), 1) << message;
+    EXPECT_EQ(sorted_lines(), before);
+  }
+
+  TemporaryFolder folder;
+  const std::vector<std::string> names{"empty", "a\xE8", "=\"b\",\r\nc", "a\xE9", "d\\", "e"};
+  std::vector<SinkOptions> sinks{file_at(folder.path() / "all.jsonl"),
+                                 file_at(folder.path() / "rows.csv")};
+};
+
+TEST_F(Resume, FilesCutAnywhereEndUpAsAWholeRunsDo) {
+  sinks.push_back(file_at(folder.path() / "events.jsonl"));
+  sinks.back().records = {.run = false, .frame = false, .source = false};
+  run({}, false);
+  const std::vector<std::string> whole = sorted_lines();
+  std::mt19937 random(3);
+  std::set<std::size_t> counts;
+  for (int turn = 0; turn < 60; ++turn) {
+    const fs::path& output = sinks[random() % sinks.size()].path;
+    const fs::path cut =
+        output != sinks[0].path && random() % 2 == 0 ? progress_path(output) : output;
+    fs::resize_file(cut, random() % (fs::file_size(cut) + 1));
+    const Names finished = resume();
+    ASSERT_EQ(resume(), finished);
+    counts.insert(finished.size());
+    run(finished, true);
+    ASSERT_EQ(sorted_lines(), whole) << turn;
+  }
+  EXPECT_GE(counts.size(), 4);
+  EXPECT_EQ(resume(), Names(names.begin(), names.end()));
+}
+
+TEST_F(Resume, ASourceWithARecordMissingRunsAgainAndLinksAndModesStay) {
+  const fs::path target = folder.write("target", "");
+  fs::create_symlink(target, sinks[0].path);
+  run({}, false);
+  std::string text = content_of(target);
+  const std::size_t start = text.find(R"({"type":"frame","source":"e")");
+  folder.write("target", text.erase(start, text.find('\n', start) + 1 - start));
+  fs::permissions(target, fs::perms::owner_all);
+  EXPECT_EQ(resume(), Names(names.begin(), names.end() - 1));
+  EXPECT_EQ(count_of(R"("source":"e")", content_of(target)), 0);
+  EXPECT_TRUE(fs::is_symlink(sinks[0].path));
+  EXPECT_EQ(fs::status(target).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(Resume, DeletedOutputsStartAfreshUnlessAnotherHasResults) {
+  run({}, false);
+  fs::remove(sinks[1].path);
+  expect_refusal("does not exist, though");
+  fs::remove(sinks[0].path);
+  EXPECT_EQ(prepare_resume(sinks, "another"), Names{});
+  EXPECT_FALSE(fs::exists(progress_path(sinks[1].path)));
+}
+
+TEST_F(Resume, RefusesFilesThatDoNotMatch) {
+  run({}, false);
+  expect_refusal("another model, blob", "another");
+  const std::string good = content_of(sinks[0].path);
+  const std::pair<std::string, std::string> cases[] = {
+      {"notes", "did not write it"},
+      {"\xEF\xBB\xBF" + good, "did not write it"},
+      {good.substr(good.find('\n') + 1), "types of record"},
+      {good + "oops\n" + good, "is not a record"},
+      {good + R"({"type":"source","source":"x"})" + "\n", "is not a record"},
+      {"{\"type\":\"run\",\"format\":2}\n", "a newer version"}};
+  for (const auto& [text, cause] : cases) {
+    folder.write("all.jsonl", text);
+    expect_refusal(cause);
+  }
+  folder.write("all.jsonl", good);
+  fs::remove(progress_path(sinks[1].path));
+  expect_refusal("which says what is finished, is missing");
+}
+
+TEST_F(Resume, RefusesAFileInUseOrOfCameras) {
+  sinks.pop_back();
+  const std::unique_ptr<Sink> sink = make_sink(sinks[0], {.run = run_info()});
+  expect_refusal("still writing it");
+  sink->write(frame(source(0, "door", true), 0));
+  sink->close();
+  expect_refusal("records of cameras");
+}
+
+TEST_F(Resume, RefusesSinksThatCannotBeReadBack) {
+  sinks[0].rotation.bytes = 1000;
+  expect_refusal("rotates");
+  sinks = {file_at("/dev/null")};
+  expect_refusal("not a plain file");
+  sinks = {{}};
+  expect_refusal("standard output");
+  sinks = {{.type = SinkOptions::Type::mqtt}};
+  expect_refusal("needs a file");
+}
+
+}  // namespace
+}  // namespace saccade::sink

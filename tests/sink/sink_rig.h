@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <fstream>
+#include <functional>
+#include <iterator>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "sink/factory.h"
+#include "sink/worker.h"
+
+namespace saccade::sink::rig {
+
+inline RunInfo run_info() {
+  return {"run-1", "blob", "abc", {"person"}};
+}
+
+inline std::shared_ptr<const Source> source(std::size_t id, std::string name, bool live = false) {
+  return std::make_shared<Source>(Source{.id = id, .name = std::move(name), .live = live});
+}
+
+inline FrameResult frame(const std::shared_ptr<const Source>& from, std::int64_t index,
+                         int detections = 1) {
+  FrameResult result{.source = from};
+  result.frame.index = index;
+  result.frame.time = from->live ? std::optional(WallTime{}) : std::nullopt;
+  result.detections.assign(detections, {{1, 2, 3, 4}, 0.5F, 0});
+  return result;
+}
+
+// Its event's id is its index.
+inline FrameResult frame_with_event(const std::shared_ptr<const Source>& from, std::int64_t index) {
+  FrameResult result = frame(from, index);
+  result.events.push_back({.id = std::to_string(index)});
+  return result;
+}
+
+inline SinkOptions file_at(const std::filesystem::path& path) {
+  return {.type = SinkOptions::Type::file, .path = path};
+}
+
+inline std::string content_of(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+inline std::int64_t count_of(std::string_view part, std::string_view text) {
+  std::int64_t count = 0;
+  for (std::size_t at = text.find(part); at != text.npos; at = text.find(part, at + 1)) {
+    ++count;
+  }
+  return count;
+}
+
+inline bool eventually(const std::function<bool()>& condition) {
+  return wait_for(std::chrono::seconds(60), condition);
+}
+
+}  // namespace saccade::sink::rig
