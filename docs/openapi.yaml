@@ -240,6 +240,21 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/viewers:
+    get:
+      operationId: countViewers
+      summary: How many are watching
+      responses:
+        "200":
+          description: Viewers of each kind, the limit for each, and the JPEGs made so far.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [video, pictures, limit, pictures_made]
+                additionalProperties: {$ref: "#/components/schemas/Count"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
   /api/v1/evidence:
     get:
       operationId: getEvidence
@@ -276,6 +291,7 @@ paths:
                 type: object
                 required: [saved]
                 properties: {saved: {type: array, items: {type: string}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
 

@@ -134,7 +134,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     }
     phase_ = Phase::closed;
     Fault ignored;
-    socket_.close(ignored);
+    socket_.close(ignored);  // NOLINT(*-unused-return-value)
     if (is_stream_) {
       reply_->response.stream->disconnect();
       --network_.streams;
@@ -318,7 +318,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     }
     // To close with input unread would reset the connection, and the client could lose the reply.
     Fault ignored;
-    socket_.shutdown(tcp::socket::shutdown_send, ignored);
+    socket_.shutdown(tcp::socket::shutdown_send, ignored);  // NOLINT(*-unused-return-value)
     enter(Phase::lingering);
     discard_input();
   }
@@ -428,8 +428,8 @@ void Listener::Network::accept() {
       close_quietest();
     }
     Fault ignored;
-    socket.set_option(tcp::no_delay(true), ignored);
-    socket.set_option(tcp::socket::keep_alive(true), ignored);
+    socket.set_option(tcp::no_delay(true), ignored);            // NOLINT(*-unused-return-value)
+    socket.set_option(tcp::socket::keep_alive(true), ignored);  // NOLINT(*-unused-return-value)
     const auto connection = std::make_shared<Connection>(*this, std::move(socket));
     connections.insert(connection);
     ++traffic.clients;
@@ -471,7 +471,7 @@ void Listener::Network::wind_down() {
   using Phase = Connection::Phase;
   const bool late = Clock::now() > *stop_at;
   Fault ignored;
-  acceptor.close(ignored);
+  acceptor.close(ignored);  // NOLINT(*-unused-return-value)
   for (const auto& connection : std::vector(connections.begin(), connections.end())) {
     if (late || (connection->phase() != Phase::working && connection->phase() != Phase::writing)) {
       connection->close();

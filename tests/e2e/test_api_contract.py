@@ -16,6 +16,7 @@ from conftest import ROOT
 TEXT = (ROOT / "docs/openapi.yaml").read_text()
 SPEC = yaml.safe_load(TEXT)
 ONE = SOURCES + "/{name}"
+SAVED = "/api/v1/evidence/saved"
 METHODS = ("get", "post", "put", "patch", "delete")
 OPERATIONS = [
     (path, method) for path, item in SPEC["paths"].items() for method in METHODS if method in item
@@ -92,7 +93,8 @@ def check_refusals(contract):
     contract.expect_wherever_listed(403, headers={"Origin": "http://other.example"})
     contract.expect_wherever_listed(413, body={"name": "x" * 256_000})
     contract.expect_wherever_listed(415, headers={"Content-Type": "text/plain"})
-    contract.expect_wherever_listed(400, [SOURCES, ONE], query="?types=x")
+    contract.expect_wherever_listed(400, [SOURCES, ONE, SAVED], query="?types=x")
+    contract.expect(400, "get", SAVED, query="?path=%00")
     contract.expect_wherever_listed(404, name="absent", query="?source=absent&path=absent.jpg")
     contract.expect_wherever_listed(409, [SOURCES], name="yard")
     for method in ("get", "put", "patch", "delete"):
