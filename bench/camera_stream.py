@@ -1,6 +1,7 @@
 """A clip as the endless RTP stream of a camera: H.264 as in RFC 6184, HEVC as in RFC 7798."""
 
 import base64
+import re
 import struct
 import subprocess
 from pathlib import Path
@@ -15,10 +16,17 @@ RTP_HEADER_BYTES = 12
 
 
 def _annex_b(ffmpeg: str, clip: Path) -> tuple[str, bytes]:
-    for codec in ("h264", "hevc"):
-        command = [ffmpeg, "-v", "error", "-i", str(clip), "-an", "-c", "copy", "-f", codec, "-"]
-        result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
-        if result.returncode == 0 and result.stdout:
+    def run(*arguments: str) -> subprocess.CompletedProcess[bytes]:
+        command = [ffmpeg, "-nostdin", "-hide_banner", "-i", str(clip), *arguments]
+        return subprocess.run(command, capture_output=True, timeout=60)
+
+    # With no output, ffmpeg only describes the clip. A GPU bundle has no ffprobe.
+    result = run()
+    if match := re.search(rb"Video: (h264|hevc)\b", result.stderr):
+        codec = match[1].decode()
+        # Left to itself, the muxer takes a first length of 256 to 511 bytes for a start code.
+        result = run("-an", "-c", "copy", "-bsf:v", f"{codec}_mp4toannexb", "-f", codec, "-")
+        if result.returncode == 0:
             return codec, result.stdout
     raise RuntimeError(f"{clip}: expected H.264 or HEVC: {result.stderr.decode(errors='replace')}")
 
