@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "model/detector.h"
 #include "model/model_store.h"
+#include "service/reported_labels.h"
 #include "track/analyser.h"
 
 namespace saccade::app {
@@ -55,7 +56,7 @@ void check_all_rules(const config::Config& config, Sources sources,
                      const std::optional<Labels>& labels, CheckReport& report) {
   std::map<std::string, std::vector<std::string>> names_by_fault;
   std::size_t count = 0;
-  const Labels known = labels.value_or(Labels{});
+  const Labels known = service::reported_labels(config.model, labels.value_or(Labels{}));
   for (const pipeline::SourceOptions& source : sources) {
     count += source.rules.zones.size() + source.rules.lines.size();
     try {

@@ -52,7 +52,7 @@ RunPlan plan_run(const config::Flags& flags, config::Config config) {
   if (!plan.serves_http) {
     require_sources(config);
   }
-  if (flags.resume && plan.has_cameras) {
+  if (flags.resume && (plan.has_cameras || config.sources.empty())) {
     throw UsageError("--resume is for files: a camera has no end to carry on to");
   }
   plan.config = service::expand(std::move(config));

@@ -11,6 +11,7 @@
 #include "pipeline/source_list.h"
 #include "service/engines.h"
 #include "service/monitor.h"
+#include "service/reported_labels.h"
 #include "service/sink_set.h"
 #include "sink/resume.h"
 #include "track/analyser.h"
@@ -25,8 +26,9 @@ bool is_camera(const SourceOptions& source) {
   return video::is_camera(source.url, source.camera);
 }
 
-void check_sources(const Sources& sources, const track::TrackerOptions& tracker,
-                   const std::vector<std::string>& labels) {
+void check_sources(const Sources& sources, const config::Config& config,
+                   const std::vector<std::string>& all_labels) {
+  const std::vector<std::string> labels = reported_labels(config.model, all_labels);
   const auto cameras = static_cast<std::size_t>(std::ranges::count_if(sources, is_camera));
   if (cameras > pipeline::camera_limit) {
     throw UsageError(fmt::format("one process takes at most {} cameras, not {}; see --shard",
@@ -34,7 +36,7 @@ void check_sources(const Sources& sources, const track::TrackerOptions& tracker,
   }
   for (const SourceOptions& source : sources) {
     try {
-      track::check_rules(source.rules, tracker, labels);
+      track::check_rules(source.rules, config.tracker, labels);
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}: {}", source.name, error.what()));
     }
@@ -120,7 +122,7 @@ class Service::State {
     const std::lock_guard changing(change_mutex_);
     refuse_if_finished();
     const Sources sources = merge(*after, added_);
-    check_sources(sources, after->tracker, engines->model().labels);
+    check_sources(sources, *after, engines->model().labels);
     change_sinks(*after, sources, engines->model());
     // Nothing from here on can be refused.
     if (renewal != Renewal::nothing) {
@@ -140,7 +142,7 @@ class Service::State {
     refuse_if_finished();
     const std::shared_ptr<const config::Config> current = config();
     const Sources sources = merge(*current, added);
-    check_sources(sources, current->tracker, engines()->model().labels);
+    check_sources(sources, *current, engines()->model().labels);
     if (!sinks_.keeps_evidence() && wants_evidence(added)) {
       pipeline_->change_outputs([&](sink::Outputs& outputs) {
         sinks_.keep_evidence(outputs, current->evidence, state_folder_);
@@ -206,7 +208,7 @@ class Service::State {
   std::shared_ptr<const Engines> load(const config::Config& config,
                                       const Engines* decoding_of) const {
     const auto check = [&](const std::vector<std::string>& labels) {
-      check_sources(config.sources, config.tracker, labels);
+      check_sources(config.sources, config, labels);
     };
     return std::make_shared<const Engines>(
         load_engines({config, recorder_, daemon_, decoding_of, check}));
@@ -217,6 +219,7 @@ class Service::State {
     for (const std::shared_ptr<sink::Sink>& sink : options.sinks) {
       outputs_.add(sink);
     }
+    sink::warn_of_stranded_spools(config_->sinks, state_folder_);
     if (!outputs_.any_alive()) {
       throw Error("no output could be opened");
     }
@@ -251,6 +254,7 @@ class Service::State {
         outputs.change_model(model);
       }
     });
+    sink::warn_of_stranded_spools(after.sinks, state_folder_);
   }
 
   void renew(const Engines& engines, Renewal renewal) {

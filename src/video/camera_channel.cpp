@@ -121,9 +121,9 @@ std::variant<CameraPacket, CameraChange> CameraChannel::take() {
   return CameraChange{};
 }
 
-void CameraChannel::forgive_backlog() {
+bool CameraChannel::forgive_backlog() {
   const std::lock_guard lock(mutex_);
-  ring_.forgive_backlog(std::chrono::steady_clock::now());
+  return ring_.forgive_backlog(std::chrono::steady_clock::now());
 }
 
 void CameraChannel::set_fault(std::optional<CameraFault> fault) {

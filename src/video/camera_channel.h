@@ -43,7 +43,7 @@ class CameraChannel {
 
   // For the decoding thread. It gets `stopped` once the channel is closed.
   std::variant<CameraPacket, CameraChange> take();
-  void forgive_backlog();
+  bool forgive_backlog();
   void reject(int stream) { rejected_stream_ = stream; }
   void set_fault(std::optional<CameraFault> fault);
 

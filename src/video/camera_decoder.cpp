@@ -204,9 +204,6 @@ void CameraDecoder::give_frames(std::optional<AVPacket*> input) {
       frame = next_frame(can_wait);
       timer.add_frames(frame ? 1 : 0);
     }
-    if (std::exchange(turn_, nullptr) && hooks_.started) {
-      hooks_.started();
-    }
     if (!frame) {
       return;
     }
@@ -217,6 +214,10 @@ void CameraDecoder::give_frames(std::optional<AVPacket*> input) {
 std::optional<Frame> CameraDecoder::next_frame(bool& can_wait) {
   while (true) {
     const AVFrame* decoded = decoder_->receive();
+    if (std::exchange(turn_, nullptr) && hooks_.started && !hooks_.started()) {
+      abandon_pending();
+      needs_keyframe_ = true;
+    }
     check_damage();
     if (decoded == nullptr) {
       return std::nullopt;

@@ -19,7 +19,8 @@ class CameraDecoder {
   struct Hooks {
     std::function<void(Frame frame, bool can_wait)> give;
     std::function<bool()> stopping;
-    std::function<void()> started;  // A new decoder has taken its first packet.
+    // A new decoder has taken its first packet. False says that this is too old to be given.
+    std::function<bool()> started;
     Recorder* recorder = nullptr;
   };
 

@@ -28,7 +28,7 @@ class Presenter {
         decoder_(options, resources, channel.counts(),
                  {.give = [this](Frame frame, bool can_wait) { give(std::move(frame), can_wait); },
                   .stopping = [this] { return channel_.is_closed(); },
-                  .started = [this] { channel_.forgive_backlog(); },
+                  .started = [this] { return channel_.forgive_backlog(); },
                   .recorder = recorder}) {}
 
   void run() noexcept {

@@ -21,6 +21,8 @@ constexpr int reviews_after_lag = 3;
 constexpr double generosity = 1.03;
 
 constexpr Seconds least_backlog(0.1);
+// Cameras that start together on a busy card would take one another's time to catch up on more.
+constexpr Seconds most_backlog(1.5);
 constexpr double slowest_catch_up = 0.05;  // Seconds of backlog for each second.
 
 }  // namespace
@@ -81,12 +83,19 @@ CameraPacket PacketRing::pop(TimePoint now) {
   return packet;
 }
 
-void PacketRing::forgive_backlog(TimePoint now) {
+bool PacketRing::forgive_backlog(TimePoint now) {
+  // Only once, since a camera whose every start is slow would never give a frame.
+  if (!std::exchange(has_started_, true) && !packets_.empty() && !packets_.front().can_wait &&
+      lag(now) > most_backlog) {
+    clear();
+    return false;
+  }
   if (!packets_.empty() && lag(now) > least_backlog) {
     backlog_ = lag(now);
     backlog_at_ = now;
     reviewed_at_.reset();
   }
+  return true;
 }
 
 bool PacketRing::has_enough() const {

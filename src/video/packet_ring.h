@@ -32,7 +32,8 @@ class PacketRing {
   CameraPacket pop(TimePoint now);
 
   // The decoder has just started. What has piled up meanwhile is kept for as long as it shrinks.
-  void forgive_backlog(TimePoint now);
+  // After a first start that was very slow it is dropped instead, and this returns false.
+  bool forgive_backlog(TimePoint now);
 
   // Whether packets that can wait should do so outside.
   bool has_enough() const;
@@ -54,6 +55,7 @@ class PacketRing {
 
   std::optional<Seconds> backlog_;  // The lag that is allowed on top, while catching up.
   TimePoint backlog_at_;
+  bool has_started_ = false;
 
   double quota_ = 0;
   int reviews_with_quota_ = 0;  // That are left. With none, there is no quota.

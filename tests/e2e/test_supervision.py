@@ -80,6 +80,7 @@ def test_a_bad_file_leaves_the_running_state_alone(start_daemon, clip, tmp_path)
     good = {"sources": cameras(clip, "a"), "sinks": [{"type": "stdout"}]}
     other = {**good, "sources": cameras(clip, "b")}
     zone = {"name": "z", "points": [[0, 0], [1, 0], [1, 1]], "classes": ["unicorn"]}
+    blobs = {**zone, "classes": ["blob"]}
     daemon = start_daemon(good)
     for bad, cause in [
         ({**other, "pipeline": {"bach": 2}}, "did you mean batch"),
@@ -87,6 +88,7 @@ def test_a_bad_file_leaves_the_running_state_alone(start_daemon, clip, tmp_path)
         ({**other, "sinks": [{"type": "file", "path": clip / "under-a-file"}]}, "under-a-file"),
         ({**other, "sinks": [{"type": "file", "path": clip}]}, "overwrite"),
         ({**good, "sources": cameras(clip, "b", zones=[zone])}, "unicorn"),
+        ({"model": {"classes": ["other"]}, "sources": cameras(clip, "b", zones=[blobs])}, "blob"),
         ({**other, "http": {"listen": "0.0.0.0:0"}}, "token"),
         ({**other, "state_folder": tmp_path}, "restart"),
     ]:

@@ -21,7 +21,7 @@ class FedDecoder {
       : decoder_(options, resources, counts,
                  {.give = [this](Frame frame, bool) { keep(std::move(frame)); },
                   .stopping = [] { return false; },
-                  .started = [this] { ++starts; },
+                  .started = [this] { return ++starts > stale_starts; },
                   .recorder = &recorder}) {}
 
   // One pass. `lose` may change a packet, or return true to leave it out.
@@ -57,7 +57,8 @@ class FedDecoder {
   Recorder recorder;
   std::vector<Frame> frames;
   int starts = 0;
-  int late = 0;  // Frames that came out only after a later packet.
+  int stale_starts = 0;  // How many come too late for their first packet.
+  int late = 0;          // Frames that came out only after a later packet.
 
  private:
   void keep(Frame frame) {
