@@ -12,6 +12,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_L
   # GCC 12 reports overlapping copies inside std::string that cannot happen (GCC bug 105329).
   target_compile_options(saccade_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Wno-restrict>)
 endif()
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  # In these, it warns of branches of the standard library that short containers never take.
+  set(false_alarms graph/import/constants.cpp track/tracker.cpp)
+  list(TRANSFORM false_alarms PREPEND ${PROJECT_SOURCE_DIR}/src/)
+endif()
 if(SACCADE_WERROR)
   target_compile_options(saccade_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Werror>
                          $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
@@ -44,6 +49,7 @@ function(saccade_library name)
                         CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON)
   target_link_libraries(saccade_${name} PUBLIC saccade_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+  set_property(SOURCE ${false_alarms} APPEND PROPERTY COMPILE_OPTIONS -Wno-array-bounds)
   if(SACCADE_WITH_CUDA)
     target_link_libraries(saccade_${name} PRIVATE ${arg_CUDA})
   endif()

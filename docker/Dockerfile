@@ -12,6 +12,7 @@ COPY . .
 ARG CMAKE_OPTIONS=
 ARG CMAKE_BUILD_PARALLEL_LEVEL=
 ARG CCACHE_DIR=/var/cache/ccache
+ARG LANG
 RUN --mount=type=cache,target=/var/cache/ccache \
     scripts/build -DSACCADE_CUDA=ON -DSACCADE_RELEASE=ON ${CMAKE_OPTIONS} saccade
 RUN docker/stage /stage
