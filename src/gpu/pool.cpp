@@ -77,6 +77,8 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
       returned_.wait(lock);
     }
     usage_.current += capacity;
+    // What was evicted may have made room for more than this one.
+    returned_.notify_one();
     // Allocating and freeing can take milliseconds, and other sources must not wait for that.
     lock.unlock();
     evicted.clear();
@@ -178,7 +180,8 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
       const std::lock_guard lock(mutex_);
       idle_.push_front(std::move(block));
     }
-    returned_.notify_all();
+    // Hundreds of cameras may be waiting, and waking them all would take longer than a frame does.
+    returned_.notify_one();
   }
 
   const PoolOptions options_;

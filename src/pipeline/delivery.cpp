@@ -1,6 +1,6 @@
 #include "pipeline/delivery.h"
 
-#include <future>
+#include <algorithm>
 #include <utility>
 
 #include "base/log.h"
@@ -28,14 +28,24 @@ void add_to_totals(std::vector<track::RuleCounts>& totals, const track::RuleCoun
 
 }  // namespace
 
-Delivery::Delivery(sink::Outputs& outputs, Recorder* recorder, std::string run_id,
+Delivery::Delivery(sink::Outputs& outputs, Recorder* recorder, std::string run_id, int threads,
                    Callbacks callbacks)
     : outputs_(outputs),
       recorder_(recorder),
       run_id_(std::move(run_id)),
-      callbacks_(std::move(callbacks)) {
+      callbacks_(std::move(callbacks)),
+      any_alive_(outputs.any_alive()),
+      desks_(threads) {
   note_needs();
-  thread_ = std::jthread([this] { work(); });
+  try {
+    for (int index = 0; index < threads; ++index) {
+      const Row row{RowKind::sink, index == 0 ? "outputs" : fmt::format("outputs {}", index + 1)};
+      desks_[index].thread = std::jthread([this, index, row] { work(desks_[index], row); });
+    }
+  } catch (...) {
+    finish();
+    throw;
+  }
 }
 
 Delivery::~Delivery() {
@@ -43,13 +53,23 @@ Delivery::~Delivery() {
 }
 
 void Delivery::finish() {
-  mailbox_.close();
-  thread_ = {};
+  for (Desk& desk : desks_) {
+    desk.mailbox.close();
+    desk.thread = {};
+  }
+}
+
+template <typename Use>
+void Delivery::use_outputs(const Use& use) {
+  const std::lock_guard lock(outputs_mutex_);
+  use();
+  any_alive_ = outputs_.any_alive();
 }
 
 void Delivery::begin(std::shared_ptr<SourceRun> run) {
-  mailbox_.put({.act = [this, run = std::move(run)] {
-    Progress& progress = sources_[run->id()];
+  Desk& desk = desk_of(run->id());
+  desk.mailbox.put({.act = [&desk, run = std::move(run)] {
+    Progress& progress = desk.sources[run->id()];
     progress.run = run;
     progress.analyser = track::make_analyser(run->tracker(), run->options().rules);
     run->set_rule_counts(progress.analyser->counts());
@@ -57,7 +77,7 @@ void Delivery::begin(std::shared_ptr<SourceRun> run) {
 }
 
 void Delivery::post(std::vector<Job> jobs) {
-  int analysed = 0;
+  std::vector<std::vector<Job>> shares(desks_.size());
   for (Job& job : jobs) {
     const bool of_camera = job.ticket == nullptr;
     if (!of_camera) {
@@ -71,39 +91,47 @@ void Delivery::post(std::vector<Job> jobs) {
     if (!job.analysed && of_camera) {
       job.result.hold.reset();
     }
-    analysed += job.analysed ? 1 : 0;
+    shares[job.result.source->id % shares.size()].push_back(std::move(job));
   }
-  mailbox_.put({analysed, [this, jobs = std::move(jobs)]() mutable {
-                  for (Job& job : jobs) {
-                    const std::size_t source = job.result.source->id;
-                    const std::int64_t sequence = job.sequence;
-                    accept(source, sequence, std::move(job));
-                  }
-                }});
+  for (std::size_t index = 0; index < shares.size(); ++index) {
+    if (!shares[index].empty()) {
+      post_to(desks_[index], std::move(shares[index]));
+    }
+  }
+}
+
+void Delivery::post_to(Desk& desk, std::vector<Job> jobs) {
+  const auto analysed = static_cast<int>(std::ranges::count_if(jobs, &Job::analysed));
+  desk.mailbox.put({analysed, [this, jobs = std::move(jobs)]() mutable {
+                      for (Job& job : jobs) {
+                        const std::size_t source = job.result.source->id;
+                        const std::int64_t sequence = job.sequence;
+                        accept(source, sequence, std::move(job));
+                      }
+                    }});
 }
 
 void Delivery::post(sink::SourceChange change, std::int64_t sequence) {
-  mailbox_.put({.act = [this, sequence, change = std::move(change)] {
+  Desk& desk = desk_of(change.source->id);
+  desk.mailbox.put({.act = [this, sequence, change = std::move(change)] {
     accept(change.source->id, sequence, change);
   }});
 }
 
 void Delivery::post(sink::SourceEnd end) {
-  mailbox_.put({.act = [this, end = std::move(end)]() mutable {
+  Desk& desk = desk_of(end.source->id);
+  desk.mailbox.put({.act = [this, end = std::move(end)]() mutable {
     const std::size_t source = end.source->id;
-    sources_.at(source).end = std::move(end);
+    progress_of(source).end = std::move(end);
     advance(source);
   }});
 }
 
 void Delivery::change_outputs(const std::function<void(sink::Outputs&)>& change) {
-  const auto task = std::make_shared<std::packaged_task<void()>>([&] {
+  use_outputs([&] {
     change(outputs_);
     note_needs();
   });
-  std::future<void> done = task->get_future();
-  mailbox_.put({.act = [task] { (*task)(); }});
-  done.get();
 }
 
 void Delivery::note_needs() {
@@ -116,34 +144,33 @@ DeliveryCounts Delivery::counts() const {
   return counts_;
 }
 
-void Delivery::work() {
-  const Row row{RowKind::sink, "outputs"};
-  while (const std::optional<Message> message = mailbox_.take()) {
+void Delivery::work(Desk& desk, const Row& row) {
+  while (const std::optional<Message> message = desk.mailbox.take()) {
     const StageTimer timer(recorder_, row, Stage::write, message->frames);
     message->act();
-    if (mailbox_.empty()) {
-      outputs_.flush();
+    if (desk.mailbox.empty()) {
+      use_outputs([&] { outputs_.flush(); });
     }
-    if (!outputs_.any_alive()) {
+    if (!any_alive_) {
       callbacks_.outputs_dead();
     }
   }
 }
 
 void Delivery::accept(std::size_t source, std::int64_t sequence, Step step) {
-  sources_.at(source).steps.put(sequence, std::move(step));
+  progress_of(source).steps.put(sequence, std::move(step));
   advance(source);
 }
 
 void Delivery::advance(std::size_t source) {
-  Progress& progress = sources_.at(source);
+  Progress& progress = progress_of(source);
   while (std::optional<Step> step = progress.steps.take()) {
     std::visit([&](auto& content) { deliver(progress, content); }, *step);
   }
   if (progress.end && progress.end->frames == progress.steps.taken()) {
     conclude(progress);
     const std::shared_ptr<SourceRun> run = progress.run;
-    sources_.erase(source);
+    desk_of(source).sources.erase(source);
     callbacks_.concluded(*run);
   }
 }
@@ -155,7 +182,7 @@ void Delivery::deliver(Progress& progress, Job& job) {
     run.count_surplus();
     return;
   }
-  if (!job.analysed || progress.cut_short || !outputs_.any_alive()) {
+  if (!job.analysed || progress.cut_short || !any_alive_) {
     // A recording's later frames go too, so that its records have no gaps.
     progress.cut_short = !job.patience;
     run.count_dropped();
@@ -164,7 +191,10 @@ void Delivery::deliver(Progress& progress, Job& job) {
   analyse(progress, job.result);
   // Before the record, so that whoever has read it finds it counted.
   run.count_analysed(job.result.frame);
-  outputs_.write(job.result);
+  use_outputs([&] {
+    issue(*job.result.source, job.result.events);
+    outputs_.write(job.result);
+  });
   if (++progress.written == wanted && run.is_camera()) {
     callbacks_.satisfied(run);
   }
@@ -175,9 +205,12 @@ void Delivery::deliver(Progress& progress, Job& job) {
 
 void Delivery::deliver(Progress& progress, sink::SourceChange& change) {
   if (change.state == SourceState::reconnecting) {
-    change.events = end_tracks(progress, *change.source);
+    change.events = end_tracks(progress);
   }
-  outputs_.change(change);
+  use_outputs([&] {
+    issue(*change.source, change.events);
+    outputs_.change(change);
+  });
 }
 
 void Delivery::analyse(Progress& progress, sink::FrameResult& result) {
@@ -194,20 +227,19 @@ void Delivery::analyse(Progress& progress, sink::FrameResult& result) {
   result.detections = std::move(analysis.detections);
   result.tracks = std::move(analysis.tracks);
   result.events = std::move(analysis.events);
-  issue(progress, *result.source, result.events);
+  if (!result.source->rules.zones.empty() || !result.source->rules.lines.empty()) {
+    progress.run->set_rule_counts(progress.analyser->counts());
+  }
 }
 
-std::vector<track::Event> Delivery::end_tracks(Progress& progress, const sink::Source& source) {
+std::vector<track::Event> Delivery::end_tracks(Progress& progress) {
   std::vector<track::Event> events = progress.analyser->end_tracks();
-  issue(progress, source, events);
+  progress.run->set_rule_counts(progress.analyser->counts());
   return events;
 }
 
-void Delivery::issue(Progress& progress, const sink::Source& source,
-                     std::vector<track::Event>& events) {
-  if (!source.rules.zones.empty() || !source.rules.lines.empty()) {
-    progress.run->set_rule_counts(progress.analyser->counts());
-  }
+// With the outputs in hand.
+void Delivery::issue(const sink::Source& source, std::vector<track::Event>& events) {
   for (track::Event& event : events) {
     {
       const std::lock_guard lock(counts_mutex_);
@@ -225,7 +257,7 @@ void Delivery::conclude(Progress& progress) {
     log::write(run.is_camera() ? log::Level::debug : log::Level::error,
                fmt::format("{}: {}", end.source->name, end.cause));
   } else if (end.state == SourceState::stopped || progress.cut_short) {
-    if (!outputs_.any_alive()) {
+    if (!any_alive_) {
       callbacks_.outputs_dead();
     }
     Halt halt = run.halt_reason().value_or(Halt{});
@@ -235,13 +267,16 @@ void Delivery::conclude(Progress& progress) {
     log::debug("{}: done after {} frames", end.source->name, progress.written);
   }
   end.frames = progress.written;
-  end.events = end_tracks(progress, *end.source);
+  end.events = end_tracks(progress);
   if (run.is_camera()) {
     end.counts = run.counts();
     end.time = std::chrono::system_clock::now();
   }
   run.set_state(end.state, end.cause);
-  outputs_.end(end);
+  use_outputs([&] {
+    issue(*end.source, end.events);
+    outputs_.end(end);
+  });
   const std::lock_guard lock(counts_mutex_);
   for (const track::RuleCounts& counts : progress.analyser->counts()) {
     add_to_totals(counts_.rules, counts);

@@ -33,7 +33,8 @@ struct DeliveryCounts {
 };
 
 // Puts each source's results back in order, runs its tracker and rules, and hands them to the
-// outputs, on a thread of its own so that no lane waits for a write.
+// outputs, so that no lane waits for a write. The sources are shared among a few threads, which
+// take turns at the outputs.
 class Delivery {
  public:
   struct Callbacks {
@@ -45,7 +46,8 @@ class Delivery {
   };
 
   // The outputs are this object's alone until it is destroyed. The recorder may be null.
-  Delivery(sink::Outputs& outputs, Recorder* recorder, std::string run_id, Callbacks callbacks);
+  Delivery(sink::Outputs& outputs, Recorder* recorder, std::string run_id, int threads,
+           Callbacks callbacks);
   ~Delivery();
 
   // Before anything else of that source.
@@ -60,10 +62,10 @@ class Delivery {
   // `end.frames` is how many places the source has taken: the end follows the last of them.
   void post(sink::SourceEnd end);
 
-  // Waits until that has been called between two results, and passes on what it throws.
+  // Calls that between two results.
   void change_outputs(const std::function<void(sink::Outputs&)>& change);
 
-  // Waits until what was posted so far is written, and ends the thread.
+  // Waits until what was posted so far is written, and ends the threads.
   void finish();
 
   bool needs_pictures() const { return needs_pictures_; }
@@ -87,14 +89,27 @@ class Delivery {
     std::function<void()> act;
   };
 
-  void work();
+  // One thread, and the sources that are its own.
+  struct Desk {
+    Mailbox<Message> mailbox;
+    std::map<std::size_t, Progress> sources;
+    std::jthread thread;
+  };
+
+  Desk& desk_of(std::size_t source) { return desks_[source % desks_.size()]; }
+  Progress& progress_of(std::size_t source) { return desk_of(source).sources.at(source); }
+  template <typename Use>
+  void use_outputs(const Use& use);
+
+  void work(Desk& desk, const Row& row);
+  void post_to(Desk& desk, std::vector<Job> jobs);
   void accept(std::size_t source, std::int64_t sequence, Step step);
   void advance(std::size_t source);
   void deliver(Progress& progress, Job& job);
   void deliver(Progress& progress, sink::SourceChange& change);
-  void analyse(Progress& progress, sink::FrameResult& result);
-  std::vector<track::Event> end_tracks(Progress& progress, const sink::Source& source);
-  void issue(Progress& progress, const sink::Source& source, std::vector<track::Event>& events);
+  static void analyse(Progress& progress, sink::FrameResult& result);
+  static std::vector<track::Event> end_tracks(Progress& progress);
+  void issue(const sink::Source& source, std::vector<track::Event>& events);
   void conclude(Progress& progress);
   void note_needs();
 
@@ -104,11 +119,11 @@ class Delivery {
   const Callbacks callbacks_;
   std::atomic<bool> needs_pictures_ = false;
   std::atomic<bool> needs_packets_ = false;
-  Mailbox<Message> mailbox_;
-  std::map<std::size_t, Progress> sources_;
+  std::atomic<bool> any_alive_ = true;
+  std::mutex outputs_mutex_;
   mutable std::mutex counts_mutex_;
   DeliveryCounts counts_;
-  std::jthread thread_;
+  std::vector<Desk> desks_;
 };
 
 }  // namespace saccade::pipeline

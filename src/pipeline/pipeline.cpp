@@ -32,7 +32,7 @@ std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sour
 Pipeline::Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup,
                    sink::Outputs& outputs, Recorder* recorder)
     : window_(setup.window),
-      delivery_(outputs, recorder, std::move(setup.run_id),
+      delivery_(outputs, recorder, std::move(setup.run_id), setup.delivery_threads,
                 {[this] { halt({SourceState::stopped, "every output has failed"}); },
                  [this](const SourceRun& run) { roster_.satisfy(run); },
                  [this](const SourceRun& run) { roster_.conclude(run); }}),

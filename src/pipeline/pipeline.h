@@ -34,6 +34,7 @@ struct PipelineSetup {
   SourceSettings settings;
   WindowLimits window;
   std::string run_id;  // Starts each event's id.
+  int delivery_threads = 1;
 };
 
 struct Statistics {

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -160,6 +162,11 @@ PipelineSetup plan_pipeline(std::span<const Resources> devices) {
                                    .max_lag = from_milliseconds(devices[0].options.max_lag_ms),
                                    .tracker = devices[0].tracker},
                       .window = {0, 0}};
+  // Tracking hundreds of boxes takes 0.1 ms a frame, and one card gives several thousand a second.
+  if (devices[0].device) {
+    setup.delivery_threads =
+        std::clamp(available_cores() / 4, 1, 4 * static_cast<int>(devices.size()));
+  }
   for (const Resources& each : devices) {
     // The other half is for the frames in the lanes and in the sinks.
     const std::size_t waiting_bytes = each.limits.frame_bytes / 2;

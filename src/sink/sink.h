@@ -100,9 +100,9 @@ struct SinkStatus {
   std::size_t stored_bytes = 0;  // On disk, in a spool or as evidence.
 };
 
-// Takes each source's frames and changes in order and then its end, all on one thread, which every
-// source shares: a call must be quick. A sink may join a run at any point. After it has thrown it
-// is not called again.
+// Takes each source's frames and changes in order and then its end. Calls come one at a time, from
+// a few threads that every source shares, so each must be quick. A sink may join a run at any
+// point. After it has thrown it is not called again.
 class Sink {
  public:
   virtual ~Sink() = default;

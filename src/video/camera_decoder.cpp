@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/cores.h"
 #include "base/log.h"
 #include "base/stage_timer.h"
 #include "video/access_unit.h"
@@ -192,11 +193,22 @@ bool CameraDecoder::start_decoder(const CameraPacket& first) {
   return true;
 }
 
+// Software decoders that took every core would starve the threads that feed the card.
+std::shared_ptr<void> CameraDecoder::take_core() const {
+  if (!on_cpu_ || !resources_.device || pending_.empty()) {
+    return nullptr;
+  }
+  static const int cores = available_cores();
+  const int most = may_use_card(resources_) ? cores / 2 : cores - cores / 4;
+  return resources_.share->take_turn_on_cpu(std::max(most, 1));
+}
+
 void CameraDecoder::give_frames(std::optional<AVPacket*> input) {
   while (true) {
     std::optional<Frame> frame;
     bool can_wait = false;
     {
+      const std::shared_ptr<void> core = take_core();
       StageTimer timer(pending_.empty() ? nullptr : hooks_.recorder, row_, Stage::decode);
       if (input) {
         decoder_->send(*std::exchange(input, std::nullopt));
@@ -207,6 +219,7 @@ void CameraDecoder::give_frames(std::optional<AVPacket*> input) {
     if (!frame) {
       return;
     }
+    on_cpu_ = frame->buffer->memory != Memory::device;
     hooks_.give(std::move(*frame), can_wait);
   }
 }

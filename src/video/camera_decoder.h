@@ -54,6 +54,7 @@ class CameraDecoder {
   void send(CameraPacket packet);
   void expect_frame(CameraPacket& packet);
   bool start_decoder(const CameraPacket& first);
+  std::shared_ptr<void> take_core() const;
   void give_frames(std::optional<AVPacket*> input);
   std::optional<Frame> next_frame(bool& can_wait);
   std::optional<Pending> take_pending(std::int64_t serial);
@@ -88,6 +89,7 @@ class CameraDecoder {
   std::int64_t next_serial_ = 0;
   std::int64_t damage_seen_ = 0;
   int fruitless_keyframes_ = 0;
+  bool on_cpu_ = false;  // The last frame was.
   // A decoder that starts at a recovery point complains of the pictures that it has not seen: until
   // its first frame, and in frames that are shown before that point.
   bool recovering_ = false;

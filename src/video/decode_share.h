@@ -21,10 +21,15 @@ class DecodeShare {
   // cameras wait here instead. Null once `stopping` is true.
   std::shared_ptr<void> take_turn_to_start(const std::function<bool()>& stopping);
 
+  // Waits until fewer than `most` cameras are decoding a frame on the CPU.
+  std::shared_ptr<void> take_turn_on_cpu(int most);
+
  private:
   std::mutex mutex_;
   std::condition_variable turn_ended_;
+  std::condition_variable core_freed_;
   int starting_ = 0;
+  int on_cpu_ = 0;
   double frames_ = 0;
   double seconds_ = 0;
   TimePoint reported_at_;

@@ -112,7 +112,7 @@ struct CameraRig : Rig {
 
   std::unique_ptr<Pipeline> start(std::span<const SourceOptions> cameras, int stations = 1) {
     outputs.add([this] { return std::make_unique<Sink>(*this); });
-    PipelineSetup setup{.settings = settings};
+    PipelineSetup setup{.settings = settings, .delivery_threads = 3};
     for (int index = 0; index < stations; ++index) {
       setup.stations.push_back(station(std::to_string(index)));
     }

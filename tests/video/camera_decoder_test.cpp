@@ -2,11 +2,13 @@
 
 #include <gtest/gtest.h>
 
+#include <future>
 #include <map>
 #include <random>
 
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
+#include "video/decode_share.h"
 #include "video/fed_decoder.h"
 
 namespace saccade::video {
@@ -59,6 +61,26 @@ class EveryKind : public CameraDecoderTest, public testing::WithParamInterface<K
   fs::path path_;
   std::vector<Frame> whole_;
 };
+
+TEST_F(CameraDecoderTest, GoesOnFromTheNextKeyframeAfterAStartThatCameTooLate) {
+  FedDecoder fed;
+  fed.stale_starts = 1;
+  fed.play(clip("late.mp4", small("libx264", 0, "keyint=20")));
+  EXPECT_TRUE(fed.finish());
+  EXPECT_EQ(fed.counts.undecoded, 20);
+  EXPECT_EQ(fed.frames.at(0).index, 0);
+  EXPECT_EQ(fed.starts, 1);
+}
+
+TEST(DecodeShare, LetsOnlySoManyDecodeOnTheCpuAtOnce) {
+  DecodeShare share;
+  std::shared_ptr<void> first = share.take_turn_on_cpu(2);
+  const std::shared_ptr<void> second = share.take_turn_on_cpu(2);
+  auto third = std::async(std::launch::async, [&] { share.take_turn_on_cpu(2); });
+  EXPECT_EQ(third.wait_for(std::chrono::milliseconds(20)), std::future_status::timeout);
+  first.reset();
+  third.get();
+}
 
 TEST_P(EveryKind, LoopsWithoutASeam) {
   FedDecoder fed;
