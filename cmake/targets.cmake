@@ -49,7 +49,8 @@ function(saccade_library name)
                         CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
                         VISIBILITY_INLINES_HIDDEN ON)
   target_link_libraries(saccade_${name} PUBLIC saccade_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
-  set_property(SOURCE ${false_alarms} APPEND PROPERTY COMPILE_OPTIONS -Wno-array-bounds)
+  set_property(SOURCE ${false_alarms} APPEND PROPERTY COMPILE_OPTIONS -Wno-array-bounds
+               -Wno-stringop-overread)
   if(SACCADE_WITH_CUDA)
     target_link_libraries(saccade_${name} PRIVATE ${arg_CUDA})
   endif()
