@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "model/detector.h"
 #include "model/model_store.h"
-#include "service/reported_labels.h"
+#include "service/source_checks.h"
 #include "track/analyser.h"
 
 namespace saccade::app {

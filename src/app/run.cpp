@@ -96,7 +96,8 @@ service::ServiceOptions service_options(const config::Flags& flags, const RunPla
           .state_folder = config::find_state_folder(plan.config, flags),
           .sinks = server != nullptr ? server->sinks() : std::vector<std::shared_ptr<sink::Sink>>(),
           .recorder = std::make_shared<Recorder>(flags.trace ? sink::trace_span_limit : 0),
-          .keep_running = waits_for_sources || (server != nullptr && server->has_added_sources()),
+          .keep_running = waits_for_sources,
+          .expects_cameras = server != nullptr && server->has_added_sources(),
           .resume = flags.resume,
           .before_outputs = before_outputs};
 }

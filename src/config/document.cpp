@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "config/schema.h"
 
 namespace saccade::config {
 namespace {
@@ -31,11 +32,18 @@ class TreeBuilder : public YAML::EventHandler {
   void OnDocumentEnd() override {}
 
   void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    if (anchor != YAML::NullAnchor) {
+      place(mark).refuse("", "put a value that starts with & in quotes");
+    }
     add({.kind = Kind::null, .place = place(mark)}, anchor);
   }
 
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/, YAML::anchor_t anchor,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& value) override {
+    // The tag is not shown: it is most likely a password.
+    if (tag.size() > 1 && (tag.starts_with('!') || value.empty())) {
+      place(mark).refuse("", "put a value that starts with ! in quotes");
+    }
     add({.kind = Kind::scalar, .place = place(mark), .text = value}, anchor);
   }
 
@@ -122,6 +130,22 @@ class TreeBuilder : public YAML::EventHandler {
     }
   }
 
+  // Inside { }, a comma ends the secret, and what follows would be shown as an unknown key.
+  static void refuse_rest_of_secret(const Node& map, const Node& key, const Node& value) {
+    if (value.kind != Kind::null || map.children.empty()) {
+      return;
+    }
+    const Node& before = map.children.back();
+    const std::string name = lower_case(before.key);
+    if ((name.ends_with("password") || name == "token" || name == "url") &&
+        before.kind == Kind::scalar && before.place.line == key.place.line &&
+        std::ranges::none_of(known_keys(), [&](const std::string& known) {
+          return known.ends_with("." + lower_case(key.text));
+        })) {
+      key.place.refuse(before.key, "put a value that holds a comma in quotes");
+    }
+  }
+
   // A map's children arrive as key, value, key, value.
   static void pair_up(Node& map) {
     std::vector<Node> parts = std::exchange(map.children, {});
@@ -133,6 +157,7 @@ class TreeBuilder : public YAML::EventHandler {
       if (key.kind != Kind::scalar) {
         key.place.refuse("", "expected a word as a key");
       }
+      refuse_rest_of_secret(map, key, value);
       if (!lines.emplace(lower_case(key.text), key.place.line).second) {
         key.place.refuse(key.text, fmt::format("duplicate key; the first is on line {}",
                                                lines.at(lower_case(key.text))));

@@ -82,6 +82,8 @@ class Pipeline {
   // As the Roster's. Names are unique.
   bool set_sources(std::span<const SourceOptions> sources) { return roster_.set_sources(sources); }
 
+  void retry_failed() { roster_.retry_failed(); }
+
   // Gives each station its new runner, and waits until the old ones have drained. No frame is lost.
   void swap_runners(std::vector<RunnerSetup> runners);
 

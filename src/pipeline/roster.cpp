@@ -71,15 +71,24 @@ bool Roster::set_sources(std::span<const SourceOptions> sources) {
 bool Roster::want(Entries::iterator entry, const SourceOptions& options) {
   Entry& source = entry->second;
   source.listed_in = listings_;
-  // Its file may be there by now.
-  const bool failed_camera = source.run && source.run->is_camera() && !source.active &&
-                             source.run->state() == SourceState::failed;
-  if (source.wanted && *source.wanted == options && !failed_camera) {
+  if (source.wanted && *source.wanted == options) {
     return false;
   }
   source.wanted = std::make_shared<const SourceOptions>(options);
   restart(entry, "its settings changed");
   return true;
+}
+
+void Roster::retry_failed() {
+  const std::lock_guard lock(mutex_);
+  for (auto entry = entries_.begin(); entry != entries_.end() && !halted_; ++entry) {
+    const Entry& source = entry->second;
+    if (source.run && !source.active && source.run->state() == SourceState::failed &&
+        (source.run->is_camera() || source.run->counts().analysed == 0)) {
+      restart(entry, "");
+    }
+  }
+  add_readers();
 }
 
 void Roster::configure(Stations stations, const SourceSettings& settings) {

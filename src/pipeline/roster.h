@@ -51,6 +51,9 @@ class Roster {
   // run begins once its last has been concluded. Returns whether anything changed.
   bool set_sources(std::span<const SourceOptions> sources);
 
+  // Starts failed sources again, except for files whose records that would repeat.
+  void retry_failed();
+
   // Cameras restart if the stations or the tracker differ. Open files finish as they began.
   void configure(Stations stations, const SourceSettings& settings);
 

@@ -200,8 +200,19 @@ void AddedSources::run_those_accepted(Snapshot& next, const Apply& apply) const 
       return error.what();
     }
   };
-  if (running(next.entries) == running(snapshot_.entries) || !attempt(next.entries)) {
-    return;
+  // Even an unchanged source may not fit a new model. Such a fault starts with the source's name.
+  while (true) {
+    const std::optional<std::string> fault = attempt(next.entries);
+    if (!fault) {
+      return;
+    }
+    const auto named = std::ranges::find_if(next.entries, [&](const Entry& entry) {
+      return entry->options && fault->starts_with(entry->options->name + ": ");
+    });
+    if (named == next.entries.end()) {
+      break;
+    }
+    *named = refused(**named, *fault);
   }
   Entries accepted = next.entries;
   std::vector<std::size_t> untried;

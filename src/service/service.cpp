@@ -11,37 +11,15 @@
 #include "pipeline/source_list.h"
 #include "service/engines.h"
 #include "service/monitor.h"
-#include "service/reported_labels.h"
 #include "service/sink_set.h"
+#include "service/source_checks.h"
 #include "sink/resume.h"
-#include "track/analyser.h"
 
 namespace saccade::service {
 namespace {
 
 using pipeline::SourceOptions;
 using Sources = std::vector<SourceOptions>;
-
-bool is_camera(const SourceOptions& source) {
-  return video::is_camera(source.url, source.camera);
-}
-
-void check_sources(const Sources& sources, const config::Config& config,
-                   const std::vector<std::string>& all_labels) {
-  const std::vector<std::string> labels = reported_labels(config.model, all_labels);
-  const auto cameras = static_cast<std::size_t>(std::ranges::count_if(sources, is_camera));
-  if (cameras > pipeline::camera_limit) {
-    throw UsageError(fmt::format("one process takes at most {} cameras, not {}; see --shard",
-                                 pipeline::camera_limit, cameras));
-  }
-  for (const SourceOptions& source : sources) {
-    try {
-      track::check_rules(source.rules, config.tracker, labels);
-    } catch (const UsageError& error) {
-      throw UsageError(fmt::format("{}: {}", source.name, error.what()));
-    }
-  }
-}
 
 void announce(const Engines& engines, const config::Config& config) {
   for (const pipeline::Resources& resources : engines.devices) {
@@ -74,7 +52,7 @@ config::Config expand(config::Config config) {
 class Service::State {
  public:
   explicit State(ServiceOptions options)
-      : daemon_(options.keep_running || has_cameras(options.config)),
+      : daemon_(options.keep_running || options.expects_cameras || has_cameras(options.config)),
         state_folder_(std::move(options.state_folder)),
         recorder_(options.recorder ? options.recorder : std::make_shared<Recorder>()),
         config_(std::make_shared<const config::Config>(std::move(options.config))),
@@ -121,19 +99,25 @@ class Service::State {
 
     const std::lock_guard changing(change_mutex_);
     refuse_if_finished();
-    const Sources sources = merge(*after, added_);
-    check_sources(sources, *after, engines->model().labels);
+    check_sources(after->sources, *after, engines->model().labels);
+    Sources added = those_that_fit(added_, *after, engines->model().labels);
+    const Sources sources = merge(*after, added);
+    check_camera_count(sources);
     change_sinks(*after, sources, engines->model());
     // Nothing from here on can be refused.
+    prepare_for(sources, after->sinks);
     if (renewal != Renewal::nothing) {
       renew(*engines, renewal);
       announce(*engines, *after);
     }
     const bool with_cameras = has_cameras(*config()) || has_cameras(*after);
-    if (with_cameras && config()->sources != after->sources) {
+    if ((with_cameras && config()->sources != after->sources) || added.size() < added_.size()) {
       pipeline_->keep_running();
     }
     pipeline_->set_sources(sources);
+    pipeline_->retry_failed();
+    sources_changed_ = true;
+    added_ = std::move(added);
     publish(after, std::move(engines));
   }
 
@@ -148,10 +132,11 @@ class Service::State {
         sinks_.keep_evidence(outputs, current->evidence, state_folder_);
       });
     }
-    if (!added.empty()) {
+    prepare_for(sources, current->sinks);
+    if (added.size() < added_.size()) {
       pipeline_->keep_running();
     }
-    pipeline_->set_sources(sources);
+    sources_changed_ = pipeline_->set_sources(sources) || sources_changed_;
     added_ = std::move(added);
   }
 
@@ -200,8 +185,12 @@ class Service::State {
       outputs_.close();
     }
     const pipeline::Statistics statistics = pipeline_->statistics();
-    return statistics.delivered.failed == 0 && !statistics.engine_failed &&
-           outputs_.failures() == 0;
+    // A source that has since been removed or mended no longer counts. Only the latest are listed.
+    const bool source_failed =
+        statistics.delivered.failed > 0 &&
+        (!sources_changed_ || std::ranges::count(pipeline_->sources(), sink::SourceState::failed,
+                                                 &pipeline::SourceStatus::state) > 0);
+    return !source_failed && !statistics.engine_failed && outputs_.failures() == 0;
   }
 
  private:
@@ -239,6 +228,19 @@ class Service::State {
       }
     }
     return sources;
+  }
+
+  // The sinks of a run of files make their sources wait, which a camera cannot.
+  void prepare_for(const Sources& sources, std::span<const sink::SinkOptions> sinks) {
+    if (daemon_ || std::ranges::none_of(sources, is_camera)) {
+      return;
+    }
+    daemon_ = true;
+    pipeline_->change_outputs([&](sink::Outputs& outputs) {
+      const sink::SinkContext context{run_, state_folder_, true};
+      sinks_.change(outputs, {}, context);
+      sinks_.open(outputs, sinks, context);
+    });
   }
 
   void change_sinks(const config::Config& after, const Sources& sources, const sink::Model& model) {
@@ -287,7 +289,7 @@ class Service::State {
     }
   }
 
-  const bool daemon_;
+  std::atomic<bool> daemon_;
   const std::filesystem::path state_folder_;
   const std::shared_ptr<Recorder> recorder_;
   std::set<std::string> finished_;  // By the run that this one resumes.
@@ -295,6 +297,7 @@ class Service::State {
   std::mutex reload_mutex_;  // Held for a whole reload, which may compile a model.
   std::mutex change_mutex_;  // Held while sources or sinks change.
   Sources added_;
+  bool sources_changed_ = false;
   bool has_finished_ = false;
 
   mutable std::mutex mutex_;  // Held only for a moment.

@@ -24,9 +24,10 @@ struct ServiceOptions {
   std::filesystem::path state_folder;
   std::vector<std::shared_ptr<sink::Sink>> sinks;  // Beside the config's.
   std::shared_ptr<Recorder> recorder;              // Null makes one that keeps totals only.
-  // It goes on when no source is left, until stop(). Adding a source sets this too, as does a
-  // reload that changes the cameras.
+  // It goes on when no source is left, until stop(). Removing an added source sets this too, as
+  // does a reload that changes the cameras.
   bool keep_running = false;
+  bool expects_cameras = false;  // Though the config may have none.
   bool resume = false;
   // Called once the model is ready, before any output is opened. It may add some of its own.
   std::function<void(const pipeline::Resources&, sink::Outputs&)> before_outputs;

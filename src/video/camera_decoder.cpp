@@ -199,7 +199,7 @@ std::shared_ptr<void> CameraDecoder::take_core() const {
     return nullptr;
   }
   static const int cores = available_cores();
-  const int most = may_use_card(resources_) ? cores / 2 : cores - cores / 4;
+  const int most = may_use_card(resources_) ? cores * 5 / 8 : cores - cores / 4;
   return resources_.share->take_turn_on_cpu(std::max(most, 1));
 }
 

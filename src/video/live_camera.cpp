@@ -15,6 +15,8 @@ namespace {
 // libav asks whether to stop every 100 ms, except while it looks up a name.
 constexpr std::chrono::milliseconds longest_wait_for_receiver(400);
 
+constexpr std::chrono::minutes time_between_repeats(1);
+
 // The work of a camera's decoding thread, which makes every call to the listener.
 class Presenter {
  public:
@@ -105,9 +107,13 @@ class Presenter {
     listener_.on_frame(std::move(frame), can_wait);
   }
 
-  // Once for each kind of fault, however long the camera is down.
+  // Once for each kind of fault, however long the camera is down. A kind that comes back is
+  // announced again, but seldom, since a camera may alternate between two for weeks.
   void announce_fault(const CameraChange& change) {
-    if (faults_.insert(*change.fault).second) {
+    const TimePoint now = std::chrono::steady_clock::now();
+    if (faults_.insert(*change.fault).second ||
+        (change.fault != channel_.status().fault && now - announced_at_ > time_between_repeats)) {
+      announced_at_ = now;
       announce(change);
     }
   }
@@ -138,6 +144,7 @@ class Presenter {
   CameraListener& listener_;
   CameraDecoder decoder_;
   std::set<CameraFault> faults_;  // Announced since the camera last ran.
+  TimePoint announced_at_;
   std::string size_;
   int stream_ = -1;
   bool running_ = false;

@@ -87,6 +87,18 @@ log: {format: JSON}
   EXPECT_TRUE(refusal("device: []").ends_with("device: expected 1 to 16 devices, got 0"));
 }
 
+TEST_F(ConfigFile, RefusesAPasswordThatNeedsQuotesWithoutShowingIt) {
+  for (const std::string entry : {"url: a\n  password: !Hunter22", "url: a\n  password: !!Hunter22",
+                                  "url: a\n  password: &Hunter22", "{url: a, password: b,Hunter22}",
+                                  "{url: rtsp://me:b,Hunter22@camera}"}) {
+    const std::string message = refusal("sources:\n- " + entry);
+    EXPECT_TRUE(message.ends_with("in quotes")) << message;
+    EXPECT_EQ(message.find("Hunter"), std::string::npos) << message;
+  }
+  const Config config = load("sources: [{url: a, password: !!str 12, fps: }]");
+  EXPECT_EQ(config.sources.at(0).camera.password.reveal(), "12");
+}
+
 TEST(StateFolder, DiffersForEachConfigFileAndShard) {
   const std::set folders{find_state_folder({}, {}), find_state_folder({}, {.config = "a/c.yaml"}),
                          find_state_folder({}, {.config = "b/c.yaml"}),

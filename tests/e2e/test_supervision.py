@@ -165,6 +165,46 @@ def test_a_daemon_outlives_its_last_camera(start_daemon, clip):
     daemon.wait_for_frames("b")
 
 
+def test_a_reload_retries_a_failed_source_and_the_failure_is_forgotten(
+    start_daemon, clip, tmp_path
+):
+    late = tmp_path / "late.avi"
+    daemon = start_daemon({"sources": [*cameras(clip, "a"), {"name": "late", "url": late}]})
+    daemon.wait_until(lambda: states(daemon, "late") == ["failed"])
+    late.write_bytes(clip.read_bytes())
+    for _ in range(2):
+        reload(daemon)
+        daemon.wait_until(lambda: states(daemon, "late") == ["failed", "done"])
+    assert daemon.stop() == 0
+    assert len(daemon.records("frame", "late")) == 25
+
+
+def test_a_source_from_the_api_does_not_block_a_reload(start_daemon, clip):
+    config = {"http": {"allowed_folders": [clip.parent]}}
+    daemon = start_daemon(config)
+    line = {"name": "gate", "from": [0.5, 0], "to": [0.5, 1]}
+    body = cameras(clip, "a", lines=[line])[0]
+    assert daemon.request("POST", "/api/v1/sources", body).status == 201
+    reload(daemon, {**config, "tracker": {"enabled": False}})
+    assert daemon.get("/api/v1/sources/a").json()["state"] == "refused"
+    reload(daemon, config)
+    daemon.wait_for_frames("a", 2)
+
+
+def test_a_run_of_files_that_gets_a_camera_keeps_its_records(start_daemon, clip, tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    sources = [{"name": "file", "url": clip}, {"name": "pipe", "url": pipe}]
+    daemon = start_daemon({"sources": sources})
+    daemon.wait_until(lambda: states(daemon, "file") == ["done"])
+    reload(daemon, {"sources": sources + cameras(clip, "a")})
+    daemon.wait_for_frames("a", 2)
+    assert daemon.stop() == 0
+    assert len(daemon.records("frame", "file")) == 25
+    # The sink was opened again, as one that never makes a camera wait.
+    assert len(daemon.records("run")) == 2
+
+
 def test_cameras_end_at_max_frames(saccade, blob_model, clip):
     sets = ("--set", "source_defaults.loop=true", "--set", "http.listen=off")
     result = saccade("run", clip, "--model", blob_model, "--max-frames", 4, *sets)
