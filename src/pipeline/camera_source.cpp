@@ -15,8 +15,10 @@ using sink::SourceState;
 // A recording needs only enough to keep a few lanes busy.
 constexpr int most_in_flight_if_waiting = 16;
 
-// For this long after a drop only the newest frame waits, so that lasting overload costs no lag.
+// For this long after a drop, frames may wait only a part of the usual time, so that lasting
+// overload costs little lag. With no time at all, frames that come in bursts would keep dropping.
 constexpr std::chrono::seconds behind_for(1);
+constexpr int lag_divisor_if_behind = 5;
 
 SourceState translate(video::CameraState state) {
   constexpr std::array states{SourceState::connecting,   SourceState::running,
@@ -72,7 +74,7 @@ void CameraSource::on_frame(Frame frame, bool can_wait) {
   Job job{.result = {source_, std::move(hold), std::move(frame)}, .sequence = sequence_++};
   const Clock::time_point now = Clock::now();
   if (!can_wait) {
-    job.patience = now < behind_until_ ? Clock::duration{} : max_lag_.load();
+    job.patience = max_lag_.load() / (now < behind_until_ ? lag_divisor_if_behind : 1);
   }
   if (route_.station->submit(std::move(job))) {
     behind_until_ = now + behind_for;
