@@ -2,7 +2,8 @@
 #
 #   saccade run -c archive.yaml --resume
 #
-# After an interruption, the same command carries on. The closing summary has the line's totals.
+# After an interruption, the same command carries on. The closing summary has the line's totals for
+# the recordings of that run alone; crossings.jsonl has every crossing.
 # See docs/output.md and docs/rules.md.
 
 model: {name: yolox-s, classes: [person, bicycle, car, motorcycle, bus, truck]}

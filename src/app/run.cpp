@@ -13,6 +13,7 @@
 #include "app/supervision.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "pipeline/annotation_target.h"
 #include "server/server.h"
 #include "service/service.h"
 #include "sink/annotation_sink.h"
@@ -30,6 +31,7 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
   if (!folder.empty() && !fs::create_directories(folder, fault) && fault) {
     throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), fault.message()));
   }
+  pipeline::AnnotationTarget(plan.config.annotate).remember(plan.videos);
   const auto make = [&plan, model = resources.model, transfer = resources.options.transfer,
                      recorder = resources.recorder](const sink::Source& source) {
     return video::make_annotator({plan.videos.at(source.name), model->labels, source.frame_rate,
@@ -90,6 +92,9 @@ service::ServiceOptions service_options(const config::Flags& flags, const RunPla
     defer_first_interrupt();
     if (!plan.videos.empty()) {
       outputs.add([&] { return make_annotation_sink(plan, resources); });
+      if (outputs.failures() > 0) {
+        outputs.fail_files("annotated videos cannot be written");
+      }
     }
   };
   return {.config = plan.config,
@@ -160,7 +165,7 @@ int run(const config::Flags& flags) {
   const bool succeeded = service.finish() && !supervisor.met_fault();
   const std::shared_ptr<const pipeline::Resources> resources = service.resources();
   const bool trace_failed = trace && !trace->write(resources->recorder->timeline());
-  log_summary(statistics, service);
+  log_summary(statistics, service, flags.resume);
   const int status = succeeded && !trace_failed ? 0 : 1;
   // Everything is written. The driver takes seconds to destroy hundreds of decoders one by one, a
   // failed card may never answer, and a model that is being compiled is no longer wanted.

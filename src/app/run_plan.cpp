@@ -56,7 +56,7 @@ RunPlan plan_run(const config::Flags& flags, config::Config config) {
     throw UsageError("--resume is for files: a camera has no end to carry on to");
   }
   plan.config = service::expand(std::move(config));
-  const std::vector<std::string> videos = target.files_for(plan.config.sources);
+  const std::vector<std::string> videos = target.files_for(plan.config.sources, flags.resume);
   for (std::size_t index = 0; index < plan.config.sources.size() && !videos.empty(); ++index) {
     plan.videos.emplace(plan.config.sources[index].name, videos[index]);
   }

@@ -69,8 +69,11 @@ std::string describe_counts(const track::RuleCounts& counts) {
 }
 
 // For a few sources each one's counts, and for more than one the totals by the rule's name.
-void log_rules(const Statistics& statistics, const service::Service& service) {
+void log_rules(const Statistics& statistics, const service::Service& service, bool resumed) {
   constexpr std::size_t most_sources = 20;
+  if (resumed && !statistics.delivered.rules.empty()) {
+    log::info("these counts leave out the sources that earlier runs finished");
+  }
   if (statistics.sources <= most_sources) {
     for (const pipeline::SourceStatus& source : service.sources()) {
       for (const track::RuleCounts& counts : source.rules) {
@@ -107,7 +110,7 @@ std::string progress_line(const Statistics& statistics) {
                      statistics.sources, statistics.delivered.frames, frame_rate(statistics));
 }
 
-void log_summary(const Statistics& statistics, const service::Service& service) {
+void log_summary(const Statistics& statistics, const service::Service& service, bool resumed) {
   const service::Status status = service.status();
   std::vector<std::string> devices;
   std::ranges::transform(status.devices, std::back_inserter(devices), &service::DeviceStatus::name);
@@ -118,7 +121,7 @@ void log_summary(const Statistics& statistics, const service::Service& service) 
   if (statistics.cameras > 0) {
     log_cameras(statistics);
   }
-  log_rules(statistics, service);
+  log_rules(statistics, service, resumed);
   log_sinks(status.sinks);
   log::info("batches: {}, mean size {:.1f}, {:.0f}% full", batches.batches, batches.mean_size(),
             100 * batches.fill());

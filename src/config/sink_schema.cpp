@@ -243,9 +243,16 @@ Fields<SinkOptions> common_fields() {
   return {{"type", read_type}, {"name", read_name}};
 }
 
+void read_path(const Value& in, SinkOptions& out) {
+  if (is_url(in.text("a path"))) {
+    in.refuse("expected a file's path, got a URL; for that, add an mqtt, kafka or webhook sink");
+  }
+  out.path = in.file_path();
+}
+
 Fields<SinkOptions> file_fields() {
   return {
-      {"path", [](const Value& in, SinkOptions& out) { out.path = in.file_path(); }},
+      {"path", read_path},
       {"rotate_mb",
        [](const Value& in, SinkOptions& out) { out.rotation.bytes = read_megabytes(in, 0.001); }},
       {"rotate_minutes",

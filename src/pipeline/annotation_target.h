@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,8 +20,13 @@ class AnnotationTarget {
   explicit AnnotationTarget(std::filesystem::path path);
 
   // A different file for each source, or none without annotation. Throws UsageError when one file
-  // would have to hold several sources, or is a pipe.
-  std::vector<std::string> files_for(std::span<const SourceOptions> sources) const;
+  // would have to hold several sources, or is a pipe. To resume, a source keeps the file that
+  // remember() gave it, and takes no other source's.
+  std::vector<std::string> files_for(std::span<const SourceOptions> sources,
+                                     bool resume = false) const;
+
+  // Notes in the folder which file is whose, given by the source's name. A fault is only logged.
+  void remember(const std::map<std::string, std::string>& files) const;
 
  private:
   std::filesystem::path path_;

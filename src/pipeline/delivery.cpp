@@ -168,10 +168,7 @@ void Delivery::advance(std::size_t source) {
     std::visit([&](auto& content) { deliver(progress, content); }, *step);
   }
   if (progress.end && progress.end->frames == progress.steps.taken()) {
-    conclude(progress);
-    const std::shared_ptr<SourceRun> run = progress.run;
-    desk_of(source).sources.erase(source);
-    callbacks_.concluded(*run);
+    wind_up(progress);
   }
 }
 
@@ -234,6 +231,9 @@ void Delivery::analyse(Progress& progress, sink::FrameResult& result) {
 
 std::vector<track::Event> Delivery::end_tracks(Progress& progress) {
   std::vector<track::Event> events = progress.analyser->end_tracks();
+  for (track::Event& event : events) {
+    event.wanted.picture = false;  // There is no frame.
+  }
   progress.run->set_rule_counts(progress.analyser->counts());
   return events;
 }
@@ -249,7 +249,7 @@ void Delivery::issue(const sink::Source& source, std::vector<track::Event>& even
   }
 }
 
-void Delivery::conclude(Progress& progress) {
+void Delivery::wind_up(Progress& progress) {
   SourceRun& run = *progress.run;
   sink::SourceEnd& end = *progress.end;
   if (end.state == SourceState::failed) {
@@ -272,18 +272,49 @@ void Delivery::conclude(Progress& progress) {
     end.counts = run.counts();
     end.time = std::chrono::system_clock::now();
   }
-  run.set_state(end.state, end.cause);
+  const bool waits = needs_pictures_ && !run.is_camera() && end.state == SourceState::done;
+  sink::SourceEnd for_media = end;
+  if (waits) {
+    for_media.hold = conclude_on_release(end);
+  }
   use_outputs([&] {
     issue(*end.source, end.events);
-    outputs_.end(end);
+    for_media.events = end.events;
+    outputs_.end_media(for_media);
   });
-  const std::lock_guard lock(counts_mutex_);
-  for (const track::RuleCounts& counts : progress.analyser->counts()) {
-    add_to_totals(counts_.rules, counts);
+  if (!waits) {
+    conclude(end.source->id);
   }
-  counts_.done += end.state == SourceState::done ? 1 : 0;
-  counts_.failed += end.state == SourceState::failed ? 1 : 0;
-  counts_.stopped += end.state == SourceState::stopped ? 1 : 0;
+}
+
+// Any thread may drop it. The ticket in it keeps the pipeline, and so the desk, alive until then.
+sink::Hold Delivery::conclude_on_release(const sink::SourceEnd& end) {
+  return {this, [this, source = end.source->id, ticket = end.hold](const void* /*unused*/) {
+            desk_of(source).mailbox.put({.act = [this, source] { conclude(source); }});
+          }};
+}
+
+void Delivery::conclude(std::size_t source) {
+  Progress& progress = progress_of(source);
+  const std::shared_ptr<SourceRun> run = progress.run;
+  sink::SourceEnd& end = *progress.end;
+  // Before the record, so that whoever has read it finds the source ended.
+  run->set_state(end.state, end.cause);
+  use_outputs([&] { outputs_.end_records(end); });
+  if (end.state != run->state()) {
+    run->set_state(end.state, end.cause);
+  }
+  {
+    const std::lock_guard lock(counts_mutex_);
+    for (const track::RuleCounts& counts : progress.analyser->counts()) {
+      add_to_totals(counts_.rules, counts);
+    }
+    counts_.done += end.state == SourceState::done ? 1 : 0;
+    counts_.failed += end.state == SourceState::failed ? 1 : 0;
+    counts_.stopped += end.state == SourceState::stopped ? 1 : 0;
+  }
+  desk_of(source).sources.erase(source);
+  callbacks_.concluded(*run);
 }
 
 }  // namespace saccade::pipeline

@@ -110,7 +110,9 @@ class Delivery {
   static void analyse(Progress& progress, sink::FrameResult& result);
   static std::vector<track::Event> end_tracks(Progress& progress);
   void issue(const sink::Source& source, std::vector<track::Event>& events);
-  void conclude(Progress& progress);
+  void wind_up(Progress& progress);
+  sink::Hold conclude_on_release(const sink::SourceEnd& end);
+  void conclude(std::size_t source);
   void note_needs();
 
   sink::Outputs& outputs_;

@@ -14,6 +14,7 @@
 #include "base/secrets.h"
 #include "base/text.h"
 #include "pipeline/annotation_target.h"
+#include "sink/evidence_paths.h"
 #include "sink/json.h"
 
 namespace saccade::pipeline {
@@ -74,14 +75,18 @@ class FolderWalk {
  private:
   void visit(const fs::path& folder) {
     // A link may lead back to a folder above it.
-    if (!visited_.insert(fs::canonical(root_ / folder).string()).second) {
+    const fs::path real = fs::canonical(root_ / folder);
+    if (!visited_.insert(real.string()).second) {
       return;
     }
+    const fs::path date_and_source = real.parent_path().filename() / real.filename();
     for (const auto& [name, type] : entries(root_ / folder)) {
       if (type == Entry::folder) {
         visit_or_keep(folder / name);
       } else if (lower_case(name).ends_with(annotated_suffix)) {
         ++skipped_[std::string(annotated_suffix)];
+      } else if (sink::is_evidence_path((date_and_source / name).string())) {
+        ++skipped_["of evidence"];
       } else if (type == Entry::file && has_media_extension(name)) {
         files_.push_back((folder / name).string());
       } else {

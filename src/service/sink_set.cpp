@@ -1,7 +1,10 @@
 #include "service/sink_set.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <exception>
+
+#include "sink/output_file.h"
 
 namespace saccade::service {
 namespace {
@@ -9,6 +12,12 @@ namespace {
 template <typename Range>
 bool holds(const Range& all, const sink::SinkOptions& options) {
   return std::find(all.begin(), all.end(), options) != all.end();
+}
+
+// The same command may be running twice, and this one must not go on to its other outputs.
+bool is_in_use(const std::exception& error) {
+  const auto* fault = dynamic_cast<const sink::WriteError*>(&error);
+  return fault != nullptr && fault->code() == EWOULDBLOCK;
 }
 
 }  // namespace
@@ -29,7 +38,13 @@ void SinkSet::open(sink::Outputs& outputs, std::span<const sink::SinkOptions> wa
     try {
       add(outputs, options, context);
     } catch (const std::exception& error) {
+      if (context.resume || is_in_use(error)) {
+        throw;
+      }
       outputs.count_failure(error);
+      if (options.is_remote() && !context.daemon) {
+        outputs.fail_files(error.what());
+      }
       const std::lock_guard lock(mutex_);
       members_.push_back({options, nullptr});
     }

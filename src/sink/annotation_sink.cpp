@@ -12,7 +12,8 @@ namespace saccade::sink {
 
 class AnnotationSink::Video {
  public:
-  explicit Video(AnnotationSink& owner) : owner_(owner), thread_([this] { work(); }) {}
+  Video(AnnotationSink& owner, std::size_t source)
+      : owner_(owner), source_(source), thread_([this] { work(); }) {}
   ~Video() {
     results_.close();
     thread_.join();
@@ -64,11 +65,13 @@ class AnnotationSink::Video {
       log::error("{}", error.what());
       failed_ = true;
       annotator_.reset();
+      owner_.losses_.note(source_, error.what());
       ++owner_.failures_;
     }
   }
 
   AnnotationSink& owner_;
+  const std::size_t source_;
   Mailbox<FrameResult> results_;  // One with no source is the end.
   std::unique_ptr<video::Annotator> annotator_;
   bool failed_ = false;
@@ -91,7 +94,7 @@ void AnnotationSink::write(const FrameResult& result) {
   }
   std::unique_ptr<Video>& video = open_[result.source->id];
   if (!video) {
-    video = std::make_unique<Video>(*this);
+    video = std::make_unique<Video>(*this, result.source->id);
   }
   video->write(result);
 }
@@ -102,6 +105,10 @@ void AnnotationSink::end(const SourceEnd& end) {
     entry.mapped()->end(end.hold);
     ending_.push_back(std::move(entry.mapped()));
   }
+}
+
+std::optional<std::string> AnnotationSink::take_loss(const Source& source) {
+  return losses_.take(source.id);
 }
 
 void AnnotationSink::close() {

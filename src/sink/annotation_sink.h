@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "sink/losses.h"
 #include "sink/sink.h"
 #include "video/annotator.h"
 
@@ -23,6 +24,8 @@ class AnnotationSink : public Sink {
   ~AnnotationSink() override;
 
   bool needs_pictures() const override { return true; }
+  Turn turn() const override { return Turn::media; }
+  std::optional<std::string> take_loss(const Source& source) override;
   void write(const FrameResult& result) override;
   void end(const SourceEnd& end) override;
   void close() override;
@@ -35,6 +38,7 @@ class AnnotationSink : public Sink {
   AnnotatorFactory factory_;
   std::size_t source_count_;
   std::atomic<std::size_t> failures_ = 0;
+  Losses<std::size_t> losses_;
   std::map<std::size_t, std::unique_ptr<Video>> open_;
   std::vector<std::unique_ptr<Video>> ending_;
 };

@@ -18,8 +18,14 @@ class EvidenceSink final : public Sink {
   bool needs_packets() const override { return true; }
   bool keeps_results() const override { return false; }
 
+  Turn turn() const override { return Turn::media; }
+
+  std::optional<std::string> take_loss(const Source& source) override {
+    return saver_.take_loss(source);
+  }
+
   void name_evidence(const Source& source, track::Event& event) override {
-    // By an exit the object has gone, and at a source's end there is not even a frame.
+    // By an exit the object has gone.
     if (event.wanted.picture && event.kind != track::EventKind::exit) {
       event.picture = name_picture(source, event);
     }
@@ -46,6 +52,9 @@ class EvidenceSink final : public Sink {
   void end(const SourceEnd& end) override {
     if (const auto entry = sources_.extract(end.source->id); entry && entry.mapped()) {
       entry.mapped()->interrupt(end.hold);
+    }
+    if (!end.source->live && evidence_wanted(end.source->rules) != track::Evidence{}) {
+      saver_.hold_until_saved(end.hold);
     }
   }
 

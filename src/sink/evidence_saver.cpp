@@ -10,6 +10,7 @@
 #include "sink/evidence_drawing.h"
 #include "sink/evidence_queue.h"
 #include "sink/evidence_store.h"
+#include "sink/losses.h"
 #include "video/clip_writer.h"
 #include "video/packet.h"
 
@@ -75,13 +76,18 @@ class EvidenceSaver::Tally {
     status_.waiting -= files;
     status_.dropped += files;
     status_.healthy = false;
-    lost_from_files_ += source.live ? 0 : files;
+    if (!source.live) {
+      lost_from_files_ += files;
+      losses_.note(source.id, cause);
+    }
     if (Clock::now() >= next_warning_) {
       next_warning_ = Clock::now() + between_warnings;
       log::warning("{}: evidence is lost ({} files so far): {}", source.name, status_.dropped,
                    cause);
     }
   }
+
+  Losses<std::size_t>& losses() { return losses_; }
 
   // Returns how many were lost from files through a fault.
   std::int64_t seal() {
@@ -102,6 +108,7 @@ class EvidenceSaver::Tally {
   mutable std::mutex mutex_;
   SinkStatus status_{.name = "evidence"};
   std::int64_t lost_from_files_ = 0;
+  Losses<std::size_t> losses_;
   Clock::time_point next_warning_;
   bool sealed_ = false;
 };
@@ -145,6 +152,16 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
       store_.save(path, bytes, [&](const auto& file) { video::write_clip_file(file, packets); });
       tally_.saved();
     });
+  }
+
+  // Each queue keeps files' work in order, so this follows their pictures through all three.
+  void hold_until_saved(const Hold& hold) {
+    const auto then = [&](EvidenceQueue& queue, std::function<void()> step) {
+      return [self = shared_from_this(), &queue, hold, step = std::move(step)] {
+        queue.add({.run = step, .hold = hold});
+      };
+    };
+    then(scaling_, then(encoding_, then(disk_, [] {})))();
   }
 
   void finish() {
@@ -239,6 +256,14 @@ void EvidenceSaver::save_clip(const std::shared_ptr<const Source>& source, const
     return;
   }
   stages_->save_clip({source, source->live ? nullptr : hold}, path, std::move(packets));
+}
+
+void EvidenceSaver::hold_until_saved(const Hold& hold) {
+  stages_->hold_until_saved(hold);
+}
+
+std::optional<std::string> EvidenceSaver::take_loss(const Source& source) {
+  return stages_->tally().losses().take(source.id);
 }
 
 void EvidenceSaver::close() {

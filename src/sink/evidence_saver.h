@@ -29,6 +29,11 @@ class EvidenceSaver {
   void save_clip(const std::shared_ptr<const Source>& source, const Hold& hold,
                  const std::string& path, std::vector<video::SharedPacket> packets);
 
+  // Keeps a file's hold until all that was asked for so far is saved or lost.
+  void hold_until_saved(const Hold& hold);
+
+  std::optional<std::string> take_loss(const Source& source);
+
   // Waits for all the work, but for less than half a second once the process is shutting down.
   // Throws Error when some of a file's evidence could not be saved.
   void close();

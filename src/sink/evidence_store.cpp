@@ -28,6 +28,8 @@ constexpr std::size_t most_listed = 20000;
 constexpr std::chrono::minutes abandoned_after(10);
 constexpr std::chrono::minutes shortest_survey_life(1);
 constexpr int survey_life_to_cost = 200;
+// Spools and records often share the disk, and matter more.
+constexpr std::uintmax_t reserve_bytes = 1'000'000'000;
 
 // Links are left out, so that nothing outside the folder is reached. So is what cannot be read.
 template <typename Visit>
@@ -77,10 +79,18 @@ void remove_empty_folders_above(const fs::path& file) {
   }
 }
 
+// Zeros where the disk does not say.
+fs::space_info space_at(const fs::path& folder) {
+  std::error_code unknown;
+  fs::create_directories(folder, unknown);
+  const fs::space_info space = fs::space(folder, unknown);
+  return unknown ? fs::space_info{} : space;
+}
+
 }  // namespace
 
-EvidenceStore::EvidenceStore(fs::path folder, std::uint64_t budget)
-    : folder_(std::move(folder)), budget_(budget) {}
+EvidenceStore::EvidenceStore(fs::path folder, std::uint64_t budget, Gauge gauge)
+    : folder_(std::move(folder)), budget_(budget), gauge_(gauge ? std::move(gauge) : space_at) {}
 
 void EvidenceStore::survey() {
   const Clock::time_point began = Clock::now();
@@ -146,6 +156,7 @@ void EvidenceStore::save(const std::string& path, std::uint64_t expected_bytes,
   };
   try {
     make_room(expected_bytes);
+    keep_reserve(expected_bytes);
     fs::create_directories(whole.parent_path());
     write(partial);
     sync_to_disk(partial);
@@ -169,23 +180,52 @@ void EvidenceStore::make_room(std::uint64_t bytes) {
   if (!surveyed_ || (!fits() && Clock::now() > survey_good_until_)) {
     survey();
   }
-  for (bool progress = true; !fits();) {
+  if (!fits() && !std::exchange(budget_reached_, true)) {
+    log::info(
+        "evidence: {} has reached evidence.max_mb; deleting the oldest files as new ones come",
+        folder_.string());
+  }
+  if (!shrink_to(budget_ - bytes)) {
+    throw Error("evidence.max_mb is reached, and older files cannot be deleted");
+  }
+}
+
+void EvidenceStore::keep_reserve(std::uint64_t bytes) {
+  const fs::space_info space = gauge_(folder_);
+  const std::uint64_t reserve = std::min(reserve_bytes, space.capacity / 4);
+  if (space.capacity == 0 || space.available >= reserve + bytes) {
+    return;
+  }
+  if (Clock::now() > survey_good_until_) {
+    survey();
+  }
+  // When even all of them would not be enough, none is deleted.
+  const std::uint64_t lacking = reserve + bytes - space.available;
+  if (lacking > stored_ || !shrink_to(stored_ - lacking)) {
+    throw Error(fmt::format("the disk is nearly full, and its last {} are left for records",
+                            format_bytes(reserve)));
+  }
+  if (!std::exchange(reserve_reached_, true)) {
+    log::warning(
+        "evidence: the disk of {} is nearly full; deleting the oldest files to keep {} free",
+        folder_.string(), format_bytes(reserve));
+  }
+}
+
+bool EvidenceStore::shrink_to(std::uint64_t bytes) {
+  for (bool progress = true; stored_ > bytes;) {
     if (!oldest_.empty()) {
       progress = delete_oldest() || progress;
     } else if (std::exchange(progress, false)) {
       survey();
     } else {
-      throw Error("evidence.max_mb is reached, and older files cannot be deleted");
+      return false;
     }
   }
+  return true;
 }
 
 bool EvidenceStore::delete_oldest() {
-  if (!std::exchange(budget_reached_, true)) {
-    log::info(
-        "evidence: {} has reached evidence.max_mb; deleting the oldest files as new ones come",
-        folder_.string());
-  }
   const Entry entry = std::move(oldest_.back());
   oldest_.pop_back();
   const fs::path file = folder_ / entry.path;

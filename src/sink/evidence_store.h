@@ -11,14 +11,16 @@
 
 namespace saccade::sink {
 
-// The evidence folder, kept within a budget. It counts and deletes only files with our own names,
-// whichever run made them. One thread at a time may use it.
+// The evidence folder, kept within a budget and short of filling its disk. It counts and deletes
+// only files with our own names, whichever run made them. One thread at a time may use it.
 class EvidenceStore {
  public:
   using Writer = std::function<void(const std::filesystem::path&)>;
 
-  // Reads nothing yet.
-  EvidenceStore(std::filesystem::path folder, std::uint64_t budget);
+  using Gauge = std::function<std::filesystem::space_info(const std::filesystem::path&)>;
+
+  // Reads nothing yet. The gauge stands in for the disk's own figures.
+  EvidenceStore(std::filesystem::path folder, std::uint64_t budget, Gauge gauge = {});
 
   // Counts what is there, and clears away what a killed run left half written.
   void survey();
@@ -42,15 +44,19 @@ class EvidenceStore {
 
   std::uint64_t survey_file(const std::filesystem::directory_entry& file, const std::string& path);
   void make_room(std::uint64_t bytes);
+  void keep_reserve(std::uint64_t bytes);
+  bool shrink_to(std::uint64_t bytes);
   bool delete_oldest();
 
   std::filesystem::path folder_;
   std::uint64_t budget_;
+  Gauge gauge_;
   std::atomic<std::uint64_t> stored_ = 0;
   std::vector<Entry> oldest_;  // A bounded number from the last survey, the very oldest last.
   std::chrono::steady_clock::time_point survey_good_until_;
   bool surveyed_ = false;
   bool budget_reached_ = false;
+  bool reserve_reached_ = false;
 };
 
 }  // namespace saccade::sink

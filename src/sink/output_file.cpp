@@ -44,8 +44,12 @@ OutputFile::OutputFile(const std::filesystem::path& path, const OutputMode& mode
   struct stat status{};
   has_reader_ = fstat(descriptor_, &status) == 0 && !S_ISREG(status.st_mode);
   if (!path.empty() && !has_reader_) {
-    // Only so that --resume can tell that the file is in use.
-    flock(descriptor_, LOCK_EX | LOCK_NB);
+    const bool in_use = flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    if (!mode_.append && (in_use || ftruncate(descriptor_, 0) != 0)) {
+      const int code = in_use ? EWOULDBLOCK : errno;
+      ::close(descriptor_);
+      fail(in_use ? "another run is still writing it" : system_message(code), code);
+    }
   }
 }
 
@@ -98,8 +102,8 @@ bool OutputFile::is_at(const std::filesystem::path& path) const {
 int OutputFile::open_path(const std::filesystem::path& path) const {
   std::error_code absent;
   const bool is_pipe = std::filesystem::is_fifo(path, absent);
-  const int flags = O_WRONLY | O_CREAT | O_CLOEXEC | (mode_.append ? O_APPEND : O_TRUNC) |
-                    (is_pipe ? O_NONBLOCK : 0);
+  const int flags =
+      O_WRONLY | O_CREAT | O_CLOEXEC | (mode_.append ? O_APPEND : 0) | (is_pipe ? O_NONBLOCK : 0);
   while (true) {
     const int descriptor = open(path.c_str(), flags, 0666);
     if (descriptor >= 0 || !is_pipe || errno != ENXIO) {

@@ -2,10 +2,30 @@
 
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "base/log.h"
 
 namespace saccade::sink {
+namespace {
+
+auto end_in_turn(Sink::Turn turn, const SourceEnd& end) {
+  return [turn, &end](Sink& sink) {
+    if (sink.turn() == turn) {
+      sink.end(end);
+    }
+  };
+}
+
+void fail_for(const std::optional<std::string>& loss, SourceEnd& end) {
+  if (loss && end.state == SourceState::done && !end.source->live) {
+    end.state = SourceState::failed;
+    end.cause = "an output lacks some of it: " + *loss;
+    log::error("{}: {}", end.source->name, end.cause);
+  }
+}
+
+}  // namespace
 
 template <typename Call>
 void Outputs::for_each(const Call& call) {
@@ -16,6 +36,9 @@ void Outputs::for_each(const Call& call) {
       log::error("{}", error.what());
       ++failures_;
       lost_a_keeper_ = lost_a_keeper_ || sink->keeps_results();
+      if (sink->turn() != Sink::Turn::last) {
+        fail_files(error.what());
+      }
       sink.reset();
     }
   }
@@ -36,16 +59,25 @@ void Outputs::count_failure(const std::exception& error) {
   lost_a_keeper_ = true;
 }
 
+void Outputs::fail_files(std::string cause) {
+  if (!files_fault_) {
+    files_fault_ = std::move(cause);
+  }
+}
+
 void Outputs::add(std::shared_ptr<Sink> sink) {
   sinks_.push_back(std::move(sink));
 }
 
 void Outputs::remove(const Sink& sink) {
+  // What it reports as it closes says nothing about later files.
+  const std::optional<std::string> fault_before = files_fault_;
   for_each([&](Sink& each) {
     if (&each == &sink) {
       each.close();
     }
   });
+  files_fault_ = fault_before;
   std::erase_if(sinks_, [&](const std::shared_ptr<Sink>& each) { return each.get() == &sink; });
 }
 
@@ -65,8 +97,29 @@ void Outputs::write(const FrameResult& result) {
   for_each([&](Sink& sink) { sink.write(result); });
 }
 
-void Outputs::end(const SourceEnd& end) {
-  for_each([&](Sink& sink) { sink.end(end); });
+void Outputs::end(SourceEnd end) {
+  end_media(end);
+  end_records(end);
+}
+
+void Outputs::end_media(const SourceEnd& end) {
+  for_each(end_in_turn(Sink::Turn::media, end));
+}
+
+void Outputs::end_records(SourceEnd& end) {
+  take_losses(Sink::Turn::media, end);
+  for_each(end_in_turn(Sink::Turn::spool, end));
+  take_losses(Sink::Turn::spool, end);
+  for_each(end_in_turn(Sink::Turn::last, end));
+}
+
+void Outputs::take_losses(Sink::Turn turn, SourceEnd& end) {
+  for_each([&](Sink& sink) {
+    if (sink.turn() == turn) {
+      fail_for(sink.take_loss(*end.source), end);
+    }
+  });
+  fail_for(files_fault_, end);
 }
 
 void Outputs::flush() {

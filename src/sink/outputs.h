@@ -3,6 +3,8 @@
 #include <exception>
 #include <functional>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "sink/sink.h"
@@ -21,6 +23,9 @@ class Outputs {
   // For a sink that could not be made.
   void count_failure(const std::exception& error);
 
+  // From now on files end as `failed`, because an output that --resume cannot check is missing.
+  void fail_files(std::string cause);
+
   // Closes it, unless it has failed.
   void remove(const Sink& sink);
   bool has(const Sink& sink) const;
@@ -29,7 +34,13 @@ class Outputs {
   void write(const FrameResult& result);
   void change(const SourceChange& change);
   void change_model(const Model& model);
-  void end(const SourceEnd& end);
+
+  // Both of the next two, with no wait between.
+  void end(SourceEnd end);
+  void end_media(const SourceEnd& end);
+  // Turns a file's `done` into `failed` when a sink has lost some of it.
+  void end_records(SourceEnd& end);
+
   void flush();
   void close();
 
@@ -43,7 +54,10 @@ class Outputs {
   template <typename Call>
   void for_each(const Call& call);
 
+  void take_losses(Sink::Turn turn, SourceEnd& end);
+
   std::vector<std::shared_ptr<Sink>> sinks_;
+  std::optional<std::string> files_fault_;
   int failures_ = 0;
   bool lost_a_keeper_ = false;
 };

@@ -215,6 +215,10 @@ void RecordFile::rotate() {
   }
   if (!fault) {
     remove_oldest(file, rotated, rotation_.keep);
+    if (start_ == Start::replace && rotations_++ == rotation_.keep) {
+      log::warning("{}: rotation is deleting this run's own first results; `keep` is {}",
+                   path_.string(), rotation_.keep);
+    }
   } else if (fault != std::errc::no_such_file_or_directory) {
     throw Error(fmt::format("{}: cannot rotate: {}", path_.string(), fault.message()));
   }

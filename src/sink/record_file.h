@@ -51,6 +51,7 @@ class RecordFile {
   OutputMode mode_;
   std::string opening_;
   std::optional<OutputFile> file_;
+  std::int64_t rotations_ = 0;
   bool announced_ = false;          // This run has written an opening somewhere.
   bool needs_opening_ = true;       // Of the open file, as are the next two.
   std::uint64_t opening_size_ = 0;  // A file that is no larger holds no records.

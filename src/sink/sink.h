@@ -113,6 +113,15 @@ class Sink {
   // Whether the run is worth going on with for this sink alone.
   virtual bool keeps_results() const { return true; }
 
+  // --resume trusts a file's `done`, and cannot check videos, evidence or spools. So a source's end
+  // comes to sinks in this order, and the rest wait until the `media` have dropped its hold.
+  enum class Turn { media, spool, last };
+  virtual Turn turn() const { return Turn::last; }
+
+  // Why some of that source is missing here, or nothing. Asked once, after its end, of the sinks
+  // whose turn is not the last.
+  virtual std::optional<std::string> take_loss(const Source& /*source*/) { return std::nullopt; }
+
   // Comes to every sink before any is given the event, to fill in `picture` and `clip`.
   virtual void name_evidence(const Source& /*source*/, track::Event& /*event*/) {}
 

@@ -103,6 +103,18 @@ bool is_heading(const Columns& columns) {
   return lower_case(columns[0]).find("frame") != std::string::npos;
 }
 
+// Without an id, every later column would be read as the one before it.
+void check_heading(const Columns& columns) {
+  const std::string second = lower_case(columns[1]);
+  const auto has = [&](std::string_view part) { return second.find(part) != second.npos; };
+  if (!second.empty() && second != "-1" && (!has("id") || has("width") || has("confid")) &&
+      !has("track") && !has("object")) {
+    throw UsageError(
+        "the heading's second column is not an id: expected frame, id, left, top, "
+        "width, height and score; add a column of -1");
+  }
+}
+
 void put_in_order(std::vector<MotRow>& rows, std::string_view name) {
   const auto key = [](const MotRow& row) {
     return std::tuple(row.frame, -row.score, row.left, row.top, row.width, row.height);
@@ -130,16 +142,18 @@ std::vector<MotRow> parse_mot(std::string_view text, std::string_view name) {
   std::vector<MotRow> rows;
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = trim(take_line(text));
-    if (line.empty() || line.front() == '#') {
+    // A spreadsheet saves an empty row as its separators.
+    if (line.find_first_not_of(",; \t") == line.npos || line.front() == '#') {
       continue;
     }
     Columns columns;
     const std::size_t count = split_columns(line, columns);
-    if (rows.empty() && is_heading(columns)) {
-      continue;
-    }
     try {
-      rows.push_back(read_row(columns, count));
+      if (rows.empty() && is_heading(columns)) {
+        check_heading(columns);
+      } else {
+        rows.push_back(read_row(columns, count));
+      }
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}:{}: {}", name, number, error.what()));
     }

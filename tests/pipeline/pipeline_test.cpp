@@ -237,5 +237,39 @@ TEST(Pipeline, DecodesNoFramePastASourcesLimit) {
   EXPECT_EQ(rig.decoded, 8);
 }
 
+// Keeps the first source's end, as an encoder does that has yet to close its file, and loses it.
+struct SlowVideos : sink::Sink {
+  bool needs_pictures() const override { return true; }
+  Turn turn() const override { return Turn::media; }
+  void write(const sink::FrameResult& /*result*/) override {}
+  void end(const sink::SourceEnd& end) override {
+    if (end.source->id == 0) {
+      hold = end.hold;
+      holding = true;
+    }
+  }
+  std::optional<std::string> take_loss(const sink::Source& source) override {
+    return source.id == 0 ? std::optional("no room") : std::nullopt;
+  }
+
+  sink::Hold hold;
+  std::atomic<bool> holding = false;
+};
+
+TEST(Pipeline, AFileEndsOnlyOnceItsVideoHasAndOthersGoOnMeanwhile) {
+  Rig rig;
+  rig.lengths = {3, 20, 20, 20, 20, 20};
+  const auto videos = std::make_shared<SlowVideos>();
+  rig.outputs.add(videos);
+  const std::unique_ptr<Pipeline> pipeline = rig.start();
+  EXPECT_TRUE(
+      eventually([&] { return videos->holding && pipeline->statistics().delivered.done == 5; }));
+  EXPECT_EQ(pipeline->statistics().delivered.failed, 0);
+  videos->hold.reset();
+  pipeline->wait();
+  EXPECT_EQ(rig.ends.at(0).state, SourceState::failed);
+  EXPECT_TRUE(rig.ends.at(0).cause.ends_with("no room"));
+}
+
 }  // namespace
 }  // namespace saccade::pipeline

@@ -76,6 +76,20 @@ class EvidenceStoreTest : public testing::Test {
   std::string hundred_bytes_ = std::string(100, 'x');
 };
 
+TEST_F(EvidenceStoreTest, LeavesAReserveOnItsDisk) {
+  std::uintmax_t available = 1050;
+  EvidenceStore store(folder_.path(), 1'000'000,
+                      [&](const fs::path&) { return fs::space_info{4000, available, available}; });
+  leave(path_of(1), 2h);
+  leave(path_of(2), 1h);
+  store.save(path_of(3), hundred_bytes_);
+  EXPECT_FALSE(has(path_of(1)));
+  available = 500;
+  EXPECT_THROW(store.save(path_of(4), hundred_bytes_), Error);
+  EXPECT_TRUE(has(path_of(2)) && has(path_of(3))) << "deleting them would not have been enough";
+  EXPECT_FALSE(has(path_of(4)));
+}
+
 TEST_F(EvidenceStoreTest, DeletesTheOldestOfAnyRunToStayWithinItsBudget) {
   leave(path_of(1), 1h);
   leave(path_of(2), 2h);

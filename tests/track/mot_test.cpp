@@ -97,5 +97,12 @@ TEST(MotTracks, CountMissingFramesAsTime) {
   EXPECT_EQ(ids(10), "123");
 }
 
+TEST(MotText, NeedsAnIdInItsHeadingAndMayEndInEmptyRows) {
+  for (const std::string heading : {"frame,x,y,w,h,score", "frame,width,height,x,y,score"}) {
+    EXPECT_TRUE(refusal(heading + "\n1,0,0,9,9,1").starts_with("det.txt:1: the heading's second"));
+  }
+  EXPECT_EQ(parse_mot("Frame,Track ID,x,y,w,h\n1,-1,0,0,9,9\n,,,,,\n;;;\n", "det.txt").size(), 1);
+}
+
 }  // namespace
 }  // namespace saccade::track

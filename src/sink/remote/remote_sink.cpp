@@ -56,7 +56,18 @@ void RemoteSink::end(const SourceEnd& end) {
   while (!daemon_ && !spooler_->backlog().wait_until_empty(20ms) && !shutting_down()) {
     spooling_.rethrow();
   }
+  if (!daemon_ && end.state == SourceState::done) {
+    spooler_->backlog().wait_until_empty(time_to_spool);
+  }
   spooling_.rethrow();
+}
+
+std::optional<std::string> RemoteSink::take_loss(const Source& source) {
+  std::optional<std::string> cause = spooler_->losses().take(source.name);
+  if (!spooler_->backlog().wait_until_empty(0ms) || spooler_->failed()) {
+    cause = "its records did not reach the spool";
+  }
+  return cause ? std::optional(fmt::format("{}: {}", name_, *cause)) : std::nullopt;
 }
 
 void RemoteSink::flush() {

@@ -22,6 +22,8 @@ class RemoteSink : public FormattingSink {
              const std::filesystem::path& spool, std::unique_ptr<Transport> transport);
   ~RemoteSink() override;
 
+  Turn turn() const override { return daemon_ ? Turn::last : Turn::spool; }
+  std::optional<std::string> take_loss(const Source& source) override;
   void end(const SourceEnd& end) override;
   void flush() override;
 

@@ -92,7 +92,11 @@ void Spooler::store(const std::vector<QueuedRecord>& records, Spool& spool, Send
     if (fits()) {
       lines += line;
     } else if (!abandoned_) {
-      drops_->add(1, "the spool is full; see spool_mb");
+      constexpr std::string_view cause = "the spool is full; see spool_mb";
+      drops_->add(1, cause);
+      if (!policy_.outlasts_faults) {
+        losses_.note(record.source, cause);
+      }
     }
   }
   append(lines, spool, sender);
@@ -106,6 +110,7 @@ void Spooler::append(std::string& lines, Spool& spool, Sender& sender) {
       sender.wake();
     } catch (const Error& error) {
       if (!policy_.outlasts_faults) {
+        failed_ = true;
         backlog_.abandon();
         throw;
       }

@@ -8,6 +8,7 @@
 
 #include "sink/backlog.h"
 #include "sink/health.h"
+#include "sink/losses.h"
 #include "sink/remote/sender.h"
 #include "sink/remote/spool.h"
 
@@ -30,8 +31,12 @@ class Spooler {
   void work(Sender& sender);
 
   Backlog& backlog() { return backlog_; }
+  // By the source's name. A daemon keeps none.
+  Losses<std::string>& losses() { return losses_; }
   std::weak_ptr<Spool> spool() const;
   Spool::Size spooled() const;
+  // True before the backlog is given up, which is before work() has thrown.
+  bool failed() const { return failed_; }
   bool healthy() const { return !trouble_.active() && !backlog_.crowded(); }
 
   // Returns how many records never reached the spool.
@@ -49,8 +54,10 @@ class Spooler {
   const Policy policy_;
   const std::shared_ptr<Drops> drops_;
   Backlog backlog_;
+  Losses<std::string> losses_;
   Trouble trouble_;
   std::atomic<bool> abandoned_ = false;
+  std::atomic<bool> failed_ = false;
 
   mutable std::mutex mutex_;
   std::shared_ptr<Spool> spool_;
