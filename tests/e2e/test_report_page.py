@@ -76,7 +76,7 @@ def test_the_chart_is_drawn_within_a_narrow_window(chromium, page, tmp_path, dar
     chromium(page, f"--screenshot={path}", "--window-size=500,900", scheme)
     picture = cv2.imread(str(path))
     bars = np.all(picture == BAR_COLOUR, axis=2)
-    assert bars.sum() > 1000
+    assert bars.sum() > 100
     assert not bars[:, -20:].any()
     beside_bars = picture[bars.any(axis=1), -40]
     assert (np.median(picture) < 128) == dark

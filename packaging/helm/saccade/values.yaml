@@ -33,7 +33,7 @@ gpu:
 runtimeClassName: ""       # Often nvidia.
 
 resources:
-  requests: {cpu: 4, memory: 6Gi}
+  requests: {cpu: 6, memory: 8Gi}
   limits: {memory: 12Gi}
 
 # Each pod's models, plans, spools and evidence. Without it, they are lost with the pod.
