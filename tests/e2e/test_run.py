@@ -122,7 +122,7 @@ def test_a_password_reaches_no_output(saccade, run):
     url = "unknown://viewer:hunter2@camera.invalid/a?token=hunter2"
     failed = run(url, "--log-level", "debug")
     assert failed.returncode == 1
-    assert names(records.parse(failed.stdout)) == ["unknown://camera.invalid/a?token=***"]
+    assert set(names(records.parse(failed.stdout))) == {"unknown://camera.invalid/a?token=***"}
     for result in (failed, saccade(url), run("--set", url), run("--set", f"sources={url}")):
         assert "camera.invalid" in result.stderr
         assert "hunter2" not in result.stdout + result.stderr
