@@ -88,7 +88,8 @@ def test_the_trace_and_the_summary_hold_every_stage(run, clip, tmp_path, device)
 
     assert frames_in(rows["sources", "clip.avi"], "decode") == 30
     assert frames_in(rows["sources", 'a "b"\\\n\ufffd.avi'], "decode") == 10
-    assert frames_in(rows["sinks", "outputs"], "write") == 40
+    written = [frames_in(row, "write") for (group, _), row in rows.items() if group == "sinks"]
+    assert sum(written) == 40
     groups = dict.fromkeys(["preprocess", "network", "postprocess", "compute"], "lanes")
     if device == "cuda":
         groups = dict.fromkeys([*groups, "upload", "download"], "streams")
