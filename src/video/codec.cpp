@@ -25,6 +25,10 @@ bool is_timed_by_delay(const AVPacket& packet) {
 bool rest_context(AVCodecContext& context) {
   if (context.codec_id == AV_CODEC_ID_HEVC) {
     avcodec_flush_buffers(&context);
+    // In FFmpeg 7.1 frames that were ready outlast a flush, and would start the next stream.
+    const AvFrame stale = make_frame();
+    while (avcodec_receive_frame(&context, stale.get()) >= 0) {
+    }
     return true;
   }
   // A flush would make H.264 choose its format again, and with that a new hardware decoder.
