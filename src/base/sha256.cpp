@@ -1,6 +1,7 @@
 #include "base/sha256.h"
 
 #include <fmt/core.h>
+#include <openssl/crypto.h>
 #include <openssl/evp.h>
 
 #include <array>
@@ -9,6 +10,10 @@
 
 namespace saccade {
 namespace {
+
+// OpenSSL would free itself at exit, under a sink's thread that was left in a slow handshake. Only
+// its first use can say otherwise, and that may be a digest.
+[[maybe_unused]] const int kept_at_exit = OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr);
 
 void require(bool succeeded) {
   if (!succeeded) {

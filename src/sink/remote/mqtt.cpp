@@ -250,7 +250,8 @@ class Session {
     }
     const std::string cause =
         code == MOSQ_ERR_ERRNO ? system_message(errno) : mosquitto_strerror(code);
-    hung_up_ = code == MOSQ_ERR_CONN_LOST || code == MOSQ_ERR_PROTOCOL;
+    hung_up_ = code == MOSQ_ERR_CONN_LOST || code == MOSQ_ERR_PROTOCOL ||
+               code == MOSQ_ERR_MALFORMED_PACKET;
     throw Error(fmt::format("{}: {}", action, detail_[0] != '\0' ? redact(detail_.data()) : cause));
   }
 
