@@ -33,6 +33,7 @@ struct Config {
   std::filesystem::path state_folder;  // See find_state_folder().
   bool watch = false;                  // Reloads the file whenever it changes.
   Shard shard;
+  std::vector<model::ClassifierOptions> classifiers;
 
   friend bool operator==(const Config&, const Config&) = default;
 };

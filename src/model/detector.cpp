@@ -16,8 +16,6 @@
 namespace saccade::model {
 namespace {
 
-constexpr int max_input_side = 8192;
-
 FetchedModel locate(const ModelOptions& options) {
   if (options.path.empty()) {
     return fetch_model(options.name);

@@ -1,11 +1,24 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "base/precision.h"
+
 namespace saccade::model {
+
+constexpr int max_input_side = 8192;
+
+struct InputSize {
+  int width = 0;
+  int height = 0;
+
+  friend bool operator==(const InputSize&, const InputSize&) = default;
+};
 
 // The config's `model` section.
 struct ModelOptions {
@@ -17,10 +30,40 @@ struct ModelOptions {
   float iou = 0.45F;
   std::vector<std::string> classes;  // Labels to keep. Empty keeps all.
   int max_detections = 300;          // For each frame; the best are kept.
+  // By label. Other classes have `confidence`.
+  std::vector<std::pair<std::string, float>> class_confidence;
+  std::optional<InputSize> size;  // The file's own when not set.
+  Precision precision = Precision::fp16;
 
   friend bool operator==(const ModelOptions&, const ModelOptions&) = default;
 };
 
+// How a box becomes a classifier's input: stretched, its middle, or whole with padding.
+enum class CropFit { stretch, middle, pad };
+
+// One entry of the config's `classifiers`.
+struct ClassifierOptions {
+  std::string name;                  // Its key in `attributes`.
+  std::filesystem::path path;        // An ONNX file.
+  std::filesystem::path labels;      // One label on each line. Empty for the model's own.
+  std::vector<std::string> classes;  // The detector's labels to look at. Empty takes all.
+  float confidence = 0;              // A weaker answer is not reported.
+  double refresh = 1;                // Seconds for which a track's answer is kept.
+  int max_crops = 16;                // For each frame.
+  int min_side = 16;                 // Of a box worth looking at, in pixels.
+  std::optional<InputSize> size;
+  std::optional<CropFit> fit;
+  // For red, green and blue from 0 to 1. The file's own when not set.
+  std::optional<std::array<float, 3>> mean;
+  std::optional<std::array<float, 3>> deviation;
+  bool blue_first = false;
+  Precision precision = Precision::fp16;
+
+  friend bool operator==(const ClassifierOptions&, const ClassifierOptions&) = default;
+};
+
+constexpr std::size_t max_classifiers = 16;
+constexpr int max_crops_limit = 1000;
 constexpr int max_detections_limit = 1000;
 
 }  // namespace saccade::model

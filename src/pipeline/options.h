@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/engine.h"
 #include "gpu/transfer.h"
+#include "model/options.h"
 #include "sink/sink.h"
 #include "track/options.h"
 #include "video/reader.h"
@@ -41,6 +44,8 @@ struct SourceOptions {
   sink::Tags tags;
   video::CameraOptions camera;
   track::RuleOptions rules;
+  std::optional<model::ModelOptions> model;             // Whole. The run's own when not set.
+  std::optional<std::vector<std::string>> classifiers;  // By name. All when not set.
 
   friend bool operator==(const SourceOptions&, const SourceOptions&) = default;
 };

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/frame.h"
+#include "base/trait.h"
 #include "gpu/device.h"
 #include "saccade/detection.h"
 #include "track/event.h"
@@ -38,7 +39,8 @@ struct Model {
   std::string name;
   std::string sha256;
   std::vector<std::string> labels;
-  float confidence = 0;  // The lowest score that is reported.
+  float confidence = 0;      // The lowest score that is reported,
+  LeastScores least_scores;  // unless this has one for each label.
 };
 
 // While a copy of this lives, its result counts as in flight and holds its source back. So a sink
@@ -54,6 +56,7 @@ struct FrameResult {
   std::vector<std::int64_t> tracks;  // For each detection its track's id or 0, unless it is empty.
   std::vector<track::Event> events;
   std::shared_ptr<const Model> model;  // Whose labels the classes are. Null for the run's first.
+  std::vector<std::vector<Trait>> traits;  // For each detection, unless it is empty.
 };
 
 enum class SourceState { done, failed, stopped, waiting, connecting, running, reconnecting };

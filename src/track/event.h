@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "base/frame.h"
+#include "base/trait.h"
 #include "saccade/detection.h"
 #include "track/options.h"
 
@@ -26,6 +28,7 @@ struct Event {
   Evidence wanted;
   std::string picture;  // These two are paths under the evidence folder, or empty.
   std::string clip;
+  std::vector<Trait> traits;  // The track's latest.
 };
 
 // One rule's totals since its source started.
