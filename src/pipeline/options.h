@@ -7,7 +7,7 @@
 
 #include "engine/engine.h"
 #include "gpu/transfer.h"
-#include "model/options.h"
+#include "pipeline/source_model.h"
 #include "sink/sink.h"
 #include "track/options.h"
 #include "video/reader.h"
@@ -16,6 +16,7 @@ namespace saccade::pipeline {
 
 constexpr int max_open_sources_limit = 1024;
 constexpr std::size_t camera_limit = 2048;
+constexpr std::size_t network_limit = 8;  // Detectors in one process, the run's among them.
 constexpr int host_memory_mb_limit = 1'000'000;
 
 // The config's `pipeline` section. A size of 0 is `auto`.
@@ -44,7 +45,7 @@ struct SourceOptions {
   sink::Tags tags;
   video::CameraOptions camera;
   track::RuleOptions rules;
-  std::optional<model::ModelOptions> model;             // Whole. The run's own when not set.
+  SourceModel model;
   std::optional<std::vector<std::string>> classifiers;  // By name. All when not set.
 
   friend bool operator==(const SourceOptions&, const SourceOptions&) = default;

@@ -23,6 +23,23 @@ namespace saccade::sink {
 
 using Tags = std::vector<std::pair<std::string, std::string>>;
 
+// A detector, and what one source reports of its boxes.
+struct Model {
+  std::string name;
+  std::string sha256;
+  std::vector<std::string> labels;
+  float confidence = 0;      // The lowest score that is reported,
+  LeastScores least_scores;  // unless this has one for each label.
+  int max_detections = 0;    // 0 takes all that the engine gives.
+  bool is_extra = false;     // Another network than the run's, so records name it.
+
+  float least_score(int class_id) const {
+    return least_scores.empty() ? confidence : least_scores[class_id];
+  }
+
+  friend bool operator==(const Model&, const Model&) = default;
+};
+
 struct Source {
   std::size_t id = 0;  // Counts the run's sources from 0. One that is restarted gets a new one.
   std::string name;
@@ -33,14 +50,7 @@ struct Source {
   std::optional<gpu::Device> device;  // The card that its frames are on, or go to.
   // Null for a file, unless a sink needs packets. A file is read well ahead of its results.
   std::shared_ptr<video::PacketFeed> packets;
-};
-
-struct Model {
-  std::string name;
-  std::string sha256;
-  std::vector<std::string> labels;
-  float confidence = 0;      // The lowest score that is reported,
-  LeastScores least_scores;  // unless this has one for each label.
+  std::shared_ptr<const Model> model;  // The one that it started with. May be null.
 };
 
 // While a copy of this lives, its result counts as in flight and holds its source back. So a sink
