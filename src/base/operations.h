@@ -29,7 +29,7 @@ struct Window {
   friend bool operator==(const Window&, const Window&) = default;
 };
 
-// Of a value x and an operand y. Those from `relu` on take no operand.
+// Of a value x and an operand y, which many ignore.
 enum class Function {
   add,
   subtract,
@@ -49,9 +49,97 @@ enum class Function {
   exp,
   sqrt,
   tanh,
+  // The rest are `apply_rare`'s.
+  gelu,
+  erf,
+  log,
+  softplus,
+  elu,  // y is the depth.
+  sin,
+  cos,
+  abs,
+  sign,
+  floor,
+  ceil,
+  round,  // Halves go to the even side.
+  truncate,
+  remainder,  // With the sign of x.
+  modulo,     // With the sign of y.
+  // These give 1 or 0, and come last.
+  equal,
+  not_equal,
+  less,
+  less_or_equal,
+  greater,
+  greater_or_equal,
 };
 
-constexpr int function_count = static_cast<int>(Function::tanh) + 1;
+// Chains of these alone get a kernel without the code of the others.
+constexpr int common_function_count = static_cast<int>(Function::tanh) + 1;
+
+constexpr bool is_rare(Function function) {
+  return function > Function::tanh;
+}
+
+constexpr bool is_comparison(Function function) {
+  return function >= Function::equal;
+}
+
+template <typename Number>
+SACCADE_HOST_DEVICE bool compare(Function function, Number x, Number y) {
+  switch (function) {
+    case Function::equal:
+      return x == y;
+    case Function::less:
+      return x < y;
+    case Function::less_or_equal:
+      return x <= y;
+    case Function::greater:
+      return x > y;
+    case Function::greater_or_equal:
+      return x >= y;
+    default:
+      return x != y;
+  }
+}
+
+SACCADE_HOST_DEVICE inline float apply_rare(Function function, float x, float y) {
+  switch (function) {
+    case Function::gelu:
+      return 0.5F * x * (1.0F + erff(x * 0.70710678F));
+    case Function::erf:
+      return erff(x);
+    case Function::log:
+      return logf(x);
+    case Function::softplus:
+      return fmaxf(x, 0.0F) + log1pf(expf(-fabsf(x)));
+    case Function::elu:
+      return x < 0 ? y * expm1f(x) : x;
+    case Function::sin:
+      return sinf(x);
+    case Function::cos:
+      return cosf(x);
+    case Function::abs:
+      return fabsf(x);
+    case Function::sign:
+      return x > 0 ? 1.0F : x < 0 ? -1.0F : x;
+    case Function::floor:
+      return floorf(x);
+    case Function::ceil:
+      return ceilf(x);
+    case Function::round:
+      return rintf(x);
+    case Function::truncate:
+      return truncf(x);
+    case Function::remainder:
+    case Function::modulo: {
+      const float rest = fmodf(x, y);
+      return function == Function::modulo && rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+    }
+    default:
+      return compare(function, x, y) ? 1.0F : 0.0F;
+  }
+}
 
 SACCADE_HOST_DEVICE inline float apply(Function function, float x, float y) {
   switch (function) {
@@ -91,6 +179,8 @@ SACCADE_HOST_DEVICE inline float apply(Function function, float x, float y) {
       return sqrtf(x);
     case Function::tanh:
       return tanhf(x);
+    default:
+      return apply_rare(function, x, y);
   }
   return x;
 }

@@ -5,7 +5,8 @@
 namespace saccade::graph {
 
 ValueId Graph::add_value(std::string name, Shape shape, TensorPtr constant) {
-  values.push_back({std::move(name), std::move(shape), std::move(constant)});
+  const bool integer = constant && constant->is_integer;
+  values.push_back({std::move(name), std::move(shape), std::move(constant), integer});
   return static_cast<ValueId>(values.size() - 1);
 }
 
@@ -14,6 +15,12 @@ ValueId Graph::add_node(std::string name, Operation operation, std::vector<Value
   const ValueId output = add_value(name, std::move(shape));
   nodes.push_back({std::move(name), std::move(operation), std::move(reads), output});
   return output;
+}
+
+bool keeps_full_precision(const Graph& graph, const Node& node, std::size_t input) {
+  const auto* apply = std::get_if<Apply>(&node.operation);
+  return graph.values[node.output].integer || graph.values[node.inputs[input]].integer ||
+         (apply != nullptr && std::holds_alternative<Sample>(apply->routine) && input == 1);
 }
 
 double count_flops(const Graph& graph) {

@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "base/operations.h"
+#include "base/precision.h"
+#include "base/routines.h"
 #include "graph/tensor.h"
 
 namespace saccade::graph {
@@ -16,6 +18,8 @@ struct Value {
   std::string name;
   Shape shape;
   TensorPtr constant;  // Null unless it is known at load.
+  // Indices, counts and booleans travel as FP32 numbers, and must never be rounded to FP16.
+  bool integer = false;
 };
 
 // Each operation reads its node's inputs and writes one value.
@@ -75,8 +79,16 @@ struct Concat {
 // Repeats each element along each axis, until the output's shape is filled.
 struct Repeat {};
 
+// Runs a routine. Inputs have the output's axes, of its sizes or of size 1, but for their own axes,
+// which may also lie beyond those.
+struct Apply {
+  Routine routine;
+  std::vector<std::vector<int>> input_axes;  // Each input's own, in the routine's order.
+  std::vector<int> output_axes;
+};
+
 using Operation = std::variant<Conv, Linear, MatMul, MaxPool, Softmax, LayerNorm, Elementwise,
-                               Reshape, Transpose, Slice, Concat, Repeat>;
+                               Reshape, Transpose, Slice, Concat, Repeat, Apply>;
 
 struct Node {
   std::string name;
@@ -96,11 +108,16 @@ struct Graph {
   // When 2, the first input's value holds each 2x2 block of pixels as channels, in the order
   // (row in block, column in block, channel).
   int input_block = 1;
+  Precision precision = Precision::fp16;
 
   ValueId add_value(std::string name, Shape shape, TensorPtr constant = nullptr);
   ValueId add_node(std::string name, Operation operation, std::vector<ValueId> reads, Shape shape);
   const Shape& shape(ValueId value) const { return values[value].shape; }
 };
+
+// Whether the node must get this input unrounded, however its own result is stored: it works on
+// integers, makes them, or takes coordinates there.
+bool keeps_full_precision(const Graph& graph, const Node& node, std::size_t input);
 
 // Multiplications and additions in the convolutions and matrix products, for one sample.
 double count_flops(const Graph& graph);

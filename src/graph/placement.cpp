@@ -95,7 +95,7 @@ View Placement::allocate(const Shape& shape, Element element, int inner_axis, in
 void Placement::classify_values() {
   for (const Node& node : graph_.nodes) {
     const bool follows_image =
-        is_one_of<Elementwise, Concat, Slice, Repeat>(node.operation) &&
+        is_one_of<Elementwise, Concat, Slice, Repeat, Apply>(node.operation) &&
         graph_.shape(node.output).size() == 4 &&
         std::any_of(node.inputs.begin(), node.inputs.end(),
                     [&](ValueId input) { return static_cast<bool>(channels_last_[input]); });
@@ -104,8 +104,10 @@ void Placement::classify_values() {
   for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
     if (feeds_layer_[node->output] ||
         is_one_of<Conv, Linear, MatMul, MaxPool, Softmax, LayerNorm>(node->operation)) {
-      for (const ValueId input : node->inputs) {
-        feeds_layer_[input] = true;
+      for (std::size_t index = 0; index < node->inputs.size(); ++index) {
+        if (!keeps_full_precision(graph_, *node, index)) {
+          feeds_layer_[node->inputs[index]] = true;
+        }
       }
     }
   }

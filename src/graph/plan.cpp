@@ -7,6 +7,7 @@
 
 #include "graph/arena.h"
 #include "graph/placement.h"
+#include "graph/routine.h"
 #include "graph/separable.h"
 
 namespace saccade::graph {
@@ -361,6 +362,14 @@ class Planner {
       repeated.strides.insert(repeated.strides.end(), {input.strides[axis], 0});
     }
     copy(repeated, reshaped(output, repeated.shape).value());
+    return output;
+  }
+
+  View lay_out(const Apply& apply, const Node& node) {
+    std::vector<View> inputs(node.inputs.size());
+    std::ranges::transform(node.inputs, inputs.begin(), [&](ValueId id) { return view_of(id); });
+    View output = placement_.anywhere(node.output);
+    add_step(make_routine_step(apply, inputs, output, 1));
     return output;
   }
 

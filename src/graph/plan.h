@@ -76,10 +76,18 @@ struct ChainStep {
   View output;
 };
 
+// Each view has the shared axes, as few as the strides allow and the output's closest elements
+// innermost, and then `max_own_axes` of its own. Strides and elements are as free as a chain's.
+struct RoutineStep {
+  Routine routine;
+  std::vector<View> inputs;
+  View output;
+};
+
 struct Step {
   std::string name;
   std::variant<ConvStep, SeparableStep, MaxPoolStep, MatMulStep, SoftmaxStep, LayerNormStep,
-               ChainStep>
+               ChainStep, RoutineStep>
       work;
 };
 
@@ -100,8 +108,9 @@ struct ImageInput {
   int pitch = 0;
 };
 
-// A graph laid out in memory for one batch size. Only ChainSteps mix elements; the other steps use
-// the layout's. No step's output overlaps its inputs, and no step changes an input of the plan.
+// A graph laid out in memory for one batch size. Only chains and routines mix elements; the other
+// steps use the layout's. No step's output overlaps its inputs, and no step changes an input of the
+// plan.
 struct Plan {
   int batch = 0;
   std::vector<Storage> storages;

@@ -52,12 +52,32 @@ __device__ void apply_to_all(Function function, float (&values)[per_thread],
                          ? __fdividef(1, 1 + __expf(-values[item]))
                          : apply(candidate, values[item], operands[item]);
     }
-  } else if constexpr (Candidate + 1 < function_count) {
+  } else if constexpr (Candidate + 1 < common_function_count) {
     apply_to_all<Candidate + 1>(function, values, operands);
   }
 }
 
-template <int Inputs>
+// Unrolling their code for each of a thread's elements would make the kernel enormous.
+__device__ __noinline__ float call_rare(Function function, float x, float y) {
+  return apply_rare(function, x, y);
+}
+
+__device__ void apply_rare_to_all(Function function, float (&values)[per_thread],
+                                  const float (&operands)[per_thread]) {
+  if (function == Function::gelu) {
+#pragma unroll
+    for (float& value : values) {
+      value = apply_rare(Function::gelu, value, 0);
+    }
+    return;
+  }
+#pragma unroll
+  for (int item = 0; item < per_thread; ++item) {
+    values[item] = call_rare(function, values[item], operands[item]);
+  }
+}
+
+template <int Inputs, bool Rare>
 __device__ void apply_links(const Chain& chain, const float (&inputs)[Inputs + 1][per_thread],
                             float (&values)[per_thread]) {
 #pragma unroll
@@ -76,7 +96,11 @@ __device__ void apply_links(const Chain& chain, const float (&inputs)[Inputs + 1
         operands[item] = link.input == input ? inputs[input][item] : operands[item];
       }
     }
-    apply_to_all(link.function, values, operands);
+    if (Rare && is_rare(link.function)) {
+      apply_rare_to_all(link.function, values, operands);
+    } else {
+      apply_to_all(link.function, values, operands);
+    }
   }
 }
 
@@ -90,7 +114,7 @@ __device__ void with_data(const ChainOperand& operand, Use use) {
   }
 }
 
-template <int Inputs>
+template <int Inputs, bool Rare>
 __global__ void chain_vectors(const __grid_constant__ Walk walk) {
   if (thread_index() >= walk.count) {
     return;
@@ -106,11 +130,11 @@ __global__ void chain_vectors(const __grid_constant__ Walk walk) {
                 operands[input]);
   }
   float values[per_thread];
-  apply_links<Inputs>(walk.chain, operands, values);
+  apply_links<Inputs, Rare>(walk.chain, operands, values);
   store_floats(static_cast<__half*>(walk.chain.output.data) + offsets.output, values);
 }
 
-template <int Inputs>
+template <int Inputs, bool Rare>
 __global__ void chain_elements(const __grid_constant__ Walk walk) {
   const unsigned first = blockIdx.x * block_threads * per_thread + threadIdx.x;
   unsigned indices[per_thread];
@@ -131,7 +155,7 @@ __global__ void chain_elements(const __grid_constant__ Walk walk) {
     });
   }
   float values[per_thread];
-  apply_links<Inputs>(walk.chain, operands, values);
+  apply_links<Inputs, Rare>(walk.chain, operands, values);
   with_data(walk.chain.output, [&](auto* data) {
 #pragma unroll
     for (int item = 0; item < per_thread; ++item) {
@@ -165,23 +189,31 @@ Walk make_walk(const Chain& chain, int width) {
   return walk;
 }
 
-}  // namespace
-
-void launch_chain(const Chain& chain, gpu::StreamView stream) {
+template <bool Rare>
+void launch(const Chain& chain, gpu::StreamView stream) {
   using Kernels = std::array<void (*)(Walk), max_chain_inputs + 1>;
   const auto fits = [&](const ChainOperand& operand) { return holds_vectors(operand, chain.rank); };
   if (chain.shape[chain.rank - 1] % vector_width == 0 && fits(chain.output) &&
       std::all_of(chain.inputs.begin(), chain.inputs.begin() + chain.input_count, fits)) {
-    const Kernels kernels{chain_vectors<0>, chain_vectors<1>, chain_vectors<2>, chain_vectors<3>};
+    const Kernels kernels{chain_vectors<0, false>, chain_vectors<1, Rare>, chain_vectors<2, Rare>,
+                          chain_vectors<3, Rare>};
     const Walk walk = make_walk(chain, vector_width);
     kernels[chain.input_count]<<<blocks_for(walk.count), block_threads, 0, stream>>>(walk);
   } else {
-    const Kernels kernels{chain_elements<0>, chain_elements<1>, chain_elements<2>,
-                          chain_elements<3>};
+    const Kernels kernels{chain_elements<0, false>, chain_elements<1, Rare>,
+                          chain_elements<2, Rare>, chain_elements<3, Rare>};
     const Walk walk = make_walk(chain, 1);
     const unsigned blocks = blocks_for(walk.count, block_threads * per_thread);
     kernels[chain.input_count]<<<blocks, block_threads, 0, stream>>>(walk);
   }
+}
+
+}  // namespace
+
+void launch_chain(const Chain& chain, gpu::StreamView stream) {
+  const bool rare = std::any_of(chain.links.begin(), chain.links.begin() + chain.link_count,
+                                [](const Link& link) { return is_rare(link.function); });
+  (rare ? launch<true> : launch<false>)(chain, stream);
   gpu::check(cudaGetLastError(), "launch an elementwise layer");
 }
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "graph/plan.h"
+#include "graph/routine.h"
 
 namespace saccade {
 
@@ -182,6 +183,23 @@ class PlanInterpreter {
                      [&](float x, float y) { return apply(link.function, x, y); });
     }
     return numbers;
+  }
+
+  // The host's own code, on copies of the storages: this checks a routine's views, not its sums.
+  Numbers compute(graph::RoutineStep step) {
+    std::vector<Numbers> copies(step.inputs.size() + 1);
+    std::vector<float*> storages;
+    for (graph::View& view : step.inputs) {
+      Numbers& copy = copies[storages.size()];
+      copy = read(graph::dense_view(view.storage, {plan_.storages[view.storage].elements}));
+      view.storage = static_cast<int>(storages.size());
+      storages.push_back(copy.data());
+    }
+    step.output = graph::dense_view(static_cast<int>(storages.size()), step.output.shape);
+    copies.back().resize(graph::element_count(step.output.shape), NAN);
+    storages.push_back(copies.back().data());
+    graph::run_routine(step, storages, 0, graph::count_positions(step));
+    return copies.back();
   }
 
   graph::Plan plan_;

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "engine/cpu/chain.h"
+#include "graph/routine.h"
 
 namespace saccade::engine::cpu {
 namespace {
@@ -158,6 +159,18 @@ void run_layer(const graph::LayerNormStep& step, const Bindings& bindings) {
   for_each_row(step, bindings, [&](const float* input, float* output, std::int64_t columns) {
     normalize_row(step.norm, input, output, columns);
   });
+}
+
+void run_layer(const graph::RoutineStep& step, const Bindings& bindings) {
+  constexpr std::int64_t most_parts = 64;
+  const std::int64_t positions = graph::count_positions(step);
+  const std::int64_t work = graph::element_count(step.inputs[0].shape) / parallel_elements;
+  const std::int64_t parts = std::min({positions, work + 1, most_parts});
+#pragma omp parallel for schedule(static) if (parts > 1)
+  for (std::int64_t part = 0; part < parts; ++part) {
+    graph::run_routine(step, bindings.storages, positions * part / parts,
+                       positions * (part + 1) / parts);
+  }
 }
 
 }  // namespace saccade::engine::cpu

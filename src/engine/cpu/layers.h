@@ -10,5 +10,6 @@ void run_layer(const graph::MaxPoolStep& step, const Bindings& bindings);
 void run_layer(const graph::MatMulStep& step, const Bindings& bindings);
 void run_layer(const graph::SoftmaxStep& step, const Bindings& bindings);
 void run_layer(const graph::LayerNormStep& step, const Bindings& bindings);
+void run_layer(const graph::RoutineStep& step, const Bindings& bindings);
 
 }  // namespace saccade::engine::cpu

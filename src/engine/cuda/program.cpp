@@ -5,6 +5,7 @@
 #include "engine/cuda/matmul.h"
 #include "engine/cuda/tuner.h"
 #include "kernels/chain.h"
+#include "kernels/routines.h"
 #include "kernels/rows.h"
 
 namespace saccade::engine::cuda {
@@ -59,6 +60,14 @@ struct Lowering {
   kernels::ChainOperand operand(const graph::View& view) const {
     kernels::ChainOperand result{.element = plan.storages[view.storage].element};
     std::copy(view.strides.begin(), view.strides.end(), result.strides.begin());
+    return result;
+  }
+
+  kernels::RoutineOperand routine_operand(const graph::View& view) const {
+    kernels::RoutineOperand result{.element = plan.storages[view.storage].element};
+    std::copy(view.strides.begin(), view.strides.end() - max_own_axes, result.strides.begin());
+    std::copy_n(view.shape.end() - max_own_axes, max_own_axes, result.own_sizes.begin());
+    std::copy_n(view.strides.end() - max_own_axes, max_own_axes, result.own_strides.begin());
     return result;
   }
 
@@ -145,6 +154,27 @@ struct Lowering {
         bound.inputs[index].data = inputs[index].in(context);
       }
       kernels::launch_chain(bound, context.stream.view());
+    };
+  }
+
+  Launch operator()(const graph::RoutineStep& step) const {
+    kernels::RoutineOperands operands{
+        .rank = static_cast<int>(step.output.shape.size()) - max_own_axes,
+        .output = routine_operand(step.output)};
+    std::copy_n(step.output.shape.begin(), operands.rank, operands.shape.begin());
+    std::vector<Address> inputs;
+    for (const graph::View& input : step.inputs) {
+      operands.inputs.at(inputs.size()) = routine_operand(input);
+      inputs.push_back(address(input));
+    }
+    return [routine = step.routine, operands, inputs,
+            output = address(step.output)](const Context& context) {
+      kernels::RoutineOperands bound = operands;
+      bound.output.data = output.in(context);
+      for (std::size_t index = 0; index < inputs.size(); ++index) {
+        bound.inputs[index].data = inputs[index].in(context);
+      }
+      kernels::launch_routine(routine, bound, context.stream.view());
     };
   }
 

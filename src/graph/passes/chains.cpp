@@ -46,6 +46,7 @@ void sink_functions_below_slices(Graph& graph) {
       continue;
     }
     const ValueId part = graph.add_value(node.name, graph.shape(node.output));
+    graph.values[part].integer = graph.values[function->inputs[0]].integer;
     nodes.push_back({node.name, node.operation, function->inputs, part});
     nodes.push_back({function->name, function->operation, {part}, node.output});
   }

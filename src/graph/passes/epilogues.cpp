@@ -63,7 +63,7 @@ bool absorb_affine(const Layer& layer, const Link& link, const Value* operand) {
 bool absorb_activation(Epilogue& epilogue, const Link& link) {
   const bool fusable = link.function == Function::relu || link.function == Function::leaky_relu ||
                        link.function == Function::sigmoid || link.function == Function::silu;
-  if (!fusable || epilogue.activation != Function::identity) {
+  if (!fusable || link.input >= 0 || epilogue.activation != Function::identity) {
     return false;
   }
   epilogue.activation = link.function;
