@@ -145,6 +145,23 @@ SACCADE_HOST_DEVICE void run(Blend /*blend*/, const Input* in, const Output& out
   out.set(sum);
 }
 
+template <typename Input, typename Output, typename Team>
+SACCADE_HOST_DEVICE void run(Expect /*expect*/, const Input* in, const Output& out, Team /*team*/) {
+  const int length = in[0].size(0);
+  auto largest = in[0](0);
+  for (int index = 1; index < length; ++index) {
+    largest = combine(Reduce::Kind::maximum, largest, in[0](index));
+  }
+  decltype(largest) total = 0;
+  decltype(largest) sum = 0;
+  for (int index = 0; index < length; ++index) {
+    const auto share = std::exp(in[0](index) - largest);
+    total += share;
+    sum += share * in[1](index);
+  }
+  out.set(sum / total);
+}
+
 // The two pixels beside a point along one axis. One outside the picture has no weight.
 struct Neighbours {
   int index[2];

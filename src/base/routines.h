@@ -66,7 +66,12 @@ struct Sample {
   bool weighted = false;
 };
 
-using Routine = std::variant<Pick, Select, Reduce, TopK, Accumulate, Blend, Sample>;
+// output = the sum of softmax(data)[i] * weights[i], over i.
+struct Expect {
+  static constexpr const char* name = "expectation";
+};
+
+using Routine = std::variant<Pick, Select, Reduce, TopK, Accumulate, Blend, Sample, Expect>;
 
 inline const char* routine_name(const Routine& routine) {
   return std::visit([](const auto& kind) { return kind.name; }, routine);
