@@ -53,7 +53,8 @@ def page(saccade, blob_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     model = shutil.copy(blob_model, folder / NAME)
     path = folder / "report.html"
-    flags = ("--device", "cpu", "--batch", 1, 2, "--seconds", 0.1, "--report", path)
+    # With repeats, one outlier would stretch the axis until the bars vanish.
+    flags = ("--device", "cpu", "--batch", 1, 2, "--seconds", 0.1, "--repeats", 1, "--report", path)
     result = saccade("bench", "model", "--model", model, *flags)
     assert result.returncode == 0, result.stderr
     return path
