@@ -19,6 +19,7 @@ constexpr double heading_height = 26;
 constexpr double bar_pitch = 42;
 constexpr double bar_height = 16;
 constexpr double longest_bar = 82;  // Leaves room for its value.
+constexpr double shortest_bar = 0.8;
 
 double length_of(const Figure& figure) {
   return std::max(median(figure), 0.0);
@@ -48,7 +49,7 @@ double draw_bars(Canvas& canvas, const Table& table) {
     highest = std::max(highest, highest_sample(line.figures.front()));
   }
   const auto x_of = [&](double value) {
-    return Canvas::left + (value > 0 ? value / highest * longest_bar : 0);
+    return Canvas::left + (value > 0 ? std::max(value / highest * longest_bar, shortest_bar) : 0);
   };
   double top = heading_height;
   for (const Table::Line& line : table.lines) {

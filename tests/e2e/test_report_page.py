@@ -53,8 +53,7 @@ def page(saccade, blob_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("report")
     model = shutil.copy(blob_model, folder / NAME)
     path = folder / "report.html"
-    # With repeats, one outlier would stretch the axis until the bars vanish.
-    flags = ("--device", "cpu", "--batch", 1, 2, "--seconds", 0.1, "--repeats", 1, "--report", path)
+    flags = ("--device", "cpu", "--batch", 1, 2, "--seconds", 0.1, "--report", path)
     result = saccade("bench", "model", "--model", model, *flags)
     assert result.returncode == 0, result.stderr
     return path
@@ -77,7 +76,8 @@ def test_the_chart_is_drawn_within_a_narrow_window(chromium, page, tmp_path, dar
     chromium(page, f"--screenshot={path}", "--window-size=500,900", scheme)
     picture = cv2.imread(str(path))
     bars = np.all(picture == BAR_COLOUR, axis=2)
-    assert bars.sum() > 100
+    # By their height, since their length depends on what was measured.
+    assert bars.any(axis=1).sum() >= 8
     assert not bars[:, -20:].any()
     beside_bars = picture[bars.any(axis=1), -40]
     assert (np.median(picture) < 128) == dark
