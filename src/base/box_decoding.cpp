@@ -2,16 +2,39 @@
 
 #include <algorithm>
 #include <functional>
+#include <string>
+
+#include "base/error.h"
 
 namespace saccade {
 
+std::vector<float> make_thresholds(const OutputFormat& format, std::span<const int> class_ids,
+                                   std::span<const float> least_scores) {
+  std::vector<float> thresholds(threshold_count(format), INFINITY);
+  for (int index = 0; index < format.classes; ++index) {
+    const int id = class_ids[index];
+    if (!least_scores.empty() && id >= std::ssize(least_scores)) {
+      throw Error("a frame has least scores for only " + std::to_string(least_scores.size()) +
+                  " of its model's labels");
+    }
+    if (id >= 0) {
+      thresholds[1 + index] = least_scores.empty() ? format.confidence : least_scores[id];
+    }
+  }
+  thresholds[0] = std::ranges::min(thresholds);
+  return thresholds;
+}
+
 std::vector<Detection> find_detections(const OutputFormat& format, std::span<const int> class_ids,
-                                       const RawOutput& output, const Placement& placement) {
+                                       const RawOutput& output, const Placement& placement,
+                                       std::span<const float> least_scores) {
+  const std::vector<float> thresholds = make_thresholds(format, class_ids, least_scores);
   std::vector<Detection> candidates;
-  for (int row = 0; row < format.rows; ++row) {
-    const Verdict verdict = judge_row(format, class_ids.data(), output, placement, row);
+  for (int index = 0; index < candidate_count(format); ++index) {
+    const Verdict verdict =
+        judge(format, class_ids.data(), thresholds.data(), output, placement, index);
     if (verdict.class_id >= 0) {
-      candidates.push_back({decode_box(format, output, row), verdict.score, verdict.class_id});
+      candidates.push_back({decode_box(format, output, index), verdict.score, verdict.class_id});
     }
   }
   std::ranges::stable_sort(candidates, std::greater{}, &Detection::score);

@@ -17,9 +17,18 @@ enum class BoxEncoding {
   // Rows of centre, size, objectness and a probability for each class. Overlaps are suppressed.
   pixels,  // Centre and size are pixels of the input.
   grid,    // A row for each cell of each grid. The centre is in cells, and the size a logarithm.
-  // Rows of logits that end with "nothing", and apart from them rows of centre and size as
-  // fractions of the input. Each row is another object.
-  queries,
+  // Rows of centre, size and a probability for each class.
+  anchors,    // In pixels. Overlaps are suppressed.
+  fractions,  // In fractions of the input. Each row is another object.
+  // Rows of logits, and apart from them rows of centre and size as fractions of the input.
+  queries,          // The logits end with "nothing", and share a softmax. A row is one object.
+  sigmoid_queries,  // Each class of each row stands on its own, so a row can give several objects.
+  // Rows of a box, a score and a class, which the network has already chosen.
+  chosen_corners,    // Left, top, right and bottom in pixels.
+  chosen_fractions,  // Centre and size as fractions of the input.
+  // A classifier's one row, with a value for each class. Its box is the whole input.
+  picture_logits,
+  picture_probabilities,
 };
 
 constexpr int finest_grid_stride = 8;
@@ -30,29 +39,85 @@ struct OutputFormat {
   int classes = 0;  // The network's own, without "nothing".
   int input_width = 0;
   int input_height = 0;
-  float confidence = 0;  // The lowest score that is kept.
+  float confidence = 0;  // The lowest score that is kept, unless each class has its own.
   float iou = 0;         // Above this, the better of two boxes of one class suppresses the other.
   int max_detections = 0;
+  bool transposed = false;  // The rows lie along the last axis.
 };
 
-// Dense outputs of the network. Unless the encoding is `queries`, both are the same tensor.
+// Dense outputs of the network. They are the same tensor unless the encoding has queries.
 struct RawOutput {
   const float* scores = nullptr;
   const float* boxes = nullptr;
 };
 
+SACCADE_HOST_DEVICE inline bool has_queries(BoxEncoding encoding) {
+  return encoding == BoxEncoding::queries || encoding == BoxEncoding::sigmoid_queries;
+}
+
+SACCADE_HOST_DEVICE inline bool has_objectness(BoxEncoding encoding) {
+  return encoding == BoxEncoding::pixels || encoding == BoxEncoding::grid;
+}
+
+SACCADE_HOST_DEVICE inline bool is_chosen(BoxEncoding encoding) {
+  return encoding == BoxEncoding::chosen_corners || encoding == BoxEncoding::chosen_fractions;
+}
+
+SACCADE_HOST_DEVICE inline bool is_whole_picture(BoxEncoding encoding) {
+  return encoding == BoxEncoding::picture_logits || encoding == BoxEncoding::picture_probabilities;
+}
+
+SACCADE_HOST_DEVICE inline bool needs_suppression(BoxEncoding encoding) {
+  return has_objectness(encoding) || encoding == BoxEncoding::anchors;
+}
+
+// How many of a row's values come before its classes'.
+SACCADE_HOST_DEVICE inline int first_class_column(BoxEncoding encoding) {
+  if (has_queries(encoding) || is_whole_picture(encoding)) {
+    return 0;
+  }
+  return has_objectness(encoding) ? 5 : 4;
+}
+
 SACCADE_HOST_DEVICE inline std::ptrdiff_t score_pitch(const OutputFormat& format) {
-  return format.classes + (format.encoding == BoxEncoding::queries ? 1 : 5);
+  if (is_chosen(format.encoding)) {
+    return 6;
+  }
+  return first_class_column(format.encoding) + format.classes +
+         (format.encoding == BoxEncoding::queries ? 1 : 0);
 }
 
 SACCADE_HOST_DEVICE inline std::ptrdiff_t box_pitch(const OutputFormat& format) {
-  return format.encoding == BoxEncoding::queries ? 4 : score_pitch(format);
+  return has_queries(format.encoding) ? 4 : score_pitch(format);
 }
 
 SACCADE_HOST_DEVICE inline RawOutput sample_of(const RawOutput& batch, const OutputFormat& format,
                                                int sample) {
   return {batch.scores + score_pitch(format) * format.rows * sample,
           batch.boxes + box_pitch(format) * format.rows * sample};
+}
+
+// A candidate is what can become one detection: a row, or one class of a row.
+SACCADE_HOST_DEVICE inline int candidates_in_row(const OutputFormat& format) {
+  return format.encoding == BoxEncoding::sigmoid_queries ? format.classes : 1;
+}
+
+SACCADE_HOST_DEVICE inline int candidate_count(const OutputFormat& format) {
+  return format.rows * candidates_in_row(format);
+}
+
+struct RowValues {
+  const float* first = nullptr;
+  std::ptrdiff_t step = 1;
+
+  SACCADE_HOST_DEVICE float operator[](int column) const { return first[column * step]; }
+  SACCADE_HOST_DEVICE RowValues from(int column) const { return {first + column * step, step}; }
+};
+
+SACCADE_HOST_DEVICE inline RowValues row_of(const OutputFormat& format, const float* table,
+                                            std::ptrdiff_t pitch, int candidate) {
+  const int row = candidate / candidates_in_row(format);
+  return format.transposed ? RowValues{table + row, format.rows} : RowValues{table + pitch * row};
 }
 
 // A product that is never fused into the sum that follows, so that a kernel rounds as the CPU does.
@@ -75,7 +140,7 @@ SACCADE_HOST_DEVICE inline Box box_around(float x, float y, float width, float h
 }
 
 // The grids follow one another, each with twice the stride of the last.
-SACCADE_HOST_DEVICE inline Box decode_cell(const OutputFormat& format, const float* values,
+SACCADE_HOST_DEVICE inline Box decode_cell(const OutputFormat& format, const RowValues& values,
                                            int cell) {
   int stride = finest_grid_stride;
   int columns = grid_cells(format.input_width, stride);
@@ -94,16 +159,22 @@ SACCADE_HOST_DEVICE inline Box decode_cell(const OutputFormat& format, const flo
 
 // In pixels of the input.
 SACCADE_HOST_DEVICE inline Box decode_box(const OutputFormat& format, const RawOutput& output,
-                                          int row) {
-  const float* values = output.boxes + box_pitch(format) * row;
-  if (format.encoding == BoxEncoding::grid) {
-    return decode_cell(format, values, row);
-  }
-  if (format.encoding == BoxEncoding::pixels) {
-    return box_around(values[0], values[1], values[2], values[3]);
-  }
+                                          int candidate) {
   const auto width = static_cast<float>(format.input_width);
   const auto height = static_cast<float>(format.input_height);
+  if (is_whole_picture(format.encoding)) {
+    return {0, 0, width, height};
+  }
+  const RowValues values = row_of(format, output.boxes, box_pitch(format), candidate);
+  if (format.encoding == BoxEncoding::grid) {
+    return decode_cell(format, values, candidate);
+  }
+  if (format.encoding == BoxEncoding::pixels || format.encoding == BoxEncoding::anchors) {
+    return box_around(values[0], values[1], values[2], values[3]);
+  }
+  if (format.encoding == BoxEncoding::chosen_corners) {
+    return {values[0], values[1], values[2], values[3]};
+  }
   return box_around(rounded_product(values[0], width), rounded_product(values[1], height),
                     values[2] * width, values[3] * height);
 }
@@ -114,7 +185,7 @@ struct Verdict {
 };
 
 // The first of the largest values. A NaN never wins.
-SACCADE_HOST_DEVICE inline Verdict best_of(const float* values, int count) {
+SACCADE_HOST_DEVICE inline Verdict best_of(const RowValues& values, int count) {
   Verdict best{-FLT_MAX, -1};
   for (int index = 0; index < count; ++index) {
     const float value = values[index];
@@ -125,23 +196,47 @@ SACCADE_HOST_DEVICE inline Verdict best_of(const float* values, int count) {
   return best;
 }
 
-// The row's likeliest class, as the network numbers them.
-SACCADE_HOST_DEVICE inline Verdict classify(const OutputFormat& format, const float* values) {
-  if (format.encoding == BoxEncoding::queries) {
-    const Verdict best = best_of(values, format.classes);
-    float sum = 0;
-    for (int index = 0; index <= format.classes; ++index) {
-      sum += expf(values[index] - best.score);
+// The best of the first `classes` logits, and its share of a softmax over `count` of them.
+SACCADE_HOST_DEVICE inline Verdict best_by_softmax(const RowValues& logits, int classes,
+                                                   int count) {
+  const Verdict best = best_of(logits, classes);
+  float sum = 0;
+  for (int index = 0; index < count; ++index) {
+    sum += expf(logits[index] - best.score);
+  }
+  return {1.0F / sum, best.class_id};
+}
+
+// The candidate's class, as the network numbers them. One that scores below `lowest` may get none.
+SACCADE_HOST_DEVICE inline Verdict classify(const OutputFormat& format, const RawOutput& output,
+                                            int candidate, float lowest) {
+  const RowValues values = row_of(format, output.scores, score_pitch(format), candidate);
+  if (has_objectness(format.encoding)) {
+    // A score is at most its objectness, so most rows need not be read any further.
+    const float objectness = values[4];
+    if (!(objectness >= lowest)) {
+      return {};
     }
-    return {1.0F / sum, best.class_id};
+    const Verdict best = best_of(values.from(5), format.classes);
+    return {objectness * best.score, best.class_id};
   }
-  // A score is at most its objectness, so most rows need not be read any further.
-  const float objectness = values[4];
-  if (!(objectness >= format.confidence)) {
-    return {};
+  if (is_chosen(format.encoding)) {
+    const float number = rintf(values[5]);
+    const bool known = number >= 0 && number < static_cast<float>(format.classes);
+    return {values[4], known ? static_cast<int>(number) : -1};
   }
-  const Verdict best = best_of(values + 5, format.classes);
-  return {objectness * best.score, best.class_id};
+  if (format.encoding == BoxEncoding::queries) {
+    return best_by_softmax(values, format.classes, format.classes + 1);
+  }
+  const bool logits = format.encoding == BoxEncoding::picture_logits;
+  if (logits && format.classes > 1) {
+    return best_by_softmax(values, format.classes, format.classes);
+  }
+  if (logits || format.encoding == BoxEncoding::sigmoid_queries) {
+    const int index = candidate % format.classes;
+    return {1.0F / (1.0F + expf(-values[index])), index};
+  }
+  return best_of(values.from(first_class_column(format.encoding)), format.classes);
 }
 
 SACCADE_HOST_DEVICE inline float area(const Box& box) {
@@ -154,13 +249,23 @@ SACCADE_HOST_DEVICE inline bool is_visible(const Box& box, const Placement& plac
   return area(box) <= FLT_MAX && shown.right > shown.left && shown.bottom > shown.top;
 }
 
+// A frame's thresholds are the lowest of them all, then one for each of the network's classes.
+SACCADE_HOST_DEVICE inline std::ptrdiff_t threshold_count(const OutputFormat& format) {
+  return 1 + format.classes;
+}
+
 // `class_ids` has what to report for each of the network's classes, or -1 to drop it.
-SACCADE_HOST_DEVICE inline Verdict judge_row(const OutputFormat& format, const int* class_ids,
-                                             const RawOutput& output, const Placement& placement,
-                                             int row) {
-  const Verdict best = classify(format, output.scores + score_pitch(format) * row);
-  const bool confident = best.score >= format.confidence && best.score <= FLT_MAX;
-  if (best.class_id < 0 || !confident || !is_visible(decode_box(format, output, row), placement)) {
+// `least_scores` has one for each class that is reported, or is empty for the format's confidence.
+std::vector<float> make_thresholds(const OutputFormat& format, std::span<const int> class_ids,
+                                   std::span<const float> least_scores);
+
+SACCADE_HOST_DEVICE inline Verdict judge(const OutputFormat& format, const int* class_ids,
+                                         const float* thresholds, const RawOutput& output,
+                                         const Placement& placement, int candidate) {
+  const Verdict best = classify(format, output, candidate, thresholds[0]);
+  const bool confident =
+      best.class_id >= 0 && best.score >= thresholds[1 + best.class_id] && best.score <= FLT_MAX;
+  if (!confident || !is_visible(decode_box(format, output, candidate), placement)) {
     return {};
   }
   // Scores are sorted by their bits, and -0 would come first.
@@ -169,7 +274,7 @@ SACCADE_HOST_DEVICE inline Verdict judge_row(const OutputFormat& format, const i
 
 SACCADE_HOST_DEVICE inline bool suppresses(const OutputFormat& format, const Detection& better,
                                            const Detection& worse) {
-  if (better.class_id != worse.class_id || format.encoding == BoxEncoding::queries) {
+  if (better.class_id != worse.class_id || !needs_suppression(format.encoding)) {
     return false;
   }
   const Box shared{fmaxf(better.box.left, worse.box.left), fmaxf(better.box.top, worse.box.top),
@@ -184,6 +289,7 @@ SACCADE_HOST_DEVICE inline bool suppresses(const OutputFormat& format, const Det
 
 // One sample's detections in display pixels, on the CPU: best first, and equal scores by row.
 std::vector<Detection> find_detections(const OutputFormat& format, std::span<const int> class_ids,
-                                       const RawOutput& output, const Placement& placement);
+                                       const RawOutput& output, const Placement& placement,
+                                       std::span<const float> least_scores = {});
 
 }  // namespace saccade

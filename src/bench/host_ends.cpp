@@ -100,6 +100,7 @@ class HostEndsEngine final : public engine::Engine, engine::Lane {
         input_(detector.input),
         output_(detector.output),
         class_ids_(detector.class_ids),
+        least_scores_(detector.least_scores),
         score_output_(detector.score_output),
         box_output_(detector.box_output),
         recorder_(options.recorder),
@@ -123,8 +124,9 @@ class HostEndsEngine final : public engine::Engine, engine::Lane {
     const RawOutput raw{outputs[score_output_].reals.data(), outputs[box_output_].reals.data()};
     std::vector<std::vector<Detection>> detections(count);
     for (int index = 0; index < count; ++index) {
-      detections[index] =
-          find_detections(output_, class_ids_, sample_of(raw, output_, index), placements[index]);
+      const std::shared_ptr<const LeastScores>& wanted = frames[index].least_scores;
+      detections[index] = find_detections(output_, class_ids_, sample_of(raw, output_, index),
+                                          placements[index], wanted ? *wanted : least_scores_);
     }
     if (recorder_) {
       const TimePoint ended = Clock::now();
@@ -174,6 +176,7 @@ class HostEndsEngine final : public engine::Engine, engine::Lane {
   InputFormat input_;
   OutputFormat output_;
   std::vector<int> class_ids_;
+  LeastScores least_scores_;
   int score_output_;
   int box_output_;
   std::shared_ptr<Recorder> recorder_;

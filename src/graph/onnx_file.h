@@ -27,6 +27,7 @@ class OnnxFile {
   const std::string& sha256() const { return sha256_; }
   const std::vector<Port>& inputs() const;
   const std::map<std::string, std::string>& metadata() const;
+  const OnnxModel& model() const { return *model_; }
 
   // The network for inputs of these shapes: constants folded, layers fused, and each output named
   // as in the file.

@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <cstring>
 #include <string>
+#include <utility>
 
 #include "base/error.h"
+#include "gpu/cuda_transfer.h"
 
 namespace saccade::kernels {
 namespace {
@@ -16,16 +18,16 @@ constexpr unsigned whole_warp = 0xFFFFFFFFU;
 constexpr int round_size = 1024;
 constexpr int most_kept = 1024;
 
-// Unique within a frame, and larger for a better candidate: the score's bits, then the row
+// Unique within a frame, and larger for a better candidate: the score's bits, then its index
 // reversed. Sorting by it undoes whatever order the atomics took.
 using Key = std::uint64_t;
 constexpr Key above_all_keys = Key{0x7F800000} << 32;
 
-__device__ Key make_key(float score, int row) {
-  return Key{__float_as_uint(score)} << 32 | ~static_cast<unsigned>(row);
+__device__ Key make_key(float score, int index) {
+  return Key{__float_as_uint(score)} << 32 | ~static_cast<unsigned>(index);
 }
 
-__device__ int row_of(Key key) {
+__device__ int index_of(Key key) {
   return static_cast<int>(~static_cast<unsigned>(key));
 }
 
@@ -37,13 +39,16 @@ __host__ __device__ std::size_t record_bytes(const OutputFormat& format) {
 struct alignas(8) StoredVerdict : Verdict {};
 
 __global__ void __launch_bounds__(judge_threads)
-    judge_rows(OutputFormat format, const int* __restrict__ class_ids, RawOutput output,
-               const FrameSlot* __restrict__ slots, StoredVerdict* __restrict__ verdicts) {
-  const int row = blockIdx.x * judge_threads + threadIdx.x;
+    judge_candidates(OutputFormat format, const int* __restrict__ class_ids,
+                     const float* __restrict__ thresholds, RawOutput output,
+                     const FrameSlot* __restrict__ slots, StoredVerdict* __restrict__ verdicts) {
+  const int candidate = blockIdx.x * judge_threads + threadIdx.x;
   const int frame = blockIdx.y;
-  if (row < format.rows && !slots[frame].empty()) {
-    verdicts[static_cast<std::size_t>(frame) * format.rows + row] = {judge_row(
-        format, class_ids, sample_of(output, format, frame), slots[frame].placement, row)};
+  const int count = candidate_count(format);
+  if (candidate < count && !slots[frame].empty()) {
+    verdicts[static_cast<std::size_t>(frame) * count + candidate] = {
+        judge(format, class_ids, thresholds + frame * threshold_count(format),
+              sample_of(output, format, frame), slots[frame].placement, candidate)};
   }
 }
 
@@ -180,17 +185,19 @@ __global__ void __launch_bounds__(round_size)
   const int frame = blockIdx.x;
   const int thread = threadIdx.x;
   const RawOutput output = sample_of(batch_output, format, frame);
-  const StoredVerdict* verdicts = batch_verdicts + static_cast<std::size_t>(frame) * format.rows;
+  const int count = candidate_count(format);
+  const StoredVerdict* verdicts = batch_verdicts + static_cast<std::size_t>(frame) * count;
 
   int kept_count = 0;
   Key high = slots[frame].empty() ? 0 : above_all_keys;
   while (high != 0 && kept_count < format.max_detections) {
-    const Round round = gather_best(verdicts, format.rows, high, scratch);
+    const Round round = gather_best(verdicts, count, high, scratch);
     sort_gathered(round.count, scratch);
     Detection candidate;
     if (thread < round.count) {
-      const int row = row_of(scratch.sorted[thread]);
-      candidate = {decode_box(format, output, row), verdicts[row].score, verdicts[row].class_id};
+      const int index = index_of(scratch.sorted[thread]);
+      candidate = {decode_box(format, output, index), verdicts[index].score,
+                   verdicts[index].class_id};
     }
     kept_count = suppress(format, candidate, round.count, kept_count, scratch);
     high = round.low;
@@ -208,15 +215,24 @@ __global__ void __launch_bounds__(round_size)
 }
 
 std::size_t verdict_bytes(const OutputFormat& format, int batch) {
-  return sizeof(StoredVerdict) * format.rows * batch;
+  return sizeof(StoredVerdict) * candidate_count(format) * batch;
+}
+
+std::size_t threshold_bytes(const OutputFormat& format, int batch) {
+  return sizeof(float) * threshold_count(format) * batch;
 }
 
 }  // namespace
 
 Postprocessor::Postprocessor(const OutputFormat& format, std::span<const int> class_ids,
-                             int max_batch)
+                             int max_batch, LeastScores least_scores)
     : format_(format),
       max_batch_(max_batch),
+      host_class_ids_(class_ids.begin(), class_ids.end()),
+      own_scores_(std::make_shared<const LeastScores>(std::move(least_scores))),
+      sent_scores_(max_batch),
+      host_thresholds_(threshold_bytes(format, max_batch)),
+      thresholds_(host_thresholds_.size()),
       class_ids_(class_ids.size_bytes()),
       verdicts_(verdict_bytes(format, max_batch)) {
   if (format.max_detections > most_kept) {
@@ -224,11 +240,46 @@ Postprocessor::Postprocessor(const OutputFormat& format, std::span<const int> cl
   }
   const gpu::Stream stream;
   gpu::copy_async(class_ids_.data(), class_ids.data(), class_ids.size_bytes(), stream.view());
+  set_least_scores(std::vector<Frame>(max_batch), stream.view());
   stream.synchronize();
 }
 
+void Postprocessor::set_least_scores(std::span<const Frame> frames, gpu::StreamView stream) {
+  check_room(static_cast<int>(frames.size()));
+  const auto wanted = [&](int frame) -> const std::shared_ptr<const LeastScores>& {
+    return frames[frame].least_scores ? frames[frame].least_scores : own_scores_;
+  };
+  int changed = 0;
+  for (int frame = 0; frame < static_cast<int>(frames.size()); ++frame) {
+    if (wanted(frame) != sent_scores_[frame]) {
+      const std::vector<float> row = make_thresholds(format_, host_class_ids_, *wanted(frame));
+      std::memcpy(host_thresholds_.data() + threshold_bytes(format_, frame), row.data(),
+                  threshold_bytes(format_, 1));
+      // Until it is sent, since a later frame's scores may be refused.
+      sent_scores_[frame] = nullptr;
+      changed = frame + 1;
+    }
+  }
+  if (changed > 0) {
+    // A copy engine would make the batch wait behind other lanes' uploads.
+    gpu::launch_copy(thresholds_.data(), host_thresholds_.data(), threshold_bytes(format_, changed),
+                     stream);
+  }
+  for (int frame = 0; frame < changed; ++frame) {
+    sent_scores_[frame] = wanted(frame);
+  }
+}
+
+void Postprocessor::check_room(int batch) const {
+  if (batch > max_batch_) {
+    throw Error("postprocessing has room for " + std::to_string(max_batch_) + " frames, not " +
+                std::to_string(batch));
+  }
+}
+
 std::size_t Postprocessor::workspace_bytes(const OutputFormat& format, int max_batch) {
-  return verdict_bytes(format, max_batch) + sizeof(int) * format.classes;
+  return verdict_bytes(format, max_batch) + threshold_bytes(format, max_batch) +
+         sizeof(int) * format.classes;
 }
 
 std::size_t Postprocessor::result_bytes(int batch) const {
@@ -237,14 +288,11 @@ std::size_t Postprocessor::result_bytes(int batch) const {
 
 void Postprocessor::launch(const RawOutput& output, const FrameSlot* slots, int batch,
                            std::byte* results, gpu::StreamView stream) const {
-  if (batch > max_batch_) {
-    throw Error("postprocessing has room for " + std::to_string(max_batch_) + " frames, not " +
-                std::to_string(batch));
-  }
+  check_room(batch);
   auto* verdicts = verdicts_.data<StoredVerdict>();
-  const dim3 grid((format_.rows + judge_threads - 1) / judge_threads, batch);
-  judge_rows<<<grid, judge_threads, 0, stream>>>(format_, class_ids_.data<int>(), output, slots,
-                                                 verdicts);
+  const dim3 grid((candidate_count(format_) + judge_threads - 1) / judge_threads, batch);
+  judge_candidates<<<grid, judge_threads, 0, stream>>>(
+      format_, class_ids_.data<int>(), thresholds_.data<float>(), output, slots, verdicts);
   gpu::check(cudaGetLastError(), "launching the scoring kernel");
   select_detections<<<batch, round_size, 0, stream>>>(format_, output, slots, verdicts, results);
   gpu::check(cudaGetLastError(), "launching the suppression kernel");

@@ -9,9 +9,11 @@
 #include "base/about_file.h"
 #include "base/error.h"
 #include "graph/onnx_file.h"
+#include "model/anatomy.h"
 #include "model/family.h"
 #include "model/fetch.h"
 #include "model/labels.h"
+#include "model/selection.h"
 
 namespace saccade::model {
 namespace {
@@ -70,15 +72,6 @@ graph::Shape input_shape(const graph::OnnxFile& file, const Family* family) {
   return shape;
 }
 
-std::vector<graph::Port> output_ports(const graph::Graph& graph) {
-  std::vector<graph::Port> ports;
-  ports.reserve(graph.outputs.size());
-  for (const graph::ValueId output : graph.outputs) {
-    ports.push_back({graph.values[output].name, graph.shape(output)});
-  }
-  return ports;
-}
-
 // YOLOX can be exported with its box decoding inside, and nothing else in it takes an exponential.
 bool decodes_its_own_boxes(const graph::Graph& graph) {
   return std::ranges::any_of(graph.nodes, [](const graph::Node& node) {
@@ -125,6 +118,7 @@ void describe_ends(Detector& detector, const Family* family, const graph::OnnxFi
       family->encoding == BoxEncoding::grid && decodes_its_own_boxes(detector.graph);
 
   detector.family = family->name;
+  detector.default_confidence = family->confidence;
   detector.input = family->input;
   detector.input.width = signature.width;
   detector.input.height = signature.height;
@@ -146,13 +140,8 @@ Classes find_classes(const OutputFormat& output, const graph::OnnxFile& file,
   if (!label_file.empty()) {
     return name_classes(output.classes, allow_sparse, read_labels(label_file), label_file.string());
   }
-  std::optional<Labels> names = metadata_list(file, "names");
-  if (!names && file.metadata().contains("names")) {
-    throw UsageError(
-        "its 'names' metadata is not a list of labels, or a dict of them numbered from 0; set "
-        "model.labels to a file with one label on each line");
-  }
-  return name_classes(output.classes, allow_sparse, std::move(names), "its 'names' metadata");
+  return name_classes(output.classes, allow_sparse, metadata_labels(file.metadata()),
+                      "its metadata");
 }
 
 }  // namespace
@@ -171,9 +160,9 @@ Detector load_detector(const ModelOptions& options) {
     describe_ends(detector, family, file, options);
     return find_classes(detector.output, file, options.labels);
   });
-  keep_classes(classes, options.classes);
   detector.labels = std::move(classes.labels);
   detector.class_ids = std::move(classes.ids);
+  detector.least_scores = least_scores(options, detector.labels, detector.default_confidence);
   return detector;
 }
 

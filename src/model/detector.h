@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/box_decoding.h"
+#include "base/frame.h"
 #include "base/sampling.h"
 #include "graph/graph.h"
 #include "model/options.h"
@@ -22,6 +23,8 @@ struct Detector {
   OutputFormat output;
   // For each of the network's classes, an index into `labels`, or -1 if it is never reported.
   std::vector<int> class_ids;
+  LeastScores least_scores;      // For frames that bring none. When empty, the output's confidence.
+  float default_confidence = 0;  // The family's.
   // Which of the graph's outputs are RawOutput's `scores` and `boxes`.
   int score_output = 0;
   int box_output = 0;

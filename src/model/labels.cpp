@@ -67,6 +67,26 @@ const Labels& coco_labels() {
   return labels;
 }
 
+std::optional<Labels> metadata_labels(const std::map<std::string, std::string>& metadata) {
+  for (const std::string key : {"names", "id2label", "class_names", "labels", "classes"}) {
+    const auto found = metadata.find(key);
+    if (found == metadata.end()) {
+      continue;
+    }
+    if (std::optional<Labels> labels = parse_names(found->second)) {
+      return labels;
+    }
+    // The other keys may hold something else, such as a count.
+    if (key == "names" || key == "id2label") {
+      throw UsageError(fmt::format(
+          "its '{}' metadata is not a list of labels, or a dict of them numbered from 0; set "
+          "model.labels to a file with one label on each line",
+          key));
+    }
+  }
+  return std::nullopt;
+}
+
 Labels read_labels(const std::filesystem::path& path) {
   Labels labels;
   int number = 0;
@@ -101,30 +121,6 @@ Classes name_classes(int count, bool allow_sparse, std::optional<Labels> given,
   std::vector<int> ids(count);
   std::iota(ids.begin(), ids.end(), 0);
   return {std::move(*given), std::move(ids)};
-}
-
-void keep_classes(Classes& classes, std::span<const std::string> wanted) {
-  std::vector<bool> keep(classes.labels.size(), wanted.empty());
-  for (const std::string& name : wanted) {
-    const std::string folded = lower_case(trim(name));
-    bool known = false;
-    for (std::size_t index = 0; index < keep.size(); ++index) {
-      if (lower_case(classes.labels[index]) == folded) {
-        keep[index] = true;
-        known = true;
-      }
-    }
-    if (!known) {
-      throw UsageError(
-          fmt::format("model.classes: the model has no label '{}'; the nearest is '{}'", name,
-                      nearest(name, classes.labels)));
-    }
-  }
-  for (int& id : classes.ids) {
-    if (id >= 0 && !keep[id]) {
-      id = -1;
-    }
-  }
 }
 
 }  // namespace saccade::model

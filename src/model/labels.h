@@ -1,8 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +15,10 @@ const Labels& coco_labels();
 
 // Reads a Python list or dict literal, as exporters write it, or JSON. Nothing if it is neither.
 std::optional<Labels> parse_names(std::string_view literal);
+
+// The labels that a model's file lists, under any of the keys that exporters use. Throws UsageError
+// when they cannot be read.
+std::optional<Labels> metadata_labels(const std::map<std::string, std::string>& metadata);
 
 // One label on each line. Blank lines are skipped. Throws UsageError.
 Labels read_labels(const std::filesystem::path& path);
@@ -29,9 +33,5 @@ struct Classes {
 // `origin`, when the count is wrong.
 Classes name_classes(int count, bool allow_sparse, std::optional<Labels> given,
                      std::string_view origin);
-
-// Drops the classes that `wanted` does not name, unless it is empty. Throws UsageError for a name
-// that is no label in any letter case.
-void keep_classes(Classes& classes, std::span<const std::string> wanted);
 
 }  // namespace saccade::model

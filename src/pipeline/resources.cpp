@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "model/detector.h"
+#include "model/selection.h"
 #include "pipeline/budget.h"
 
 namespace saccade::pipeline {
@@ -111,12 +112,12 @@ void share_decoding(Resources& resources, const Resources& earlier) {
 std::unique_ptr<engine::Engine> compile(const model::Detector& detector, const Resources& resources,
                                         const engine::EngineOptions& options) {
   const track::TrackerOptions& tracker = resources.tracker;
-  if (!tracker.enabled || tracker.weak_confidence >= detector.output.confidence) {
+  if (!tracker.enabled) {
     return engine::make_engine(detector, resources.device, options);
   }
   // A box only ever suppresses weaker ones, so those that are reported stay the same.
   model::Detector lenient = detector;
-  lenient.output.confidence = tracker.weak_confidence;
+  lenient.least_scores = model::lowered(detector.least_scores, tracker.weak_confidence);
   return engine::make_engine(lenient, resources.device, options);
 }
 

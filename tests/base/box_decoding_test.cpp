@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/error.h"
+
 namespace saccade {
 namespace {
 
@@ -22,7 +24,16 @@ class BoxDecoding : public testing::Test {
       values.insert(values.end(), row.begin(), row.end());
     }
     format.rows = static_cast<int>(rows.size());
-    return find_detections(format, class_ids, {values.data(), values.data()}, placement);
+    return find_detections(format, class_ids, {values.data(), values.data()}, placement,
+                           least_scores);
+  }
+
+  Detections find(BoxEncoding encoding, int rows, const std::vector<float>& scores,
+                  const std::vector<float>& boxes = {}) {
+    format.encoding = encoding;
+    format.rows = rows;
+    const RawOutput output{scores.data(), boxes.empty() ? scores.data() : boxes.data()};
+    return find_detections(format, class_ids, output, placement, least_scores);
   }
 
   OutputFormat format{.encoding = BoxEncoding::pixels,
@@ -33,6 +44,7 @@ class BoxDecoding : public testing::Test {
                       .iou = 0.5F,
                       .max_detections = 10};
   std::vector<int> class_ids{0, 1};
+  std::vector<float> least_scores;
   Placement placement{0, 0, 64, 32, 64, 32};
 };
 
@@ -100,6 +112,61 @@ TEST_F(BoxDecoding, QueriesShareTheirSoftmaxWithNothingAndAreNotSuppressed) {
   const std::vector<float> boxes(16, 0.5F);
   EXPECT_EQ(find_detections(format, class_ids, {logits.data(), boxes.data()}, placement),
             (Detections{{{16, 8, 48, 24}, 1, 0}, {{16, 8, 48, 24}, 0.5F, 1}}));
+}
+
+TEST_F(BoxDecoding, LeastScoresReplaceTheConfidenceBeforeTheLimit) {
+  format.max_detections = 1;
+  class_ids = {1, 0};
+  const std::vector<Row> rows{{5, 5, 2, 2, 0.75F, 1, 0}, {15, 5, 2, 2, 0.125F, 0, 1}};
+  for (const float unmet : {0.8F, infinity}) {
+    least_scores = {0.125F, unmet};
+    EXPECT_EQ(find(rows), (Detections{{{14, 4, 16, 6}, 0.125F, 0}}));
+  }
+  least_scores = {0.5F};
+  EXPECT_THROW(find(rows), Error);
+}
+
+TEST_F(BoxDecoding, AnchorsHaveNoObjectnessAndMayLieAlongEitherAxis) {
+  const Detections expected{{{5, 5, 15, 15}, 0.75F, 1}, {{6, 5, 16, 15}, 0.5F, 0}};
+  EXPECT_EQ(find(BoxEncoding::anchors, 3,
+                 {10, 10, 10, 10, 0, 0.75F, 11, 10, 10, 10, 0.5F, 0, 12, 10, 10, 10, 0, 0.5F}),
+            expected);
+  format.transposed = true;
+  EXPECT_EQ(find(BoxEncoding::anchors, 3,
+                 {10, 11, 12, 10, 10, 10, 10, 10, 10, 10, 10, 10, 0, 0.5F, 0, 0.75F, 0, 0.5F}),
+            expected);
+}
+
+TEST_F(BoxDecoding, FractionsAreNotSuppressed) {
+  const Detection whole{{0, 0, 64, 32}, 0.5F, 1};
+  EXPECT_EQ(find(BoxEncoding::fractions, 2, {0.5F, 0.5F, 1, 1, 0, 0.5F, 0.5F, 0.5F, 1, 1, 0, 0.5F}),
+            (Detections{whole, whole}));
+}
+
+TEST_F(BoxDecoding, ASigmoidQueryCanGiveSeveralClasses) {
+  EXPECT_EQ(find(BoxEncoding::sigmoid_queries, 2, {-9, not_a_number, 0, 99},
+                 {0.5F, 0.5F, 1, 1, 0.5F, 0.5F, 0.5F, 0.5F}),
+            (Detections{{{16, 8, 48, 24}, 1, 1}, {{16, 8, 48, 24}, 0.5F, 0}}));
+}
+
+TEST_F(BoxDecoding, ChosenRowsAreNotSuppressedAndNeedAKnownClass) {
+  std::vector<float> rows;
+  for (const float number : {1.0F, 1.0F, 2.0F, -1.0F, not_a_number, 1e30F}) {
+    rows.insert(rows.end(), {0.5F, 0.5F, 1, 1, 0.75F, number});
+  }
+  EXPECT_EQ(find(BoxEncoding::chosen_corners, 6, rows),
+            Detections(2, {{0.5F, 0.5F, 1, 1}, 0.75F, 1}));
+  EXPECT_EQ(find(BoxEncoding::chosen_fractions, 6, rows),
+            Detections(2, {{0, 0, 64, 32}, 0.75F, 1}));
+}
+
+TEST_F(BoxDecoding, AClassifierGivesItsBestClassForTheWholePicture) {
+  const Box whole{0, 0, 64, 32};
+  EXPECT_EQ(find(BoxEncoding::picture_logits, 1, {300, 300}), (Detections{{whole, 0.5F, 0}}));
+  EXPECT_EQ(find(BoxEncoding::picture_probabilities, 1, {0.25F, 0.75F}),
+            (Detections{{whole, 0.75F, 1}}));
+  format.classes = 1;
+  EXPECT_EQ(find(BoxEncoding::picture_logits, 1, {0}), (Detections{{whole, 0.5F, 0}}));
 }
 
 }  // namespace

@@ -68,6 +68,18 @@ TEST(CpuEngine, AFramesBoxesDoNotDependOnItsBatchOrOnOtherLanes) {
   other.get();
 }
 
+TEST(CpuEngine, EachFrameOfABatchHasItsOwnLeastScoresOrElseTheDetectors) {
+  constexpr float never = std::numeric_limits<float>::infinity();
+  model::Detector detector = noise_detector();
+  detector.least_scores = {never, never};
+  const RandomPicture picture(picture_form(50, 41), Packing::planar, 1);
+  std::vector<Frame> frames(2, {picture.view()});
+  frames[1].least_scores = std::make_shared<const LeastScores>(LeastScores{0, 0});
+  const auto found = make_cpu_engine(detector, {.batch = 2, .lanes = 1})->lane(0).detect(frames);
+  EXPECT_TRUE(found.at(0).empty());
+  EXPECT_FALSE(found.at(1).empty());
+}
+
 TEST(CpuEngine, NoKindOfDetectorLayerFallsToReferenceCode) {
   const auto image = [](std::int64_t channels, std::int64_t side) {
     return graph::View{

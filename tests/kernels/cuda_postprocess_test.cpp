@@ -53,12 +53,15 @@ class Postprocess : public GpuTest {
     const GuardedBuffer table(slots, stream);
     const GuardedBuffer device_scores(scores, stream);
     const GuardedBuffer device_boxes(box_values, stream);
-    const Postprocessor postprocessor(format, class_ids, batch);
+    Postprocessor postprocessor(format, class_ids, batch);
     const GuardedBuffer results(postprocessor.result_bytes(batch), stream);
     const gpu::GraphExec graph(stream.view(), [&] {
       postprocessor.launch({device_scores.data<float>(), device_boxes.data<float>()},
                            table.data<FrameSlot>(), batch, results.data(), stream.view());
     });
+    postprocessor.set_least_scores(earlier_frames, stream.view());
+    stream.synchronize();
+    postprocessor.set_least_scores(frames, stream.view());
     graph.launch(stream.view());
     const std::vector<std::byte> block = results.download(stream);
     graph.launch(stream.view());
@@ -68,8 +71,10 @@ class Postprocess : public GpuTest {
     for (const int frame : {0, 1, 3}) {
       SCOPED_TRACE("frame " + std::to_string(frame));
       const RawOutput raw = sample_of({scores.data(), box_values.data()}, format, frame);
+      const auto& wanted = frames[frame].least_scores;
       expect_same(postprocessor.read(block.data(), frame),
-                  find_detections(format, class_ids, raw, slots[frame].placement));
+                  find_detections(format, class_ids, raw, slots[frame].placement,
+                                  wanted ? *wanted : LeastScores{}));
     }
     return postprocessor.read(block.data(), 0).size();
   }
@@ -91,6 +96,8 @@ class Postprocess : public GpuTest {
   std::mt19937 random{11};
   OutputFormat format{BoxEncoding::pixels, 9001, 3, 320, 256, 0.97F, 0.45F, 1000};
   std::vector<int> class_ids{0, 1, 2};
+  std::vector<Frame> earlier_frames;
+  std::vector<Frame> frames = std::vector<Frame>(batch);
   std::vector<float> scores;
   std::vector<float> boxes;
 };
@@ -145,6 +152,47 @@ TEST_F(Postprocess, TakesTheSoftmaxOfQueries) {
   std::ranges::generate(boxes, [&] { return uniform(0.1F, 0.9F); });
   poison_scores();
   EXPECT_GT(expect_matches_cpu(), 20);
+}
+
+TEST_F(Postprocess, EachFrameHasItsOwnLeastScores) {
+  const auto strict = std::make_shared<const LeastScores>(LeastScores{INFINITY, 0.9F, INFINITY});
+  const auto lenient = std::make_shared<const LeastScores>(LeastScores{0.5F, INFINITY, 0.1F});
+  earlier_frames.assign(batch, {.least_scores = strict});
+  frames[0].least_scores = lenient;
+  frames[3].least_scores = strict;
+  fill_yolo_rows(80);
+  EXPECT_GT(expect_matches_cpu(), 20);
+}
+
+TEST_F(Postprocess, DecodesRowsWithoutObjectnessAlongEitherAxis) {
+  format.rows = 301;
+  format.confidence = 0.6F;
+  for (const BoxEncoding encoding :
+       {BoxEncoding::anchors, BoxEncoding::fractions, BoxEncoding::sigmoid_queries,
+        BoxEncoding::chosen_corners, BoxEncoding::chosen_fractions}) {
+    for (const bool transposed : {false, true}) {
+      SCOPED_TRACE("encoding " + std::to_string(static_cast<int>(encoding)));
+      format.encoding = encoding;
+      format.transposed = transposed;
+      scores.resize(batch * format.rows * score_pitch(format));
+      boxes.resize(has_queries(encoding) ? batch * format.rows * box_pitch(format) : 0);
+      // In sixteenths, so that no two sigmoids are close enough to change places.
+      const auto value = [&] { return static_cast<float>(random() % 17) / 16; };
+      std::ranges::generate(scores, value);
+      std::ranges::generate(boxes, value);
+      poison_scores();
+      EXPECT_GT(expect_matches_cpu(), 10);
+    }
+  }
+}
+
+TEST_F(Postprocess, GivesAClassifiersBestClass) {
+  format = {BoxEncoding::picture_logits, 1, 3, 320, 256, 0, 0, 1};
+  scores.resize(batch * score_pitch(format));
+  std::ranges::generate(scores, [&] { return uniform(0, 1); });
+  EXPECT_EQ(expect_matches_cpu(), 1);
+  format.encoding = BoxEncoding::picture_probabilities;
+  EXPECT_EQ(expect_matches_cpu(), 1);
 }
 
 }  // namespace

@@ -3,9 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
+#include "model/selection.h"
 #include "support/temporary_folder.h"
+#include "support/thrown.h"
 
 namespace saccade::model {
 namespace {
@@ -67,10 +70,30 @@ TEST(Labels, AWrongCountIsAnError) {
   EXPECT_THROW(name_classes(3, false, Labels{"a", "b"}, "labels.txt"), UsageError);
 }
 
-TEST(Labels, ClassesAreKeptInAnyLetterCase) {
-  Classes classes = name_classes(4, false, Labels{"Crane", "dog", "crane", "cat"}, "");
-  keep_classes(classes, Labels{"CRANE", " cat"});
-  EXPECT_EQ(classes.ids, (std::vector{0, -1, 2, 3}));
+TEST(Labels, ComeFromAnyExportersKey) {
+  EXPECT_EQ(metadata_labels({{"id2label", R"({"1": "b", "0": "a"})"}}), (Labels{"a", "b"}));
+  EXPECT_EQ(metadata_labels({{"classes", "80"}}), std::nullopt);
+  EXPECT_THROW(metadata_labels({{"names", "a, b"}}), UsageError);
+}
+
+TEST(Selection, ClassesAreKeptInAnyLetterCase) {
+  const Labels labels{"Crane", "dog", "crane", "cat"};
+  EXPECT_EQ(least_scores({.classes = {"CRANE", " cat"}}, labels, 0.25F),
+            (LeastScores{0.25F, INFINITY, 0.25F, 0.25F}));
+}
+
+TEST(Selection, AClassKeepsItsOwnConfidenceUnlessItIsLeftOut) {
+  const ModelOptions options{
+      .confidence = 0.5F, .classes = {"a", "b"}, .class_confidence = {{"B", 0.05F}, {"c", 0.9F}}};
+  const LeastScores scores = least_scores(options, Labels{"a", "b", "c"}, 0.25F);
+  EXPECT_EQ(scores, (LeastScores{0.5F, 0.05F, INFINITY}));
+  EXPECT_EQ(lowered(scores, 0.1F), (LeastScores{0.1F, 0.05F, INFINITY}));
+}
+
+TEST(Selection, AnUnknownLabelGetsItsKeyAndTheNearest) {
+  const ModelOptions options{.class_confidence = {{"dogs", 0.5F}}};
+  EXPECT_EQ(thrown<UsageError>([&] { least_scores(options, Labels{"cat", "dog"}, 0); }),
+            "model.class_confidence: the model has no label 'dogs'; the nearest is 'dog'");
 }
 
 }  // namespace

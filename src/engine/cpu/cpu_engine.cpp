@@ -23,6 +23,7 @@ struct CompiledDetector {
         input(detector.input),
         output(detector.output),
         class_ids(detector.class_ids),
+        least_scores(detector.least_scores),
         scores(program.plan().outputs[detector.score_output]),
         boxes(program.plan().outputs[detector.box_output]) {}
 
@@ -30,6 +31,7 @@ struct CompiledDetector {
   InputFormat input;
   OutputFormat output;
   std::vector<int> class_ids;
+  LeastScores least_scores;
   graph::View scores;
   graph::View boxes;
 };
@@ -53,7 +55,7 @@ class CpuLane final : public Lane {
     for (const Frame& frame : frames) {
       const FrameSlot slot = preprocess(frame);
       run_network();
-      results.push_back(postprocess(slot));
+      results.push_back(postprocess(frame, slot));
     }
     return results;
   }
@@ -75,11 +77,12 @@ class CpuLane final : public Lane {
     detector_.program.run(workspace_.bindings());
   }
 
-  std::vector<Detection> postprocess(const FrameSlot& slot) const {
+  std::vector<Detection> postprocess(const Frame& frame, const FrameSlot& slot) const {
     const StageTimer timer(recorder_.get(), row_, Stage::postprocess, 1);
     const cpu::Bindings& bindings = workspace_.bindings();
     const RawOutput raw{bindings.at(detector_.scores), bindings.at(detector_.boxes)};
-    return find_detections(detector_.output, detector_.class_ids, raw, slot.placement);
+    return find_detections(detector_.output, detector_.class_ids, raw, slot.placement,
+                           frame.least_scores ? *frame.least_scores : detector_.least_scores);
   }
 
   const CompiledDetector& detector_;

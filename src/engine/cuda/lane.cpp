@@ -38,7 +38,8 @@ CudaLane::CudaLane(const LaneSetup& setup, const std::string& name,
       timing_costs_(std::move(timing_costs)),
       context_(setup.programs.make_context()),
       uploader_(setup.options.transfer, device_index_, largest_batch_, name, setup.upload_order),
-      postprocessor_(setup.detector.output, setup.detector.class_ids, largest_batch_),
+      postprocessor_(setup.detector.output, setup.detector.class_ids, largest_batch_,
+                     setup.detector.least_scores),
       host_slots_(largest_batch_ * sizeof(FrameSlot)),
       slots_(host_slots_.size()),
       results_(setup.options.transfer, device_index_, postprocessor_.result_bytes(largest_batch_)) {
@@ -120,6 +121,7 @@ void CudaLane::run(Size& size, bool timed, std::span<const Frame> frames) {
   const std::vector<const std::uint8_t*> addresses = uploader_.send(frames, timekeeper_);
   fill_slots(frames, addresses, size.program->plan.batch);
   const gpu::StreamView stream = context_.stream.view();
+  postprocessor_.set_least_scores(frames, stream);
   results_.open(stream);
   uploader_.precede(context_.stream, frames);
   const TimePoint enqueued_from = std::chrono::steady_clock::now();

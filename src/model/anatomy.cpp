@@ -1,0 +1,195 @@
+#include "model/anatomy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <initializer_list>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "graph/onnx_model.h"
+
+namespace saccade::model {
+namespace {
+
+using graph::OnnxModel;
+using graph::OnnxNode;
+
+bool is_one_of(const OnnxNode& node, std::initializer_list<std::string_view> types) {
+  return std::ranges::find(types, node.type) != types.end();
+}
+
+bool is_layer(const OnnxNode& node) {
+  return is_one_of(node, {"Conv", "Gemm", "MatMul"});
+}
+
+graph::Shape integers(const OnnxNode& node, std::string_view attribute) {
+  const auto found = node.attributes.find(attribute);
+  return found == node.attributes.end() ? graph::Shape{} : found->second.integers;
+}
+
+class Writers {
+ public:
+  explicit Writers(const OnnxModel& model) {
+    for (const OnnxNode& node : model.nodes) {
+      for (const std::string& output : node.outputs) {
+        writers_[output] = &node;
+      }
+    }
+    writers_.erase("");
+  }
+
+  // The node that computed the tensor's values, before any that only moved them. Null for an input
+  // or a constant.
+  const OnnxNode* origin(const std::string& tensor) const {
+    const OnnxNode* node = writer(tensor);
+    while (node != nullptr && !node->inputs.empty() &&
+           is_one_of(*node, {"Cast", "Dropout", "Flatten", "Identity", "Reshape", "Squeeze",
+                             "Transpose", "Unsqueeze"})) {
+      node = writer(node->inputs.front());
+    }
+    return node;
+  }
+
+  bool comes_from(const std::string& tensor, std::string_view type) const {
+    const OnnxNode* node = origin(tensor);
+    return node != nullptr && node->type == type;
+  }
+
+  // The tensors that were joined to make this one, those of a join that comes first included.
+  std::vector<std::string> parts(const std::string& tensor) const {
+    std::vector<std::string> found{tensor};
+    const OnnxNode* outermost = origin(tensor);
+    const OnnxNode* node = outermost;
+    while (node != nullptr && node->type == "Concat" && !node->inputs.empty() &&
+           (node == outermost || std::ranges::any_of(node->inputs, [&](const std::string& input) {
+              return comes_from(input, "Sigmoid");
+            }))) {
+      found.insert(found.erase(found.begin()), node->inputs.begin(), node->inputs.end());
+      node = origin(found.front());
+    }
+    return found;
+  }
+
+ private:
+  const OnnxNode* writer(const std::string& tensor) const {
+    const auto found = writers_.find(tensor);
+    return found == writers_.end() ? nullptr : found->second;
+  }
+
+  std::map<std::string_view, const OnnxNode*> writers_;
+};
+
+// The nodes whose results depend on the inputs' contents, in order.
+std::vector<const OnnxNode*> data_nodes(const OnnxModel& model) {
+  std::set<std::string_view> data;
+  for (const graph::Port& input : model.inputs) {
+    data.insert(input.name);
+  }
+  std::vector<const OnnxNode*> nodes;
+  for (const OnnxNode& node : model.nodes) {
+    if (node.type != "Shape" && std::ranges::any_of(node.inputs, [&](const std::string& input) {
+          return !input.empty() && data.contains(input);
+        })) {
+      data.insert(node.outputs.begin(), node.outputs.end());
+      nodes.push_back(&node);
+    }
+  }
+  return nodes;
+}
+
+Stem find_stem(const OnnxModel& model, std::span<const OnnxNode* const> nodes) {
+  constexpr int smallest_patch = 8;
+  Stem stem = Stem::none;
+  for (const OnnxNode* node : nodes) {
+    if (node->type != "Conv" || node->inputs.size() < 2) {
+      continue;
+    }
+    graph::Shape window = integers(*node, "kernel_shape");
+    const auto weights = model.constants.find(node->inputs[1]);
+    if (window.empty() && weights != model.constants.end() && weights->second) {
+      window = weights->second->shape;
+    }
+    const std::int64_t side = window.empty() ? 1 : window.back();
+    // A transformer can have a convolutional branch beside it.
+    if (side >= smallest_patch && integers(*node, "strides") == graph::Shape{side, side}) {
+      return Stem::patches;
+    }
+    if (stem == Stem::none) {
+      stem = side <= 3 ? Stem::narrow : Stem::wide;
+    }
+  }
+  return stem;
+}
+
+void examine_tail(std::span<const OnnxNode* const> nodes, Anatomy& anatomy) {
+  std::set<std::string_view> feeding_layers;
+  for (auto each = nodes.rbegin(); each != nodes.rend(); ++each) {
+    const OnnxNode& node = **each;
+    if (is_layer(node) || std::ranges::any_of(node.outputs, [&](const std::string& output) {
+          return !output.empty() && feeding_layers.contains(output);
+        })) {
+      feeding_layers.insert(node.inputs.begin(), node.inputs.end());
+      anatomy.proposes_queries |= node.type == "TopK";
+    } else {
+      anatomy.tail_ranks |= node.type == "TopK";
+      anatomy.tail_picks_classes |= node.type == "ArgMax";
+      anatomy.tail_scales |= node.type == "Mul" && anatomy.stem != Stem::none;
+      anatomy.tail_exponentiates |= node.type == "Exp";
+    }
+    anatomy.samples_features |= node.type == "GridSample";
+  }
+}
+
+}  // namespace
+
+std::vector<graph::Port> output_ports(const graph::Graph& graph) {
+  std::vector<graph::Port> ports;
+  ports.reserve(graph.outputs.size());
+  for (const graph::ValueId output : graph.outputs) {
+    ports.push_back({graph.values[output].name, graph.shape(output)});
+  }
+  return ports;
+}
+
+std::string describe_ports(std::span<const graph::Port> ports) {
+  std::vector<std::string> parts;
+  parts.reserve(ports.size());
+  for (const graph::Port& port : ports) {
+    parts.push_back(fmt::format("'{}' {}", port.name, graph::to_string(port.shape)));
+  }
+  return join(parts, ", ");
+}
+
+bool is_one_row(const graph::Shape& shape) {
+  return !shape.empty() && (shape.size() == 1 || shape[0] == 1) &&
+         std::ranges::count(shape, 1) + 1 >= std::ssize(shape);
+}
+
+bool gives_probabilities(const OnnxModel& model, const std::string& tensor) {
+  const Writers writers(model);
+  const OnnxNode* node = writers.origin(tensor);
+  return node != nullptr && (is_one_of(*node, {"Softmax", "Sigmoid"}) ||
+                             (node->type == "Div" && !node->inputs.empty() &&
+                              writers.comes_from(node->inputs.front(), "Exp")));
+}
+
+Anatomy examine(const OnnxModel& model) {
+  const std::vector<const OnnxNode*> nodes = data_nodes(model);
+  Anatomy anatomy{.stem = find_stem(model, nodes)};
+  examine_tail(nodes, anatomy);
+
+  const Writers writers(model);
+  const auto is_sigmoid = [&](const std::string& part) {
+    return writers.comes_from(part, "Sigmoid");
+  };
+  const std::vector<std::string> parts = writers.parts(model.outputs.front());
+  if (parts.size() >= 2 && !is_sigmoid(parts[0]) && is_sigmoid(parts[1])) {
+    anatomy.joins_boxes_and_classes = parts.size() == 2;
+    anatomy.appends_values = !std::all_of(parts.begin() + 2, parts.end(), is_sigmoid);
+  }
+  return anatomy;
+}
+
+}  // namespace saccade::model

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "graph/onnx_file.h"
+
+// What a network's ports and operators show of the kind that it is.
+namespace saccade::model {
+
+std::vector<graph::Port> output_ports(const graph::Graph& graph);
+
+// Such as "'logits' 1x100x92, 'pred_boxes' 1x100x4".
+std::string describe_ports(std::span<const graph::Port> ports);
+
+// As a classifier gives: 1 x classes, perhaps with more axes of 1.
+bool is_one_row(const graph::Shape& shape);
+
+// Whether the tensor comes from a softmax or a sigmoid, and was only moved about since.
+bool gives_probabilities(const graph::OnnxModel& model, const std::string& tensor);
+
+// The layer that first reads the picture.
+enum class Stem {
+  none,
+  narrow,   // A window of at most 3x3.
+  wide,     // A larger one, such as ResNet's 7x7.
+  patches,  // A vision transformer's, which cuts the picture into tiles.
+};
+
+// Outputs of one shape can mean different things. These facts tell them apart. The tail is what
+// follows the last convolutions and matrix products.
+struct Anatomy {
+  Stem stem = Stem::none;
+  bool samples_features = false;    // By GridSample, as deformable attention does.
+  bool proposes_queries = false;    // By a TopK before the tail.
+  bool tail_ranks = false;          // By TopK.
+  bool tail_picks_classes = false;  // By ArgMax.
+  bool tail_scales = false;
+  bool tail_exponentiates = false;
+  bool joins_boxes_and_classes = false;  // The first output is boxes, then probabilities.
+  bool appends_values = false;           // Something else follows those two.
+};
+
+Anatomy examine(const graph::OnnxModel& model);
+
+}  // namespace saccade::model

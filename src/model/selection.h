@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/frame.h"
+#include "model/options.h"
+
+namespace saccade::model {
+
+// What the options' classes and confidences ask of each label. Throws UsageError for a name that
+// is no label in any letter case.
+LeastScores least_scores(const ModelOptions& options, std::span<const std::string> labels,
+                         float default_confidence);
+
+// With none above `weak`, but for those of the classes that are not wanted at all.
+LeastScores lowered(LeastScores scores, float weak);
+
+}  // namespace saccade::model
