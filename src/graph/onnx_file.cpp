@@ -1,5 +1,7 @@
 #include "graph/onnx_file.h"
 
+#include <fmt/core.h>
+
 #include <limits>
 
 #include "base/about_file.h"
@@ -8,6 +10,7 @@
 #include "graph/import/importer.h"
 #include "graph/onnx_model.h"
 #include "graph/passes/passes.h"
+#include "graph/weight_files.h"
 
 namespace saccade::graph {
 namespace {
@@ -15,16 +18,40 @@ namespace {
 // Protobuf's own limit.
 constexpr std::size_t max_file_bytes = std::numeric_limits<int>::max();
 
+void refuse_quantised(const OnnxModel& model) {
+  for (const OnnxNode& node : model.nodes) {
+    const std::string_view type = std::string_view(node.type).substr(node.type.rfind('.') + 1);
+    const bool quantised = type.find("uantize") != std::string_view::npos ||
+                           type.starts_with("QLinear") || type.ends_with("Integer") ||
+                           type == "QGemm" || type == "MatMulNBits" || type == "MatMulBnb4";
+    if (quantised) {
+      throw UsageError(fmt::format(
+          "it is quantised (it has {}), which is not supported; export it in FP32 or FP16",
+          node.type));
+    }
+  }
+}
+
 }  // namespace
 
-OnnxFile::OnnxFile(const std::filesystem::path& path) : path_(path) {
+OnnxFile::OnnxFile(const std::filesystem::path& path, Checking checking) : path_(path) {
   const std::string bytes = read_file(path, max_file_bytes);
-  model_ = about_file(path_, [&] {
-    auto model = std::make_shared<OnnxModel>(parse_onnx(bytes));
-    check_operators(*model);
-    return model;
+  Sha256 digest;
+  digest.add(bytes);
+  WeightFiles weights(path, digest);
+  model_ =
+      about_file(path_, [&] { return std::make_shared<OnnxModel>(parse_onnx(bytes, &weights)); });
+  sha256_ = digest.finish();
+  if (checking == Checking::at_once) {
+    check();
+  }
+}
+
+void OnnxFile::check() const {
+  about_file(path_, [&] {
+    refuse_quantised(*model_);
+    check_operators(*model_);
   });
-  sha256_ = saccade::sha256(bytes);
 }
 
 const std::vector<Port>& OnnxFile::inputs() const {
@@ -36,6 +63,7 @@ const std::map<std::string, std::string>& OnnxFile::metadata() const {
 }
 
 Graph OnnxFile::compile(const std::vector<Shape>& input_shapes) const {
+  check();
   Graph graph = about_file(path_, [&] { return import_graph(*model_, input_shapes); });
   optimise(graph);
   return graph;

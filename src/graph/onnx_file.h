@@ -16,14 +16,22 @@ struct OnnxModel;
 struct Port {
   std::string name;
   Shape shape;  // -1 for a dimension that the file leaves open.
+  bool integer = false;
 };
 
 // A parsed ONNX file. Its errors are UsageErrors that start with the file's path.
 class OnnxFile {
  public:
-  // Refuses a file with operators that we lack, naming all of them.
-  explicit OnnxFile(const std::filesystem::path& path);
+  enum class Checking { at_once, later };
 
+  // Reads its weights from other files too, where it has them there.
+  explicit OnnxFile(const std::filesystem::path& path, Checking checking = Checking::at_once);
+
+  // Refuses a file that is quantised, or has operators that we lack, naming all of them.
+  void check() const;
+
+  const std::filesystem::path& path() const { return path_; }
+  // Of the file, and then of the weights that lie outside it.
   const std::string& sha256() const { return sha256_; }
   const std::vector<Port>& inputs() const;
   const std::map<std::string, std::string>& metadata() const;

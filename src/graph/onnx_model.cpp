@@ -4,11 +4,13 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cstring>
 #include <set>
 
 #include "base/error.h"
 #include "base/half.h"
+#include "graph/weight_files.h"
 
 namespace saccade::graph {
 namespace {
@@ -70,7 +72,8 @@ void read_elements(const Proto& proto, Tensor& tensor) {
 
 TensorPtr read_tensor(const Proto& proto) {
   if (proto.data_location() == Proto::EXTERNAL) {
-    throw UsageError("its weights are in a separate file; export it as one file");
+    throw UsageError(
+        fmt::format("the tensor '{}' is in another file, which was not read", proto.name()));
   }
   auto tensor = std::make_shared<Tensor>();
   tensor->shape.assign(proto.dims().begin(), proto.dims().end());
@@ -82,6 +85,69 @@ TensorPtr read_tensor(const Proto& proto) {
                                  proto.name(), to_string(tensor->shape), count));
   }
   return tensor;
+}
+
+int stored_bytes(int data_type) {
+  switch (data_type) {
+    case Proto::DOUBLE:
+    case Proto::INT64:
+      return 8;
+    case Proto::FLOAT:
+    case Proto::INT32:
+      return 4;
+    case Proto::FLOAT16:
+      return 2;
+    default:
+      return 1;
+  }
+}
+
+ExternalData locate_data(const Proto& proto) {
+  const Shape shape(proto.dims().begin(), proto.dims().end());
+  bool sound = has_sane_sizes(shape);
+  ExternalData data{.length = static_cast<std::uint64_t>(sound ? element_count(shape) : 0) *
+                              stored_bytes(proto.data_type())};
+  for (const auto& entry : proto.external_data()) {
+    const std::string_view value = entry.value();
+    if (entry.key() == "location") {
+      data.location = value;
+    } else if (entry.key() == "offset" || entry.key() == "length") {
+      std::uint64_t& number = entry.key() == "offset" ? data.offset : data.length;
+      const auto [end, error] = std::from_chars(value.begin(), value.end(), number);
+      sound = sound && error == std::errc{} && end == value.end();
+    }
+  }
+  if (!sound) {
+    throw UsageError(
+        fmt::format("it is damaged: it does not say where the tensor '{}' lies", proto.name()));
+  }
+  return data;
+}
+
+void bring_inside(Proto& proto, WeightFiles& weights) {
+  if (proto.data_location() == Proto::EXTERNAL) {
+    proto.set_raw_data(weights.read(locate_data(proto)));
+    proto.clear_data_location();
+  }
+}
+
+void bring_inside(onnx::GraphProto& outermost, WeightFiles& weights) {
+  for (std::vector graphs{&outermost}; !graphs.empty();) {
+    onnx::GraphProto& graph = *graphs.back();
+    graphs.pop_back();
+    for (Proto& tensor : *graph.mutable_initializer()) {
+      bring_inside(tensor, weights);
+    }
+    for (onnx::NodeProto& node : *graph.mutable_node()) {
+      for (onnx::AttributeProto& attribute : *node.mutable_attribute()) {
+        if (attribute.has_t()) {
+          bring_inside(*attribute.mutable_t(), weights);
+        } else if (attribute.has_g()) {
+          graphs.push_back(attribute.mutable_g());
+        }
+      }
+    }
+  }
 }
 
 void note_fault(OnnxModel& model, const std::string& cause) {
@@ -129,20 +195,29 @@ OnnxNode read_node(const onnx::NodeProto& proto, OnnxModel& model) {
   return node;
 }
 
+Shape declared_shape(const onnx::ValueInfoProto& proto) {
+  Shape shape;
+  for (const auto& dimension : proto.type().tensor_type().shape().dim()) {
+    shape.push_back(dimension.dim_value() > 0 ? dimension.dim_value() : -1);
+  }
+  return shape;
+}
+
 Port read_port(const onnx::ValueInfoProto& proto, OnnxModel& model) {
-  if (!is_real_type(proto.type().tensor_type().elem_type())) {
+  const int type = proto.type().tensor_type().elem_type();
+  // The types from UINT8 to INT64 are all integers.
+  const bool integer = (type >= Proto::UINT8 && type <= Proto::INT64) || type == Proto::BOOL ||
+                       type == Proto::UINT32 || type == Proto::UINT64;
+  if (!integer && !is_real_type(type)) {
     note_fault(
         model,
-        fmt::format("its input '{}' is not floating-point; export it with FP32 or FP16 inputs",
-                    proto.name()));
+        fmt::format(
+            "its input '{}' is not floating-point or integer; export it with FP32 or FP16 inputs",
+            proto.name()));
   } else if (!proto.type().tensor_type().has_shape()) {
     note_fault(model, fmt::format("its input '{}' has no shape; export it with one", proto.name()));
   }
-  Port port{proto.name(), {}};
-  for (const auto& dimension : proto.type().tensor_type().shape().dim()) {
-    port.shape.push_back(dimension.dim_value() > 0 ? dimension.dim_value() : -1);
-  }
-  return port;
+  return {proto.name(), declared_shape(proto), integer};
 }
 
 // Depth first from the outputs, without recursion: a chain of nodes can be very long.
@@ -204,7 +279,7 @@ bool is_real_type(std::int64_t data_type) {
   return data_type == Proto::FLOAT || data_type == Proto::FLOAT16 || data_type == Proto::DOUBLE;
 }
 
-OnnxModel parse_onnx(std::string_view bytes) {
+OnnxModel parse_onnx(std::string_view bytes, WeightFiles* weights) {
   if (bytes.starts_with("version https://git-lfs")) {
     throw UsageError("this is a Git LFS pointer, not the model; run `git lfs pull`");
   }
@@ -217,6 +292,13 @@ OnnxModel parse_onnx(std::string_view bytes) {
     throw UsageError("not an ONNX model, or one that is damaged or cut short");
   }
   OnnxModel model;
+  try {
+    if (weights != nullptr) {
+      bring_inside(*proto.mutable_graph(), *weights);
+    }
+  } catch (const UsageError& error) {
+    note_fault(model, error.what());
+  }
   for (const auto& opset : proto.opset_import()) {
     if (is_own_domain(opset.domain())) {
       model.opset = static_cast<int>(opset.version());
@@ -231,6 +313,7 @@ OnnxModel parse_onnx(std::string_view bytes) {
   }
   for (const auto& output : proto.graph().output()) {
     model.outputs.push_back(output.name());
+    model.output_shapes.push_back(declared_shape(output));
     used.insert(output.name());
   }
   std::set<std::string> initialized;

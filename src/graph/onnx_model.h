@@ -40,13 +40,16 @@ struct OnnxModel {
   std::map<std::string, TensorPtr> constants;
   std::vector<Port> inputs;
   std::vector<std::string> outputs;
+  std::vector<Shape> output_shapes;  // As the file declares them, which it need not.
   std::map<std::string, std::string> metadata;
   // The first tensor that cannot be used, if any. Unsupported operators say more, so it waits.
   std::string fault;
 };
 
-// Throws UsageError.
-OnnxModel parse_onnx(std::string_view bytes);
+class WeightFiles;
+
+// Without `weights`, a tensor in another file is a fault. Throws UsageError.
+OnnxModel parse_onnx(std::string_view bytes, WeightFiles* weights = nullptr);
 
 // Whether a TensorProto data type is one of the floating-point ones.
 bool is_real_type(std::int64_t data_type);

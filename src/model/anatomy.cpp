@@ -57,17 +57,18 @@ class Writers {
     return node != nullptr && node->type == type;
   }
 
-  // The tensors that were joined to make this one, those of a join that comes first included.
+  // The tensors that were joined to make this one. Boxes and probabilities that were joined
+  // beforehand count as two.
   std::vector<std::string> parts(const std::string& tensor) const {
     std::vector<std::string> found{tensor};
-    const OnnxNode* outermost = origin(tensor);
-    const OnnxNode* node = outermost;
-    while (node != nullptr && node->type == "Concat" && !node->inputs.empty() &&
-           (node == outermost || std::ranges::any_of(node->inputs, [&](const std::string& input) {
-              return comes_from(input, "Sigmoid");
-            }))) {
+    const OnnxNode* node = origin(tensor);
+    while (node != nullptr && node->type == "Concat" && !node->inputs.empty()) {
       found.insert(found.erase(found.begin()), node->inputs.begin(), node->inputs.end());
-      node = origin(found.front());
+      node = writer(found.front());
+      if (node != nullptr &&
+          (node->inputs.size() != 2 || !comes_from(node->inputs[1], "Sigmoid"))) {
+        break;
+      }
     }
     return found;
   }

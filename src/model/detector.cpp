@@ -36,6 +36,10 @@ const graph::Port& image_port(const graph::OnnxFile& file) {
                                  file.inputs().size()));
   }
   const graph::Port& port = file.inputs().front();
+  if (port.integer) {
+    throw UsageError(fmt::format(
+        "its input '{}' is not floating-point; export it with an FP32 or FP16 input", port.name));
+  }
   if (port.shape.size() != 4 || (port.shape[1] != 3 && port.shape[1] != -1)) {
     throw UsageError(
         fmt::format("its input '{}' is {}, but a detector takes batch x 3 x height x width",
@@ -156,6 +160,7 @@ Detector load_detector(const ModelOptions& options) {
   const graph::Shape shape = about_file(model.path, [&] { return input_shape(file, family); });
 
   Detector detector{.name = model.name, .sha256 = file.sha256(), .graph = file.compile({shape})};
+  detector.graph.precision = options.precision;
   Classes classes = about_file(model.path, [&] {
     describe_ends(detector, family, file, options);
     return find_classes(detector.output, file, options.labels);
