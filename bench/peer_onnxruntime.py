@@ -8,8 +8,9 @@ from pathlib import Path
 import onnx
 import onnxruntime
 
+from export_case import feed, open_session
 from peer_timing import frames_per_second, noise_batch
-from reference import Conventions, Network, widen
+from reference import Conventions, widen
 
 
 def main() -> None:
@@ -21,9 +22,9 @@ def main() -> None:
 
     model = onnx.load(arguments.model)
     widen(model)
-    network = Network(model, arguments.threads)
-    batch = noise_batch(Conventions.of(model), 1)
-    rate = frames_per_second(lambda: len(network(batch)[0]), arguments.seconds)
+    session = open_session(model.SerializeToString(), arguments.threads)
+    inputs = feed(session, noise_batch(Conventions.of(model), 1))
+    rate = frames_per_second(lambda: len(session.run(None, inputs)[0]), arguments.seconds)
     print(json.dumps({"version": onnxruntime.__version__, "threads": arguments.threads, **rate}))
 
 

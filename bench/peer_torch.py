@@ -10,8 +10,10 @@ import onnx
 import torch
 
 import torch_module
+from check_exports import ordered_error, ranked_error
+from export_case import feed, open_session
 from peer_timing import frames_per_second, noise_batch
-from reference import Conventions
+from reference import Conventions, widen
 
 REPLAYS = 10
 
@@ -41,6 +43,17 @@ def direct(module: Any, batch: Any) -> Callable[[], int]:
     return lambda: len(module(batch)[0])
 
 
+def error(module: Any, batch: Any, path: Path) -> float:
+    """The last picture's outputs against ONNX Runtime's, to show that the peer does the work."""
+    ours = [output[-1:].float().cpu().numpy() for output in module(batch)]
+    model = onnx.load(path)
+    widen(model)
+    session = open_session(model.SerializeToString())
+    theirs = session.run(None, feed(session, batch[-1:].float().contiguous().cpu().numpy()))
+    ranked = any(node.op_type == "TopK" for node in model.graph.node)
+    return (ranked_error if ranked else ordered_error)(ours, theirs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
@@ -52,11 +65,11 @@ def main() -> None:
 
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
-    module = torch_module.load(arguments.model, arguments.device)
+    module = torch_module.load(arguments.model, arguments.device, arguments.batch)
     pictures = noise_batch(Conventions.of(onnx.load(arguments.model)), arguments.batch)
     batch = torch_module.to_device(torch.from_numpy(pictures), arguments.device)
     make_step = captured if arguments.device == "cuda" else direct
-    results = {"version": torch.__version__}
+    results = {"version": torch.__version__, "error": error(module, batch, arguments.model)}
     for mode in arguments.modes or ["eager", "compile"]:
         runner = torch.compile(module, dynamic=False) if mode == "compile" else module
         results[mode] = frames_per_second(make_step(runner, batch), arguments.seconds)

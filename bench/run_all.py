@@ -4,6 +4,7 @@ It imports nothing large, because a child's peak memory starts from its parent's
 """
 
 import argparse
+import contextlib
 import json
 import os
 import shutil
@@ -81,26 +82,43 @@ class Benchmarks:
             run(words(self.options.ffmpeg, "-v", "error", *loop, "-c", "copy", path))
         return path
 
-    def torch_peer(self, mode: str, *arguments: object) -> list[str]:
-        chosen = ("--device", self.options.device, "--batch", self.options.batch, "--modes", mode)
+    def torch_peer(self, mode: str, batch: int, *arguments: object) -> list[str]:
+        chosen = ("--device", self.options.device, "--batch", batch, "--modes", mode)
         return self.script("peer_torch.py", self.model, *chosen, *arguments)
 
     def accuracy(self) -> None:
         chosen = ("--saccade", self.options.saccade, "--device", self.options.device)
+        if self.model.with_suffix(".json").exists():
+            self._accuracy_of_export(*chosen)
+            return
         video = self.options.video
         for key, value in self.peer("compare.py", *chosen, "outputs", self.model, video).items():
             self.note(f"outputs: {key}", value)
         for key, value in self.peer("compare.py", *chosen, "boxes", self.model, video).items():
             self.note(f"boxes: {key}", value)
 
+    def _accuracy_of_export(self, *chosen: object) -> None:
+        report = self.options.work / f"{self.model.stem}-accuracy.json"
+        only = ("--only", self.model.stem, "--json", report)
+        run(self.script("check_exports.py", self.model.parent, *only, *chosen))
+        for result in json.loads(report.read_text()):
+            for key in ("error", "boxes", "found", "confirmed"):
+                if key in result:
+                    self.note(f"{result['check']}: {key}", result[key])
+
     def network(self) -> None:
-        figures = self.bench("network", "model", "--batch", self.options.batch)["figures"]
-        self.note("network: frames/s", figures[f"batch_{self.options.batch}_frames_per_second"])
+        figures = self.bench("network", "model", "--batch", *self.options.batch)["figures"]
+        for batch in self.options.batch:
+            rate = figures[f"batch_{batch}_frames_per_second"]
+            self.note(f"batch {batch}, network: frames/s", rate)
 
     def _torch(self, mode: str) -> None:
-        label = f"PyTorch, {mode}: frames/s"
-        self.note(label, json.loads(run(self.torch_peer(mode)).splitlines()[-1])[mode])
-        self.note_ratio(f"network / PyTorch, {mode}", "network: frames/s", label)
+        for batch in self.options.batch:
+            ours, theirs = f"batch {batch}, network", f"batch {batch}, PyTorch, {mode}"
+            figures = json.loads(run(self.torch_peer(mode, batch)).splitlines()[-1])
+            self.note(f"{theirs}: frames/s", figures[mode])
+            self.note(f"batch {batch}, PyTorch: error", figures["error"])
+            self.note_ratio(f"{ours} / PyTorch, {mode}", f"{ours}: frames/s", f"{theirs}: frames/s")
 
     def eager(self) -> None:
         self._torch("eager")
@@ -236,10 +254,10 @@ def row(label: str, figure: Any) -> str:
 def run_part(benchmarks: Benchmarks, part: str) -> None:
     # torch.compile fills its cache on disk while the one part that is not timed runs.
     overlaps = part == "accuracy" and "compile" in benchmarks.options.parts
-    if not overlaps:
-        PARTS[part](benchmarks)
-        return
-    with subprocess.Popen(benchmarks.torch_peer("compile", "--seconds", 0), stdout=subprocess.PIPE):
+    with contextlib.ExitStack() as compilers:
+        for batch in benchmarks.options.batch if overlaps else ():
+            command = benchmarks.torch_peer("compile", batch, "--seconds", 0)
+            compilers.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
         PARTS[part](benchmarks)
 
 
@@ -253,7 +271,9 @@ def parse_arguments() -> argparse.Namespace:
         "--models", nargs="+", default=["yolox-s"], help=f"ONNX files, or one of {SEEDED} to seed"
     )
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
-    parser.add_argument("--batch", type=int, default=BATCH, help="for the network and PyTorch")
+    parser.add_argument(
+        "--batch", type=int, nargs="+", default=[BATCH], help="for the network and PyTorch"
+    )
     parser.add_argument("--loops", type=int, default=4, help="the length of the files in `many`")
     parser.add_argument("--repeats", type=int, default=2, help="for `saccade bench pipeline`")
     parser.add_argument("--seconds", type=float, default=1, help="for each repeat of a ladder")
@@ -284,7 +304,7 @@ def main() -> int:
                 report = {"command": sys.argv, "models": results, "failures": failures}
                 options.json.write_text(json.dumps(report, indent=1) + "\n")
     for title, figures in results.items():
-        print(f"\n{title}; {options.device}, batch {options.batch}, {options.video.name}")
+        print(f"\n{title}; {options.device}, {options.video.name}")
         print("\n".join(row(label, figure) for label, figure in figures.items()))
     for failure in failures:
         print(f"FAILED {failure}")

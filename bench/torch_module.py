@@ -1,4 +1,4 @@
-"""Turns an ONNX file into a PyTorch module for any batch size.
+"""Turns an ONNX file into a PyTorch module for a batch of pictures.
 
 The result is what a person would write by hand: constants are folded, and SiLU, linear layers and
 attention use PyTorch's fused functions.
@@ -9,33 +9,47 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
 from onnx import helper, numpy_helper
+from onnx.reference import ReferenceEvaluator
 from torch.nn import functional
 
 from reference import dimensions
 
+
+def _divide(a: Any, b: Any) -> Any:
+    return torch.div(a, b, rounding_mode=None if a.is_floating_point() else "trunc")
+
+
 SIMPLE: dict[str, Callable[..., Any]] = {
     "Add": torch.add,
-    "Div": torch.div,
+    "Div": _divide,
+    "Erf": torch.erf,
     "Exp": torch.exp,
+    "Log": torch.log,
     "MatMul": torch.matmul,
+    "Mod": torch.remainder,
     "Mul": torch.mul,
     "Relu": torch.relu,
     "Sigmoid": torch.sigmoid,
+    "Sqrt": torch.sqrt,
     "Sub": torch.sub,
 }
+REDUCTIONS = {"ReduceMax": torch.amax, "ReduceMean": torch.mean, "ReduceSum": torch.sum}
 
 
-def _reshape(x: Any, shape: list[int]) -> Any:
-    return x.reshape(x.shape[0], *shape)
+def _expand(x: Any, shape: list[int]) -> Any:
+    return x.expand(torch.broadcast_shapes(x.shape, shape))
 
 
-def _attention(query: Any, keys_across: Any, value: Any) -> Any:
+def _attention(query: Any, keys_across: Any, value: Any, scale: float) -> Any:
+    if value.ndim == 3:  # The fused kernels take four axes.
+        return _attention(query[None], keys_across[None], value[None], scale)[0]
     query = query.expand(value.shape[0], -1, -1, -1)
     return functional.scaled_dot_product_attention(
-        query, keys_across.transpose(-1, -2), value, scale=1.0
+        query, keys_across.transpose(-1, -2), value, scale=scale
     )
 
 
@@ -62,23 +76,30 @@ def _in_order(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
 class _Translator:
     """A value is a tensor while it is known at load, and a node of the graph otherwise."""
 
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: onnx.ModelProto, batch: int) -> None:
+        self.opsets = {item.domain: item.version for item in model.opset_import}
         self.root = torch.nn.Module()
         self.graph = torch.fx.Graph()
         self.values: dict[str, Any] = {
-            tensor.name: self._tensor(tensor) for tensor in model.graph.initializer
+            tensor.name: self._tensor(numpy_helper.to_array(tensor))
+            for tensor in model.graph.initializer
         }
         picture = self.graph.placeholder("picture")
-        # Shapes alone, for a batch of 1.
-        self.samples = {picture: torch.empty(dimensions(model.graph.input[0]), device="meta")}
-        self.values[model.graph.input[0].name] = picture
+        first, *others = (item for item in model.graph.input if item.name not in self.values)
+        fixed_batch, channels, height, width = dimensions(first)
+        # Shapes alone. A file for one picture must keep it on each tensor's first axis.
+        shape = (fixed_batch or batch, channels, height, width)
+        self.samples = {picture: torch.empty(shape, device="meta")}
+        self.values[first.name] = picture
+        for sizes in others:
+            self.values[sizes.name] = torch.tensor([[width, height]] * shape[0])
         for node in _in_order(model.graph):
             self._add(node)
         self.graph.output(tuple(self.values[output.name] for output in model.graph.output))
 
     @staticmethod
-    def _tensor(proto: onnx.TensorProto) -> Any:
-        tensor = torch.from_numpy(numpy_helper.to_array(proto).copy())
+    def _tensor(values: Any) -> Any:
+        tensor = torch.from_numpy(np.array(values))
         return tensor.float() if tensor.is_floating_point() else tensor
 
     def _call(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
@@ -108,15 +129,31 @@ class _Translator:
 
     def _add(self, node: onnx.NodeProto) -> None:
         inputs = [self.values.get(name) for name in node.input]
+        if not any(isinstance(value, torch.fx.Node) for value in inputs):
+            self._fold(node)
+            return
         attributes = {item.name: helper.get_attribute_value(item) for item in node.attribute}
         result = self._fuse(node.op_type, inputs)
         if result is None:
             result = self._translate(node.op_type, inputs, attributes)
-        if node.op_type == "Split":
+        if node.op_type in ("Split", "TopK"):
             for index, name in enumerate(node.output):
                 self.values[name] = self._call(operator.getitem, result, index)
         else:
             self.values[node.output[0]] = result
+
+    def _fold(self, node: onnx.NodeProto) -> None:
+        known = {name: self.values[name].numpy() for name in node.input if name}
+        inputs, outputs = (
+            [onnx.ValueInfoProto(name=name) for name in names] for names in (known, node.output)
+        )
+        graph = helper.make_graph([node], "fold", inputs, outputs)
+        results = ReferenceEvaluator(graph, opsets=self.opsets).run(None, known)
+        self.values.update(zip(node.output, map(self._tensor, results), strict=True))
+
+    def _constant(self, node: Any) -> Any:
+        stored = isinstance(node, torch.fx.Node) and node.op == "get_attr"
+        return getattr(self.root, node.target).data if stored else None
 
     def _fuse(self, kind: str, inputs: list[Any]) -> Any:
         def made_by(value: Any, function: Callable[..., Any]) -> bool:
@@ -124,27 +161,28 @@ class _Translator:
 
         if kind == "Mul" and made_by(inputs[1], torch.sigmoid) and inputs[1].args[0] is inputs[0]:
             return self._call(functional.silu, inputs[0])
-        if kind == "Add" and made_by(inputs[0], torch.matmul):
-            x, weights = inputs[0].args
-            if weights.op == "get_attr" and self._sample(inputs[1]).ndim == 1:
-                rows = getattr(self.root, weights.target).data.T.contiguous()
-                return self._call(functional.linear, x, rows, inputs[1])
+        for product, bias in (inputs, inputs[::-1]) if kind == "Add" else ():
+            if made_by(product, torch.matmul) and self._sample(bias).ndim == 1:
+                x, weights = product.args[0], self._constant(product.args[1])
+                if weights is not None:
+                    return self._call(functional.linear, x, weights.T.contiguous(), bias)
         if kind == "MatMul" and made_by(inputs[0], torch.softmax):
-            scores = inputs[0].args[0]
+            scores, scale = inputs[0].args[0], 1.0
+            factor = self._constant(scores.args[1]) if made_by(scores, torch.mul) else None
+            if factor is not None and factor.numel() == 1:
+                scores, scale = scores.args[0], factor.item()
             if made_by(scores, torch.matmul):
-                return self._call(_attention, *scores.args, inputs[1])
+                return self._call(_attention, *scores.args, inputs[1], scale)
         return None
 
     def _translate(self, kind: str, inputs: list[Any], attributes: dict[str, Any]) -> Any:
         call, get = self._call, attributes.get
-        x = inputs[0] if inputs else None
+        x = inputs[0]
         match kind:
-            case "Constant":
-                return self._tensor(attributes["value"])
             case "Identity" | "Cast":
                 return x
             case "Shape":
-                return torch.tensor(self._sample(x).shape)
+                return torch.tensor(self._sample(x).shape[get("start") : get("end")])
             case "Conv":
                 bias = inputs[2] if len(inputs) > 2 else None
                 window = get("strides", 1), get("pads", [0, 0])[:2], get("dilations", 1)
@@ -152,6 +190,29 @@ class _Translator:
             case "MaxPool":
                 window = get("kernel_shape"), get("strides", 1), get("pads", [0, 0])[:2]
                 return call(functional.max_pool2d, x, *window)
+            case "AveragePool":
+                window = get("kernel_shape"), get("strides", 1), get("pads", [0, 0])[:2]
+                edges = bool(get("ceil_mode")), bool(get("count_include_pad"))
+                return call(functional.avg_pool2d, x, *window, *edges)
+            case "GridSample":
+                corners = bool(get("align_corners"))
+                return call(functional.grid_sample, *inputs, align_corners=corners)
+            case "Gemm" if get("transB") and not get("transA"):
+                return call(functional.linear, *inputs)
+            case "Clip":
+                bounds = [None if bound is None else bound.item() for bound in inputs[1:]]
+                return call(torch.clamp, x, *bounds)
+            case "ReduceMax" | "ReduceMean" | "ReduceSum":
+                axes = get("axes") or inputs[1].tolist()
+                return call(REDUCTIONS[kind], x, axes, bool(get("keepdims", 1)))
+            case "TopK":
+                return call(torch.topk, x, inputs[1].item(), get("axis", -1))
+            case "GatherElements":
+                return call(torch.gather, x, get("axis", 0), inputs[1])
+            case "Expand":
+                return call(_expand, x, inputs[1].tolist())
+            case "Tile":
+                return call(torch.tile, x, inputs[1].tolist())
             case "Resize":
                 return call(functional.interpolate, x, scale_factor=inputs[2][2:].tolist())
             case "Pow":
@@ -161,13 +222,20 @@ class _Translator:
             case "Split":
                 return call(torch.split, x, get("split") or inputs[1].tolist(), get("axis", 0))
             case "Slice":
-                return call(operator.getitem, x, _slices(*(item.tolist() for item in inputs[1:])))
+                ranges = [item.tolist() for item in inputs[1:]]
+                return call(operator.getitem, x, _slices(self._sample(x).ndim, *ranges))
             case "Gather":
                 return call(torch.select, x, get("axis", 0), inputs[1].item())
             case "Unsqueeze":
                 return call(torch.unsqueeze, x, *(get("axes") or inputs[1].tolist()))
+            case "Squeeze":
+                return call(torch.squeeze, x, get("axes") or inputs[1].tolist())
+            case "Flatten":
+                return call(torch.reshape, x, [-1, self._sample(x).shape[get("axis", 1) :].numel()])
             case "Reshape":
-                return call(_reshape, x, inputs[1].tolist()[1:])
+                sample = self._sample(x)
+                sides = [side or sample.shape[axis] for axis, side in enumerate(inputs[1].tolist())]
+                return call(torch.reshape, x, [-1, *sample.reshape(sides).shape[1:]])
             case "Transpose":
                 return call(torch.permute, x, attributes["perm"])
             case "Softmax":
@@ -181,17 +249,17 @@ class _Translator:
 
 
 def _slices(
-    starts: list[int], ends: list[int], axes: list[int], steps: list[int] | None = None
+    rank: int, starts: list[int], ends: list[int], axes: list[int], steps: list[int] | None = None
 ) -> tuple[slice, ...]:
-    slices = [slice(None)] * (max(axes) + 1)
+    slices = [slice(None)] * rank
     for start, end, axis, step in zip(starts, ends, axes, steps or [1] * len(axes), strict=True):
         slices[axis] = slice(start, None if end >= 2**31 else end, step)
     return tuple(slices)
 
 
-def load(path: Path, device: str) -> Any:
+def load(path: Path, device: str, batch: int = 1) -> Any:
     """The module on this device, in the layout and precision that `to_device` gives its input."""
-    translator = _Translator(onnx.load(path))
+    translator = _Translator(onnx.load(path), batch)
     translator.graph.eliminate_dead_code()
     module = torch.fx.GraphModule(translator.root, translator.graph).eval()
     for parameter in module.parameters():
@@ -201,5 +269,7 @@ def load(path: Path, device: str) -> Any:
 
 def to_device(tensor: Any, device: str) -> Any:
     """Channels last, and FP16 on a GPU."""
-    moved = tensor.to(device).to(torch.float32 if device == "cpu" else torch.float16)
+    moved = tensor.to(device)
+    if moved.is_floating_point():
+        moved = moved.to(torch.float32 if device == "cpu" else torch.float16)
     return moved.contiguous(memory_format=torch.channels_last) if moved.ndim == 4 else moved

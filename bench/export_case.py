@@ -1,0 +1,107 @@
+"""What is known about an exported file. It is kept beside the file, as NAME.json."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any, Literal
+
+import cv2
+import numpy as np
+import onnxruntime
+
+from reference import (
+    IMAGENET_DEVIATION,
+    IMAGENET_MEAN,
+    UNUSED_COCO_IDS,
+    Array,
+    Detection,
+    read_frames,
+)
+
+# What a network takes: BGR from 0 to 255, RGB from 0 to 1, from -1 to 1, or by ImageNet's figures.
+Pixels = Literal["bytes", "unit", "signed", "imagenet"]
+
+
+@dataclass(frozen=True)
+class Case:
+    package: str
+    size: tuple[int, int]  # Width and height.
+    pixels: Pixels
+    trained: bool = False
+    # A TopK picks the rows of its outputs, so rounding can change their order.
+    ranked: bool = False
+    confidence: float = 0.25
+    # What the makers' postprocessing finds in each picture. A classifier has none.
+    boxes: dict[str, list[Detection]] = field(default_factory=dict)
+    # For a file that is no detector of Saccade's: a pattern that the refusal must hold.
+    refusal: str | None = None
+
+    def save(self, model: Path) -> None:
+        model.with_suffix(".json").write_text(json.dumps(asdict(self)) + "\n")
+
+    @staticmethod
+    def load(model: Path) -> "Case":
+        fields = json.loads(model.with_suffix(".json").read_text())
+        fields["size"] = tuple(fields["size"])
+        fields["boxes"] = {
+            name: [Detection(**item) for item in items] for name, items in fields["boxes"].items()
+        }
+        return Case(**fields)
+
+
+def package(name: str) -> str:
+    return f"{name} {metadata.version(name)}"
+
+
+def detections(classes: Any, scores: Any, boxes: Any) -> list[Detection]:
+    """From three arrays or tensors with a row for each box."""
+    rows = zip(classes.tolist(), scores.tolist(), boxes.tolist(), strict=True)
+    return [Detection(int(class_id), score, box) for class_id, score, box in rows]
+
+
+def without_coco_gaps(found: list[Detection]) -> list[Detection]:
+    """COCO's 91 ids as the 80 classes that Saccade reports."""
+    used = [coco_id for coco_id in range(91) if coco_id not in UNUSED_COCO_IDS]
+    named = (item for item in found if item.class_id in used)
+    return [Detection(used.index(item.class_id), item.score, item.box) for item in named]
+
+
+def pictures_in(folder: Path) -> dict[str, Array]:
+    """The BGR pictures that the folder's models were seeded and run on."""
+    return {path.name: next(read_frames(path)) for path in sorted(folder.glob("pictures/*.png"))}
+
+
+def stretched(pictures: Iterable[Array], size: Sequence[int], pixels: Pixels) -> Array:
+    """BGR pictures as a batch for a network."""
+    batch: Array = np.stack([cv2.resize(picture, size) for picture in pictures]).astype(np.float32)
+    if pixels != "bytes":
+        batch = batch[..., ::-1] / 255
+    if pixels == "signed":
+        batch = 2 * batch - 1
+    if pixels == "imagenet":
+        batch = (batch - IMAGENET_MEAN) / IMAGENET_DEVIATION
+    return np.ascontiguousarray(batch.transpose(0, 3, 1, 2))
+
+
+def open_session(model: Path | bytes, threads: int = 1) -> Any:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def feed(session: Any, batch: Array) -> dict[str, Array]:
+    """The pictures, and for any other input the sizes or the mask that go with them."""
+    first, *others = session.get_inputs()
+    inputs = {first.name: batch.astype(np.float16) if "float16" in first.type else batch}
+    count, _, height, width = batch.shape
+    for other in others:
+        if len(other.shape) == 2:
+            inputs[other.name] = np.array([[width, height]] * count, np.int64)
+        else:
+            sides = zip(other.shape[1:], (height, width), strict=True)
+            shape = [side if isinstance(side, int) else whole for side, whole in sides]
+            inputs[other.name] = np.ones([count, *shape], np.int64)
+    return inputs
