@@ -10,10 +10,29 @@ model:
   path:                   # Or an ONNX file of your own.
   family:                 # yolox, yolov5 or detr. Recognised from the file unless set.
   labels:                 # A file with one label on each line. The model's own unless set.
+  size:                   # The input's width and height, such as [640, 384]. The file's own unless set.
+  precision: fp16         # On a GPU: fp16, with FP32 where that is needed, or fp32 throughout.
   confidence:             # The lowest score to report: 0.25 for YOLO and 0.7 for DETR unless set.
+  class_confidence: {}    # Another for some labels, such as {person: 0.5}.
   iou: 0.45               # Of two boxes of one class that overlap more than this, the better stays.
   classes: []             # Labels to keep, such as [person, car]. Empty keeps all.
   max_detections: 300     # For each frame, up to 1000. The best are kept.
+
+classifiers:              # Up to 16, run on crops of the boxes. There are none by default.
+  - name:                 # Its key in a detection's `attributes`.
+    path:                 # An ONNX file.
+    labels:               # A file with one label on each line. The model's own unless set.
+    classes:              # The detector's labels to look at, such as [car]. All unless set.
+    confidence:           # The lowest score to report: 0 unless set.
+    refresh:              # Seconds for which a track keeps its answer: 1 unless set.
+    max_crops:            # For each frame, up to 1000: 16 unless set.
+    min_side:             # Of a box worth looking at, in pixels: 16 unless set.
+    size:                 # The input's width and height. The file's own unless set.
+    fit:                  # How a box fills the input: stretch, middle or pad.
+    mean:                 # For red, green and blue from 0 to 1, such as [0.485, 0.456, 0.406],
+    deviation:            # and [0.229, 0.224, 0.225].
+    channels:             # The input's order: rgb unless set, or bgr.
+    precision:            # fp16 unless set, or fp32.
 
 device: auto              # auto, cpu, cuda, cuda:N, or a list of cards. auto falls back to the CPU.
 
@@ -46,6 +65,20 @@ sources:                  # There is no default. Sources on the command line rep
     fps:                  # Analyse at most this many frames for each second of video.
     max_frames:           # Stop after analysing this many.
     tags: {}              # Text copied into its records, such as {site: north}. Joins the default tags.
+
+    classifiers:          # The names of those that it uses. All unless set; [] for none.
+    model:                # Any key of `model`, for this source. See docs/configuration.md.
+      name:               # With neither of these two, the run's network.
+      path:
+      iou:                # These three are the run's unless set.
+      max_detections:
+      precision:
+      family:             # So are the rest, unless the network is another.
+      labels:
+      size:
+      confidence:
+      class_confidence:
+      classes:
 
     username:             # These two beat the URL's own. Write password: ${NAME} to read it
     password:             # from the environment.

@@ -400,6 +400,32 @@ components:
       properties:
         from: {$ref: "#/components/schemas/Point"}
         to: {$ref: "#/components/schemas/Point"}
+    Fraction: {type: [number, "null"], minimum: 0, maximum: 1}
+    ModelSettings:
+      description: >-
+        The keys of the config's `model`, for one source. Files must be in `http.allowed_folders`,
+        and a model of the catalog already downloaded.
+      type: [object, "null"]
+      additionalProperties: false
+      properties:
+        name: {type: [string, "null"], minLength: 1}
+        path: {type: [string, "null"], minLength: 1}
+        family: {type: [string, "null"], minLength: 1}
+        labels: {type: [string, "null"], minLength: 1}
+        size:
+          description: The width and the height.
+          type: [array, "null"]
+          minItems: 1
+          maxItems: 2
+          items: {type: integer, minimum: 1, maximum: 8192}
+        precision: {enum: [fp16, fp32, null]}
+        confidence: {$ref: "#/components/schemas/Fraction"}
+        class_confidence:
+          type: [object, "null"]
+          additionalProperties: {$ref: "#/components/schemas/Fraction"}
+        iou: {$ref: "#/components/schemas/Fraction"}
+        classes: {$ref: "#/components/schemas/Words"}
+        max_detections: {type: [integer, "null"], minimum: 1, maximum: 1000}
     Settings:
       description: >-
         The keys of a source in the config, with the same meanings. As there, keys may be in any
@@ -417,6 +443,10 @@ components:
           type: [object, "null"]
           maxProperties: 64
           additionalProperties: {type: [string, "null"]}
+        model: {$ref: "#/components/schemas/ModelSettings"}
+        classifiers:
+          $ref: "#/components/schemas/Words"
+          description: Names from the config's `classifiers`. All unless set.
         transport: {enum: [tcp, udp, null]}
         open_timeout: {$ref: "#/components/schemas/Timeout"}
         probe_timeout: {$ref: "#/components/schemas/Timeout"}

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/error.h"
 #include "base/secrets.h"
 #include "base/text.h"
@@ -43,7 +45,17 @@ void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
                   "the list of sources");
   guard.add_input(config.model.path, "the model");
   guard.add_input(config.model.labels, "the labels");
+  for (const model::ClassifierOptions& classifier : config.classifiers) {
+    guard.add_input(classifier.path, "the classifier");
+    guard.add_input(classifier.labels, "the labels");
+  }
+  const pipeline::SourceModel none;
+  const pipeline::SourceModel* guarded = &none;
   for (const pipeline::SourceOptions& source : sources) {
+    if (source.model != *std::exchange(guarded, &source.model)) {
+      guard.add_input(source.model.path, "the model");
+      guard.add_input(source.model.labels, "the labels");
+    }
     if (!is_url(source.url)) {
       guard_source(guard, source.url);
     }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "base/error.h"
@@ -35,9 +36,12 @@ bool names_a_file(const std::string& model) {
 // A model's name and its path are one choice, so setting either drops the other.
 void change_key(Node& root, const Override& change) {
   const std::string key = lower_case(change.key);
-  if ((key == "model.name" || key == "model.path") && !change.is_yaml) {
-    apply_override(root,
-                   {key == "model.name" ? "model.path" : "model.name", "", change.flag, true});
+  if (("." + key).ends_with(".model.name") || ("." + key).ends_with(".model.path")) {
+    const std::string other =
+        key.substr(0, key.rfind('.')) + (key.ends_with("name") ? ".path" : ".name");
+    if (!change.is_yaml) {
+      apply_override(root, {other, "", change.flag, true});
+    }
   }
   apply_override(root, change);
 }
@@ -119,6 +123,38 @@ std::filesystem::path find_state_folder(const Config& config, const Flags& flags
   return flags.shard ? folder / fmt::format("shard-{}", config.shard.index) : folder;
 }
 
+void choose_run_model(Config& config) {
+  using pipeline::SourceOptions;
+  const model::ModelOptions unnamed{.confidence = config.model.confidence,
+                                    .iou = config.model.iou,
+                                    .max_detections = config.model.max_detections,
+                                    .precision = config.model.precision};
+  const std::span<SourceOptions> sources =
+      config.sources.empty() ? std::span(&config.source_defaults, 1) : config.sources;
+  if (config.model != unnamed ||
+      !std::ranges::all_of(sources, &pipeline::SourceModel::names_a_network,
+                           &SourceOptions::model)) {
+    return;
+  }
+  for (SourceOptions& source : sources) {
+    source.model.confidence =
+        source.model.confidence ? source.model.confidence : unnamed.confidence;
+  }
+  for (const SourceOptions& candidate : sources) {
+    const pipeline::SourceModel& own = candidate.model;
+    model::ModelOptions run =
+        pipeline::resolve({own.name, own.path, own.family, own.labels, own.size}, unnamed);
+    run.confidence = unnamed.confidence;
+    // Another source on that network must not come to inherit this one's labels or size.
+    if (std::ranges::all_of(sources, [&](const SourceOptions& source) {
+          return resolve(source.model, run) == resolve(source.model, unnamed);
+        })) {
+      config.model = run;
+      return;
+    }
+  }
+}
+
 Config load_config(const Flags& flags) {
   Node root = read_document(flags.config);
   for (const std::string& assignment : flags.assignments) {
@@ -130,10 +166,18 @@ Config load_config(const Flags& flags) {
   if (flags.shard) {
     config.shard = parse_shard(*flags.shard);
   }
+  const auto set_confidence = [&](pipeline::SourceModel& own) {
+    if (flags.confidence && own != pipeline::SourceModel{}) {
+      own.confidence = config.model.confidence;
+    }
+  };
+  set_confidence(config.source_defaults.model);
   for (pipeline::SourceOptions& source : config.sources) {
     source.fps = flags.fps ? config.source_defaults.fps : source.fps;
     source.max_frames = flags.max_frames ? config.source_defaults.max_frames : source.max_frames;
+    set_confidence(source.model);
   }
+  choose_run_model(config);
   return config;
 }
 

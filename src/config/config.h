@@ -64,6 +64,10 @@ struct Flags {
 // Throws UsageError.
 Config load_config(const Flags& flags);
 
+// When `model` describes no network and every source names one, one of theirs becomes the run's, so
+// that the default model is not fetched for nothing. load_config() does this.
+void choose_run_model(Config& config);
+
 // Where sources added through the API, spools and evidence are kept. Unless the config sets it,
 // each config file and shard has a folder of its own under the user's state folder.
 std::filesystem::path find_state_folder(const Config& config, const Flags& flags);

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <sstream>
 
 #include "base/text.h"
 #include "config/sections.h"
@@ -12,52 +11,7 @@
 namespace saccade::config {
 namespace {
 
-using model::ModelOptions;
 using pipeline::PipelineOptions;
-
-float read_fraction(const Value& value) {
-  return static_cast<float>(value.number(0, 1, "a number from 0 to 1"));
-}
-
-void read_model_path(const Value& value, ModelOptions& options) {
-  if (!options.name.empty()) {
-    value.refuse("give the model's name or its path, not both");
-  }
-  options.path = value.file_path();
-}
-
-void read_classes(const Value& value, ModelOptions& options) {
-  if (value.is_scalar()) {
-    std::istringstream labels(value.text());
-    for (std::string label; std::getline(labels, label, ',');) {
-      options.classes.emplace_back(trim(label));
-    }
-    return;
-  }
-  for (const Value& item : value.items()) {
-    options.classes.push_back(item.text("a label"));
-  }
-}
-
-void read_max_detections(const Value& value, ModelOptions& options) {
-  constexpr int most = model::max_detections_limit;
-  options.max_detections =
-      static_cast<int>(value.integer(1, most, fmt::format("a whole number from 1 to {}", most)));
-}
-
-Fields<ModelOptions> model_fields() {
-  return {
-      {"name", [](const Value& in, ModelOptions& out) { out.name = lower_case(in.text()); }},
-      {"path", read_model_path},
-      {"family", [](const Value& in, ModelOptions& out) { out.family = lower_case(in.text()); }},
-      {"labels", [](const Value& in, ModelOptions& out) { out.labels = in.file_path(); }},
-      {"confidence",
-       [](const Value& in, ModelOptions& out) { out.confidence = read_fraction(in); }},
-      {"iou", [](const Value& in, ModelOptions& out) { out.iou = read_fraction(in); }},
-      {"classes", read_classes},
-      {"max_detections", read_max_detections},
-  };
-}
 
 void read_decoder(const Value& value, PipelineOptions& options) {
   using video::DecoderChoice;
@@ -172,14 +126,12 @@ Fields<Config> log_fields() {
 
 Fields<Config> top_fields() {
   return {
-      {"model", [](const Value& in, Config& out) { read_fields(in, model_fields(), out.model); }},
+      {"model", read_model},
+      {"classifiers", read_classifiers},
       {"device", read_device},
       {"pipeline",
        [](const Value& in, Config& out) { read_fields(in, pipeline_fields(), out.pipeline); }},
-      {"source_defaults",
-       [](const Value& in, Config& out) {
-         read_fields(in, source_default_fields(), out.source_defaults);
-       }},
+      {"source_defaults", read_source_defaults},
       {"sources", read_sources},
       {"tracker", read_tracker},
       {"sinks", read_sinks},
@@ -205,9 +157,9 @@ Config read_config(const Node& root) {
 std::vector<std::string> known_keys() {
   std::vector<std::string> keys{"device", "annotate", "state_folder", "watch"};
   for (const std::vector<std::string>& section :
-       {keys_under("model.", model_fields()), keys_under("pipeline.", pipeline_fields()),
-        tracker_keys(), source_keys(), sink_keys(), evidence_keys(), http_keys(),
-        keys_under("log.", log_fields())}) {
+       {model_keys(), keys_under("pipeline.", pipeline_fields()), tracker_keys(), source_keys(),
+        sink_keys(), evidence_keys(), http_keys(), keys_under("log.", log_fields()),
+        classifier_keys()}) {
     keys.insert(keys.end(), section.begin(), section.end());
   }
   return keys;

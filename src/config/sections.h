@@ -9,9 +9,18 @@
 // The sections that have a file of their own. Each lists its keys as known_keys() does.
 namespace saccade::config {
 
-// The keys of `source_defaults`, and those of a source, which has `url` and `name` too.
-Fields<pipeline::SourceOptions> source_default_fields();
-Fields<pipeline::SourceOptions> source_fields();
+void read_model(const Value& value, Config& config);
+void read_source_model(const Value& value, pipeline::SourceOptions& source);
+std::vector<std::string> model_keys();
+
+void read_classifiers(const Value& value, Config& config);
+// Gives them as the config's classifiers spell them.
+std::vector<std::string> read_classifier_names(const Value& value, const Config& config);
+std::vector<std::string> classifier_keys();
+
+// Over what the source already holds. The config gives the classifiers that it may name.
+void read_source(const Value& value, const Config& config, pipeline::SourceOptions& source);
+void read_source_defaults(const Value& value, Config& config);
 void read_sources(const Value& value, Config& config);
 std::vector<std::string> source_keys();
 

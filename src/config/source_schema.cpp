@@ -51,15 +51,15 @@ Fields<SourceOptions> common_fields() {
          out.max_frames = in.integer(1, 1'000'000'000'000'000, "a positive whole number");
        }},
       {"tags", read_tags},
+      {"classifiers", [](const Value& /*in*/, SourceOptions& /*out*/) {}},  // See read_keys().
   };
   std::ranges::copy(camera_fields(), std::back_inserter(fields));
   return fields;
 }
 
-}  // namespace
-
 Fields<SourceOptions> source_default_fields() {
   Fields<SourceOptions> fields = common_fields();
+  fields.push_back({"model", read_source_model});
   std::ranges::copy(rule_fields(), std::back_inserter(fields));
   return fields;
 }
@@ -71,8 +71,28 @@ Fields<SourceOptions> source_fields() {
   return fields;
 }
 
+void read_keys(const Value& value, const Fields<SourceOptions>& fields, const Config& config,
+               SourceOptions& source) {
+  read_fields(value, fields, source);
+  for (const Value& member : value.members()) {
+    if (lower_case(member.node().key) == "classifiers" && !member.is_null()) {
+      source.classifiers = read_classifier_names(member, config);
+    }
+  }
+}
+
+}  // namespace
+
+void read_source(const Value& value, const Config& config, SourceOptions& source) {
+  static const Fields<SourceOptions> fields = source_fields();
+  read_keys(value, fields, config, source);
+}
+
+void read_source_defaults(const Value& value, Config& config) {
+  read_keys(value, source_default_fields(), config, config.source_defaults);
+}
+
 void read_sources(const Value& value, Config& config) {
-  const Fields<SourceOptions> fields = source_fields();
   std::map<std::string, std::string> owners;
   for (const Value& item : value.items()) {
     SourceOptions& source = config.sources.emplace_back(config.source_defaults);
@@ -80,7 +100,7 @@ void read_sources(const Value& value, Config& config) {
       read_url(item, source);
       continue;
     }
-    read_fields(item, fields, source);
+    read_source(item, config, source);
     if (source.url.empty()) {
       item.refuse("a source needs a url: a camera's URL, or the path of a file or a folder");
     }
@@ -91,6 +111,7 @@ void read_sources(const Value& value, Config& config) {
 std::vector<std::string> source_keys() {
   std::vector<std::string> common = keys_of(common_fields());
   std::ranges::copy(rule_keys(), std::back_inserter(common));
+  std::ranges::copy(model_keys(), std::back_inserter(common));
   std::vector<std::string> keys{"sources[].url", "sources[].name"};
   for (const char* prefix : {"sources[].", "source_defaults."}) {
     for (const std::string& key : common) {

@@ -35,6 +35,7 @@ config::Config read_quietly(Node root) {
   if (Node* section = root.find("log"); section == nullptr || !is_set(section->find("level"))) {
     config.log_level = log::Level::warning;
   }
+  config::choose_run_model(config);
   return config;
 }
 
@@ -75,11 +76,11 @@ std::vector<SourceOptions> read_source(const std::string& name, const std::strin
   return pipeline::expand_sources({&source, 1});
 }
 
-std::vector<SourceOptions> read_source(const std::string& yaml, const SourceOptions& defaults) {
+std::vector<SourceOptions> read_source(const std::string& yaml, config::Config config) {
   Node source = parse_text(yaml, "<source>");
   Node list{.kind = Node::Kind::list, .place = source.place};
   list.children.push_back(std::move(source));
-  config::Config config{.source_defaults = defaults};
+  config.sources.clear();
   config::read_sources(config::Value(list, "sources"), config);
   if (config.sources.empty()) {
     throw UsageError("<source>: expected a source, such as {name: door, url: door.mp4}");

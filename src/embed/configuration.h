@@ -30,8 +30,7 @@ auto with_public_errors(const Call& call) {
 // Each gives one source, or a folder's files. They throw UsageError.
 std::vector<pipeline::SourceOptions> read_source(const std::string& name, const std::string& url,
                                                  const pipeline::SourceOptions& defaults);
-std::vector<pipeline::SourceOptions> read_source(const std::string& yaml,
-                                                 const pipeline::SourceOptions& defaults);
+std::vector<pipeline::SourceOptions> read_source(const std::string& yaml, config::Config config);
 
 }  // namespace embed
 }  // namespace saccade

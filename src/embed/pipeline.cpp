@@ -50,8 +50,7 @@ config::Config without_sources(config::Config config) {
 class Pipeline::State {
  public:
   State(const Configuration::Contents& contents, Callbacks callbacks)
-      : defaults_(contents.config.source_defaults),
-        sink_(std::make_shared<embed::CallbackSink>(
+      : sink_(std::make_shared<embed::CallbackSink>(
             std::move(callbacks), embed::CallbackSink::Owner{[this](const sink::Source& source) {
                                                                sources_.forget_ended(source);
                                                              },
@@ -64,7 +63,7 @@ class Pipeline::State {
     sink_->set_labels(service_.status().run.labels);
   }
 
-  const pipeline::SourceOptions& defaults() const { return defaults_; }
+  std::shared_ptr<const config::Config> config() const { return service_.config(); }
 
   void add(const std::vector<pipeline::SourceOptions>& sources) {
     const PipeSignalBlock block;
@@ -116,7 +115,6 @@ class Pipeline::State {
     }
   }
 
-  const pipeline::SourceOptions defaults_;
   const std::shared_ptr<embed::CallbackSink> sink_;
   service::Service service_;
   embed::SourceSet sources_;
@@ -146,11 +144,11 @@ Pipeline::~Pipeline() {
 
 void Pipeline::add_source(const std::string& name, const std::string& url) {
   embed::with_public_errors(
-      [&] { state_->add(embed::read_source(name, url, state_->defaults())); });
+      [&] { state_->add(embed::read_source(name, url, state_->config()->source_defaults)); });
 }
 
 void Pipeline::add_source_yaml(const std::string& text) {
-  embed::with_public_errors([&] { state_->add(embed::read_source(text, state_->defaults())); });
+  embed::with_public_errors([&] { state_->add(embed::read_source(text, *state_->config())); });
 }
 
 bool Pipeline::remove_source(const std::string& name) {

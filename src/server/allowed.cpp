@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "model/model_store.h"
 #include "server/http.h"
 #include "video/libav.h"
 
@@ -98,6 +99,22 @@ fs::path allowed_file(std::string_view key, const fs::path& given,
          fmt::format("the path is not inside http.allowed_folders{}{}",
                      folders.empty() ? ", which names no folder that exists" : "",
                      key == "url" ? "; a camera's URL starts with a scheme, such as rtsp://" : ""));
+}
+
+void require_fetched(const std::string& name) {
+  const model::ModelStore store = model::default_store();
+  const model::CatalogEntry* entry = nullptr;
+  try {
+    entry = &store.catalog().find(name);
+  } catch (const UsageError& error) {
+    refuse(400, "model.name", error.what());
+  }
+  if (!store.holds(*entry)) {
+    refuse(403, "model.name",
+           fmt::format("the API downloads no model; first run `saccade model get {}` on the "
+                       "daemon's machine, as its user",
+                       entry->name));
+  }
 }
 
 }  // namespace saccade::server

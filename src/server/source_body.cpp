@@ -78,6 +78,20 @@ void check_url(const Node& settings, const std::string& url) {
   }
 }
 
+// What comes from source_defaults is the config's own choice.
+void confine_model(pipeline::SourceModel& model, const config::Config& config) {
+  const pipeline::SourceModel& trusted = config.source_defaults.model;
+  if (!model.path.empty() && model.path != trusted.path) {
+    model.path = allowed_file("model.path", model.path, config.http);
+  }
+  if (!model.labels.empty() && model.labels != trusted.labels) {
+    model.labels = allowed_file("model.labels", model.labels, config.http);
+  }
+  if (!model.name.empty() && model.name != trusted.name && model.name != config.model.name) {
+    require_fetched(model.name);
+  }
+}
+
 }  // namespace
 
 Node parse_settings(std::string_view body) {
@@ -106,7 +120,7 @@ pipeline::SourceOptions read_settings(const Node& settings, const config::Config
   if (member_text(settings, "url").find('\0') != std::string::npos) {
     settings.place.refuse("url", "it holds a NUL character");
   }
-  config::read_fields(config::Value(settings, ""), config::source_fields(), source);
+  config::read_source(config::Value(settings, ""), config, source);
   check_url(settings, source.url);
   source.name = public_name(source.name);
   check_name(settings, source.name);
@@ -114,6 +128,7 @@ pipeline::SourceOptions read_settings(const Node& settings, const config::Config
   if (!member_text(settings, "ca_file").empty()) {
     source.camera.ca_file = allowed_file("ca_file", source.camera.ca_file, config.http);
   }
+  confine_model(source.model, config);
   return source;
 }
 

@@ -147,6 +147,99 @@ log: {level: debug}
   EXPECT_EQ(config, expected);
 }
 
+TEST_F(ConfigFile, ReadsAModelsSizePrecisionAndScoresAndEveryKeyOfAClassifier) {
+  const Config config = load(R"(
+model: {size: [640, 384], precision: FP32, class_confidence: {person: 0.5, Stop Sign: "1", car: }}
+classifiers:
+  - {name: Make, path: a.onnx, labels: a.txt, classes: "car, bus", confidence: 0.25, refresh: 2.5,
+     max_crops: 3, min_side: 8, size: 224, fit: pad, mean: [0, 0.5, 1], deviation: 0.25,
+     channels: BGR, precision: fp32}
+  - {name: colour, path: b.onnx}
+source_defaults: {classifiers: [make, MAKE]}
+sources: [a, {url: b, classifiers: []}, {url: c, classifiers: "colour, make"}]
+)");
+  EXPECT_EQ(config.model,
+            (model::ModelOptions{.class_confidence = {{"person", 0.5F}, {"Stop Sign", 1.0F}},
+                                 .size = {{640, 384}},
+                                 .precision = Precision::fp32}));
+  const std::filesystem::path& root = folder.path();
+  const model::ClassifierOptions make{.name = "Make",
+                                      .path = root / "a.onnx",
+                                      .labels = root / "a.txt",
+                                      .classes = {"car", "bus"},
+                                      .confidence = 0.25F,
+                                      .refresh = 2.5,
+                                      .max_crops = 3,
+                                      .min_side = 8,
+                                      .size = {{224, 224}},
+                                      .fit = model::CropFit::pad,
+                                      .mean = {{0, 0.5F, 1}},
+                                      .deviation = {{0.25F, 0.25F, 0.25F}},
+                                      .blue_first = true,
+                                      .precision = Precision::fp32};
+  EXPECT_EQ(config.classifiers,
+            (std::vector<model::ClassifierOptions>{make, {"colour", root / "b.onnx"}}));
+  using Names = std::vector<std::string>;
+  EXPECT_EQ(config.sources.at(0).classifiers, Names{"Make"});
+  EXPECT_EQ(config.sources.at(1).classifiers, Names{});
+  EXPECT_EQ(config.sources.at(2).classifiers, (Names{"colour", "Make"}));
+  for (const std::string size : {"640x384", "640 X 384", "640,384", "['640', 384.0]"}) {
+    EXPECT_EQ(load("", {.assignments = {"model.size=" + size}}).model.size, config.model.size);
+  }
+}
+
+TEST_F(ConfigFile, ASourceInheritsOnlyWhatSuitsItsNetwork) {
+  const std::filesystem::path first = folder.write("a.onnx", "");
+  const Config config = load(R"(
+model: {path: a.onnx, family: yolox, labels: a.txt, size: 320, confidence: 0.5, classes: [car],
+        class_confidence: {car: 0.75}, iou: 0.25, max_detections: 7, precision: fp32}
+sources:
+  - a
+  - {url: b, model: {path: ./a.onnx, classes: [], confidence: 0.125}}
+  - {url: c, model: {name: other}}
+  - {url: d, model: {name: other}}
+)",
+                             {.assignments = {"sources[3].model.path=b.onnx"}});
+  const auto model_of = [&](int index) {
+    return pipeline::resolve(config.sources.at(index).model, config.model);
+  };
+  model::ModelOptions expected = config.model;
+  EXPECT_EQ(expected.path, first);
+  EXPECT_EQ(model_of(0), expected);
+  expected.classes.clear();
+  expected.confidence = 0.125F;
+  EXPECT_EQ(model_of(1), expected);
+  expected = {.name = "other", .iou = 0.25F, .max_detections = 7, .precision = Precision::fp32};
+  EXPECT_EQ(model_of(2), expected);
+  expected.name.clear();
+  expected.path = "b.onnx";
+  EXPECT_EQ(model_of(3), expected);
+}
+
+TEST_F(ConfigFile, DefaultsForOneNetworkDoNotReachAnother) {
+  const std::string sources = "\nsources: [{url: a, model: {name: b}}, {url: b, model: {iou: 1}}]";
+  const Config named =
+      load("source_defaults: {model: {name: a, classes: [car], iou: 0}}" + sources);
+  using pipeline::SourceModel;
+  EXPECT_EQ(named.sources.at(0).model, (SourceModel{.name = "b", .iou = 0}));
+  EXPECT_EQ(named.sources.at(1).model, (SourceModel{.name = "a", .classes = {{"car"}}, .iou = 1}));
+  const Config unnamed = load("source_defaults: {model: {confidence: 0}}" + sources);
+  EXPECT_EQ(unnamed.sources.at(0).model, (SourceModel{.name = "b", .confidence = 0}));
+  EXPECT_EQ(load("source_defaults: {model: {confidence: 0}}" + sources, {.confidence = "1"})
+                .sources.at(0)
+                .model.confidence,
+            1);
+}
+
+TEST_F(ConfigFile, TheDefaultModelIsLeftOutWhenEverySourceNamesAnother) {
+  const std::string two = "sources: [{url: a, model: {name: a}}, {url: b, model: {name: b}}";
+  const Config config = load(two + "]\nmodel: {confidence: 0.5}");
+  EXPECT_EQ(config.model.name, "a");
+  EXPECT_EQ(pipeline::resolve(config.sources.at(1).model, config.model).confidence, 0.5F);
+  EXPECT_EQ(load(two + ", c]").model.name, "");
+  EXPECT_EQ(load(two + "]\nmodel: {name: c}").model.name, "c");
+}
+
 TEST_F(ConfigFile, ReadsFilesAsPeopleSaveThem) {
   const Config clean = load("device: cpu\npipeline:\n  batch: 8\n  graph: false\n");
   for (const char* text :
@@ -176,6 +269,27 @@ TEST_F(ConfigFile, ErrorsNameTheLineTheKeyAndTheCause) {
       {"model:\n  iou: 0,5", "2: model.iou: expected a number from 0 to 1, got 0,5"},
       {"model: {iou: nan}", "1: model.iou: expected a number from 0 to 1, got nan"},
       {"model: {name: a, path: b}", "1: model.path: give the model's name or its path, not both"},
+      {"model: {size: [640, 0]}",
+       "1: model.size[1]: expected a whole number from 1 to 8192, got 0"},
+      {"model: {size: 640x}",
+       "1: model.size: expected a width and a height from 1 to 8192, such as [640, 384], got 640x"},
+      {"model: {class_confidence: {car: 50}}",
+       "1: model.class_confidence.car: expected a number from 0 to 1, got 50"},
+      {"sources: [{url: a, model: {precision: int8}}]",
+       "1: sources[0].model.precision: expected fp16 or fp32, got int8"},
+      {"sources: [{url: a, model: b.onnx}]",
+       "1: sources[0].model: expected keys and values, such as {name: yolox-s} or {path: "
+       "best.onnx}, got b.onnx"},
+      {"classifiers: [{name: a}]",
+       "1: classifiers[0]: a classifier needs a path: that of its ONNX file"},
+      {"classifiers:\n- {name: a, path: a}\n- {name: A, path: b}",
+       "3: classifiers[1]: an earlier classifier is named A too"},
+      {"classifiers: [{mean: [124, 116, 104]}]",
+       "1: classifiers[0].mean[0]: expected a number from 0 to 1 (divide one for pixels of 0 to "
+       "255 by 255), got 124"},
+      {"sources: [{url: a, classifiers: [b]}]\nclassifiers: [{name: a, path: a}]",
+       "1: sources[0].classifiers: there is no classifier named b; the config's `classifiers` has "
+       "a"},
       {"sources:\n- {name: a, url: a}\n- {name: a, url: b}",
        "3: sources[1].name: sources[0] already has this name"},
       {"sources: [{name: a}]",
