@@ -67,7 +67,7 @@ sources:                  # There is no default. Sources on the command line rep
     tags: {}              # Text copied into its records, such as {site: north}. Joins the default tags.
 
     classifiers:          # The names of those that it uses. All unless set; [] for none.
-    model:                # Any key of `model`, for this source. See docs/configuration.md.
+    model:                # Any key of `model`, for this source. See docs/source-models.md.
       name:               # With neither of these two, the run's network.
       path:
       iou:                # These three are the run's unless set.

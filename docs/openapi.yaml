@@ -19,7 +19,8 @@ paths:
       operationId: health
       summary: Whether the process should be left running
       description: >-
-        503 when the device has failed or a lane hangs, in the moment before the process ends.
+        503 when the device has failed, or a lane or the delivery of results hangs, in the moment
+        before the process ends.
       security: []
       responses:
         "200": {$ref: "#/components/responses/Ok"}
@@ -71,7 +72,7 @@ paths:
     post:
       operationId: addSource
       summary: Add a source
-      description: It is stored before the reply, which does not wait for the camera.
+      description: It is stored before the reply, which waits for a new model but not for the camera.
       requestBody: {$ref: "#/components/requestBodies/WholeSource"}
       responses:
         "201": {$ref: "#/components/responses/Created"}
@@ -467,7 +468,7 @@ components:
       type: object
       required: [name, url, origin, live, state, cause, since, has_password, fps, tags, analysed_fps,
                  mean_latency_ms, reconnects, width, height, codec, decoder, device, frames, zones,
-                 lines, ignore]
+                 lines, ignore, model]
       properties:
         name: {type: string}
         url: {type: string, description: Without credentials.}
@@ -481,6 +482,11 @@ components:
         has_password: {type: boolean, description: Also for credentials in its URL.}
         fps: {type: [number, "null"], description: The limit that is set.}
         tags: {type: object, additionalProperties: {type: string}}
+        model:
+          description: The one that analyses it now. Null when none does yet.
+          type: [object, "null"]
+          required: [name, sha256]
+          additionalProperties: {type: string}
         analysed_fps: {type: number, description: Over the last few seconds.}
         mean_latency_ms: {type: number, description: Since the source started.}
         reconnects: {$ref: "#/components/schemas/Count"}
@@ -524,9 +530,17 @@ components:
       properties:
         type: {type: string}
         source: {type: string}
+    Model:
+      type: object
+      required: [name, sha256, labels]
+      properties:
+        name: {type: string}
+        sha256: {type: string}
+        labels: {type: array, items: {type: string}}
     Status:
       type: object
-      required: [version, run, model, totals, devices, stages, bottleneck, sinks, token_required]
+      required: [version, run, model, models, totals, devices, stages, bottleneck, sinks,
+                 token_required]
       properties:
         version: {type: string}
         run:
@@ -536,13 +550,11 @@ components:
             id: {type: string}
             uptime_seconds: {type: number}
             reloads: {$ref: "#/components/schemas/Count"}
-        model:
-          type: object
-          required: [name, sha256, labels]
-          properties:
-            name: {type: string}
-            sha256: {type: string}
-            labels: {type: array, items: {type: string}}
+        model: {$ref: "#/components/schemas/Model"}
+        models:
+          description: One for each network that is loaded, the run's first.
+          type: array
+          items: {$ref: "#/components/schemas/Model"}
         totals:
           type: object
           required: [sources, frames, detections, batches, batch_frames, batch_slots, cpu_seconds]

@@ -43,7 +43,7 @@ using Sources = std::span<const pipeline::SourceOptions>;
 // Gives what decodes on the first device that can be used, or else on the CPU.
 video::DecodeResources check_devices(const config::Config& config, CheckReport& report);
 
-// Also holds the sources' rules to the model's labels.
+// The run's and the sources' own. Also holds each source's rules to its model's labels.
 void check_model(const config::Config& config, Sources sources, CheckReport& report);
 
 void check_outputs(const config::Flags& flags, const RunPlan& plan, CheckReport& report);

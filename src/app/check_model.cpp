@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "model/detector.h"
 #include "model/model_store.h"
+#include "service/network.h"
 #include "service/source_checks.h"
 #include "track/analyser.h"
 
@@ -16,7 +17,8 @@ namespace {
 using Labels = std::vector<std::string>;
 
 // Nothing for a catalog model that has yet to be fetched.
-std::optional<Labels> load_labels(model::ModelOptions options, CheckReport& report) {
+std::optional<Labels> load_labels(model::ModelOptions options, const std::string& subject,
+                                  CheckReport& report) {
   std::string name = options.path.string();
   if (options.path.empty()) {
     const model::ModelStore store = model::default_store();
@@ -24,7 +26,7 @@ std::optional<Labels> load_labels(model::ModelOptions options, CheckReport& repo
         store.catalog().find(options.name.empty() ? store.catalog().default_name : options.name);
     const std::optional<std::filesystem::path> path = store.intact_file(entry);
     if (!path) {
-      report.warn("model",
+      report.warn(subject,
                   fmt::format("{0} is not in {1} yet, so it is not checked, nor are any "
                               "classes; `saccade model get {0}` fetches it ({2})",
                               entry.name, store.folder().string(), format_bytes(entry.bytes)));
@@ -35,11 +37,64 @@ std::optional<Labels> load_labels(model::ModelOptions options, CheckReport& repo
     options.family = options.family.empty() ? entry.family : options.family;
   }
   model::Detector detector = model::load_detector(options);
-  report.fine("model", fmt::format("{}: family {}, input {}x{}, {} label{}", name, detector.family,
+  report.fine(subject, fmt::format("{}: family {}, input {}x{}, {} label{}", name, detector.family,
                                    detector.input.width, detector.input.height,
                                    detector.labels.size(), detector.labels.size() == 1 ? "" : "s"));
   return std::move(detector.labels);
 }
+
+// Reads each network once, however many sources use it.
+class ModelChecks {
+ public:
+  ModelChecks(const config::Config& config, CheckReport& report)
+      : config_(config), report_(report) {
+    reported_.emplace(pipeline::SourceModel{}, check(config.model, "model"));
+  }
+
+  // The labels that its rules can meet, if they are known.
+  const std::optional<Labels>& reported_by(const pipeline::SourceOptions& source) {
+    const auto [entry, is_new] = reported_.try_emplace(source.model);
+    if (is_new) {
+      entry->second = check(resolve(source.model, config_.model), "model of " + source.name);
+    }
+    return entry->second;
+  }
+
+ private:
+  struct Network {
+    service::NetworkKey key;
+    std::optional<Labels> labels;
+  };
+
+  std::optional<Labels> check(const model::ModelOptions& options, const std::string& subject) {
+    std::optional<Labels> reported;
+    report_.attempt(Finding::Kind::refusal, subject, [&] {
+      if (const std::optional<Labels>& labels = labels_of(service::NetworkKey(options), subject)) {
+        reported = service::reported_labels(options, *labels);
+      }
+    });
+    return reported;
+  }
+
+  const std::optional<Labels>& labels_of(const service::NetworkKey& key,
+                                         const std::string& subject) {
+    for (const Network& network : networks_) {
+      if (key.is_met_by(network.key, model::built_in_catalog().default_name)) {
+        return network.labels;
+      }
+    }
+    service::check_network_count(networks_.size() + 1);
+    // One that cannot be read stays listed, so that it is reported once.
+    Network& network = networks_.emplace_back(Network{key});
+    network.labels = load_labels(key.options, subject, report_);
+    return network.labels;
+  }
+
+  const config::Config& config_;
+  CheckReport& report_;
+  std::vector<Network> networks_;
+  std::map<pipeline::SourceModel, std::optional<Labels>> reported_;
+};
 
 track::RuleOptions without_classes(track::RuleOptions rules) {
   for (track::ZoneOptions& zone : rules.zones) {
@@ -51,17 +106,19 @@ track::RuleOptions without_classes(track::RuleOptions rules) {
   return rules;
 }
 
-// A fault in source_defaults is every source's, and gets one line.
-void check_all_rules(const config::Config& config, Sources sources,
-                     const std::optional<Labels>& labels, CheckReport& report) {
+}  // namespace
+
+void check_model(const config::Config& config, Sources sources, CheckReport& report) {
+  ModelChecks models(config, report);
+  // A fault in source_defaults is every source's, and gets one line.
   std::map<std::string, std::vector<std::string>> names_by_fault;
   std::size_t count = 0;
-  const Labels known = service::reported_labels(config.model, labels.value_or(Labels{}));
   for (const pipeline::SourceOptions& source : sources) {
     count += source.rules.zones.size() + source.rules.lines.size();
+    const std::optional<Labels>& labels = models.reported_by(source);
     try {
       track::check_rules(labels ? source.rules : without_classes(source.rules), config.tracker,
-                         known);
+                         labels.value_or(Labels{}));
     } catch (const UsageError& error) {
       names_by_fault[error.what()].push_back(source.name);
     }
@@ -74,15 +131,6 @@ void check_all_rules(const config::Config& config, Sources sources,
   if (count > 0 && names_by_fault.empty()) {
     report.fine("rules", fmt::format("{} in all", count));
   }
-}
-
-}  // namespace
-
-void check_model(const config::Config& config, Sources sources, CheckReport& report) {
-  std::optional<Labels> labels;
-  report.attempt(Finding::Kind::refusal, "model",
-                 [&] { labels = load_labels(config.model, report); });
-  check_all_rules(config, sources, labels, report);
 }
 
 }  // namespace saccade::app

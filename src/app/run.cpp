@@ -9,6 +9,7 @@
 #include "app/reloader.h"
 #include "app/run_plan.h"
 #include "app/run_trace.h"
+#include "app/serving.h"
 #include "app/summary.h"
 #include "app/supervision.h"
 #include "base/error.h"
@@ -34,7 +35,8 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
   pipeline::AnnotationTarget(plan.config.annotate).remember(plan.videos);
   const auto make = [&plan, model = resources.model, transfer = resources.options.transfer,
                      recorder = resources.recorder](const sink::Source& source) {
-    return video::make_annotator({plan.videos.at(source.name), model->labels, source.frame_rate,
+    return video::make_annotator({plan.videos.at(source.name),
+                                  (source.model ? source.model : model)->labels, source.frame_rate,
                                   source.device, transfer, recorder});
   };
   return std::make_unique<sink::AnnotationSink>(make, plan.videos.size());
@@ -53,15 +55,7 @@ void set_up_log(const config::Config& config) {
   log::set_format(config.log_format);
 }
 
-// For cameras it is made even when `http` is off, because a reload may turn it on.
-std::unique_ptr<server::Server> make_server(const RunPlan& plan, const fs::path& state_folder) {
-  if (!plan.serves_http && !plan.has_cameras) {
-    return nullptr;
-  }
-  return server::make_server(plan.config, state_folder);
-}
-
-void reload(const config::Flags& flags, service::Service& service, server::Server* server) {
+void reload(const config::Flags& flags, service::Service& service, Serving& serving) {
   const std::shared_ptr<const config::Config> before = service.config();
   config::Config config = config::load_config(flags);
   if (config.annotate != before->annotate || config.state_folder != before->state_folder) {
@@ -71,16 +65,8 @@ void reload(const config::Flags& flags, service::Service& service, server::Serve
   config.annotate.clear();
   RunPlan plan = plan_run(flags, std::move(config));
   plan.config.annotate = before->annotate;
-  if (server != nullptr) {
-    server->check(plan.config);
-  }
-  service.reload(plan.config);
+  serving.reload(plan, service);
   set_up_log(plan.config);
-  if (server != nullptr) {
-    server->reconfigure(plan.config);
-  } else if (plan.serves_http) {
-    log::warning("a run that began with files alone serves HTTP only after a restart");
-  }
 }
 
 service::ServiceOptions service_options(const config::Flags& flags, const RunPlan& plan,
@@ -107,26 +93,6 @@ service::ServiceOptions service_options(const config::Flags& flags, const RunPla
           .before_outputs = before_outputs};
 }
 
-// Keeps the server from using a service that is gone, however the run ends.
-class Attachment {
- public:
-  Attachment(server::Server* server, service::Service& service) : server_(server) {
-    if (server_ != nullptr) {
-      server_->attach(service);
-    }
-  }
-  ~Attachment() {
-    if (server_ != nullptr) {
-      server_->detach();
-    }
-  }
-  Attachment(const Attachment&) = delete;
-  Attachment& operator=(const Attachment&) = delete;
-
- private:
-  server::Server* server_;
-};
-
 }  // namespace
 
 int run(const config::Flags& flags) {
@@ -142,9 +108,8 @@ int run(const config::Flags& flags) {
   if (is_daemon || config_text) {
     catch_hangups();
   }
-  const std::unique_ptr<server::Server> server =
-      make_server(plan, config::find_state_folder(plan.config, flags));
-  service::Service service(service_options(flags, plan, server.get()));
+  Serving serving(plan, config::find_state_folder(plan.config, flags));
+  service::Service service(service_options(flags, plan, serving.first_server()));
   std::optional<TraceFile> trace;
   if (flags.trace) {
     trace.emplace(*flags.trace);
@@ -153,9 +118,9 @@ int run(const config::Flags& flags) {
   // A video or a trace that is cut short is of no use, so those take the time that they need.
   Supervisor supervisor(service, {.shows_progress = shows_progress(plan.config),
                                   .stops_on_time = is_daemon && plan.videos.empty() && !trace});
-  std::optional<Attachment> attachment(std::in_place, server.get(), service);
+  std::optional<Serving::Attachment> attachment(std::in_place, serving, service);
   Reloader reloader({flags.config, std::move(config_text), [&] { return service.config()->watch; },
-                     [&] { reload(flags, service, server.get()); }});
+                     [&] { reload(flags, service, serving); }});
   supervisor.wait_for_reason_to_stop();
   const bool still_reloading = reloader.stop();
   supervisor.stop_and_drain();

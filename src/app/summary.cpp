@@ -88,6 +88,14 @@ void log_rules(const Statistics& statistics, const service::Service& service, bo
   }
 }
 
+void log_models(const service::Status& status) {
+  if (status.models.size() > 1) {
+    std::vector<std::string> names;
+    std::ranges::transform(status.models, std::back_inserter(names), &sink::Model::name);
+    log::info("models: {}; the figures below are over all of them", join(names, ", "));
+  }
+}
+
 void log_sinks(const std::vector<sink::SinkStatus>& sinks) {
   for (const sink::SinkStatus& sink : sinks) {
     if (sink.dropped > 0 || sink.waiting > 0) {
@@ -123,6 +131,7 @@ void log_summary(const Statistics& statistics, const service::Service& service, 
   }
   log_rules(statistics, service, resumed);
   log_sinks(status.sinks);
+  log_models(status);
   log::info("batches: {}, mean size {:.1f}, {:.0f}% full", batches.batches, batches.mean_size(),
             100 * batches.fill());
   log::info("device: {}; decoded: {}", join(devices, ", "), pipeline::decoders_used(statistics));

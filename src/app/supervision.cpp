@@ -75,7 +75,7 @@ bool Supervisor::notices_fault() {
     met_fault_ = true;
     log::error("{}; ending, so that a restart can recover", *fault);
     begin_shutdown();
-    deadline_.emplace(3s, "ending now, with work unfinished: the device does not answer");
+    deadline_.emplace(3s, "ending now, with work unfinished: the fault keeps it from finishing");
   }
   return met_fault_;
 }

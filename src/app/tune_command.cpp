@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <map>
 #include <memory>
 
 #include "app/commands.h"
@@ -33,13 +34,37 @@ bench::tune::Held held_by(const config::Flags& flags) {
           .transfer = flags.transfer || assigned("pipeline.transfer")};
 }
 
+// The search is for one network: that of the most sources, with those sources alone.
+void keep_commonest_network(config::Config& config, std::vector<pipeline::SourceOptions>& sources) {
+  std::map<pipeline::SourceModel, std::size_t> counts;
+  const auto network_of = [&](const pipeline::SourceOptions& source) {
+    const model::ModelOptions own = pipeline::resolve(source.model, config.model);
+    return pipeline::SourceModel{
+        .name = own.name, .path = own.path, .size = own.size, .precision = own.precision};
+  };
+  for (const pipeline::SourceOptions& source : sources) {
+    ++counts[network_of(source)];
+  }
+  const auto commonest =
+      std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; });
+  const std::size_t all = sources.size();
+  std::erase_if(sources,
+                [&](const auto& source) { return network_of(source) != commonest->first; });
+  config.model = pipeline::resolve(sources.front().model, config.model);
+  if (counts.size() > 1) {
+    log::warning("the sources use {} networks; tuning for that of {}, which {} of {} use",
+                 counts.size(), sources.front().name, sources.size(), all);
+  }
+}
+
 int tune(const Arguments& arguments) {
-  const config::Config config = config::load_config(arguments.flags);
+  config::Config config = config::load_config(arguments.flags);
   log::set_level(config.log_level);
-  const std::vector<pipeline::SourceOptions> sources = list_sources(config);
+  std::vector<pipeline::SourceOptions> sources = list_sources(config);
   sink::OverwriteGuard guard;
   guard_inputs(guard, arguments.flags, config, sources);
   guard_reports(guard, arguments.reports);
+  keep_commonest_network(config, sources);
 
   bench::tune::Options options = arguments.options;
   options.held = held_by(arguments.flags);

@@ -22,7 +22,7 @@ void SourceSet::add(const std::vector<SourceOptions>& sources) {
   }
   std::vector<SourceOptions> wanted = in_order();
   // The service must forget the files that have ended, or it would not read one again.
-  service_.set_added_sources(wanted);
+  service_.narrow_added_sources(wanted);
   std::size_t next_id = service_.status().statistics.sources;
   wanted.insert(wanted.end(), sources.begin(), sources.end());
   service_.set_added_sources(std::move(wanted));

@@ -36,6 +36,8 @@ class Batcher {
   // Returns the jobs that gave way to this one. Their source keeps its turn.
   std::vector<Job> add(Job job, Clock::time_point now);
 
+  void set_max_bytes(std::size_t max_bytes) { max_bytes_ = max_bytes; }
+
   std::size_t waiting() const { return waiting_; }
 
   // Whether a free lane should not wait for more. Given a choice of sizes that is short of the

@@ -144,8 +144,18 @@ DeliveryCounts Delivery::counts() const {
   return counts_;
 }
 
+Clock::duration Delivery::longest_turn() const {
+  const Clock::time_point now = Clock::now();
+  Clock::time_point oldest = now;
+  for (const Desk& desk : desks_) {
+    oldest = std::min(oldest, desk.busy_since.load());
+  }
+  return now - oldest;
+}
+
 void Delivery::work(Desk& desk, const Row& row) {
   while (const std::optional<Message> message = desk.mailbox.take()) {
+    desk.busy_since = Clock::now();
     const StageTimer timer(recorder_, row, Stage::write, message->frames);
     message->act();
     if (desk.mailbox.empty()) {
@@ -154,6 +164,7 @@ void Delivery::work(Desk& desk, const Row& row) {
     if (!any_alive_) {
       callbacks_.outputs_dead();
     }
+    desk.busy_since = Clock::time_point::max();
   }
 }
 
@@ -219,6 +230,7 @@ void Delivery::analyse(Progress& progress, sink::FrameResult& result) {
   if (result.model) {
     seen.labels = result.model->labels;
     seen.confidence = result.model->confidence;
+    seen.least_scores = result.model->least_scores;
   }
   track::Analysis analysis = progress.analyser->update(seen);
   result.detections = std::move(analysis.detections);

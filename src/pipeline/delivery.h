@@ -72,6 +72,9 @@ class Delivery {
   bool needs_packets() const { return needs_packets_; }
   DeliveryCounts counts() const;
 
+  // For how long the slowest thread has been at its present message.
+  Clock::duration longest_turn() const;
+
  private:
   using Step = std::variant<Job, sink::SourceChange>;
 
@@ -93,6 +96,7 @@ class Delivery {
   struct Desk {
     Mailbox<Message> mailbox;
     std::map<std::size_t, Progress> sources;
+    std::atomic<Clock::time_point> busy_since = Clock::time_point::max();
     std::jthread thread;
   };
 

@@ -52,7 +52,8 @@ void read_frames(const Route& route, const FileThread& thread, sink::Source& sou
     Window::Ticket* const held = ticket.get();
     route.station->submit({.result = {end.source, std::move(ticket), std::move(*frame)},
                            .sequence = end.frames,
-                           .ticket = held});
+                           .ticket = held},
+                          run);
     thread.progress = share_read(*reader, options, ++end.frames);
   }
 }

@@ -17,7 +17,7 @@ PipelineSetup setup_for_files(std::size_t files, ReaderFactory open_reader, engi
   const std::size_t open = std::min<std::size_t>(limits.open_sources, files);
   const std::shared_ptr<engine::Engine> borrowed(std::shared_ptr<void>(), &engine);
   return {.stations = {{{.open_reader = std::move(open_reader)},
-                        {.engine = borrowed, .max_wait = limits.max_wait}}},
+                        {.runners = {{.engine = borrowed, .max_wait = limits.max_wait}}}}},
           .settings = {.open_files = limits.open_sources, .tracker = {.enabled = false}},
           .window = {frames_in_flight(engine, open), limits.frame_bytes}};
 }
@@ -74,10 +74,16 @@ Roster::Stations Pipeline::all_stations() const {
   return all;
 }
 
-void Pipeline::swap_runners(std::vector<RunnerSetup> runners) {
+void Pipeline::swap_lineups(std::vector<Lineup> lineups, const std::function<void()>& meanwhile) {
   const Roster::Stations stations = all_stations();
-  for (std::size_t index = 0; index < runners.size(); ++index) {
-    stations.at(index)->swap(std::move(runners[index]));
+  for (std::size_t index = 0; index < lineups.size(); ++index) {
+    stations.at(index)->begin_swap(std::move(lineups[index]));
+  }
+  if (meanwhile) {
+    meanwhile();
+  }
+  for (std::size_t index = 0; index < lineups.size(); ++index) {
+    stations[index]->end_swap();
   }
 }
 

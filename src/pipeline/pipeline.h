@@ -62,7 +62,7 @@ struct Statistics {
 
 // Runs sources through engines into outputs. Safe on any thread.
 //
-//   Roster (source threads) -> Station (Runner, lane threads) -> Delivery (reorder) -> outputs
+//   Roster (source threads) -> Station (Runners, lane threads) -> Delivery (reorder) -> outputs
 //
 // The Window bounds what files have between the two ends. Each camera has a bound of its own.
 class Pipeline {
@@ -84,8 +84,10 @@ class Pipeline {
 
   void retry_failed() { roster_.retry_failed(); }
 
-  // Gives each station its new runner, and waits until the old ones have drained. No frame is lost.
-  void swap_runners(std::vector<RunnerSetup> runners);
+  // Gives each station its new lineup, and waits until the runners that go have drained. While
+  // `meanwhile` changes the sources, those of both lineups have a place, so no frame is lost. One
+  // call at a time.
+  void swap_lineups(std::vector<Lineup> lineups, const std::function<void()>& meanwhile = {});
 
   // With `stations`, cameras move to those; without, only the settings change.
   void configure(const SourceSettings& settings, std::vector<StationSetup> stations = {});
@@ -117,6 +119,8 @@ class Pipeline {
 
   // For how long the oldest batch in flight has been in its lane.
   Clock::duration longest_turn() const;
+
+  Clock::duration longest_delivery() const { return delivery_.longest_turn(); }
 
   // Lets go of the stations that configure() replaced and no source uses any more.
   void release_old_stations();

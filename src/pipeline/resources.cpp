@@ -49,8 +49,10 @@ Budget settle_budget(const Resources& resources, const ResourceOptions& options)
   machine.host_memory /= options.devices;
   machine.cores = std::max(machine.cores / options.devices, 1);
   const std::size_t share = (options.source_count + options.devices - 1) / options.devices;
-  const Budget budget = plan_budget(machine, resources.options, share);
-  if (budget.host_pool < resources.options.host_memory_mb * megabyte) {
+  Budget budget = plan_budget(machine, resources.options, share);
+  budget.engine /= options.networks;
+  if (options.decoding_of == nullptr &&
+      budget.host_pool < resources.options.host_memory_mb * megabyte) {
     log::warning("pipeline.host_memory_mb is cut to {}, because managed memory must fit the card",
                  format_bytes(budget.host_pool));
   }
@@ -128,6 +130,11 @@ Clock::duration from_milliseconds(double milliseconds) {
 
 }  // namespace
 
+// A box only ever suppresses weaker ones of its class, so those that are reported stay the same.
+LeastScores scores_for_lanes(LeastScores reported, const track::TrackerOptions& tracker) {
+  return tracker.enabled ? model::lowered(std::move(reported), tracker.weak_confidence) : reported;
+}
+
 PipelineOptions settle_options(PipelineOptions options, const std::optional<gpu::Device>& device) {
   if (device) {
     gpu::check_transfer(options.transfer, *device);
@@ -172,7 +179,7 @@ PipelineSetup plan_pipeline(std::span<const Resources> devices) {
     // The other half is for the frames in the lanes and in the sinks.
     const std::size_t waiting_bytes = each.limits.frame_bytes / 2;
     setup.stations.push_back({{each.device, each.open_reader, each.open_camera},
-                              {each.engine, each.model, each.limits.max_wait, waiting_bytes}});
+                              {{{each.engine, each.model, each.limits.max_wait, waiting_bytes}}}});
     setup.settings.open_files += each.limits.open_sources;
     setup.window.frames += frames_in_flight(*each.engine, each.limits.open_sources);
     setup.window.bytes += each.limits.frame_bytes;

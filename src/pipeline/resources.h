@@ -30,7 +30,8 @@ struct ResourceOptions {
   EngineFactory make_engine;                        // Empty for engine::make_engine.
   track::TrackerOptions tracker{.enabled = false};  // With it, the engine gives weak boxes too.
   int devices = 1;                                  // That share the host's memory and cores.
-  // For a model swap: the resources whose decoders and pools stay in use.
+  int networks = 1;                                 // That share a device's memory for engines.
+  // For a swap or another network: the resources whose decoders and pools stay in use.
   const Resources* decoding_of = nullptr;
 };
 
@@ -53,6 +54,9 @@ struct Resources {
 // now, so let go of earlier resources first. Throws UsageError.
 Resources make_resources(const model::Detector& detector, const std::optional<gpu::Device>& device,
                          const ResourceOptions& options);
+
+// What lanes must keep for these to be reported: with the tracker, weak boxes too.
+LeastScores scores_for_lanes(LeastScores reported, const track::TrackerOptions& tracker);
 
 // Throws UsageError for a choice that the device cannot meet.
 PipelineOptions settle_options(PipelineOptions options, const std::optional<gpu::Device>& device);

@@ -24,6 +24,11 @@ void add_frames(RosterCounts& counts, const SourceRun& run) {
   counts.lagged += run.lagged();
 }
 
+bool differ_only_in_model(SourceOptions one, const SourceOptions& other) {
+  one.model = other.model;
+  return one == other;
+}
+
 }  // namespace
 
 Roster::Roster(Shared shared, Stations stations, const SourceSettings& settings)
@@ -74,8 +79,15 @@ bool Roster::want(Entries::iterator entry, const SourceOptions& options) {
   if (source.wanted && *source.wanted == options) {
     return false;
   }
+  const bool stays_connected = source.wanted && source.camera && !source.due &&
+                               !source.run->halted() &&
+                               differ_only_in_model(*source.wanted, options);
   source.wanted = std::make_shared<const SourceOptions>(options);
-  restart(entry, "its settings changed");
+  if (stays_connected) {
+    source.run->set_model(options.model);
+  } else {
+    restart(entry, "its settings changed");
+  }
   return true;
 }
 

@@ -26,7 +26,8 @@ sink::Source Route::describe() const {
           .live = run->is_camera(),
           .rules = options.rules,
           .device = station->decoding().device,
-          .packets = make_feed(*run, delivery.needs_packets())};
+          .packets = make_feed(*run, delivery.needs_packets()),
+          .model = station->model_of(*run)};
 }
 
 video::ReaderOptions Route::reader_options(const sink::Source& source) const {

@@ -6,6 +6,28 @@
 #include <utility>
 
 namespace saccade::pipeline {
+namespace {
+
+// An engine that is shared may give more than one source wants. Weak boxes give way first.
+void keep_best(std::vector<Detection>& detections, const sink::Model& model) {
+  std::ptrdiff_t surplus = std::ssize(detections) - model.max_detections;
+  if (model.max_detections == 0 || surplus <= 0) {
+    return;
+  }
+  // From the worst up, which packs those that stay against the end.
+  auto kept = detections.end();
+  for (auto each = detections.rbegin(); each != detections.rend(); ++each) {
+    if (surplus > 0 && each->score < model.least_score(each->class_id)) {
+      --surplus;
+    } else {
+      *--kept = *each;
+    }
+  }
+  detections.erase(detections.begin(), kept);
+  detections.resize(model.max_detections);
+}
+
+}  // namespace
 
 double BatchCounts::mean_size() const {
   return batches == 0 ? 0 : static_cast<double>(frames) / static_cast<double>(batches);
@@ -39,6 +61,11 @@ Runner::Runner(RunnerSetup setup, Callbacks callbacks)
 
 Runner::~Runner() {
   cancel();
+}
+
+void Runner::set_waiting_bytes(std::size_t bytes) {
+  const std::lock_guard lock(mutex_);
+  batcher_.set_max_bytes(bytes);
 }
 
 bool Runner::submit(Job job) {
@@ -163,8 +190,13 @@ void Runner::analyse(engine::Lane& lane, std::vector<Job>& batch) const {
   }
   std::vector<std::vector<Detection>> detections = lane.detect(frames);
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    batch[index].result.detections = std::move(detections.at(index));
-    batch[index].result.model = setup_.model;
+    sink::FrameResult& result = batch[index].result;
+    result.detections = std::move(detections.at(index));
+    if (result.model) {
+      keep_best(result.detections, *result.model);
+    } else {
+      result.model = setup_.model;
+    }
     batch[index].analysed = true;
   }
 }

@@ -27,7 +27,7 @@ struct BatchCounts {
 
 struct RunnerSetup {
   std::shared_ptr<engine::Engine> engine;
-  std::shared_ptr<const sink::Model> model;  // Goes into each result. May be null.
+  std::shared_ptr<const sink::Model> model;  // For results that have none. May be null.
   Clock::duration max_wait{};
   std::size_t waiting_bytes = ~std::size_t{0};  // As for the Batcher.
 };
@@ -45,6 +45,9 @@ class Runner {
 
   Runner(RunnerSetup setup, Callbacks callbacks);
   ~Runner();
+
+  const RunnerSetup& setup() const { return setup_; }
+  void set_waiting_bytes(std::size_t bytes);
 
   // Never waits. Returns whether earlier frames of a live source were dropped for this one.
   bool submit(Job job);

@@ -41,6 +41,17 @@ SourceRun::SourceRun(std::size_t id, std::shared_ptr<const SourceOptions> option
   status_.live = is_camera_;
   status_.station = station;
   set_state(is_camera_ ? sink::SourceState::connecting : sink::SourceState::running, "");
+  set_model(options_->model);
+}
+
+std::shared_ptr<const SourceModel> SourceRun::model() const {
+  const std::lock_guard lock(mutex_);
+  return model_;
+}
+
+void SourceRun::set_model(const SourceModel& keys) {
+  const std::lock_guard lock(mutex_);
+  model_ = keys == SourceModel{} ? nullptr : std::make_shared<const SourceModel>(keys);
 }
 
 void SourceRun::halt(const Halt& reason) {
@@ -142,8 +153,10 @@ SourceStatus SourceRun::status() const {
     const double seconds = std::max(Seconds(Clock::now() - earlier_.time).count(), 0.5);
     status.fps = static_cast<double>(status.frames.analysed - earlier_.analysed) / seconds;
   }
+  const std::shared_ptr<const SourceModel> keys = model_;
   lock.unlock();
   status.options = *options_;
+  status.options.model = keys ? *keys : SourceModel{};
   return status;
 }
 

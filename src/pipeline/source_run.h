@@ -31,6 +31,10 @@ class SourceRun {
   bool is_camera() const { return is_camera_; }
   int station() const { return station_; }
 
+  // Null when it sets no key. A camera's can change while it runs, which options() does not show.
+  std::shared_ptr<const SourceModel> model() const;
+  void set_model(const SourceModel& keys);
+
   // The first reason stands.
   void halt(const Halt& reason);
   bool halted() const { return halted_; }
@@ -69,6 +73,7 @@ class SourceRun {
 
   mutable std::mutex mutex_;
   std::optional<Halt> halt_;
+  std::shared_ptr<const SourceModel> model_;
   SourceStatus status_;  // Without its options.
   video::CameraStatus reader_;
   std::int64_t decoded_ = 0;

@@ -40,6 +40,7 @@ struct SourceStatus {
   int station = 0;    // Its device's place in the config's `device` list.
   std::vector<track::RuleCounts> rules;
   std::shared_ptr<video::PacketFeed> packets;  // For a camera.
+  std::shared_ptr<const sink::Model> model;    // Set by the service.
 };
 
 }  // namespace saccade::pipeline

@@ -104,6 +104,10 @@ void add_source(Scrape& scrape, const SourceView& source) {
                            {"codec", status.codec},
                            {"decoder", std::string(decoder_of(status))},
                            {"device", std::to_string(status.station)}}));
+  if (status.model) {
+    scrape.add("source_model_info", "The model that analyses the source.", 1,
+               with(labels, {{"model", status.model->name}, {"sha256", status.model->sha256}}));
+  }
   scrape.add("source_frames_received_total", "Frames that arrived.", frames.received, labels);
   scrape.add("source_frames_analysed_total", "Frames that gave a record.", frames.analysed, labels);
   scrape.add("source_frames_skipped_total", "Frames left out on purpose.", frames.skipped, labels);
@@ -165,8 +169,9 @@ void add_sink(Scrape& scrape, const sink::SinkStatus& status) {
 
 void add_run(Scrape& scrape, const service::Status& status) {
   const pipeline::Statistics& statistics = status.statistics;
-  scrape.add("model_info", "The model that runs now.", 1,
+  scrape.add("model_info", "The run's model.", 1,
              {{"model", status.run.model_name}, {"sha256", status.run.model_sha256}});
+  scrape.add("models", "Networks that are loaded, the run's among them.", status.models.size());
   scrape.add("reloads_total", "Reloads of the config that were applied.", status.reloads);
   scrape.add("frames_total", "Frames analysed.", statistics.delivered.frames);
   scrape.add("detections_total", "Boxes reported.", statistics.delivered.detections);

@@ -109,6 +109,16 @@ void add_rules(JsonObject& source, const SourceStatus& status) {
   add_hours(source, rules.active);
 }
 
+void add_model(JsonObject& source, const sink::Model* model) {
+  if (model == nullptr) {
+    source.key("model") += "null";
+    return;
+  }
+  JsonObject json = source.object("model");
+  json.text("name", model->name);
+  json.text("sha256", model->sha256);
+}
+
 void add_measures(JsonObject& json, const SourceStatus& status) {
   const auto& counts = status.latency.counts;
   const double timed = std::accumulate(counts.begin(), counts.end(), 0.0);
@@ -187,6 +197,7 @@ void append_source(std::string& out, const SourceView& source) {
                 (source.added && !member_text(source.added->settings, "password").empty()));
   json.key("fps") += options.fps > 0 ? fmt::format("{}", options.fps) : "null";
   sink::append_object(json.key("tags"), options.tags);
+  add_model(json, status.model.get());
   add_measures(json, status);
   add_rules(json, status);
   if (source.added) {

@@ -18,6 +18,10 @@ void add_model(JsonObject model, const sink::RunInfo& run) {
   model.list("labels", run.labels, sink::append_string);
 }
 
+void append_model(std::string& out, const std::shared_ptr<const sink::Model>& model) {
+  add_model(JsonObject(out), {"", model->name, model->sha256, model->labels});
+}
+
 void add_totals(JsonObject totals, const pipeline::Statistics& statistics) {
   totals.count("sources", statistics.sources);
   totals.count("frames", statistics.delivered.frames);
@@ -76,6 +80,7 @@ void add_status(JsonObject json, const service::Status& status, bool token_requi
   json.text("version", version());
   add_run(json.object("run"), status);
   add_model(json.object("model"), status.run);
+  json.list("models", status.models, append_model);
   add_totals(json.object("totals"), status.statistics);
   json.list("devices", status.devices, append_device);
   add_stages(json, status.stages);

@@ -3,65 +3,132 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <mutex>
 
-#include "model/detector.h"
+#include "base/error.h"
+#include "service/network_plan.h"
 
 namespace saccade::service {
 namespace {
 
-std::vector<std::filesystem::file_time_type> times_written(const model::ModelOptions& model) {
-  std::error_code absent;
-  return {std::filesystem::last_write_time(model.path, absent),
-          std::filesystem::last_write_time(model.labels, absent)};
-}
+// A device, and the options as it can meet them.
+struct Site {
+  std::optional<gpu::Device> device;
+  pipeline::PipelineOptions options;
+};
 
-std::vector<std::optional<gpu::Device>> open_devices(const EngineRequest& request) {
-  std::vector<std::optional<gpu::Device>> devices;
-  if (request.decoding_of != nullptr) {
-    for (const pipeline::Resources& resources : request.decoding_of->devices) {
-      devices.push_back(resources.device);
+std::vector<Site> open_sites(const config::Config& config, const Engines* decoding_of) {
+  std::vector<Site> sites;
+  if (decoding_of != nullptr) {
+    for (const pipeline::Resources& resources : decoding_of->devices) {
+      sites.push_back({resources.device, config.pipeline});
+      sites.back().options.decoder = resources.options.decoder;
     }
-    return devices;
+    return sites;
   }
-  devices.push_back(gpu::select_device(request.config.device));
-  for (const gpu::DeviceChoice choice : request.config.more_devices) {
-    devices.push_back(gpu::select_device(choice));
+  sites.push_back({gpu::select_device(config.device)});
+  for (const gpu::DeviceChoice choice : config.more_devices) {
+    sites.push_back({gpu::select_device(choice)});
   }
-  return devices;
+  for (Site& site : sites) {
+    site.options = pipeline::settle_options(config.pipeline, site.device);
+  }
+  return sites;
 }
 
-std::vector<pipeline::Resources> compile_for_each(const EngineRequest& request) {
-  constexpr std::size_t plenty_of_sources = 1024;
-  const config::Config& config = request.config;
-  const std::vector<std::optional<gpu::Device>> devices = open_devices(request);
-  // Before the model, which may have to be downloaded.
-  std::vector<pipeline::PipelineOptions> settled;
-  settled.reserve(devices.size());
-  for (const std::optional<gpu::Device>& device : devices) {
-    settled.push_back(pipeline::settle_options(config.pipeline, device));
+void add_sources(NetworkPlan& plan, const EngineRequest& request) {
+  for (const pipeline::SourceOptions& source : request.sources) {
+    plan.add(source);
   }
-  const model::Detector detector = model::load_detector(config.model);
-  request.check_labels(detector.labels);
+  if (request.if_they_fit == nullptr) {
+    return;
+  }
+  std::erase_if(*request.if_they_fit, [&](const pipeline::SourceOptions& source) {
+    try {
+      plan.add(source);
+      return false;
+    } catch (const UsageError&) {
+      return true;
+    }
+  });
+}
 
-  std::vector<pipeline::Resources> compiled;
-  for (std::size_t index = 0; index < devices.size(); ++index) {
-    const Engines* earlier = request.decoding_of;
-    compiled.push_back(pipeline::make_resources(
-        detector, devices[index],
-        {.pipeline = settled[index],
-         .source_count = request.open_ended ? plenty_of_sources : config.sources.size(),
-         .recorder = request.recorder,
-         .tracker = config.tracker,
-         .devices = static_cast<int>(devices.size()),
-         .decoding_of = earlier == nullptr ? nullptr : &earlier->devices[index]}));
+std::shared_ptr<const Network> compile(const NetworkKey& key, const model::Detector& detector,
+                                       std::span<const Site> sites,
+                                       std::span<const pipeline::Resources> decoding_of,
+                                       pipeline::ResourceOptions options) {
+  // Budgets come from the memory that is free, which two at once would both count on.
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
+  auto network = std::make_shared<Network>(
+      Network{key, detector.default_confidence, detector.output.max_detections,
+              pipeline::scores_for_lanes(detector.least_scores, options.tracker)});
+  for (std::size_t index = 0; index < sites.size(); ++index) {
+    options.pipeline = sites[index].options;
+    options.decoding_of = decoding_of.empty() ? nullptr : &decoding_of[index];
+    network->devices.push_back(pipeline::make_resources(detector, sites[index].device, options));
   }
-  return compiled;
+  return network;
+}
+
+// A source whose assignment stays keeps its very objects, by which later stages tell a change.
+void keep_if_equal(pipeline::Assignment& assignment, const pipeline::Assignment& earlier) {
+  if (*assignment.model == *earlier.model) {
+    assignment.model = earlier.model;
+  }
+  if (assignment.least_scores && earlier.least_scores &&
+      *assignment.least_scores == *earlier.least_scores) {
+    assignment.least_scores = earlier.least_scores;
+  }
+}
+
+void assign_sources(Engines& engines, const NetworkPlan& plan, const EngineRequest& request) {
+  auto assignments = std::make_shared<pipeline::Assignments>();
+  for (const auto& [keys, choice] : plan.choices()) {
+    pipeline::Assignment& assignment = (*assignments)[keys];
+    assignment = assign(choice.options, *engines.networks[choice.draft], request.config.tracker,
+                        *engines.networks.front());
+    assignment.runner = choice.draft;
+    if (request.earlier != nullptr && request.earlier->assignments->contains(keys)) {
+      keep_if_equal(assignment, request.earlier->assignments->at(keys));
+    }
+    engines.options.emplace(keys, choice.options);
+  }
+  engines.devices = engines.networks.front()->devices;
+  for (pipeline::Resources& resources : engines.devices) {
+    resources.model = assignments->at({}).model;
+    resources.tracker = request.config.tracker;
+  }
+  engines.assignments = std::move(assignments);
 }
 
 }  // namespace
 
-Renewal renewal_for(const Engines& running, const config::Config& before,
-                    const config::Config& after) {
+std::shared_ptr<const sink::Model> Engines::model_of(const pipeline::SourceOptions& source) const {
+  const auto found = assignments->find(source.model);
+  return found == assignments->end() ? nullptr : found->second.model;
+}
+
+pipeline::PipelineSetup Engines::plan_pipeline() const {
+  pipeline::PipelineSetup setup = pipeline::plan_pipeline(devices);
+  for (std::size_t index = 0; index < devices.size(); ++index) {
+    pipeline::Lineup& lineup = setup.stations[index].lineup;
+    pipeline::RunnerSetup runner = lineup.runners.front();
+    runner.waiting_bytes /= networks.size();
+    lineup = {.assignments = assignments};
+    for (const std::shared_ptr<const Network>& network : networks) {
+      runner.engine = network->devices[index].engine;
+      runner.model = network->devices[index].model;
+      if (!lineup.runners.empty()) {
+        setup.window.frames += pipeline::frames_in_flight(*runner.engine, 0);
+      }
+      lineup.runners.push_back(runner);
+    }
+  }
+  return setup;
+}
+
+Renewal renewal_for(const config::Config& before, const config::Config& after) {
   const pipeline::PipelineOptions& old = before.pipeline;
   pipeline::PipelineOptions now = after.pipeline;
   if (before.device != after.device || before.more_devices != after.more_devices ||
@@ -70,19 +137,46 @@ Renewal renewal_for(const Engines& running, const config::Config& before,
     return Renewal::decoders_too;
   }
   now.lane_timeout = old.lane_timeout;
-  const bool same = old == now && before.model == after.model && before.tracker == after.tracker &&
-                    running.written_at == times_written(after.model);
-  return same ? Renewal::nothing : Renewal::engines;
+  return old == now ? Renewal::nothing : Renewal::engines;
 }
 
 Engines load_engines(const EngineRequest& request) {
-  Engines engines{.written_at = times_written(request.config.model)};
-  engines.devices = compile_for_each(request);
+  constexpr std::size_t plenty_of_sources = 1024;
+  const config::Config& config = request.config;
+  const Engines* decoding_of = request.renewal == Renewal::decoders_too ? nullptr : request.earlier;
+  // Before the models, which may have to be downloaded.
+  const std::vector<Site> sites = open_sites(config, decoding_of);
+  NetworkPlan plan(config, request.renewal == Renewal::nothing ? request.earlier : nullptr,
+                   request.rereads);
+  add_sources(plan, request);
+
+  const pipeline::ResourceOptions options{
+      .source_count = request.open_ended ? plenty_of_sources : config.sources.size(),
+      .recorder = request.recorder,
+      .tracker = config.tracker,
+      .devices = static_cast<int>(sites.size()),
+      .networks = static_cast<int>(plan.drafts().size())};
+  std::span<const pipeline::Resources> decoding;
+  if (decoding_of != nullptr) {
+    decoding = decoding_of->devices;
+  }
+  Engines engines;
+  for (NetworkPlan::Draft& draft : plan.drafts()) {
+    if (draft.detector) {
+      draft.kept = compile(draft.key, *draft.detector, sites, decoding, options);
+      draft.detector.reset();
+      return_free_memory();
+    }
+    decoding = engines.networks.emplace_back(draft.kept)->devices;
+  }
+  assign_sources(engines, plan, request);
+  return engines;
+}
+
+void return_free_memory() {
 #ifdef __GLIBC__
-  // Loading made several copies of the weights, which the allocator would keep.
   malloc_trim(0);
 #endif
-  return engines;
 }
 
 }  // namespace saccade::service

@@ -1,40 +1,53 @@
 #pragma once
 
-#include <filesystem>
-#include <functional>
+#include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "config/config.h"
-#include "pipeline/resources.h"
+#include "service/network.h"
 
 namespace saccade::service {
 
-// A config's model, compiled for each of its devices.
+// The models of a config and its sources, compiled for each of its devices.
 struct Engines {
-  std::vector<pipeline::Resources> devices;
-  // When the model's own files were written, so that one replaced in place counts as a change.
-  std::vector<std::filesystem::file_time_type> written_at;
+  std::vector<pipeline::Resources> devices;              // With the run's model.
+  std::vector<std::shared_ptr<const Network>> networks;  // The run's comes first.
+  std::shared_ptr<const pipeline::Assignments> assignments;
+  std::map<pipeline::SourceModel, model::ModelOptions> options;  // That each of those came from.
 
   const sink::Model& model() const { return *devices.front().model; }
+
+  // Null for a source that these were not loaded for.
+  std::shared_ptr<const sink::Model> model_of(const pipeline::SourceOptions& source) const;
+
+  // With no run id yet.
+  pipeline::PipelineSetup plan_pipeline() const;
 };
 
-// What has to be made anew to get from one config to another.
+// What has to be made anew to get from one config to another, beside the networks that differ.
 enum class Renewal { nothing, engines, decoders_too };
 
-Renewal renewal_for(const Engines& running, const config::Config& before,
-                    const config::Config& after);
+Renewal renewal_for(const config::Config& before, const config::Config& after);
 
 struct EngineRequest {
   const config::Config& config;
+  std::span<const pipeline::SourceOptions> sources;
+  // More sources, of which those that cannot run are taken out rather than refused.
+  std::vector<pipeline::SourceOptions>* if_they_fit = nullptr;
   std::shared_ptr<Recorder> recorder;
-  bool open_ended = false;               // More sources may come than the config has.
-  const Engines* decoding_of = nullptr;  // Whose devices, decoders and pools stay in use.
-  // Given the model's labels before it is compiled, which is slow. May throw.
-  std::function<void(const std::vector<std::string>&)> check_labels;
+  bool open_ended = false;           // More sources may come than the config has.
+  const Engines* earlier = nullptr;  // What need not be renewed is taken from these.
+  Renewal renewal = Renewal::nothing;
+  bool rereads = false;  // The config is new, and the models' files may be.
 };
 
-// Throws UsageError.
+// Checks each source against its model's labels, and then compiles what is missing, which is slow.
+// Throws UsageError, which starts with the source's name when one is at fault.
 Engines load_engines(const EngineRequest& request);
+
+// The allocator would keep the copies of the weights that loading makes, and a model that is gone.
+void return_free_memory();
 
 }  // namespace saccade::service

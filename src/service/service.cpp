@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <set>
 #include <utility>
@@ -21,13 +22,48 @@ namespace {
 using pipeline::SourceOptions;
 using Sources = std::vector<SourceOptions>;
 
-void announce(const Engines& engines, const config::Config& config) {
-  for (const pipeline::Resources& resources : engines.devices) {
-    log::info("running {} on {}", resources.model->name, pipeline::device_name(resources));
+// Those that are not in `before`, which may be null.
+void announce(const Engines& engines, const config::Config& config, const Engines* before) {
+  bool any = false;
+  for (const std::shared_ptr<const Network>& network : engines.networks) {
+    if (before == nullptr || std::ranges::count(before->networks, network) == 0) {
+      any = true;
+      for (const pipeline::Resources& resources : network->devices) {
+        log::info("running {} on {}", resources.model->name, pipeline::device_name(resources));
+      }
+    }
   }
-  if (!engines.devices.front().device && config.pipeline.transfer != gpu::TransferOptions{}) {
+  if (any && !engines.devices.front().device &&
+      config.pipeline.transfer != gpu::TransferOptions{}) {
     log::warning("the transfer settings have no effect: on the CPU, no frame crosses a bus");
   }
+}
+
+std::set<std::string> resume(const config::Config& config, const Engines& engines) {
+  std::map<std::string_view, const sink::Model*> models;
+  for (const SourceOptions& source : config.sources) {
+    models.emplace(source.name, engines.model_of(source).get());
+  }
+  return sink::prepare_resume(config.sinks, engines.model().sha256, [&](const std::string& name) {
+    return models.contains(name) ? models.at(name) : nullptr;
+  });
+}
+
+// One that the config's source of the same name replaces needs no model.
+Sources unshadowed(Sources added, const config::Config& config) {
+  std::set<std::string_view> names;
+  for (std::size_t index = 0; index < config.sources.size() && !added.empty(); ++index) {
+    names.insert(config.sources[index].name);
+  }
+  std::erase_if(added, [&](const SourceOptions& source) { return names.contains(source.name); });
+  return added;
+}
+
+std::vector<pipeline::Lineup> lineups_of(const pipeline::PipelineSetup& setup) {
+  std::vector<pipeline::Lineup> lineups;
+  std::ranges::transform(setup.stations, std::back_inserter(lineups),
+                         &pipeline::StationSetup::lineup);
+  return lineups;
 }
 
 }  // namespace
@@ -56,18 +92,18 @@ class Service::State {
         state_folder_(std::move(options.state_folder)),
         recorder_(options.recorder ? options.recorder : std::make_shared<Recorder>()),
         config_(std::make_shared<const config::Config>(std::move(options.config))),
-        engines_(load(*config_, nullptr)),
+        engines_(load({.config = *config_, .sources = config_->sources})),
         run_(pipeline::describe_run(engines_->devices.front())) {
-    announce(*engines_, *config_);
+    announce(*engines_, *config_, nullptr);
     if (options.before_outputs) {
       options.before_outputs(engines_->devices.front(), outputs_);
     }
     if (options.resume) {
-      finished_ = sink::prepare_resume(config_->sinks, run_.model_sha256);
+      finished_ = resume(*config_, *engines_);
       log::info("resuming: {} sources are already done", finished_.size());
     }
     open_outputs(options);
-    pipeline::PipelineSetup setup = pipeline::plan_pipeline(engines_->devices);
+    pipeline::PipelineSetup setup = engines_->plan_pipeline();
     setup.run_id = run_.id;
     pipeline_.emplace(merge(*config_, {}), std::move(setup), outputs_, recorder_.get());
     if (options.keep_running) {
@@ -91,34 +127,43 @@ class Service::State {
   void reload(config::Config wanted) {
     const std::lock_guard reloading(reload_mutex_);
     const auto after = std::make_shared<const config::Config>(std::move(wanted));
-    std::shared_ptr<const Engines> engines = this->engines();
-    const Renewal renewal = renewal_for(*engines, *config(), *after);
-    if (renewal != Renewal::nothing) {
-      engines = load(*after, renewal == Renewal::engines ? engines.get() : nullptr);
-    }
+    const Renewal renewal = renewal_for(*config(), *after);
+    std::unique_lock changing(change_mutex_);
+    const Sources added_before = added_;
+    changing.unlock();
+    Sources added = unshadowed(added_before, *after);
+    std::shared_ptr<const Engines> engines = load({.config = *after,
+                                                   .sources = after->sources,
+                                                   .if_they_fit = &added,
+                                                   .earlier = this->engines().get(),
+                                                   .renewal = renewal,
+                                                   .rereads = true});
 
-    const std::lock_guard changing(change_mutex_);
+    changing.lock();
     refuse_if_finished();
-    check_sources(after->sources, *after, engines->model().labels);
-    Sources added = those_that_fit(added_, *after, engines->model().labels);
+    if (added_ != added_before) {
+      added = unshadowed(added_, *after);
+      engines = load({.config = *after,
+                      .sources = after->sources,
+                      .if_they_fit = &added,
+                      .earlier = engines.get()});
+    }
     const Sources sources = merge(*after, added);
     check_camera_count(sources);
     change_sinks(*after, sources, engines->model());
     // Nothing from here on can be refused.
     prepare_for(sources, after->sinks);
-    if (renewal != Renewal::nothing) {
-      renew(*engines, renewal);
-      announce(*engines, *after);
-    }
     const bool with_cameras = has_cameras(*config()) || has_cameras(*after);
     if ((with_cameras && config()->sources != after->sources) || added.size() < added_.size()) {
       pipeline_->keep_running();
     }
-    pipeline_->set_sources(sources);
+    renew(*engines, renewal, sources);
     pipeline_->retry_failed();
     sources_changed_ = true;
     added_ = std::move(added);
     publish(after, std::move(engines));
+    const std::lock_guard lock(mutex_);
+    ++reloads_;
   }
 
   void set_added_sources(Sources added) {
@@ -126,7 +171,8 @@ class Service::State {
     refuse_if_finished();
     const std::shared_ptr<const config::Config> current = config();
     const Sources sources = merge(*current, added);
-    check_sources(sources, *current, engines()->model().labels);
+    std::shared_ptr<const Engines> engines =
+        load({.config = *current, .sources = sources, .earlier = this->engines().get()});
     if (!sinks_.keeps_evidence() && wants_evidence(added)) {
       pipeline_->change_outputs([&](sink::Outputs& outputs) {
         sinks_.keep_evidence(outputs, current->evidence, state_folder_);
@@ -136,8 +182,37 @@ class Service::State {
     if (added.size() < added_.size()) {
       pipeline_->keep_running();
     }
-    sources_changed_ = pipeline_->set_sources(sources) || sources_changed_;
+    pipeline_->swap_lineups(lineups_of(engines->plan_pipeline()), [&] {
+      sources_changed_ = pipeline_->set_sources(sources) || sources_changed_;
+    });
     added_ = std::move(added);
+    publish(current, std::move(engines));
+  }
+
+  void narrow_added_sources(Sources added) {
+    const std::lock_guard changing(change_mutex_);
+    refuse_if_finished();
+    sources_changed_ = pipeline_->set_sources(merge(*config(), added)) || sources_changed_;
+    added_ = std::move(added);
+  }
+
+  void add_sinks(const std::vector<std::shared_ptr<sink::Sink>>& sinks) {
+    const std::lock_guard changing(change_mutex_);
+    refuse_if_finished();
+    pipeline_->change_outputs([&](sink::Outputs& outputs) {
+      for (const std::shared_ptr<sink::Sink>& sink : sinks) {
+        outputs.add(sink);
+      }
+    });
+  }
+
+  std::vector<pipeline::SourceStatus> sources() const {
+    std::vector<pipeline::SourceStatus> statuses = pipeline_->sources();
+    const std::shared_ptr<const Engines> current = engines();
+    for (pipeline::SourceStatus& status : statuses) {
+      status.model = current->model_of(status.options);
+    }
+    return statuses;
   }
 
   Status status() const {
@@ -149,6 +224,9 @@ class Service::State {
     const std::lock_guard lock(mutex_);
     status.run = run_;
     status.reloads = reloads_;
+    for (const std::shared_ptr<const Network>& network : engines_->networks) {
+      status.models.push_back(network->devices.front().model);
+    }
     for (const pipeline::Resources& resources : engines_->devices) {
       const std::size_t index = status.devices.size();
       status.devices.push_back(
@@ -175,6 +253,12 @@ class Service::State {
       return fmt::format("a lane hangs: its batch has taken over {} s (pipeline.lane_timeout)",
                          timeout);
     }
+    // A run of files alone waits for its outputs, and a reload for a sink to close.
+    constexpr double least_patience = 30;
+    const double patience = std::max(config()->pipeline.lane_timeout, least_patience);
+    if (daemon_ && pipeline_->longest_delivery() > std::chrono::duration<double>(patience)) {
+      return fmt::format("delivery hangs: no result has got past the outputs for {} s", patience);
+    }
     return monitor_->findings().fault;
   }
 
@@ -194,13 +278,11 @@ class Service::State {
   }
 
  private:
-  std::shared_ptr<const Engines> load(const config::Config& config,
-                                      const Engines* decoding_of) const {
-    const auto check = [&](const std::vector<std::string>& labels) {
-      check_sources(config.sources, config, labels);
-    };
-    return std::make_shared<const Engines>(
-        load_engines({config, recorder_, daemon_, decoding_of, check}));
+  std::shared_ptr<const Engines> load(EngineRequest request) const {
+    check_camera_count(request.sources);
+    request.recorder = recorder_;
+    request.open_ended = daemon_;
+    return std::make_shared<const Engines>(load_engines(request));
   }
 
   void open_outputs(const ServiceOptions& options) {
@@ -259,28 +341,34 @@ class Service::State {
     sink::warn_of_stranded_spools(after.sinks, state_folder_);
   }
 
-  void renew(const Engines& engines, Renewal renewal) {
-    pipeline::PipelineSetup setup = pipeline::plan_pipeline(engines.devices);
+  void renew(const Engines& engines, Renewal renewal, const Sources& sources) {
+    pipeline::PipelineSetup setup = engines.plan_pipeline();
     if (renewal == Renewal::decoders_too) {
       pipeline_->configure(setup.settings, std::move(setup.stations));
+      pipeline_->set_sources(sources);
       return;
     }
-    std::vector<pipeline::RunnerSetup> runners;
-    std::ranges::transform(setup.stations, std::back_inserter(runners),
-                           &pipeline::StationSetup::runner);
-    pipeline_->swap_runners(std::move(runners));
-    pipeline_->configure(setup.settings);
+    pipeline_->swap_lineups(lineups_of(setup), [&] {
+      pipeline_->configure(setup.settings);
+      pipeline_->set_sources(sources);
+    });
   }
 
-  // The old ones end with the arguments, outside the lock: freeing an engine takes long.
   void publish(std::shared_ptr<const config::Config> config,
                std::shared_ptr<const Engines> engines) {
-    const std::lock_guard lock(mutex_);
+    const bool same_networks = engines->networks == this->engines()->networks;
+    announce(*engines, *config, this->engines().get());
+    std::unique_lock lock(mutex_);
     config_.swap(config);
     engines_.swap(engines);
     const sink::Model& model = engines_->model();
     run_ = {run_.id, model.name, model.sha256, model.labels};
-    ++reloads_;
+    // Freeing an engine takes long.
+    lock.unlock();
+    engines.reset();
+    if (!same_networks) {
+      return_free_memory();
+    }
   }
 
   void refuse_if_finished() const {
@@ -330,8 +418,16 @@ void Service::set_added_sources(std::vector<SourceOptions> sources) {
   state_->set_added_sources(std::move(sources));
 }
 
+void Service::narrow_added_sources(std::vector<SourceOptions> sources) {
+  state_->narrow_added_sources(std::move(sources));
+}
+
+void Service::add_sinks(const std::vector<std::shared_ptr<sink::Sink>>& sinks) {
+  state_->add_sinks(sinks);
+}
+
 std::vector<pipeline::SourceStatus> Service::sources() const {
-  return state_->pipeline().sources();
+  return state_->sources();
 }
 
 Status Service::status() const {

@@ -42,7 +42,8 @@ struct DeviceStatus {
 };
 
 struct Status {
-  sink::RunInfo run;  // With the model that runs now.
+  sink::RunInfo run;                                       // With the model that runs now.
+  std::vector<std::shared_ptr<const sink::Model>> models;  // One for each network, the run's first.
   pipeline::Statistics statistics;
   StageTotals stages;
   std::vector<DeviceStatus> devices;
@@ -71,15 +72,22 @@ class Service {
   void reload(config::Config config);
 
   // The sources beside the config's, which win where both have a name. Restarts only what differs,
-  // and does not wait for it. When it throws UsageError, nothing has changed.
+  // and waits only for a new model to be compiled. When it throws UsageError, nothing has changed.
   void set_added_sources(std::vector<pipeline::SourceOptions> sources);
+
+  // The same for some of the present ones. It frees no model, since more sources are to follow.
+  void narrow_added_sources(std::vector<pipeline::SourceOptions> sources);
+
+  // As those of the options, from now on.
+  void add_sinks(const std::vector<std::shared_ptr<sink::Sink>>& sinks);
 
   // Every camera, the files that are open, and the nearest 1,000 each that have ended or wait.
   // These two are quick, and wait for no source, sink or reload.
   std::vector<pipeline::SourceStatus> sources() const;
   Status status() const;
 
-  // Why the process should be restarted: the device has failed, or a lane hangs.
+  // Why the process should be restarted: the device has failed, or a lane or a daemon's
+  // delivery hangs.
   std::optional<std::string> fatal_fault() const;
 
   // Whether it has ended within that time.

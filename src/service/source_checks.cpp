@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
-#include "base/text.h"
-#include "track/analyser.h"
+#include "model/selection.h"
 
 namespace saccade::service {
 
@@ -16,14 +16,25 @@ bool is_camera(const SourceOptions& source) {
   return video::is_camera(source.url, source.camera);
 }
 
-std::vector<std::string> reported_labels(const model::ModelOptions& model,
-                                         std::vector<std::string> labels) {
-  std::erase_if(labels, [&](const std::string& label) {
-    return !model.classes.empty() && std::ranges::none_of(model.classes, [&](const auto& kept) {
-      return lower_case(trim(kept)) == lower_case(label);
-    });
-  });
-  return labels;
+std::vector<std::string> reported_labels(const model::ModelOptions& options,
+                                         const std::vector<std::string>& labels) {
+  const LeastScores scores = model::least_scores(options, labels, 0);
+  std::vector<std::string> reported;
+  for (std::size_t index = 0; index < labels.size(); ++index) {
+    if (std::isfinite(scores[index])) {
+      reported.push_back(labels[index]);
+    }
+  }
+  return reported;
+}
+
+void check_network_count(std::size_t count) {
+  if (count > pipeline::network_limit) {
+    throw UsageError(fmt::format(
+        "one process runs at most {} networks, and this would be one more; another file, family, "
+        "labels, size, precision or iou makes another network",
+        pipeline::network_limit));
+  }
 }
 
 void check_camera_count(std::span<const SourceOptions> sources) {
@@ -32,33 +43,6 @@ void check_camera_count(std::span<const SourceOptions> sources) {
     throw UsageError(fmt::format("one process takes at most {} cameras, not {}; see --shard",
                                  pipeline::camera_limit, cameras));
   }
-}
-
-void check_sources(std::span<const SourceOptions> sources, const config::Config& config,
-                   const std::vector<std::string>& labels) {
-  check_camera_count(sources);
-  const std::vector<std::string> reported = reported_labels(config.model, labels);
-  for (const SourceOptions& source : sources) {
-    try {
-      track::check_rules(source.rules, config.tracker, reported);
-    } catch (const UsageError& error) {
-      throw UsageError(fmt::format("{}: {}", source.name, error.what()));
-    }
-  }
-}
-
-std::vector<SourceOptions> those_that_fit(std::vector<SourceOptions> sources,
-                                          const config::Config& config,
-                                          const std::vector<std::string>& labels) {
-  std::erase_if(sources, [&](const SourceOptions& source) {
-    try {
-      check_sources({&source, 1}, config, labels);
-      return false;
-    } catch (const UsageError&) {
-      return true;
-    }
-  });
-  return sources;
 }
 
 }  // namespace saccade::service

@@ -46,6 +46,7 @@ void ProgressFile::end(const SourceEnd& end) {
     append_exact_name(pending_, end.source->name);
     pending_ += R"(,"state":"done","records":)";
     append_integer(pending_, counts_[end.source->id]);
+    append_extra_model(pending_, end.source->model.get());
     pending_ += "}\n";
   }
   counts_.erase(end.source->id);

@@ -113,6 +113,12 @@ void append_exact_name(std::string& out, std::string_view name) {
   }
 }
 
+void append_extra_model(std::string& out, const Model* model) {
+  if (model != nullptr && model->is_extra) {
+    append_model_member(out, model->name, model->sha256);
+  }
+}
+
 RecordFormat::RecordFormat(RunInfo run) : run_(std::move(run)) {}
 
 void RecordFormat::append_run(std::string& out) const {
@@ -132,6 +138,7 @@ void RecordFormat::append_frame(std::string& out, const FrameResult& result) con
   append_time_member(out, result.frame.time);
   append_count(out, "width", result.frame.picture.display_width);
   append_count(out, "height", result.frame.picture.display_height);
+  append_extra_model(out, result.model.get());
   append_tags(out, *result.source);
   out += R"(,"detections":[)";
   const std::vector<std::string>& labels = labels_of(result);
@@ -164,6 +171,8 @@ void RecordFormat::append_end(std::string& out, const SourceEnd& end) {
     append_count(out, "dropped", end.counts->dropped);
     append_count(out, "undecoded", end.counts->undecoded);
   }
+  // A camera's may have changed since it started.
+  append_extra_model(out, end.source->live ? nullptr : end.source->model.get());
   append_tags(out, *end.source);
   out += "}\n";
 }

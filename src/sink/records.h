@@ -27,6 +27,9 @@ std::string make_run_id();
 // Adds the member `source_hex` for a name that is not UTF-8, which `source` cannot give exactly.
 void append_exact_name(std::string& out, std::string_view name);
 
+// Adds the member `model` for another network than the run's. The model may be null.
+void append_extra_model(std::string& out, const Model* model);
+
 // Appends the records of docs/output.md, each as one line. Safe on any thread.
 class RecordFormat {
  public:

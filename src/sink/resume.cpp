@@ -49,6 +49,20 @@ class Archive {
   // Sources whose lines cannot be told apart are one set, and stay or go together.
   const std::vector<Names>& finished() const { return finished_; }
 
+  // The run's model has been compared already.
+  void check_models(const Names& names, const ModelLookup& model_of) const {
+    for (const auto& [spelling, group] : (progress_ ? *progress_ : records_).groups()) {
+      // Names that share a group share its record of the model, which is then not to be trusted.
+      const bool stays = group.done.size() == 1 && names.contains(*group.done.begin());
+      const Model* now = stays ? model_of(*group.done.begin()) : nullptr;
+      if (now != nullptr && group.model_sha256 != (now->is_extra ? now->sha256 : "")) {
+        records_.refuse(fmt::format(
+            "{} was analysed with another model, {}; use that one for it, or another output",
+            *group.done.begin(), group.model_name.empty() ? "the run's" : group.model_name));
+      }
+    }
+  }
+
   void keep_only(const Names& names) const {
     if (progress_) {
       progress_->keep_only(spellings(Format::json_lines, names));
@@ -148,7 +162,8 @@ void check_nothing_is_finished(const std::list<Archive>& archives, const fs::pat
 
 }  // namespace
 
-Names prepare_resume(std::span<const SinkOptions> sinks, const std::string& model_sha256) {
+Names prepare_resume(std::span<const SinkOptions> sinks, const std::string& model_sha256,
+                     const ModelLookup& model_of) {
   check_resumable(sinks);
   std::list<Archive> archives;
   std::vector<fs::path> missing;
@@ -167,6 +182,11 @@ Names prepare_resume(std::span<const SinkOptions> sinks, const std::string& mode
     remove_progress_file(path);
   }
   Names finished = archives.empty() ? Names{} : finished_everywhere(archives);
+  for (const Archive& archive : archives) {
+    if (model_of) {
+      archive.check_models(finished, model_of);
+    }
+  }
   for (const Archive& archive : archives) {
     archive.keep_only(finished);
   }

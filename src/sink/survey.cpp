@@ -234,6 +234,10 @@ void Survey::note_record(std::string_view line, Group* group) {
     group->claimed +=
         record.value<std::int64_t>("records", record.value<std::int64_t>("frames", 0));
     group->done.insert(exact_name(record));
+    if (record.contains("model")) {
+      group->model_name = record.at("model").at("name");
+      group->model_sha256 = record.at("model").at("sha256");
+    }
   } else if (type == "run" || type == "model") {
     const auto record = nlohmann::json::parse(line);
     if (record.value("format", format_version) > format_version) {

@@ -27,6 +27,8 @@ class Survey {
     std::set<std::string> done;
     std::int64_t claimed = 0;  // Their `frames`, or in a progress file their `records`.
     bool failed = false;
+    std::string model_name;  // These two are empty for the run's model.
+    std::string model_sha256;
   };
 
   using Groups = std::map<std::string, Group, std::less<>>;

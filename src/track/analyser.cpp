@@ -76,7 +76,9 @@ class SourceAnalyser final : public Analyser {
     weak_.clear();
     to_report.reserve(observation.detections.size());
     for (const Detection& detection : observation.detections) {
-      const bool strong = detection.score >= observation.confidence;
+      const bool strong = detection.score >= (observation.least_scores.empty()
+                                                  ? observation.confidence
+                                                  : observation.least_scores[detection.class_id]);
       const bool useful = strong || (enabled_ && detection.score >= weak_confidence_);
       if (!useful || is_ignored(detection.box, observation)) {
         continue;

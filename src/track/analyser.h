@@ -22,6 +22,8 @@ struct Observation {
   float confidence = 0;  // The lowest score that is reported.
   // Best first, with the weak ones.
   std::span<const Detection> detections;
+  // For each label, a lowest score that replaces `confidence` and is no lower. May be empty.
+  std::span<const float> least_scores;
 };
 
 struct Analysis {

@@ -205,6 +205,20 @@ def test_a_run_of_files_that_gets_a_camera_keeps_its_records(start_daemon, clip,
     assert len(daemon.records("run")) == 2
 
 
+def test_a_run_of_files_serves_http_once_a_reload_asks(start_daemon, clip, tmp_path):
+    pipe = tmp_path / "pipe"
+    os.mkfifo(pipe)
+    sources = [{"name": "file", "url": clip}, {"name": "pipe", "url": pipe}]
+    daemon = start_daemon({"sources": sources, "http": None}, ready=False)
+    daemon.wait_until(lambda: states(daemon, "file") == ["done"])
+    assert "listening" not in daemon.log
+    reload(daemon, {"sources": sources})
+    assert daemon.get("/api/v1/sources/file").json()["frames"]["analysed"] == 25
+    reload(daemon, {"sources": sources + cameras(clip, "a")})
+    daemon.wait_until(lambda: '"running"' in daemon.get("/api/v1/events/recent?source=a").text)
+    assert daemon.stop() == 0
+
+
 def test_cameras_end_at_max_frames(saccade, blob_model, clip):
     sets = ("--set", "source_defaults.loop=true", "--set", "http.listen=off")
     result = saccade("run", clip, "--model", blob_model, "--max-frames", 4, *sets)

@@ -104,6 +104,18 @@ TEST_F(Embedding, GivesFramesEventsAndTheEnd) {
   EXPECT_TRUE(pipeline.finish());
 }
 
+TEST_F(Embedding, GivesASourceItsOwnModel) {
+  const std::string labels = folder.write("other.txt", "ant\nbee\n");
+  Pipeline pipeline(configuration(), collect());
+  pipeline.add_source_yaml("{name: own, url: " + clip + ", model: {labels: " + labels + "}}");
+  pipeline.add_source("usual", clip);
+  EXPECT_THROW(pipeline.add_source_yaml("{url: " + clip + ", model: {classes: bee}}"), ConfigError);
+  pipeline.wait();
+  ASSERT_EQ(frames["own"].size(), clip_frames);
+  EXPECT_EQ(frames["own"].back().objects.at(0).label, "bee");
+  EXPECT_EQ(frames["usual"].at(0).objects.at(0).label, "dog");
+}
+
 TEST_F(Embedding, TakesMoreSourcesAfterAWaitAndReadsAnEndedOneAgain) {
   Pipeline pipeline(configuration("source_defaults: {max_frames: 5}"), collect());
   EXPECT_TRUE(pipeline.wait_for(0ms));

@@ -107,7 +107,7 @@ struct CameraRig : Rig {
     const auto open = [this](const video::ReaderOptions& options, video::CameraListener& listener) {
       return std::make_unique<Camera>(*this, std::stoi(options.name), listener);
     };
-    return {{.open_camera = open}, runner(model)};
+    return {{.open_camera = open}, {{runner(model)}}};
   }
 
   std::unique_ptr<Pipeline> start(std::span<const SourceOptions> cameras, int stations = 1) {

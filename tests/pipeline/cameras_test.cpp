@@ -62,7 +62,7 @@ TEST(Cameras, KeepTheirOrderAndTheirCountsThroughAnyChanges) {
       }
       pipeline->set_sources(sources);
       if (step % 5 == 1) {
-        pipeline->swap_runners({rig.runner("swapped")});
+        pipeline->swap_lineups({{.runners = {rig.runner("swapped")}}});
       } else if (step % 5 == 3) {
         pipeline->configure(rig.settings, {rig.station("moved")});
       }
@@ -107,7 +107,7 @@ TEST(Cameras, LoseNoFrameToAModelSwap) {
   const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(3));
   for (const char* model : {"1", "2", "3"}) {
     wait_for_more(rig, 100);
-    pipeline->swap_runners({rig.runner(model)});
+    pipeline->swap_lineups({{.runners = {rig.runner(model)}}});
   }
   wait_for_more(rig, 100);
   pipeline->finish();
@@ -119,6 +119,62 @@ TEST(Cameras, LoseNoFrameToAModelSwap) {
   }
   EXPECT_EQ(used.size(), 4);
   expect_accounted_for(rig);
+}
+
+TEST(Cameras, MoveBetweenRunnersThatComeAndGoWithNoRestartAndNoFrameLost) {
+  CameraRig rig;
+  rig.can_wait = true;
+  std::vector<SourceOptions> sources = cameras(4);
+  const std::unique_ptr<Pipeline> pipeline = rig.start(sources);
+  const std::vector runners{rig.runner("0"), rig.runner("1"), rig.runner("2"), rig.runner("3")};
+  std::vector<std::vector<std::string>> expected(sources.size(), {"0"});
+  std::mt19937 random(1);
+  // Of more frames than can be in flight, one was submitted since.
+  const auto wait_for_each = [&] {
+    const std::vector<SourceStatus> before = pipeline->sources();
+    ASSERT_TRUE(eventually([&] {
+      return std::ranges::equal(before, pipeline->sources(), [](const auto& then, const auto& now) {
+        return now.frames.analysed > then.frames.analysed + CameraSource::most_in_flight;
+      });
+    }));
+  };
+  for (int step = 0; step < 15; ++step) {
+    wait_for_each();
+    Lineup lineup{.runners = {runners[0]}};
+    Assignments assignments{{SourceModel{}, Assignment{}}};
+    for (std::size_t index = 0; index < sources.size(); ++index) {
+      const std::size_t chosen = random() % 4;
+      sources[index].model.name = chosen == 0 ? "" : std::to_string(chosen);
+      if (assignments.try_emplace(sources[index].model, Assignment{lineup.runners.size()}).second) {
+        lineup.runners.push_back(runners[chosen]);
+      }
+      if (expected[index].back() != std::to_string(chosen)) {
+        expected[index].push_back(std::to_string(chosen));
+      }
+    }
+    lineup.assignments = std::make_shared<const Assignments>(assignments);
+    pipeline->swap_lineups({lineup}, [&] { pipeline->set_sources(sources); });
+  }
+  wait_for_each();
+  pipeline->finish();
+  ASSERT_EQ(rig.histories.size(), sources.size());
+  for (auto& [id, history] : rig.histories) {
+    EXPECT_EQ(history.frames.back() + 1, std::ssize(history.frames));
+    history.models.erase(std::ranges::unique(history.models).begin(), history.models.end());
+    EXPECT_EQ(history.models, expected[id]);
+  }
+  expect_accounted_for(rig);
+}
+
+TEST(Cameras, ShowADeliveryThatHangs) {
+  CameraRig rig;
+  rig.length = 1;
+  std::atomic<bool> stuck = true;
+  rig.on_write = [&](const sink::FrameResult&) { eventually([&] { return !stuck; }); };
+  const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(1));
+  EXPECT_TRUE(eventually([&] { return pipeline->longest_delivery() > 50ms; }));
+  stuck = false;
+  EXPECT_TRUE(eventually([&] { return pipeline->longest_delivery() == 0ms; }));
 }
 
 TEST(Cameras, NeverWaitForAStalledLaneOrSinkAndHoldFewFrames) {

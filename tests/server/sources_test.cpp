@@ -121,6 +121,29 @@ TEST_F(Body, TakesOnlyPlainFilesThatAreReallyInsideAnAllowedFolder) {
   EXPECT_EQ(status_for("rtsps://camera.example/", R"(, "CA_file": "link.mp4")"), 403);
 }
 
+TEST_F(Body, ConfinesAModelsFilesButTrustsThoseOfTheDefaults) {
+  const fs::path inside = fs::canonical(folder.write("models/a.onnx", "model"));
+  const fs::path outside = folder.write("b.onnx", "model");
+  fs::create_symlink(outside, inside.parent_path() / "link.onnx");
+  config.http.allowed_folders = {inside.parent_path()};
+  config.source_defaults.model.path = outside;
+  const auto model_of = [&](const std::string& keys) {
+    return parse_source_body(camera("a", R"(, "Model": )" + keys), config).model;
+  };
+  EXPECT_EQ(model_of(R"({"iou": 0.5})").path, outside);
+  EXPECT_EQ(model_of(R"({"PATH": "a.onnx", "labels": "a.onnx"})"),
+            (pipeline::SourceModel{.path = inside, .labels = inside}));
+  for (const char* keys : {R"({"path": "link.onnx"})", R"({"Labels": "../b.onnx"})"}) {
+    EXPECT_EQ(status_of([&] { model_of(keys); }), 403) << keys;
+  }
+  for (const char* keys : {R"({"path": "none.onnx"})", R"({"name": "../b.onnx"})"}) {
+    EXPECT_EQ(status_of([&] { model_of(keys); }), 400) << keys;
+  }
+  EXPECT_EQ(
+      refusal(camera("a", R"(, "classifiers": ["make"])")),
+      "body: classifiers: there is no classifier named make; the config's `classifiers` has none");
+}
+
 TEST_F(Body, RefusesPlaylistsWhateverTheyAreCalled) {
   config.http.allowed_folders = {folder.path()};
   folder.write("hls.mp4", "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n../a.ts\n");

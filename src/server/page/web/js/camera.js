@@ -45,7 +45,7 @@ class CameraView {
   #draft;
   #stage;
   #panel;
-  #labelsSince = null;
+  #labelsKey = null;
   #heading = html("div.heading.camera");
   #figures = html("dl.figures.card");
   #missing = html(
@@ -90,15 +90,17 @@ class CameraView {
     this.#stage.follow(this.#source);
     if (source) {
       this.#draft.follow(source);
-      this.#loadLabels(source.since);
+      this.#loadLabels(source.model, source.since);
     }
   }
 
-  async #loadLabels(since) {
-    if (since !== this.#labelsSince) {
-      this.#labelsSince = since;
+  async #loadLabels(model, since) {
+    const key = `${model?.sha256} ${since}`;
+    if (key !== this.#labelsKey) {
+      this.#labelsKey = key;
       const status = await getJson(address("status"), this.#signal).catch(() => null);
-      this.#panel.labels = status?.model.labels ?? [];
+      const own = status?.models.find(({ sha256 }) => sha256 === model?.sha256);
+      this.#panel.labels = (own ?? status?.model)?.labels ?? [];
     }
   }
 }

@@ -146,12 +146,12 @@ function sinkTable(sinks) {
   return html("div.scrolls", html("table.sinks", head, html("tbody", rows)));
 }
 
-function about(model, version, uptime, reloads) {
-  const name = `${model.name}, ${plural(model.labels.length, "label")}`;
+function about(models, version, uptime, reloads) {
+  const describe = ({ name, labels }) => ["Model", `${name}, ${plural(labels.length, "label")}`];
   return [
     html("h2", "Run"),
     facts([
-      ["Model", name],
+      ...models.map(describe),
       ["Version", version],
       ["Up for", uptime],
       ["Reloads", number(reloads)],
@@ -194,7 +194,7 @@ export function showPipeline(root, parameters, signal) {
     render.stages(lately.stages, status.bottleneck);
     render.devices(status.devices);
     render.about(
-      status.model,
+      status.models,
       status.version,
       duration(status.run.uptime_seconds),
       status.run.reloads,

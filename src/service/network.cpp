@@ -1,0 +1,57 @@
+#include "service/network.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "model/selection.h"
+
+namespace saccade::service {
+
+NetworkKey::NetworkKey(const model::ModelOptions& whole)
+    : options{.name = whole.name,
+              .path = whole.path,
+              .family = whole.family,
+              .labels = whole.labels,
+              .iou = whole.iou,
+              .size = whole.size,
+              .precision = whole.precision} {
+  for (const std::filesystem::path& path : {whole.path, whole.labels}) {
+    std::error_code absent;
+    const std::filesystem::path resolved = std::filesystem::canonical(path, absent);
+    files.push_back(absent ? path : resolved);
+    written_at.push_back(std::filesystem::last_write_time(path, absent));
+  }
+}
+
+bool NetworkKey::is_met_by(const NetworkKey& other, const std::string& its_name) const {
+  model::ModelOptions wanted = options;
+  wanted.path = other.options.path;
+  wanted.labels = other.options.labels;
+  if (wanted.name == its_name && other.options.name.empty()) {
+    wanted.name.clear();
+  }
+  return wanted == other.options && files == other.files && written_at == other.written_at;
+}
+
+// With one confidence, every weak box ranks below every reported one. With several, one class's
+// weak boxes could take the places of another's reported ones.
+int boxes_needed(const model::ModelOptions& options, const track::TrackerOptions& tracker) {
+  return tracker.enabled && !options.class_confidence.empty() ? model::max_detections_limit
+                                                              : options.max_detections;
+}
+
+pipeline::Assignment assign(const model::ModelOptions& options, const Network& network,
+                            const track::TrackerOptions& tracker, const Network& of_the_run) {
+  auto model = std::make_shared<sink::Model>(network.model());
+  model->least_scores = model::least_scores(options, model->labels, network.default_confidence);
+  model->confidence = std::ranges::min(model->least_scores);
+  model->max_detections = options.max_detections;
+  model->is_extra = model->sha256 != of_the_run.model().sha256;
+  LeastScores asked = pipeline::scores_for_lanes(model->least_scores, tracker);
+  return {.model = std::move(model),
+          .least_scores = asked == network.least_scores
+                              ? nullptr
+                              : std::make_shared<const LeastScores>(std::move(asked))};
+}
+
+}  // namespace saccade::service

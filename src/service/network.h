@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "pipeline/lineup.h"
+#include "pipeline/resources.h"
+
+namespace saccade::service {
+
+// The options that make one engine differ from another. Classes and scores go with each frame.
+struct NetworkKey {
+  explicit NetworkKey(const model::ModelOptions& whole);
+
+  model::ModelOptions options;
+  // These two are of the model's file and its labels. So two paths to one file are one network, and
+  // a file that is replaced in place is another.
+  std::vector<std::filesystem::path> files;
+  std::vector<std::filesystem::file_time_type> written_at;
+
+  // `its_name` is the other's name in the catalog, which its options lack if it is the default.
+  bool is_met_by(const NetworkKey& other, const std::string& its_name) const;
+};
+
+// A detector, compiled for each device.
+struct Network {
+  NetworkKey key;
+  float default_confidence = 0;
+  int max_detections = 0;    // That its lanes give, weak boxes among them.
+  LeastScores least_scores;  // That they use for a frame with none of its own.
+  std::vector<pipeline::Resources> devices;
+
+  const sink::Model& model() const { return *devices.front().model; }
+};
+
+// How many boxes a source's frames need from their engine.
+int boxes_needed(const model::ModelOptions& options, const track::TrackerOptions& tracker);
+
+// What a source with these options asks of that network. Leaves `runner` at 0.
+pipeline::Assignment assign(const model::ModelOptions& options, const Network& network,
+                            const track::TrackerOptions& tracker, const Network& of_the_run);
+
+}  // namespace saccade::service
