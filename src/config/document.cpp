@@ -140,7 +140,9 @@ class TreeBuilder : public YAML::EventHandler {
     if ((name.ends_with("password") || name == "token" || name == "url") &&
         before.kind == Kind::scalar && before.place.line == key.place.line &&
         std::ranges::none_of(known_keys(), [&](const std::string& known) {
-          return known.ends_with("." + lower_case(key.text));
+          const std::string step = "." + lower_case(key.text);
+          return known.ends_with(step) || known.find(step + ".") != known.npos ||
+                 known.find(step + "[") != known.npos;
         })) {
       key.place.refuse(before.key, "put a value that holds a comma in quotes");
     }

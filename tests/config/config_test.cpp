@@ -95,7 +95,8 @@ TEST_F(ConfigFile, RefusesAPasswordThatNeedsQuotesWithoutShowingIt) {
     EXPECT_TRUE(message.ends_with("in quotes")) << message;
     EXPECT_EQ(message.find("Hunter"), std::string::npos) << message;
   }
-  const Config config = load("sources: [{url: a, password: !!str 12, fps: }]");
+  const Config config =
+      load("sources: [{url: a, password: !!str 12, fps: }, {url: b, model: }, {url: c, zones: }]");
   EXPECT_EQ(config.sources.at(0).camera.password.reveal(), "12");
 }
 

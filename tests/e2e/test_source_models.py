@@ -69,7 +69,8 @@ def command(saccade, clip, tmp_path):
     def run(models, *args, name="run", **config):
         sources = [{"name": key, "url": clip, "model": model} for key, model in models.items()]
         path = tmp_path / "config.yaml"
-        path.write_text(json.dumps({"device": "cpu", "sources": sources, **config}, default=str))
+        whole = {"device": "cpu", "sources": sources, **config}
+        path.write_text(json.dumps(whole, default=str, indent=1))
         return saccade(name, "-c", path, *args)
 
     return run
