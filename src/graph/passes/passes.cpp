@@ -43,8 +43,10 @@ void prune(Graph& graph) {
 
 void optimise(Graph& graph) {
   prune(graph);
-  for (const auto pass : {recognise_silu, fuse_epilogues, sink_functions_below_slices, merge_chains,
-                          cascade_pools, block_stem}) {
+  for (const auto pass :
+       {recognise_silu, fuse_expectations, fuse_epilogues, merge_branches, fuse_average_pools,
+        gather_before_layers, sink_functions_below_slices, merge_chains, rejoin_splits,
+        compute_before_concats, cascade_pools, block_stem}) {
     pass(graph);
     prune(graph);
   }

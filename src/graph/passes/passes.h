@@ -25,6 +25,27 @@ void sink_functions_below_slices(Graph& graph);
 // Joins consecutive elementwise nodes, so that their intermediate results are never stored.
 void merge_chains(Graph& graph);
 
+// Two convolutions of one input that are added, one of them 1x1, become one, as RepVGG's do.
+void merge_branches(Graph& graph);
+
+// A gather of rows moves above the linear layers before it, which then work on those rows alone.
+void gather_before_layers(Graph& graph);
+
+// The mean of each 2x2 block and a 1x1 convolution of that become one convolution.
+void fuse_average_pools(Graph& graph);
+
+// A softmax and a weighted sum of its shares, which is how a box's sides are read from
+// distributions, become one routine.
+void fuse_expectations(Graph& graph);
+
+// Where a concatenation puts the parts of a split side by side again, it takes the whole, which its
+// layer can then write in place.
+void rejoin_splits(Graph& graph);
+
+// Where a concatenation of views only feeds functions and expectations, these read its parts where
+// they lie and write the concatenation themselves, which saves copying the parts.
+void compute_before_concats(Graph& graph);
+
 // Computes a large pooling window from a smaller one of the same input.
 void cascade_pools(Graph& graph);
 
