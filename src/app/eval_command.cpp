@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "app/commands.h"
+#include "app/precision_flag.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "config/config.h"
@@ -25,6 +26,7 @@ struct EvalArguments {
   std::vector<std::string> inputs;
   std::string folder;
   std::string device = "auto";
+  Precision precision = Precision::fp16;
 };
 
 std::vector<graph::Tensor> read_inputs(const EvalArguments& arguments,
@@ -112,7 +114,8 @@ int evaluate(const EvalArguments& arguments) {
     shapes[index] =
         sample_shape(arguments.inputs[index], inputs[index], file.inputs()[index], samples);
   }
-  const graph::Graph graph = file.compile(shapes);
+  graph::Graph graph = file.compile(shapes);
+  graph.precision = arguments.precision;
   const std::vector<std::filesystem::path> paths = output_paths(arguments, graph.outputs.size());
 
   std::vector<graph::Tensor> outputs =
@@ -140,6 +143,7 @@ void add_eval_command(CLI::App& model, Action& chosen) {
       ->type_name("DIR")
       ->required();
   command->add_option("--device", arguments->device, "auto, cpu, cuda or cuda:N");
+  add_precision_flag(*command, arguments->precision);
   command->callback(
       [&chosen, arguments] { chosen = [arguments] { return evaluate(*arguments); }; });
 }

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "graph/precision.h"
 
 namespace saccade::graph {
 namespace {
@@ -43,9 +44,9 @@ std::vector<int> behind_batch(const std::vector<int>& permutation) {
 
 Placement::Placement(const Graph& graph, const Layout& layout, Plan& plan)
     : graph_(graph),
-      layout_(layout),
       plan_(plan),
-      feeds_layer_(graph.values.size()),
+      elements_(layout.element == Element::f16 ? choose_elements(graph)
+                                               : std::vector(graph.values.size(), Element::f32)),
       channels_last_(graph.values.size()),
       wishes_(graph.values.size()) {
   classify_values();
@@ -65,8 +66,7 @@ Shape Placement::shape(ValueId value) const {
 }
 
 View Placement::anywhere(ValueId value) {
-  // Box arithmetic after the last layer would lose whole pixels in FP16.
-  const Element element = feeds_layer_[value] ? layout_.element : Element::f32;
+  const Element element = elements_[value];
   std::optional<View>& wish = wishes_[value];
   if (!wish || plan_.storages[wish->storage].element != element) {
     const Shape sizes = shape(value);
@@ -100,16 +100,6 @@ void Placement::classify_values() {
         std::any_of(node.inputs.begin(), node.inputs.end(),
                     [&](ValueId input) { return static_cast<bool>(channels_last_[input]); });
     channels_last_[node.output] = follows_image || is_one_of<Conv, MaxPool>(node.operation);
-  }
-  for (auto node = graph_.nodes.rbegin(); node != graph_.nodes.rend(); ++node) {
-    if (feeds_layer_[node->output] ||
-        is_one_of<Conv, Linear, MatMul, MaxPool, Softmax, LayerNorm>(node->operation)) {
-      for (std::size_t index = 0; index < node->inputs.size(); ++index) {
-        if (!keeps_full_precision(graph_, *node, index)) {
-          feeds_layer_[node->inputs[index]] = true;
-        }
-      }
-    }
   }
 }
 

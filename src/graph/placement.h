@@ -22,7 +22,8 @@ class Placement {
   // The value's shape with the batch in front.
   Shape shape(ValueId value) const;
 
-  bool feeds_layer(ValueId value) const { return feeds_layer_[value]; }
+  // As choose_elements says, or f32 in a layout without FP16.
+  Element element(ValueId value) const { return elements_[value]; }
 
   // Where the value is wanted, if anywhere. Its writer is free to put it elsewhere.
   const std::optional<View>& wish(ValueId value) const { return wishes_[value]; }
@@ -39,9 +40,8 @@ class Placement {
   void offer(ValueId value, const std::optional<View>& view);
 
   const Graph& graph_;
-  Layout layout_;
   Plan& plan_;
-  std::vector<bool> feeds_layer_;
+  std::vector<Element> elements_;
   std::vector<bool> channels_last_;
   std::vector<std::optional<View>> wishes_;
 };

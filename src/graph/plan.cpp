@@ -36,6 +36,16 @@ Shape flattened(const Shape& shape, int kept) {
                     {shape.end() - kept, shape.end()});
 }
 
+// For a chain whose second input is the residual.
+std::vector<Link> links_of(const Epilogue& epilogue) {
+  std::vector<Link> links{{epilogue.activation, -1, epilogue.slope}};
+  if (epilogue.residual != Residual::none) {
+    links.insert(epilogue.residual == Residual::before_activation ? links.begin() : links.end(),
+                 {Function::add, 1});
+  }
+  return links;
+}
+
 // Turns each node into steps, copying a value only when a step cannot read it where it lies.
 class Planner {
  public:
@@ -133,11 +143,11 @@ class Planner {
     }
   }
 
+  Element element_of(const View& view) const { return plan_.storages[view.storage].element; }
+
   // Whether a layer may use the memory that the view starts at.
   bool suits_layers(const View& view) const {
-    const Storage& storage = plan_.storages[view.storage];
-    return storage.element == layout_.element && !storage.constant &&
-           view.offset % layout_.channel_multiple == 0;
+    return !plan_.storages[view.storage].constant && view.offset % layout_.channel_multiple == 0;
   }
 
   // Pixels: views in the form that ConvStep describes.
@@ -159,7 +169,7 @@ class Planner {
   std::optional<View> as_pixels(const View& view, int axis) const {
     const View turned = transposed(view, moving_to_end(axis, view.shape.size()));
     const std::optional<View> rows = reshaped(turned, flattened(turned.shape, 1));
-    if (!rows || !suits_layers(view)) {
+    if (!rows || !suits_layers(view) || element_of(view) != layout_.element) {
       return std::nullopt;
     }
     const int multiple = layout_.channel_multiple;
@@ -209,11 +219,11 @@ class Planner {
     return View{view.storage, view.offset, shape, dense_strides(shape)};
   }
 
-  View read_dense(const View& view, int rank) {
-    if (std::optional<View> dense = as_dense(view, rank)) {
+  View read_dense(const View& view, int rank, Element element) {
+    if (std::optional<View> dense = as_dense(view, rank); dense && element_of(view) == element) {
       return std::move(*dense);
     }
-    const View copied = placement_.allocate(view.shape, layout_.element, last_axis(view.shape));
+    const View copied = placement_.allocate(view.shape, element, last_axis(view.shape));
     copy(view, copied);
     return as_dense(copied, rank).value();
   }
@@ -221,9 +231,15 @@ class Planner {
   View place_dense(ValueId value) {
     const std::optional<View>& wish = placement_.wish(value);
     const Shape shape = placement_.shape(value);
-    return wish && as_dense(*wish, 1)
+    const Element element = placement_.element(value);
+    return wish && as_dense(*wish, 1) && element_of(*wish) == element
                ? *wish
-               : placement_.allocate(shape, layout_.element, last_axis(shape));
+               : placement_.allocate(shape, element, last_axis(shape));
+  }
+
+  View read_rows(ValueId value) {
+    const View view = view_of(value);
+    return read_dense(view, 1, element_of(view));
   }
 
   View read_matrices(ValueId value, Shape shape) {
@@ -232,35 +248,34 @@ class Planner {
     const View view = broadcast_samples(given, shape);
     const int rows = last_axis(shape) - 1;
     if (view.strides[rows] != 1 || view.strides.back() == 1) {
-      return read_dense(view, 2);
+      return read_dense(view, 2, layout_.element);
     }
-    return transposed(read_dense(transposed(view, moving_to_end(rows, shape.size())), 2),
-                      {0, 2, 1});
+    return transposed(
+        read_dense(transposed(view, moving_to_end(rows, shape.size())), 2, layout_.element),
+        {0, 2, 1});
   }
 
   // Each of these returns where the node's output lies.
 
   View convolve(Conv conv, const Node& node, int axis) {
     ConvStep step{std::move(conv), read_pixels(node.inputs[0], axis)};
-    if (node.inputs.size() > 1) {
+    const bool widens = placement_.element(node.output) != layout_.element;
+    const Epilogue later = widens ? std::exchange(step.conv.epilogue, {}) : Epilogue{};
+    if (step.conv.epilogue.residual != Residual::none) {
       step.residual = read_pixels(node.inputs[1], axis);
     }
-    // Final scores are widened in a step of their own anyway. There the sigmoid costs nothing and
-    // keeps its precision, while cuDNN's kernels that fuse it are slow.
-    Epilogue& epilogue = step.conv.epilogue;
-    const bool final_scores = epilogue == Epilogue{Function::sigmoid} &&
-                              layout_.element != Element::f32 &&
-                              !placement_.feeds_layer(node.output);
-    if (final_scores) {
-      epilogue = {};
-    }
-    const View written = place_pixels(node.output, axis);
+    View written = place_pixels(node.output, axis);
     step.output = as_pixels(written, axis).value();
     add_step(std::move(step));
-    View output = final_scores ? placement_.anywhere(node.output) : written;
-    if (final_scores) {
-      add_chain({{{Function::sigmoid}}, {written}, output});
+    if (!widens) {
+      return written;
     }
+    View output = placement_.anywhere(node.output);
+    ChainStep chain{links_of(later), {written}, output};
+    if (later.residual != Residual::none) {
+      chain.inputs.push_back(view_of(node.inputs[1]));
+    }
+    add_chain(std::move(chain));
     return output;
   }
 
@@ -297,14 +312,13 @@ class Planner {
 
   View lay_out(const Softmax& /*softmax*/, const Node& node) {
     View output = place_dense(node.output);
-    add_step(SoftmaxStep{read_dense(view_of(node.inputs[0]), 1), as_dense(output, 1).value()});
+    add_step(SoftmaxStep{read_rows(node.inputs[0]), as_dense(output, 1).value()});
     return output;
   }
 
   View lay_out(const LayerNorm& norm, const Node& node) {
     View output = place_dense(node.output);
-    add_step(
-        LayerNormStep{norm, read_dense(view_of(node.inputs[0]), 1), as_dense(output, 1).value()});
+    add_step(LayerNormStep{norm, read_rows(node.inputs[0]), as_dense(output, 1).value()});
     return output;
   }
 

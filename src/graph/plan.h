@@ -93,7 +93,7 @@ struct Step {
 
 // What a back end asks of a plan. The defaults suit the CPU.
 struct Layout {
-  Element element = Element::f32;  // Of activations. What follows the last layer is always f32.
+  Element element = Element::f32;  // Of layers. graph/precision.h says what stays f32.
   int channel_multiple = 1;
   bool strided_images = false;  // Whether a convolution can read and write part of a wider tensor.
 };
@@ -108,9 +108,9 @@ struct ImageInput {
   int pitch = 0;
 };
 
-// A graph laid out in memory for one batch size. Only chains and routines mix elements; the other
-// steps use the layout's. No step's output overlaps its inputs, and no step changes an input of the
-// plan.
+// A graph laid out in memory for one batch size. Convolutions, pools and products use the layout's
+// element, and the other steps either. No step's output overlaps its inputs, and no step changes an
+// input of the plan.
 struct Plan {
   int batch = 0;
   std::vector<Storage> storages;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "kernels/chain.h"
 #include "kernels/vectors.cuh"
@@ -166,6 +167,63 @@ __global__ void chain_elements(const __grid_constant__ Walk walk) {
   });
 }
 
+// A chain with one input, whose adjacent elements lie `across` while the output's lie `along`.
+struct Transposition {
+  static constexpr int tile_across = 32;
+  static constexpr int tile_along = block_threads * per_thread / tile_across;
+
+  Walk planes;  // Over the other axes.
+  int across = 0;
+  int along = 0;
+  int input_stride = 0;   // Along.
+  int output_stride = 0;  // Across.
+  Divisor tiles_across;
+  Divisor tiles_along;
+};
+
+// A block turns a tile in shared memory, so that both its reads and its writes are adjacent.
+__global__ void chain_tiles(const __grid_constant__ Transposition turn) {
+  constexpr int width = Transposition::tile_across;
+  constexpr int height = Transposition::tile_along;
+  __shared__ float tile[height][width + 1];
+  unsigned index[] = {blockIdx.x};
+  const int left = turn.tiles_across.peel(index[0]) * width;
+  const int top = turn.tiles_along.peel(index[0]) * height;
+  Offsets<1> plane[1];
+  locate(turn.planes, index, plane);
+  const Chain& chain = turn.planes.chain;
+  const auto place = [](int item) { return item * block_threads + static_cast<int>(threadIdx.x); };
+
+  float operands[2][per_thread] = {};
+  with_data(chain.inputs[0], [&](const auto* data) {
+#pragma unroll
+    for (int item = 0; item < per_thread; ++item) {
+      const int x = left + place(item) % width;
+      const int y = top + place(item) / width;
+      if (x < turn.across && y < turn.along) {
+        operands[0][item] = data[plane[0].inputs[0] + y * turn.input_stride + x];
+      }
+    }
+  });
+  float values[per_thread];
+  apply_links<1, false>(chain, operands, values);
+#pragma unroll
+  for (int item = 0; item < per_thread; ++item) {
+    tile[place(item) / width][place(item) % width] = values[item];
+  }
+  __syncthreads();
+  with_data(chain.output, [&](auto* data) {
+#pragma unroll
+    for (int item = 0; item < per_thread; ++item) {
+      const int x = place(item) / height;
+      const int y = place(item) % height;
+      if (left + x < turn.across && top + y < turn.along) {
+        data[plane[0].output + (left + x) * turn.output_stride + top + y] = tile[y][x];
+      }
+    }
+  });
+}
+
 bool holds_vectors(const ChainOperand& operand, int rank) {
   return operand.element == Element::f16 && operand.strides[rank - 1] == 1 &&
          reinterpret_cast<std::uintptr_t>(operand.data) % sizeof(HalfVector) == 0 &&
@@ -189,6 +247,31 @@ Walk make_walk(const Chain& chain, int width) {
   return walk;
 }
 
+// Launches nothing, and says so, unless the chain transposes and can fill most of a tile.
+bool launch_in_tiles(Chain chain, gpu::StreamView stream) {
+  constexpr int shortest = 16;
+  const int along = chain.rank - 1;
+  const auto& strides = chain.inputs[0].strides;
+  const auto across =
+      static_cast<int>(std::find(strides.begin(), strides.begin() + along, 1) - strides.begin());
+  if (chain.input_count != 1 || across == along || chain.output.strides[along] != 1 ||
+      std::min({chain.shape[across], chain.shape[along], strides[along]}) < shortest) {
+    return false;
+  }
+  Transposition turn;
+  turn.across = std::exchange(chain.shape[across], 1);
+  turn.along = std::exchange(chain.shape[along], 1);
+  turn.input_stride = strides[along];
+  turn.output_stride = chain.output.strides[across];
+  turn.planes = make_walk(chain, 1);
+  const unsigned columns = blocks_for(turn.across, Transposition::tile_across);
+  const unsigned rows = blocks_for(turn.along, Transposition::tile_along);
+  turn.tiles_across = Divisor(static_cast<int>(columns));
+  turn.tiles_along = Divisor(static_cast<int>(rows));
+  chain_tiles<<<turn.planes.count * rows * columns, block_threads, 0, stream>>>(turn);
+  return true;
+}
+
 template <bool Rare>
 void launch(const Chain& chain, gpu::StreamView stream) {
   using Kernels = std::array<void (*)(Walk), max_chain_inputs + 1>;
@@ -199,7 +282,7 @@ void launch(const Chain& chain, gpu::StreamView stream) {
                           chain_vectors<3, Rare>};
     const Walk walk = make_walk(chain, vector_width);
     kernels[chain.input_count]<<<blocks_for(walk.count), block_threads, 0, stream>>>(walk);
-  } else {
+  } else if (Rare || !launch_in_tiles(chain, stream)) {
     const Kernels kernels{chain_elements<0, false>, chain_elements<1, Rare>,
                           chain_elements<2, Rare>, chain_elements<3, Rare>};
     const Walk walk = make_walk(chain, 1);

@@ -6,29 +6,24 @@
 #include <string>
 
 #include "base/error.h"
+#include "kernels/vectors.cuh"
 
 namespace saccade::kernels {
 namespace {
 
 constexpr int tile_width = 32;
 constexpr int tile_height = 8;
-constexpr int halves_in_vector = 8;
 
 constexpr int vectors_for(int block) {
-  return (block * block * 3 + halves_in_vector - 1) / halves_in_vector;
-}
-
-__device__ unsigned pack(float low, float high) {
-  const __half2_raw pair = __floats2half2_rn(low, high);
-  return pair.x | static_cast<unsigned>(pair.y) << 16;
+  return (block * block * 3 + vector_width - 1) / vector_width;
 }
 
 // A cell is Block x Block pixels, whose channels lie together.
-template <int Block, typename Sample>
+template <int Block, typename Sample, typename Number>
 __device__ __forceinline__ void write_cell(const FrameSlot& slot, const InputFormat& format,
-                                           int column, int row, uint4* cell, int vectors) {
+                                           int column, int row, Number* cell, int vectors) {
   constexpr int used_vectors = vectors_for(Block);
-  float values[used_vectors * halves_in_vector] = {};
+  float values[used_vectors * vector_width] = {};
 #pragma unroll
   for (int pixel = 0; pixel < Block * Block; ++pixel) {
     const int x = column * Block + pixel % Block;
@@ -40,19 +35,19 @@ __device__ __forceinline__ void write_cell(const FrameSlot& slot, const InputFor
   }
 #pragma unroll
   for (int vector = 0; vector < used_vectors; ++vector) {
-    const float* next = values + vector * halves_in_vector;
-    cell[vector] = make_uint4(pack(next[0], next[1]), pack(next[2], next[3]),
-                              pack(next[4], next[5]), pack(next[6], next[7]));
+    const float* next = values + vector * vector_width;
+    store_floats(cell + vector * vector_width,
+                 {next[0], next[1], next[2], next[3], next[4], next[5], next[6], next[7]});
   }
   for (int vector = used_vectors; vector < vectors; ++vector) {
-    cell[vector] = make_uint4(0, 0, 0, 0);
+    store_floats(cell + vector * vector_width, {0.0F});
   }
 }
 
 // A thread for each cell, and a grid layer for each slot.
-template <int Block>
+template <int Block, typename Number>
 __global__ void __launch_bounds__(tile_width* tile_height)
-    preprocess(const FrameSlot* __restrict__ slots, InputFormat format, uint4* __restrict__ image,
+    preprocess(const FrameSlot* __restrict__ slots, InputFormat format, Number* __restrict__ image,
                int vectors) {
   const int columns = format.width / Block;
   const int rows = format.height / Block;
@@ -63,7 +58,8 @@ __global__ void __launch_bounds__(tile_width* tile_height)
   if (column >= columns || row >= rows || slot.empty()) {
     return;
   }
-  uint4* cell = image + ((std::size_t{blockIdx.z} * rows + row) * columns + column) * vectors;
+  Number* cell =
+      image + ((std::size_t{blockIdx.z} * rows + row) * columns + column) * vectors * vector_width;
   if (slot.picture.bit_depth > 8) {
     write_cell<Block, std::uint16_t>(slot, format, column, row, cell, vectors);
   } else {
@@ -75,17 +71,20 @@ __global__ void __launch_bounds__(tile_width* tile_height)
 
 void launch_preprocess(const FrameSlot* slots, int batch, const InputFormat& format,
                        const ImageView& image, gpu::StreamView stream) {
-  const int vectors = image.pitch / halves_in_vector;
-  if ((image.block != 1 && image.block != 2) || image.pitch % halves_in_vector != 0 ||
+  const int vectors = image.pitch / vector_width;
+  if ((image.block != 1 && image.block != 2) || image.pitch % vector_width != 0 ||
       vectors < vectors_for(image.block)) {
     throw Error("preprocessing cannot write blocks of " + std::to_string(image.block) +
                 " pixels at a pitch of " + std::to_string(image.pitch));
   }
   const dim3 grid((format.width / image.block + tile_width - 1) / tile_width,
                   (format.height / image.block + tile_height - 1) / tile_height, batch);
-  const auto kernel = image.block == 1 ? preprocess<1> : preprocess<2>;
-  kernel<<<grid, dim3(tile_width, tile_height), 0, stream>>>(
-      slots, format, static_cast<uint4*>(image.data), vectors);
+  with_number(image.element, [&](auto zero) {
+    using Number = decltype(zero);
+    const auto kernel = image.block == 1 ? preprocess<1, Number> : preprocess<2, Number>;
+    kernel<<<grid, dim3(tile_width, tile_height), 0, stream>>>(
+        slots, format, static_cast<Number*>(image.data), vectors);
+  });
   gpu::check(cudaGetLastError(), "launching the preprocessing kernel");
 }
 

@@ -1,15 +1,17 @@
 #pragma once
 
+#include "base/operations.h"
 #include "base/sampling.h"
 #include "gpu/cuda_owners.h"
 
 namespace saccade::kernels {
 
-// A network's FP16 input in device memory, laid out as graph::ImageInput describes.
+// A network's input in device memory, laid out as graph::ImageInput describes.
 struct ImageView {
   void* data = nullptr;  // Aligned to 16 bytes.
   int block = 1;         // 1 or 2.
   int pitch = 0;         // A multiple of 8.
+  Element element = Element::f16;
 };
 
 // Converts, turns, resizes, pads and normalises a whole batch in one launch. `slots` is a table of

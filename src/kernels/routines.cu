@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <cfloat>
+
 #include "base/routine_code.h"
 #include "kernels/routines.h"
 #include "kernels/vectors.cuh"
@@ -83,6 +86,46 @@ __global__ void run_positions(Kind kind, const __grid_constant__ Walk walk) {
   }
 }
 
+// As `run` does it, but reading each FP16 row once and in vectors.
+__global__ void expect_vectors(const __grid_constant__ Walk walk) {
+  if (thread_index() >= walk.positions) {
+    return;
+  }
+  const Position position(walk, thread_index());
+  const Cursor& row = position.in[0];
+  // Not minus infinity, which masked elements would be subtracted from.
+  float largest = -FLT_MAX;
+  float total = 0;
+  float sum = 0;
+  for (int first = 0; first < row.size(0); first += vector_width) {
+    float values[vector_width];
+    load_floats(static_cast<const __half*>(row.operand->data) + row.offset + first, values);
+    const float before = largest;
+#pragma unroll
+    for (const float value : values) {
+      largest = fmaxf(largest, value);
+    }
+    total *= __expf(before - largest);
+    sum *= __expf(before - largest);
+#pragma unroll
+    for (int item = 0; item < vector_width; ++item) {
+      const float share = __expf(values[item] - largest);
+      total += share;
+      sum += share * position.in[1](first + item);
+    }
+  }
+  position.out.set(sum / total);
+}
+
+// Whether the first own axis is whole, aligned vectors of FP16.
+bool holds_vectors(const RoutineOperand& operand) {
+  return operand.element == Element::f16 && operand.own_strides[0] == 1 &&
+         operand.own_sizes[0] % vector_width == 0 &&
+         reinterpret_cast<std::uintptr_t>(operand.data) % sizeof(HalfVector) == 0 &&
+         std::all_of(operand.strides.begin(), operand.strides.end(),
+                     [](int stride) { return stride % vector_width == 0; });
+}
+
 constexpr int top_k_threads = 1024;
 
 // One block takes a row. It finds a key that exactly k keys reach, a byte at a time from the top,
@@ -164,6 +207,10 @@ void launch(Kind kind, const Walk& walk, gpu::StreamView stream) {
       long_top_k<<<walk.positions, top_k_threads, 0, stream>>>(kind, walk);
       return;
     }
+  }
+  if (std::is_same_v<Kind, Expect> && holds_vectors(walk.operands.inputs[0])) {
+    expect_vectors<<<blocks_for(walk.positions), block_threads, 0, stream>>>(walk);
+    return;
   }
   if constexpr (spreads<Kind>) {
     if (suits_warps(walk)) {

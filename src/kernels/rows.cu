@@ -5,23 +5,28 @@ namespace saccade::kernels {
 namespace {
 
 constexpr int warp_size = 32;
-constexpr int rows_per_block = block_threads / warp_size;
 
-// One warp's row. A lane takes every 32nd element.
+// Most of a warp would idle on a row this short.
+constexpr int short_row = 16;
+
+// A row that `Lanes` threads share, which is a warp or one thread. They take its elements in turn.
+template <typename From, typename To, int Lanes>
 class Row {
  public:
+  static constexpr int per_block = block_threads / Lanes;
+
   __device__ explicit Row(const Rows& rows)
-      : index_(blockIdx.x * rows_per_block + threadIdx.x / warp_size), rows_(rows) {}
+      : index_(blockIdx.x * per_block + threadIdx.x / Lanes), rows_(rows) {}
 
   __device__ bool exists() const { return index_ < rows_.count; }
 
   template <typename Map, typename Combine>
   __device__ float reduce(float start, Map map, Combine combine) const {
     float result = start;
-    for (int column = threadIdx.x % warp_size; column < rows_.length; column += warp_size) {
+    for (int column = threadIdx.x % Lanes; column < rows_.length; column += Lanes) {
       result = combine(result, map(at(column)));
     }
-    for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+    for (int distance = Lanes / 2; distance > 0; distance /= 2) {
       result = combine(result, __shfl_xor_sync(~0U, result, distance));
     }
     return result;
@@ -34,23 +39,23 @@ class Row {
 
   template <typename Map>
   __device__ void write(Map map) const {
-    for (int column = threadIdx.x % warp_size; column < rows_.length; column += warp_size) {
-      static_cast<__half*>(rows_.output)[index_ * rows_.length + column] =
-          __float2half(map(at(column), column));
+    for (int column = threadIdx.x % Lanes; column < rows_.length; column += Lanes) {
+      static_cast<To*>(rows_.output)[index_ * rows_.length + column] = map(at(column), column);
     }
   }
 
  private:
   __device__ float at(int column) const {
-    return __half2float(static_cast<const __half*>(rows_.input)[index_ * rows_.length + column]);
+    return static_cast<const From*>(rows_.input)[index_ * rows_.length + column];
   }
 
   int index_;
   Rows rows_;
 };
 
+template <typename Kind>
 __global__ void softmax(Rows rows) {
-  const Row row(rows);
+  const Kind row(rows);
   if (!row.exists()) {
     return;
   }
@@ -60,8 +65,9 @@ __global__ void softmax(Rows rows) {
   row.write([=](float x, int) { return __expf(x - largest) * scale; });
 }
 
+template <typename Kind>
 __global__ void layer_norm(Rows rows, const float* scale, const float* bias, float epsilon) {
-  const Row row(rows);
+  const Kind row(rows);
   if (!row.exists()) {
     return;
   }
@@ -73,17 +79,43 @@ __global__ void layer_norm(Rows rows, const float* scale, const float* bias, flo
       [=](float x, int column) { return (x - mean) * factor * scale[column] + bias[column]; });
 }
 
+template <typename Kind>
+struct Chosen {
+  using Row = Kind;
+};
+
+// Calls launch(Chosen<the kind of Row>, blocks).
+template <typename Launch>
+void with_row(const Rows& rows, Launch launch) {
+  with_number(rows.input_element, [&](auto from) {
+    with_number(rows.output_element, [&](auto to) {
+      using Short = Row<decltype(from), decltype(to), 1>;
+      using Long = Row<decltype(from), decltype(to), warp_size>;
+      if (rows.length <= short_row) {
+        launch(Chosen<Short>{}, blocks_for(rows.count, Short::per_block));
+      } else {
+        launch(Chosen<Long>{}, blocks_for(rows.count, Long::per_block));
+      }
+    });
+  });
+}
+
 }  // namespace
 
 void launch_softmax(const Rows& rows, gpu::StreamView stream) {
-  softmax<<<blocks_for(rows.count, rows_per_block), block_threads, 0, stream>>>(rows);
+  with_row(rows, [&](auto chosen, unsigned blocks) {
+    const auto kernel = softmax<typename decltype(chosen)::Row>;
+    kernel<<<blocks, block_threads, 0, stream>>>(rows);
+  });
   gpu::check(cudaGetLastError(), "launch a softmax");
 }
 
 void launch_layer_norm(const Rows& rows, const float* scale, const float* bias, float epsilon,
                        gpu::StreamView stream) {
-  layer_norm<<<blocks_for(rows.count, rows_per_block), block_threads, 0, stream>>>(rows, scale,
-                                                                                   bias, epsilon);
+  with_row(rows, [&](auto chosen, unsigned blocks) {
+    const auto kernel = layer_norm<typename decltype(chosen)::Row>;
+    kernel<<<blocks, block_threads, 0, stream>>>(rows, scale, bias, epsilon);
+  });
   gpu::check(cudaGetLastError(), "launch a layer norm");
 }
 

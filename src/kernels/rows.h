@@ -1,8 +1,9 @@
 #pragma once
 
+#include "base/operations.h"
 #include "gpu/cuda_owners.h"
 
-// Layers that normalise each row of a dense FP16 matrix, with FP32 arithmetic.
+// Layers that normalise each row of a dense matrix, with FP32 arithmetic.
 namespace saccade::kernels {
 
 struct Rows {
@@ -10,6 +11,8 @@ struct Rows {
   void* output = nullptr;
   int count = 0;
   int length = 0;
+  Element input_element = Element::f16;
+  Element output_element = Element::f16;
 };
 
 void launch_softmax(const Rows& rows, gpu::StreamView stream);

@@ -4,8 +4,9 @@
 namespace saccade::kernels {
 namespace {
 
-__device__ const __half* halves(const void* data) {
-  return static_cast<const __half*>(data);
+template <typename Number>
+__device__ const Number* numbers(const void* data) {
+  return static_cast<const Number*>(data);
 }
 
 struct Pixel {
@@ -60,38 +61,40 @@ __device__ void for_each_tap(const Window& window, const ImageShape& input, cons
   }
 }
 
+template <typename Number>
 __device__ float convolve(const ConvShape& shape, const ConvData& data, const Pixel& pixel,
                           int filter) {
   float sum = data.bias[filter];
   const int group = filter / shape.group_filters;
   if (group < shape.groups) {
     for_each_tap(shape.window, shape.input, pixel, [&](int tap, int offset) {
-      const __half* input = halves(data.input) + offset + group * shape.group_channels;
-      const __half* weights = halves(data.weights) + shape.weight_index(filter, tap, 0);
+      const Number* input = numbers<Number>(data.input) + offset + group * shape.group_channels;
+      const Number* weights = numbers<Number>(data.weights) + shape.weight_index(filter, tap, 0);
       for (int channel = 0; channel < shape.group_channels; ++channel) {
-        sum += __half2float(input[channel]) * __half2float(weights[channel]);
+        sum += static_cast<float>(input[channel]) * static_cast<float>(weights[channel]);
       }
     });
   }
-  const float residual =
-      shape.epilogue.residual == Residual::none
-          ? 0
-          : __half2float(halves(data.residual)[pixel.index * shape.residual_pitch + filter]);
+  const float residual = shape.epilogue.residual == Residual::none
+                             ? 0
+                             : static_cast<float>(numbers<Number>(
+                                   data.residual)[pixel.index * shape.residual_pitch + filter]);
   return apply(shape.epilogue, sum, residual);
 }
 
+template <typename Number>
 __global__ void direct_conv(const __grid_constant__ ConvShape shape, ConvData data,
                             PixelGrid grid) {
   if (thread_index() < grid.count) {
     int filter = 0;
     const Pixel pixel = grid.locate(thread_index(), filter);
-    static_cast<__half*>(data.output)[pixel.index * shape.output.pitch + filter] =
-        __float2half(convolve(shape, data, pixel, filter));
+    static_cast<Number*>(data.output)[pixel.index * shape.output.pitch + filter] =
+        convolve<Number>(shape, data, pixel, filter);
   }
 }
 
-template <typename Weight>
-__device__ void accumulate(float (&sums)[vector_width], const __half* input, const Weight* weight) {
+template <typename Number, typename Weight>
+__device__ void accumulate(float (&sums)[vector_width], const Number* input, const Weight* weight) {
   float inputs[vector_width];
   float weights[vector_width];
   load_floats(input, inputs);
@@ -118,7 +121,7 @@ __device__ void finish(const Epilogue& epilogue, float (&sums)[vector_width],
   }
 }
 
-template <int Size>
+template <typename Number, int Size>
 __global__ void depthwise_conv(const __grid_constant__ ConvShape shape, ConvData data,
                                PixelGrid grid) {
   if (thread_index() >= grid.count) {
@@ -130,15 +133,16 @@ __global__ void depthwise_conv(const __grid_constant__ ConvShape shape, ConvData
   float sums[vector_width];
   load_floats(data.bias + channel, sums);
   for_each_tap<Size>(shape.window, shape.input, pixel, [&](int tap, int offset) {
-    accumulate(sums, halves(data.input) + offset + channel,
-               halves(data.weights) + tap * shape.groups + channel);
+    accumulate(sums, numbers<Number>(data.input) + offset + channel,
+               numbers<Number>(data.weights) + tap * shape.groups + channel);
   });
   float residuals[vector_width] = {};
   if (shape.epilogue.residual != Residual::none) {
-    load_floats(halves(data.residual) + pixel.index * shape.residual_pitch + channel, residuals);
+    load_floats(numbers<Number>(data.residual) + pixel.index * shape.residual_pitch + channel,
+                residuals);
   }
   finish(shape.epilogue, sums, residuals);
-  store_floats(static_cast<__half*>(data.output) + pixel.index * shape.output.pitch + channel,
+  store_floats(static_cast<Number*>(data.output) + pixel.index * shape.output.pitch + channel,
                sums);
 }
 
@@ -164,7 +168,7 @@ __global__ void separable_conv(const __grid_constant__ Separable layer, PixelGri
     const int first = vector * vector_width;
     load_floats(weights + Separable::taps * channels + first, between[vector]);
     for_each_tap<3>(layer.window, layer.input_shape, pixel, [&](int tap, int offset) {
-      accumulate(between[vector], halves(layer.input) + offset + first,
+      accumulate(between[vector], numbers<__half>(layer.input) + offset + first,
                  weights + tap * channels + first);
     });
     finish(layer.depthwise_epilogue, between[vector], no_residual);
@@ -212,6 +216,19 @@ __global__ void max_pool(Window window, ImageShape input_shape, const __half* in
   store_vector(output + pixel.index * output_pitch + channel, largest);
 }
 
+__global__ void max_pool_floats(Window window, ImageShape input_shape, const float* input,
+                                int output_pitch, float* output, PixelGrid grid) {
+  if (thread_index() >= grid.count) {
+    return;
+  }
+  int channel = 0;
+  const Pixel pixel = grid.locate(thread_index(), channel);
+  float largest = -INFINITY;
+  for_each_tap(window, input_shape, pixel,
+               [&](int /*tap*/, int offset) { largest = fmaxf(largest, input[offset + channel]); });
+  output[pixel.index * output_pitch + channel] = largest;
+}
+
 __device__ std::uint32_t scramble(std::uint32_t bits) {
   bits = (bits ^ (bits >> 16)) * 0x45D9F3BU;
   bits = (bits ^ (bits >> 16)) * 0x45D9F3BU;
@@ -226,6 +243,15 @@ __global__ void fill_random(Number* data, std::size_t count, float limit, std::u
   }
 }
 
+__device__ bool is_poison(__half number) {
+  return __half_as_ushort(number) == poison_byte * 0x101;
+}
+
+__device__ bool is_poison(float number) {
+  return __float_as_uint(number) == poison_byte * 0x1010101U;
+}
+
+template <typename Number>
 __global__ void spot_check(const __grid_constant__ ConvShape shape, ConvData data, PixelGrid grid,
                            int* mismatches) {
   // The first and last pixels, where padding and partial tiles are, and a scattering of the rest.
@@ -235,11 +261,12 @@ __global__ void spot_check(const __grid_constant__ ConvShape shape, ConvData dat
                                                    : scramble(thread_index()) % grid.count;
   int filter = 0;
   const Pixel pixel = grid.locate(index, filter);
-  const __half found = halves(data.output)[index];
-  bool agrees = __half_as_ushort(found) == poison_byte * 0x101;
+  const Number found = numbers<Number>(data.output)[index];
+  bool agrees = is_poison(found);
   if (filter < shape.output.channels) {
-    const float expected = convolve(shape, data, pixel, filter);
-    agrees = fabsf(__half2float(found) - expected) <= 0.01F * (1 + fabsf(expected));
+    constexpr float tolerance = sizeof(Number) == sizeof(float) ? 1e-4F : 1e-2F;
+    const float expected = convolve<Number>(shape, data, pixel, filter);
+    agrees = fabsf(static_cast<float>(found) - expected) <= tolerance * (1 + fabsf(expected));
   }
   if (!agrees) {
     atomicAdd(mismatches, 1);
@@ -254,13 +281,19 @@ bool is_square(const Window& window, int size) {
 
 void launch_direct_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream) {
   const PixelGrid grid(shape.output, shape.output.channels);
-  direct_conv<<<blocks_for(grid.count), block_threads, 0, stream>>>(shape, data, grid);
+  const auto kernel =
+      shape.output.element == Element::f16 ? direct_conv<__half> : direct_conv<float>;
+  kernel<<<blocks_for(grid.count), block_threads, 0, stream>>>(shape, data, grid);
   gpu::check(cudaGetLastError(), "launch a convolution");
 }
 
 void launch_depthwise_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream) {
   const PixelGrid grid(shape.output, shape.output.channels / vector_width);
-  const auto kernel = is_square(shape.window, 3) ? depthwise_conv<3> : depthwise_conv<0>;
+  const auto kernel = shape.output.element == Element::f32 ? depthwise_conv<float, 0>
+                      : is_square(shape.window, 3)         ? depthwise_conv<__half, 3>
+                      : is_square(shape.window, 5)         ? depthwise_conv<__half, 5>
+                      : is_square(shape.window, 7)         ? depthwise_conv<__half, 7>
+                                                           : depthwise_conv<__half, 0>;
   kernel<<<blocks_for(grid.count), block_threads, 0, stream>>>(shape, data, grid);
   gpu::check(cudaGetLastError(), "launch a depthwise convolution");
 }
@@ -277,11 +310,18 @@ void launch_separable_conv(const Separable& layer, gpu::StreamView stream) {
 
 void launch_max_pool(const Window& window, const ImageShape& input_shape, const void* input,
                      const ImageShape& output_shape, void* output, gpu::StreamView stream) {
-  const PixelGrid grid(output_shape, output_shape.channels / vector_width);
-  const auto kernel = is_square(window, 5) ? max_pool<5> : max_pool<0>;
-  kernel<<<blocks_for(grid.count), block_threads, 0, stream>>>(
-      window, input_shape, static_cast<const __half*>(input), output_shape.pitch,
-      static_cast<__half*>(output), grid);
+  if (output_shape.element == Element::f32) {
+    const PixelGrid grid(output_shape, output_shape.channels);
+    max_pool_floats<<<blocks_for(grid.count), block_threads, 0, stream>>>(
+        window, input_shape, static_cast<const float*>(input), output_shape.pitch,
+        static_cast<float*>(output), grid);
+  } else {
+    const PixelGrid grid(output_shape, output_shape.channels / vector_width);
+    const auto kernel = is_square(window, 5) ? max_pool<5> : max_pool<0>;
+    kernel<<<blocks_for(grid.count), block_threads, 0, stream>>>(
+        window, input_shape, static_cast<const __half*>(input), output_shape.pitch,
+        static_cast<__half*>(output), grid);
+  }
   gpu::check(cudaGetLastError(), "launch a pooling layer");
 }
 
@@ -302,7 +342,8 @@ void launch_spot_check(const ConvShape& shape, const ConvData& data, int* mismat
                        gpu::StreamView stream) {
   constexpr int samples = 4096;
   constexpr int threads = 32;
-  spot_check<<<samples / threads, threads, 0, stream>>>(
+  const auto kernel = shape.output.element == Element::f16 ? spot_check<__half> : spot_check<float>;
+  kernel<<<samples / threads, threads, 0, stream>>>(
       shape, data, PixelGrid(shape.output, shape.output.pitch), mismatches);
   gpu::check(cudaGetLastError(), "launch a convolution's check");
 }

@@ -6,7 +6,7 @@
 #include "base/operations.h"
 #include "gpu/cuda_owners.h"
 
-// Layers that slide a window over NHWC FP16 images.
+// Layers that slide a window over NHWC images. A layer's images and weights have one element.
 namespace saccade::kernels {
 
 // Channels and pitches are multiples of 8, and data is aligned to 16 bytes.
@@ -16,10 +16,13 @@ struct ImageShape {
   int width = 0;
   int channels = 0;
   int pitch = 0;  // Elements from one pixel to the next.
+  Element element = Element::f16;
 
   constexpr int pixels() const { return batch * height * width; }
-  constexpr std::size_t bytes() const { return std::size_t{2} * pixels() * pitch; }
-  constexpr ImageShape dense() const { return {batch, height, width, channels, channels}; }
+  constexpr std::size_t bytes() const {
+    return std::size_t{1} * pixels() * pitch * element_size(element);
+  }
+  constexpr ImageShape dense() const { return {batch, height, width, channels, channels, element}; }
 };
 
 struct ConvShape {
@@ -60,7 +63,7 @@ void launch_direct_conv(const ConvShape& shape, const ConvData& data, gpu::Strea
 // Needs a group for each channel.
 void launch_depthwise_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream);
 
-// A 3x3 depthwise convolution and a 1x1 one, in FP32 from the input to the output. The channels
+// A 3x3 depthwise convolution and a 1x1 one between FP16 images, in FP32 throughout. The channels
 // keep within max_separable_channels and max_separable_filters.
 struct Separable {
   ImageShape input_shape;
@@ -96,7 +99,7 @@ constexpr int poison_byte = 0xFF;
 
 // Recomputes a few thousand outputs directly, and adds those that differ to `mismatches`. The
 // output must have been filled with `poison_byte`, which the gaps between its pixels must still
-// hold.
+// hold. For FP32 the check is close enough to catch operands that were rounded to TF32.
 void launch_spot_check(const ConvShape& shape, const ConvData& data, int* mismatches,
                        gpu::StreamView stream);
 

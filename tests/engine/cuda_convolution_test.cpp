@@ -78,7 +78,8 @@ TEST_F(Convolutions, EveryMethodThatPassesItsTrialMatchesTheReferenceAlsoOnceSav
        {strided(3, 1, {Function::silu, 0, Residual::after_activation}),
         strided(1, 1, {Function::leaky_relu, 0.1F, Residual::before_activation}),
         strided(3, 2, {Function::sigmoid}), strided(3, 16, {Function::silu}),
-        strided(5, 16, {Function::relu, 0, Residual::after_activation})}) {
+        strided(5, 16, {Function::relu, 0, Residual::after_activation}), strided(7, 16, {}),
+        strided(9, 16, {})}) {
     for (const Method method : {Method::fused, Method::staged, Method::separate, Method::own}) {
       int passed = 0;
       for (const Convolution& candidate : Convolution::build(handle, shape, method, 1)) {

@@ -16,14 +16,15 @@ class CudaNetwork : public GpuTest {
   CudaNetwork() { setenv("SACCADE_CACHE", cache_.path().c_str(), 1); }
 
   void expect_reference_results(graph::Graph graph, const std::vector<graph::Tensor>& inputs,
-                                int batch) {
+                                int batch, double tolerance = 1e-2) {
     const auto expected =
         PlanInterpreter(make_plan(graph, batch, {}, graph::Feed::tensors)).run(inputs);
     optimise(graph);
     const std::vector<graph::Tensor> found = make_network(graph, batch, device())->run(inputs);
     ASSERT_EQ(found.size(), expected.size());
     for (std::size_t index = 0; index < found.size(); ++index) {
-      EXPECT_LT(relative_error(found[index].reals, expected[index]), 1e-2) << "output " << index;
+      EXPECT_LT(relative_error(found[index].reals, expected[index]), tolerance)
+          << "output " << index;
     }
   }
 
@@ -46,6 +47,38 @@ TEST_F(CudaNetwork, RandomGraphsMatchTheReference) {
     const graph::Graph graph = maker.anything(24);
     expect_reference_results(graph, maker.inputs(3), 3);
   }
+}
+
+// TF32 would be off by 1e-4 or more.
+TEST_F(CudaNetwork, FullPrecisionMatchesTheReferenceCloselyAndSharesNoPlansWithHalf) {
+  for (unsigned seed = 0; seed < 3; ++seed) {
+    SCOPED_TRACE(seed);
+    GraphMaker maker(seed, {1, 3, 14, 10});
+    graph::Graph graph = maker.anything(16);
+    expect_reference_results(graph, maker.inputs(2), 2);
+    const std::size_t half_plans = cached_plans().size();
+    graph.precision = Precision::fp32;
+    expect_reference_results(graph, maker.inputs(2), 2, 2e-5);
+    EXPECT_GT(cached_plans().size(), half_plans);
+  }
+}
+
+TEST_F(CudaNetwork, NumbersPastTheRangeOfHalvesGiveTheReferenceResults) {
+  GraphMaker maker(1);
+  const graph::ValueId data = maker.pool(maker.conv(maker.picture(), 8), 1);
+  const graph::ValueId large = maker.function(data, Function::multiply, 1e6F);
+  const graph::ValueId normal = maker.add(
+      graph::LayerNorm{maker.weights({8}, 1), maker.weights({8}, 1), 1}, {large}, {1, 8, 12, 8});
+  expect_reference_results(maker.finish({maker.conv(normal, 8), normal}), maker.inputs(2), 2);
+  const graph::ValueId weighted = maker.function(maker.conv(data, 8), Function::multiply, 1e7F);
+  expect_reference_results(maker.finish({maker.conv(weighted, 8)}), maker.inputs(2), 2, 2e-5);
+}
+
+TEST_F(CudaNetwork, AHeadMatchesTheReference) {
+  GraphMaker maker(1, {1, 3, 14, 10});
+  const graph::ValueId fine = maker.conv(maker.picture(), 8);
+  const graph::Graph graph = maker.finish(maker.head({fine, maker.conv(fine, 8, 3, 2)}));
+  expect_reference_results(graph, maker.inputs(3), 3);
 }
 
 TEST_F(CudaNetwork, SeparableLayersOfEveryWidthMatchTheReference) {

@@ -63,8 +63,17 @@ void expect_halves(const std::byte* halves, const std::vector<float>& expected) 
   }
 }
 
+void expect_floats(const std::byte* floats, const std::vector<float>& expected) {
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    float found = 0;
+    std::memcpy(&found, floats + index * sizeof found, sizeof found);
+    ASSERT_NEAR(found, expected[index], 1e-6) << "element " << index;
+  }
+}
+
 // The batch starts with an empty slot.
-void expect_matches_cpu(const InputFormat& format, int block, int pitch) {
+void expect_matches_cpu(const InputFormat& format, int block, int pitch,
+                        Element element = Element::f16) {
   const gpu::Stream stream;
   const std::vector<RandomPicture> pictures = mixed_pictures();
   std::vector<GuardedBuffer> pixels;
@@ -74,9 +83,10 @@ void expect_matches_cpu(const InputFormat& format, int block, int pitch) {
     slots.push_back(make_slot(picture.view_of_copy(pixels.back().data<std::uint8_t>()), format));
   }
   const GuardedBuffer table(slots, stream);
-  const std::ptrdiff_t sample_bytes = format.width / block * (format.height / block) * pitch * 2;
+  const std::ptrdiff_t sample_bytes =
+      format.width / block * (format.height / block) * pitch * element_size(element);
   const GuardedBuffer output(sample_bytes * slots.size(), stream);
-  const ImageView image{output.data(), block, pitch};
+  const ImageView image{output.data(), block, pitch, element};
   const gpu::GraphExec graph(stream.view(), [&] {
     launch_preprocess(table.data<FrameSlot>(), static_cast<int>(slots.size()), format, image,
                       stream.view());
@@ -88,8 +98,9 @@ void expect_matches_cpu(const InputFormat& format, int block, int pitch) {
             sample_bytes);
   for (std::size_t index = 0; index < pictures.size(); ++index) {
     SCOPED_TRACE("picture " + std::to_string(index));
-    expect_halves(result.data() + (index + 1) * sample_bytes,
-                  expected_sample(pictures[index].view(), format, image));
+    const auto expect = element == Element::f16 ? expect_halves : expect_floats;
+    expect(result.data() + (index + 1) * sample_bytes,
+           expected_sample(pictures[index].view(), format, image));
   }
 }
 
@@ -104,6 +115,11 @@ TEST_F(Preprocess, MatchesTheCpuInSinglePixels) {
 
 TEST_F(Preprocess, ClearsAPitchWiderThanItsChannels) {
   expect_matches_cpu({64, 64, Fit::centred, false, 114, {0.004F, 0.004F, 0.004F}}, 2, 32);
+}
+
+TEST_F(Preprocess, WritesFullPrecision) {
+  expect_matches_cpu({46, 38, Fit::centred, false, 114, {0.004F, 0.004F, 0.004F}}, 2, 24,
+                     Element::f32);
 }
 
 TEST(PreprocessLayout, APitchTooNarrowForTheBlockIsRefused) {

@@ -137,8 +137,29 @@ class GraphMaker {
                    add(graph::Reshape{}, {other}, {1, count}), values[pick(values.size())]});
   }
 
- private:
-  int pick(std::size_t choices) { return static_cast<int>(random_() % choices); }
+  ValueId constant(graph::Tensor tensor) {
+    const auto shared = std::make_shared<graph::Tensor>(std::move(tensor));
+    return graph_.add_value("constant", shared->shape, shared);
+  }
+
+  // YOLOv8's: two sides of a box from 8 bins each, and 17 scores, for the cells of all the levels.
+  std::vector<ValueId> head(const std::vector<ValueId>& levels) {
+    std::vector<ValueId> rows;
+    std::int64_t cells = 0;
+    for (const ValueId level : levels) {
+      const std::int64_t count = graph_.shape(level)[2] * graph_.shape(level)[3];
+      rows.push_back(add(graph::Reshape{}, {conv(level, 40)}, {1, 40, count}));
+      cells += count;
+    }
+    const ValueId all = add(graph::Concat{2}, rows, {1, 40, cells});
+    const ValueId scores = add(graph::Slice{{0, 16, 0}, {1, 1, 1}}, {all}, {1, 17, cells});
+    ValueId bins = add(graph::Slice{{0, 0, 0}, {1, 1, 1}}, {all}, {1, 16, cells});
+    bins = add(graph::Reshape{}, {bins}, {1, 2, 8, cells});
+    bins = add(graph::Transpose{{0, 3, 1, 2}}, {bins}, {1, cells, 2, 8});
+    bins = add(graph::Softmax{}, {bins}, {1, cells, 2, 8});
+    bins = add(graph::Transpose{{0, 3, 2, 1}}, {bins}, {1, 8, 2, cells});
+    return {conv(bins, 1), function(scores, Function::sigmoid)};
+  }
 
   graph::TensorPtr weights(const Shape& shape, float deviation) {
     return std::make_shared<graph::Tensor>(noise(shape, deviation));
@@ -147,6 +168,9 @@ class GraphMaker {
   ValueId add(graph::Operation operation, std::vector<ValueId> inputs, Shape shape) {
     return graph_.add_node("layer", std::move(operation), std::move(inputs), std::move(shape));
   }
+
+ private:
+  int pick(std::size_t choices) { return static_cast<int>(random_() % choices); }
 
   ValueId any_layer(ValueId from, ValueId other) {
     const auto width = static_cast<int>(graph_.shape(from)[1]);

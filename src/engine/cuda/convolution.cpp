@@ -42,8 +42,8 @@ struct Copies {
   std::size_t end;
 };
 
-kernels::ChainOperand pixels_at(const void* data, int pitch) {
-  return {const_cast<void*>(data), Element::f16, {pitch, 1}};
+kernels::ChainOperand pixels_at(const void* data, int pitch, Element element) {
+  return {const_cast<void*>(data), element, {pitch, 1}};
 }
 
 kernels::Chain copy_of(const ImageShape& image, const kernels::ChainOperand& from,
@@ -62,11 +62,11 @@ void add_epilogue(kernels::Chain& chain, const ConvShape& shape, const kernels::
   };
   add({const_cast<float*>(data.bias), Element::f32, {0, 1}});
   if (shape.epilogue.residual == Residual::before_activation) {
-    add(pixels_at(data.residual, shape.residual_pitch));
+    add(pixels_at(data.residual, shape.residual_pitch, shape.output.element));
   }
   chain.links.at(chain.link_count++) = {shape.epilogue.activation, -1, shape.epilogue.slope};
   if (shape.epilogue.residual == Residual::after_activation) {
-    add(pixels_at(data.residual, shape.residual_pitch));
+    add(pixels_at(data.residual, shape.residual_pitch, shape.output.element));
   }
 }
 
@@ -78,12 +78,13 @@ std::string to_string(const ConvShape& shape) {
   };
   const auto pair = [](const std::array<int, 2>& of) { return fmt::format("{},{}", of[0], of[1]); };
   const Window& window = shape.window;
-  return fmt::format("{} to {} k{} s{} d{} p{},{} g{}x{}x{} f{},{} r{}/{}", image(shape.input),
+  return fmt::format("{} to {} k{} s{} d{} p{},{} g{}x{}x{} f{},{} r{}/{}{}", image(shape.input),
                      image(shape.output), pair(window.size), pair(window.stride),
                      pair(window.dilation), pair(window.pad_before), pair(window.pad_after),
                      shape.groups, shape.group_channels, shape.group_filters,
                      static_cast<int>(shape.epilogue.activation), shape.epilogue.slope,
-                     static_cast<int>(shape.epilogue.residual), shape.residual_pitch);
+                     static_cast<int>(shape.epilogue.residual), shape.residual_pitch,
+                     shape.output.element == Element::f32 ? " fp32" : "");
 }
 
 Convolution::Convolution(const ConvShape& shape, Method method,
@@ -155,9 +156,9 @@ void Convolution::launch_on_copies(const kernels::ConvData& data, const Context&
     if (from == nullptr || pitch == image.channels) {
       return from;
     }
-    kernels::launch_chain(
-        copy_of(image, pixels_at(from, pitch), pixels_at(workspace + at, image.channels)),
-        context.stream.view());
+    kernels::launch_chain(copy_of(image, pixels_at(from, pitch, image.element),
+                                  pixels_at(workspace + at, image.channels, image.element)),
+                          context.stream.view());
     return static_cast<const void*>(workspace + at);
   };
   const ImageShape& output = shape_.output;
@@ -165,8 +166,8 @@ void Convolution::launch_on_copies(const kernels::ConvData& data, const Context&
       .input = densely(shape_.input, data.input, shape_.input.pitch, 0),
       .weights = data.weights,
       .output = output.pitch == output.channels ? data.output : workspace + copies.output};
-  kernels::Chain finish = copy_of(output, pixels_at(inner.output, output.channels),
-                                  pixels_at(data.output, output.pitch));
+  kernels::Chain finish = copy_of(output, pixels_at(inner.output, output.channels, output.element),
+                                  pixels_at(data.output, output.pitch, output.element));
   if (method_ == Method::staged) {
     inner.bias = data.bias;
     inner.residual = densely(output, data.residual, shape_.residual_pitch, copies.residual);

@@ -2,6 +2,7 @@
 
 #include "engine/cuda/lane.h"
 #include "engine/sizes.h"
+#include "graph/precision.h"
 #include "model/detector.h"
 
 namespace saccade::engine {
@@ -13,7 +14,10 @@ DeviceMemory describe_memory(const model::Detector& detector, const gpu::Device&
   // For a 1080p frame that the CPU decoded.
   constexpr std::size_t staging = std::size_t{4} << 20;
   const std::size_t sample =
-      staging + graph::make_plan(detector.graph, 1, cuda::layout, graph::Feed::image).arena_bytes +
+      staging +
+      graph::make_plan(detector.graph, 1, cuda::layout_for(graph::layer_precision(detector.graph)),
+                       graph::Feed::image)
+          .arena_bytes +
       kernels::Postprocessor::workspace_bytes(detector.output, 1);
   return {.free = gpu::free_memory(device),
           .shared = cuda::Weights::estimate_bytes(detector.graph),

@@ -30,7 +30,7 @@ Ptr describe_tensor(std::int64_t id, const kernels::ImageShape& shape) {
   const std::int64_t row = std::int64_t{shape.width} * shape.pitch;
   return describe(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       ->set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
-            is_virtual || id == bias_id ? CUDNN_DATA_FLOAT : CUDNN_DATA_HALF)
+            is_virtual || shape.element == Element::f32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_HALF)
       .set_integers(CUDNN_ATTR_TENSOR_DIMENSIONS,
                     {shape.batch, shape.channels, shape.height, shape.width})
       .set_integers(CUDNN_ATTR_TENSOR_STRIDES, {shape.height * row, 1, row, shape.pitch})
@@ -57,8 +57,9 @@ Ptr describe_convolution(const kernels::ConvShape& shape, const Ptr& result) {
           .set_integers(CUDNN_ATTR_CONVOLUTION_DILATIONS, integers(window.dilation))
           .set_integers(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES, integers(window.stride))
           .finalize();
-  const kernels::ImageShape weights{shape.output.channels, window.size[0], window.size[1],
-                                    shape.group_channels, shape.group_channels};
+  const kernels::ImageShape weights{shape.output.channels, window.size[0],
+                                    window.size[1],        shape.group_channels,
+                                    shape.group_channels,  shape.input.element};
   return describe(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR)
       ->refer(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, {describe_tensor(input_id, shape.input)})
       .refer(CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, {describe_tensor(weights_id, weights)})
@@ -96,7 +97,7 @@ std::vector<Pointwise> list_epilogue(const kernels::ConvShape& shape) {
   const Epilogue& epilogue = shape.epilogue;
   const int channels = shape.output.channels;
   std::vector<Pointwise> steps{
-      {CUDNN_POINTWISE_ADD, describe_tensor(bias_id, {1, 1, 1, channels, channels})}};
+      {CUDNN_POINTWISE_ADD, describe_tensor(bias_id, {1, 1, 1, channels, channels, Element::f32})}};
   if (epilogue.activation == Function::silu) {
     steps.push_back({CUDNN_POINTWISE_SWISH_FWD});
   } else if (epilogue.activation == Function::sigmoid) {
@@ -148,15 +149,22 @@ std::vector<Ptr> rank_configurations(const Ptr& graph, cudnnBackendHeurMode_t mo
                                       CUDNN_BACKEND_ENGINECFG_DESCRIPTOR, count);
 }
 
-bool is_exact(const CudnnDescriptor& engine) {
+// Tensor cores round FP32 operands to TF32, which has no more digits than FP16.
+bool rounds_floats(cudnnBackendNumericalNote_t note) {
+  return note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE ||
+         note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS;
+}
+
+bool is_exact(const CudnnDescriptor& engine, Element element) {
   std::array<cudnnBackendNumericalNote_t, 32> notes{};
   const std::int64_t count =
       engine.read(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
                   CUDNN_NUMERICAL_NOTE_TYPE_COUNT, notes.data());
-  return std::none_of(notes.begin(), notes.begin() + count, [](cudnnBackendNumericalNote_t note) {
+  return std::none_of(notes.begin(), notes.begin() + count, [&](cudnnBackendNumericalNote_t note) {
     return note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC ||
            note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
-           note == CUDNN_NUMERICAL_NOTE_FFT || note == CUDNN_NUMERICAL_NOTE_WINOGRAD;
+           note == CUDNN_NUMERICAL_NOTE_FFT || note == CUDNN_NUMERICAL_NOTE_WINOGRAD ||
+           (element == Element::f32 && rounds_floats(note));
   });
 }
 
@@ -172,12 +180,12 @@ Ptr begin_plan(const CudnnHandle& handle) {
 
 // Null when the configuration does not suit us.
 std::shared_ptr<const CudnnPlan> build_one(const CudnnHandle& handle, const Ptr& configuration,
-                                           std::size_t rank) {
+                                           std::size_t rank, Element element) {
   const Ptr engine =
       configuration
           ->read_descriptors(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1)
           .at(0);
-  if (!is_exact(*engine)) {
+  if (!is_exact(*engine, element)) {
     return nullptr;
   }
   auto plan = std::make_shared<const CudnnPlan>(
@@ -220,7 +228,7 @@ std::vector<std::shared_ptr<const CudnnPlan>> CudnnPlan::build(const CudnnHandle
         [&] { ranked = rank_configurations(describe_graph(handle, shape, scope), mode); });
     for (std::size_t rank = 0; rank < ranked.size() && std::ssize(plans) < wanted; ++rank) {
       tolerating_refusal([&] {
-        if (auto plan = build_one(handle, ranked[rank], rank)) {
+        if (auto plan = build_one(handle, ranked[rank], rank, shape.input.element)) {
           plans.push_back(std::move(plan));
         }
       });

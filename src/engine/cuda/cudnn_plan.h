@@ -35,7 +35,7 @@ class CudnnPlan {
   enum class Scope { convolution, with_epilogue };
 
   // The first plans that cuDNN's heuristics rank and that build, if any. They are deterministic and
-  // accumulate in FP32.
+  // accumulate in FP32, and those for FP32 images do not round their operands.
   static std::vector<std::shared_ptr<const CudnnPlan>> build(const CudnnHandle& handle,
                                                              const kernels::ConvShape& shape,
                                                              Scope scope, int wanted);

@@ -218,7 +218,8 @@ void CudaLane::enqueue(const Program& program, bool timed) const {
     gpu::launch_copy(slots_.data(), host_slots_.data(), plan.batch * sizeof(FrameSlot), stream);
     kernels::launch_preprocess(
         slots_.data<FrameSlot>(), plan.batch, input_,
-        {program.address<void>(context_, plan.image.storage), plan.image.block, plan.image.pitch},
+        {program.address<void>(context_, plan.image.storage), plan.image.block, plan.image.pitch,
+         plan.storages[plan.image.storage].element},
         stream);
   });
   stage([&] { program.launch(context_); });

@@ -34,12 +34,13 @@ BlasHandle make_blas_handle() {
   return {handle, cublasLtDestroy};
 }
 
-MatMul::Matrices MatMul::describe(const graph::View& view) {
+MatMul::Matrices MatMul::describe(const graph::View& view, Element element) {
   const std::int64_t size = view.shape[1] * view.shape[2];
   const std::int64_t run = run_length(view);
   const auto count = static_cast<std::int32_t>(view.shape[0]);
   cublasLtMatrixLayout_t layout = nullptr;
-  check(cublasLtMatrixLayoutCreate(&layout, CUDA_R_16F, run, size / run, run));
+  check(cublasLtMatrixLayoutCreate(&layout, element == Element::f16 ? CUDA_R_16F : CUDA_R_32F, run,
+                                   size / run, run));
   Matrices matrices(layout);
   check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
                                          sizeof count));
@@ -48,11 +49,11 @@ MatMul::Matrices MatMul::describe(const graph::View& view) {
   return matrices;
 }
 
-MatMul::MatMul(BlasHandle handle, const graph::MatMulStep& step)
+MatMul::MatMul(BlasHandle handle, const graph::MatMulStep& step, Element element)
     : handle_(std::move(handle)),
-      left_(describe(step.left)),
-      right_(describe(step.right)),
-      output_(describe(step.output)) {
+      left_(describe(step.left, element)),
+      right_(describe(step.right, element)),
+      output_(describe(step.output, element)) {
   cublasLtMatmulDesc_t product = nullptr;
   check(cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F));
   product_.reset(product);
@@ -68,7 +69,8 @@ MatMul::MatMul(BlasHandle handle, const graph::MatMulStep& step)
         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &step.left},
         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, &step.output},
         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &step.output}}) {
-    const auto bytes = static_cast<std::uint32_t>(2 * std::gcd(run_length(*view), 8));
+    const auto bytes =
+        static_cast<std::uint32_t>(std::gcd(run_length(*view) * element_size(element), 16));
     check(cublasLtMatmulPreferenceSetAttribute(&preference, name, &bytes, sizeof bytes));
   }
   const std::uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_NONE;

@@ -13,17 +13,18 @@ using BlasHandle = std::shared_ptr<cublasLtContext>;
 
 BlasHandle make_blas_handle();
 
-// A batch of FP16 matrix products through cuBLASLt, accumulated in FP32. Safe on any thread.
+// A batch of matrix products through cuBLASLt, accumulated in FP32 and never in TF32. Safe on any
+// thread.
 class MatMul {
  public:
-  MatMul(BlasHandle handle, const graph::MatMulStep& step);
+  MatMul(BlasHandle handle, const graph::MatMulStep& step, Element element);
 
   void launch(const void* left, const void* right, void* output, gpu::StreamView stream) const;
 
  private:
   using Matrices = gpu::Owner<cublasLtMatrixLayoutOpaque_t, cublasLtMatrixLayoutDestroy>;
 
-  static Matrices describe(const graph::View& view);
+  static Matrices describe(const graph::View& view, Element element);
 
   BlasHandle handle_;
   gpu::Owner<cublasLtMatmulDescOpaque_t, cublasLtMatmulDescDestroy> product_;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "engine/cuda/matmul.h"
 #include "engine/cuda/tuner.h"
+#include "graph/precision.h"
 #include "kernels/chain.h"
 #include "kernels/routines.h"
 #include "kernels/rows.h"
@@ -11,21 +13,27 @@
 namespace saccade::engine::cuda {
 namespace {
 
-kernels::ImageShape image_shape(const graph::View& view) {
+kernels::ImageShape image_shape(const graph::Plan& plan, const graph::View& view) {
   const auto size = [&](int axis) { return static_cast<int>(view.shape[axis]); };
-  return {size(0), size(2), size(3), size(1), static_cast<int>(view.strides[3])};
+  return {size(0),
+          size(2),
+          size(3),
+          size(1),
+          static_cast<int>(view.strides[3]),
+          plan.storages[view.storage].element};
 }
 
-kernels::ConvShape conv_shape(const graph::ConvStep& step) {
+kernels::ConvShape conv_shape(const graph::Plan& plan, const graph::ConvStep& step) {
   const graph::Conv& conv = step.conv;
-  kernels::ConvShape shape{.input = image_shape(step.input),
-                           .output = image_shape(step.output),
-                           .residual_pitch = step.residual ? image_shape(*step.residual).pitch : 0,
-                           .window = conv.window,
-                           .groups = conv.groups,
-                           .group_channels = static_cast<int>(conv.weights->shape[1]),
-                           .group_filters = static_cast<int>(conv.weights->shape[0]) / conv.groups,
-                           .epilogue = conv.epilogue};
+  kernels::ConvShape shape{
+      .input = image_shape(plan, step.input),
+      .output = image_shape(plan, step.output),
+      .residual_pitch = step.residual ? image_shape(plan, *step.residual).pitch : 0,
+      .window = conv.window,
+      .groups = conv.groups,
+      .group_channels = static_cast<int>(conv.weights->shape[1]),
+      .group_filters = static_cast<int>(conv.weights->shape[0]) / conv.groups,
+      .epilogue = conv.epilogue};
   // Padded channels join the one group, or get a group each.
   if (conv.groups == 1) {
     shape.group_channels = shape.input.channels;
@@ -72,15 +80,20 @@ struct Lowering {
   }
 
   auto rows(const graph::View& input, const graph::View& output) const {
-    return
-        [from = address(input), to = address(output), shape = input.shape](const Context& context) {
-          return kernels::Rows{from.in(context), to.in(context), static_cast<int>(shape[0]),
-                               static_cast<int>(shape[1])};
-        };
+    const kernels::Rows unbound{.count = static_cast<int>(input.shape[0]),
+                                .length = static_cast<int>(input.shape[1]),
+                                .input_element = plan.storages[input.storage].element,
+                                .output_element = plan.storages[output.storage].element};
+    return [unbound, from = address(input), to = address(output)](const Context& context) {
+      kernels::Rows bound = unbound;
+      bound.input = from.in(context);
+      bound.output = to.in(context);
+      return bound;
+    };
   }
 
   Launch operator()(const graph::ConvStep& step) const {
-    const kernels::ConvShape shape = conv_shape(step);
+    const kernels::ConvShape shape = conv_shape(plan, step);
     return [convolution = convolutions.at(to_string(shape)), input = address(step.input),
             filters = weights.filters(step.conv, shape), bias = weights.bias(step.conv, shape),
             residual = step.residual ? std::optional(address(*step.residual)) : std::nullopt,
@@ -92,7 +105,7 @@ struct Lowering {
   }
 
   Launch operator()(const graph::SeparableStep& step) const {
-    kernels::Separable layer{image_shape(step.input), image_shape(step.output),
+    kernels::Separable layer{image_shape(plan, step.input), image_shape(plan, step.output),
                              step.depthwise.window, step.depthwise.epilogue,
                              step.pointwise.epilogue};
     layer.weights = weights.separable(step, layer);
@@ -106,17 +119,20 @@ struct Lowering {
   }
 
   Launch operator()(const graph::MaxPoolStep& step) const {
-    return [step, input = address(step.input),
+    return [window = step.window, from = image_shape(plan, step.input),
+            to = image_shape(plan, step.output), input = address(step.input),
             output = address(step.output)](const Context& context) {
-      kernels::launch_max_pool(step.window, image_shape(step.input), input.in(context),
-                               image_shape(step.output), output.in(context), context.stream.view());
+      kernels::launch_max_pool(window, from, input.in(context), to, output.in(context),
+                               context.stream.view());
     };
   }
 
   Launch operator()(const graph::MatMulStep& step) const {
     blas = blas ? blas : make_blas_handle();
-    return [product = std::make_shared<const MatMul>(blas, step), left = address(step.left),
-            right = address(step.right), output = address(step.output)](const Context& context) {
+    return [product = std::make_shared<const MatMul>(blas, step,
+                                                     plan.storages[step.output.storage].element),
+            left = address(step.left), right = address(step.right),
+            output = address(step.output)](const Context& context) {
       product->launch(left.in(context), right.in(context), output.in(context),
                       context.stream.view());
     };
@@ -194,13 +210,19 @@ void Program::launch(const Context& context, std::size_t first, std::size_t last
 
 Programs::Programs(const graph::Graph& graph, std::span<const int> batches, graph::Feed feed,
                    const gpu::Device& device) {
+  const Precision precision = graph::layer_precision(graph);
+  if (precision != graph.precision) {
+    log::warning(
+        "the model has weights that FP16 cannot hold, so it runs in FP32, which is slower");
+  }
+  const graph::Layout layout = layout_for(precision);
   std::vector<kernels::ConvShape> shapes;
   for (const int batch : batches) {
     programs_.push_back({graph::make_plan(graph, batch, layout, feed), {}});
     arena_bytes_ = std::max(arena_bytes_, programs_.back().plan.arena_bytes);
     for (const graph::Step& step : programs_.back().plan.steps) {
       if (const auto* conv = std::get_if<graph::ConvStep>(&step.work)) {
-        shapes.push_back(conv_shape(*conv));
+        shapes.push_back(conv_shape(programs_.back().plan, *conv));
       }
     }
   }

@@ -11,9 +11,12 @@
 
 namespace saccade::engine::cuda {
 
-// FP16 in NHWC with channels in eights, which tensor cores need.
-constexpr graph::Layout layout{
-    .element = Element::f16, .channel_multiple = 8, .strided_images = true};
+// NHWC with channels in eights, which tensor cores and our kernels' vectors need.
+constexpr graph::Layout layout_for(Precision precision) {
+  return {.element = precision == Precision::fp32 ? Element::f32 : Element::f16,
+          .channel_multiple = 8,
+          .strided_images = true};
+}
 
 using Launch = std::function<void(const Context&)>;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/log.h"
 
@@ -15,12 +16,13 @@ std::size_t output_bytes(const ConvShape& shape) {
 }
 
 std::size_t operand_bytes(const ConvShape& shape) {
-  return std::max(shape.input.bytes(),
-                  std::size_t{2} * shape.output.pixels() * shape.residual_pitch);
+  return std::max(shape.input.bytes(), std::size_t{1} * shape.output.pixels() *
+                                           shape.residual_pitch *
+                                           element_size(shape.output.element));
 }
 
 std::size_t weight_bytes(const ConvShape& shape) {
-  return std::size_t{2} * shape.weight_count();
+  return std::size_t{1} * shape.weight_count() * element_size(shape.input.element);
 }
 
 std::size_t bias_bytes(const ConvShape& shape) {
@@ -47,13 +49,16 @@ Trial::Trial(std::span<const ConvShape> shapes, std::size_t workspace_bytes)
       bias_(most(shapes, bias_bytes)) {
   kernels::launch_fill_random(bias_.data(), Element::f32, bias_.size() / sizeof(float), 1, 3,
                               context_.stream.view());
-  kernels::launch_fill_random(operands_.data(), Element::f16, operands_.size() / 2, 1, 1,
-                              context_.stream.view());
 }
 
 std::optional<float> Trial::microseconds(const ConvShape& shape, const Convolution& candidate) {
+  const Element element = shape.input.element;
+  if (std::exchange(operand_element_, element) != element) {
+    kernels::launch_fill_random(operands_.data(), element, operands_.size() / element_size(element),
+                                1, 1, context_.stream.view());
+  }
   const int products = shape.window.size[0] * shape.window.size[1] * shape.group_channels;
-  kernels::launch_fill_random(weights_.data(), Element::f16, shape.weight_count(),
+  kernels::launch_fill_random(weights_.data(), element, shape.weight_count(),
                               3 / std::sqrt(static_cast<float>(products)), 2,
                               context_.stream.view());
   const bool has_residual = shape.epilogue.residual != Residual::none;

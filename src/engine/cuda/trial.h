@@ -22,6 +22,7 @@ class Trial {
 
   Context context_;  // Its arena holds the output.
   gpu::DeviceBuffer operands_;
+  std::optional<Element> operand_element_;  // Of the numbers that are in them now.
   gpu::DeviceBuffer weights_;
   gpu::DeviceBuffer bias_;
   gpu::DeviceBuffer mismatches_{sizeof(int)};

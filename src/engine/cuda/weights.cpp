@@ -1,35 +1,41 @@
 #include "engine/cuda/weights.h"
 
 #include <cuda_fp16.h>
-#include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <vector>
 
-#include "base/error.h"
+#include "graph/precision.h"
 
 namespace saccade::engine::cuda {
 namespace {
 
-__half to_half(float number) {
-  constexpr float largest = 65504;
-  if (std::abs(number) > largest) {
-    throw UsageError(fmt::format(
-        "the model has a weight of {}, which FP16 cannot hold; run it with --device cpu", number));
+template <typename Number>
+std::vector<Number> arranged(const graph::Tensor& weights, const kernels::ConvShape& shape) {
+  std::vector<Number> numbers(shape.weight_count(), Number(0.0F));
+  const graph::Shape& sizes = weights.shape;
+  const float* next = weights.reals.data();
+  for (int filter = 0; filter < sizes[0]; ++filter) {
+    for (int channel = 0; channel < sizes[1]; ++channel) {
+      for (int tap = 0; tap < sizes[2] * sizes[3]; ++tap) {
+        numbers[shape.weight_index(filter, tap, channel)] = Number(*next++);
+      }
+    }
   }
-  return __float2half(number);
+  return numbers;
 }
 
 }  // namespace
 
 std::size_t Weights::estimate_bytes(const graph::Graph& graph) {
+  const std::size_t each =
+      graph::layer_precision(graph) == Precision::fp32 ? sizeof(float) : sizeof(__half);
   std::size_t bytes = 0;
   for (const graph::Node& node : graph.nodes) {
     if (const auto* conv = std::get_if<graph::Conv>(&node.operation)) {
-      bytes += conv->weights->reals.size() * sizeof(__half);
+      bytes += conv->weights->reals.size() * each;
     } else if (const auto* linear = std::get_if<graph::Linear>(&node.operation)) {
-      bytes += linear->weights->reals.size() * sizeof(__half);
+      bytes += linear->weights->reals.size() * each;
     }
   }
   for (const graph::Value& value : graph.values) {
@@ -40,13 +46,14 @@ std::size_t Weights::estimate_bytes(const graph::Graph& graph) {
 
 template <typename Make>
 std::byte* Weights::upload(const Sources& sources, Form form, Make make) {
-  auto found = buffers_.find({sources, form});
+  const std::tuple key(sources, form, sizeof make()[0]);
+  auto found = buffers_.find(key);
   if (found == buffers_.end()) {
     const auto numbers = make();
     gpu::DeviceBuffer buffer(numbers.size() * sizeof numbers[0]);
     gpu::copy_async(buffer.data(), numbers.data(), buffer.size(), stream_.view());
     stream_.synchronize();
-    found = buffers_.emplace(std::tuple(sources, form), std::move(buffer)).first;
+    found = buffers_.emplace(key, std::move(buffer)).first;
   }
   return found->second.data();
 }
@@ -55,19 +62,10 @@ const void* Weights::filters(const graph::Conv& conv, const kernels::ConvShape& 
   const Form form = shape.is_depthwise() ? Form::depthwise_filters
                     : shape.groups > 1   ? Form::grouped_filters
                                          : Form::filters;
-  return upload({conv.weights}, form, [&] {
-    std::vector<__half> halves(shape.weight_count(), to_half(0));
-    const graph::Shape& sizes = conv.weights->shape;
-    const float* next = conv.weights->reals.data();
-    for (int filter = 0; filter < sizes[0]; ++filter) {
-      for (int channel = 0; channel < sizes[1]; ++channel) {
-        for (int tap = 0; tap < sizes[2] * sizes[3]; ++tap) {
-          halves[shape.weight_index(filter, tap, channel)] = to_half(*next++);
-        }
-      }
-    }
-    return halves;
-  });
+  if (shape.input.element == Element::f32) {
+    return upload({conv.weights}, form, [&] { return arranged<float>(*conv.weights, shape); });
+  }
+  return upload({conv.weights}, form, [&] { return arranged<__half>(*conv.weights, shape); });
 }
 
 const float* Weights::bias(const graph::Conv& conv, const kernels::ConvShape& shape) {

@@ -16,7 +16,7 @@ class Weights {
   // The memory that a graph's constants will take, near enough.
   static std::size_t estimate_bytes(const graph::Graph& graph);
 
-  // In FP16, padded with zeros and ordered as the shape says. Throws UsageError past FP16's range.
+  // In the images' element, padded with zeros and ordered as the shape says.
   const void* filters(const graph::Conv& conv, const kernels::ConvShape& shape);
 
   // These stay in FP32. A bias often cancels a large offset, which FP16 would leave a part of.
@@ -33,8 +33,9 @@ class Weights {
   std::byte* upload(const Sources& sources, Form form, Make make);
 
   gpu::Stream stream_;
-  // The key keeps its tensors, whose addresses others could otherwise take.
-  std::map<std::tuple<Sources, Form>, gpu::DeviceBuffer> buffers_;
+  // The key keeps its tensors, whose addresses others could otherwise take. It ends with the size
+  // of one number.
+  std::map<std::tuple<Sources, Form, std::size_t>, gpu::DeviceBuffer> buffers_;
 };
 
 }  // namespace saccade::engine::cuda
