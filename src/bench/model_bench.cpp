@@ -6,12 +6,15 @@
 #include <chrono>
 #include <cmath>
 #include <exception>
+#include <map>
 #include <random>
 #include <string_view>
 
 #include "base/log.h"
+#include "bench/layer_bench.h"
 #include "bench/report_format.h"
 #include "engine/network.h"
+#include "graph/precision.h"
 
 namespace saccade::bench {
 namespace {
@@ -32,22 +35,28 @@ graph::Tensor noise_pictures(const InputFormat& format, int batch) {
   return tensor;
 }
 
+int runs_to_fill_repeat(double total_seconds, double seconds_per_run) {
+  constexpr double shortest_run = 1e-5;
+  return static_cast<int>(
+      std::ceil(total_seconds / (repeats + 1) / std::max(seconds_per_run, shortest_run)));
+}
+
 // The seconds for one batch, in each repeat. A first repeat warms up and is not counted.
 std::vector<double> time_repeats(engine::Network& network, double total_seconds) {
-  const auto runs_to_fill_repeat = [&](double seconds_per_run) {
-    constexpr double shortest_run = 1e-5;
-    return static_cast<int>(
-        std::ceil(total_seconds / (repeats + 1) / std::max(seconds_per_run, shortest_run)));
-  };
-  const int runs = runs_to_fill_repeat(network.time(runs_to_fill_repeat(network.time(1))));
+  const int first_runs = runs_to_fill_repeat(total_seconds, network.time(1));
+  const int runs = runs_to_fill_repeat(total_seconds, network.time(first_runs));
   std::vector<double> seconds(repeats);
   std::ranges::generate(seconds, [&] { return network.time(runs); });
   return seconds;
 }
 
+// By batch size.
+using LayersBySize = std::map<int, std::vector<LayerTimes>>;
+
+// Adds to `layers` too, unless it is null.
 std::vector<Figure> measure_batch(const model::Detector& detector,
                                   const std::optional<gpu::Device>& device, int batch,
-                                  double total_seconds) {
+                                  double total_seconds, LayersBySize* layers) {
   const auto start = std::chrono::steady_clock::now();
   const auto network = engine::make_network(detector.graph, batch, device);
   const std::chrono::duration<double> build_time = std::chrono::steady_clock::now() - start;
@@ -60,17 +69,22 @@ std::vector<Figure> measure_batch(const model::Detector& detector,
     rate.samples.push_back(batch / seconds);
     time.samples.push_back(seconds * 1e3);
   }
+  if (layers != nullptr) {
+    const int runs = runs_to_fill_repeat(total_seconds, median(time) / 1e3);
+    layers->emplace(batch, measure_layers(*network, repeats, runs));
+  }
   return {rate, time, {"build_seconds", "s to build", {build_time.count()}}};
 }
 
 Table measure_batches(const model::Detector& detector, const std::optional<gpu::Device>& device,
-                      const std::vector<int>& batch_sizes, double seconds_each) {
+                      const std::vector<int>& batch_sizes, double seconds_each,
+                      LayersBySize* layers) {
   Table table{"batches", "The network alone, by batch size", "frames/s", Table::Chart::bars};
   for (const int batch : batch_sizes) {
     log::info("measuring a batch of {}", batch);
     Table::Line line{std::to_string(batch), fmt::format("batch {}", batch)};
     try {
-      line.figures = measure_batch(detector, device, batch, seconds_each);
+      line.figures = measure_batch(detector, device, batch, seconds_each, layers);
     } catch (const std::exception& error) {
       // The sizes rise, and a larger batch will not run where the smallest does not.
       if (table.lines.empty()) {
@@ -97,10 +111,27 @@ std::string answer(const std::string& name, const Table& table) {
   return text;
 }
 
+void add_layers(Report& report, const LayersBySize& layers,
+                const std::optional<gpu::Device>& device) {
+  log::info("measuring the device's peaks");
+  Peaks peaks = measure_peaks(device);
+  for (const auto& [batch, times] : layers) {
+    peaks.raise_to(times);
+  }
+  for (const auto& [batch, times] : layers) {
+    report_layers(report, batch, times, peaks);
+  }
+  const Conditions conditions = peak_conditions(peaks);
+  report.conditions.insert(report.conditions.end(), conditions.begin(), conditions.end());
+  report.notes.emplace_back(
+      "A layer's floor is the larger of its FLOP over the peak rate and its bytes over the peak "
+      "bandwidth, both measured on this device. A layer whose data stays in a cache can beat it.");
+}
+
 }  // namespace
 
 Report measure_model(const model::Detector& detector, const std::optional<gpu::Device>& device,
-                     std::vector<int> batch_sizes, double seconds_each) {
+                     std::vector<int> batch_sizes, double seconds_each, bool by_layer) {
   if (batch_sizes.empty()) {
     batch_sizes = device ? std::vector{1, 8, 32} : std::vector{1};
   }
@@ -113,10 +144,13 @@ Report measure_model(const model::Detector& detector, const std::optional<gpu::D
       {{"model", detector.name},
        {"sha256", detector.sha256},
        {"input", fmt::format("{}x{} noise", detector.input.width, detector.input.height)},
-       {"precision", device ? "FP16" : "FP32"},
+       {"precision",
+        device && graph::layer_precision(detector.graph) == Precision::fp16 ? "FP16" : "FP32"},
        {"gflop", fmt::format("{:.3f}", graph::count_flops(detector.graph) / 1e9)},
        {"repeats", std::to_string(repeats)}});
-  const Table table = measure_batches(detector, device, batch_sizes, seconds_each);
+  LayersBySize layers;
+  const Table table =
+      measure_batches(detector, device, batch_sizes, seconds_each, by_layer ? &layers : nullptr);
   for (const Table::Line& line : table.lines) {
     for (const Figure& figure : line.figures) {
       report.figures.push_back({fmt::format("batch_{}_{}", line.key, figure.key),
@@ -128,6 +162,9 @@ Report measure_model(const model::Detector& detector, const std::optional<gpu::D
   report.notes = {
       "Decoding, preprocessing, copies and box decoding are left out. `saccade bench pipeline` "
       "includes them."};
+  if (by_layer) {
+    add_layers(report, layers, device);
+  }
   return report;
 }
 

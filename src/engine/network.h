@@ -7,6 +7,7 @@
 
 #include "base/recorder.h"
 #include "gpu/device.h"
+#include "graph/cost.h"
 #include "graph/plan.h"
 
 namespace saccade::engine {
@@ -26,6 +27,12 @@ class Network {
   // Repeats the last run's layers, with its inputs still in place and in the form that the first
   // layer reads, and returns the mean seconds for one batch.
   virtual double time(int repeats) = 0;
+
+  // The fused layers that `time` runs, in order.
+  virtual std::vector<graph::Cost> layers() const = 0;
+
+  // As `time`, but for each of those layers.
+  virtual std::vector<double> time_layers(int repeats) = 0;
 };
 
 // With no device, for the CPU, on all available cores.

@@ -31,8 +31,43 @@ def test_the_report_does_not_overwrite_the_model(saccade, blob_model, tmp_path, 
     assert model.read_bytes() == blob_model.read_bytes()
 
 
-@pytest.mark.parametrize("flag", [("--batch", 0), ("--batch", 257), ("--device", "tpu")])
+@pytest.mark.parametrize(
+    "flag", [("--batch", 0), ("--batch", 257), ("--device", "tpu"), ("--precision", "int8")]
+)
 def test_a_bad_flag_is_named(saccade, blob_model, flag):
     result = saccade("bench", "model", "--model", blob_model, *flag)
     assert result.returncode == 2
     assert flag[0] in result.stderr
+
+
+def test_layers_account_for_the_network_and_are_held_to_the_printed_peaks(
+    saccade, device, blob_model, tmp_path
+):
+    path = tmp_path / "report.json"
+    page = tmp_path / "report.html"
+    flags = ("--model", blob_model, "--device", device, "--batch", 2, "--precision", "FP32")
+    files = ("--json", path, "--report", page)
+    result = saccade("bench", "model", *flags, "--layers", "--seconds", 0.1, *files)
+    assert result.returncode == 0, result.stderr
+    report = json.loads(path.read_text())
+    conditions = report["conditions"]
+    assert conditions["precision"] == "FP32"
+    lines = report["tables"]["layers_2"]["lines"]
+    layers = [{key: each["median"] for key, each in line["figures"].items()} for line in lines]
+    for layer in layers:
+        floor = 1000 * max(
+            layer["megaflop"] / float(conditions["peak_fp32_gflop_per_second"]),
+            layer["megabytes"] / float(conditions["peak_gb_per_second"]),
+        )
+        assert layer["floor_microseconds"] == pytest.approx(floor, rel=0.01, abs=0.001)
+        assert layer["microseconds"] > 0
+    gaps = [layer["microseconds"] - layer["floor_microseconds"] for layer in layers]
+    assert gaps == pytest.approx(sorted(gaps, reverse=True), abs=0.001)
+    megaflop = sum(layer["megaflop"] for layer in layers)
+    assert megaflop == pytest.approx(2000 * float(conditions["gflop"]), abs=1)
+    assert megaflop > 0
+    kinds = report["tables"]["kinds_2"]["lines"]
+    assert sum(line["figures"]["layers"]["median"] for line in kinds) == len(layers)
+    assert lines[0]["key"] in report["answer"]
+    assert lines[0]["label"] in result.stdout
+    assert "Each layer at batch 2" in page.read_text()

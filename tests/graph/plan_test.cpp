@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
+#include "graph/cost.h"
 #include "graph/passes/passes.h"
+#include "graph/precision.h"
 #include "support/plan_interpreter.h"
 #include "support/random_graph.h"
 
@@ -24,6 +26,35 @@ int count_steps(const Plan& plan) {
   }));
 }
 
+// What the steps of one kind write, in order.
+template <typename Work>
+std::vector<Element> elements_written(const Plan& plan) {
+  std::vector<Element> elements;
+  for (const Step& step : plan.steps) {
+    if (const auto* work = std::get_if<Work>(&step.work)) {
+      elements.push_back(plan.storages[work->output.storage].element);
+    }
+  }
+  return elements;
+}
+
+// The plan for tensor cores must give the plain graph's results.
+void check_results(GraphMaker& maker, const std::vector<ValueId>& outputs) {
+  const Graph graph = maker.finish(outputs);
+  const std::vector<Tensor> inputs = maker.inputs(2);
+  const auto expected = PlanInterpreter(make_plan(graph, 2, {}, Feed::tensors)).run(inputs);
+  const auto found =
+      PlanInterpreter(make_plan(optimised(graph), 2, tensor_cores, Feed::tensors)).run(inputs);
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    EXPECT_LT(relative_error(found[index], expected[index]), 1e-4) << "output " << index;
+  }
+}
+
+Plan checked_plan(GraphMaker& maker, const std::vector<ValueId>& outputs) {
+  check_results(maker, outputs);
+  return make_plan(optimised(maker.finish(outputs)), 2, tensor_cores, Feed::image);
+}
+
 TEST(Plan, EveryPassLayoutAndBatchGivesTheResultsOfThePlainGraph) {
   constexpr int batch = 2;
   for (unsigned seed = 0; seed < 80; ++seed) {
@@ -40,7 +71,7 @@ TEST(Plan, EveryPassLayoutAndBatchGivesTheResultsOfThePlainGraph) {
         expected[index].insert(expected[index].end(), outputs[index].begin(), outputs[index].end());
       }
     }
-    for (const Layout& layout : {Layout{}, tensor_cores}) {
+    for (const Layout& layout : {Layout{}, tensor_cores, Layout{Element::f32, 8, true}}) {
       const auto found =
           PlanInterpreter(make_plan(optimised(plain), batch, layout, Feed::tensors)).run(together);
       for (std::size_t index = 0; index < found.size(); ++index) {
@@ -97,6 +128,178 @@ TEST(Plan, ArithmeticAfterTheLastLayerIsInFullPrecision) {
   for (const Step& step : std::span(plan.steps).last(2)) {
     EXPECT_EQ(plan.storages[std::get<ChainStep>(step.work).output.storage].element, Element::f32);
   }
+}
+
+TEST(Plan, AHeadDecodesItsDistributionsInFullPrecisionWithoutCopies) {
+  GraphMaker maker(1);
+  const ValueId fine = maker.conv(maker.picture(), 8);
+  const Plan plan = checked_plan(maker, maker.head({fine, maker.conv(fine, 8, 3, 2)}));
+
+  EXPECT_EQ(count_steps<ConvStep>(plan), 4);
+  EXPECT_EQ(elements_written<RoutineStep>(plan), std::vector(2, Element::f32));
+  EXPECT_EQ(elements_written<ChainStep>(plan), std::vector(2, Element::f32));
+  EXPECT_EQ(plan.steps.size(), 8);
+}
+
+TEST(Plan, ASoftmaxThatOthersReadIsNotFusedAway) {
+  GraphMaker maker(1);
+  const ValueId shares = maker.add(Softmax{}, {maker.conv(maker.picture(), 8)}, {1, 8, 12, 8});
+  const ValueId turned = maker.add(Transpose{{0, 3, 2, 1}}, {shares}, {1, 8, 12, 8});
+
+  EXPECT_EQ(count_steps<RoutineStep>(checked_plan(maker, {maker.conv(turned, 1)})), 1);
+  EXPECT_EQ(count_steps<RoutineStep>(checked_plan(maker, {maker.conv(turned, 1), shares})), 0);
+  EXPECT_EQ(count_steps<RoutineStep>(checked_plan(maker, {maker.conv(shares, 1)})), 0);
+}
+
+TEST(Plan, BranchesThatAreAddedBecomeOneConvolution) {
+  for (const int stride : {1, 2}) {
+    GraphMaker maker(1);
+    const ValueId from = maker.conv(maker.picture(), 8);
+    const ValueId wide = maker.conv(from, 16, 3, stride);
+    const ValueId point = maker.conv(from, 16, 1, stride);
+    const auto convolutions = [&](ValueId left, ValueId right) {
+      const ValueId sum = maker.silu(maker.combine(left, Function::add, right));
+      return count_steps<ConvStep>(checked_plan(maker, {sum}));
+    };
+
+    EXPECT_EQ(convolutions(wide, point), 2);
+    EXPECT_EQ(convolutions(point, wide), 2);
+    EXPECT_EQ(convolutions(wide, maker.silu(point)), 3);
+  }
+}
+
+TEST(Plan, ASplitThatIsConcatenatedAgainInOrderIsNotCopied) {
+  GraphMaker maker(1);
+  const ValueId both = maker.conv(maker.picture(), 16);
+  const ValueId first = maker.channels(both, 0, 8);
+  const ValueId second = maker.channels(both, 8, 8);
+  const auto copies = [&](ValueId left, ValueId right) {
+    const ValueId joined = maker.concat({left, right, maker.conv(second, 8, 3)});
+    return count_steps<ChainStep>(checked_plan(maker, {maker.conv(joined, 8)})) - 1;
+  };
+
+  EXPECT_EQ(copies(first, second), 0);
+  EXPECT_EQ(copies(second, first), 2);
+}
+
+TEST(Plan, OnlyAPlainMeanOfBlocksJoinsTheConvolutionAfterIt) {
+  for (const auto& [last_weight, routines] : {std::pair{0.5F, 0}, {0.25F, 1}}) {
+    GraphMaker maker(1, {1, 3, 5, 4});
+    const std::vector<float> taps{0, 0.5F, 1, 0.5F, 2, 0.5F, 3, last_weight};
+    const ValueId means =
+        maker.add(Apply{Blend{}, {{2, 3}, {4}, {4}}, {}},
+                  {maker.conv(maker.picture(), 8), maker.constant({{1, 1, 2, 1, 4}, taps}),
+                   maker.constant({{1, 1, 1, 2, 4}, taps})},
+                  {1, 8, 2, 2});
+
+    EXPECT_EQ(count_steps<RoutineStep>(checked_plan(maker, {maker.conv(means, 8)})), routines);
+  }
+}
+
+TEST(Plan, LinearLayersWorkOnlyOnTheRowsThatAreGatheredFromThem) {
+  GraphMaker maker(1, {1, 20, 8});
+  const auto linear = [&](ValueId from) {
+    return maker.add(Linear{maker.weights({8, 8, 1, 1}, 1), maker.weights({8}, 1), {}}, {from},
+                     {1, 20, 8});
+  };
+  const ValueId hidden = maker.function(linear(maker.picture()), Function::relu);
+  const ValueId boxes =
+      maker.combine(linear(hidden), Function::add, maker.constant(maker.noise({1, 20, 8})));
+  const ValueId rows = maker.constant({{1, 3, 1}, {17, 2, 5}});
+  const ValueId chosen = maker.add(Apply{Pick{}, {{1}, {}}, {}}, {boxes, rows}, {1, 3, 8});
+
+  check_results(maker, {chosen});
+  EXPECT_EQ(count_flops(optimised(maker.finish({chosen}))), 2 * 2 * 3 * 8 * 8);
+  EXPECT_EQ(count_flops(optimised(maker.finish({chosen, hidden}))), 2 * (20 + 3) * 8 * 8);
+}
+
+TEST(Plan, ABoxThatLayersReadIsRefinedInFullPrecision) {
+  GraphMaker maker(1);
+  const ValueId first = maker.function(maker.conv(maker.picture(), 8), Function::sigmoid);
+  const ValueId change = maker.conv(maker.conv(first, 16), 8);
+  const ValueId sum = maker.combine(change, Function::add, maker.function(first, Function::log));
+  const Plan plan = checked_plan(maker, {maker.function(sum, Function::sigmoid)});
+
+  const std::vector boxes_and_the_copy_for_layers{Element::f32, Element::f16, Element::f32,
+                                                  Element::f32};
+  EXPECT_EQ(elements_written<ChainStep>(plan), boxes_and_the_copy_for_layers);
+}
+
+TEST(Plan, ASoftmaxReadsAHugeMaskInFullPrecision) {
+  for (const auto& [mask, element] : {std::pair{-1e9F, Element::f32}, {-100.0F, Element::f16}}) {
+    GraphMaker maker(1);
+    const ValueId masked =
+        maker.combine(maker.pool(maker.conv(maker.picture(), 8), 1), Function::add,
+                      maker.constant({{8}, {0, 0, 0, 0, 0, 0, mask, mask}}));
+    const ValueId shares = maker.add(Softmax{}, {masked}, {1, 8, 12, 8});
+    const Plan plan = checked_plan(maker, {maker.conv(shares, 8)});
+
+    EXPECT_EQ(elements_written<ChainStep>(plan).front(), element);
+    EXPECT_EQ(elements_written<SoftmaxStep>(plan), std::vector{Element::f16});
+  }
+}
+
+TEST(Plan, ASpelledOutNormKeepsItsSquaresAndItsDivisorInFullPrecision) {
+  GraphMaker maker(1);
+  const ValueId data = maker.function(maker.conv(maker.picture(), 8), Function::abs);
+  const ValueId squares = maker.function(data, Function::power, 2);
+  const ValueId mean =
+      maker.add(Apply{Reduce{Reduce::Kind::mean}, {{1}}, {}}, {squares}, {1, 1, 12, 8});
+  const ValueId root = maker.function(mean, Function::sqrt);
+  const ValueId normal = maker.combine(data, Function::divide, root);
+  const std::vector<Element> elements = choose_elements(maker.finish({maker.conv(normal, 8)}));
+
+  for (const ValueId value : {squares, mean, root}) {
+    EXPECT_EQ(elements[value], Element::f32) << value;
+  }
+  EXPECT_EQ(elements[data], Element::f16);
+  EXPECT_EQ(elements[normal], Element::f16);
+}
+
+TEST(Plan, GridsAndAnglesAreInFullPrecisionThoughLayersReadThemToo) {
+  GraphMaker maker(1);
+  const auto squeezed = [&](int channels) {
+    return maker.function(maker.conv(maker.picture(), channels), Function::tanh);
+  };
+  const ValueId data = squeezed(8);
+  const ValueId grid = squeezed(2);
+  const ValueId angles = squeezed(8);
+  const ValueId waves = maker.function(angles, Function::sin);
+  const ValueId sampled =
+      maker.add(Apply{Sample{}, {{1, 2, 3}, {1}}, {1}}, {data, grid}, {1, 8, 12, 8});
+  const std::vector<Element> elements = choose_elements(
+      maker.finish({maker.conv(sampled, 8), maker.conv(grid, 8), maker.conv(waves, 8)}));
+
+  EXPECT_EQ(elements[grid], Element::f32);
+  EXPECT_EQ(elements[angles], Element::f32);
+  for (const ValueId value : {data, waves, sampled}) {
+    EXPECT_EQ(elements[value], Element::f16) << value;
+  }
+}
+
+TEST(Plan, AWeightPastTheRangeOfHalvesAsksForFullPrecision) {
+  for (const auto& [scale, precision] :
+       {std::pair{1e7F, Precision::fp32}, {1e3F, Precision::fp16}}) {
+    GraphMaker maker(1);
+    const ValueId scaled =
+        maker.function(maker.conv(maker.picture(), 8), Function::multiply, scale);
+
+    EXPECT_EQ(layer_precision(optimised(maker.finish({scaled}))), precision);
+  }
+}
+
+TEST(Plan, ALayerCostsItsProductsAndEachOperandOnce) {
+  GraphMaker maker(1, {1, 8, 12, 8});
+  const Graph graph = maker.finish({maker.conv(maker.picture(), 16, 3, 2)});
+  const std::vector<Cost> costs = count_costs(make_plan(graph, 2, tensor_cores, Feed::tensors));
+
+  ASSERT_EQ(costs.size(), 2);
+  constexpr int outputs = 2 * 16 * 6 * 4;
+  EXPECT_EQ(costs[0].size, "3x3/2 8>16 @6x4");
+  EXPECT_EQ(costs[0].flops, 2 * outputs * 8 * 9);
+  EXPECT_EQ(costs[0].bytes, 2 * (2 * 8 * 12 * 8 + 16 * 8 * 9 + outputs) + 4 * 16);
+  EXPECT_EQ(costs[1].kind, "copy");
+  EXPECT_EQ(costs[1].bytes, (2 + 4) * outputs);
 }
 
 TEST(Plan, ADeeperChainOfLayersNeedsNoMoreMemory) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <utility>
 
 #include "base/cores.h"
 #include "base/error.h"
@@ -14,8 +15,9 @@ namespace {
 
 class CpuNetwork final : public Network {
  public:
-  CpuNetwork(const graph::Graph& graph, int batch)
-      : program_(graph::make_plan(graph, batch, {}, graph::Feed::tensors), available_cores()),
+  explicit CpuNetwork(graph::Plan plan)
+      : costs_(graph::count_costs(plan)),
+        program_(std::move(plan), available_cores()),
         workspace_(program_) {}
 
   std::vector<graph::Tensor> run(std::span<const graph::Tensor> inputs) override {
@@ -42,6 +44,23 @@ class CpuNetwork final : public Network {
     return elapsed.count() / repeats;
   }
 
+  std::vector<graph::Cost> layers() const override { return costs_; }
+
+  // Within whole runs, so that each layer finds the caches as it would in use.
+  std::vector<double> time_layers(int repeats) override {
+    const cpu::Team team(program_.threads());
+    std::vector<double> seconds(costs_.size());
+    for (int repeat = 0; repeat < repeats; ++repeat) {
+      for (std::size_t layer = 0; layer < seconds.size(); ++layer) {
+        const auto start = std::chrono::steady_clock::now();
+        program_.run_step(workspace_.bindings(), program_.plan().feed_steps + layer);
+        const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+        seconds[layer] += elapsed.count() / repeats;
+      }
+    }
+    return seconds;
+  }
+
  private:
   void feed(std::span<const graph::Tensor> inputs) const {
     const std::vector<graph::View>& views = program_.plan().inputs;
@@ -58,6 +77,7 @@ class CpuNetwork final : public Network {
     }
   }
 
+  std::vector<graph::Cost> costs_;
   cpu::Program program_;
   cpu::Workspace workspace_;
 };
@@ -65,7 +85,7 @@ class CpuNetwork final : public Network {
 }  // namespace
 
 std::unique_ptr<Network> make_cpu_network(const graph::Graph& graph, int batch) {
-  return std::make_unique<CpuNetwork>(graph, batch);
+  return std::make_unique<CpuNetwork>(graph::make_plan(graph, batch, {}, graph::Feed::tensors));
 }
 
 }  // namespace saccade::engine

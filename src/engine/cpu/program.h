@@ -27,6 +27,7 @@ class Program {
 
   // Needs a Team of threads() on the calling thread.
   void run(const Bindings& bindings, std::size_t first_step = 0) const;
+  void run_step(const Bindings& bindings, std::size_t step) const { tasks_[step].run(bindings); }
 
  private:
   Task compile(const graph::Step& step);

@@ -1,7 +1,9 @@
+#include <fmt/core.h>
+
 #include <array>
 #include <optional>
 
-#include "base/log.h"
+#include "base/error.h"
 #include "engine/cuda/cuda_engine.h"
 #include "engine/cuda/program.h"
 #include "gpu/cuda_clock.h"
@@ -52,10 +54,29 @@ class CudaNetwork final : public Network {
   double time(int repeats) override {
     gpu::use_device(device_index_);
     if (!graph_) {
-      log_steps();
       graph_.emplace(stream(), [&] { program_.launch(context_, program_.plan.feed_steps); });
     }
     return time(*graph_, repeats);
+  }
+
+  std::vector<graph::Cost> layers() const override { return graph::count_costs(program_.plan); }
+
+  // Events between the layers of one graph would take longer than small layers do. So each layer
+  // gets a graph that holds it several times, and going through them in order gives it real inputs.
+  std::vector<double> time_layers(int repeats) override {
+    constexpr int copies = 8;
+    gpu::use_device(device_index_);
+    std::vector<double> seconds;
+    for (std::size_t step = program_.plan.feed_steps; step < program_.launches.size(); ++step) {
+      const gpu::GraphExec graph(stream(), [&] {
+        for (int copy = 0; copy < copies; ++copy) {
+          program_.launch(context_, step, step + 1);
+        }
+      });
+      graph.launch(stream());
+      seconds.push_back(time(graph, (repeats + copies - 1) / copies) / copies);
+    }
+    return seconds;
   }
 
  private:
@@ -85,22 +106,6 @@ class CudaNetwork final : public Network {
     end_.record(stream());
     end_.synchronize();
     return end_.milliseconds_since(start_) / 1e3 / repeats;
-  }
-
-  void log_steps() const {
-    if (!log::enabled(log::Level::debug)) {
-      return;
-    }
-    constexpr int repeats = 10;
-    for (std::size_t index = program_.plan.feed_steps; index < program_.launches.size(); ++index) {
-      const gpu::GraphExec step(stream(), [&] { program_.launch(context_, index, index + 1); });
-      step.launch(stream());
-      const graph::Step& described = program_.plan.steps[index];
-      const graph::Shape shape =
-          std::visit([](auto& work) { return work.output.shape; }, described.work);
-      log::debug("step {} '{}' writes {} in {:.1f} us", index, described.name,
-                 graph::to_string(shape), time(step, repeats) * 1e6);
-    }
   }
 
   int device_index_;
