@@ -8,7 +8,7 @@
 model:
   name:                   # From `saccade model list`. With no name and no path, yolox-s.
   path:                   # Or an ONNX file of your own.
-  family:                 # yolox, yolov5 or detr. Recognised from the file unless set.
+  family:                 # Recognised from the file unless set. docs/models.md lists them.
   labels:                 # A file with one label on each line. The model's own unless set.
   size:                   # The input's width and height, such as [640, 384]. The file's own unless set.
   precision: fp16         # On a GPU: fp16, with FP32 where that is needed, or fp32 throughout.

@@ -26,7 +26,7 @@ _saccade() {
   if [[ $value == [a-z]*\|* ]]; then
     value=${value%%\[*}
     choices=${value//|/ }
-  elif [[ $flag == --model || ${command[*]:1:2} == "model get" && $current != -* ]]; then
+  elif [[ $flag == --model || ${command[*]:1:2} =~ ^model\ (get|show)$ && $current != -* ]]; then
     choices=$("${command[0]}" model list 2>/dev/null | sed -n 's/^\([a-z][^ ]*\).*/\1/p')
   elif [[ -z $flag && $current == -* ]]; then
     choices=$(_saccade_flags "$help" | cut -d' ' -f1)

@@ -13,6 +13,9 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "config/config.h"
+#include "model/anatomy.h"
+#include "model/inspection.h"
 #include "model/model_store.h"
 
 namespace saccade::app {
@@ -60,6 +63,66 @@ int get_models(const std::vector<std::string>& names) {
   return 0;
 }
 
+// With commas between its thousands.
+std::string grouped(std::int64_t number) {
+  std::string digits = std::to_string(number);
+  for (auto at = std::ssize(digits) - 3; at > 0; at -= 3) {
+    digits.insert(at, ",");
+  }
+  return digits;
+}
+
+std::string describe_family(const model::Inspection& found) {
+  if (!found.family.empty()) {
+    return fmt::format("{} ({})", found.family, found.kind);
+  }
+  return found.kind.empty() ? "unknown" : "none: it is " + found.kind;
+}
+
+std::string describe_labels(std::span<const std::string> labels) {
+  return labels.empty() ? "none in the file"
+                        : fmt::format("{}: {}", labels.size(), join(labels, ", "));
+}
+
+std::string describe_operators(const model::Inspection& found) {
+  std::vector<std::string> counts;
+  counts.reserve(found.operators.size());
+  for (const auto& [type, count] : found.operators) {
+    counts.push_back(fmt::format("{} {}", type, count));
+  }
+  return fmt::format("opset {}: {}", found.opset, join(counts, ", "));
+}
+
+int show_model(const config::Flags& flags) {
+  const model::Inspection found = model::inspect_model(config::load_config(flags).model);
+  const auto print = [](std::string_view key, const std::string& value) {
+    print_line(fmt::format("{:<13}{}", key, printable(value)));
+  };
+  print("file", found.path.string());
+  print("sha256", found.sha256);
+  print("family", describe_family(found));
+  print("inputs", model::describe_ports(found.inputs));
+  print("outputs", model::describe_ports(found.outputs));
+  if (found.size) {
+    print("size", fmt::format("{}x{}", found.size->width, found.size->height));
+  }
+  print("labels", describe_labels(found.labels));
+  if (found.confidence) {
+    print("confidence", fmt::format("{} by default", *found.confidence));
+  }
+  print("parameters", grouped(found.parameters));
+  print("FLOPs", found.flops ? fmt::format("{:.3g} GFLOPs for each picture", *found.flops / 1e9)
+                             : "unknown");
+  print("operators", describe_operators(found));
+  for (const std::string& fault : found.faults) {
+    print("unsupported", fault);
+  }
+  if (found.faults.empty()) {
+    print("unsupported", "nothing");
+  }
+  return 0;
+}
+
 }  // namespace
 
 void add_catalog_commands(CLI::App& model, Action& chosen) {
@@ -70,6 +133,18 @@ void add_catalog_commands(CLI::App& model, Action& chosen) {
   const auto names = std::make_shared<std::vector<std::string>>();
   get->add_option("NAME", *names, "Models from the catalog; with none, the default model");
   get->callback([&chosen, names] { chosen = [names] { return get_models(*names); }; });
+
+  CLI::App* show =
+      model.add_subcommand("show", "Describe a model, and say what keeps it from running");
+  const auto flags = std::make_shared<config::Flags>();
+  show->add_option("MODEL", flags->model, "A name from the catalog, or an ONNX file")
+      ->type_name("NAME|FILE")
+      ->required();
+  show->add_option("--set", flags->assignments,
+                   "Set a model key, such as model.size; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+  show->callback([&chosen, flags] { chosen = [flags] { return show_model(*flags); }; });
 }
 
 }  // namespace saccade::app

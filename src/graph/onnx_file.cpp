@@ -62,9 +62,22 @@ const std::map<std::string, std::string>& OnnxFile::metadata() const {
   return model_->metadata;
 }
 
+OnnxFile OnnxFile::with_constants(const std::map<std::string, TensorPtr>& values) const {
+  OnnxModel model = *model_;
+  std::erase_if(model.inputs, [&](const Port& input) { return values.contains(input.name); });
+  model.constants.insert(values.begin(), values.end());
+  OnnxFile file = *this;
+  file.model_ = std::make_shared<const OnnxModel>(std::move(model));
+  return file;
+}
+
+Graph OnnxFile::import(const std::vector<Shape>& input_shapes) const {
+  return about_file(path_, [&] { return import_graph(*model_, input_shapes); });
+}
+
 Graph OnnxFile::compile(const std::vector<Shape>& input_shapes) const {
   check();
-  Graph graph = about_file(path_, [&] { return import_graph(*model_, input_shapes); });
+  Graph graph = import(input_shapes);
   optimise(graph);
   return graph;
 }

@@ -37,6 +37,12 @@ class OnnxFile {
   const std::map<std::string, std::string>& metadata() const;
   const OnnxModel& model() const { return *model_; }
 
+  // The same file with those inputs known.
+  OnnxFile with_constants(const std::map<std::string, TensorPtr>& values) const;
+
+  // As `compile`, without the check and the passes.
+  Graph import(const std::vector<Shape>& input_shapes) const;
+
   // The network for inputs of these shapes: constants folded, layers fused, and each output named
   // as in the file.
   Graph compile(const std::vector<Shape>& input_shapes) const;

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <iterator>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "base/text.h"
@@ -45,8 +47,9 @@ class Writers {
   const OnnxNode* origin(const std::string& tensor) const {
     const OnnxNode* node = writer(tensor);
     while (node != nullptr && !node->inputs.empty() &&
-           is_one_of(*node, {"Cast", "Dropout", "Flatten", "Identity", "Reshape", "Squeeze",
-                             "Transpose", "Unsqueeze"})) {
+           (is_one_of(*node, {"Cast", "Dropout", "Flatten", "Gather", "GatherElements", "Identity",
+                              "Reshape", "Squeeze", "Transpose", "Unsqueeze"}) ||
+            (node->type == "Concat" && node->inputs.size() == 1))) {
       node = writer(node->inputs.front());
     }
     return node;
@@ -55,6 +58,13 @@ class Writers {
   bool comes_from(const std::string& tensor, std::string_view type) const {
     const OnnxNode* node = origin(tensor);
     return node != nullptr && node->type == type;
+  }
+
+  bool gives_probabilities(const std::string& tensor) const {
+    const OnnxNode* node = origin(tensor);
+    return node != nullptr && (is_one_of(*node, {"Softmax", "Sigmoid"}) ||
+                               (node->type == "Div" && !node->inputs.empty() &&
+                                comes_from(node->inputs.front(), "Exp")));
   }
 
   // The tensors that were joined to make this one. Boxes and probabilities that were joined
@@ -124,7 +134,37 @@ Stem find_stem(const OnnxModel& model, std::span<const OnnxNode* const> nodes) {
   return stem;
 }
 
-void examine_tail(std::span<const OnnxNode* const> nodes, Anatomy& anatomy) {
+// The tensor's value, if it is one number that the file spells out.
+std::optional<double> find_number(const OnnxModel& model, const Writers& writers,
+                                  const std::string& name) {
+  const auto found = model.constants.find(name);
+  graph::TensorPtr tensor = found == model.constants.end() ? nullptr : found->second;
+  if (const OnnxNode* node = writers.origin(name); node != nullptr && node->type == "Constant") {
+    if (const graph::Shape number = integers(*node, "value_int"); !number.empty()) {
+      return number.front();
+    }
+    const auto value = node->attributes.find("value");
+    tensor = value == node->attributes.end() ? nullptr : value->second.tensor;
+  }
+  if (!tensor || tensor->reals.size() + tensor->integers.size() != 1) {
+    return std::nullopt;
+  }
+  return tensor->is_integer ? static_cast<double>(tensor->integers[0]) : tensor->reals[0];
+}
+
+// A rank among all classes of all rows is taken apart by dividing it by the number of classes.
+int divisor_of_ranks(const OnnxModel& model, const Writers& writers, const OnnxNode& node) {
+  constexpr double most_classes = 1 << 20;
+  if (!is_one_of(node, {"Div", "Mod"}) || node.inputs.size() != 2 ||
+      !writers.comes_from(node.inputs[0], "TopK")) {
+    return 0;
+  }
+  const double number = find_number(model, writers, node.inputs[1]).value_or(0);
+  return number >= 1 && number <= most_classes ? static_cast<int>(number) : 0;
+}
+
+void examine_tail(const OnnxModel& model, const Writers& writers,
+                  std::span<const OnnxNode* const> nodes, Anatomy& anatomy) {
   std::set<std::string_view> feeding_layers;
   for (auto each = nodes.rbegin(); each != nodes.rend(); ++each) {
     const OnnxNode& node = **each;
@@ -138,6 +178,9 @@ void examine_tail(std::span<const OnnxNode* const> nodes, Anatomy& anatomy) {
       anatomy.tail_picks_classes |= node.type == "ArgMax";
       anatomy.tail_scales |= node.type == "Mul" && anatomy.stem != Stem::none;
       anatomy.tail_exponentiates |= node.type == "Exp";
+      anatomy.tail_rotates |= node.type == "Cos";
+      anatomy.ranked_classes =
+          std::max(anatomy.ranked_classes, divisor_of_ranks(model, writers, node));
     }
     anatomy.samples_features |= node.type == "GridSample";
   }
@@ -150,6 +193,15 @@ std::vector<graph::Port> output_ports(const graph::Graph& graph) {
   ports.reserve(graph.outputs.size());
   for (const graph::ValueId output : graph.outputs) {
     ports.push_back({graph.values[output].name, graph.shape(output)});
+  }
+  return ports;
+}
+
+std::vector<graph::Port> declared_outputs(const OnnxModel& model) {
+  std::vector<graph::Port> ports;
+  ports.reserve(model.outputs.size());
+  for (std::size_t index = 0; index < model.outputs.size(); ++index) {
+    ports.push_back({model.outputs[index], model.output_shapes.at(index)});
   }
   return ports;
 }
@@ -169,26 +221,35 @@ bool is_one_row(const graph::Shape& shape) {
 }
 
 bool gives_probabilities(const OnnxModel& model, const std::string& tensor) {
-  const Writers writers(model);
-  const OnnxNode* node = writers.origin(tensor);
-  return node != nullptr && (is_one_of(*node, {"Softmax", "Sigmoid"}) ||
-                             (node->type == "Div" && !node->inputs.empty() &&
-                              writers.comes_from(node->inputs.front(), "Exp")));
+  return Writers(model).gives_probabilities(tensor);
 }
 
 Anatomy examine(const OnnxModel& model) {
   const std::vector<const OnnxNode*> nodes = data_nodes(model);
-  Anatomy anatomy{.stem = find_stem(model, nodes)};
-  examine_tail(nodes, anatomy);
-
+  const auto says = [&](const std::string& key, std::string_view word) {
+    const auto found = model.metadata.find(key);
+    return found != model.metadata.end() && lower_case(found->second) == word;
+  };
+  Anatomy anatomy{
+      .claims_end_to_end = says("end2end", "true"),
+      .claims_rt_detr = says("head", "rtdetrdecoder"),
+      .takes_sizes = std::ranges::count(model.inputs, sizes_input, &graph::Port::name) > 0,
+      .stem = find_stem(model, nodes)};
   const Writers writers(model);
+  examine_tail(model, writers, nodes, anatomy);
+  std::ranges::copy_if(
+      model.outputs, std::back_inserter(anatomy.probabilities),
+      [&](const std::string& output) { return writers.gives_probabilities(output); });
+
   const auto is_sigmoid = [&](const std::string& part) {
     return writers.comes_from(part, "Sigmoid");
   };
   const std::vector<std::string> parts = writers.parts(model.outputs.front());
-  if (parts.size() >= 2 && !is_sigmoid(parts[0]) && is_sigmoid(parts[1])) {
+  anatomy.boxes_are_sigmoids = is_sigmoid(parts[0]);
+  if (parts.size() >= 2 && !anatomy.tail_ranks && is_sigmoid(parts[1])) {
     anatomy.joins_boxes_and_classes = parts.size() == 2;
-    anatomy.appends_values = !std::all_of(parts.begin() + 2, parts.end(), is_sigmoid);
+    anatomy.appends_values =
+        !anatomy.boxes_are_sigmoids && !std::all_of(parts.begin() + 2, parts.end(), is_sigmoid);
   }
   return anatomy;
 }

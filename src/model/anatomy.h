@@ -9,7 +9,11 @@
 // What a network's ports and operators show of the kind that it is.
 namespace saccade::model {
 
+// The input by which the authors' exports of RT-DETR and D-FINE scale their boxes.
+constexpr std::string_view sizes_input = "orig_target_sizes";
+
 std::vector<graph::Port> output_ports(const graph::Graph& graph);
+std::vector<graph::Port> declared_outputs(const graph::OnnxModel& model);
 
 // Such as "'logits' 1x100x92, 'pred_boxes' 1x100x4".
 std::string describe_ports(std::span<const graph::Port> ports);
@@ -31,14 +35,22 @@ enum class Stem {
 // Outputs of one shape can mean different things. These facts tell them apart. The tail is what
 // follows the last convolutions and matrix products.
 struct Anatomy {
+  bool claims_end_to_end = false;  // These two are in Ultralytics' metadata.
+  bool claims_rt_detr = false;
+  bool takes_sizes = false;
   Stem stem = Stem::none;
   bool samples_features = false;    // By GridSample, as deformable attention does.
   bool proposes_queries = false;    // By a TopK before the tail.
   bool tail_ranks = false;          // By TopK.
+  int ranked_classes = 0;           // What it divides the ranks by, or 0.
   bool tail_picks_classes = false;  // By ArgMax.
   bool tail_scales = false;
   bool tail_exponentiates = false;
-  bool joins_boxes_and_classes = false;  // The first output is boxes, then probabilities.
+  bool tail_rotates = false;
+  std::vector<std::string> probabilities;  // The outputs that are those already.
+  // Of the first output.
+  bool boxes_are_sigmoids = false;
+  bool joins_boxes_and_classes = false;  // It is boxes, then probabilities.
   bool appends_values = false;           // Something else follows those two.
 };
 

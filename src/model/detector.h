@@ -9,6 +9,10 @@
 #include "graph/graph.h"
 #include "model/options.h"
 
+namespace saccade::graph {
+class OnnxFile;
+}
+
 namespace saccade::model {
 
 // A network together with what is needed to feed it pictures and read boxes from it.
@@ -32,5 +36,10 @@ struct Detector {
 
 // Throws UsageError.
 Detector load_detector(const ModelOptions& options);
+
+// Its two steps. The first fetches a catalog model, and sets the name, the path and perhaps the
+// family.
+ModelOptions locate_model(ModelOptions options);
+Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options);
 
 }  // namespace saccade::model

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <vector>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -12,168 +10,102 @@
 namespace saccade::model {
 namespace {
 
-constexpr Family yolox{.name = "yolox",
-                       .input = {.width = 640,
-                                 .height = 640,
-                                 .fit = Fit::top_left,
-                                 .blue_first = true,
-                                 .padding = 114},
-                       .encoding = BoxEncoding::grid,
-                       .confidence = 0.25F};
+using enum BoxEncoding;
 
-constexpr Family yolov5{.name = "yolov5",
-                        .input = {.width = 640,
-                                  .height = 640,
-                                  .fit = Fit::centred,
-                                  .padding = 114,
-                                  .scale = {1 / 255.0F, 1 / 255.0F, 1 / 255.0F}},
-                        .encoding = BoxEncoding::pixels,
-                        .confidence = 0.25F};
+constexpr std::array unit_scale{1 / 255.0F, 1 / 255.0F, 1 / 255.0F};
 
-// Normalised by ImageNet's mean and deviation.
-constexpr Family detr{
-    .name = "detr",
-    .input = {.width = 800,
-              .height = 608,
-              .fit = Fit::stretch,
-              .scale = {1 / (255 * 0.229F), 1 / (255 * 0.224F), 1 / (255 * 0.225F)},
-              .offset = {-0.485F / 0.229F, -0.456F / 0.224F, -0.406F / 0.225F}},
-    .encoding = BoxEncoding::queries,
-    .confidence = 0.7F};
+constexpr InputFormat letterboxed{
+    .width = 640, .height = 640, .fit = Fit::centred, .padding = 114, .scale = unit_scale};
 
-constexpr std::array families{&yolox, &yolov5, &detr};
-constexpr int yolov5_anchors_per_cell = 3;
-
-std::string family_names() {
-  std::vector<std::string> names;
-  names.reserve(families.size());
-  for (const Family* family : families) {
-    names.emplace_back(family->name);
-  }
-  return join(names, ", ");
+// By ImageNet's mean and deviation.
+constexpr InputFormat normalised(int width, int height) {
+  return {.width = width,
+          .height = height,
+          .fit = Fit::stretch,
+          .scale = {1 / (255 * 0.229F), 1 / (255 * 0.224F), 1 / (255 * 0.225F)},
+          .offset = {-0.485F / 0.229F, -0.456F / 0.224F, -0.406F / 0.225F}};
 }
 
-std::string describe_outputs(const Signature& signature) {
-  std::vector<std::string> parts;
-  parts.reserve(signature.outputs.size());
-  for (const graph::Port& output : signature.outputs) {
-    parts.push_back(fmt::format("'{}' {}", output.name, graph::to_string(output.shape)));
-  }
-  return join(parts, ", ");
+const std::vector<Family>& families() {
+  static const std::vector<Family> all{
+      {.name = "yolox",
+       .members = "YOLOX",
+       .input =
+           {.width = 640, .height = 640, .fit = Fit::top_left, .blue_first = true, .padding = 114},
+       .encodings = {grid},
+       .outputs = "one output of 1 x anchors x (5 + classes), with an anchor for each cell at "
+                  "strides 8, 16, 32 and perhaps 64",
+       .confidence = 0.25F},
+      {.name = "yolov5",
+       .members = "YOLOv5",
+       .other_names = {"yolo5"},
+       .input = letterboxed,
+       .encodings = {pixels},
+       .outputs = "one output of 1 x anchors x (5 + classes)",
+       .confidence = 0.25F},
+      {.name = "yolov8",
+       .members = "YOLOv5u, YOLOv8, YOLO11, YOLO12, and YOLOv10 or YOLO26 for NMS",
+       .other_names = {"yolo8", "yolov5u", "yolo11", "yolov11", "yolo12", "yolov12"},
+       .input = letterboxed,
+       .encodings = {anchors},
+       .outputs = "one output of 1 x (4 + classes) x anchors",
+       .confidence = 0.25F},
+      {.name = "yolov10",
+       .members = "YOLOv10 and YOLO26, end to end",
+       .other_names = {"yolo10", "yolo26", "yolov26"},
+       .input = letterboxed,
+       .encodings = {chosen_corners, anchors},
+       .outputs = "one output of 1 x boxes x 6, or of 1 x (4 + classes) x anchors",
+       .confidence = 0.25F},
+      {.name = "detr",
+       .members = "DETR",
+       .input = normalised(800, 608),
+       .encodings = {queries},
+       .outputs = "'logits' 1 x queries x (classes + 1) and 'pred_boxes' 1 x queries x 4",
+       .confidence = 0.7F},
+      {.name = "rt-detr",
+       .members = "RT-DETR and D-FINE",
+       .other_names = {"rt-detrv2", "d-fine"},
+       .input = {.width = 640, .height = 640, .fit = Fit::stretch, .scale = unit_scale},
+       .encodings = {sigmoid_queries, chosen_fractions, chosen_corners, fractions},
+       .outputs = "'logits' and 'pred_boxes', or 'labels', 'boxes' and 'scores', or one output of "
+                  "1 x queries x 6 or x (4 + classes)",
+       .confidence = 0.5F},
+      {.name = "rf-detr",
+       .members = "RF-DETR",
+       .input = normalised(576, 576),
+       .encodings = {sigmoid_queries, chosen_corners},
+       .outputs =
+           "'labels' or 'logits' 1 x queries x classes, and 'dets' or 'pred_boxes' 1 x queries x 4",
+       .confidence = 0.5F}};
+  return all;
 }
 
-bool is_table(const graph::Shape& shape) {
-  return shape.size() == 3 && shape[0] == 1 && shape[1] > 0;
-}
-
-// Whether that many rows cover the grids of strides 8 to 32, or 8 to 64.
-bool covers_grids(const Signature& signature, int rows, int rows_per_cell) {
-  int cells = 0;
-  for (int stride = finest_grid_stride; stride <= 64; stride *= 2) {
-    cells += grid_cells(signature.width, stride) * grid_cells(signature.height, stride);
-    if (stride >= 32 && rows == cells * rows_per_cell) {
-      return true;
-    }
-  }
-  return false;
-}
-
-// Older YOLOv5 exports also give each grid's raw values, with five axes.
-std::optional<Head> find_yolo_head(const Signature& signature) {
-  const auto outputs = signature.outputs;
-  const auto is_result = [](const graph::Port& output) { return output.shape.size() != 5; };
-  if (std::ranges::count_if(outputs, is_result) != 1) {
-    return std::nullopt;
-  }
-  const auto index = static_cast<int>(std::ranges::find_if(outputs, is_result) - outputs.begin());
-  const graph::Shape& shape = outputs[index].shape;
-  if (!is_table(shape) || shape[2] < 6) {
-    return std::nullopt;
-  }
-  return Head{index, index, static_cast<int>(shape[1]), static_cast<int>(shape[2]) - 5};
-}
-
-int find_output(const Signature& signature, std::string_view name) {
-  const auto found = std::ranges::find(signature.outputs, name, &graph::Port::name);
-  return found == signature.outputs.end() ? -1
-                                          : static_cast<int>(found - signature.outputs.begin());
-}
-
-std::optional<Head> find_detr_head(const Signature& signature) {
-  int scores = find_output(signature, "logits");
-  if (scores < 0) {
-    scores = find_output(signature, "pred_logits");
-  }
-  const int boxes = find_output(signature, "pred_boxes");
-  if (scores < 0 || boxes < 0) {
-    return std::nullopt;
-  }
-  const graph::Shape& shape = signature.outputs[scores].shape;
-  if (!is_table(shape) || shape[2] < 2 ||
-      signature.outputs[boxes].shape != graph::Shape{1, shape[1], 4}) {
-    return std::nullopt;
-  }
-  return Head{scores, boxes, static_cast<int>(shape[1]), static_cast<int>(shape[2]) - 1};
+std::string bare(std::string_view name) {
+  std::string letters = lower_case(trim(name));
+  std::erase_if(letters, [](char each) { return each == '-' || each == '_' || each == ' '; });
+  return letters;
 }
 
 }  // namespace
 
+std::string family_names() {
+  std::vector<std::string> names;
+  for (const Family& family : families()) {
+    names.emplace_back(family.name);
+  }
+  return join(names, ", ");
+}
+
 const Family& find_family(std::string_view name) {
-  for (const Family* family : families) {
-    if (family->name == lower_case(trim(name))) {
-      return *family;
+  const auto is_it = [wanted = bare(name)](std::string_view each) { return bare(each) == wanted; };
+  for (const Family& family : families()) {
+    if (is_it(family.name) || std::ranges::any_of(family.other_names, is_it)) {
+      return family;
     }
   }
   throw UsageError(
       fmt::format("model.family: unknown family '{}'; expected one of {}", name, family_names()));
-}
-
-const Family& recognize_family(const Signature& signature) {
-  if (find_detr_head(signature)) {
-    return detr;
-  }
-  const std::optional<Head> head = find_yolo_head(signature);
-  if (head && covers_grids(signature, head->rows, 1)) {
-    return yolox;
-  }
-  if (head && covers_grids(signature, head->rows, yolov5_anchors_per_cell)) {
-    return yolov5;
-  }
-  if (head && signature.named_classes == head->classes) {
-    return yolov5;
-  }
-  // Later YOLOs put the anchors last.
-  if (!head || covers_grids(signature, head->classes + 5, 1)) {
-    throw UsageError(fmt::format("its outputs ({}) fit none of the detector families: {}",
-                                 describe_outputs(signature), family_names()));
-  }
-  throw UsageError(fmt::format(
-      "cannot tell its family: the rows of {} match the grids of neither YOLOX nor YOLOv5 at "
-      "{}x{}. "
-      "If each row is a centre and size in pixels, an objectness and class probabilities, set "
-      "model.family to yolov5",
-      describe_outputs(signature), signature.width, signature.height));
-}
-
-Head find_head(const Family& family, const Signature& signature) {
-  const bool has_queries = family.encoding == BoxEncoding::queries;
-  const std::optional<Head> head =
-      has_queries ? find_detr_head(signature) : find_yolo_head(signature);
-  if (!head) {
-    throw UsageError(fmt::format("a {} model gives {}, but this one gives {}", family.name,
-                                 has_queries
-                                     ? "'logits' 1 x queries x (classes + 1) and 'pred_boxes' 1 x "
-                                       "queries x 4"
-                                     : "one output of 1 x anchors x (5 + classes)",
-                                 describe_outputs(signature)));
-  }
-  if (family.encoding == BoxEncoding::grid && !covers_grids(signature, head->rows, 1)) {
-    throw UsageError(fmt::format(
-        "a {} model gives a row for each cell at strides 8, 16, 32 and perhaps 64, but this one "
-        "gives {} rows for {}x{} pixels",
-        family.name, head->rows, signature.width, signature.height));
-  }
-  return *head;
 }
 
 }  // namespace saccade::model

@@ -4,23 +4,30 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/box_decoding.h"
 #include "base/sampling.h"
 #include "graph/onnx_file.h"
+#include "model/anatomy.h"
 
 namespace saccade::model {
 
 // The conventions that a kind of detector follows at its input and output.
 struct Family {
   std::string_view name;
-  InputFormat input;  // Its size serves a file that leaves the size open.
-  BoxEncoding encoding;
+  std::string_view members;  // For people.
+  std::vector<std::string_view> other_names;
+  InputFormat input;                   // Its size serves a file that leaves the size open.
+  std::vector<BoxEncoding> encodings;  // Those that its exporters write. The first that fits wins.
+  std::string_view outputs;            // The same, for people.
   float confidence;
 };
 
-// In any letter case. Throws UsageError, listing the families.
+// By any of its names, whatever their case and hyphens. Throws UsageError, listing the families.
 const Family& find_family(std::string_view name);
+
+std::string family_names();
 
 // What a compiled network shows of itself.
 struct Signature {
@@ -28,18 +35,32 @@ struct Signature {
   int height = 0;
   std::span<const graph::Port> outputs;
   std::optional<int> named_classes;  // How many labels its metadata lists.
+  Anatomy anatomy;
 };
 
 // Throws UsageError when the network fits no family, or more than one.
 const Family& recognize_family(const Signature& signature);
 
-// Where a network keeps its rows of scores and of boxes.
+// Whether that many rows cover the grids from stride 8 to 32 or 64.
+bool covers_grids(const Signature& signature, std::int64_t rows, int rows_per_cell,
+                  int finest_stride = finest_grid_stride);
+
+// Where a network keeps its rows of scores and of boxes, and what they mean.
 struct Head {
   int score_output = 0;
   int box_output = 0;
   int rows = 0;
-  int classes = 0;
+  int classes = 0;  // 0 when the rows do not show it.
+  BoxEncoding encoding = BoxEncoding::pixels;
+  bool transposed = false;
+  std::optional<int> class_output;  // When boxes, scores and classes are three outputs.
 };
+
+// Nothing when the outputs cannot have that encoding.
+std::optional<Head> fit_head(BoxEncoding encoding, const Signature& signature);
+
+// The one output of 1 x rows x columns, where a network has only that.
+const graph::Port* find_table(const Signature& signature);
 
 // Throws UsageError when the outputs are not what the family gives.
 Head find_head(const Family& family, const Signature& signature);

@@ -1,0 +1,149 @@
+#include "model/inspection.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "graph/onnx_model.h"
+#include "model/detector.h"
+#include "model/family.h"
+#include "model/feeding.h"
+#include "model/labels.h"
+#include "model/other_kinds.h"
+
+namespace saccade::model {
+namespace {
+
+std::int64_t count_parameters(const graph::OnnxModel& model) {
+  std::int64_t count = 0;
+  const auto add = [&](const graph::TensorPtr& tensor) {
+    count += tensor ? std::ssize(tensor->reals) : 0;
+  };
+  for (const auto& [name, tensor] : model.constants) {
+    add(tensor);
+  }
+  for (const graph::OnnxNode& node : model.nodes) {
+    for (const auto& [name, attribute] : node.attributes) {
+      add(attribute.tensor);
+    }
+  }
+  return count;
+}
+
+// Notes why the step failed, once and without the path. Returns whether it succeeded.
+template <typename Step>
+bool attempt(Inspection& inspection, const Step& step) {
+  try {
+    step();
+    return true;
+  } catch (const UsageError& error) {
+    const std::string prefix = inspection.path.string() + ": ";
+    std::string_view message = error.what();
+    message.remove_prefix(message.starts_with(prefix) ? prefix.size() : 0);
+    for (const std::string& line : split_lines(message)) {
+      if (std::ranges::count(inspection.faults, trim(line)) == 0) {
+        inspection.faults.emplace_back(trim(line));
+      }
+    }
+    return false;
+  }
+}
+
+void note_detector(Inspection& inspection, Detector detector) {
+  inspection.family = detector.family;
+  inspection.kind = find_family(detector.family).members;
+  // A file with an open size declares its outputs with open ones.
+  for (const graph::Port& output : output_ports(detector.graph)) {
+    const auto declared = std::ranges::find(inspection.outputs, output.name, &graph::Port::name);
+    if (declared != inspection.outputs.end()) {
+      declared->shape = output.shape;
+    }
+  }
+  inspection.size = {detector.input.width, detector.input.height};
+  inspection.confidence = detector.default_confidence;
+  inspection.flops = graph::count_flops(detector.graph);
+  inspection.labels = std::move(detector.labels);
+}
+
+// A network that is refused as a detector may still compile.
+void note_network(Inspection& inspection, const graph::OnnxFile& file,
+                  std::optional<InputSize> wanted) {
+  constexpr InputSize classifier_size{224, 224};
+  constexpr InputSize detector_size{640, 640};
+  InputSize size;
+  Inspection ignored;
+  const bool takes_picture = attempt(ignored, [&] {
+    size = exported_size(file, wanted,
+                         inspection.kind == classifier_kind ? classifier_size : detector_size);
+  });
+  if (!takes_picture) {
+    attempt(inspection, [&] { file.check(); });
+    return;
+  }
+  inspection.size = size;
+  attempt(inspection, [&] {
+    const graph::Graph graph = compile_detector(file, size, {});
+    inspection.flops = graph::count_flops(graph);
+    inspection.outputs = output_ports(graph);
+  });
+}
+
+// The outputs that a file declares may tell the family of a network that does not compile.
+void note_likely_family(Inspection& inspection, const graph::OnnxFile& file) {
+  std::vector<graph::Port> outputs = inspection.outputs;
+  for (graph::Port& output : outputs) {
+    if (output.shape.empty() || std::count(output.shape.begin() + 1, output.shape.end(), -1) > 0) {
+      return;
+    }
+    output.shape[0] = 1;
+  }
+  const InputSize size = inspection.size.value_or(InputSize{1, 1});
+  Signature signature{size.width, size.height, outputs, {}, examine(file.model())};
+  if (!inspection.labels.empty()) {
+    signature.named_classes = static_cast<int>(inspection.labels.size());
+  }
+  Inspection ignored;
+  attempt(ignored, [&] {
+    refuse_other_kinds(file.model(), outputs);
+    const Family& family = recognize_family(signature);
+    inspection.family = family.name;
+    inspection.kind = family.members;
+  });
+}
+
+}  // namespace
+
+Inspection inspect_model(const ModelOptions& options) {
+  const ModelOptions located = locate_model(options);
+  const graph::OnnxFile file(located.path, graph::OnnxFile::Checking::later);
+  const graph::OnnxModel& model = file.model();
+  Inspection inspection{.path = located.path,
+                        .sha256 = file.sha256(),
+                        .opset = model.opset,
+                        .inputs = model.inputs,
+                        .outputs = declared_outputs(model),
+                        .parameters = count_parameters(model)};
+  for (const graph::OnnxNode& node : model.nodes) {
+    ++inspection.operators[node.type];
+  }
+  inspection.kind = find_other_kind(model, inspection.outputs).value_or("");
+  if (attempt(inspection, [&] { note_detector(inspection, read_detector(file, located)); })) {
+    return inspection;
+  }
+  attempt(inspection, [&] {
+    inspection.labels = located.labels.empty() ? metadata_labels(model.metadata).value_or(Labels{})
+                                               : read_labels(located.labels);
+  });
+  note_network(inspection, file, located.size);
+  inspection.kind = find_other_kind(model, inspection.outputs).value_or("");
+  note_likely_family(inspection, file);
+  // A classifier has a use of its own, so being one is no fault.
+  if (inspection.kind == classifier_kind) {
+    std::erase_if(inspection.faults, [](const std::string& fault) {
+      return fault.starts_with("it is " + std::string(classifier_kind));
+    });
+  }
+  return inspection;
+}
+
+}  // namespace saccade::model
