@@ -163,6 +163,50 @@ TensorPtr read_or_note(const Proto& proto, OnnxModel& model) {
   }
 }
 
+// The names that a node reads: its inputs, then those that its branches take from around it.
+// Protobuf limits how deep those nest.
+std::vector<std::string> names_read(const onnx::NodeProto& node) {
+  std::vector<std::string> names(node.input().begin(), node.input().end());
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    const onnx::GraphProto& branch = attribute.g();
+    std::set<std::string> outer;
+    for (const onnx::NodeProto& inner : branch.node()) {
+      std::ranges::move(names_read(inner), std::inserter(outer, outer.end()));
+    }
+    for (const auto& output : branch.output()) {
+      outer.insert(output.name());
+    }
+    for (const onnx::NodeProto& inner : branch.node()) {
+      std::ranges::for_each(inner.output(), [&](const auto& name) { outer.erase(name); });
+    }
+    std::ranges::for_each(branch.input(), [&](const auto& port) { outer.erase(port.name()); });
+    std::ranges::for_each(branch.initializer(), [&](const Proto& own) { outer.erase(own.name()); });
+    names.insert(names.end(), outer.begin(), outer.end());
+  }
+  return names;
+}
+
+std::vector<OnnxNode> read_needed_nodes(const onnx::GraphProto& graph, OnnxModel& model);
+
+std::shared_ptr<const OnnxModel> read_branch(const onnx::GraphProto& graph,
+                                             const std::vector<std::string>& outer,
+                                             OnnxModel& model) {
+  auto branch = std::make_shared<OnnxModel>();
+  for (const std::string& name : outer) {
+    branch->inputs.push_back({name, {}});
+  }
+  for (const Proto& tensor : graph.initializer()) {
+    branch->constants[tensor.name()] = read_or_note(tensor, *branch);
+  }
+  for (const auto& output : graph.output()) {
+    branch->outputs.push_back(output.name());
+  }
+  branch->nodes = read_needed_nodes(graph, *branch);
+  branch->inputs.clear();
+  note_fault(model, branch->fault);
+  return branch;
+}
+
 Attribute read_attribute(const onnx::AttributeProto& proto, OnnxModel& model) {
   Attribute attribute{{proto.ints().begin(), proto.ints().end()},
                       {proto.floats().begin(), proto.floats().end()},
@@ -186,11 +230,14 @@ OnnxNode read_node(const onnx::NodeProto& proto, OnnxModel& model) {
   OnnxNode node{
       is_own_domain(proto.domain()) ? proto.op_type() : proto.domain() + "." + proto.op_type(),
       proto.name().empty() ? proto.output(0) : proto.name(),
-      {proto.input().begin(), proto.input().end()},
+      names_read(proto),
       {proto.output().begin(), proto.output().end()},
       {}};
   for (const onnx::AttributeProto& attribute : proto.attribute()) {
     node.attributes[attribute.name()] = read_attribute(attribute, model);
+    if (node.type == "If" && attribute.has_g() && proto.attribute_size() == 2) {
+      node.attributes[attribute.name()].graph = read_branch(attribute.g(), node.inputs, model);
+    }
   }
   return node;
 }
@@ -259,7 +306,8 @@ std::vector<OnnxNode> read_needed_nodes(const onnx::GraphProto& graph, OnnxModel
       throw UsageError(fmt::format("it is damaged: the tensor '{}' depends on itself", name));
     }
     stack.emplace_back(name, true);
-    for (auto input = node.input().rbegin(); input != node.input().rend(); ++input) {
+    const std::vector<std::string> inputs = names_read(node);
+    for (auto input = inputs.rbegin(); input != inputs.rend(); ++input) {
       stack.emplace_back(*input, false);
     }
   }
@@ -309,7 +357,7 @@ OnnxModel parse_onnx(std::string_view bytes, WeightFiles* weights) {
   }
   std::set<std::string> used;
   for (const onnx::NodeProto& node : proto.graph().node()) {
-    used.insert(node.input().begin(), node.input().end());
+    std::ranges::move(names_read(node), std::inserter(used, used.end()));
   }
   for (const auto& output : proto.graph().output()) {
     model.outputs.push_back(output.name());

@@ -18,12 +18,17 @@ constexpr std::size_t max_rank = 6;
 // tensor's other sizes count too, since its strides are made of them.
 bool has_sane_sizes(const Shape& shape);
 
+struct OnnxModel;
+
 // A single number is a list of one.
 struct Attribute {
   std::vector<std::int64_t> integers;
   std::vector<float> reals;
   std::string text;
   TensorPtr tensor;
+  // A branch, with only nodes, constants and outputs. What it reads from outside ends its node's
+  // inputs.
+  std::shared_ptr<const OnnxModel> graph;
 };
 
 struct OnnxNode {

@@ -1,4 +1,4 @@
-"""Small seeded graphs that between them use every operator, in the variants that change the plan.
+"""Small seeded graphs that put operators together, in the variants that change the plan.
 
 A pack is one model with an output for each case, so that few processes run many cases.
 """
@@ -212,6 +212,17 @@ def movement():
     target = p("Where", p("Equal", shape, 1), p("Mul", ones, 2), shape)
     p.case("computed Expand", p("Expand", "x", target))
     p.case("constant output", ramp)
+
+    def branch(operator, *inputs):
+        node = helper.make_node(operator, inputs, [f"inner {operator}"])
+        result = helper.make_tensor_value_info(node.output[0], TensorProto.FLOAT, None)
+        return helper.make_graph([node], operator, [], [result])
+
+    branches = {
+        "then_branch": branch("Relu", "x"),
+        "else_branch": branch("Sub", p("Exp", "x"), ramp),
+    }
+    p.case("If", p("If", p("Equal", columns, 1), **branches))
     return p
 
 
@@ -250,6 +261,111 @@ def attention():
     return p
 
 
+def spelled_out():
+    """What exporters write in several nodes and the passes join, and near misses of that."""
+    p = Pack(13, x=[1, 16, 6, 5], rows=[1, 7, 24])
+    x = p("Mul", p.conv("x", 16, 8, (1, 1)), 3.0)
+
+    def bell(divisor=2**0.5):
+        return p("Add", p("Erf", p("Div", x, divisor)), 1.0)
+
+    p.case("GELU", p("Mul", p("Mul", x, bell()), 0.5))
+    p.case("GELU, halved first", p("Mul", p("Mul", x, 0.5), bell()))
+    p.case("GELU, halved gate", p("Mul", x, p("Mul", 0.5, bell())))
+    p.case("not GELU", p("Mul", x, bell(1.5)))
+    p.case("hard-swish", p("Mul", x, p("HardSigmoid", x, alpha=1 / 6)))
+    p.case("not hard-swish", p("Mul", x, p("HardSigmoid", x)))
+    p.case("clipped hard-swish", p("Div", p("Mul", x, p("Clip", p("Add", x, 3.0), 0.0, 6.0)), 6.0))
+    p.case("mish", p("Mul", x, p("Tanh", p("Softplus", x))))
+    p.case("PRelu after a layer", p("PRelu", p.conv("x", 16, 8), p.normal(8, 1, 1)))
+
+    def normalised(value, axis, other_axis, *sizes):
+        centred = p("Sub", value, p("ReduceMean", value, axes=[axis]))
+        variance = p("ReduceMean", p("Pow", centred, 2.0), axes=[other_axis])
+        normal = p("Div", centred, p("Sqrt", p("Add", variance, 0.01)))
+        return p("Add", p("Mul", normal, p.normal(*sizes)), p.normal(*sizes))
+
+    p.case("layer norm", normalised("rows", -1, -1, 24))
+    p.case("layer norm scaled by row", normalised("rows", -1, -1, 7, 1))
+    p.case("layer norm of channels", p.conv(normalised(x, 1, 1, 8, 1, 1), 8, 8))
+    p.case("not layer norm", normalised("rows", 2, 1, 24))
+
+    def padded(*value):
+        return p("Pad", x, [0, 0, 0, 2, 0, 0, 1, 1], *value)
+
+    p.case("padded layer", p.conv(padded(), 8, 8, strides=[2, 2], pads=[0] * 4))
+    p.case("layer padded with ones", p.conv(padded(1.0), 8, 8))
+    p.case("padded pool", p("MaxPool", padded(), kernel_shape=[2, 2]))
+    return p
+
+
+def resampling():
+    p = Pack(18, x=[1, 16, 9, 12])
+    trunk, odd = p.conv("x", 16, 40), p.conv("x", 16, 5)
+    gate = p("Sigmoid", p.conv(p("GlobalAveragePool", trunk), 40, 40, (1, 1)))
+    p.case("squeeze and excite", p("Mul", trunk, gate))
+    p.case("classifier", p.linear(p("Flatten", p("ReduceMean", odd, [2, 3])), 5, 7))
+    p.case("axes apart", p("ReduceSum", trunk, [1, 3], keepdims=0))
+    pooled = p("AveragePool", odd, kernel_shape=[2, 2], strides=[2, 2], ceil_mode=1)
+    p.case("pooled shortcut", p.conv(pooled, 5, 8, (1, 1)))
+    doubled = p("Resize", trunk, "", [1.0, 1.0, 2.0, 2.0], mode="linear")
+    p.case("enlarged into a concat", p.conv(p("Concat", doubled, doubled, axis=1), 80, 8, (1, 1)))
+    p.case("nearest by a fraction", p("Resize", odd, "", "", [1, 5, 4, 17]))
+    table = p("Resize", p.normal(1, 5, 20, 20), "", "", [1, 5, 9, 12], mode="cubic", antialias=1)
+    p.case("position table", p("Add", odd, table))
+    p.case("reflected", p.conv(p("Pad", odd, [0, 0, 2, -1, 0, 0, 1, 3], mode="reflect"), 5, 8))
+    p.case("transposed", p("ConvTranspose", odd, p.normal(5, 4, 2, 2), p.normal(4), strides=[2, 2]))
+    return p
+
+
+def decoder():
+    """A transformer's choice of queries and its deformable attention, and an end-to-end head."""
+    p = Pack(17, memory=[1, 120, 64], scores=[1, 120, 40], offsets=[1, 2, 9, 6, 2])
+    best = p("ReduceMax", "scores", axes=[-1], keepdims=0)
+    chosen = p("Unsqueeze", p("TopK", best, [9], outputs=2)[1], [-1])
+    queries = p("GatherElements", "memory", p("Tile", chosen, [1, 1, 64]), axis=1)
+    anchors = p("GatherElements", p.normal(1, 120, 2), p("Expand", chosen, [1, 9, 2]), axis=1)
+    centres = p("Reshape", p("Tanh", anchors), [1, 9, 1, 2])
+    grids = p(
+        "Split", p("Add", centres, p("Mul", p("Squeeze", "offsets", [0]), 0.4)), axis=2, outputs=2
+    )
+    levels = p("Split", p.linear("memory", 64, 64), [96, 24], axis=1, outputs=2)
+    shares = p("Softmax", p("Reshape", p.linear(queries, 64, 12), [9, 2, 1, 6]))
+    shares = p("Transpose", shares, perm=[1, 2, 0, 3])
+
+    def samples():
+        pictures = [
+            p("Reshape", p("Transpose", level, perm=[0, 2, 1]), [2, 32, *size])
+            for level, size in zip(levels, ([8, 12], [4, 6]), strict=True)
+        ]
+        return [p("GridSample", *pair) for pair in zip(pictures, grids, strict=True)]
+
+    stacked = p("Concat", *[p("Unsqueeze", part, [3]) for part in samples()], axis=3)
+    for name, joined in {
+        "stacked levels": p("Reshape", stacked, [2, 32, 9, 6]),
+        "joined levels": p("Concat", *samples(), axis=-1),
+    }.items():
+        mixed = p("Reshape", p("ReduceSum", p("Mul", joined, shares), [-1]), [1, 64, 9])
+        p.case(name, p.linear(p("Transpose", mixed, perm=[0, 2, 1]), 64, 8))
+    p.case("plain samples", samples()[1])
+
+    # Rounding makes ties. The indices pass 2,048, beyond which FP16 has only even numbers.
+    flat = p("Flatten", p("Round", p("Mul", "scores", 4.0)))
+    values, indices = p("TopK", flat, [300], outputs=2)
+    rows = p("Gather", "memory", p("Squeeze", p("Div", indices, 40), [0]), axis=1)
+    p.case("top scores", values)
+    p.case("top classes", p("Cast", p("Mod", indices, 40), to=TensorProto.FLOAT))
+    p.case("top rows", p.linear(rows, 64, 8))
+    lowest = p("TopK", flat, [1500], largest=0, outputs=2)[1]
+    p.case("lowest classes", p("Cast", p("Mod", lowest, 40), to=TensorProto.FLOAT))
+    p.case("short rows", p("TopK", "scores", [4], outputs=2)[0])
+    p.case("best class", p("Cast", p("ArgMax", "scores", axis=2), to=TensorProto.FLOAT))
+    p.case("masked", p.linear(p("Where", p.normal(120, 1) > 0, 0.0, "memory"), 64, 8))
+    p.case("product with a vector", p("MatMul", "scores", p.normal(40)))
+    p.case("Einsum", p("Einsum", "memory", "scores", equation="bqc,bqk->kc"))
+    return p
+
+
 def old_opset():
     p = Pack(9, x=[1, 4, 6, 5])
     p.case("Slice", p("Slice", "x", starts=[1], ends=[-1], axes=[2]))
@@ -270,5 +386,8 @@ PACKS = {
     "elementwise": elementwise,
     "movement": movement,
     "attention": attention,
+    "spelled_out": spelled_out,
+    "resampling": resampling,
+    "decoder": decoder,
     "old_opset": old_opset,
 }

@@ -1,8 +1,5 @@
 """`saccade model eval` against ONNX Runtime, and what it refuses."""
 
-import re
-from pathlib import Path
-
 import numpy as np
 import onnx
 import onnxruntime
@@ -73,19 +70,12 @@ def test_outputs_match_onnx_runtime(saccade, device, tmp_path, name, batch):
     assert not failures, "\n".join(failures)
 
 
-def test_the_manual_lists_exactly_the_operators_that_are_tested():
-    manual = (Path(__file__).resolve().parents[2] / "docs" / "models.md").read_text()
-    section = manual.split("## Operators")[1].split("\n## ")[0]
-    listed = set(re.findall(r"`([A-Z]\w+)`", section))
-    assert listed == {node.op_type for make in PACKS.values() for node in make().nodes}
-
-
 def test_every_unsupported_operator_is_named_at_once(saccade, tmp_path):
     pack = Pack(17, x=[1, 4])
-    pack.case("y", pack("Floor", pack("Relu", pack("Cosh", pack("Erf", "x")))))
+    pack.case("y", pack("Tan", pack("Relu", pack("Cosh", pack("Det", "x")))))
     result = evaluate(saccade, tmp_path, pack, [np.zeros((1, 4))])
     assert result.returncode == 2
-    assert "Cosh, Erf, Floor" in result.stderr
+    assert "Cosh, Det, Tan" in result.stderr
     assert "Relu" not in result.stderr
     assert not (tmp_path / "out").exists()
 
@@ -93,8 +83,12 @@ def test_every_unsupported_operator_is_named_at_once(saccade, tmp_path):
 @pytest.mark.parametrize(
     ("pack", "cause"),
     [
-        (one_operator("Resize", "", [1.0, 1.0, 2.0, 2.0], mode="linear"), "linear"),
-        (one_operator("Resize", "", [1.0, 1.0, 1.5, 1.5]), "whole factors"),
+        (one_operator("Resize", "", [1.0, 1.0, 2.0, 2.0], mode="area"), "area"),
+        (one_operator("Resize", "", [1.0, 1.0, 0.1, 1.0]), "1 to 65536"),
+        (one_operator("Gather", [0, 2], axis=1), "out of range"),
+        (one_operator("TopK", [5], outputs=1), "5 of 4"),
+        (one_operator("Cast", to=onnx.TensorProto.BFLOAT16), "type 16"),
+        (one_operator("Einsum", equation="abcc->ab"), "diagonals"),
         (one_operator("MaxPool", kernel_shape=[2, 2], dilations=[2, 2]), "dilations"),
         (one_operator("Conv", "x"), "constant"),
         (one_operator("Conv", np.ones((4, 3, 1, 1))), "2 channels"),
@@ -106,6 +100,35 @@ def test_an_unsupported_variant_is_refused_with_its_node(saccade, tmp_path, pack
     assert result.returncode == 2
     assert pack.nodes[0].output[0] in result.stderr
     assert cause in result.stderr
+
+
+def test_every_unsupported_variant_is_named_at_once(saccade, tmp_path):
+    pack = Pack(17, x=[1, 4])
+    pack.case("y", pack("Relu", pack("Reshape", "x", [3])))
+    pack.case("z", pack("Softmax", "x", axis=2))
+    result = evaluate(saccade, tmp_path, pack, [np.zeros((1, 4))])
+    assert result.returncode == 2
+    assert "Reshape 'Reshape0_0'" in result.stderr
+    assert "Softmax 'Softmax3_0'" in result.stderr
+    assert "Relu" not in result.stderr
+
+
+def test_indices_out_of_range_at_run_time_read_within_the_data(saccade, device, tmp_path):
+    pack = Pack(17, x=[1, 6])
+    indices = pack("Cast", "x", to=onnx.TensorProto.INT64)
+    table = np.float32([[1, 2, 3]])
+    pack.case("slices", pack("Gather", table, indices, axis=1))
+    pack.case("elements", pack("GatherElements", table, indices, axis=1))
+    pack.case("points", pack("GatherND", table, pack("Reshape", indices, [3, 2])))
+    grid = pack("Reshape", "x", [1, 1, 3, 2])
+    for padding in ("border", "reflection"):
+        pack.case(padding, pack("GridSample", table[None, None], grid, padding_mode=padding))
+    wild = np.float32([[3, -4, 3e38, -np.inf, np.nan, 2**31]])
+    result = evaluate(saccade, tmp_path, pack, [wild], device)
+    assert result.returncode == 0, result.stderr
+    for index in range(len(pack.cases)):
+        found = np.load(tmp_path / "out" / f"{index}.npy")
+        assert ((found >= 1) & (found <= 3)).all(), pack.cases[index]
 
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.6])

@@ -43,7 +43,9 @@ def models():
             model = pack.model()
             graph, needed = model.graph, {case}
             for node in reversed(graph.node):
-                needed |= set(node.input) if needed & set(node.output) else set()
+                if needed & set(node.output):
+                    inner = [part for attribute in node.attribute for part in attribute.g.node]
+                    needed |= {name for part in (node, *inner) for name in part.input}
             parts = (
                 [node for node in graph.node if needed & set(node.output)],
                 "seed",

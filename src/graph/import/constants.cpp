@@ -1,4 +1,6 @@
-// Operators that make or convert constants. They leave no node in the graph.
+// Operators that make constants, or change a tensor's type.
+
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -10,7 +12,9 @@
 namespace saccade::graph {
 namespace {
 
+// ONNX's data types.
 constexpr std::int64_t boolean_type = 9;
+constexpr std::array<std::int64_t, 8> integer_types{2, 3, 4, 5, 6, 7, 12, 13};
 
 Tensor integer_tensor(Shape shape, std::vector<std::int64_t> integers) {
   return {std::move(shape), {}, std::move(integers), true};
@@ -21,15 +25,6 @@ std::vector<double> numbers_of(const Tensor& tensor) {
     return {tensor.integers.begin(), tensor.integers.end()};
   }
   return {tensor.reals.begin(), tensor.reals.end()};
-}
-
-Tensor from_numbers(Shape shape, const std::vector<double>& numbers, bool is_integer) {
-  if (!is_integer) {
-    return {std::move(shape), {numbers.begin(), numbers.end()}};
-  }
-  std::vector<std::int64_t> integers(numbers.size());
-  std::transform(numbers.begin(), numbers.end(), integers.begin(), to_integer);
-  return integer_tensor(std::move(shape), std::move(integers));
 }
 
 Results constant(Call& call) {
@@ -70,22 +65,32 @@ Results shape_of(Call& call) {
   return {call.emit(integer_tensor({end - start}, {shape.begin() + start, shape.begin() + end}))};
 }
 
-// Each back end picks its own precision, so a cast between real types does nothing.
+Results size_of(Call& call) {
+  return {call.emit(integer_tensor({}, {element_count(call.shape(0))}))};
+}
+
+// Each back end picks its own precision, so a cast between real types does nothing. Nor does one
+// between integer types.
 Results cast(Call& call) {
   const std::int64_t type = call.integer("to", 0);
-  const TensorPtr tensor = call.known(call.input(0));
-  if (is_real_type(type)) {
-    return {tensor ? call.emit(as_real(tensor)) : call.input(0)};
-  }
-  call.require(tensor != nullptr, "only constants can be cast to integers");
-  if (tensor->is_integer && type != boolean_type) {
-    return {call.input(0)};
-  }
-  std::vector<double> numbers = numbers_of(*tensor);
   if (type == boolean_type) {
-    std::replace_if(numbers.begin(), numbers.end(), [](double number) { return number != 0; }, 1);
+    return {call.unary(Function::not_equal, call.input(0), 0)};
   }
-  return {call.emit(from_numbers(tensor->shape, numbers, true))};
+  const bool integer = std::ranges::count(integer_types, type) > 0;
+  call.require(integer || is_real_type(type),
+               fmt::format("ONNX data type {} is not supported", type));
+  return {call.retype(call.input(0), integer)};
+}
+
+// Booleans are not told from other integers, so the cast must be the same for both.
+Results cast_like(Call& call) {
+  if (call.is_integer(call.input(1))) {
+    const TensorPtr known = call.known(call.input(0));
+    const auto is_bit = [](double number) { return number == 0 || number == 1; };
+    call.require(known && std::ranges::all_of(numbers_of(*known), is_bit),
+                 "only casts to real types are supported");
+  }
+  return {call.as_type_of(call.input(0), call.input(1))};
 }
 
 Results range(Call& call) {
@@ -104,48 +109,14 @@ Results range(Call& call) {
   return {call.emit(from_numbers(shape, numbers, call.constant(0)->is_integer))};
 }
 
-Results floor(Call& call) {
-  Tensor tensor = *call.constant(0);
-  for (float& number : tensor.reals) {
-    number = std::floor(number);
-  }
-  return {call.emit(std::move(tensor))};
-}
-
-Results equal(Call& call) {
-  const Shape shape = call.broadcast_shape(call.shape(0), call.shape(1));
-  call.check_size(shape);
-  std::vector<double> numbers = numbers_of(broadcast(*call.constant(0), shape));
-  const std::vector<double> others = numbers_of(broadcast(*call.constant(1), shape));
-  std::transform(numbers.begin(), numbers.end(), others.begin(), numbers.begin(), std::equal_to());
-  return {call.emit(from_numbers(shape, numbers, true))};
-}
-
-Results where(Call& call) {
-  const Shape shape =
-      call.broadcast_shape(call.shape(0), call.broadcast_shape(call.shape(1), call.shape(2)));
-  call.check_size(shape);
-  const auto operand = [&](std::size_t index) {
-    return numbers_of(broadcast(*call.constant(index), shape));
-  };
-  const std::vector<double> condition = operand(0);
-  const std::vector<double> chosen = operand(1);
-  std::vector<double> numbers = operand(2);
-  for (std::size_t index = 0; index < numbers.size(); ++index) {
-    numbers[index] = condition[index] != 0 ? chosen[index] : numbers[index];
-  }
-  return {call.emit(from_numbers(shape, numbers, call.constant(1)->is_integer))};
-}
-
 constexpr auto operators = std::to_array<Operator>({
     {"Cast", cast},
+    {"CastLike", cast_like},
     {"Constant", constant},
-    {"ConstantOfShape", constant_of_shape, true},
-    {"Equal", equal, true},
-    {"Floor", floor, true},
-    {"Range", range, true},
+    {"ConstantOfShape", constant_of_shape},
+    {"Range", range},
     {"Shape", shape_of},
-    {"Where", where, true},
+    {"Size", size_of},
 });
 
 }  // namespace

@@ -1,7 +1,10 @@
 // Operators that work on each element alone.
 
+#include <fmt/core.h>
+
 #include <array>
 #include <cmath>
+#include <numbers>
 
 #include "graph/import/call.h"
 
@@ -27,8 +30,81 @@ Results variadic(Call& call) {
   return {result};
 }
 
-Results negate(Call& call) {
-  return {call.unary(Function::multiply, call.input(0), -1)};
+template <Function function, int scalar>
+Results with_scalar(Call& call) {
+  return {call.unary(function, call.input(0), scalar)};
+}
+
+// Integers are computed as reals, so what can give a fraction is cut back.
+ValueId whole_if_integer(Call& call, ValueId value) {
+  return call.is_integer(value) ? call.unary(Function::truncate, value) : value;
+}
+
+Results divide(Call& call) {
+  return {whole_if_integer(call, call.binary(Function::divide, call.input(0), call.input(1)))};
+}
+
+Results power(Call& call) {
+  if (!call.is_integer(call.input(0))) {
+    return binary<Function::power>(call);
+  }
+  // A GPU's powers are too inexact to cut back.
+  call.require(call.known(call.input(0)) && call.known(call.input(1)),
+               "powers of integers are supported in constants only");
+  const ValueId base = call.as_type_of(call.input(0), call.input(1));
+  return {call.retype(call.binary(Function::power, base, call.input(1)), true)};
+}
+
+Results mod(Call& call) {
+  const Function function = call.integer("fmod", 0) != 0 ? Function::remainder : Function::modulo;
+  return {call.binary(function, call.input(0), call.input(1))};
+}
+
+Results mean(Call& call) {
+  return {call.unary(Function::divide, variadic<Function::add>(call)[0], call.input_count())};
+}
+
+Results is_nan(Call& call) {
+  return {call.binary(Function::not_equal, call.input(0), call.input(0))};
+}
+
+Results is_infinite(Call& call) {
+  const bool negative = call.integer("detect_negative", 1) != 0;
+  const bool positive = call.integer("detect_positive", 1) != 0;
+  const ValueId value =
+      negative && positive ? call.unary(Function::abs, call.input(0)) : call.input(0);
+  return {call.unary(Function::equal, value, positive ? INFINITY : negative ? -INFINITY : NAN)};
+}
+
+Results gelu(Call& call) {
+  const std::string form = call.text("approximate", "none");
+  if (form == "none") {
+    return unary<Function::gelu>(call);
+  }
+  call.require(form == "tanh", fmt::format("the approximation '{}' is not supported", form));
+  // (1 + tanh(u)) / 2 is sigmoid(2u).
+  const float gain = 2 * std::sqrt(2 / std::numbers::pi_v<float>);
+  const ValueId x = call.input(0);
+  ValueId gate =
+      call.unary(Function::multiply, call.unary(Function::power, x, 2), gain * 0.044715F);
+  gate = call.binary(Function::multiply, call.unary(Function::add, gate, gain), x);
+  return {call.binary(Function::multiply, call.unary(Function::sigmoid, gate), x)};
+}
+
+Results swish(Call& call) {
+  const float alpha = call.real("alpha", 1);
+  const ValueId x = call.input(0);
+  const ValueId scaled = alpha == 1 ? x : call.unary(Function::multiply, x, alpha);
+  return {call.binary(Function::multiply, call.unary(Function::sigmoid, scaled), x)};
+}
+
+Results mish(Call& call) {
+  const ValueId gate = call.unary(Function::tanh, call.unary(Function::softplus, call.input(0)));
+  return {call.binary(Function::multiply, gate, call.input(0))};
+}
+
+Results elu(Call& call) {
+  return {call.unary(Function::elu, call.input(0), call.real("alpha", 1))};
 }
 
 Results leaky_relu(Call& call) {
@@ -76,24 +152,54 @@ Results batch_normalization(Call& call) {
 }
 
 constexpr auto operators = std::to_array<Operator>({
+    {"Abs", unary<Function::abs>},
     {"Add", binary<Function::add>},
+    {"And", binary<Function::multiply>},
     {"BatchNormalization", batch_normalization},
+    {"Ceil", unary<Function::ceil>},
     {"Clip", clip},
-    {"Div", binary<Function::divide>},
+    {"Cos", unary<Function::cos>},
+    {"Div", divide},
+    {"Elu", elu},
+    {"Equal", binary<Function::equal>},
+    {"Erf", unary<Function::erf>},
     {"Exp", unary<Function::exp>},
+    {"Floor", unary<Function::floor>},
+    {"Gelu", gelu},
+    {"Greater", binary<Function::greater>},
+    {"GreaterOrEqual", binary<Function::greater_or_equal>},
     {"HardSigmoid", hard_sigmoid},
     {"HardSwish", unary<Function::hard_swish>},
+    {"IsInf", is_infinite},
+    {"IsNaN", is_nan},
     {"LeakyRelu", leaky_relu},
+    {"Less", binary<Function::less>},
+    {"LessOrEqual", binary<Function::less_or_equal>},
+    {"Log", unary<Function::log>},
     {"Max", variadic<Function::maximum>},
+    {"Mean", mean},
     {"Min", variadic<Function::minimum>},
+    {"Mish", mish},
+    {"Mod", mod},
     {"Mul", binary<Function::multiply>},
-    {"Neg", negate},
-    {"Pow", binary<Function::power>},
+    {"Neg", with_scalar<Function::multiply, -1>},
+    {"Not", with_scalar<Function::equal, 0>},
+    {"Or", binary<Function::maximum>},
+    {"PRelu", binary<Function::leaky_relu>},
+    {"Pow", power},
+    {"Reciprocal", with_scalar<Function::divide_into, 1>},
     {"Relu", unary<Function::relu>},
+    {"Round", unary<Function::round>},
     {"Sigmoid", unary<Function::sigmoid>},
+    {"Sign", unary<Function::sign>},
+    {"Sin", unary<Function::sin>},
+    {"Softplus", unary<Function::softplus>},
     {"Sqrt", unary<Function::sqrt>},
     {"Sub", binary<Function::subtract>},
+    {"Sum", variadic<Function::add>},
+    {"Swish", swish},
     {"Tanh", unary<Function::tanh>},
+    {"Xor", binary<Function::not_equal>},
 });
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "graph/routine.h"
 #include "graph/view.h"
 
 namespace saccade::graph {
@@ -30,7 +31,21 @@ std::int64_t apply_to_integers(Function function, std::int64_t x, std::int64_t y
       return std::max(x, y);
     case Function::divide:
       return y > 0 ? x / y : to_integer(static_cast<double>(x) / static_cast<double>(y));
+    case Function::remainder:
+    case Function::modulo: {
+      const std::int64_t rest = y == 0 || y == -1 ? 0 : x % y;
+      return function == Function::modulo && rest != 0 && (rest < 0) != (y < 0) ? rest + y : rest;
+    }
+    case Function::power:
+      return to_integer(std::pow(static_cast<double>(x), static_cast<double>(y)));
+    case Function::abs:
+      return x < 0 ? static_cast<std::int64_t>(-left) : x;
+    case Function::truncate:
+      return x;
     default:
+      if (is_comparison(function)) {
+        return compare(function, x, y) ? 1 : 0;
+      }
       return to_integer(apply(function, static_cast<float>(x), static_cast<float>(y)));
   }
 }
@@ -81,6 +96,40 @@ Tensor fold_concat(int axis, std::span<const TensorPtr> inputs, const Shape& sha
   return result;
 }
 
+Tensor fold_repeat(const Tensor& tensor, const Shape& shape) {
+  const Shape strides = dense_strides(tensor.shape);
+  View view;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    view.shape.insert(view.shape.end(), {tensor.shape[axis], shape[axis] / tensor.shape[axis]});
+    view.strides.insert(view.strides.end(), {strides[axis], 0});
+  }
+  return pick(tensor, offsets(view), shape);
+}
+
+std::optional<Tensor> fold_in_own_type(const Operation& operation,
+                                       std::span<const TensorPtr> inputs, const Shape& shape) {
+  const Tensor& first = *inputs[0];
+  if (const auto* elementwise = std::get_if<Elementwise>(&operation)) {
+    return fold_links(elementwise->links, inputs, shape);
+  }
+  if (const auto* concat = std::get_if<Concat>(&operation)) {
+    return fold_concat(concat->axis, inputs, shape);
+  }
+  if (const auto* transpose = std::get_if<Transpose>(&operation)) {
+    return pick(first, transposed(dense_view(0, first.shape), transpose->permutation));
+  }
+  if (const auto* slice = std::get_if<Slice>(&operation)) {
+    return pick(first, sliced(dense_view(0, first.shape), slice->starts, slice->steps, shape));
+  }
+  if (std::holds_alternative<Reshape>(operation)) {
+    return Tensor{shape, first.reals, first.integers, first.is_integer};
+  }
+  if (std::holds_alternative<Repeat>(operation)) {
+    return fold_repeat(first, shape);
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::int64_t to_integer(double number) {
@@ -91,6 +140,15 @@ std::int64_t to_integer(double number) {
     return std::numeric_limits<std::int64_t>::max();
   }
   return static_cast<std::int64_t>(std::max(number, -0x1p63));
+}
+
+Tensor from_numbers(Shape shape, const std::vector<double>& numbers, bool integer) {
+  if (!integer) {
+    return {std::move(shape), {numbers.begin(), numbers.end()}};
+  }
+  std::vector<std::int64_t> integers(numbers.size());
+  std::transform(numbers.begin(), numbers.end(), integers.begin(), to_integer);
+  return {std::move(shape), {}, std::move(integers), true};
 }
 
 TensorPtr as_real(const TensorPtr& tensor) {
@@ -118,24 +176,16 @@ Tensor broadcast(const Tensor& tensor, const Shape& shape) {
 }
 
 std::optional<Tensor> fold(const Operation& operation, std::span<const TensorPtr> inputs,
-                           const Shape& shape) {
-  const Tensor& first = *inputs[0];
-  if (const auto* elementwise = std::get_if<Elementwise>(&operation)) {
-    return fold_links(elementwise->links, inputs, shape);
+                           const Shape& shape, bool integer) {
+  if (const auto* routine = std::get_if<Apply>(&operation)) {
+    return from_numbers(shape, fold_routine(*routine, inputs, shape), integer);
   }
-  if (const auto* concat = std::get_if<Concat>(&operation)) {
-    return fold_concat(concat->axis, inputs, shape);
+  std::optional<Tensor> result = fold_in_own_type(operation, inputs, shape);
+  if (!result || result->is_integer == integer) {
+    return result;
   }
-  if (const auto* transpose = std::get_if<Transpose>(&operation)) {
-    return pick(first, transposed(dense_view(0, first.shape), transpose->permutation));
-  }
-  if (const auto* slice = std::get_if<Slice>(&operation)) {
-    return pick(first, sliced(dense_view(0, first.shape), slice->starts, slice->steps, shape));
-  }
-  if (std::holds_alternative<Reshape>(operation)) {
-    return Tensor{shape, first.reals, first.integers, first.is_integer};
-  }
-  return std::nullopt;
+  return integer ? from_numbers(shape, {result->reals.begin(), result->reals.end()}, true)
+                 : Tensor{shape, {result->integers.begin(), result->integers.end()}};
 }
 
 }  // namespace saccade::graph

@@ -9,8 +9,9 @@ namespace saccade::graph {
 
 // The result of an operation on constants. Nothing for layers, which are left to the back end.
 std::optional<Tensor> fold(const Operation& operation, std::span<const TensorPtr> inputs,
-                           const Shape& shape);
+                           const Shape& shape, bool integer);
 
+Tensor from_numbers(Shape shape, const std::vector<double>& numbers, bool integer);
 TensorPtr as_real(const TensorPtr& tensor);
 Tensor broadcast(const Tensor& tensor, const Shape& shape);
 

@@ -1,4 +1,4 @@
-// Operators that combine many elements into one.
+// Matrix products, and operators that normalise rows.
 
 #include <fmt/core.h>
 
@@ -6,112 +6,24 @@
 #include <array>
 #include <numeric>
 
-#include "graph/import/call.h"
+#include "graph/import/builders.h"
 
 namespace saccade::graph {
 namespace {
 
-TensorPtr zeros(std::int64_t count) {
-  return std::make_shared<Tensor>(Tensor{{count}, std::vector<float>(count)});
-}
-
-TensorPtr optional_bias(const Call& call, std::size_t index, std::int64_t count) {
-  const TensorPtr bias = call.has_input(index) ? call.real_constant(index) : zeros(count);
-  call.require(std::ssize(bias->reals) == count, "its bias has the wrong size");
-  return bias;
-}
-
-std::array<int, 2> read_pair(const Call& call, std::span<const std::int64_t> numbers, int least) {
-  constexpr std::int64_t most = 4096;
-  call.require(numbers.size() == 2, "only windows with two dimensions are supported");
-  for (const std::int64_t number : numbers) {
-    call.require(number >= least && number <= most, "its window is out of range");
-  }
-  return {static_cast<int>(numbers[0]), static_cast<int>(numbers[1])};
-}
-
-// Reads the window's attributes, and turns `shape` from the input's into the output's.
-Window read_window(const Call& call, const Shape& size, Shape& shape) {
-  const Shape pads = call.integers("pads", {0, 0, 0, 0});
-  call.require(shape.size() == 4 && pads.size() == 4,
-               "only images with two dimensions are supported");
-  Window window{read_pair(call, size, 1), read_pair(call, call.integers("strides", {1, 1}), 1),
-                read_pair(call, call.integers("dilations", {1, 1}), 1),
-                read_pair(call, std::span(pads).first(2), 0),
-                read_pair(call, std::span(pads).last(2), 0)};
-  const std::string automatic = call.text("auto_pad", "NOTSET");
-  for (std::size_t axis = 0; axis < 2; ++axis) {
-    const int length = static_cast<int>(shape[axis + 2]);
-    const int stride = window.stride[axis];
-    const int extent = (window.size[axis] - 1) * window.dilation[axis] + 1;
-    int& before = window.pad_before[axis];
-    int& after = window.pad_after[axis];
-    if (automatic.starts_with("SAME")) {
-      const int total = std::max((length - 1) / stride * stride + extent - length, 0);
-      before = automatic == "SAME_UPPER" ? total / 2 : total - total / 2;
-      after = total - before;
-    }
-    const int room = length + before + after - extent;
-    call.require(room >= 0, "its window is larger than its input");
-    int count = room / stride + 1;
-    if (call.integer("ceil_mode", 0) != 0 && room % stride != 0 &&
-        count * stride < length + before) {
-      after += stride - room % stride;
-      ++count;
-    }
-    shape[axis + 2] = count;
-  }
-  return window;
-}
-
-Results conv(Call& call) {
-  const TensorPtr weights = call.real_constant(1);
-  const Shape& sizes = weights->shape;
-  call.require(sizes.size() == 4, "only convolutions in two dimensions are supported");
-  Shape shape = call.shape(0);
-  const Window window = read_window(call, {sizes[2], sizes[3]}, shape);
-  const std::int64_t groups = call.integer("group", 1);
-  if (groups < 1 || groups > shape[1] || sizes[1] * groups != shape[1] || sizes[0] % groups != 0) {
-    call.refuse(fmt::format("weights of {} in {} group(s) do not fit {} channels", to_string(sizes),
-                            groups, shape[1]));
-  }
-  shape[1] = sizes[0];
-  return {call.emit(
-      Conv{weights, optional_bias(call, 2, sizes[0]), window, static_cast<int>(groups), {}},
-      {call.input(0)}, shape)};
-}
-
-Results max_pool(Call& call) {
-  Shape shape = call.shape(0);
-  const Window window = read_window(call, call.integers("kernel_shape", {}), shape);
-  call.require(window.dilation == std::array{1, 1}, "dilations are not supported");
-  for (std::size_t axis = 0; axis < 2; ++axis) {
-    call.require(std::max(window.pad_before[axis], window.pad_after[axis]) < window.size[axis],
-                 "its padding is as large as its window");
-  }
-  return {call.emit(MaxPool{window}, {call.input(0)}, shape)};
-}
-
-ValueId multiply_matrices(Call& call, ValueId left, ValueId right) {
-  const Shape first = call.shape_of(left);
-  const Shape second = call.shape_of(right);
-  call.require(first.size() >= 2 && second.size() >= 2, "vectors are not supported");
-  call.require(first.back() == second[second.size() - 2],
-               fmt::format("{} cannot be multiplied by {}", to_string(first), to_string(second)));
-  call.require(first.back() > 0, "one of its inputs is empty");
-  Shape shape =
-      call.broadcast_shape({first.begin(), first.end() - 2}, {second.begin(), second.end() - 2});
-  shape.insert(shape.end(), {first[first.size() - 2], second.back()});
-  const TensorPtr known = call.known(right);
-  if (!known || known->is_integer || second.size() != 2) {
-    return call.emit(MatMul{}, {left, right}, shape);
-  }
-  const ValueId weights = call.reshape(call.transpose(right, {1, 0}), {second[1], second[0], 1, 1});
-  return call.emit(Linear{call.known(weights), zeros(second[1]), {}}, {left}, shape);
-}
-
+// A vector is a matrix of one row on the left, or of one column on the right.
 Results mat_mul(Call& call) {
-  return {multiply_matrices(call, call.input(0), call.input(1))};
+  const Shape first = call.shape(0);
+  const Shape second = call.shape(1);
+  const ValueId left =
+      first.size() == 1 ? call.reshape(call.input(0), {1, first[0]}) : call.input(0);
+  const ValueId right =
+      second.size() == 1 ? call.reshape(call.input(1), {second[0], 1}) : call.input(1);
+  const ValueId product = multiply_matrices(call, left, right);
+  Shape shape = call.shape_of(product);
+  shape.erase(shape.end() - (first.size() == 1 ? 2 : 1),
+              shape.end() - (second.size() == 1 ? 0 : 1));
+  return {call.reshape(product, shape)};
 }
 
 Results gemm(Call& call) {
@@ -131,18 +43,19 @@ Results gemm(Call& call) {
 }
 
 // Applies an operation over the last axis to all the axes from `axis` on, taken as one.
-ValueId over_trailing_axes(Call& call, Operation operation, int axis) {
-  const Shape shape = call.shape(0);
+ValueId over_trailing_axes(Call& call, Operation operation, ValueId value, int axis) {
+  const Shape shape = call.shape_of(value);
   Shape rows(shape.begin(), shape.begin() + axis);
   rows.push_back(element_count({shape.begin() + axis, shape.end()}));
-  const ValueId flattened = call.reshape(call.input(0), rows);
+  const ValueId flattened = call.reshape(value, rows);
   return call.reshape(call.emit(std::move(operation), {flattened}, rows), shape);
 }
 
 Results softmax(Call& call) {
   const std::size_t rank = call.shape(0).size();
   if (call.opset() < 13) {
-    return {over_trailing_axes(call, Softmax{}, call.axis(call.integer("axis", 1), rank))};
+    return {over_trailing_axes(call, Softmax{}, call.input(0),
+                               call.axis(call.integer("axis", 1), rank))};
   }
   std::vector<int> swap(rank);
   std::iota(swap.begin(), swap.end(), 0);
@@ -152,26 +65,113 @@ Results softmax(Call& call) {
   return {call.transpose(call.emit(Softmax{}, {rows}, call.shape_of(rows)), swap)};
 }
 
+ValueId normalize_rows(Call& call, ValueId value, int axis, TensorPtr scale, TensorPtr bias) {
+  const Shape shape = call.shape_of(value);
+  const std::int64_t count = element_count({shape.begin() + axis, shape.end()});
+  call.check_size({count});
+  LayerNorm norm{scale ? std::move(scale) : filled(count, 1),
+                 bias ? std::move(bias) : filled(count, 0), call.real("epsilon", 1e-5F)};
+  return over_trailing_axes(call, std::move(norm), value, axis);
+}
+
+// The outputs that training uses: the mean, and the inverse of the deviation.
+Results statistics(Call& call, int first_axis) {
+  std::vector<int> axes(call.shape(0).size() - first_axis);
+  std::iota(axes.begin(), axes.end(), first_axis);
+  const ValueId mean = reduce(call, Reduce::Kind::mean, call.input(0), axes);
+  const ValueId squares =
+      call.unary(Function::power, call.binary(Function::subtract, call.input(0), mean), 2);
+  const ValueId variance = call.unary(
+      Function::add, reduce(call, Reduce::Kind::mean, squares, axes), call.real("epsilon", 1e-5F));
+  return {mean, call.unary(Function::divide_into, call.unary(Function::sqrt, variance), 1)};
+}
+
 Results layer_normalization(Call& call) {
   const Shape shape = call.shape(0);
   const int axis = call.axis(call.integer("axis", -1), shape.size());
-  const std::int64_t count = element_count({shape.begin() + axis, shape.end()});
-  const TensorPtr scale = call.real_constant(1);
-  call.require(std::ssize(scale->reals) == count, "its scale has the wrong size");
-  return {over_trailing_axes(
-      call, LayerNorm{scale, optional_bias(call, 2, count), call.real("epsilon", 1e-5F)}, axis)};
+  const Shape row(shape.begin() + axis, shape.end());
+  const auto fusable = [&](std::size_t index) {
+    return call.has_input(index) && call.known(call.input(index)) && call.shape(index) == row
+               ? call.real_constant(index)
+               : nullptr;
+  };
+  const TensorPtr scale = fusable(1);
+  const TensorPtr bias = scale ? fusable(2) : nullptr;
+  ValueId value = normalize_rows(call, call.input(0), axis, scale, bias);
+  if (!scale) {
+    value = call.binary(Function::multiply, value, call.input(1));
+  }
+  if (!bias && call.has_input(2)) {
+    value = call.binary(Function::add, value, call.input(2));
+  }
+  call.require(call.shape_of(value) == shape, "its scale or its bias has the wrong size");
+  Results results = call.output_count() > 1 ? statistics(call, axis) : Results();
+  results.insert(results.begin(), value);
+  return results;
+}
+
+// The scale and the bias have one number for each channel, or for each group.
+Results normalize_groups(Call& call, std::int64_t groups) {
+  const Shape shape = call.shape(0);
+  call.require(element_count(shape) > 0, "one of its inputs is empty");
+  call.require(groups > 0 && shape[1] % groups == 0, "its groups do not divide its channels");
+  const std::int64_t parts = element_count(call.shape(1));
+  call.require(parts == groups || parts == shape[1], "it needs one number for each channel");
+  const auto divided = [&](ValueId value, std::int64_t count) {
+    return call.reshape(value, {shape[0], count, element_count(shape) / shape[0] / count});
+  };
+  ValueId value = divided(normalize_rows(call, divided(call.input(0), groups), 2, {}, {}), parts);
+  value = call.binary(Function::multiply, value, call.reshape(call.input(1), {parts, 1}));
+  value = call.binary(Function::add, value, call.reshape(call.input(2), {parts, 1}));
+  return {call.reshape(value, shape)};
+}
+
+Results group_normalization(Call& call) {
+  call.require(call.shape(0).size() >= 2, "its input has no channels");
+  return normalize_groups(call, call.integer("num_groups", 0));
+}
+
+Results instance_normalization(Call& call) {
+  call.require(call.shape(0).size() >= 2, "its input has no channels");
+  return normalize_groups(call, call.shape(0)[1]);
 }
 
 constexpr auto operators = std::to_array<Operator>({
-    {"Conv", conv},
     {"Gemm", gemm},
+    {"GroupNormalization", group_normalization},
+    {"InstanceNormalization", instance_normalization},
     {"LayerNormalization", layer_normalization},
     {"MatMul", mat_mul},
-    {"MaxPool", max_pool},
     {"Softmax", softmax},
 });
 
 }  // namespace
+
+TensorPtr filled(std::int64_t count, float number) {
+  return std::make_shared<Tensor>(Tensor{{count}, std::vector<float>(count, number)});
+}
+
+ValueId multiply_matrices(Call& call, ValueId left, ValueId right) {
+  const Shape first = call.shape_of(left);
+  const Shape second = call.shape_of(right);
+  call.require(first.size() >= 2 && second.size() >= 2, "scalars are not supported");
+  call.require(first.back() == second[second.size() - 2],
+               fmt::format("{} cannot be multiplied by {}", to_string(first), to_string(second)));
+  call.require(first.back() > 0, "one of its inputs is empty");
+  Shape shape =
+      call.broadcast_shape({first.begin(), first.end() - 2}, {second.begin(), second.end() - 2});
+  shape.insert(shape.end(), {first[first.size() - 2], second.back()});
+  const TensorPtr known = call.known(right);
+  // Position embeddings begin with such a product, and are then worked out at load.
+  if (first.back() == 1 && known && call.known(left)) {
+    return call.binary(Function::multiply, left, right);
+  }
+  if (!known || known->is_integer || second.size() != 2) {
+    return call.emit(MatMul{}, {left, right}, shape);
+  }
+  const ValueId weights = call.reshape(call.transpose(right, {1, 0}), {second[1], second[0], 1, 1});
+  return call.emit(Linear{call.known(weights), filled(second[1], 0), {}}, {left}, shape);
+}
 
 std::span<const Operator> layer_operators() {
   return operators;

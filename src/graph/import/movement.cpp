@@ -4,43 +4,26 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <numeric>
-#include <set>
 
-#include "graph/import/call.h"
-#include "graph/import/fold.h"
+#include "graph/import/builders.h"
 
 namespace saccade::graph {
 namespace {
-
-Shape required_list(const Call& call, std::string_view name, std::size_t index) {
-  std::optional<Shape> list = call.list(name, index);
-  call.require(list.has_value(), fmt::format("it has no {}", name));
-  return std::move(*list);
-}
-
-Shape counting(std::size_t count) {
-  Shape numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
-std::vector<int> distinct_axes(const Call& call, const Shape& given, std::size_t rank) {
-  std::vector<int> axes(given.size());
-  std::transform(given.begin(), given.end(), axes.begin(),
-                 [&](std::int64_t axis) { return call.axis(axis, rank); });
-  call.require(std::set(axes.begin(), axes.end()).size() == axes.size(), "it names an axis twice");
-  return axes;
-}
 
 Results identity(Call& call) {
   return {call.input(0)};
 }
 
+Results dropout(Call& call) {
+  call.require(!call.has_input(2) || call.single_integer("training_mode", 2) == 0,
+               "export the model for inference");
+  return identity(call);
+}
+
 Results reshape(Call& call) {
   const Shape from = call.shape(0);
-  Shape shape = required_list(call, "shape", 1);
+  Shape shape = call.required_list("shape", 1);
   for (std::size_t axis = 0; axis < std::min(shape.size(), from.size()); ++axis) {
     if (shape[axis] == 0 && call.integer("allowzero", 0) == 0) {
       shape[axis] = from[axis];
@@ -65,7 +48,7 @@ Results flatten(Call& call) {
 Results squeeze(Call& call) {
   Shape shape = call.shape(0);
   if (const std::optional<Shape> given = call.list("axes", 1)) {
-    for (const int axis : distinct_axes(call, *given, shape.size())) {
+    for (const int axis : call.distinct_axes(*given, shape.size())) {
       shape[axis] = -1;
     }
     std::erase(shape, -1);
@@ -77,8 +60,8 @@ Results squeeze(Call& call) {
 
 Results unsqueeze(Call& call) {
   Shape shape = call.shape(0);
-  const Shape given = required_list(call, "axes", 1);
-  std::vector<int> axes = distinct_axes(call, given, shape.size() + given.size());
+  const Shape given = call.required_list("axes", 1);
+  std::vector<int> axes = call.distinct_axes(given, shape.size() + given.size());
   std::sort(axes.begin(), axes.end());
   for (const int axis : axes) {
     shape.insert(shape.begin() + axis, 1);
@@ -92,40 +75,20 @@ Results transpose(Call& call) {
   std::reverse(reversed.begin(), reversed.end());
   const Shape permutation = call.integers("perm", reversed);
   call.require(permutation.size() == rank, "its permutation has the wrong length");
-  return {call.transpose(call.input(0), distinct_axes(call, permutation, rank))};
+  return {call.transpose(call.input(0), call.distinct_axes(permutation, rank))};
 }
 
-Results expand(Call& call) {
-  const Shape shape = call.broadcast_shape(call.shape(0), required_list(call, "shape", 1));
-  return {shape == call.shape(0) ? call.input(0)
-                                 : call.emit(Elementwise{}, {call.input(0)}, shape)};
+Results broadcast_to(Call& call) {
+  return {expand(call, call.input(0), call.required_list("shape", 1))};
 }
 
 Results concat(Call& call) {
-  Shape shape = call.shape(0);
-  const int axis = call.axis(call.integer("axis", 0), shape.size());
-  shape[axis] = 0;
-  std::vector<ValueId> parts;
-  for (std::size_t index = 0; index < call.input_count(); ++index) {
-    const Shape part = call.shape(index);
-    Shape expected = shape;
-    expected[axis] = part.size() == shape.size() ? part[axis] : 0;
-    call.require(part == expected, fmt::format("the shapes {} and {} do not match",
-                                               to_string(call.shape(0)), to_string(part)));
-    shape[axis] += part[axis];
-    if (part[axis] > 0) {
-      parts.push_back(call.input(index));
-    }
+  const int axis = call.axis(call.integer("axis", 0), call.shape(0).size());
+  std::vector<ValueId> values(call.input_count());
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    values[index] = call.input(index);
   }
-  return {parts.empty() ? call.input(0) : call.emit(Concat{axis}, parts, shape)};
-}
-
-ValueId narrow(Call& call, int axis, std::int64_t start, std::int64_t length) {
-  Shape shape = call.shape(0);
-  Slice slice{Shape(shape.size(), 0), Shape(shape.size(), 1)};
-  slice.starts[axis] = start;
-  shape[axis] = length;
-  return call.emit(std::move(slice), {call.input(0)}, shape);
+  return {join(call, values, axis)};
 }
 
 Results split(Call& call) {
@@ -138,7 +101,7 @@ Results split(Call& call) {
   std::int64_t start = 0;
   for (const std::int64_t length : call.list("split", 1).value_or(even)) {
     call.require(length >= 0 && length <= total - start, "its parts are longer than its input");
-    parts.push_back(narrow(call, axis, start, length));
+    parts.push_back(narrow(call, call.input(0), axis, start, length));
     start += length;
   }
   call.require(start == total && std::ssize(parts) == count, "its parts do not add up");
@@ -147,10 +110,10 @@ Results split(Call& call) {
 
 Results slice(Call& call) {
   Shape shape = call.shape(0);
-  const Shape starts = required_list(call, "starts", 1);
-  const Shape ends = required_list(call, "ends", 2);
+  const Shape starts = call.required_list("starts", 1);
+  const Shape ends = call.required_list("ends", 2);
   const std::vector<int> axes =
-      distinct_axes(call, call.list("axes", 3).value_or(counting(starts.size())), shape.size());
+      call.distinct_axes(call.list("axes", 3).value_or(counting(starts.size())), shape.size());
   const Shape steps = call.list("steps", 4).value_or(Shape(starts.size(), 1));
   call.require(
       starts.size() == axes.size() && ends.size() == axes.size() && steps.size() == axes.size(),
@@ -176,99 +139,126 @@ Results slice(Call& call) {
   return {call.emit(std::move(result), {call.input(0)}, shape)};
 }
 
-Results gather(Call& call) {
-  constexpr std::size_t max_indices = 1024;
+Results tile(Call& call) {
+  const Shape repeats = call.required_list("repeats", 1);
   Shape shape = call.shape(0);
-  const int axis = call.axis(call.integer("axis", 0), shape.size());
-  const Shape indices = required_list(call, "indices", 1);
-  call.require(!indices.empty() && indices.size() <= max_indices,
-               fmt::format("it needs from 1 to {} constant indices", max_indices));
-  const std::int64_t length = shape[axis];
-  std::vector<ValueId> parts;
-  for (const std::int64_t index : indices) {
-    call.require(index >= -length && index < length, "an index is out of range");
-    parts.push_back(narrow(call, axis, index < 0 ? index + length : index, 1));
+  call.require(repeats.size() == shape.size(), "it needs one count for each axis");
+  ValueId value = call.input(0);
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    call.check_size({repeats[axis], shape[axis]}, max_elements);
+    if (shape[axis] == 1) {
+      shape[axis] = repeats[axis];
+      value = expand(call, value, shape);
+    } else if (repeats[axis] != 1) {
+      const Shape parts = around(shape, axis);
+      value = call.reshape(value, {parts[0], 1, parts[1], parts[2]});
+      value = expand(call, value, {parts[0], repeats[axis], parts[1], parts[2]});
+      shape[axis] *= repeats[axis];
+      value = call.reshape(value, shape);
+    }
   }
-  shape[axis] = std::ssize(parts);
-  const ValueId joined = parts.size() == 1 ? parts[0] : call.emit(Concat{axis}, parts, shape);
-  const Shape inserted = call.shape(1);
-  shape.insert(shape.erase(shape.begin() + axis), inserted.begin(), inserted.end());
-  return {call.reshape(joined, shape)};
+  return {value};
 }
 
-std::vector<double> resize_factors(const Call& call, const std::vector<int>& axes) {
-  if (const Attribute* scales = call.attribute("scales")) {
-    return {scales->reals.begin(), scales->reals.end()};
-  }
-  const Shape sizes = call.list("sizes", 3).value_or(Shape());
-  if (sizes.empty()) {
-    const TensorPtr scales = call.real_constant(call.input_count() == 2 ? 1 : 2);
-    return {scales->reals.begin(), scales->reals.end()};
-  }
-  call.require(call.text("keep_aspect_ratio_policy", "stretch") == "stretch",
-               "keep_aspect_ratio_policy is not supported");
-  std::vector<double> factors(sizes.begin(), sizes.end());
-  for (std::size_t index = 0; index < std::min(axes.size(), factors.size()); ++index) {
-    factors[index] /= static_cast<double>(call.shape(0)[axes[index]]);
-  }
-  return factors;
+std::int64_t read_block_size(const Call& call) {
+  const std::int64_t block = call.integer("blocksize", 0);
+  call.require(call.shape(0).size() == 4, "only images with two dimensions are supported");
+  call.require(block >= 1 && block <= max_elements, "its blocksize is out of range");
+  call.require(call.text("mode", "DCR") == "DCR" || call.text("mode", "") == "CRD",
+               "its mode is neither DCR nor CRD");
+  return block;
 }
 
-// Whether enlarging by a whole factor under these rules only repeats each element.
-bool only_repeats(const Call& call, double factor) {
-  const bool old = call.opset() < 11;
-  const std::string grid =
-      call.text("coordinate_transformation_mode", old ? "asymmetric" : "half_pixel");
-  const std::string rounding = call.text("nearest_mode", old ? "floor" : "round_prefer_floor");
-  if (grid == "asymmetric") {
-    return rounding == "floor" || (factor <= 2 && rounding == "round_prefer_floor");
-  }
-  if (grid == "tf_half_pixel_for_nn") {
-    return rounding == "floor";
-  }
-  return (grid == "half_pixel" || grid == "pytorch_half_pixel" || grid == "half_pixel_symmetric") &&
-         rounding.starts_with("round");
+Results depth_to_space(Call& call) {
+  const std::int64_t block = read_block_size(call);
+  const Shape from = call.shape(0);
+  const std::int64_t depth = from[1] / (block * block);
+  const bool blocks_first = call.text("mode", "DCR") == "DCR";
+  const ValueId split = call.reshape(
+      call.input(0), blocks_first ? Shape{from[0], block, block, depth, from[2], from[3]}
+                                  : Shape{from[0], depth, block, block, from[2], from[3]});
+  const ValueId moved = call.transpose(
+      split, blocks_first ? std::vector{0, 3, 4, 1, 5, 2} : std::vector{0, 1, 4, 2, 5, 3});
+  return {call.reshape(moved, {from[0], depth, from[2] * block, from[3] * block})};
 }
 
-Results resize(Call& call) {
-  Shape shape = call.shape(0);
-  const std::string mode = call.text("mode", "nearest");
-  call.require(mode == "nearest", fmt::format("mode '{}' is not supported, only 'nearest'", mode));
-  const std::vector<int> axes =
-      distinct_axes(call, call.integers("axes", counting(shape.size())), shape.size());
-  const std::vector<double> factors = resize_factors(call, axes);
-  call.require(factors.size() == axes.size(), "it needs one scale or size for each axis");
-  call.require(std::count(factors.begin(), factors.end(), 1.0) + 2 >= std::ssize(factors),
-               "at most two axes can be resized");
-  for (std::size_t index = 0; index < axes.size(); ++index) {
-    const double factor = factors[index];
-    call.require(factor >= 1 && factor <= max_elements && factor == std::floor(factor),
-                 "only enlarging by whole factors is supported");
-    call.require(only_repeats(call, factor),
-                 "its coordinate_transformation_mode and nearest_mode are not supported together");
-    shape[axes[index]] *= to_integer(factor);
-  }
-  return {call.emit(Repeat{}, {call.input(0)}, shape)};
+Results space_to_depth(Call& call) {
+  const std::int64_t block = read_block_size(call);
+  const Shape from = call.shape(0);
+  const ValueId split = call.reshape(
+      call.input(0), {from[0], from[1], from[2] / block, block, from[3] / block, block});
+  const ValueId moved =
+      call.transpose(split, call.text("mode", "DCR") == "DCR" ? std::vector{0, 3, 5, 1, 2, 4}
+                                                              : std::vector{0, 1, 3, 5, 2, 4});
+  const Shape blocks = call.shape_of(split);
+  call.check_size({from[1], block, block}, max_elements);
+  return {call.reshape(moved, {from[0], from[1] * block * block, blocks[2], blocks[4]})};
 }
 
 constexpr auto operators = std::to_array<Operator>({
     {"Concat", concat},
-    {"Dropout", identity},
-    {"Expand", expand},
+    {"DepthToSpace", depth_to_space},
+    {"Dropout", dropout},
+    {"Expand", broadcast_to},
     {"Flatten", flatten},
-    {"Gather", gather},
     {"Identity", identity},
     {"Reshape", reshape},
-    {"Resize", resize},
     {"Slice", slice},
+    {"SpaceToDepth", space_to_depth},
     {"Split", split},
     {"Squeeze", squeeze},
+    {"Tile", tile},
     {"Transpose", transpose},
     {"Unsqueeze", unsqueeze},
-    {"Upsample", resize},
 });
 
 }  // namespace
+
+Shape counting(std::size_t count) {
+  Shape numbers(count);
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}
+
+Shape around(const Shape& shape, int axis) {
+  return {element_count({shape.begin(), shape.begin() + axis}), shape[axis],
+          element_count({shape.begin() + axis + 1, shape.end()})};
+}
+
+ValueId expand(Call& call, ValueId value, const Shape& shape) {
+  const Shape result = call.broadcast_shape(call.shape_of(value), shape);
+  return result == call.shape_of(value) ? value : call.emit(Elementwise{}, {value}, result);
+}
+
+ValueId narrow(Call& call, ValueId value, int axis, std::int64_t start, std::int64_t length,
+               std::int64_t step) {
+  Shape shape = call.shape_of(value);
+  Slice slice{Shape(shape.size(), 0), Shape(shape.size(), 1)};
+  slice.starts[axis] = start;
+  slice.steps[axis] = step;
+  shape[axis] = length;
+  return call.emit(std::move(slice), {value}, shape);
+}
+
+ValueId join(Call& call, const std::vector<ValueId>& values, int axis) {
+  Shape shape = call.shape_of(values[0]);
+  shape[axis] = 0;
+  std::vector<ValueId> parts;
+  for (const ValueId value : values) {
+    const Shape part = call.shape_of(value);
+    Shape expected = shape;
+    expected[axis] = part.size() == shape.size() ? part[axis] : 0;
+    call.require(part == expected,
+                 fmt::format("the shapes {} and {} do not match",
+                             to_string(call.shape_of(values[0])), to_string(part)));
+    shape[axis] += part[axis];
+    if (part[axis] > 0) {
+      parts.push_back(value);
+    }
+  }
+  const bool integer = std::ranges::all_of(parts, [&](ValueId id) { return call.is_integer(id); });
+  return parts.empty() ? values[0] : call.emit(Concat{axis}, parts, shape, integer);
+}
 
 std::span<const Operator> movement_operators() {
   return operators;

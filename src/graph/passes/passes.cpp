@@ -44,9 +44,11 @@ void prune(Graph& graph) {
 void optimise(Graph& graph) {
   prune(graph);
   for (const auto pass :
-       {recognise_silu, fuse_expectations, fuse_epilogues, merge_branches, fuse_average_pools,
-        gather_before_layers, sink_functions_below_slices, merge_chains, rejoin_splits,
-        compute_before_concats, cascade_pools, block_stem}) {
+       {recognise_silu, recognise_activations, recognise_layer_norms, fuse_norm_parameters,
+        fuse_padding, fuse_deformable_attention, skip_expanded_indices, fuse_expectations,
+        fuse_epilogues, merge_branches, fuse_average_pools, gather_before_layers,
+        sink_functions_below_slices, merge_chains, rejoin_splits, compute_before_concats,
+        cascade_pools, block_stem}) {
     pass(graph);
     prune(graph);
   }

@@ -16,6 +16,24 @@ void prune(Graph& graph);
 // x * sigmoid(x) becomes one function.
 void recognise_silu(Graph& graph);
 
+// GELU and hard-swish, spelled out, become one function each.
+void recognise_activations(Graph& graph);
+
+// (x - mean) / sqrt(variance + epsilon) becomes a layer, whose squares cannot overflow FP16.
+void recognise_layer_norms(Graph& graph);
+
+// Moves a scale and a bias into the normalisation before them.
+void fuse_norm_parameters(Graph& graph);
+
+// Moves borders of zeros into the padding of the convolution after them.
+void fuse_padding(Graph& graph);
+
+// Sums a grid's weighted samples as they are taken, so that they are never stored.
+void fuse_deformable_attention(Graph& graph);
+
+// Gathers by indices as they were before they were repeated along other axes.
+void skip_expanded_indices(Graph& graph);
+
 // Moves scales, biases, activations and residuals into the convolution or linear layer before them.
 void fuse_epilogues(Graph& graph);
 
