@@ -73,9 +73,10 @@ bool Supervisor::notices_fault() {
       met_fault_ || now < patient_until_ ? std::nullopt : service_.fatal_fault();
   if (fault) {
     met_fault_ = true;
+    // First, since the log may be what is stuck.
+    deadline_.emplace(3s, "ending now, with work unfinished: the fault keeps it from finishing");
     log::error("{}; ending, so that a restart can recover", *fault);
     begin_shutdown();
-    deadline_.emplace(3s, "ending now, with work unfinished: the fault keeps it from finishing");
   }
   return met_fault_;
 }

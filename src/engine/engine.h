@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/frame.h"
@@ -39,6 +40,7 @@ struct EngineOptions {
   // Gets each batch's stages, unless it is null. Lanes are rows named "lane 0" and so on, and
   // their streams "lane 0 upload", "lane 0 compute" and "lane 0 fetch".
   std::shared_ptr<Recorder> recorder;
+  std::string row_prefix;  // Tells apart the rows of engines that share a recorder.
 };
 
 // Holds one batch in flight. One thread at a time drives it; different lanes overlap.

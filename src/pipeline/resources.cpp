@@ -73,7 +73,7 @@ void add_pools(Resources& resources, const Budget& budget) {
 }
 
 engine::EngineOptions engine_options(const Resources& resources, const Budget& budget,
-                                     bool fetch_frames) {
+                                     const ResourceOptions& wanted) {
   const PipelineOptions& options = resources.options;
   return {.batch = options.batch,
           .lanes = options.lanes,
@@ -81,8 +81,9 @@ engine::EngineOptions engine_options(const Resources& resources, const Budget& b
           .memory_budget = budget.engine,
           .transfer = options.transfer,
           .completion = options.completion,
-          .fetch_frames = fetch_frames,
-          .recorder = resources.recorder};
+          .fetch_frames = wanted.fetch_frames,
+          .recorder = resources.recorder,
+          .row_prefix = wanted.row_prefix};
 }
 
 void add_decoding(Resources& resources, const Budget& budget) {
@@ -153,7 +154,7 @@ Resources make_resources(const model::Detector& detector, const std::optional<gp
       .options = settle_options(options.pipeline, device),
       .recorder = options.recorder ? options.recorder : std::make_shared<Recorder>()};
   const Budget budget = settle_budget(resources, options);
-  const engine::EngineOptions for_engine = engine_options(resources, budget, options.fetch_frames);
+  const engine::EngineOptions for_engine = engine_options(resources, budget, options);
   resources.engine = options.make_engine ? options.make_engine(for_engine)
                                          : compile(detector, resources, for_engine);
   if (options.decoding_of != nullptr) {

@@ -33,6 +33,7 @@ struct ResourceOptions {
   int networks = 1;                                 // That share a device's memory for engines.
   // For a swap or another network: the resources whose decoders and pools stay in use.
   const Resources* decoding_of = nullptr;
+  std::string row_prefix;  // As in EngineOptions.
 };
 
 // What takes long to make and can serve one pipeline after another.

@@ -1,5 +1,6 @@
 #include "service/engines.h"
 
+#include <fmt/core.h>
 #include <malloc.h>
 
 #include <algorithm>
@@ -53,20 +54,28 @@ void add_sources(NetworkPlan& plan, const EngineRequest& request) {
   });
 }
 
-std::shared_ptr<const Network> compile(const NetworkKey& key, const model::Detector& detector,
-                                       std::span<const Site> sites,
+std::shared_ptr<const Network> compile(const NetworkPlan::Draft& draft, std::span<const Site> sites,
                                        std::span<const pipeline::Resources> decoding_of,
                                        pipeline::ResourceOptions options) {
   // Budgets come from the memory that is free, which two at once would both count on.
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);
+  const model::Detector& detector = *draft.detector;
   auto network = std::make_shared<Network>(
-      Network{key, detector.default_confidence, detector.output.max_detections,
+      Network{draft.key, detector.default_confidence, detector.output.max_detections,
               pipeline::scores_for_lanes(detector.least_scores, options.tracker)});
   for (std::size_t index = 0; index < sites.size(); ++index) {
     options.pipeline = sites[index].options;
     options.decoding_of = decoding_of.empty() ? nullptr : &decoding_of[index];
-    network->devices.push_back(pipeline::make_resources(detector, sites[index].device, options));
+    options.row_prefix =
+        (index == 0 ? "" : fmt::format("device {} ", index)) +
+        (draft.source.empty() ? "" : fmt::format("{} for {} ", detector.name, draft.source));
+    try {
+      network->devices.push_back(pipeline::make_resources(detector, sites[index].device, options));
+    } catch (const UsageError& error) {
+      throw draft.source.empty() ? error
+                                 : UsageError(fmt::format("{}: {}", draft.source, error.what()));
+    }
   }
   return network;
 }
@@ -163,7 +172,7 @@ Engines load_engines(const EngineRequest& request) {
   Engines engines;
   for (NetworkPlan::Draft& draft : plan.drafts()) {
     if (draft.detector) {
-      draft.kept = compile(draft.key, *draft.detector, sites, decoding, options);
+      draft.kept = compile(draft, sites, decoding, options);
       draft.detector.reset();
       return_free_memory();
     }

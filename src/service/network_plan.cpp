@@ -36,6 +36,9 @@ void NetworkPlan::add(const pipeline::SourceOptions& source) {
     Choice choice = choose(source.model);
     track::check_rules(source.rules, config_.tracker, choice.reported);
     make_room(choice);
+    if (drafts_.size() > drafts_before) {
+      drafts_.back().source = source.name;
+    }
     choices_.emplace(source.model, std::move(choice));
   } catch (const Error& error) {
     drafts_.erase(drafts_.begin() + static_cast<std::ptrdiff_t>(drafts_before), drafts_.end());

@@ -19,6 +19,7 @@ class NetworkPlan {
     NetworkKey key;
     std::shared_ptr<const Network> kept;      // Either this,
     std::optional<model::Detector> detector;  // or this, which is still to be compiled.
+    std::string source;                       // The first to need it. Empty for the run's.
   };
 
   struct Choice {

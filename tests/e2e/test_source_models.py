@@ -136,15 +136,27 @@ def test_sources_share_an_engine_and_keep_their_own_boxes(command, pets, tmp_pat
     assert result.stderr.count("running ") == 1
 
 
-def test_records_name_another_network(command, pets, plates, device):
+def test_records_and_traces_name_another_network(command, pets, plates, tmp_path, device):
     model = {**pets, "confidence": 0.5, "classes": ["cat"]}
-    result = command({"a": None, "b": plates, "c": plates}, model=model, device=device)
+    trace = tmp_path / "trace.json"
+    result = command(
+        {"a": None, "b": plates, "c": plates}, "--trace", trace, model=model, device=device
+    )
     assert found_in(result) == {"a": "cat cat", "b": "sign plate", "c": "sign plate"}
     assert result.stderr.count("running ") == 2
+    assert '"lane ' in trace.read_text()
+    assert '"plates.onnx for b lane ' in trace.read_text()
     run, *rest = records.parse(result.stdout)
     assert run["model"] == identity(pets)
     for record in rest:
         assert record.get("model") == (None if record["source"] == "a" else identity(plates))
+
+
+def test_tune_searches_for_the_network_of_the_most_sources(command, pets, plates):
+    limits = ("--seconds", 0.5, "--trial-seconds", 0.02, "--set", "pipeline.lanes=1")
+    result = command({"a": None, "b": plates, "c": plates}, *limits, name="tune", model=pets)
+    assert result.returncode == 0, result.stderr
+    assert "tuning for that of b, which 2 of 3 use" in result.stderr
 
 
 def test_the_default_model_is_not_fetched_when_no_source_uses_it(command, pets, plates):

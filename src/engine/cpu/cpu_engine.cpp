@@ -39,11 +39,11 @@ struct CompiledDetector {
 // Takes its frames one by one: a larger batch would only push activations out of the caches.
 class CpuLane final : public Lane {
  public:
-  CpuLane(const CompiledDetector& detector, int index, std::shared_ptr<Recorder> recorder)
+  CpuLane(const CompiledDetector& detector, int index, const EngineOptions& options)
       : detector_(detector),
         workspace_(detector.program),
-        recorder_(std::move(recorder)),
-        row_{RowKind::lane, "lane " + std::to_string(index)} {}
+        recorder_(options.recorder),
+        row_{RowKind::lane, options.row_prefix + "lane " + std::to_string(index)} {}
 
   std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) override {
     const auto count = static_cast<int>(frames.size());
@@ -96,7 +96,7 @@ class CpuEngine final : public Engine {
   CpuEngine(const model::Detector& detector, const EngineOptions& options, int lanes, int threads)
       : detector_(detector, threads), batch_(std::max(options.batch, 1)) {
     for (int index = 0; index < lanes; ++index) {
-      lanes_.emplace_back(detector_, index, options.recorder);
+      lanes_.emplace_back(detector_, index, options);
     }
   }
 

@@ -35,7 +35,7 @@ class CudaEngine final : public Engine {
                                 timekeeper_, upload_order_, sizes_.lanes};
     for (int index = 0; index < sizes_.lanes; ++index) {
       lanes_.push_back(std::make_unique<cuda::CudaLane>(
-          setup, "lane " + std::to_string(index),
+          setup, options.row_prefix + "lane " + std::to_string(index),
           index == 0 ? std::vector<double>() : lanes_[0]->timing_costs()));
     }
   }
