@@ -101,6 +101,13 @@ void Placement::classify_values() {
                     [&](ValueId input) { return static_cast<bool>(channels_last_[input]); });
     channels_last_[node.output] = follows_image || is_one_of<Conv, MaxPool>(node.operation);
   }
+  for (const Node& node : graph_.nodes) {
+    if (is_one_of<Conv, MaxPool>(node.operation)) {
+      for (const ValueId input : node.inputs) {
+        channels_last_[input] = true;
+      }
+    }
+  }
 }
 
 void Placement::pass_wishes_up(const Node& node) {

@@ -182,6 +182,17 @@ TEST(Plan, ASplitThatIsConcatenatedAgainInOrderIsNotCopied) {
   EXPECT_EQ(copies(second, first), 2);
 }
 
+TEST(Plan, AttentionScalesItsQueriesRatherThanItsScores) {
+  GraphMaker maker(1, {1, 20, 8});
+  const ValueId keys = maker.add(Transpose{{0, 2, 1}}, {maker.picture()}, {1, 8, 20});
+  const ValueId scores = maker.add(MatMul{}, {maker.picture(), keys}, {1, 20, 20});
+  const ValueId scaled = maker.function(scores, Function::divide, 4);
+
+  check_results(maker, {scaled});
+  const Graph graph = optimised(maker.finish({scaled}));
+  EXPECT_TRUE(std::holds_alternative<MatMul>(graph.nodes.back().operation));
+}
+
 TEST(Plan, OnlyAPlainMeanOfBlocksJoinsTheConvolutionAfterIt) {
   for (const auto& [last_weight, routines] : {std::pair{0.5F, 0}, {0.25F, 1}}) {
     GraphMaker maker(1, {1, 3, 5, 4});

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <utility>
 
 #include "graph/passes/passes.h"
@@ -10,7 +11,35 @@ bool does_only(const Node* node, const Link& link) {
   return elementwise != nullptr && elementwise->links == std::vector{link};
 }
 
+bool only_shrinks(const Node& node) {
+  const auto* chain = std::get_if<Elementwise>(&node.operation);
+  if (chain == nullptr || chain->links.size() != 1 || chain->links[0].input >= 0) {
+    return false;
+  }
+  const Link& link = chain->links[0];
+  return (link.function == Function::multiply && std::abs(link.scalar) < 1) ||
+         (link.function == Function::divide && std::abs(link.scalar) > 1);
+}
+
 }  // namespace
+
+void scale_before_products(Graph& graph) {
+  const Wiring wiring(graph);
+  std::vector<Node> nodes;
+  for (const Node& node : graph.nodes) {
+    const Node* product = wiring.private_writer<MatMul>(node.inputs[0]);
+    if (product == nullptr || !only_shrinks(node) ||
+        graph.shape(product->output) != graph.shape(node.output) ||
+        element_count(graph.shape(product->inputs[0])) >= element_count(graph.shape(node.output))) {
+      nodes.push_back(node);
+      continue;
+    }
+    const ValueId scaled = graph.add_value(node.name, graph.shape(product->inputs[0]));
+    nodes.push_back({node.name, node.operation, {product->inputs[0]}, scaled});
+    nodes.push_back({product->name, MatMul{}, {scaled, product->inputs[1]}, node.output});
+  }
+  graph.nodes = std::move(nodes);
+}
 
 void recognise_silu(Graph& graph) {
   const Wiring wiring(graph);

@@ -46,9 +46,9 @@ void optimise(Graph& graph) {
   for (const auto pass :
        {recognise_silu, recognise_activations, recognise_layer_norms, fuse_norm_parameters,
         fuse_padding, fuse_deformable_attention, skip_expanded_indices, fuse_expectations,
-        fuse_epilogues, merge_branches, fuse_average_pools, gather_before_layers,
-        sink_functions_below_slices, merge_chains, rejoin_splits, compute_before_concats,
-        cascade_pools, block_stem}) {
+        scale_before_products, fuse_epilogues, merge_branches, fuse_average_pools,
+        gather_before_layers, sink_functions_below_slices, merge_chains, rejoin_splits,
+        compute_before_concats, cascade_pools, block_stem}) {
     pass(graph);
     prune(graph);
   }

@@ -46,6 +46,10 @@ void merge_chains(Graph& graph);
 // Two convolutions of one input that are added, one of them 1x1, become one, as RepVGG's do.
 void merge_branches(Graph& graph);
 
+// A factor below 1 moves from a matrix product to its smaller first operand. That saves a pass over
+// attention's scores, which unscaled could also overflow FP16.
+void scale_before_products(Graph& graph);
+
 // A gather of rows moves above the linear layers before it, which then work on those rows alone.
 void gather_before_layers(Graph& graph);
 
