@@ -29,13 +29,18 @@ void switch_network(Options& options, const SourceModel& own) {
              .precision = options.precision};
 }
 
+template <typename Value>
+void take(Value& target, const std::optional<Value>& given) {
+  target = given.value_or(target);
+}
+
+template <typename Value>
+void take(std::optional<Value>& target, const std::optional<Value>& given) {
+  target = given ? given : target;
+}
+
 template <typename Options>
 void take_keys(Options& options, const SourceModel& own) {
-  const auto take = [](auto& target, const auto& given) {
-    if (given) {
-      target = *given;
-    }
-  };
   options.family = own.family.empty() ? options.family : own.family;
   options.labels = own.labels.empty() ? options.labels : own.labels;
   take(options.size, own.size);
