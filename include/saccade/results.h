@@ -15,9 +15,19 @@ namespace saccade {
 using Time = std::chrono::system_clock::time_point;
 using Tags = std::map<std::string, std::string>;
 
+// A classifier's answer about an object.
+struct Attribute {
+  std::string label;
+  int class_id = 0;
+  float score = 0;
+};
+
+using Attributes = std::map<std::string, Attribute>;  // By the classifier's name.
+
 struct Object : Detection {
   std::string label;
   std::int64_t track = 0;  // 0 when it has none.
+  Attributes attributes = {};
 };
 
 struct AnalysedFrame {
@@ -49,6 +59,7 @@ struct RuleEvent {
   Direction direction = Direction::in;  // For cross.
   std::string picture;                  // These two are paths under the evidence folder, or empty.
   std::string clip;
+  Attributes attributes = {};
 };
 
 struct SourceUpdate {

@@ -6,7 +6,7 @@ namespace saccade {
 
 Placement place(Fit fit, int display_width, int display_height, int input_width, int input_height) {
   Placement placement{0, 0, input_width, input_height, display_width, display_height};
-  if (fit == Fit::stretch) {
+  if (fit == Fit::stretch || fit == Fit::middle) {
     return placement;
   }
   const double scale = std::min(static_cast<double>(input_width) / display_width,

@@ -7,8 +7,9 @@
 
 namespace saccade {
 
-// How a picture of any shape goes into a network's input.
-enum class Fit { top_left, centred, stretch };
+// How a picture of any shape goes into a network's input. With `middle`, only as much of it does as
+// has the input's shape.
+enum class Fit { top_left, centred, stretch, middle };
 
 // The pixels of the input that a picture is resized to. Pixels go in and boxes come back through
 // this one rectangle, so rounding its size cannot shift a box.

@@ -6,13 +6,44 @@
 namespace saccade {
 namespace {
 
+// A run of the upright picture's pixels along one axis.
+struct Extent {
+  int start = 0;
+  int length = 0;
+  int whole = 0;      // The picture's length.
+  int displayed = 0;  // Its own length, as displayed.
+  double used = 1;    // The share of it, around its middle, that goes into the input.
+};
+
+// At least one pixel, wherever the edges are.
+Extent cut(const Extent& all, float from, float to) {
+  const double scale = static_cast<double>(all.whole) / all.displayed;
+  const auto nearest = [&](double edge, int least, int most) {
+    return static_cast<int>(std::fmin(std::fmax(std::nearbyint(edge * scale), least), most));
+  };
+  const int start = nearest(from, 0, all.whole - 1);
+  const int length = nearest(to, start + 1, all.whole) - start;
+  return {start, length, all.whole, std::max(static_cast<int>(std::lround(length / scale)), 1)};
+}
+
+void keep_middle(Extent& across, Extent& down, const InputFormat& format) {
+  const double excess =
+      static_cast<double>(across.displayed) / down.displayed * format.height / format.width;
+  across.used = std::min(1 / excess, 1.0);
+  down.used = std::min(excess, 1.0);
+}
+
 // The two pictures' outer edges meet, so pixels' centres lie half a pixel in.
-AxisMap map_axis(int stored_length, int placed_length, bool flip) {
+AxisMap map_axis(const Extent& extent, int placed_length, bool flip) {
   constexpr std::int64_t one = std::int64_t{1} << position_bits;
-  AxisMap axis{.step = stored_length * one / placed_length, .last = stored_length - 1};
-  axis.origin = (axis.step - one) / 2;
+  const std::int64_t length = extent.length * one;
+  const std::int64_t used = std::llround(static_cast<double>(length) * extent.used);
+  AxisMap axis{.step = used / placed_length};
+  axis.origin = extent.start * one + (length - used) / 2 + (axis.step - one) / 2;
+  axis.first = flip ? extent.whole - extent.start - extent.length : extent.start;
+  axis.last = axis.first + extent.length - 1;
   if (flip) {
-    axis.origin = axis.last * one - axis.origin;
+    axis.origin = (extent.whole - 1) * one - axis.origin;
     axis.step = -axis.step;
   }
   return axis;
@@ -67,16 +98,26 @@ ColorTransform color_transform(const Picture& picture) {
 
 }  // namespace
 
-FrameSlot make_slot(const Picture& picture, const InputFormat& format) {
+FrameSlot make_slot(const Picture& picture, const InputFormat& format,
+                    const std::optional<Box>& region) {
   const Orientation& orientation = picture.orientation;
   const int upright_width = orientation.transpose ? picture.height : picture.width;
   const int upright_height = orientation.transpose ? picture.width : picture.height;
+  Extent across{0, upright_width, upright_width, picture.display_width};
+  Extent down{0, upright_height, upright_height, picture.display_height};
+  if (region) {
+    across = cut(across, region->left, region->right);
+    down = cut(down, region->top, region->bottom);
+  }
+  if (format.fit == Fit::middle) {
+    keep_middle(across, down, format);
+  }
   const Placement placement =
-      place(format.fit, picture.display_width, picture.display_height, format.width, format.height);
+      place(format.fit, across.displayed, down.displayed, format.width, format.height);
   return {.picture = picture,
           .placement = placement,
-          .across = map_axis(upright_width, placement.width, orientation.flip_x),
-          .down = map_axis(upright_height, placement.height, orientation.flip_y),
+          .across = map_axis(across, placement.width, orientation.flip_x),
+          .down = map_axis(down, placement.height, orientation.flip_y),
           .color = color_transform(picture)};
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "base/operations.h"
 #include "base/picture.h"
@@ -26,6 +27,7 @@ struct InputFormat {
   // Channel c holds level * scale[c] + offset[c].
   std::array<float, 3> scale{1, 1, 1};
   std::array<float, 3> offset{0, 0, 0};
+  bool antialias = false;  // See base/filtered_sampling.h.
 };
 
 constexpr int position_bits = 32;
@@ -36,7 +38,8 @@ constexpr int color_bits = 20;
 struct AxisMap {
   std::int64_t origin = 0;  // With position_bits bits after the point.
   std::int64_t step = 0;
-  int last = 0;  // The stored picture's last pixel.
+  int last = 0;   // The last stored pixel that may be read.
+  int first = 0;  // Only antialiasing reaches far enough to need it.
 };
 
 // From samples to levels, with color_bits bits after the point.
@@ -63,8 +66,10 @@ struct FrameSlot {
   SACCADE_HOST_DEVICE bool empty() const { return placement.width == 0; }
 };
 
-// Reads no pixels, so the picture may be in device memory.
-FrameSlot make_slot(const Picture& picture, const InputFormat& format);
+// Reads no pixels, so the picture may be in device memory. A region, as in Frame, is cut out at the
+// nearest whole pixels and then stands for the whole picture, in the placement too.
+FrameSlot make_slot(const Picture& picture, const InputFormat& format,
+                    const std::optional<Box>& region = std::nullopt);
 
 // The two stored pixels that a resized one lies between.
 struct Taps {

@@ -2,11 +2,21 @@
 
 #include <utility>
 
+#include "sink/records.h"
+
 namespace saccade::embed {
 namespace {
 
 Tags tags_of(const sink::Source& source) {
   return {source.tags.begin(), source.tags.end()};
+}
+
+Attributes translate(std::span<const Trait> traits) {
+  Attributes attributes;
+  for (const Trait& trait : traits) {
+    attributes[trait.classifier] = {trait.label, trait.class_id, trait.score};
+  }
+  return attributes;
 }
 
 RuleEvent::Kind translate(track::EventKind kind) {
@@ -59,7 +69,8 @@ AnalysedFrame translate(const sink::FrameResult& result, std::span<const std::st
     const bool has_label = std::cmp_less(detection.class_id, labels.size());
     frame.objects.push_back(
         {detection, has_label ? labels[detection.class_id] : std::to_string(detection.class_id),
-         result.tracks.empty() ? 0 : result.tracks[frame.objects.size()]});
+         result.tracks.empty() ? 0 : result.tracks[frame.objects.size()],
+         translate(sink::traits_of(result, frame.objects.size()))});
   }
   return frame;
 }
@@ -79,7 +90,8 @@ RuleEvent translate(const sink::Source& source, const track::Event& event) {
           .duration = event.duration,
           .direction = inward ? RuleEvent::Direction::in : RuleEvent::Direction::out,
           .picture = event.picture,
-          .clip = event.clip};
+          .clip = event.clip,
+          .attributes = translate(event.traits)};
 }
 
 SourceUpdate translate(const sink::SourceChange& change) {

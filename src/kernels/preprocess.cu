@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/filtered_sampling.h"
 #include "kernels/vectors.cuh"
 
 namespace saccade::kernels {
@@ -19,7 +20,7 @@ constexpr int vectors_for(int block) {
 }
 
 // A cell is Block x Block pixels, whose channels lie together.
-template <int Block, typename Sample, typename Number>
+template <int Block, typename Sample, bool Antialias, typename Number>
 __device__ __forceinline__ void write_cell(const FrameSlot& slot, const InputFormat& format,
                                            int column, int row, Number* cell, int vectors) {
   constexpr int used_vectors = vectors_for(Block);
@@ -28,7 +29,8 @@ __device__ __forceinline__ void write_cell(const FrameSlot& slot, const InputFor
   for (int pixel = 0; pixel < Block * Block; ++pixel) {
     const int x = column * Block + pixel % Block;
     const int y = row * Block + pixel / Block;
-    const auto channels = normalize(format, input_levels<Sample>(slot, format.padding, x, y));
+    const auto channels =
+        normalize(format, sample_levels<Sample, Antialias>(slot, format.padding, x, y));
     values[pixel * 3] = channels[0];
     values[pixel * 3 + 1] = channels[1];
     values[pixel * 3 + 2] = channels[2];
@@ -45,7 +47,7 @@ __device__ __forceinline__ void write_cell(const FrameSlot& slot, const InputFor
 }
 
 // A thread for each cell, and a grid layer for each slot.
-template <int Block, typename Number>
+template <int Block, bool Antialias, typename Number>
 __global__ void __launch_bounds__(tile_width* tile_height)
     preprocess(const FrameSlot* __restrict__ slots, InputFormat format, Number* __restrict__ image,
                int vectors) {
@@ -61,9 +63,9 @@ __global__ void __launch_bounds__(tile_width* tile_height)
   Number* cell =
       image + ((std::size_t{blockIdx.z} * rows + row) * columns + column) * vectors * vector_width;
   if (slot.picture.bit_depth > 8) {
-    write_cell<Block, std::uint16_t>(slot, format, column, row, cell, vectors);
+    write_cell<Block, std::uint16_t, Antialias>(slot, format, column, row, cell, vectors);
   } else {
-    write_cell<Block, std::uint8_t>(slot, format, column, row, cell, vectors);
+    write_cell<Block, std::uint8_t, Antialias>(slot, format, column, row, cell, vectors);
   }
 }
 
@@ -81,7 +83,9 @@ void launch_preprocess(const FrameSlot* slots, int batch, const InputFormat& for
                   (format.height / image.block + tile_height - 1) / tile_height, batch);
   with_number(image.element, [&](auto zero) {
     using Number = decltype(zero);
-    const auto kernel = image.block == 1 ? preprocess<1, Number> : preprocess<2, Number>;
+    const auto plain = image.block == 1 ? preprocess<1, false, Number> : preprocess<2, false, Number>;
+    const auto filtered = image.block == 1 ? preprocess<1, true, Number> : preprocess<2, true, Number>;
+    const auto kernel = format.antialias ? filtered : plain;
     kernel<<<grid, dim3(tile_width, tile_height), 0, stream>>>(
         slots, format, static_cast<Number*>(image.data), vectors);
   });

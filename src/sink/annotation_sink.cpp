@@ -44,7 +44,7 @@ class AnnotationSink::Video {
     if (!annotator_) {
       annotator_ = owner_.factory_(*result.source);
     }
-    annotator_->write(result.frame, result.detections);
+    annotator_->write(result.frame, result.detections, result.traits);
   }
 
   void finish() {

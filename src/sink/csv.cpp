@@ -47,6 +47,14 @@ std::string tags_field(const Tags& tags) {
   return csv_field(object);
 }
 
+std::string attributes_field(std::span<const Trait> traits) {
+  std::string object;
+  if (!traits.empty()) {
+    append_traits(object, traits);
+  }
+  return csv_field(object);
+}
+
 void append_detection(std::string& out, const Detection& detection,
                       const std::vector<std::string>& labels) {
   const bool known = static_cast<std::size_t>(detection.class_id) < labels.size();
@@ -64,6 +72,10 @@ void append_detection(std::string& out, const Detection& detection,
 
 }  // namespace
 
+std::string csv_header(bool with_attributes) {
+  return std::string(csv_columns).append(with_attributes ? ",attributes" : "").append(csv_line_end);
+}
+
 std::string csv_field(std::string_view text) {
   const std::string valid = valid_utf8(text);
   std::string field;
@@ -79,7 +91,7 @@ std::string csv_field(std::string_view text) {
 }
 
 void append_rows(std::string& out, const FrameResult& result,
-                 const std::vector<std::string>& labels) {
+                 const std::vector<std::string>& labels, bool with_attributes) {
   if (result.detections.empty()) {
     return;
   }
@@ -94,6 +106,10 @@ void append_rows(std::string& out, const FrameResult& result,
     }
     out += ',';
     out += tags;
+    if (with_attributes) {
+      out += ',';
+      out += attributes_field(traits_of(result, index));
+    }
     out += csv_line_end;
   }
 }

@@ -12,13 +12,16 @@ namespace saccade::sink {
 // Without it Excel reads a file in the machine's legacy encoding.
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::string_view csv_line_end = "\r\n";
-constexpr std::string_view csv_header =
-    "source,frame,pts,time,width,height,label,class,score,left,top,right,bottom,track,tags\r\n";
+constexpr std::string_view csv_columns =
+    "source,frame,pts,time,width,height,label,class,score,left,top,right,bottom,track,tags";
+
+// A run with classifiers has one more column.
+std::string csv_header(bool with_attributes);
 
 // A field from any bytes. An apostrophe goes wherever a spreadsheet could see a formula begin.
 std::string csv_field(std::string_view text);
 
 void append_rows(std::string& out, const FrameResult& result,
-                 const std::vector<std::string>& labels);
+                 const std::vector<std::string>& labels, bool with_attributes);
 
 }  // namespace saccade::sink

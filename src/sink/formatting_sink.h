@@ -50,6 +50,7 @@ class FormattingSink : public Sink {
   RunInfo run_;
   std::string opening_;
   std::string text_;
+  bool warned_ = false;  // Of attributes that its columns leave out.
 };
 
 }  // namespace saccade::sink

@@ -27,10 +27,9 @@ std::string read_at(const Descriptor& file, std::uint64_t offset, std::size_t le
   return bytes;
 }
 
-void check_header(const fs::path& path, const Descriptor& file) {
-  const std::string ours = std::string(byte_order_mark).append(csv_header);
+void check_header(const fs::path& path, const Descriptor& file, std::string_view ours) {
   const std::string head = read_at(file, 0, ours.size());
-  if (!ours.starts_with(head) && !head.starts_with(csv_header)) {
+  if (!ours.starts_with(head) && !head.starts_with(ours.substr(byte_order_mark.size()))) {
     throw Error(fmt::format("{}: cannot add rows: it has other columns; choose another path",
                             path.string()));
   }
@@ -53,11 +52,11 @@ bool is_torn_record(std::string_view text) {
 
 // A kill can leave a part of a line, which would spoil the next one too. Any other last line is
 // kept, and ended.
-void mend_last_line(const fs::path& path, OutputFile& output, bool csv) {
+void mend_last_line(const fs::path& path, OutputFile& output, bool csv, std::string_view opening) {
   constexpr std::uint64_t longest_line = 1 << 20;
   const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (csv) {
-    check_header(path, file);
+    check_header(path, file, opening);
   }
   const std::uint64_t size = output.size();
   const std::string tail = read_at(file, size - std::min(size, longest_line), longest_line);
@@ -135,7 +134,7 @@ void RecordFile::open() {
   period_ = period_of(has_lines ? time_of_change(path_) : system_clock::now());
   try {
     if (has_lines) {
-      mend_last_line(path_, *file_, csv_);
+      mend_last_line(path_, *file_, csv_, opening_);
     }
   } catch (const Error&) {
     file_.reset();

@@ -63,8 +63,16 @@ void append_box(std::string& out, const Box& box) {
   out += ']';
 }
 
+void append_attributes(std::string& out, std::span<const Trait> traits) {
+  if (!traits.empty()) {
+    append_key(out, "attributes");
+    append_traits(out, traits);
+  }
+}
+
 void append_detection(std::string& out, const Detection& detection,
-                      const std::vector<std::string>& labels, std::int64_t track) {
+                      const std::vector<std::string>& labels, std::int64_t track,
+                      std::span<const Trait> traits) {
   out += R"({"label":)";
   if (static_cast<std::size_t>(detection.class_id) < labels.size()) {
     append_string(out, labels[detection.class_id]);
@@ -80,6 +88,7 @@ void append_detection(std::string& out, const Detection& detection,
     out += R"(,"track":)";
     append_integer(out, track);
   }
+  append_attributes(out, traits);
   out += '}';
 }
 
@@ -119,6 +128,25 @@ void append_extra_model(std::string& out, const Model* model) {
   }
 }
 
+void append_traits(std::string& out, std::span<const Trait> traits) {
+  out += '{';
+  for (const Trait& trait : traits) {
+    append_separator(out);
+    append_string(out, trait.classifier);
+    out += R"(:{"label":)";
+    append_string(out, trait.label);
+    append_count(out, "class", trait.class_id);
+    append_key(out, "score");
+    append_number(out, trait.score, score_decimals);
+    out += '}';
+  }
+  out += '}';
+}
+
+std::span<const Trait> traits_of(const FrameResult& result, std::size_t detection) {
+  return detection < result.traits.size() ? result.traits[detection] : std::span<const Trait>();
+}
+
 RecordFormat::RecordFormat(RunInfo run) : run_(std::move(run)) {}
 
 void RecordFormat::append_run(std::string& out) const {
@@ -145,7 +173,8 @@ void RecordFormat::append_frame(std::string& out, const FrameResult& result) con
   for (std::size_t index = 0; index < result.detections.size(); ++index) {
     append_separator(out);
     append_detection(out, result.detections[index], labels,
-                     index < result.tracks.size() ? result.tracks[index] : 0);
+                     index < result.tracks.size() ? result.tracks[index] : 0,
+                     traits_of(result, index));
   }
   out += "]}\n";
 }
@@ -188,6 +217,7 @@ void RecordFormat::append_event(std::string& out, const Source& source, const tr
   append_count(out, "track", event.track);
   append_text_member(out, "label", event.label);
   append_box(out, event.box);
+  append_attributes(out, event.traits);
   append_seconds(out, "pts", event.pts);
   append_time_member(out, event.time);
   if (event.kind == EventKind::exit || event.kind == EventKind::dwell) {

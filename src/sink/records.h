@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,7 @@ struct RunInfo {
   std::string model_name;
   std::string model_sha256;
   std::vector<std::string> labels;
+  bool has_classifiers = false;
 };
 
 // A random UUID.
@@ -29,6 +31,11 @@ void append_exact_name(std::string& out, std::string_view name);
 
 // Adds the member `model` for another network than the run's. The model may be null.
 void append_extra_model(std::string& out, const Model* model);
+
+// The JSON object that a record has as `attributes`.
+void append_traits(std::string& out, std::span<const Trait> traits);
+
+std::span<const Trait> traits_of(const FrameResult& result, std::size_t detection);
 
 // Appends the records of docs/output.md, each as one line. Safe on any thread.
 class RecordFormat {

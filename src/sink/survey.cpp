@@ -253,7 +253,7 @@ void Survey::note_record(std::string_view line, Group* group) {
 
 // The start may be cut short anywhere.
 void Survey::check_start(std::string_view start) const {
-  const std::string ours = format_ == Format::csv ? std::string(byte_order_mark).append(csv_header)
+  const std::string ours = format_ == Format::csv ? std::string(byte_order_mark).append(csv_columns)
                                                   : std::string(record_start);
   if (!start.starts_with(ours) && !ours.starts_with(start)) {
     refuse("Saccade did not write it, or it has been saved again by another program");

@@ -58,6 +58,8 @@ class SourceAnalyser final : public Analyser {
     return events;
   }
 
+  std::span<const std::int64_t> ended() const override { return tracker_.ended_ids(); }
+
   std::vector<RuleCounts> counts() const override {
     std::vector<RuleCounts> all;
     all.reserve(zones_.size() + lines_.size());

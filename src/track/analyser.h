@@ -43,6 +43,9 @@ class Analyser {
   // Ends every track, because the source has ended or is lost. Updates may follow.
   virtual std::vector<Event> end_tracks() = 0;
 
+  // The tracks that the last of those two calls ended, with 0 for one that never had an id.
+  virtual std::span<const std::int64_t> ended() const = 0;
+
   virtual std::vector<RuleCounts> counts() const = 0;
 };
 

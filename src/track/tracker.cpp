@@ -68,6 +68,7 @@ void Tracker::end_if(Condition condition) {
       return false;
     }
     ended_.push_back(slot);
+    ended_ids_.push_back(tracks_[slot].id);
     free_.push_back(slot);
     return true;
   });
@@ -75,6 +76,7 @@ void Tracker::end_if(Condition condition) {
 
 void Tracker::update(const Frame& frame) {
   ended_.clear();
+  ended_ids_.clear();
   slots_.assign(frame.reported.size(), no_slot);
   advance(frame);
   nudges_.clear();
@@ -88,6 +90,7 @@ void Tracker::update(const Frame& frame) {
 
 void Tracker::end_all() {
   ended_.clear();
+  ended_ids_.clear();
   slots_.clear();
   end_if([](const Track&) { return true; });
 }

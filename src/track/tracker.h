@@ -56,6 +56,7 @@ class Tracker {
 
   // What the last call did. Slots that ended may already hold new tracks.
   std::span<const int> ended() const { return ended_; }
+  std::span<const std::int64_t> ended_ids() const { return ended_ids_; }
   std::span<const int> slots() const { return slots_; }  // For each reported box.
 
   const Track& track(int slot) const { return tracks_[slot]; }
@@ -85,6 +86,7 @@ class Tracker {
   std::vector<int> live_;  // Oldest first.
   std::vector<int> free_;
   std::vector<int> ended_;
+  std::vector<std::int64_t> ended_ids_;
   std::vector<int> slots_;
   std::int64_t last_id_ = 0;
   double previous_pts_ = 0;

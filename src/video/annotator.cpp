@@ -82,7 +82,7 @@ class Mp4Annotator final : public Annotator {
     }
   }
 
-  void write(const Frame& frame, std::span<const Detection> detections) override {
+  void write(const Frame& frame, std::span<const Detection> detections, Traits traits) override {
     naming_the_file([&] {
       if (finished_) {
         throw Error("the file is already closed");
@@ -91,7 +91,7 @@ class Mp4Annotator final : public Annotator {
       if (!writer_) {
         start(video_size(picture));
       }
-      AVFrame& image = compose(picture, detections);
+      AVFrame& image = compose(picture, detections, traits);
       const StageTimer timer(options_.recorder.get(), row_, Stage::encode, 1);
       writer_->write(layout_of(image), frame.pts);
     });
@@ -135,25 +135,28 @@ class Mp4Annotator final : public Annotator {
     return fetcher_->fetch(frame);
   }
 
-  AVFrame& compose(const Picture& picture, std::span<const Detection> detections) {
+  AVFrame& compose(const Picture& picture, std::span<const Detection> detections, Traits traits) {
     const StageTimer timer(options_.recorder.get(), row_, Stage::draw, 1);
     const cv::Rect area = place(picture, size_);
     AVFrame& image = renderer_.render(picture, area.width, area.height);
-    draw(view(image), picture, detections);
+    draw(view(image), picture, detections, traits);
     return area.size() == size_ ? image : letterbox(image, area);
   }
 
   // The labels come last, and the first detection's last of all, so that no line crosses them.
-  void draw(cv::Mat image, const Picture& picture, std::span<const Detection> detections) const {
+  void draw(cv::Mat image, const Picture& picture, std::span<const Detection> detections,
+            Traits traits) const {
     const int weight = std::max(2, std::max(image.cols, image.rows) / 640);
     for (const Detection& detection : detections) {
       cv::rectangle(image, scale_box(detection.box, picture, image.size()),
                     class_colour(detection.class_id), weight);
     }
-    std::for_each(detections.rbegin(), detections.rend(), [&](const Detection& detection) {
-      draw_label(image, scale_box(detection.box, picture, image.size()), caption(detection),
+    for (std::size_t index = detections.size(); index-- > 0;) {
+      const Detection& detection = detections[index];
+      draw_label(image, scale_box(detection.box, picture, image.size()),
+                 caption(detection) + (index < traits.size() ? caption(traits[index]) : ""),
                  class_colour(detection.class_id));
-    });
+    }
   }
 
   std::string caption(const Detection& detection) const {
@@ -161,6 +164,14 @@ class Mp4Annotator final : public Annotator {
     const std::string name = index < options_.labels.size() ? options_.labels[index]
                                                             : std::to_string(detection.class_id);
     return fmt::format("{} {:.2f}", name, detection.score);
+  }
+
+  static std::string caption(std::span<const Trait> traits) {
+    std::string text;
+    for (const Trait& trait : traits) {
+      text += " | " + trait.label;
+    }
+    return text;
   }
 
   AVFrame& letterbox(AVFrame& image, const cv::Rect& area) {

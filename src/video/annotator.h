@@ -9,6 +9,7 @@
 
 #include "base/frame.h"
 #include "base/recorder.h"
+#include "base/trait.h"
 #include "gpu/device.h"
 #include "gpu/transfer.h"
 #include "saccade/detection.h"
@@ -30,7 +31,9 @@ class Annotator {
  public:
   virtual ~Annotator() = default;
 
-  virtual void write(const Frame& frame, std::span<const Detection> detections) = 0;
+  using Traits = std::span<const std::vector<Trait>>;  // For each detection, unless it is empty.
+
+  virtual void write(const Frame& frame, std::span<const Detection> detections, Traits traits) = 0;
 
   // Drains the encoder and closes the file. The destructor tries the same but cannot report.
   virtual void finish() = 0;

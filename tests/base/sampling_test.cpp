@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/filtered_sampling.h"
 #include "support/random_picture.h"
 
 namespace saccade {
@@ -109,6 +110,94 @@ TEST(Sampling, ResizesBilinearlyInEveryOrientationAndPadsTheRest) {
           << "trial " << trial << ", pixel " << pixel;
     }
   }
+}
+
+// One axis of a crop, in pixels of the upright picture.
+struct Cut {
+  int first;
+  int end;
+  double used;  // The length, around its middle, that is resized.
+
+  double weight(int pixel, int index, int count) const {
+    const double scale = used / count;
+    const double centre = (first + end - used) / 2 + (index + 0.5) * scale;
+    return std::max(1 - std::abs(pixel + 0.5 - centre) / std::max(scale, 1.0), 0.0);
+  }
+};
+
+// A textbook antialiased resize of the crop alone.
+double filtered_green(const Picture& picture, Cut across, Cut down, const Placement& at, int x,
+                      int y) {
+  const Orientation turn = picture.orientation;
+  const int width = turn.transpose ? picture.height : picture.width;
+  const int height = turn.transpose ? picture.width : picture.height;
+  const FrameSlot slot = unscaled(picture);
+  double sum = 0;
+  double total = 0;
+  for (int row = down.first; row < down.end; ++row) {
+    for (int column = across.first; column < across.end; ++column) {
+      const double weight = across.weight(column, x, at.width) * down.weight(row, y, at.height);
+      const int u = turn.flip_x ? width - 1 - column : column;
+      const int v = turn.flip_y ? height - 1 - row : row;
+      sum += weight *
+             read_pixel<std::uint8_t>(slot, turn.transpose ? v : u, turn.transpose ? u : v).green;
+      total += weight;
+    }
+  }
+  return sum / total;
+}
+
+TEST(Sampling, FiltersARegionAloneInEveryOrientationAndFit) {
+  std::mt19937 random(5);
+  const auto cut = [&](int length) {
+    const auto first = static_cast<int>(random() % (length / 2));
+    const auto end = static_cast<int>(first + 1 + random() % (length - first));
+    return Cut{first, end, 1.0 * (end - first)};
+  };
+  for (int trial = 0; trial < 72; ++trial) {
+    Picture form = picture_form(61, 47);
+    form.orientation = {(trial & 1) != 0, (trial & 2) != 0, (trial & 4) != 0};
+    const int width = form.orientation.transpose ? form.height : form.width;
+    form.display_height = form.orientation.transpose ? form.width : form.height;
+    form.display_width = 2 * width;
+    const RandomPicture picture(form, Packing::interleaved_chroma, trial);
+    const Fit fit = std::array{Fit::stretch, Fit::centred, Fit::middle}[trial % 3];
+    Cut across = cut(width);
+    Cut down = cut(form.display_height);
+    const Box region{2.0F * across.first + 0.8F, down.first - 0.4F, 2.0F * across.end - 0.8F,
+                     down.end + 0.4F};
+    const FrameSlot slot = make_slot(picture.view(), {12, 8, fit}, region);
+    const Placement& at = slot.placement;
+    if (fit == Fit::centred) {
+      const double scale = std::min(12 / (2 * across.used), 8 / down.used);
+      ASSERT_NEAR(at.width, 2 * across.used * scale, 1);
+      ASSERT_NEAR(at.height, down.used * scale, 1);
+    } else if (fit == Fit::middle) {
+      down.used = std::min(down.used, 2 * across.used * 8 / 12);
+      across.used = down.used * 12 / 8 / 2;
+    }
+    for (int pixel = 0; pixel < 12 * 8; ++pixel) {
+      const int x = pixel % 12 - at.left;
+      const int y = pixel / 12 - at.top;
+      const bool inside = x >= 0 && x < at.width && y >= 0 && y < at.height;
+      ASSERT_NEAR(filtered_levels<std::uint8_t>(slot, 114, x + at.left, y + at.top).green,
+                  inside ? filtered_green(slot.picture, across, down, at, x, y) : 114, 0.9)
+          << "trial " << trial << ", pixel " << pixel;
+    }
+  }
+}
+
+TEST(Sampling, KeepsAnyRegionInsideThePicture) {
+  Picture form = picture_form(900, 700);
+  form.matrix = ColorMatrix::rgb;
+  const RandomPicture picture(form, Packing::planar, 1);
+  const auto levels = [&](const Box& region) {
+    return filtered_levels<std::uint8_t>(make_slot(picture.view(), {1, 1}, region), 0, 0, 0);
+  };
+  const FrameSlot whole = unscaled(picture.view());
+  EXPECT_EQ(levels({NAN, NAN, NAN, NAN}), levels_at(whole, 0, 0));
+  EXPECT_EQ(levels({1e30F, 5, -3, 5}), levels_at(whole, 899, 5));
+  EXPECT_NEAR(levels({-INFINITY, -9, INFINITY, 1e9F}).red, 127.5, 15);
 }
 
 TEST(Sampling, CountsOnlyTheRowsThatItReads) {

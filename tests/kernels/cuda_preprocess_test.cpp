@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/filtered_sampling.h"
 #include "kernels/guarded_buffer.h"
 #include "kernels/preprocess.h"
 #include "support/gpu_test.h"
@@ -35,11 +36,24 @@ std::vector<RandomPicture> mixed_pictures() {
   return pictures;
 }
 
+// A format with antialiasing is for crops.
+FrameSlot slot_for(const Picture& picture, const InputFormat& format) {
+  const auto width = static_cast<float>(picture.display_width);
+  const auto height = static_cast<float>(picture.display_height);
+  const Box region{0.1F * width, 0.3F * height, 0.8F * width, height};
+  return make_slot(picture, format, format.antialias ? std::optional(region) : std::nullopt);
+}
+
+template <typename Sample>
+auto sampler(const InputFormat& format) {
+  return format.antialias ? filtered_levels<Sample> : input_levels<Sample>;
+}
+
 std::vector<float> expected_sample(const Picture& picture, const InputFormat& format,
                                    const ImageView& image) {
-  const FrameSlot slot = make_slot(picture, format);
+  const FrameSlot slot = slot_for(picture, format);
   const auto levels =
-      picture.bit_depth > 8 ? input_levels<std::uint16_t> : input_levels<std::uint8_t>;
+      picture.bit_depth > 8 ? sampler<std::uint16_t>(format) : sampler<std::uint8_t>(format);
   const int block = image.block;
   const int columns = format.width / block;
   std::vector<float> values(format.height / block * columns * image.pitch);
@@ -80,7 +94,7 @@ void expect_matches_cpu(const InputFormat& format, int block, int pitch,
   std::vector<FrameSlot> slots(1);
   for (const RandomPicture& picture : pictures) {
     pixels.emplace_back(picture.bytes(), stream);
-    slots.push_back(make_slot(picture.view_of_copy(pixels.back().data<std::uint8_t>()), format));
+    slots.push_back(slot_for(picture.view_of_copy(pixels.back().data<std::uint8_t>()), format));
   }
   const GuardedBuffer table(slots, stream);
   const std::ptrdiff_t sample_bytes =
@@ -120,6 +134,11 @@ TEST_F(Preprocess, ClearsAPitchWiderThanItsChannels) {
 TEST_F(Preprocess, WritesFullPrecision) {
   expect_matches_cpu({46, 38, Fit::centred, false, 114, {0.004F, 0.004F, 0.004F}}, 2, 24,
                      Element::f32);
+}
+
+TEST_F(Preprocess, FiltersCropsAsTheCpuDoes) {
+  expect_matches_cpu({.width = 22, .height = 4, .fit = Fit::middle, .antialias = true}, 2, 16);
+  expect_matches_cpu({.width = 33, .height = 31, .fit = Fit::centred, .antialias = true}, 1, 8);
 }
 
 TEST(PreprocessLayout, APitchTooNarrowForTheBlockIsRefused) {

@@ -172,7 +172,7 @@ TEST_F(FileSinks, ADaemonAddsRowsOnlyUnderItsOwnHeader) {
   const SinkOptions options = file_at(folder.path() / "out.csv");
   write_frames(options, true, 1);
   write_frames(options, true, 2);
-  EXPECT_EQ(count_of(csv_header, content_of(options.path)), 1);
+  EXPECT_EQ(count_of(csv_header(false), content_of(options.path)), 1);
   EXPECT_EQ(count_of("clip,", content_of(options.path)), 3);
   folder.write("out.csv", "a,b\n1,2");
   EXPECT_EQ(count_of("other columns", thrown<Error>([&] { open(options, true); })), 1);

@@ -26,7 +26,8 @@ class NotingAnnotator : public video::Annotator {
  public:
   NotingAnnotator(std::string& notes, bool fails) : notes_(notes), fails_(fails) {}
 
-  void write(const Frame& /*frame*/, std::span<const Detection> /*detections*/) override {
+  void write(const Frame& /*frame*/, std::span<const Detection> /*detections*/,
+             Traits /*traits*/) override {
     if (fails_ && !notes_.empty()) {
       throw Error("no room");
     }

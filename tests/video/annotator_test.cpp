@@ -64,7 +64,7 @@ TEST_F(AnnotatorTest, KeepsEachFramesTimeAndPutsTheIndexFirst) {
   const MarkedFrame source(161, 97);
   const std::vector times{0.0, 0.04, 0.5, 0.5, 3.25};
   for (const double pts : times) {
-    annotator_->write(source.at(pts), {});
+    annotator_->write(source.at(pts), {}, {});
   }
   annotator_->finish();
   const Reading reading = read_all(path_);
@@ -84,7 +84,7 @@ TEST_F(AnnotatorTest, DrawsABoxAndItsLabelOnTheUprightPicture) {
   const MarkedFrame source(200, 300, {.transpose = true, .flip_x = true});
   const std::vector<Detection> detections{{{60, 80, 180, 160}, 0.9F, 0},
                                           {{290, 190, 300, 200}, 0.5F, 77}};
-  annotator_->write(source.at(0), detections);
+  annotator_->write(source.at(0), detections, {});
   annotator_->finish();
   const Frame frame = read_all(path_).frames.at(0);
   EXPECT_EQ(frame.picture.width, 300);
@@ -96,8 +96,8 @@ TEST_F(AnnotatorTest, DrawsABoxAndItsLabelOnTheUprightPicture) {
 }
 
 TEST_F(AnnotatorTest, LetterboxesALaterSize) {
-  annotator_->write(MarkedFrame(200, 100).at(0), {});
-  annotator_->write(MarkedFrame(50, 50).at(1), {});
+  annotator_->write(MarkedFrame(200, 100).at(0), {}, {});
+  annotator_->write(MarkedFrame(50, 50).at(1), {}, {});
   annotator_.reset();
   const Frame frame = read_all(path_).frames.at(1);
   EXPECT_EQ(frame.picture.width, 200);
@@ -114,7 +114,7 @@ TEST_F(AnnotatorTest, MakesNoFileWithoutAFrame) {
 TEST_F(AnnotatorTest, ReportsAFullDisk) {
   try {
     const auto annotator = make_annotator({.path = "/dev/full"});
-    annotator->write(MarkedFrame(64, 64).at(0), {});
+    annotator->write(MarkedFrame(64, 64).at(0), {}, {});
     annotator->finish();
     FAIL() << "nothing was thrown";
   } catch (const Error& error) {

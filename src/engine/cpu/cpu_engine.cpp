@@ -67,7 +67,7 @@ class CpuLane final : public Lane {
     }
     const StageTimer timer(recorder_.get(), row_, Stage::preprocess, 1);
     const graph::ImageInput& image = detector_.program.plan().image;
-    const FrameSlot slot = make_slot(frame.picture, detector_.input);
+    const FrameSlot slot = make_slot(frame.picture, detector_.input, frame.region);
     cpu::preprocess(slot, detector_.input, image, workspace_.bindings().storages[image.storage]);
     return slot;
   }

@@ -194,7 +194,8 @@ void CudaLane::fill_slots(std::span<const Frame> frames,
   const std::span slots(host_slots_.data<FrameSlot>(), batch);
   std::fill(slots.begin() + std::ssize(frames), slots.end(), FrameSlot{});
   for (std::size_t index = 0; index < frames.size(); ++index) {
-    slots[index] = make_slot(picture_in_copy(frames[index], addresses[index]), input_);
+    slots[index] =
+        make_slot(picture_in_copy(frames[index], addresses[index]), input_, frames[index].region);
   }
 }
 

@@ -17,6 +17,18 @@ int count_on_host(std::span<const Frame> frames) {
   return static_cast<int>(std::count_if(frames.begin(), frames.end(), on_host));
 }
 
+// Crops of one frame share its buffer, which crosses the bus for the first of them alone.
+std::size_t first_with_buffer(std::span<const Frame> frames, std::size_t index) {
+  if (!frames[index].region) {
+    return index;
+  }
+  return std::ranges::find(frames, frames[index].buffer, &Frame::buffer) - frames.begin();
+}
+
+bool is_sent(std::span<const Frame> frames, std::size_t index) {
+  return on_host(frames[index]) && first_with_buffer(frames, index) == index;
+}
+
 }  // namespace
 
 Uploader::Uploader(const gpu::TransferOptions& options, int device_index, int largest_batch,
@@ -42,7 +54,7 @@ std::vector<const std::uint8_t*> Uploader::send(std::span<const Frame> frames,
   }
   const auto for_each_on_host = [&](const auto& use) {
     for (std::size_t index = 0; index < frames.size(); ++index) {
-      if (on_host(frames[index])) {
+      if (is_sent(frames, index)) {
         use(links_[index], *frames[index].buffer, addresses[index]);
       }
     }
@@ -67,6 +79,9 @@ std::vector<const std::uint8_t*> Uploader::send(std::span<const Frame> frames,
     address = link.send(buffer, stream_.view());
   });
   ended_.record(stream_.view());
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    addresses[index] = addresses[first_with_buffer(frames, index)];
+  }
   return addresses;
 }
 
@@ -87,7 +102,7 @@ void Uploader::report(std::span<const Frame> frames, std::span<const FrameSlot> 
   bool copied = false;
   for (std::size_t index = 0; index < frames.size(); ++index) {
     const Buffer& buffer = *frames[index].buffer;
-    if (on_host(frames[index])) {
+    if (is_sent(frames, index)) {
       // Faults move whole blocks of pages, but mapped memory gives only what a kernel reads.
       const bool deferred = links_[index].is_deferred(buffer);
       bytes +=

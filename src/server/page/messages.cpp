@@ -80,7 +80,8 @@ sink::FrameResult boxes_of(const sink::FrameResult& result) {
                          .frame = result.frame,
                          .detections = result.detections,
                          .tracks = result.tracks,
-                         .model = result.model};
+                         .model = result.model,
+                         .traits = result.traits};
   copy.frame.buffer.reset();
   copy.frame.picture.planes = {};
   return copy;

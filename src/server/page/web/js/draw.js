@@ -1,5 +1,7 @@
 // Boxes and their labels on a canvas.
 
+import { answers } from "./format.js";
+
 const colours = [
   "#35e0b8",
   "#62b6ff",
@@ -43,14 +45,16 @@ function drawLabel(context, text, left, top, area) {
 export function drawBoxes(context, result, area, withLabels = true) {
   const scales = [area.width / result.width, area.height / result.height];
   context.lineWidth = withLabels ? 2 : 1.5;
-  for (const { box, label, track, class: kind } of result.detections) {
+  for (const detection of result.detections) {
+    const { box, label, track, class: kind } = detection;
     const [left, top, right, bottom] = box.map((edge, index) => edge * scales[index % 2]);
     context.strokeStyle = context.fillStyle = colours[(track ?? kind) % colours.length];
     context.beginPath();
     context.roundRect(left, top, right - left, bottom - top, 3);
     context.stroke();
     if (withLabels) {
-      drawLabel(context, track ? `${label} ${track}` : label, left, top, area);
+      const name = track ? `${label} ${track}` : label;
+      drawLabel(context, [name, ...answers(detection)].join(" · "), left, top, area);
     }
   }
 }

@@ -2,14 +2,15 @@
 
 import { address, getJson, poll, repeated } from "./api.js";
 import { arrange, html, rendered, replace } from "./dom.js";
-import { capital, duration, moment } from "./format.js";
+import { answers, capital, duration, moment } from "./format.js";
 import { icon } from "./icons.js";
 import { cameraLink, iconButton, loading } from "./widgets.js";
 
 const savingTime = 120; // Seconds after an event for which its files are expected.
 const recheck = 30000; // Milliseconds between looks for a file that is overdue.
 
-function describe({ kind, label, track, rule, direction, duration: seconds }) {
+function describe(event) {
+  const { kind, label, track, rule, direction, duration: seconds } = event;
   const deeds = {
     enter: ["entered ", ""],
     exit: ["left ", ` after ${duration(seconds ?? 0)}`],
@@ -20,6 +21,7 @@ function describe({ kind, label, track, rule, direction, duration: seconds }) {
   return [
     html("strong", capital(label)),
     html("span.muted", ` ${track} `),
+    answers(event).map((answer) => `(${answer}) `),
     before,
     html("strong", rule),
     after,

@@ -1,5 +1,6 @@
 import { html, replace } from "./dom.js";
 import { EventList } from "./event-list.js";
+import { answers } from "./format.js";
 import { empty, matches, searchBox, segments } from "./widgets.js";
 
 const mostShown = 100;
@@ -7,8 +8,9 @@ const kinds = { all: "All", enter: "Enter", exit: "Exit", dwell: "Dwell", cross:
 const choice = { search: "", kind: "all" };
 
 function select(events) {
-  const isWanted = ({ kind, source, rule, label }) =>
-    ["all", kind].includes(choice.kind) && matches(choice.search, [source, rule, label]);
+  const isWanted = ({ kind, source, rule, label, ...rest }) =>
+    ["all", kind].includes(choice.kind) &&
+    matches(choice.search, [source, rule, label, ...answers(rest)]);
   return events.filter(isWanted).slice(0, mostShown);
 }
 

@@ -46,3 +46,8 @@ export function moment(text) {
 export function capital(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+// What the classifiers have said of a detection or an event.
+export function answers({ attributes }) {
+  return Object.values(attributes ?? {}).map(({ label }) => label);
+}
