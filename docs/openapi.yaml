@@ -560,6 +560,13 @@ components:
           required: [sources, frames, detections, batches, batch_frames, batch_slots, cpu_seconds]
           properties: {cpu_seconds: {type: number}}
           additionalProperties: {$ref: "#/components/schemas/Count"}
+        classifiers:
+          type: array
+          items:
+            type: object
+            required: [name, model, sha256, crops, batches, capped, dropped]
+            properties: {name: {type: string}, model: {type: string}, sha256: {type: string}}
+            additionalProperties: {$ref: "#/components/schemas/Count"}
         devices:
           type: array
           items:

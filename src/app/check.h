@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -45,6 +46,10 @@ video::DecodeResources check_devices(const config::Config& config, CheckReport& 
 
 // The run's and the sources' own. Also holds each source's rules to its model's labels.
 void check_model(const config::Config& config, Sources sources, CheckReport& report);
+
+// `labels` are those of all the models, unless some are not known.
+void check_classifiers(const config::Config& config,
+                       const std::optional<std::vector<std::string>>& labels, CheckReport& report);
 
 void check_outputs(const config::Flags& flags, const RunPlan& plan, CheckReport& report);
 void check_http(const config::HttpOptions& options, CheckReport& report);

@@ -60,6 +60,18 @@ class ModelChecks {
     return entry->second;
   }
 
+  // Of every network that has been met, unless some are not known.
+  std::optional<Labels> all_labels() const {
+    Labels all;
+    for (const Network& network : networks_) {
+      if (!network.labels) {
+        return std::nullopt;
+      }
+      all.insert(all.end(), network.labels->begin(), network.labels->end());
+    }
+    return all;
+  }
+
  private:
   struct Network {
     service::NetworkKey key;
@@ -131,6 +143,7 @@ void check_model(const config::Config& config, Sources sources, CheckReport& rep
   if (count > 0 && names_by_fault.empty()) {
     report.fine("rules", fmt::format("{} in all", count));
   }
+  check_classifiers(config, models.all_labels(), report);
 }
 
 }  // namespace saccade::app

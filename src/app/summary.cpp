@@ -96,6 +96,13 @@ void log_models(const service::Status& status) {
   }
 }
 
+void log_classifiers(const Statistics& statistics) {
+  for (const pipeline::ClassifierStatus& status : statistics.classifiers) {
+    log::info("classifier {}: {} crops in {} batches, {} put off by max_crops, {} dropped",
+              status.name, status.crops, status.batches, status.capped, status.dropped);
+  }
+}
+
 void log_sinks(const std::vector<sink::SinkStatus>& sinks) {
   for (const sink::SinkStatus& sink : sinks) {
     if (sink.dropped > 0 || sink.waiting > 0) {
@@ -130,6 +137,7 @@ void log_summary(const Statistics& statistics, const service::Service& service, 
     log_cameras(statistics);
   }
   log_rules(statistics, service, resumed);
+  log_classifiers(statistics);
   log_sinks(status.sinks);
   log_models(status);
   log::info("batches: {}, mean size {:.1f}, {:.0f}% full", batches.batches, batches.mean_size(),

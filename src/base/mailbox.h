@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -36,6 +37,12 @@ class Mailbox {
     std::optional<Item> item(std::move(items_.front()));
     items_.pop_front();
     return item;
+  }
+
+  // Whether take() has something to say by that time.
+  bool wait_until(std::chrono::steady_clock::time_point time) {
+    std::unique_lock lock(mutex_);
+    return changed_.wait_until(lock, time, [&] { return closed_ || !items_.empty(); });
   }
 
   bool empty() const {

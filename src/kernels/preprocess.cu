@@ -83,8 +83,10 @@ void launch_preprocess(const FrameSlot* slots, int batch, const InputFormat& for
                   (format.height / image.block + tile_height - 1) / tile_height, batch);
   with_number(image.element, [&](auto zero) {
     using Number = decltype(zero);
-    const auto plain = image.block == 1 ? preprocess<1, false, Number> : preprocess<2, false, Number>;
-    const auto filtered = image.block == 1 ? preprocess<1, true, Number> : preprocess<2, true, Number>;
+    const auto plain =
+        image.block == 1 ? preprocess<1, false, Number> : preprocess<2, false, Number>;
+    const auto filtered =
+        image.block == 1 ? preprocess<1, true, Number> : preprocess<2, true, Number>;
     const auto kernel = format.antialias ? filtered : plain;
     kernel<<<grid, dim3(tile_width, tile_height), 0, stream>>>(
         slots, format, static_cast<Number*>(image.data), vectors);

@@ -21,6 +21,12 @@ struct Job {
   Window::Ticket* ticket = nullptr;  // A file's. The result's hold keeps it alive.
   // For a live source: its earlier frames give way to this one once they have waited this long.
   std::optional<Clock::duration> patience;
+  Clock::time_point expires = Clock::time_point::max();  // A lane leaves it unanalysed after this.
+
+  void release_pixels() {
+    result.frame.buffer.reset();
+    result.frame.picture.planes = {};
+  }
 };
 
 // Decides when a batch leaves and which frames are in it. It has no thread and no clock.

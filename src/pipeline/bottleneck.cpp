@@ -143,6 +143,13 @@ Verdict judge_lanes(const RunFacts& facts) {
           "use a GPU or a lighter model, or analyse fewer frames (--fps)"};
 }
 
+Verdict judge_classifiers(const RunFacts& facts) {
+  return {facts.on_gpu ? Bottleneck::gpu : Bottleneck::cpu,
+          fmt::format("frames spent {} of their time waiting for the classifiers",
+                      percent(facts.classifying)),
+          "give the classifiers a longer refresh, fewer classes or a lower max_crops"};
+}
+
 // Cameras are never held back, so what tells is where their frames are lost.
 Verdict judge_cameras(const RunFacts& facts) {
   constexpr double noticeable = 0.01;
@@ -186,7 +193,8 @@ RunFacts gather_facts(const Statistics& statistics, const Resources& resources) 
           .transfer = resources.options.transfer,
           .has_cameras = statistics.cameras > 0,
           .dropped = ratio(static_cast<double>(statistics.camera_frames.dropped), received),
-          .lagged = ratio(static_cast<double>(statistics.lagged), received)};
+          .lagged = ratio(static_cast<double>(statistics.lagged), received),
+          .classifying = statistics.classifying};
 }
 
 double busy_share(const RunFacts& facts, Stage stage) {
@@ -214,6 +222,9 @@ Verdict find_bottleneck(const RunFacts& facts) {
   }
   if (facts.held_back < noticeably_held_back) {
     return judge_sources(facts);
+  }
+  if (facts.classifying > 0.5) {
+    return judge_classifiers(facts);
   }
   return facts.after_analysis > 0.5 ? judge_outputs(facts) : judge_lanes(facts);
 }

@@ -34,6 +34,7 @@ struct RunFacts {
   bool has_cameras = false;
   double dropped = 0;
   double lagged = 0;
+  double classifying = 0;  // As in Statistics.
 };
 
 struct Verdict {

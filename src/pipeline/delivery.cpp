@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <utility>
+#include <variant>
 
 #include "base/log.h"
 #include "base/stage_timer.h"
@@ -35,7 +36,9 @@ Delivery::Delivery(sink::Outputs& outputs, Recorder* recorder, std::string run_i
       run_id_(std::move(run_id)),
       callbacks_(std::move(callbacks)),
       any_alive_(outputs.any_alive()),
-      desks_(threads) {
+      desks_(threads),
+      second_stage_({[this](const std::vector<Answer>& answers) { post_answers(answers); },
+                     callbacks_.classifier_failed}) {
   note_needs();
   try {
     for (int index = 0; index < threads; ++index) {
@@ -57,6 +60,7 @@ void Delivery::finish() {
     desk.mailbox.close();
     desk.thread = {};
   }
+  second_stage_.finish();
 }
 
 template <typename Use>
@@ -83,9 +87,9 @@ void Delivery::post(std::vector<Job> jobs) {
     if (!of_camera) {
       job.ticket->mark_analysed();
     }
-    if (!job.analysed || !(of_camera || needs_pictures_)) {
-      job.result.frame.buffer.reset();
-      job.result.frame.picture.planes = {};
+    const bool may_be_cropped = has_classifiers_ && !job.result.detections.empty();
+    if (!job.analysed || !(of_camera || needs_pictures_ || may_be_cropped)) {
+      job.release_pixels();
     }
     // It may wait here for an earlier frame, and must not keep newer ones out meanwhile.
     if (!job.analysed && of_camera) {
@@ -127,6 +131,35 @@ void Delivery::post(sink::SourceEnd end) {
   }});
 }
 
+void Delivery::post_answers(const std::vector<Answer>& answers) {
+  std::map<Desk*, std::vector<Answer>> shares;
+  for (const Answer& answer : answers) {
+    shares[&desk_of(answer.source)].push_back(answer);
+  }
+  for (auto& [desk, share] : shares) {
+    desk->mailbox.put({.act = [this, own = std::move(share)] {
+      for (const Answer& answer : own) {
+        accept(answer);
+      }
+    }});
+  }
+}
+
+void Delivery::set_classifiers(const std::vector<ClassifierSetup>& setups) {
+  const Classifiers classifiers = second_stage_.set(setups);
+  has_classifiers_ = !classifiers.empty();
+  for (Desk& desk : desks_) {
+    desk.mailbox.put({.act = [&desk, classifiers] {
+      desk.classifiers = classifiers;
+      for (auto& [id, progress] : desk.sources) {
+        if (progress.attributor) {
+          progress.attributor->choose(classifiers);
+        }
+      }
+    }});
+  }
+}
+
 void Delivery::change_outputs(const std::function<void(sink::Outputs&)>& change) {
   use_outputs([&] {
     change(outputs_);
@@ -154,7 +187,7 @@ Clock::duration Delivery::longest_turn() const {
 }
 
 void Delivery::work(Desk& desk, const Row& row) {
-  while (const std::optional<Message> message = desk.mailbox.take()) {
+  while (const std::optional<Message> message = next_message(desk)) {
     desk.busy_since = Clock::now();
     const StageTimer timer(recorder_, row, Stage::write, message->frames);
     message->act();
@@ -168,6 +201,33 @@ void Delivery::work(Desk& desk, const Row& row) {
   }
 }
 
+std::optional<Delivery::Message> Delivery::next_message(Desk& desk) {
+  if (!desk.deadlines.empty() && desk.mailbox.empty()) {
+    const auto first = std::ranges::min_element(desk.deadlines, {},
+                                                [](const auto& entry) { return entry.second; });
+    if (!desk.mailbox.wait_until(first->second)) {
+      return Message{.act = [this, source = first->first] { advance(source); }};
+    }
+  }
+  return desk.mailbox.take();
+}
+
+// A camera's answer may come after its frame has left, and even after its end.
+void Delivery::accept(const Answer& answer) {
+  std::map<std::size_t, Progress>& sources = desk_of(answer.source).sources;
+  const auto found = sources.find(answer.source);
+  if (found == sources.end()) {
+    return;
+  }
+  Progress& progress = found->second;
+  if (!progress.attributor->accept(answer)) {
+    progress.cut_short = true;
+  }
+  if (!progress.attributor->empty()) {
+    advance(answer.source);
+  }
+}
+
 void Delivery::accept(std::size_t source, std::int64_t sequence, Step step) {
   progress_of(source).steps.put(sequence, std::move(step));
   advance(source);
@@ -178,7 +238,11 @@ void Delivery::advance(std::size_t source) {
   while (std::optional<Step> step = progress.steps.take()) {
     std::visit([&](auto& content) { deliver(progress, content); }, *step);
   }
-  if (progress.end && progress.end->frames == progress.steps.taken()) {
+  if (progress.attributor) {
+    write_attributed(progress);
+  }
+  if (progress.end && progress.end->frames == progress.steps.taken() &&
+      (!progress.attributor || progress.attributor->empty())) {
     wind_up(progress);
   }
 }
@@ -197,24 +261,61 @@ void Delivery::deliver(Progress& progress, Job& job) {
     return;
   }
   analyse(progress, job.result);
+  pass_on(progress, job);
+  if (++progress.written == wanted && run.is_camera()) {
+    callbacks_.satisfied(run);
+  }
+}
+
+void Delivery::deliver(Progress& progress, sink::SourceChange& change) {
+  Attributor::Tracks ended;
+  if (change.state == SourceState::reconnecting) {
+    change.events = end_tracks(progress);
+    ended = progress.analyser->ended();
+  }
+  progress.attributor ? progress.attributor->add(std::move(change), ended)
+                      : write(progress, change);
+}
+
+void Delivery::pass_on(Progress& progress, Job& job) {
+  const Classifiers& classifiers = desk_of(progress.run->id()).classifiers;
+  if (!progress.attributor && !classifiers.empty()) {
+    progress.attributor = std::make_unique<Attributor>(
+        progress.run->options(), key_of(job.result.source->device), classifiers);
+  }
+  if (!progress.attributor) {
+    write(progress, job);
+    return;
+  }
+  const bool keep_pixels = job.ticket == nullptr || needs_pictures_;
+  progress.attributor->add(std::move(job), progress.analyser->ended(), keep_pixels, Clock::now());
+}
+
+void Delivery::write_attributed(Progress& progress) {
+  while (std::optional<Step> step = progress.attributor->take(Clock::now())) {
+    std::visit([&](auto& content) { write(progress, content); }, *step);
+  }
+  const std::size_t source = progress.run->id();
+  if (const std::optional<Clock::time_point> deadline = progress.attributor->deadline()) {
+    desk_of(source).deadlines[source] = *deadline;
+  } else {
+    desk_of(source).deadlines.erase(source);
+  }
+}
+
+void Delivery::write(Progress& progress, Job& job) {
   // Before the record, so that whoever has read it finds it counted.
-  run.count_analysed(job.result.frame);
+  progress.run->count_analysed(job.result.frame);
   use_outputs([&] {
     issue(*job.result.source, job.result.events);
     outputs_.write(job.result);
   });
-  if (++progress.written == wanted && run.is_camera()) {
-    callbacks_.satisfied(run);
-  }
   const std::lock_guard lock(counts_mutex_);
   ++counts_.frames;
   counts_.detections += std::ssize(job.result.detections);
 }
 
-void Delivery::deliver(Progress& progress, sink::SourceChange& change) {
-  if (change.state == SourceState::reconnecting) {
-    change.events = end_tracks(progress);
-  }
+void Delivery::write(Progress& /*progress*/, sink::SourceChange& change) {
   use_outputs([&] {
     issue(*change.source, change.events);
     outputs_.change(change);
@@ -280,6 +381,9 @@ void Delivery::wind_up(Progress& progress) {
   }
   end.frames = progress.written;
   end.events = end_tracks(progress);
+  if (progress.attributor) {
+    progress.attributor->describe(end.events);
+  }
   if (run.is_camera()) {
     end.counts = run.counts();
     end.time = std::chrono::system_clock::now();

@@ -8,11 +8,11 @@
 #include <optional>
 #include <string>
 #include <thread>
-#include <variant>
 #include <vector>
 
 #include "base/mailbox.h"
 #include "base/recorder.h"
+#include "pipeline/attributor.h"
 #include "pipeline/batcher.h"
 #include "pipeline/reorder_buffer.h"
 #include "pipeline/source_run.h"
@@ -32,9 +32,9 @@ struct DeliveryCounts {
   std::vector<track::RuleCounts> rules;
 };
 
-// Puts each source's results back in order, runs its tracker and rules, and hands them to the
-// outputs, so that no lane waits for a write. The sources are shared among a few threads, which
-// take turns at the outputs.
+// Puts each source's results back in order, runs its tracker, its rules and its classifiers, and
+// hands them to the outputs, so that no lane waits for a write. The sources are shared among a few
+// threads, which take turns at the outputs.
 class Delivery {
  public:
   struct Callbacks {
@@ -43,6 +43,7 @@ class Delivery {
     std::function<void(const SourceRun&)> satisfied;
     // A source's last record is written.
     std::function<void(const SourceRun&)> concluded;
+    std::function<void(const std::string& message)> classifier_failed;
   };
 
   // The outputs are this object's alone until it is destroyed. The recorder may be null.
@@ -62,6 +63,12 @@ class Delivery {
   // `end.frames` is how many places the source has taken: the end follows the last of them.
   void post(sink::SourceEnd end);
 
+  // For the results that follow. No frame is lost, and no source restarts.
+  void set_classifiers(const std::vector<ClassifierSetup>& setups);
+
+  SecondStage& second_stage() { return second_stage_; }
+  const SecondStage& second_stage() const { return second_stage_; }
+
   // Calls that between two results.
   void change_outputs(const std::function<void(sink::Outputs&)>& change);
 
@@ -76,14 +83,15 @@ class Delivery {
   Clock::duration longest_turn() const;
 
  private:
-  using Step = std::variant<Job, sink::SourceChange>;
+  using Step = Attributor::Step;
 
   struct Progress {
     std::shared_ptr<SourceRun> run;
     std::unique_ptr<track::Analyser> analyser;
     ReorderBuffer<Step> steps;
-    std::int64_t written = 0;
-    bool cut_short = false;  // A file's frame was not analysed.
+    std::unique_ptr<Attributor> attributor;  // From its first frame in a run with classifiers.
+    std::int64_t written = 0;                // With those that the attributor holds.
+    bool cut_short = false;                  // A file's frame, or a crop of it, was not analysed.
     std::optional<sink::SourceEnd> end;
   };
 
@@ -97,6 +105,8 @@ class Delivery {
     Mailbox<Message> mailbox;
     std::map<std::size_t, Progress> sources;
     std::atomic<Clock::time_point> busy_since = Clock::time_point::max();
+    Classifiers classifiers;
+    std::map<std::size_t, Clock::time_point> deadlines;  // Its attributors', by source.
     std::jthread thread;
   };
 
@@ -106,11 +116,18 @@ class Delivery {
   void use_outputs(const Use& use);
 
   void work(Desk& desk, const Row& row);
+  std::optional<Message> next_message(Desk& desk);
+  void post_answers(const std::vector<Answer>& answers);
+  void accept(const Answer& answer);
   void post_to(Desk& desk, std::vector<Job> jobs);
   void accept(std::size_t source, std::int64_t sequence, Step step);
   void advance(std::size_t source);
   void deliver(Progress& progress, Job& job);
   void deliver(Progress& progress, sink::SourceChange& change);
+  void pass_on(Progress& progress, Job& job);
+  void write_attributed(Progress& progress);
+  void write(Progress& progress, Job& job);
+  void write(Progress& progress, sink::SourceChange& change);
   static void analyse(Progress& progress, sink::FrameResult& result);
   static std::vector<track::Event> end_tracks(Progress& progress);
   void issue(const sink::Source& source, std::vector<track::Event>& events);
@@ -125,11 +142,13 @@ class Delivery {
   const Callbacks callbacks_;
   std::atomic<bool> needs_pictures_ = false;
   std::atomic<bool> needs_packets_ = false;
+  std::atomic<bool> has_classifiers_ = false;
   std::atomic<bool> any_alive_ = true;
   std::mutex outputs_mutex_;
   mutable std::mutex counts_mutex_;
   DeliveryCounts counts_;
   std::vector<Desk> desks_;
+  SecondStage second_stage_;
 };
 
 }  // namespace saccade::pipeline

@@ -11,6 +11,7 @@ namespace {
 using sink::SourceState;
 
 constexpr std::chrono::milliseconds camera_drain_time(500);
+constexpr std::chrono::milliseconds crop_drain_time(500);  // After the frames' own.
 
 PipelineSetup setup_for_files(std::size_t files, ReaderFactory open_reader, engine::Engine& engine,
                               const Limits& limits) {
@@ -35,10 +36,12 @@ Pipeline::Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup,
       delivery_(outputs, recorder, std::move(setup.run_id), setup.delivery_threads,
                 {[this] { halt({SourceState::stopped, "every output has failed"}); },
                  [this](const SourceRun& run) { roster_.satisfy(run); },
-                 [this](const SourceRun& run) { roster_.conclude(run); }}),
+                 [this](const SourceRun& run) { roster_.conclude(run); },
+                 [this](const std::string& message) { fail(message); }}),
       stations_(make_stations(std::move(setup.stations))),
       roster_({delivery_, window_, decoded_, recorder}, stations_, setup.settings) {
   try {
+    delivery_.set_classifiers(setup.classifiers);
     roster_.set_sources(sources);
   } catch (...) {
     finish();
@@ -59,7 +62,7 @@ Pipeline::~Pipeline() {
 Roster::Stations Pipeline::make_stations(std::vector<StationSetup> setups) {
   const Runner::Callbacks callbacks{
       [this](std::vector<Job> jobs) { delivery_.post(std::move(jobs)); },
-      [this](const std::string& cause) { fail(cause); }};
+      [this](const std::string& cause) { fail("the detector failed: " + cause); }};
   Roster::Stations stations;
   for (StationSetup& setup : setups) {
     stations.push_back(std::make_shared<Station>(std::move(setup), callbacks));
@@ -101,6 +104,7 @@ void Pipeline::configure(const SourceSettings& settings, std::vector<StationSetu
 }
 
 void Pipeline::release_old_stations() {
+  delivery_.second_stage().release_unused();
   Roster::Stations unused;
   const std::lock_guard lock(mutex_);
   // A file's last frames may still be in the runner when its reader lets go.
@@ -155,7 +159,9 @@ Statistics Pipeline::statistics() const {
       .cameras = counts.cameras,
       .cameras_running = counts.cameras_running,
       .camera_frames = counts.camera_frames,
-      .lagged = counts.lagged};
+      .lagged = counts.lagged,
+      .classifiers = delivery_.second_stage().statuses(),
+      .classifying = shares.classifying};
   const std::lock_guard lock(mutex_);
   statistics.engine_failed = engine_fault_.has_value();
   statistics.batches = earlier_batches_;
@@ -173,15 +179,14 @@ std::optional<std::string> Pipeline::engine_fault() const {
 }
 
 Clock::duration Pipeline::longest_turn() const {
-  Clock::duration longest{};
+  Clock::duration longest = delivery_.second_stage().longest_turn();
   for (const std::shared_ptr<Station>& station : all_stations()) {
     longest = std::max(longest, station->longest_turn());
   }
   return longest;
 }
 
-void Pipeline::fail(const std::string& cause) {
-  const std::string message = "the detector failed: " + cause;
+void Pipeline::fail(const std::string& message) {
   {
     const std::lock_guard lock(mutex_);
     if (!engine_fault_) {
@@ -196,6 +201,7 @@ void Pipeline::halt(const Halt& reason, std::optional<Clock::time_point> drain_u
   // Each source has its reason before any of its frames comes back unanalysed.
   roster_.halt(reason);
   if (!halted_.exchange(true)) {
+    delivery_.second_stage().cancel_at(drain_until.value_or(Clock::now()) + crop_drain_time);
     for (const std::shared_ptr<Station>& station : all_stations()) {
       station->cancel_at(drain_until);
     }

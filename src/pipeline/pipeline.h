@@ -35,6 +35,7 @@ struct PipelineSetup {
   WindowLimits window;
   std::string run_id;  // Starts each event's id.
   int delivery_threads = 1;
+  std::vector<ClassifierSetup> classifiers;
 };
 
 struct Statistics {
@@ -58,6 +59,8 @@ struct Statistics {
   std::size_t cameras_running = 0;
   sink::FrameCounts camera_frames;
   std::int64_t lagged = 0;
+  std::vector<ClassifierStatus> classifiers;
+  double classifying = 0;  // As `after_analysis`, which leaves it out: the wait for classifiers.
 };
 
 // Runs sources through engines into outputs. Safe on any thread.
@@ -92,7 +95,10 @@ class Pipeline {
   // With `stations`, cameras move to those; without, only the settings change.
   void configure(const SourceSettings& settings, std::vector<StationSetup> stations = {});
 
-  // As the Delivery's. Not after finish().
+  // These two are the Delivery's. Not after finish().
+  void set_classifiers(const std::vector<ClassifierSetup>& setups) {
+    delivery_.set_classifiers(setups);
+  }
   void change_outputs(const std::function<void(sink::Outputs&)>& change) {
     delivery_.change_outputs(change);
   }
@@ -128,7 +134,7 @@ class Pipeline {
  private:
   Roster::Stations make_stations(std::vector<StationSetup> setups);
   Roster::Stations all_stations() const;
-  void fail(const std::string& cause);
+  void fail(const std::string& message);
   void halt(const Halt& reason, std::optional<Clock::time_point> drain_until = std::nullopt);
 
   const Clock::time_point started_at_ = Clock::now();

@@ -91,6 +91,21 @@ bool Runner::submit(Job job) {
   return true;
 }
 
+void Runner::submit_together(std::vector<Job> jobs) {
+  std::unique_lock lock(mutex_);
+  if (cancelled_) {
+    lock.unlock();
+    callbacks_.finished(std::move(jobs));
+    return;
+  }
+  const Clock::time_point now = Clock::now();
+  for (Job& job : jobs) {
+    batcher_.add(std::move(job), now);
+  }
+  lock.unlock();
+  changed_.notify_one();
+}
+
 void Runner::cancel_at(Clock::time_point time) {
   const std::lock_guard lock(mutex_);
   cancel_at_ = time;
@@ -183,13 +198,19 @@ std::vector<Job> Runner::wait_for_batch(Turn& turn) {
 }
 
 void Runner::analyse(engine::Lane& lane, std::vector<Job>& batch) const {
+  const Clock::time_point now = Clock::now();
+  const auto is_fresh = [&](const Job& job) { return now <= job.expires; };
+  const std::span fresh(batch.begin(), std::partition(batch.begin(), batch.end(), is_fresh));
+  if (fresh.empty()) {
+    return;
+  }
   std::vector<Frame> frames;
-  frames.reserve(batch.size());
-  for (const Job& job : batch) {
+  frames.reserve(fresh.size());
+  for (const Job& job : fresh) {
     frames.push_back(job.result.frame);
   }
   std::vector<std::vector<Detection>> detections = lane.detect(frames);
-  for (std::size_t index = 0; index < batch.size(); ++index) {
+  for (std::size_t index = 0; index < fresh.size(); ++index) {
     sink::FrameResult& result = batch[index].result;
     result.detections = std::move(detections.at(index));
     if (result.model) {

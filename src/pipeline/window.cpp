@@ -10,7 +10,8 @@ Window::Ticket::~Ticket() {
   --balance_.held;
   if (analysed_at_) {
     window_.times_.before_analysis += *analysed_at_ - charged_at_;
-    window_.times_.after_analysis += Clock::now() - *analysed_at_;
+    window_.times_.classifying += classifying_;
+    window_.times_.after_analysis += Clock::now() - *analysed_at_ - classifying_;
   }
   // An account that waits has a ticket out, so its own returns are enough to wake it.
   balance_.returned.notify_one();
@@ -71,8 +72,9 @@ Window::Shares Window::shares() const {
   // A short source fits in the window whole, and never waits however slow the rest is.
   const double reading =
       open_accounts_ > 0 ? 1 : share(last_closed_at_ - opened_at_, Clock::now() - opened_at_);
+  const Seconds in_flight = times_.before_analysis + times_.classifying + times_.after_analysis;
   return {1 - reading * (1 - share(times_.waiting, times_.open)),
-          share(times_.after_analysis, times_.before_analysis + times_.after_analysis)};
+          share(times_.after_analysis, in_flight), share(times_.classifying, in_flight)};
 }
 
 bool Window::admits(const Balance& balance) const {

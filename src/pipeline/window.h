@@ -43,6 +43,7 @@ class Window {
     void charge(std::size_t bytes);
 
     void mark_analysed() { analysed_at_ = Clock::now(); }
+    void mark_classifying(Clock::duration waited) { classifying_ = waited; }
 
    private:
     Window& window_;
@@ -50,6 +51,7 @@ class Window {
     std::size_t bytes_ = 0;
     Clock::time_point charged_at_;
     std::optional<Clock::time_point> analysed_at_;
+    Clock::duration classifying_{};
   };
 
   // One source thread's share. Its tickets may outlive it.
@@ -73,6 +75,7 @@ class Window {
   struct Shares {
     double held_back = 0;
     double after_analysis = 0;
+    double classifying = 0;
   };
 
   explicit Window(WindowLimits limits) : limits_(limits) {}
@@ -90,6 +93,7 @@ class Window {
     Seconds open{};
     Seconds waiting{};
     Seconds before_analysis{};
+    Seconds classifying{};
     Seconds after_analysis{};
   };
 

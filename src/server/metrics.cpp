@@ -167,6 +167,18 @@ void add_sink(Scrape& scrape, const sink::SinkStatus& status) {
              labels);
 }
 
+void add_classifier(Scrape& scrape, const pipeline::ClassifierStatus& status) {
+  const Labels labels{{"classifier", status.name}};
+  scrape.add("classifier_info", "The classifier's file.", 1,
+             with(labels, {{"model", status.model}, {"sha256", status.sha256}}));
+  scrape.add("classifier_crops_total", "Crops classified.", status.crops, labels);
+  scrape.add("classifier_batches_total", "Batches of crops run.", status.batches, labels);
+  scrape.add("classifier_capped_total", "Boxes that were due, and beyond max_crops.", status.capped,
+             labels);
+  scrape.add("classifier_dropped_total", "Boxes given up because the classifier was behind.",
+             status.dropped, labels);
+}
+
 void add_run(Scrape& scrape, const service::Status& status) {
   const pipeline::Statistics& statistics = status.statistics;
   scrape.add("model_info", "The run's model.", 1,
@@ -183,6 +195,9 @@ void add_run(Scrape& scrape, const service::Status& status) {
     scrape.add("bottleneck", "Whether this part limits the rate.",
                status.verdict && status.verdict->bottleneck == part,
                {{"part", lower_case(to_string(part))}});
+  }
+  for (const pipeline::ClassifierStatus& classifier : statistics.classifiers) {
+    add_classifier(scrape, classifier);
   }
   add_stages(scrape, status.stages);
   for (std::size_t index = 0; index < status.devices.size(); ++index) {

@@ -32,6 +32,17 @@ void add_totals(JsonObject totals, const pipeline::Statistics& statistics) {
   totals.number("cpu_seconds", statistics.cpu_seconds);
 }
 
+void append_classifier(std::string& out, const pipeline::ClassifierStatus& status) {
+  JsonObject json(out);
+  json.text("name", status.name);
+  json.text("model", status.model);
+  json.text("sha256", status.sha256);
+  json.count("crops", status.crops);
+  json.count("batches", status.batches);
+  json.count("capped", status.capped);
+  json.count("dropped", status.dropped);
+}
+
 void append_device(std::string& out, const service::DeviceStatus& device) {
   JsonObject json(out);
   json.text("name", device.name);
@@ -82,6 +93,7 @@ void add_status(JsonObject json, const service::Status& status, bool token_requi
   add_model(json.object("model"), status.run);
   json.list("models", status.models, append_model);
   add_totals(json.object("totals"), status.statistics);
+  json.list("classifiers", status.statistics.classifiers, append_classifier);
   json.list("devices", status.devices, append_device);
   add_stages(json, status.stages);
   if (status.verdict) {

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "pipeline/source_list.h"
+#include "service/classifiers.h"
 #include "service/engines.h"
 #include "service/monitor.h"
 #include "service/sink_set.h"
@@ -95,6 +96,8 @@ class Service::State {
         engines_(load({.config = *config_, .sources = config_->sources})),
         run_(pipeline::describe_run(engines_->devices.front())) {
     announce(*engines_, *config_, nullptr);
+    classifiers_ = load_classifiers(*config_, *engines_, {});
+    run_.has_classifiers = !classifiers_.setups.empty();
     if (options.before_outputs) {
       options.before_outputs(engines_->devices.front(), outputs_);
     }
@@ -105,6 +108,7 @@ class Service::State {
     open_outputs(options);
     pipeline::PipelineSetup setup = engines_->plan_pipeline();
     setup.run_id = run_.id;
+    setup.classifiers = classifiers_.setups;
     pipeline_.emplace(merge(*config_, {}), std::move(setup), outputs_, recorder_.get());
     if (options.keep_running) {
       pipeline_->keep_running();
@@ -138,6 +142,7 @@ class Service::State {
                                                    .earlier = this->engines().get(),
                                                    .renewal = renewal,
                                                    .rereads = true});
+    Classifiers classifiers = load_classifiers(*after, *engines, classifiers_);
 
     changing.lock();
     refuse_if_finished();
@@ -152,6 +157,8 @@ class Service::State {
     check_camera_count(sources);
     change_sinks(*after, sources, engines->model());
     // Nothing from here on can be refused.
+    pipeline_->set_classifiers(classifiers.setups);
+    classifiers_ = std::move(classifiers);
     prepare_for(sources, after->sinks);
     const bool with_cameras = has_cameras(*config()) || has_cameras(*after);
     if ((with_cameras && config()->sources != after->sources) || added.size() < added_.size()) {
@@ -326,7 +333,8 @@ class Service::State {
   }
 
   void change_sinks(const config::Config& after, const Sources& sources, const sink::Model& model) {
-    const sink::RunInfo run{run_.id, model.name, model.sha256, model.labels};
+    const sink::RunInfo run{run_.id, model.name, model.sha256, model.labels,
+                            !after.classifiers.empty()};
     const bool new_model = model.name != run_.model_name || model.sha256 != run_.model_sha256;
     pipeline_->change_outputs([&](sink::Outputs& outputs) {
       // As a daemon's, so that a file that has records is added to.
@@ -362,7 +370,7 @@ class Service::State {
     config_.swap(config);
     engines_.swap(engines);
     const sink::Model& model = engines_->model();
-    run_ = {run_.id, model.name, model.sha256, model.labels};
+    run_ = {run_.id, model.name, model.sha256, model.labels, !config_->classifiers.empty()};
     // Freeing an engine takes long.
     lock.unlock();
     engines.reset();
@@ -383,6 +391,7 @@ class Service::State {
   std::set<std::string> finished_;  // By the run that this one resumes.
 
   std::mutex reload_mutex_;  // Held for a whole reload, which may compile a model.
+  Classifiers classifiers_;
   std::mutex change_mutex_;  // Held while sources or sinks change.
   Sources added_;
   bool sources_changed_ = false;

@@ -9,6 +9,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
+import tint
 import viewing
 from daemon import DEADLINE
 from viewing import STEP, query, viewers, wait_for_no_viewers
@@ -57,6 +58,10 @@ MEASURE = """async (wanted) => {
   }
   return errors;
 }"""
+
+NEXT_CAPTION = """() => new Promise((resolve) => {
+  CanvasRenderingContext2D.prototype.fillText = resolve;
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -114,7 +119,9 @@ def daemon(saccade, blob_model, clip, browser):
         {"name": HOSTILE, "url": clip, "fps": 8, "tags": {HOSTILE: HOSTILE}, "zones": [PORCH]},
         {"name": "broken", "url": clip.with_name("<b>missing.mp4"), "loop": False},
     ]
+    classifier = tint.write(clip.with_name("tint.onnx"), metadata={"names": "['<i>a', '<i>a']"})
     config = {
+        "classifiers": [{"name": HOSTILE, "path": classifier}],
         "source_defaults": {"loop": True},
         "sources": sources,
         "evidence": {"pre_roll": 0.5, "post_roll": 0.5},
@@ -175,6 +182,7 @@ def test_a_codec_that_the_browser_lacks_comes_as_pictures(visit, daemon):
     page = visit(daemon.url, camera("old"))
     expect(page.locator(".badge")).to_have_text("Live, as pictures")
     expect_boxes_on_the_rectangle(page, 12)
+    assert re.fullmatch(r"blob \d+ · <i>a", page.evaluate(NEXT_CAPTION))
 
 
 def test_the_wall_filters_and_users_text_stays_text(visit, daemon):
@@ -202,7 +210,7 @@ def test_an_event_shows_its_picture_and_plays_its_clip(visit, daemon):
     page = visit(daemon.url, "/events")
     button(page, "Enter").click()
     event = page.locator(".event").last
-    expect(event).to_contain_text(re.compile(r"Blob \d+ entered <img"))
+    expect(event).to_contain_text(re.compile(r"Blob \d+ \(<i>a\) entered <img"))
     event.scroll_into_view_if_needed()
     expect(event.locator("img")).to_have_js_property("naturalWidth", 320)
     button(event, "Clip").click()

@@ -37,6 +37,15 @@ std::string constant_model() {
   return net.serialize();
 }
 
+std::string constant_classifier() {
+  model::OnnxBuilder net("constant");
+  std::string value = net.node("Reshape", {net.input("x", {1, 3, 2, 2}), net.constant({1, 12})});
+  value = net.node("MatMul", {value, net.constant({12, 2}, std::vector<float>(24))});
+  net.node("Add", {value, net.constant({1, 2}, std::array<float, 2>{0, 1})});
+  net.output_latest("logits", {1, 2});
+  return net.serialize();
+}
+
 class Embedding : public testing::Test {
  protected:
   Embedding() {
@@ -77,7 +86,9 @@ class Embedding : public testing::Test {
 };
 
 TEST_F(Embedding, GivesFramesEventsAndTheEnd) {
-  Pipeline pipeline(configuration("sources:\n"
+  folder.write("kind.onnx", constant_classifier());
+  Pipeline pipeline(configuration("classifiers: [{name: kind, path: kind.onnx}]\n"
+                                  "sources:\n"
                                   "  - {name: door, url: clip.mp4, tags: {site: north},\n"
                                   "     zones: [{name: all, points: [[0,0],[1,0],[1,1],[0,1]]}]}"),
                     collect());
@@ -93,11 +104,14 @@ TEST_F(Embedding, GivesFramesEventsAndTheEnd) {
   EXPECT_EQ(last.objects[0].label, "dog");
   EXPECT_EQ(last.objects[0].box, (Box{16, 16, 48, 48}));
   EXPECT_GT(last.objects[0].track, 0);
+  EXPECT_EQ(last.objects[0].attributes.at("kind").label, "1");
+  EXPECT_NEAR(last.objects[0].attributes.at("kind").score, 0.731, 1e-3);
 
   ASSERT_EQ(events.size(), 2);
   EXPECT_EQ(events[0].kind, RuleEvent::Kind::enter);
   EXPECT_EQ(events[1].kind, RuleEvent::Kind::exit);
   EXPECT_EQ(events[1].rule, "all");
+  EXPECT_EQ(events[1].attributes.at("kind").class_id, 1);
   EXPECT_EQ(events[1].track, last.objects[0].track);
   ASSERT_EQ(states(), std::vector{State::done});
   EXPECT_EQ(updates[0].frames, clip_frames);

@@ -1,0 +1,228 @@
+#include "model/classifier.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "base/about_file.h"
+#include "base/text.h"
+#include "model/anatomy.h"
+#include "model/classifier_hints.h"
+#include "model/whole_picture.h"
+
+namespace saccade::model {
+namespace {
+
+constexpr int grey = 114;
+constexpr std::string_view detector_advice = "a detector belongs under `model`";
+
+bool is_channels_last(const graph::Shape& shape) {
+  return shape[1] != 3 && shape[3] == 3;
+}
+
+void check_task(const graph::OnnxFile& file) {
+  const auto task = file.metadata().find("task");
+  for (const char* other : {"detect", "segment", "pose", "obb"}) {
+    if (task != file.metadata().end() && task->second == other) {
+      throw UsageError(
+          fmt::format("it is not a classifier: its task is '{}'; {}", other, detector_advice));
+    }
+  }
+}
+
+void check_input(const graph::OnnxFile& file) {
+  const std::vector<graph::Port>& inputs = file.inputs();
+  const auto is_picture = [](const graph::Shape& shape) {
+    return shape.size() == 4 && (shape[1] == 3 || shape[1] == -1 || shape[3] == 3);
+  };
+  if (inputs.size() != 1 || !is_picture(inputs[0].shape) || inputs[0].integer) {
+    throw UsageError(fmt::format(
+        "a classifier takes one picture of real numbers, batch x 3 x height x width or batch x "
+        "height x width x 3, but this network takes {}{}",
+        inputs.size() == 1 && inputs[0].integer ? "integers: " : "", describe_ports(inputs)));
+  }
+  if (inputs[0].shape[0] > 1) {
+    throw UsageError(fmt::format(
+        "its batch size is fixed at {}; export it with a batch of 1 or an open one, and Saccade "
+        "will batch it",
+        inputs[0].shape[0]));
+  }
+}
+
+InputSize settle_size(const graph::Shape& shape, const std::optional<InputSize>& wanted,
+                      InputSize usual) {
+  const std::size_t down = is_channels_last(shape) ? 1 : 2;
+  const auto side = [](std::int64_t fixed, int otherwise) {
+    const std::int64_t length = fixed >= 0 ? fixed : otherwise;
+    if (length < 1 || length > max_input_side) {
+      throw UsageError(fmt::format("its input has a side of {} pixels; the range is 1 to {}",
+                                   length, max_input_side));
+    }
+    return static_cast<int>(length);
+  };
+  const InputSize size{side(shape[down + 1], wanted.value_or(usual).width),
+                       side(shape[down], wanted.value_or(usual).height)};
+  if (wanted && *wanted != size) {
+    throw UsageError(
+        fmt::format("its input is fixed at {}x{}; leave out the classifier's size, or export it "
+                    "with open sizes",
+                    size.width, size.height));
+  }
+  return size;
+}
+
+Fit to_fit(CropFit fit) {
+  if (fit == CropFit::pad) {
+    return Fit::centred;
+  }
+  return fit == CropFit::middle ? Fit::middle : Fit::stretch;
+}
+
+InputFormat settle_input(const graph::Shape& shape, const ClassifierOptions& options,
+                         const ClassifierHints& hints) {
+  const InputSize size = settle_size(shape, options.size, hints.size);
+  InputFormat format{.width = size.width,
+                     .height = size.height,
+                     .fit = to_fit(options.fit.value_or(hints.fit)),
+                     .blue_first = options.blue_first || hints.blue_first,
+                     .padding = grey,
+                     .antialias = true};
+  const Colour mean = options.mean.value_or(hints.mean);
+  const Colour deviation = options.deviation.value_or(hints.deviation);
+  for (std::size_t channel = 0; channel < mean.size(); ++channel) {
+    const std::size_t colour = format.blue_first ? 2 - channel : channel;
+    if (!(deviation.at(colour) > 1e-6F) || !std::isfinite(mean.at(colour))) {
+      throw UsageError(fmt::format("{} cannot be used; set the classifier's mean and deviation",
+                                   hints.colour_origin));
+    }
+    format.scale.at(channel) = 1 / (255 * deviation.at(colour));
+    format.offset.at(channel) = -mean.at(colour) / deviation.at(colour);
+  }
+  return format;
+}
+
+// Lanes feed a graph batch x 3 x height x width, so any other gets a transposition in front.
+graph::Graph compile(const graph::OnnxFile& file, const InputFormat& input) {
+  const graph::Shape planes{1, 3, input.height, input.width};
+  if (!is_channels_last(file.inputs()[0].shape)) {
+    return file.compile({planes});
+  }
+  graph::Graph graph = file.compile({{1, input.height, input.width, 3}});
+  if (graph.input_block != 1) {
+    throw UsageError("its first layer does not read its input as height x width x 3");
+  }
+  const graph::ValueId picture = graph.add_value("picture", planes);
+  graph.nodes.insert(graph.nodes.begin(),
+                     {"channels last", graph::Transpose{{0, 2, 3, 1}}, {picture}, graph.inputs[0]});
+  graph.inputs = {picture};
+  graph.input_shapes = {planes};
+  return graph;
+}
+
+// Either may have an output of one row, which is no row of classes.
+void check_outputs(const std::vector<graph::Port>& outputs) {
+  const auto is_logits = [](const graph::Port& port) {
+    return port.name == "logits" && is_one_row(port.shape);
+  };
+  if (std::ranges::any_of(outputs, is_logits)) {
+    return;
+  }
+  for (const graph::Port& port : outputs) {
+    if (port.name == "pooler_output" || port.name == "last_hidden_state" ||
+        lower_case(port.name).find("embed") != std::string::npos) {
+      throw UsageError(fmt::format(
+          "it is not a classifier: it gives features ({}); export it with its classifying head",
+          describe_ports(outputs)));
+    }
+  }
+  if (std::ranges::any_of(outputs, [](const graph::Port& port) {
+        return port.shape.size() == 3 && !is_one_row(port.shape);
+      })) {
+    throw UsageError(
+        fmt::format("it is not a classifier: it gives rows of boxes or the like ({}); {}",
+                    describe_ports(outputs), detector_advice));
+  }
+}
+
+// As in "0,tench" or "0: tench", when every line has its own number.
+Labels without_numbers(Labels labels) {
+  Labels bare;
+  for (const std::string& label : labels) {
+    const std::string number = std::to_string(bare.size());
+    const std::string_view rest =
+        std::string_view(label).substr(label.starts_with(number) ? number.size() : label.size());
+    if (rest.size() < 2 || rest.find_first_of(",:\t") != 0) {
+      return labels;
+    }
+    bare.emplace_back(trim(rest.substr(1)));
+  }
+  return bare;
+}
+
+Labels settle_labels(int count, const ClassifierOptions& options, ClassifierHints hints) {
+  if (!options.labels.empty()) {
+    hints.labels = without_numbers(read_labels(options.labels));
+    hints.label_origin = options.labels.string();
+  }
+  if (!hints.labels) {
+    Labels numbers(count);
+    std::ranges::generate(numbers, [next = 0]() mutable { return std::to_string(next++); });
+    return numbers;
+  }
+  if (std::ssize(*hints.labels) != count) {
+    throw UsageError(fmt::format(
+        "it has {} classes, but {} has {} labels; set the classifier's labels to a file with one "
+        "label on each line, in the order of the classes",
+        count, hints.label_origin, hints.labels->size()));
+  }
+  return std::move(*hints.labels);
+}
+
+std::string describe(const Detector& network, const ClassifierOptions& options,
+                     const ClassifierHints& hints) {
+  const bool named = hints.labels || !options.labels.empty();
+  return fmt::format(
+      "{}: input {}x{}, {} {}, {}", network.name, network.input.width, network.input.height,
+      network.labels.size(), named ? "labels" : "classes without labels",
+      options.mean || options.deviation ? "the config's mean or deviation" : hints.colour_origin);
+}
+
+}  // namespace
+
+Classifier load_classifier(const ClassifierOptions& options) {
+  const graph::OnnxFile file(options.path, graph::OnnxFile::Checking::later);
+  Detector network{.name = options.path.filename().string(), .sha256 = file.sha256()};
+  about_file(options.path, [&] { check_task(file); });
+  file.check();
+  const ClassifierHints hints = about_file(options.path, [&] {
+    check_input(file);
+    ClassifierHints found = find_hints(file, options);
+    network.input = settle_input(file.inputs()[0].shape, options, found);
+    return found;
+  });
+  network.graph = compile(file, network.input);
+  network.graph.precision = options.precision;
+  about_file(options.path, [&] {
+    check_outputs(output_ports(network.graph));
+    read_as_classifier(network, file);
+    network.labels = settle_labels(network.output.classes, options, hints);
+  });
+  std::string description = describe(network, options, hints);
+  return {std::move(network), std::move(description)};
+}
+
+void check_classes(const ClassifierOptions& options, std::span<const std::string> labels) {
+  for (const std::string& wanted : options.classes) {
+    const std::string folded = lower_case(trim(wanted));
+    if (std::ranges::none_of(labels, [&](const auto& own) { return lower_case(own) == folded; })) {
+      constexpr std::size_t longest = 80;
+      const std::string shown = wanted.substr(0, longest);
+      throw UsageError(fmt::format("no model has a class named {}; did you mean {}?",
+                                   printable(shown), printable(nearest(shown, labels))));
+    }
+  }
+}
+
+}  // namespace saccade::model

@@ -1,0 +1,126 @@
+#include "service/classifiers.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "model/classifier.h"
+#include "model/classifier_hints.h"
+
+namespace saccade::service {
+namespace {
+
+using Devices = std::span<const pipeline::Resources>;
+
+template <typename Step>
+auto about_classifier(const model::ClassifierOptions& options, const Step& step) {
+  try {
+    return step();
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("classifier {}: {}", options.name, error.what()));
+  }
+}
+
+Classifiers::Recipe recipe_for(model::ClassifierOptions options, Devices devices) {
+  const pipeline::PipelineOptions& all = devices.front().options;
+  Classifiers::Recipe recipe{.pipeline = {.batch = all.batch,
+                                          .lanes = all.lanes,
+                                          .max_wait_ms = all.max_wait_ms,
+                                          .transfer = all.transfer,
+                                          .completion = all.completion,
+                                          .graph = all.graph}};
+  std::vector<std::filesystem::path> files = model::hint_files(options.path);
+  files.insert(files.end(), {options.path, options.labels});
+  for (const std::filesystem::path& file : files) {
+    std::error_code absent;
+    recipe.written_at.push_back(std::filesystem::last_write_time(file, absent));
+  }
+  for (const pipeline::Resources& resources : devices) {
+    recipe.devices.push_back(pipeline::key_of(resources.device));
+  }
+  options.classes.clear();
+  options.confidence = 0;
+  options.refresh = 0;
+  options.max_crops = 0;
+  options.min_side = 0;
+  recipe.options = std::move(options);
+  return recipe;
+}
+
+engine::EngineOptions engine_options(const pipeline::Resources& resources, std::size_t count) {
+  const pipeline::PipelineOptions& options = resources.options;
+  if (!resources.device) {
+    return {.lanes = options.lanes};
+  }
+  // Decoders and the pool of frames have been promised most of what is still free.
+  constexpr std::size_t share = 8;
+  return {.batch = options.batch,
+          .lanes = options.lanes == 1 ? 1 : 2,
+          .graph = options.graph,
+          .memory_budget = gpu::free_memory(*resources.device) / share / count,
+          .transfer = options.transfer,
+          .completion = options.completion};
+}
+
+pipeline::ClassifierSetup compile(const model::ClassifierOptions& options, Devices devices,
+                                  std::size_t count) {
+  const model::Classifier classifier = model::load_classifier(options);
+  const model::Detector& network = classifier.network;
+  pipeline::ClassifierSetup setup{
+      .model = std::make_shared<const sink::Model>(
+          sink::Model{.name = network.name, .sha256 = network.sha256, .labels = network.labels}),
+      .max_wait = devices.front().limits.max_wait};
+  for (const pipeline::Resources& resources : devices) {
+    if (auto& engine = setup.engines[pipeline::key_of(resources.device)]; !engine) {
+      engine = engine::make_engine(network, resources.device, engine_options(resources, count));
+    }
+  }
+  log::info("classifier {} is {}", options.name, classifier.description);
+  return setup;
+}
+
+void check_all_classes(const config::Config& config, const Engines& engines) {
+  std::vector<std::string> labels;
+  for (const std::shared_ptr<const Network>& network : engines.networks) {
+    std::ranges::copy(network->model().labels, std::back_inserter(labels));
+  }
+  for (const model::ClassifierOptions& options : config.classifiers) {
+    try {
+      about_classifier(options, [&] { model::check_classes(options, labels); });
+    } catch (const UsageError& error) {
+      if (!may_have_other_models(config)) {
+        throw;
+      }
+      log::warning("{}", error.what());
+    }
+  }
+}
+
+}  // namespace
+
+bool may_have_other_models(const config::Config& config) {
+  return config.sources.empty() || config.shard.count > 1;
+}
+
+Classifiers load_classifiers(const config::Config& config, const Engines& engines,
+                             const Classifiers& earlier) {
+  check_all_classes(config, engines);
+  const Devices devices = engines.devices;
+  Classifiers loaded;
+  for (const model::ClassifierOptions& options : config.classifiers) {
+    const auto same = std::ranges::find(earlier.recipes,
+                                        loaded.recipes.emplace_back(recipe_for(options, devices)));
+    const auto anew = [&] { return compile(options, devices, config.classifiers.size()); };
+    loaded.setups.push_back(same == earlier.recipes.end()
+                                ? about_classifier(options, anew)
+                                : earlier.setups[same - earlier.recipes.begin()]);
+    loaded.setups.back().options = options;
+  }
+  if (loaded.recipes != earlier.recipes) {
+    return_free_memory();
+  }
+  return loaded;
+}
+
+}  // namespace saccade::service

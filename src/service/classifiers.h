@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "config/config.h"
+#include "service/engines.h"
+
+namespace saccade::service {
+
+// A config's classifiers, compiled for each of its devices.
+struct Classifiers {
+  // All that an engine follows from, so that a file replaced in place counts as a change.
+  struct Recipe {
+    model::ClassifierOptions options;
+    std::vector<std::filesystem::file_time_type> written_at;
+    pipeline::PipelineOptions pipeline;
+    std::vector<pipeline::DeviceKey> devices;
+
+    friend bool operator==(const Recipe&, const Recipe&) = default;
+  };
+
+  std::vector<pipeline::ClassifierSetup> setups;
+  std::vector<Recipe> recipes;  // For each of those.
+};
+
+// Compiles only those that `earlier` lacks. Throws UsageError.
+Classifiers load_classifiers(const config::Config& config, const Engines& engines,
+                             const Classifiers& earlier);
+
+// Whether a class that none of its models has may still be that of a source which is added later,
+// or lies in another shard.
+bool may_have_other_models(const config::Config& config);
+
+}  // namespace saccade::service
