@@ -80,6 +80,10 @@ std::string describe_family(const model::Inspection& found) {
 }
 
 std::string describe_labels(std::span<const std::string> labels) {
+  constexpr std::size_t most_shown = 100;
+  if (labels.size() > most_shown) {
+    return fmt::format("{}: {}, ...", labels.size(), join(labels.first(most_shown), ", "));
+  }
   return labels.empty() ? "none in the file"
                         : fmt::format("{}: {}", labels.size(), join(labels, ", "));
 }

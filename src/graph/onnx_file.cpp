@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
+#include <set>
 
 #include "base/about_file.h"
 #include "base/files.h"
@@ -66,6 +68,26 @@ OnnxFile OnnxFile::with_constants(const std::map<std::string, TensorPtr>& values
   OnnxModel model = *model_;
   std::erase_if(model.inputs, [&](const Port& input) { return values.contains(input.name); });
   model.constants.insert(values.begin(), values.end());
+  OnnxFile file = *this;
+  file.model_ = std::make_shared<const OnnxModel>(std::move(model));
+  return file;
+}
+
+OnnxFile OnnxFile::ending_at(const std::string& tensor) const {
+  OnnxModel model = *model_;
+  model.outputs = {tensor};
+  model.output_shapes = {{}};
+  model.nodes.clear();
+  std::set<std::string> needed{tensor};
+  for (auto node = model_->nodes.rbegin(); node != model_->nodes.rend(); ++node) {
+    if (std::ranges::any_of(node->outputs, [&](const std::string& output) {
+          return !output.empty() && needed.contains(output);
+        })) {
+      needed.insert(node->inputs.begin(), node->inputs.end());
+      model.nodes.push_back(*node);
+    }
+  }
+  std::ranges::reverse(model.nodes);
   OnnxFile file = *this;
   file.model_ = std::make_shared<const OnnxModel>(std::move(model));
   return file;

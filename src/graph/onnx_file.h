@@ -40,6 +40,9 @@ class OnnxFile {
   // The same file with those inputs known.
   OnnxFile with_constants(const std::map<std::string, TensorPtr>& values) const;
 
+  // The same file with only this tensor as its output, and only the nodes that it needs.
+  OnnxFile ending_at(const std::string& tensor) const;
+
   // As `compile`, without the check and the passes.
   Graph import(const std::vector<Shape>& input_shapes) const;
 

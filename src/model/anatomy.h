@@ -1,10 +1,15 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "graph/onnx_file.h"
+
+namespace saccade::graph {
+struct OnnxNode;
+}
 
 // What a network's ports and operators show of the kind that it is.
 namespace saccade::model {
@@ -50,10 +55,17 @@ struct Anatomy {
   std::vector<std::string> probabilities;  // The outputs that are those already.
   // Of the first output.
   bool boxes_are_sigmoids = false;
+  bool boxes_are_corners = false;        // Anchors, less and plus distances, times strides.
   bool joins_boxes_and_classes = false;  // It is boxes, then probabilities.
   bool appends_values = false;           // Something else follows those two.
 };
 
 Anatomy examine(const graph::OnnxModel& model);
+
+// Null when the network leaves NMS to its caller.
+const graph::OnnxNode* find_nms(const graph::OnnxModel& model);
+
+// The table of boxes and class probabilities that a network's own NMS works on, if it is YOLOv8's.
+std::optional<std::string> find_table_before_nms(const graph::OnnxModel& model);
 
 }  // namespace saccade::model

@@ -45,6 +45,26 @@ std::optional<int> count_named_classes(const graph::OnnxFile& file) {
   }
 }
 
+// From corners to centres and sizes, in a table whose values lie along `axis`.
+graph::ValueId centre_boxes(graph::Graph& graph, graph::ValueId table, int axis) {
+  const graph::Shape whole = graph.shape(table);
+  const auto slice = [&](std::int64_t start, std::int64_t length) {
+    graph::Slice part{graph::Shape(whole.size(), 0), graph::Shape(whole.size(), 1)};
+    part.starts[axis] = start;
+    graph::Shape shape = whole;
+    shape[axis] = length;
+    return graph.add_node("corners", std::move(part), {table}, shape);
+  };
+  const std::vector corners{slice(2, 2), slice(0, 2)};
+  const graph::Shape pair = graph.shape(corners.front());
+  const graph::Elementwise middle{{{Function::add, 1}, {Function::multiply, -1, 0.5F}}};
+  const std::vector parts{
+      graph.add_node("centres", middle, corners, pair),
+      graph.add_node("sizes", graph::Elementwise{{{Function::subtract, 1}}}, corners, pair),
+      slice(4, whole[axis] - 4)};
+  return graph.add_node(graph.values[table].name, graph::Concat{axis}, parts, whole);
+}
+
 // Leaves the graph with only the outputs that are read. Three lists become one table.
 void keep_head(Detector& detector, const Head& head) {
   graph::Graph& graph = detector.graph;
@@ -93,6 +113,10 @@ void describe_ends(Detector& detector, const Family& family, const Signature& si
   Head head = find_head(family, signature);
   Classes classes = find_classes(head, family, file, options.labels);
   keep_head(detector, head);
+  if (head.encoding == BoxEncoding::anchors && signature.anatomy.boxes_are_corners) {
+    graph::Graph& graph = detector.graph;
+    graph.outputs = {centre_boxes(graph, graph.outputs.front(), head.transposed ? 1 : 2)};
+  }
   // Ultralytics' RT-DETR, which alone gives fractions, is as lenient as its YOLOs.
   const bool lenient =
       head.encoding == BoxEncoding::fractions || head.encoding == BoxEncoding::chosen_fractions;
@@ -128,6 +152,16 @@ ModelOptions locate_model(ModelOptions options) {
   return options;
 }
 
+graph::OnnxFile open_detector(const std::filesystem::path& path) {
+  graph::OnnxFile file(path, graph::OnnxFile::Checking::later);
+  const std::optional<std::string> table = find_table_before_nms(file.model());
+  if (!table || find_other_kind(file.model(), declared_outputs(file.model()))) {
+    return file;
+  }
+  log::info("{}: its own NMS is left out; model.confidence and model.iou apply", path.string());
+  return file.ending_at(*table);
+}
+
 Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options) {
   const Family* family = options.family.empty() ? nullptr : &find_family(options.family);
   const std::filesystem::path& path = file.path();
@@ -161,7 +195,7 @@ Detector load_detector(const ModelOptions& options) {
     find_family(options.family);
   }
   const ModelOptions located = locate_model(options);
-  return read_detector(graph::OnnxFile(located.path, graph::OnnxFile::Checking::later), located);
+  return read_detector(open_detector(located.path), located);
 }
 
 }  // namespace saccade::model

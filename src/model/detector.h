@@ -37,9 +37,10 @@ struct Detector {
 // Throws UsageError.
 Detector load_detector(const ModelOptions& options);
 
-// Its two steps. The first fetches a catalog model, and sets the name, the path and perhaps the
-// family.
+// Its steps. The first fetches a catalog model, and sets the name, the path and perhaps the family.
+// The second does not check the file yet, and leaves out an NMS inside it where it can.
 ModelOptions locate_model(ModelOptions options);
+graph::OnnxFile open_detector(const std::filesystem::path& path);
 Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options);
 
 }  // namespace saccade::model

@@ -115,7 +115,7 @@ void note_likely_family(Inspection& inspection, const graph::OnnxFile& file) {
 
 Inspection inspect_model(const ModelOptions& options) {
   const ModelOptions located = locate_model(options);
-  const graph::OnnxFile file(located.path, graph::OnnxFile::Checking::later);
+  const graph::OnnxFile file = open_detector(located.path);
   const graph::OnnxModel& model = file.model();
   Inspection inspection{.path = located.path,
                         .sha256 = file.sha256(),
@@ -128,6 +128,14 @@ Inspection inspect_model(const ModelOptions& options) {
   }
   inspection.kind = find_other_kind(model, inspection.outputs).value_or("");
   if (attempt(inspection, [&] { note_detector(inspection, read_detector(file, located)); })) {
+    // The detector no longer has the outputs that it joins or does not read.
+    if (std::ranges::any_of(inspection.outputs, [](const graph::Port& output) {
+          return output.shape.empty() || std::ranges::count(output.shape, -1) > 0;
+        })) {
+      const InputSize size =
+          exported_size(file, located.size, inspection.size.value_or(InputSize{}));
+      inspection.outputs = output_ports(compile_detector(file, size, located.size));
+    }
     return inspection;
   }
   attempt(inspection, [&] {

@@ -96,14 +96,12 @@ std::optional<std::string> find_other_kind(const graph::OnnxModel& model,
 }
 
 void refuse_other_kinds(const graph::OnnxModel& model, std::span<const graph::Port> outputs) {
-  for (const graph::OnnxNode& node : model.nodes) {
-    if (!by_metadata(model.metadata) && (node.type == "NonMaxSuppression" ||
-                                         lower_case(node.type).find("nms") != std::string::npos)) {
-      throw UsageError(fmt::format(
-          "it has NMS inside ({}), and Saccade does its own; export it without, which for "
-          "Ultralytics means leaving out nms=True",
-          node.type));
-    }
+  if (const graph::OnnxNode* nms = find_nms(model);
+      nms != nullptr && !by_metadata(model.metadata)) {
+    throw UsageError(fmt::format(
+        "it has NMS inside ({}), which Saccade cannot cut off; export it without, as by leaving "
+        "out nms=True or --end2end",
+        nms->type));
   }
   if (const std::optional<std::string> kind = find_other_kind(model, outputs)) {
     throw UsageError(fmt::format(
