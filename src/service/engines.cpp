@@ -7,7 +7,9 @@
 #include <mutex>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "service/network_plan.h"
+#include "sink/resume.h"
 
 namespace saccade::service {
 namespace {
@@ -180,6 +182,32 @@ Engines load_engines(const EngineRequest& request) {
   }
   assign_sources(engines, plan, request);
   return engines;
+}
+
+void announce(const Engines& engines, const config::Config& config, const Engines* before) {
+  bool any = false;
+  for (const std::shared_ptr<const Network>& network : engines.networks) {
+    if (before == nullptr || std::ranges::count(before->networks, network) == 0) {
+      any = true;
+      for (const pipeline::Resources& resources : network->devices) {
+        log::info("running {} on {}", resources.model->name, pipeline::device_name(resources));
+      }
+    }
+  }
+  if (any && !engines.devices.front().device &&
+      config.pipeline.transfer != gpu::TransferOptions{}) {
+    log::warning("the transfer settings have no effect: on the CPU, no frame crosses a bus");
+  }
+}
+
+std::set<std::string> prepare_resume(const config::Config& config, const Engines& engines) {
+  std::map<std::string_view, const sink::Model*> models;
+  for (const pipeline::SourceOptions& source : config.sources) {
+    models.emplace(source.name, engines.model_of(source).get());
+  }
+  return sink::prepare_resume(config.sinks, engines.model().sha256, [&](const std::string& name) {
+    return models.contains(name) ? models.at(name) : nullptr;
+  });
 }
 
 void return_free_memory() {

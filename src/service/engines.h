@@ -2,7 +2,9 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "config/config.h"
@@ -46,6 +48,12 @@ struct EngineRequest {
 // Checks each source against its model's labels, and then compiles what is missing, which is slow.
 // Throws UsageError, which starts with the source's name when one is at fault.
 Engines load_engines(const EngineRequest& request);
+
+// Logs the networks that are not in `before`, which may be null.
+void announce(const Engines& engines, const config::Config& config, const Engines* before);
+
+// As sink::prepare_resume(), with each source held to its model.
+std::set<std::string> prepare_resume(const config::Config& config, const Engines& engines);
 
 // The allocator would keep the copies of the weights that loading makes, and a model that is gone.
 void return_free_memory();

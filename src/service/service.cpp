@@ -2,63 +2,23 @@
 
 #include <algorithm>
 #include <atomic>
-#include <map>
 #include <mutex>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "pipeline/source_list.h"
 #include "service/classifiers.h"
 #include "service/engines.h"
 #include "service/monitor.h"
 #include "service/sink_set.h"
 #include "service/source_checks.h"
-#include "sink/resume.h"
 
 namespace saccade::service {
 namespace {
 
 using pipeline::SourceOptions;
 using Sources = std::vector<SourceOptions>;
-
-// Those that are not in `before`, which may be null.
-void announce(const Engines& engines, const config::Config& config, const Engines* before) {
-  bool any = false;
-  for (const std::shared_ptr<const Network>& network : engines.networks) {
-    if (before == nullptr || std::ranges::count(before->networks, network) == 0) {
-      any = true;
-      for (const pipeline::Resources& resources : network->devices) {
-        log::info("running {} on {}", resources.model->name, pipeline::device_name(resources));
-      }
-    }
-  }
-  if (any && !engines.devices.front().device &&
-      config.pipeline.transfer != gpu::TransferOptions{}) {
-    log::warning("the transfer settings have no effect: on the CPU, no frame crosses a bus");
-  }
-}
-
-std::set<std::string> resume(const config::Config& config, const Engines& engines) {
-  std::map<std::string_view, const sink::Model*> models;
-  for (const SourceOptions& source : config.sources) {
-    models.emplace(source.name, engines.model_of(source).get());
-  }
-  return sink::prepare_resume(config.sinks, engines.model().sha256, [&](const std::string& name) {
-    return models.contains(name) ? models.at(name) : nullptr;
-  });
-}
-
-// One that the config's source of the same name replaces needs no model.
-Sources unshadowed(Sources added, const config::Config& config) {
-  std::set<std::string_view> names;
-  for (std::size_t index = 0; index < config.sources.size() && !added.empty(); ++index) {
-    names.insert(config.sources[index].name);
-  }
-  std::erase_if(added, [&](const SourceOptions& source) { return names.contains(source.name); });
-  return added;
-}
 
 std::vector<pipeline::Lineup> lineups_of(const pipeline::PipelineSetup& setup) {
   std::vector<pipeline::Lineup> lineups;
@@ -68,23 +28,6 @@ std::vector<pipeline::Lineup> lineups_of(const pipeline::PipelineSetup& setup) {
 }
 
 }  // namespace
-
-bool has_cameras(const config::Config& config) {
-  return std::ranges::any_of(config.sources, is_camera);
-}
-
-config::Config expand(config::Config config) {
-  config.sources = pipeline::expand_sources(config.sources);
-  if (const config::Shard shard = config.shard; shard.count > 1) {
-    const std::size_t all = config.sources.size();
-    std::erase_if(config.sources, [&](const SourceOptions& source) {
-      return config::owner_of(source.name, shard.count) != shard.index;
-    });
-    log::info("shard {}/{} has {} of {} sources", shard.index, shard.count, config.sources.size(),
-              all);
-  }
-  return config;
-}
 
 class Service::State {
  public:
@@ -102,7 +45,7 @@ class Service::State {
       options.before_outputs(engines_->devices.front(), outputs_);
     }
     if (options.resume) {
-      finished_ = resume(*config_, *engines_);
+      finished_ = prepare_resume(*config_, *engines_);
       log::info("resuming: {} sources are already done", finished_.size());
     }
     open_outputs(options);

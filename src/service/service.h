@@ -15,6 +15,7 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/resources.h"
 #include "pipeline/source_status.h"
+#include "service/source_checks.h"
 #include "sink/records.h"
 
 namespace saccade::service {
@@ -51,12 +52,6 @@ struct Status {
   std::optional<pipeline::Verdict> verdict;  // Lately. Nothing before any frame is analysed.
   std::int64_t reloads = 0;
 };
-
-bool has_cameras(const config::Config& config);
-
-// The config with its folders expanded, its names made unique, and other shards' sources left out.
-// Throws UsageError.
-config::Config expand(config::Config config);
 
 // A config at work: its models, sources and sinks. Safe on any thread.
 class Service {

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "model/selection.h"
+#include "pipeline/source_list.h"
 
 namespace saccade::service {
 
@@ -43,6 +46,33 @@ void check_camera_count(std::span<const SourceOptions> sources) {
     throw UsageError(fmt::format("one process takes at most {} cameras, not {}; see --shard",
                                  pipeline::camera_limit, cameras));
   }
+}
+
+bool has_cameras(const config::Config& config) {
+  return std::ranges::any_of(config.sources, is_camera);
+}
+
+config::Config expand(config::Config config) {
+  config.sources = pipeline::expand_sources(config.sources);
+  if (const config::Shard shard = config.shard; shard.count > 1) {
+    const std::size_t all = config.sources.size();
+    std::erase_if(config.sources, [&](const SourceOptions& source) {
+      return config::owner_of(source.name, shard.count) != shard.index;
+    });
+    log::info("shard {}/{} has {} of {} sources", shard.index, shard.count, config.sources.size(),
+              all);
+  }
+  return config;
+}
+
+std::vector<SourceOptions> unshadowed(std::vector<SourceOptions> added,
+                                      const config::Config& config) {
+  std::set<std::string_view> names;
+  for (std::size_t index = 0; index < config.sources.size() && !added.empty(); ++index) {
+    names.insert(config.sources[index].name);
+  }
+  std::erase_if(added, [&](const SourceOptions& source) { return names.contains(source.name); });
+  return added;
 }
 
 }  // namespace saccade::service

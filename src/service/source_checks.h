@@ -6,7 +6,7 @@
 
 #include "config/config.h"
 
-// Whether sources can run with a config and its model.
+// Which sources a config runs, and whether they can.
 namespace saccade::service {
 
 bool is_camera(const pipeline::SourceOptions& source);
@@ -19,5 +19,15 @@ std::vector<std::string> reported_labels(const model::ModelOptions& options,
 // These two throw UsageError.
 void check_network_count(std::size_t count);
 void check_camera_count(std::span<const pipeline::SourceOptions> sources);
+
+bool has_cameras(const config::Config& config);
+
+// The config with its folders expanded, its names made unique, and other shards' sources left out.
+// Throws UsageError.
+config::Config expand(config::Config config);
+
+// Without those whose names the config's sources have, which run instead.
+std::vector<pipeline::SourceOptions> unshadowed(std::vector<pipeline::SourceOptions> added,
+                                                const config::Config& config);
 
 }  // namespace saccade::service

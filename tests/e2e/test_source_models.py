@@ -70,7 +70,7 @@ def command(saccade, clip, tmp_path):
         sources = [{"name": key, "url": clip, "model": model} for key, model in models.items()]
         path = tmp_path / "config.yaml"
         whole = {"device": "cpu", "sources": sources, **config}
-        path.write_text(json.dumps(whole, default=str, indent=1))
+        path.write_text(json.dumps(whole, default=str))
         return saccade(name, "-c", path, *args)
 
     return run
