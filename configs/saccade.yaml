@@ -12,7 +12,7 @@ model:
   labels:                 # A file with one label on each line. The model's own unless set.
   size:                   # The input's width and height, such as [640, 384]. The file's own unless set.
   precision: fp16         # On a GPU: fp16, with FP32 where that is needed, or fp32 throughout.
-  confidence:             # The lowest score to report: 0.25 for YOLO and 0.7 for DETR unless set.
+  confidence:             # The lowest score to report. The family's own unless set: 0.25 for YOLO.
   class_confidence: {}    # Another for some labels, such as {person: 0.5}.
   iou: 0.45               # Of two boxes of one class that overlap more than this, the better stays.
   classes: []             # Labels to keep, such as [person, car]. Empty keeps all.

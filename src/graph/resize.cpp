@@ -317,6 +317,9 @@ class Resizer {
 }  // namespace
 
 void resize_picture(Graph& graph, std::int64_t height, std::int64_t width) {
+  const Shape& input = graph.input_shapes.front();
+  // An axis of 1 cannot be followed through a reshape.
+  require(input[2] > 1 && input[3] > 1, "its input has a side of one pixel");
   prune(graph);
   Resizer resizer(graph, height, width);
   for (Node& node : graph.nodes) {

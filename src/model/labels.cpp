@@ -88,9 +88,10 @@ std::optional<Labels> metadata_labels(const std::map<std::string, std::string>& 
 }
 
 Labels read_labels(const std::filesystem::path& path) {
+  const std::string text = read_text_file(path, label_file_limit);
   Labels labels;
   int number = 0;
-  for (const std::string& line : split_lines(read_text_file(path, label_file_limit))) {
+  for (const std::string& line : split_lines(text)) {
     ++number;
     if (!looks_like_utf8(line)) {
       throw UsageError(fmt::format("{}:{}: not UTF-8; save it as UTF-8", path.string(), number));
@@ -99,7 +100,7 @@ Labels read_labels(const std::filesystem::path& path) {
       labels.emplace_back(trim(line));
     }
   }
-  return labels;
+  return parse_names(text).value_or(std::move(labels));
 }
 
 Classes name_classes(int count, bool allow_sparse, std::optional<Labels> given,

@@ -20,7 +20,7 @@ std::optional<Labels> parse_names(std::string_view literal);
 // when they cannot be read.
 std::optional<Labels> metadata_labels(const std::map<std::string, std::string>& metadata);
 
-// One label on each line. Blank lines are skipped. Throws UsageError.
+// One label on each line, or what parse_names reads. Blank lines are skipped. Throws UsageError.
 Labels read_labels(const std::filesystem::path& path);
 
 struct Classes {

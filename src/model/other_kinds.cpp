@@ -38,7 +38,7 @@ std::optional<std::string> by_metadata(const std::map<std::string, std::string>&
 }
 
 bool is_row_of_classes(graph::Shape shape) {
-  if (shape.size() != 2 && shape.size() != 4) {
+  if ((shape.size() != 2 && shape.size() != 4) || shape[0] > 1) {
     return false;
   }
   shape[0] = 1;

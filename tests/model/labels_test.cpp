@@ -38,6 +38,12 @@ TEST(Labels, ReadsAFileAsWindowsSavesIt) {
             (Labels{"hot dog", "007"}));
 }
 
+TEST(Labels, ReadsAFileOfJson) {
+  const TemporaryFolder folder;
+  EXPECT_EQ(read_labels(folder.write("labels.json", "[\r\n  \"cat\",\r\n  \"dog\"\r\n]\r\n")),
+            (Labels{"cat", "dog"}));
+}
+
 TEST(Labels, RefusesAFileInASingleByteEncoding) {
   const TemporaryFolder folder;
   EXPECT_EQ(read_labels(folder.write("good.txt", "café\n猫🐈")), (Labels{"café", "猫🐈"}));
