@@ -153,6 +153,7 @@ class Resizer {
       }
     }
     std::vector<Alignment> alignments;
+    alignments.reserve(node_->inputs.size());
     for (std::size_t index = 0; index < node_->inputs.size(); ++index) {
       alignments.push_back(from_the_end(input(index).size(), shape_.size()));
     }
