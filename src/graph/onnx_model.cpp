@@ -54,6 +54,18 @@ void read_elements(const Proto& proto, Tensor& tensor) {
     case Proto::INT32:
       tensor.integers = read_numbers<std::int32_t, std::int64_t>(proto, proto.int32_data());
       break;
+    case Proto::UINT64:
+      tensor.integers = read_numbers<std::uint64_t, std::int64_t>(proto, proto.uint64_data());
+      break;
+    case Proto::UINT32:
+      tensor.integers = read_numbers<std::uint32_t, std::int64_t>(proto, proto.uint64_data());
+      break;
+    case Proto::INT16:
+      tensor.integers = read_numbers<std::int16_t, std::int64_t>(proto, proto.int32_data());
+      break;
+    case Proto::UINT16:
+      tensor.integers = read_numbers<std::uint16_t, std::int64_t>(proto, proto.int32_data());
+      break;
     case Proto::BOOL:
     case Proto::UINT8:
       tensor.integers = read_numbers<std::uint8_t, std::int64_t>(proto, proto.int32_data());
@@ -91,11 +103,15 @@ int stored_bytes(int data_type) {
   switch (data_type) {
     case Proto::DOUBLE:
     case Proto::INT64:
+    case Proto::UINT64:
       return 8;
     case Proto::FLOAT:
     case Proto::INT32:
+    case Proto::UINT32:
       return 4;
     case Proto::FLOAT16:
+    case Proto::INT16:
+    case Proto::UINT16:
       return 2;
     default:
       return 1;

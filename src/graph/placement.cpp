@@ -99,7 +99,11 @@ void Placement::classify_values() {
         graph_.shape(node.output).size() == 4 &&
         std::any_of(node.inputs.begin(), node.inputs.end(),
                     [&](ValueId input) { return static_cast<bool>(channels_last_[input]); });
-    channels_last_[node.output] = follows_image || is_one_of<Conv, MaxPool>(node.operation);
+    // A warp takes the channels of one sampled point.
+    const auto* apply = std::get_if<Apply>(&node.operation);
+    const bool sampled = apply != nullptr && std::holds_alternative<Sample>(apply->routine);
+    channels_last_[node.output] =
+        follows_image || sampled || is_one_of<Conv, MaxPool>(node.operation);
   }
   for (const Node& node : graph_.nodes) {
     if (is_one_of<Conv, MaxPool>(node.operation)) {

@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
+#include <utility>
 
 #include "graph/import/builders.h"
+#include "graph/view.h"
 
 namespace saccade::graph {
 namespace {
@@ -105,23 +108,46 @@ Results gather_nd(Call& call) {
   return {call.reshape(picked, axes.result)};
 }
 
-// Exporters use it for assignment to a slice. Each row is gathered from the data or the updates.
-Results scatter_nd(Call& call) {
+// Exporters scatter to assign to a slice. With constant targets, that is a gathering of each row
+// from the data or from the updates.
+ValueId scatter_rows(Call& call, const Shape& targets, std::int64_t rows, std::int64_t row) {
   call.require(call.text("reduction", "none") == "none", "reductions are not supported");
+  Shape sources = counting(rows);
+  for (std::int64_t update = 0; update < std::ssize(targets); ++update) {
+    sources[targets[update]] = rows + update;
+  }
+  const ValueId old_rows = call.reshape(call.input(0), {rows, row});
+  const ValueId new_rows = call.reshape(call.input(2), {std::ssize(targets), row});
+  return call.reshape(gather(call, join(call, {old_rows, new_rows}, 0), 0, sources), call.shape(0));
+}
+
+Results scatter_nd(Call& call) {
   call.constant(1);
   const Addressed axes = address(call, 0);
   call.require(call.shape(2) == axes.result, "its updates do not fit its indices");
   const TensorPtr targets = call.known(flatten_coordinates(call, call.input(1), axes.indexed));
   call.require(targets != nullptr, "it has too many indices");
-  const std::int64_t rows = element_count(axes.indexed);
-  const std::int64_t updates = std::ssize(targets->integers);
-  Shape sources = counting(rows);
-  for (std::int64_t update = 0; update < updates; ++update) {
-    sources[targets->integers[update]] = rows + update;
+  return {scatter_rows(call, targets->integers, element_count(axes.indexed), axes.row)};
+}
+
+Results scatter_elements(Call& call) {
+  const TensorPtr indices = call.constant(1);
+  const Shape shape = call.shape(0);
+  const int axis = call.axis(call.integer("axis", 0), shape.size());
+  call.check_indexable(element_count(shape));
+  check_indices(call, call.input(1), shape[axis]);
+  Shape bounds = shape;
+  bounds[axis] = max_elements;
+  call.require(std::ranges::equal(indices->shape, bounds, std::less_equal()) &&
+                   call.shape(2) == indices->shape,
+               "its data, indices and updates do not fit each other");
+  View lines{0, 0, indices->shape, dense_strides(shape)};
+  const std::int64_t stride = std::exchange(lines.strides[axis], 0);
+  Shape targets = offsets(lines);
+  for (std::size_t place = 0; place < targets.size(); ++place) {
+    targets[place] += (indices->integers[place] + shape[axis]) % shape[axis] * stride;
   }
-  const ValueId old_rows = call.reshape(call.input(0), {rows, axes.row});
-  const ValueId both = join(call, {old_rows, call.reshape(call.input(2), {updates, axes.row})}, 0);
-  return {call.reshape(gather(call, both, 0, sources), call.shape(0))};
+  return {scatter_rows(call, targets, element_count(shape), 1)};
 }
 
 Results where(Call& call) {
@@ -189,17 +215,21 @@ Results pad(Call& call) {
   call.require(std::ranges::all_of(pads, sane), "its pads are out of range");
   ValueId value = call.input(0);
   for (std::size_t index = 0; index < axes.size(); ++index) {
-    const std::int64_t before = pads[index];
-    const std::int64_t after = pads[index + axes.size()];
+    const int axis = axes[index];
+    std::int64_t before = pads[index];
+    std::int64_t after = pads[index + axes.size()];
+    call.require(before + shape[axis] + after >= 0, "its pads remove more than there is");
     if (before < 0 || after < 0) {
       const std::int64_t start = std::max<std::int64_t>(-before, 0);
-      const std::int64_t length = shape[axes[index]] - start + std::min<std::int64_t>(after, 0);
-      call.require(length >= 0, "its pads remove more than there is");
-      value = narrow(call, value, axes[index], start, length);
+      const std::int64_t kept = shape[axis] - start + std::min<std::int64_t>(after, 0);
+      value = narrow(call, value, axis, start, std::max<std::int64_t>(kept, 0));
+      // What is removed beyond the data comes off the other side's padding.
+      const std::int64_t excess = std::min<std::int64_t>(kept, 0);
+      before = std::max<std::int64_t>(before + excess, 0);
+      after = std::max<std::int64_t>(after + excess, 0);
     }
     if (before > 0 || after > 0) {
-      value = pad_axis(call, value, axes[index], std::max<std::int64_t>(before, 0),
-                       std::max<std::int64_t>(after, 0));
+      value = pad_axis(call, value, axis, before, after);
     }
   }
   return {value};
@@ -210,6 +240,7 @@ constexpr auto operators = std::to_array<Operator>({
     {"GatherElements", gather_elements},
     {"GatherND", gather_nd},
     {"Pad", pad},
+    {"ScatterElements", scatter_elements},
     {"ScatterND", scatter_nd},
     {"Trilu", triangle},
     {"Where", where},

@@ -12,34 +12,41 @@ namespace saccade::graph {
 namespace {
 
 // A vector is a matrix of one row on the left, or of one column on the right.
-Results mat_mul(Call& call) {
-  const Shape first = call.shape(0);
-  const Shape second = call.shape(1);
-  const ValueId left =
-      first.size() == 1 ? call.reshape(call.input(0), {1, first[0]}) : call.input(0);
-  const ValueId right =
-      second.size() == 1 ? call.reshape(call.input(1), {second[0], 1}) : call.input(1);
+ValueId multiply(Call& call, ValueId left, ValueId right) {
+  const Shape first = call.shape_of(left);
+  const Shape second = call.shape_of(right);
+  left = first.size() == 1 ? call.reshape(left, {1, first[0]}) : left;
+  right = second.size() == 1 ? call.reshape(right, {second[0], 1}) : right;
   const ValueId product = multiply_matrices(call, left, right);
   Shape shape = call.shape_of(product);
   shape.erase(shape.end() - (first.size() == 1 ? 2 : 1),
               shape.end() - (second.size() == 1 ? 0 : 1));
-  return {call.reshape(product, shape)};
+  return call.reshape(product, shape);
+}
+
+Results mat_mul(Call& call) {
+  return {multiply(call, call.input(0), call.input(1))};
 }
 
 Results gemm(Call& call) {
   const auto operand = [&](std::size_t index, std::string_view flag) {
-    call.require(call.shape(index).size() == 2, "its operands must be matrices");
-    return call.integer(flag, 0) != 0 ? call.transpose(call.input(index), {1, 0})
-                                      : call.input(index);
+    std::vector<int> order(call.shape(index).size());
+    std::iota(order.begin(), order.end(), 0);
+    if (call.integer(flag, 0) != 0 && order.size() >= 2) {
+      std::swap(order.back(), order[order.size() - 2]);
+    }
+    return call.transpose(call.input(index), order);
   };
   const auto scaled = [&](ValueId value, std::string_view name) {
     const float factor = call.real(name, 1);
     return factor == 1 ? value : call.unary(Function::multiply, value, factor);
   };
+  call.require(call.shape(1).size() == 2, "its second operand must be a matrix");
   const ValueId left = operand(0, "transA");
-  const ValueId product = scaled(multiply_matrices(call, left, operand(1, "transB")), "alpha");
-  return {call.has_input(2) ? call.binary(Function::add, product, scaled(call.input(2), "beta"))
-                            : product};
+  const ValueId product = scaled(multiply(call, left, operand(1, "transB")), "alpha");
+  return {call.has_input(2) && call.real("beta", 1) != 0
+              ? call.binary(Function::add, product, scaled(call.input(2), "beta"))
+              : product};
 }
 
 // Applies an operation over the last axis to all the axes from `axis` on, taken as one.

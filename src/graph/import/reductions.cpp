@@ -148,7 +148,10 @@ ValueId reduce(Call& call, Reduce::Kind kind, ValueId value, std::vector<int> ax
       }
       result[axis] = 1;
     }
-    if (merged[last] != 1) {
+    if (merged[last] == 0 && (kind == Kind::sum || kind == Kind::product)) {
+      const ValueId nothing = call.emit(Tensor{{}, {kind == Kind::sum ? 0.0F : 1.0F}});
+      value = expand(call, call.as_type_of(nothing, value), result);
+    } else if (merged[last] != 1) {
       value = call.emit(Apply{Reduce{kind}, {{last}}, {}}, {call.reshape(value, merged)}, result);
     }
   }

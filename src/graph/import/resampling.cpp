@@ -86,7 +86,7 @@ std::vector<double> source_places(const Call& call, const Stretch& stretch) {
   } else if (mode == "align_corners" || (mode == "pytorch_half_pixel" && stretch.to == 1)) {
     shift = offset = 0;
     numerator = from - 1;
-    denominator = stretch.to == 1 ? 1 : stretch.exact - 1;
+    denominator = static_cast<double>(std::max<std::int64_t>(stretch.to - 1, 1));
   } else {
     call.require(mode == "half_pixel" || mode == "pytorch_half_pixel",
                  fmt::format("coordinate_transformation_mode '{}' is not supported", mode));

@@ -164,6 +164,9 @@ Results conv_transpose(Call& call) {
 Taps averaging_taps(const Call& call, const Slide& slide, int axis) {
   const std::int64_t length = call.shape(0)[axis];
   const bool counts_padding = call.integer("count_include_pad", 0) != 0;
+  // ONNX's own tests count the overhang in this case alone, and runtimes do not.
+  call.require(!counts_padding || slide.dilation == 1 || slide.overhang == 0,
+               "dilations are not supported with both ceil_mode and count_include_pad");
   Taps taps(call, axis, length, slide.count, slide.size);
   for (std::int64_t index = 0; index < slide.count; ++index) {
     const auto place = [&](int tap) {
