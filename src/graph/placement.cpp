@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/error.h"
+#include "graph/passes/passes.h"
 #include "graph/precision.h"
 
 namespace saccade::graph {
@@ -48,7 +49,12 @@ Placement::Placement(const Graph& graph, const Layout& layout, Plan& plan)
       elements_(layout.element == Element::f16 ? choose_elements(graph)
                                                : std::vector(graph.values.size(), Element::f32)),
       channels_last_(graph.values.size()),
-      wishes_(graph.values.size()) {
+      wishes_(graph.values.size()),
+      writers_(graph.values.size()),
+      readers_(count_readers(graph)) {
+  for (const Node& node : graph.nodes) {
+    writers_[node.output] = &node;
+  }
   classify_values();
   for (const ValueId output : graph.outputs) {
     const Shape sizes = shape(output);
@@ -114,6 +120,17 @@ void Placement::classify_values() {
   }
 }
 
+bool Placement::is_turned_chain(ValueId value) const {
+  bool turned = false;
+  const Node* node = writers_[value];
+  for (; node != nullptr && is_one_of<Reshape, Transpose>(node->operation);
+       node = writers_[node->inputs[0]]) {
+    turned = turned || is_one_of<Transpose>(node->operation);
+  }
+  return turned && node != nullptr && is_one_of<Elementwise>(node->operation) &&
+         readers_[node->output] == 1;
+}
+
 void Placement::pass_wishes_up(const Node& node) {
   if (const auto* concat = std::get_if<Concat>(&node.operation)) {
     const View whole = anywhere(node.output);
@@ -124,6 +141,9 @@ void Placement::pass_wishes_up(const Node& node) {
       start += length;
     }
     return;
+  }
+  if (std::holds_alternative<Linear>(node.operation) && is_turned_chain(node.inputs[0])) {
+    anywhere(node.inputs[0]);
   }
   const std::optional<View>& wish = wishes_[node.output];
   if (!wish) {

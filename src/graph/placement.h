@@ -36,6 +36,8 @@ class Placement {
 
  private:
   void classify_values();
+  // Whether the value is a chain's result, transposed, which the chain could write in that order.
+  bool is_turned_chain(ValueId value) const;
   void pass_wishes_up(const Node& node);
   void offer(ValueId value, const std::optional<View>& view);
 
@@ -44,6 +46,8 @@ class Placement {
   std::vector<Element> elements_;
   std::vector<bool> channels_last_;
   std::vector<std::optional<View>> wishes_;
+  std::vector<const Node*> writers_;
+  std::vector<int> readers_;
 };
 
 // A permutation of a graph's axes, for views that have the batch in front.

@@ -125,7 +125,7 @@ struct Range {
   bool fits_half() const { return least >= -largest_half && most <= largest_half; }
 };
 
-// What layers are taken to give. Trained ones reach some hundreds: room for sums, not for squares.
+// What layers are taken to give: room for sums and small factors, but not for squares.
 constexpr Range activations{-512, 512};
 
 Range range_of(const Tensor& tensor) {

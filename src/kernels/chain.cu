@@ -115,7 +115,8 @@ __device__ void with_data(const ChainOperand& operand, Use use) {
   }
 }
 
-template <int Inputs, bool Rare>
+// With `Spread`, the last input has one number, of either element, for each vector.
+template <int Inputs, bool Rare, bool Spread = false>
 __global__ void chain_vectors(const __grid_constant__ Walk walk) {
   if (thread_index() >= walk.count) {
     return;
@@ -126,9 +127,18 @@ __global__ void chain_vectors(const __grid_constant__ Walk walk) {
   const Offsets<Inputs>& offsets = located[0];
   float operands[Inputs + 1][per_thread] = {};
 #pragma unroll
-  for (int input = 0; input < Inputs; ++input) {
+  for (int input = 0; input < (Spread ? Inputs - 1 : Inputs); ++input) {
     load_floats(static_cast<const __half*>(walk.chain.inputs[input].data) + offsets.inputs[input],
                 operands[input]);
+  }
+  if constexpr (Spread) {
+    with_data(walk.chain.inputs[Inputs - 1], [&](const auto* data) {
+      const float number = data[offsets.inputs[Inputs - 1]];
+#pragma unroll
+      for (float& operand : operands[Inputs - 1]) {
+        operand = number;
+      }
+    });
   }
   float values[per_thread];
   apply_links<Inputs, Rare>(walk.chain, operands, values);
@@ -276,12 +286,17 @@ template <bool Rare>
 void launch(const Chain& chain, gpu::StreamView stream) {
   using Kernels = std::array<void (*)(Walk), max_chain_inputs + 1>;
   const auto fits = [&](const ChainOperand& operand) { return holds_vectors(operand, chain.rank); };
-  if (chain.shape[chain.rank - 1] % vector_width == 0 && fits(chain.output) &&
+  const bool writes_vectors = chain.shape[chain.rank - 1] % vector_width == 0 && fits(chain.output);
+  if (writes_vectors &&
       std::all_of(chain.inputs.begin(), chain.inputs.begin() + chain.input_count, fits)) {
     const Kernels kernels{chain_vectors<0, false>, chain_vectors<1, Rare>, chain_vectors<2, Rare>,
                           chain_vectors<3, Rare>};
     const Walk walk = make_walk(chain, vector_width);
     kernels[chain.input_count]<<<blocks_for(walk.count), block_threads, 0, stream>>>(walk);
+  } else if (!Rare && writes_vectors && chain.input_count == 2 && fits(chain.inputs[0]) &&
+             chain.inputs[1].strides[chain.rank - 1] == 0) {
+    const Walk walk = make_walk(chain, vector_width);
+    chain_vectors<2, false, true><<<blocks_for(walk.count), block_threads, 0, stream>>>(walk);
   } else if (Rare || !launch_in_tiles(chain, stream)) {
     const Kernels kernels{chain_elements<0, false>, chain_elements<1, Rare>,
                           chain_elements<2, Rare>, chain_elements<3, Rare>};

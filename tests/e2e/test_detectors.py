@@ -140,3 +140,18 @@ def test_a_small_file_cannot_ask_for_a_huge_constant(run):
     pack = Pack(13, images=[1, 3, 32, 64])
     pack.case("output", pack("Add", "images", pack("ConstantOfShape", [1 << 26, 1, 1, 1])))
     assert "past the limit" in refusal(run(pack.model()))
+
+
+def test_full_precision_holds_from_the_picture_to_the_boxes(saccade, device, tmp_path):
+    """FP16 would overflow in the first layer, and a picture in FP16 would move the box."""
+    cv2.imwrite(str(tmp_path / "picture.png"), np.full((32, 64, 3), 100, np.uint8))
+    pack = Pack(13, images=[1, 3, 32, 64])
+    level = pack("Conv", "images", np.full((1, 3, 1, 1), 63750.0))
+    shift = pack("Sub", pack("Slice", level, [0] * 4, [1] * 4), 75000.0)
+    moved = pack("Mul", pack("Reshape", shift, [1]), one_row(126, [1, 0, 0, 0, 0, 0, 0]))
+    pack.case("output", pack("Add", moved, one_row(126, [16, 8, 8, 4, 1, 0, 0.5])))
+    onnx.save(pack.model(), tmp_path / "model.onnx")
+    flags = ("--model", "model.onnx", "--device", device, "--set", "model.precision=fp32")
+    result = saccade("run", "picture.png", *flags, "--set", "pipeline.batch=1", cwd=tmp_path)
+    ((_, _, box),) = found(result)
+    assert box == pytest.approx([12, 6, 20, 10], abs=0.11)

@@ -193,6 +193,29 @@ TEST(Plan, AttentionScalesItsQueriesRatherThanItsScores) {
   EXPECT_TRUE(std::holds_alternative<MatMul>(graph.nodes.back().operation));
 }
 
+TEST(Plan, ALinearLayerKeepsItsEpilogueAcrossAReshapeAndReadsATurnedChainInPlace) {
+  GraphMaker maker(1, {1, 8, 6, 4});
+  const ValueId chain = maker.function(maker.conv(maker.picture(), 8), Function::tanh);
+  const ValueId turned = maker.add(Transpose{{0, 3, 2, 1}}, {chain}, {1, 4, 6, 8});
+  const ValueId rows = maker.add(Reshape{}, {turned}, {24, 8});
+  const ValueId layer = maker.add(
+      Linear{maker.weights({16, 8, 1, 1}, 1), maker.weights({16}, 1), {}}, {rows}, {24, 16});
+  const ValueId image = maker.add(Reshape{}, {layer}, {1, 4, 6, 16});
+  const Plan plan = checked_plan(maker, {maker.function(image, Function::relu)});
+
+  ASSERT_EQ(plan.steps.size(), 4) << "two layers, the chain, and the output's conversion";
+  EXPECT_EQ(std::get<ConvStep>(plan.steps[2].work).conv.epilogue.activation, Function::relu);
+}
+
+TEST(Plan, PartsOfAConcatenationThatASliceLeavesOutAreNotComputed) {
+  GraphMaker maker(1);
+  const ValueId both =
+      maker.concat({maker.conv(maker.picture(), 8), maker.conv(maker.picture(), 8)});
+
+  EXPECT_EQ(count_steps<ConvStep>(checked_plan(maker, {maker.channels(both, 8, 8)})), 1);
+  EXPECT_EQ(count_steps<ConvStep>(checked_plan(maker, {maker.channels(both, 4, 8)})), 2);
+}
+
 TEST(Plan, OnlyAPlainMeanOfBlocksJoinsTheConvolutionAfterIt) {
   for (const auto& [last_weight, routines] : {std::pair{0.5F, 0}, {0.25F, 1}}) {
     GraphMaker maker(1, {1, 3, 5, 4});

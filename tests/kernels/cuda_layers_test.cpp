@@ -16,17 +16,18 @@ constexpr int guard = 64;
 
 TEST_F(LayerKernels, ChainsMatchTheReferenceInVectorsAndInElements) {
   constexpr int rows = 301;
-  for (const int length : {24, 13}) {
+  // The second input is one row, or one column.
+  for (const auto& [length, across] : {std::pair{24, 1}, {13, 1}, {24, 0}}) {
     const int pitch = length + 8;
     const DeviceHalves first(rows * length, 2, 1);
-    const DeviceHalves second(length, 2, 2);
+    const DeviceHalves second(rows, 2, 2);
     const DeviceHalves output(rows * pitch + guard, NAN);
     const Chain chain{
         .rank = 2,
         .shape = {rows, length},
         .input_count = 2,
         .inputs = {{{first.data() + (rows - 1) * length, Element::f16, {-length, 1}},
-                    {second.data(), Element::f16, {0, 1}}}},
+                    {second.data(), Element::f16, {1 - across, across}}}},
         .output = {output.data(), Element::f16, {pitch, 1}},
         .link_count = 3,
         .links = {{{Function::subtract, 1}, {Function::silu}, {Function::multiply, -1, 3}}}};
@@ -37,7 +38,8 @@ TEST_F(LayerKernels, ChainsMatchTheReferenceInVectorsAndInElements) {
     std::vector<float> expected(rows * pitch + guard, NAN);
     for (int row = 0; row < rows; ++row) {
       for (int column = 0; column < length; ++column) {
-        const float x = left[(rows - 1 - row) * length + column] - right[column];
+        const float x =
+            left[(rows - 1 - row) * length + column] - right[across == 1 ? column : row];
         expected[row * pitch + column] = 3 * x / (1 + std::exp(-x));
       }
     }

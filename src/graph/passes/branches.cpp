@@ -79,6 +79,27 @@ void rejoin_splits(Graph& graph) {
   }
 }
 
+void slice_before_concats(Graph& graph) {
+  const Wiring wiring(graph);
+  for (Node& node : graph.nodes) {
+    const auto* slice = std::get_if<Slice>(&node.operation);
+    const Node* concat = wiring.private_writer<Concat>(node.inputs[0]);
+    if (slice == nullptr || concat == nullptr ||
+        std::ranges::count(slice->steps, 1) != std::ssize(slice->steps)) {
+      continue;
+    }
+    const int axis = std::get<Concat>(concat->operation).axis;
+    std::int64_t start = 0;
+    for (const ValueId part : concat->inputs) {
+      if (start == slice->starts[axis] && graph.shape(part) == graph.shape(node.output)) {
+        node = {node.name, Reshape{}, {part}, node.output};
+        break;
+      }
+      start += graph.shape(part)[axis];
+    }
+  }
+}
+
 void merge_branches(Graph& graph) {
   const Wiring wiring(graph);
   for (Node& node : graph.nodes) {

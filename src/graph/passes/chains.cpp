@@ -64,12 +64,23 @@ void sink_functions_below_slices(Graph& graph) {
   for (const Node& node : graph.nodes) {
     slices[node.inputs[0]] += std::holds_alternative<Slice>(node.operation) ? 1 : 0;
   }
+  // Sinking makes a step for each part, which pays only where one joins a chain or saves a copy.
+  std::vector<bool> pays(graph.values.size());
+  for (const Node& node : graph.nodes) {
+    for (const ValueId input : node.inputs) {
+      const Node* part = wiring.writer(input);
+      if (part != nullptr && (std::holds_alternative<Elementwise>(node.operation) ||
+                              std::holds_alternative<Concat>(node.operation))) {
+        pays[part->inputs[0]] = true;
+      }
+    }
+  }
   std::vector<Node> nodes;
   for (const Node& node : graph.nodes) {
     const ValueId whole = node.inputs[0];
     const Node* function = wiring.writer(whole);
     if (function == nullptr || !std::holds_alternative<Elementwise>(function->operation) ||
-        slices[whole] != wiring.readers(whole) || function->inputs.size() != 1 ||
+        slices[whole] != wiring.readers(whole) || !pays[whole] || function->inputs.size() != 1 ||
         graph.shape(function->inputs[0]) != graph.shape(whole)) {
       nodes.push_back(node);
       continue;

@@ -93,6 +93,23 @@ bool absorb(const Graph& graph, Node& writer, const Node& node, std::size_t side
 
 }  // namespace
 
+void reshape_before_linears(Graph& graph) {
+  const Wiring wiring(graph);
+  for (Node& node : graph.nodes) {
+    Node* layer = wiring.private_writer<Linear>(node.inputs[0]);
+    Shape rows = graph.shape(node.output);
+    if (!std::holds_alternative<Reshape>(node.operation) || layer == nullptr ||
+        layer->inputs.size() > 1 || rows.empty() ||
+        rows.back() != graph.shape(layer->output).back()) {
+      continue;
+    }
+    rows.back() = graph.shape(layer->inputs[0]).back();
+    graph.values[layer->output].shape = std::move(rows);
+    std::swap(node.operation, layer->operation);
+    std::swap(node.name, layer->name);
+  }
+}
+
 void fuse_epilogues(Graph& graph) {
   const Wiring wiring(graph);
   for (Node& node : graph.nodes) {

@@ -43,12 +43,27 @@ void prune(Graph& graph) {
 
 void optimise(Graph& graph) {
   prune(graph);
-  for (const auto pass :
-       {recognise_silu, recognise_activations, recognise_layer_norms, fuse_norm_parameters,
-        fuse_padding, fuse_deformable_attention, skip_expanded_indices, fuse_expectations,
-        scale_before_products, fuse_epilogues, merge_branches, fuse_average_pools,
-        gather_before_layers, sink_functions_below_slices, merge_chains, rejoin_splits,
-        compute_before_concats, cascade_pools, block_stem}) {
+  for (const auto pass : {recognise_silu,
+                          recognise_activations,
+                          recognise_layer_norms,
+                          fuse_norm_parameters,
+                          fuse_padding,
+                          fuse_deformable_attention,
+                          skip_expanded_indices,
+                          fuse_expectations,
+                          scale_before_products,
+                          reshape_before_linears,
+                          slice_before_concats,
+                          fuse_epilogues,
+                          merge_branches,
+                          fuse_average_pools,
+                          gather_before_layers,
+                          sink_functions_below_slices,
+                          merge_chains,
+                          rejoin_splits,
+                          compute_before_concats,
+                          cascade_pools,
+                          block_stem}) {
     pass(graph);
     prune(graph);
   }

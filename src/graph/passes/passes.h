@@ -46,6 +46,12 @@ void merge_chains(Graph& graph);
 // Two convolutions of one input that are added, one of them 1x1, become one, as RepVGG's do.
 void merge_branches(Graph& graph);
 
+// A reshape that keeps a linear layer's rows moves before it, out of the way of its epilogue.
+void reshape_before_linears(Graph& graph);
+
+// A slice that is exactly one part of a concatenation takes that part, so others may not be needed.
+void slice_before_concats(Graph& graph);
+
 // A factor below 1 moves from a matrix product to its smaller first operand. That saves a pass over
 // attention's scores, which unscaled could also overflow FP16.
 void scale_before_products(Graph& graph);
