@@ -1,8 +1,8 @@
 """Holds a classifier's answers to its package's own preprocessing and model, on the same boxes.
 
 Prints one JSON object. `package` is the package as its makers use it. `same_resize` is its model
-behind Pillow's bilinear resize, which is the one that Saccade does. Needs torch, Pillow and the
-package, which ./test does not install.
+behind the resize that Saccade does: Pillow's bilinear filter, rounded once and not after each axis.
+Needs torch, Pillow and the package, which ./test does not install.
 """
 
 import argparse
@@ -34,9 +34,12 @@ class Reference:
     prepare: Callable[[Any], Array] | None = None
 
     def resize(self, crop: Any) -> Array:
-        if self.keys["fit"] == "middle":
-            crop = ImageOps.fit(crop, self.size, Image.Resampling.BILINEAR)
-        pixels = np.asarray(crop.resize(self.size, Image.Resampling.BILINEAR)) / 255
+        resize = ImageOps.fit if self.keys["fit"] == "middle" else Image.Image.resize
+        planes = [
+            resize(plane.convert("F"), self.size, Image.Resampling.BILINEAR)
+            for plane in crop.split()
+        ]
+        pixels = np.floor(np.dstack(planes) + 0.5) / 255
         pixels = (pixels - self.keys["mean"]) / self.keys["deviation"]
         if self.keys.get("channels") == "bgr":
             pixels = pixels[..., ::-1]

@@ -48,7 +48,11 @@ def main() -> int:
 
     classifier = {"name": "it", "path": str(arguments.classifier.absolute())}
     # When it is idle every box is still looked at, and found too small.
-    kinds = {"none": [], "idle": [{**classifier, "min_side": 8192}], "working": [classifier]}
+    kinds: dict[str, list[dict[str, Any]]] = {
+        "none": [],
+        "idle": [{**classifier, "min_side": 8192}],
+        "working": [classifier],
+    }
     measure(arguments, kinds["idle"])  # Fills the plan cache.
     runs: dict[str, list[tuple[float, int]]] = {kind: [] for kind in kinds}
     for repeat in range(arguments.repeats):

@@ -40,8 +40,9 @@ void check_input(const graph::OnnxFile& file) {
   if (inputs.size() != 1 || !is_picture(inputs[0].shape) || inputs[0].integer) {
     throw UsageError(fmt::format(
         "a classifier takes one picture of real numbers, batch x 3 x height x width or batch x "
-        "height x width x 3, but this network takes {}{}",
-        inputs.size() == 1 && inputs[0].integer ? "integers: " : "", describe_ports(inputs)));
+        "height x width x 3, but this network takes {}{}{}",
+        inputs.size() == 1 && inputs[0].integer ? "integers: " : "", describe_ports(inputs),
+        inputs.size() > 1 ? fmt::format("; {}", detector_advice) : ""));
   }
   if (inputs[0].shape[0] > 1) {
     throw UsageError(fmt::format(

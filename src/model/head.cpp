@@ -37,7 +37,7 @@ bool has_anchors_last(const graph::Shape& shape, int box_values, const Signature
     return (signature.named_classes == values - box_values ? 4 : 0) + (covers ? 2 : 0) +
            (anchors > values ? 1 : 0);
   };
-  return votes(shape[2], shape[1]) > votes(shape[1], shape[2]);
+  return shape[1] > 1 && votes(shape[2], shape[1]) > votes(shape[1], shape[2]);
 }
 
 // Rows with a probability for each class.

@@ -53,6 +53,7 @@ Delivery::Delivery(sink::Outputs& outputs, Recorder* recorder, std::string run_i
 
 Delivery::~Delivery() {
   finish();
+  second_stage_.finish();
 }
 
 void Delivery::finish() {
@@ -60,7 +61,6 @@ void Delivery::finish() {
     desk.mailbox.close();
     desk.thread = {};
   }
-  second_stage_.finish();
 }
 
 template <typename Use>

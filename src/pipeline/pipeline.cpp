@@ -11,7 +11,7 @@ namespace {
 using sink::SourceState;
 
 constexpr std::chrono::milliseconds camera_drain_time(500);
-constexpr std::chrono::milliseconds crop_drain_time(500);  // After the frames' own.
+constexpr std::chrono::milliseconds crop_drain_time(500);
 
 PipelineSetup setup_for_files(std::size_t files, ReaderFactory open_reader, engine::Engine& engine,
                               const Limits& limits) {
@@ -45,6 +45,7 @@ Pipeline::Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup,
     roster_.set_sources(sources);
   } catch (...) {
     finish();
+    delivery_.second_stage().finish();
     throw;
   }
 }
@@ -55,8 +56,11 @@ Pipeline::Pipeline(std::span<const SourceOptions> sources, ReaderFactory open_re
     : Pipeline(sources, setup_for_files(sources.size(), std::move(open_reader), engine, limits),
                outputs, recorder) {}
 
+// A camera's last crop may outlast finish(), so that the outputs need not wait for it. Its lane can
+// still call fail().
 Pipeline::~Pipeline() {
   finish();
+  delivery_.second_stage().finish();
 }
 
 Roster::Stations Pipeline::make_stations(std::vector<StationSetup> setups) {
@@ -201,7 +205,7 @@ void Pipeline::halt(const Halt& reason, std::optional<Clock::time_point> drain_u
   // Each source has its reason before any of its frames comes back unanalysed.
   roster_.halt(reason);
   if (!halted_.exchange(true)) {
-    delivery_.second_stage().cancel_at(drain_until.value_or(Clock::now()) + crop_drain_time);
+    delivery_.second_stage().cancel_at(Clock::now() + crop_drain_time);
     for (const std::shared_ptr<Station>& station : all_stations()) {
       station->cancel_at(drain_until);
     }

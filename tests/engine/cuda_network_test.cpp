@@ -1,7 +1,9 @@
 #include <cstdlib>
 #include <map>
 
+#include "engine/cuda/uploader.h"
 #include "engine/network.h"
+#include "gpu/pool.h"
 #include "graph/passes/passes.h"
 #include "support/gpu_test.h"
 #include "support/plan_interpreter.h"
@@ -111,6 +113,35 @@ TEST_F(CudaNetwork, CachedPlansAreReusedAndDamagedOnesRebuilt) {
   expect_reference_results(graph, inputs, 2);
   EXPECT_GT(std::filesystem::file_size(damaged), 300);
   EXPECT_EQ(*cached_plans().rbegin(), *built.rbegin());
+}
+
+using Uploading = GpuTest;
+
+TEST_F(Uploading, SendsAFrameOnceForAllItsCrops) {
+  constexpr std::size_t bytes = 256;
+  const auto crop_of = [](int level) {
+    const std::shared_ptr<Buffer> buffer = gpu::allocate_buffer(Memory::pinned, bytes, 0);
+    std::fill_n(buffer->data, bytes, level);
+    return Frame{.buffer = buffer, .region = Box{}};
+  };
+  const Frame first = crop_of(1);
+  const Frame second = crop_of(2);
+  const std::vector frames{first, second, first, second};
+  cuda::UploadOrder order;
+  cuda::Timekeeper timekeeper(nullptr);
+  cuda::Uploader uploader({}, 0, 4, "lane", order);
+  const std::vector<const std::uint8_t*> addresses = uploader.send(frames, timekeeper);
+  EXPECT_EQ(addresses[2], addresses[0]);
+  EXPECT_EQ(addresses[3], addresses[1]);
+
+  const gpu::Stream stream;
+  uploader.precede(stream, frames);
+  std::vector<std::uint8_t> levels(frames.size());
+  for (std::size_t index = 0; index < frames.size(); ++index) {
+    gpu::copy_async(&levels[index], addresses[index] + bytes - 1, 1, stream.view());
+  }
+  stream.synchronize();
+  EXPECT_EQ(levels, (std::vector<std::uint8_t>{1, 2, 1, 2}));
 }
 
 }  // namespace

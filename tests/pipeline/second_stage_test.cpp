@@ -254,6 +254,7 @@ TEST(SecondStage, LetsCamerasGoOnAndEndWhileAClassifierIsStuck) {
   pipeline->set_classifiers({judge.setup(every_box)});
   pipeline->set_sources(std::vector{CameraRig::camera(0)});
   pipeline->wait();
+  pipeline->finish();
   EXPECT_EQ(rig.histories[0].frames.size(), 120);
   EXPECT_TRUE(rig.histories[0].in_order);
   EXPECT_EQ(rig.live_frames.now(), 1);
