@@ -1,8 +1,10 @@
 #include "pipeline/second_stage.h"
 
 #include <fmt/core.h>
+#include <sys/resource.h>
 
 #include <algorithm>
+#include <future>
 #include <utility>
 
 #include "base/text.h"
@@ -25,6 +27,18 @@ std::vector<Answer> read_answers(const std::vector<Job>& jobs, Classifier::Tally
   return answers;
 }
 
+// The threads that it starts give way to detectors and decoders. On Linux a priority is one
+// thread's, which its new threads inherit and which it cannot raise again.
+template <typename Make>
+auto at_low_priority(const Make& make) {
+  const auto lowered = [&] {
+    constexpr int niceness = 10;
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + niceness);
+    return make();
+  };
+  return std::async(std::launch::async, lowered).get();
+}
+
 }  // namespace
 
 Classifiers SecondStage::set(const std::vector<ClassifierSetup>& setups) {
@@ -34,8 +48,10 @@ Classifiers SecondStage::set(const std::vector<ClassifierSetup>& setups) {
     Classifier classifier{setup.options, setup.model, {}, tally_of(setup.options.name)};
     for (const auto& [device, engine] : setup.engines) {
       if (!runners_.contains(engine.get())) {
-        runners_.emplace(engine.get(),
-                         make_runner({.engine = engine, .max_wait = setup.max_wait}, classifier));
+        const auto make = [&, own = RunnerSetup{.engine = engine, .max_wait = setup.max_wait}] {
+          return make_runner(own, classifier);
+        };
+        runners_.emplace(engine.get(), device ? make() : at_low_priority(make));
       }
       classifier.runners[device] = runners_.at(engine.get());
     }
