@@ -35,8 +35,7 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
   pipeline::AnnotationTarget(plan.config.annotate).remember(plan.videos);
   const auto make = [&plan, model = resources.model, transfer = resources.options.transfer,
                      recorder = resources.recorder](const sink::Source& source) {
-    return video::make_annotator({plan.videos.at(source.name),
-                                  (source.model ? source.model : model)->labels, source.frame_rate,
+    return video::make_annotator({plan.videos.at(source.name), model->labels, source.frame_rate,
                                   source.device, transfer, recorder});
   };
   return std::make_unique<sink::AnnotationSink>(make, plan.videos.size());

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <utility>
 
+#include "base/host_memory.h"
 #include "bench/source_check.h"
 #include "bench/trial.h"
 #include "bench/tune_rate.h"
@@ -33,16 +34,6 @@ double resident_bytes() {
   malloc_trim(0);
 #endif
   return bytes_listed("/proc/self/status", "VmRSS:");
-}
-
-double free_host_bytes() {
-  const double available = bytes_listed("/proc/meminfo", "MemAvailable:");
-  // A container's limit. Where there is none, the file is absent or holds "max".
-  double limit = 0;
-  if (std::ifstream("/sys/fs/cgroup/memory.max") >> limit) {
-    return std::min(available, std::max(limit - resident_bytes(), 0.0));
-  }
-  return available;
 }
 
 double free_card_bytes(const std::optional<gpu::Device>& device) {
@@ -175,7 +166,7 @@ double Rig::compute_rate(const Setting& setting, double seconds) {
 
 double Rig::free_bytes(const Setting& setting, const Decoding& decoding) {
   sources_for(setting);
-  return (decoding.on_card ? free_card_bytes(device_) : free_host_bytes()) +
+  return (decoding.on_card ? free_card_bytes(device_) : static_cast<double>(free_host_memory())) +
          decoding.bytes_per_source * static_cast<double>(decoding.open_sources);
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/text.h"
 
@@ -31,10 +33,11 @@ Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory) {
     }
   }
   if (needed() > memory.free) {
-    throw UsageError(fmt::format(
-        "{} lane(s) with a batch of {} need {} on the card, which has {} free; {}", lanes, batch,
-        format_bytes(needed()), format_bytes(memory.free),
-        lanes * batch > 1 ? "lower pipeline.batch or pipeline.lanes" : "use a smaller model"));
+    throw UsageError(
+        fmt::format("{} lane(s) with a batch of {} need {} on the card, which has {} free; {}",
+                    lanes, batch, format_bytes(needed()), format_bytes(memory.free),
+                    lanes * batch > 1 ? "lower pipeline.batch or pipeline.lanes"
+                                      : "use a smaller model or size"));
   }
   Sizes sizes{{}, lanes};
   // Each size costs seconds on the first start. NVDEC is faster beside small batches than beside
@@ -46,6 +49,20 @@ Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory) {
   }
   sizes.batches.push_back(batch);
   return sizes;
+}
+
+int choose_cpu_lanes(int wanted, int usual, std::size_t lane_bytes, std::size_t free) {
+  const std::size_t fitting = free / 2 / std::max<std::size_t>(lane_bytes, 1);
+  const int lanes =
+      wanted > 0 ? wanted : static_cast<int>(std::clamp<std::size_t>(fitting, 1, usual));
+  const std::size_t allowed = free / 10 * 9;
+  if (lanes * lane_bytes > allowed) {
+    throw UsageError(fmt::format(
+        "{} lane(s) need {} of memory, and may take {} of the {} that is free; {}", lanes,
+        format_bytes(lanes * lane_bytes), format_bytes(allowed), format_bytes(free),
+        lane_bytes <= allowed ? "lower pipeline.lanes" : "use a smaller model or size"));
+  }
+  return lanes;
 }
 
 }  // namespace saccade::engine

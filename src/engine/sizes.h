@@ -25,4 +25,8 @@ struct DeviceMemory {
 // Throws UsageError when the result would not fit in the free memory.
 Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory);
 
+// How many lanes to run on the CPU: the `wanted`, or with 0 as many of the `usual` as leave half of
+// the free memory. Throws UsageError when they would leave too little for frames.
+int choose_cpu_lanes(int wanted, int usual, std::size_t lane_bytes, std::size_t free);
+
 }  // namespace saccade::engine

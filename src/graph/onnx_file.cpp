@@ -44,6 +44,7 @@ OnnxFile::OnnxFile(const std::filesystem::path& path, Checking checking) : path_
   model_ =
       about_file(path_, [&] { return std::make_shared<OnnxModel>(parse_onnx(bytes, &weights)); });
   sha256_ = digest.finish();
+  weight_stamps_ = weights.stamps();
   if (checking == Checking::at_once) {
     check();
   }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "graph/graph.h"
+#include "graph/weight_stamps.h"
 
 namespace saccade::graph {
 
@@ -33,6 +34,7 @@ class OnnxFile {
   const std::filesystem::path& path() const { return path_; }
   // Of the file, and then of the weights that lie outside it.
   const std::string& sha256() const { return sha256_; }
+  const WeightStamps& weight_stamps() const { return weight_stamps_; }
   const std::vector<Port>& inputs() const;
   const std::map<std::string, std::string>& metadata() const;
   const OnnxModel& model() const { return *model_; }
@@ -53,6 +55,7 @@ class OnnxFile {
  private:
   std::filesystem::path path_;
   std::string sha256_;
+  WeightStamps weight_stamps_;
   std::shared_ptr<const OnnxModel> model_;
 };
 

@@ -22,12 +22,7 @@ bool lies_in(const fs::path& path, const fs::path& folder) {
   return !folder.empty() && std::ranges::mismatch(folder, path).in1 == folder.end();
 }
 
-}  // namespace
-
-WeightFiles::WeightFiles(fs::path model, Sha256& digest)
-    : model_(std::move(model)), digest_(digest) {}
-
-fs::path WeightFiles::find(const std::string& location) const {
+fs::path find(const fs::path& model, const std::string& location) {
   const auto refuse = [&](std::string_view cause) {
     return UsageError(fmt::format("its weights are in '{}', {}", printable(location), cause));
   };
@@ -40,8 +35,8 @@ fs::path WeightFiles::find(const std::string& location) const {
   }
   // Caches keep a model and its weights as two links into one other folder.
   std::error_code error;
-  const fs::path folder = fs::canonical(fs::absolute(model_, error).parent_path(), error);
-  const fs::path linked_folder = fs::canonical(model_, error).parent_path();
+  const fs::path folder = fs::canonical(fs::absolute(model, error).parent_path(), error);
+  const fs::path linked_folder = fs::canonical(model, error).parent_path();
   fs::path path = fs::canonical(folder / relative, error);
   if (error) {
     path = fs::canonical(linked_folder / relative, error);
@@ -59,8 +54,24 @@ fs::path WeightFiles::find(const std::string& location) const {
   return path;
 }
 
+}  // namespace
+
+bool has_weights(const fs::path& model, const WeightStamps& stamps) {
+  try {
+    return std::ranges::all_of(stamps, [&](const WeightStamps::value_type& entry) {
+      return FileStamp(find(model, entry.first)) == entry.second;
+    });
+  } catch (const UsageError&) {
+    return false;
+  }
+}
+
+WeightFiles::WeightFiles(fs::path model, Sha256& digest)
+    : model_(std::move(model)), digest_(digest) {}
+
 std::string WeightFiles::read(const ExternalData& data) {
-  const fs::path path = find(data.location);
+  const fs::path path = find(model_, data.location);
+  stamps_.try_emplace(data.location, path);
   const std::string name = printable(data.location);
   std::error_code error;
   const std::uintmax_t size = fs::file_size(path, error);

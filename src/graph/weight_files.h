@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/sha256.h"
+#include "graph/weight_stamps.h"
 
 namespace saccade::graph {
 
@@ -24,12 +25,13 @@ class WeightFiles {
   // Throws UsageError.
   std::string read(const ExternalData& data);
 
- private:
-  std::filesystem::path find(const std::string& location) const;
+  const WeightStamps& stamps() const { return stamps_; }
 
+ private:
   std::filesystem::path model_;
   Sha256& digest_;
   std::uint64_t bytes_read_ = 0;
+  WeightStamps stamps_;
 };
 
 }  // namespace saccade::graph

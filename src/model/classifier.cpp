@@ -194,7 +194,9 @@ std::string describe(const Detector& network, const ClassifierOptions& options,
 
 Classifier load_classifier(const ClassifierOptions& options) {
   const graph::OnnxFile file(options.path, graph::OnnxFile::Checking::later);
-  Detector network{.name = options.path.filename().string(), .sha256 = file.sha256()};
+  Detector network{.name = options.path.filename().string(),
+                   .sha256 = file.sha256(),
+                   .weight_stamps = file.weight_stamps()};
   about_file(options.path, [&] { check_task(file); });
   file.check();
   const ClassifierHints hints = about_file(options.path, [&] {

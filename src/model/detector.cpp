@@ -173,7 +173,8 @@ Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options)
   });
   Detector detector{.name = options.name,
                     .sha256 = file.sha256(),
-                    .graph = compile_detector(file, exported, options.size)};
+                    .graph = compile_detector(file, exported, options.size),
+                    .weight_stamps = file.weight_stamps()};
 
   const InputSize size = options.size.value_or(exported);
   const std::vector<graph::Port> outputs = output_ports(detector.graph);

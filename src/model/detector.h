@@ -7,6 +7,7 @@
 #include "base/frame.h"
 #include "base/sampling.h"
 #include "graph/graph.h"
+#include "graph/weight_stamps.h"
 #include "model/options.h"
 
 namespace saccade::graph {
@@ -32,6 +33,7 @@ struct Detector {
   // Which of the graph's outputs are RawOutput's `scores` and `boxes`.
   int score_output = 0;
   int box_output = 0;
+  graph::WeightStamps weight_stamps;
 };
 
 // Throws UsageError.

@@ -41,6 +41,12 @@ void take(std::optional<Value>& target, const std::optional<Value>& given) {
 
 template <typename Options>
 void take_keys(Options& options, const SourceModel& own) {
+  // A link in another folder may have other weights beside it.
+  if (std::error_code absent;
+      !own.path.empty() &&
+      !equivalent(own.path.parent_path() / ".", options.path.parent_path() / ".", absent)) {
+    options.path = own.path;
+  }
   options.family = own.family.empty() ? options.family : own.family;
   options.labels = own.labels.empty() ? options.labels : own.labels;
   take(options.size, own.size);

@@ -32,10 +32,7 @@ Classifiers::Recipe recipe_for(model::ClassifierOptions options, Devices devices
                                           .graph = all.graph}};
   std::vector<std::filesystem::path> files = model::hint_files(options.path);
   files.insert(files.end(), {options.path, options.labels});
-  for (const std::filesystem::path& file : files) {
-    std::error_code absent;
-    recipe.written_at.push_back(std::filesystem::last_write_time(file, absent));
-  }
+  recipe.files = std::vector<FileStamp>(files.begin(), files.end());
   for (const pipeline::Resources& resources : devices) {
     recipe.devices.push_back(pipeline::key_of(resources.device));
   }
@@ -63,8 +60,8 @@ engine::EngineOptions engine_options(const pipeline::Resources& resources, std::
           .completion = options.completion};
 }
 
-pipeline::ClassifierSetup compile(const model::ClassifierOptions& options, Devices devices,
-                                  std::size_t count) {
+void add_compiled(Classifiers& loaded, const model::ClassifierOptions& options, Devices devices,
+                  std::size_t count) {
   const model::Classifier classifier = model::load_classifier(options);
   const model::Detector& network = classifier.network;
   pipeline::ClassifierSetup setup{
@@ -77,7 +74,8 @@ pipeline::ClassifierSetup compile(const model::ClassifierOptions& options, Devic
     }
   }
   log::info("classifier {} is {}", options.name, classifier.description);
-  return setup;
+  loaded.setups.push_back(std::move(setup));
+  loaded.weights.push_back(network.weight_stamps);
 }
 
 void check_all_classes(const config::Config& config, const Engines& engines) {
@@ -109,15 +107,19 @@ Classifiers load_classifiers(const config::Config& config, const Engines& engine
   const Devices devices = engines.devices;
   Classifiers loaded;
   for (const model::ClassifierOptions& options : config.classifiers) {
-    const auto same = std::ranges::find(earlier.recipes,
-                                        loaded.recipes.emplace_back(recipe_for(options, devices)));
-    const auto anew = [&] { return compile(options, devices, config.classifiers.size()); };
-    loaded.setups.push_back(same == earlier.recipes.end()
-                                ? about_classifier(options, anew)
-                                : earlier.setups[same - earlier.recipes.begin()]);
+    loaded.recipes.push_back(recipe_for(options, devices));
+    const std::size_t same =
+        std::ranges::find(earlier.recipes, loaded.recipes.back()) - earlier.recipes.begin();
+    if (same < earlier.recipes.size() && graph::has_weights(options.path, earlier.weights[same])) {
+      loaded.setups.push_back(earlier.setups[same]);
+      loaded.weights.push_back(earlier.weights[same]);
+    } else {
+      about_classifier(options,
+                       [&] { add_compiled(loaded, options, devices, config.classifiers.size()); });
+    }
     loaded.setups.back().options = options;
   }
-  if (loaded.recipes != earlier.recipes) {
+  if (loaded.recipes != earlier.recipes || loaded.weights != earlier.weights) {
     return_free_memory();
   }
   return loaded;

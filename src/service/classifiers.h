@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <vector>
 
 #include "config/config.h"
@@ -13,7 +12,7 @@ struct Classifiers {
   // All that an engine follows from, so that a file replaced in place counts as a change.
   struct Recipe {
     model::ClassifierOptions options;
-    std::vector<std::filesystem::file_time_type> written_at;
+    std::vector<FileStamp> files;
     pipeline::PipelineOptions pipeline;
     std::vector<pipeline::DeviceKey> devices;
 
@@ -21,7 +20,9 @@ struct Classifiers {
   };
 
   std::vector<pipeline::ClassifierSetup> setups;
-  std::vector<Recipe> recipes;  // For each of those.
+  // These two are for each of those.
+  std::vector<Recipe> recipes;
+  std::vector<graph::WeightStamps> weights;
 };
 
 // Compiles only those that `earlier` lacks. Throws UsageError.

@@ -65,7 +65,8 @@ std::shared_ptr<const Network> compile(const NetworkPlan::Draft& draft, std::spa
   const model::Detector& detector = *draft.detector;
   auto network = std::make_shared<Network>(
       Network{draft.key, detector.default_confidence, detector.output.max_detections,
-              pipeline::scores_for_lanes(detector.least_scores, options.tracker)});
+              pipeline::scores_for_lanes(detector.least_scores, options.tracker),
+              static_cast<double>(detector.input.width) * detector.input.height});
   for (std::size_t index = 0; index < sites.size(); ++index) {
     options.pipeline = sites[index].options;
     options.decoding_of = decoding_of.empty() ? nullptr : &decoding_of[index];
@@ -80,6 +81,20 @@ std::shared_ptr<const Network> compile(const NetworkPlan::Draft& draft, std::spa
     }
   }
   return network;
+}
+
+// Takes out a network and its sources, unless one of those must run. Such sources came first.
+bool do_without(NetworkPlan& plan, std::size_t draft, const EngineRequest& request) {
+  if (request.if_they_fit == nullptr ||
+      std::ranges::count(*request.if_they_fit, plan.drafts()[draft].source,
+                         &pipeline::SourceOptions::name) == 0) {
+    return false;
+  }
+  plan.drop(draft);
+  std::erase_if(*request.if_they_fit, [&](const pipeline::SourceOptions& source) {
+    return !plan.choices().contains(source.model);
+  });
+  return true;
 }
 
 // A source whose assignment stays keeps its very objects, by which later stages tell a change.
@@ -118,6 +133,19 @@ void assign_sources(Engines& engines, const NetworkPlan& plan, const EngineReque
 std::shared_ptr<const sink::Model> Engines::model_of(const pipeline::SourceOptions& source) const {
   const auto found = assignments->find(source.model);
   return found == assignments->end() ? nullptr : found->second.model;
+}
+
+double Engines::turn_timeout(double lane_timeout) const {
+  if (devices.front().device) {
+    return lane_timeout;
+  }
+  // A CPU lane takes its batch's frames one after another, and a huge input is slow but not hung.
+  constexpr double usual_pixels = 1024 * 1024;
+  double pixels = usual_pixels;
+  for (const std::shared_ptr<const Network>& network : networks) {
+    pixels = std::max(pixels, network->input_pixels);
+  }
+  return lane_timeout * devices.front().engine->batch_sizes().back() * (pixels / usual_pixels);
 }
 
 pipeline::PipelineSetup Engines::plan_pipeline() const {
@@ -172,9 +200,17 @@ Engines load_engines(const EngineRequest& request) {
     decoding = decoding_of->devices;
   }
   Engines engines;
-  for (NetworkPlan::Draft& draft : plan.drafts()) {
+  while (engines.networks.size() < plan.drafts().size()) {
+    NetworkPlan::Draft& draft = plan.drafts()[engines.networks.size()];
     if (draft.detector) {
-      draft.kept = compile(draft, sites, decoding, options);
+      try {
+        draft.kept = compile(draft, sites, decoding, options);
+      } catch (const Error&) {
+        if (!do_without(plan, engines.networks.size(), request)) {
+          throw;
+        }
+        continue;
+      }
       draft.detector.reset();
       return_free_memory();
     }

@@ -24,6 +24,9 @@ struct Engines {
   // Null for a source that these were not loaded for.
   std::shared_ptr<const sink::Model> model_of(const pipeline::SourceOptions& source) const;
 
+  // The seconds for one batch, after which a lane counts as hung.
+  double turn_timeout(double lane_timeout) const;
+
   // With no run id yet.
   pipeline::PipelineSetup plan_pipeline() const;
 };

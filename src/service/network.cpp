@@ -14,14 +14,8 @@ NetworkKey::NetworkKey(const model::ModelOptions& whole)
               .labels = whole.labels,
               .iou = whole.iou,
               .size = whole.size,
-              .precision = whole.precision} {
-  for (const std::filesystem::path& path : {whole.path, whole.labels}) {
-    std::error_code absent;
-    const std::filesystem::path resolved = std::filesystem::canonical(path, absent);
-    files.push_back(absent ? path : resolved);
-    written_at.push_back(std::filesystem::last_write_time(path, absent));
-  }
-}
+              .precision = whole.precision},
+      files{FileStamp(whole.path), FileStamp(whole.labels)} {}
 
 bool NetworkKey::is_met_by(const NetworkKey& other, const std::string& its_name) const {
   model::ModelOptions wanted = options;
@@ -30,7 +24,8 @@ bool NetworkKey::is_met_by(const NetworkKey& other, const std::string& its_name)
   if (wanted.name == its_name && other.options.name.empty()) {
     wanted.name.clear();
   }
-  return wanted == other.options && files == other.files && written_at == other.written_at;
+  return wanted == other.options && files == other.files &&
+         graph::has_weights(options.path, other.weights);
 }
 
 // With one confidence, every weak box ranks below every reported one. With several, one class's

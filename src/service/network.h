@@ -1,10 +1,10 @@
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "graph/weight_stamps.h"
 #include "pipeline/lineup.h"
 #include "pipeline/resources.h"
 
@@ -15,10 +15,10 @@ struct NetworkKey {
   explicit NetworkKey(const model::ModelOptions& whole);
 
   model::ModelOptions options;
-  // These two are of the model's file and its labels. So two paths to one file are one network, and
-  // a file that is replaced in place is another.
-  std::vector<std::filesystem::path> files;
-  std::vector<std::filesystem::file_time_type> written_at;
+  // Of the model's file and its labels. So two paths to one file are one network, and a file that
+  // is replaced in place is another.
+  std::vector<FileStamp> files;
+  graph::WeightStamps weights;  // Known once the model has been read.
 
   // `its_name` is the other's name in the catalog, which its options lack if it is the default.
   bool is_met_by(const NetworkKey& other, const std::string& its_name) const;
@@ -30,6 +30,7 @@ struct Network {
   float default_confidence = 0;
   int max_detections = 0;    // That its lanes give, weak boxes among them.
   LeastScores least_scores;  // That they use for a frame with none of its own.
+  double input_pixels = 0;
   std::vector<pipeline::Resources> devices;
 
   const sink::Model& model() const { return *devices.front().model; }

@@ -46,6 +46,14 @@ void NetworkPlan::add(const pipeline::SourceOptions& source) {
   }
 }
 
+void NetworkPlan::drop(std::size_t draft) {
+  drafts_.erase(drafts_.begin() + static_cast<std::ptrdiff_t>(draft));
+  std::erase_if(choices_, [&](const auto& entry) { return entry.second.draft == draft; });
+  for (auto& [keys, choice] : choices_) {
+    choice.draft -= choice.draft > draft ? 1 : 0;
+  }
+}
+
 NetworkPlan::Choice NetworkPlan::choose(const SourceModel& keys) {
   Choice choice;
   // Between reloads, what runs must go on even if its files have been moved or replaced.
@@ -76,6 +84,7 @@ std::size_t NetworkPlan::draft_for(const NetworkKey& key, const model::ModelOpti
     }
   }
   drafts_.push_back({.key = key, .detector = model::load_detector(options)});
+  drafts_.back().key.weights = drafts_.back().detector->weight_stamps;
   return drafts_.size() - 1;
 }
 

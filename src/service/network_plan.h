@@ -35,6 +35,9 @@ class NetworkPlan {
   // Throws UsageError, which starts with the source's name, and then the plan is as it was.
   void add(const pipeline::SourceOptions& source);
 
+  // With the choices that need it.
+  void drop(std::size_t draft);
+
   std::vector<Draft>& drafts() { return drafts_; }
   const std::map<pipeline::SourceModel, Choice>& choices() const { return choices_; }
 

@@ -194,13 +194,9 @@ class Service::State {
     if (std::optional<std::string> fault = pipeline_->engine_fault()) {
       return fault;
     }
-    const std::shared_ptr<const Engines> current = engines();
-    const pipeline::Resources& first = current->devices.front();
-    // A CPU lane takes its batch's frames one after another.
-    const double timeout =
-        config()->pipeline.lane_timeout * (first.device ? 1 : first.engine->batch_sizes().back());
+    const double timeout = engines()->turn_timeout(config()->pipeline.lane_timeout);
     if (pipeline_->longest_turn() > std::chrono::duration<double>(timeout)) {
-      return fmt::format("a lane hangs: its batch has taken over {} s (pipeline.lane_timeout)",
+      return fmt::format("a lane hangs: its batch has taken over {:g} s (pipeline.lane_timeout)",
                          timeout);
     }
     // A run of files alone waits for its outputs, and a reload for a sink to close.

@@ -44,6 +44,10 @@ class AnnotationSink::Video {
     if (!annotator_) {
       annotator_ = owner_.factory_(*result.source);
     }
+    if (result.model && result.model != model_) {
+      model_ = result.model;
+      annotator_->set_labels(model_->labels);
+    }
     annotator_->write(result.frame, result.detections, result.traits);
   }
 
@@ -74,6 +78,7 @@ class AnnotationSink::Video {
   const std::size_t source_;
   Mailbox<FrameResult> results_;  // One with no source is the end.
   std::unique_ptr<video::Annotator> annotator_;
+  std::shared_ptr<const Model> model_;  // Whose labels the annotator has.
   bool failed_ = false;
   std::atomic<bool> finished_ = false;
   std::thread thread_;

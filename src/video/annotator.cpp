@@ -82,6 +82,8 @@ class Mp4Annotator final : public Annotator {
     }
   }
 
+  void set_labels(std::vector<std::string> labels) override { options_.labels = std::move(labels); }
+
   void write(const Frame& frame, std::span<const Detection> detections, Traits traits) override {
     naming_the_file([&] {
       if (finished_) {

@@ -35,6 +35,9 @@ class Annotator {
 
   virtual void write(const Frame& frame, std::span<const Detection> detections, Traits traits) = 0;
 
+  // For the frames from now on.
+  virtual void set_labels(std::vector<std::string> labels) = 0;
+
   // Drains the encoder and closes the file. The destructor tries the same but cannot report.
   virtual void finish() = 0;
 };

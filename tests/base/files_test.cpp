@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
+#include "base/file_stamp.h"
+#include "base/host_memory.h"
 #include "base/sha256.h"
 #include "support/temporary_folder.h"
 
@@ -19,6 +21,43 @@ TEST(Files, TextReadsTheSameInEachEncoding) {
         "\xFE\xFF\0\x61\0\xE9\xD8\x3D\xDE\0"s}) {
     EXPECT_EQ(read_text_file(folder.write("text", saved), 100), text);
   }
+}
+
+TEST(FileStamp, FollowsLinksAndTellsApartFilesOfOneSizeAndTime) {
+  const TemporaryFolder folder;
+  const std::filesystem::path one = folder.write("one", "1");
+  const std::filesystem::path other = folder.write("other", "2");
+  last_write_time(other, last_write_time(one));
+  create_symlink(one, folder.path() / "link");
+  const FileStamp before(one);
+
+  EXPECT_EQ(FileStamp(folder.path() / "link"), before);
+  rename(other, one);
+  EXPECT_NE(FileStamp(one), before);
+  EXPECT_NE(FileStamp(other), FileStamp(folder.path() / "absent"));
+}
+
+TEST(HostMemory, IsTheLeastThatTheHostAndAnyGroupAboveTheProcessLeave) {
+  const TemporaryFolder root;
+  EXPECT_EQ(free_host_memory(root.path()), SIZE_MAX);
+  root.write("proc/meminfo", "MemFree:  1 kB\nMemAvailable:   100 kB\n");
+  root.write("proc/self/cgroup", "4:memory:/pod\n0::/slice/service\n");
+  root.write("sys/fs/cgroup/slice/service/memory.max", "max\n");
+  root.write("sys/fs/cgroup/other/memory.max", "1\n");
+  EXPECT_EQ(free_host_memory(root.path()), 102'400);
+
+  root.write("sys/fs/cgroup/slice/memory.max", "9000\n");
+  root.write("sys/fs/cgroup/slice/memory.current", "5000\n");
+  root.write("sys/fs/cgroup/slice/memory.stat", "file 900\ninactive_file 300\nactive_file 20\n");
+  EXPECT_EQ(free_host_memory(root.path()), 4320);
+
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "3000\n");
+  root.write("sys/fs/cgroup/memory/memory.usage_in_bytes", "2000\n");
+  root.write("sys/fs/cgroup/memory/memory.stat", "inactive_file 1\ntotal_inactive_file 50\n");
+  EXPECT_EQ(free_host_memory(root.path()), 1050);
+
+  root.write("sys/fs/cgroup/slice/memory.current", "9999\n");
+  EXPECT_EQ(free_host_memory(root.path()), 0);
 }
 
 TEST(Files, RefusesBinaryMissingAndEndlessFiles) {

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import os
 import shutil
 from collections import defaultdict
 
@@ -13,6 +14,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 import records
 import red_clips
+import tint
 from api_helpers import LINE, SOURCES, listed, metrics, path_of, reload, wait_for_state
 
 PETS = {"cat": [0.7, 0.6], "dog": [0.4], "bird": [0.2]}
@@ -45,6 +47,50 @@ def save_model(path, scores):
     helper.set_model_props(model, {"names": repr(dict(enumerate(scores)))})
     onnx.save(model, path)
     return {"path": str(path), "family": "yolov5"}
+
+
+def save_deep_model(path, depth):
+    """A detector of any size, which holds `depth` tensors as large as its input at once."""
+    nodes = []
+
+    def add(kind, *inputs, **attributes):
+        nodes.append(helper.make_node(kind, inputs, [str(len(nodes))], **attributes))
+        return nodes[-1].output[0]
+
+    def blur(picture):
+        return add("Conv", picture, "weights", pads=[1] * 4)
+
+    held = ["images"]
+    for _ in range(depth):
+        held.append(blur(held[-1]))
+    total = held.pop()
+    while held:
+        total = blur(add("Add", total, held.pop()))
+    nothing = add("MatMul", add("Reshape", add("GlobalMaxPool", total), "flat"), "zeros")
+    rows = add("Add", nothing, "rows")
+    constants = {
+        "weights": np.full((3, 3, 3, 3), 1 / 54, np.float32),
+        "flat": np.array([1, 1, 3]),
+        "zeros": np.zeros((3, 6), np.float32),
+        "rows": np.zeros((1, 9, 6), np.float32),
+    }
+    graph = helper.make_graph(
+        nodes,
+        "deep",
+        [helper.make_tensor_value_info("images", TensorProto.FLOAT, [1, 3, "h", "w"])],
+        [helper.make_tensor_value_info(rows, TensorProto.FLOAT, [1, 9, 6])],
+        [numpy_helper.from_array(value, name) for name, value in constants.items()],
+    )
+    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)]), path)
+    return {"path": str(path), "family": "yolov5"}
+
+
+def move_weights_out(path):
+    """Gives the file that they are then in."""
+    location = path.with_suffix(".weights")
+    options = {"location": location.name, "size_threshold": 100}
+    onnx.save(onnx.load(path), path, save_as_external_data=True, **options)
+    return location
 
 
 @pytest.fixture
@@ -268,3 +314,89 @@ def test_the_api_loads_keeps_and_frees_a_model(start_daemon, clip, pets, plates,
     assert loaded(daemon) == ["pets.onnx"]
     assert daemon.request("DELETE", path_of("b")).status == 204
     daemon.wait_until(lambda: daemon.usage()["threads"] <= threads, "the lanes' threads to end")
+
+
+def test_a_model_is_told_by_its_weights_too(start_daemon, clip, tmp_path):
+    paths, weights = {}, {}
+    for name, scores in [("old", PETS), ("new", {**PETS, "dog": [0.9]})]:
+        (tmp_path / name).mkdir()
+        paths[name] = tmp_path / name / "pets.onnx"
+        save_model(paths[name], scores)
+        weights[name] = move_weights_out(paths[name])
+    # As in a cache that keeps equal files once.
+    paths["new"].unlink()
+    paths["new"].symlink_to(paths["old"])
+    old, new = ({"path": path, "family": "yolov5"} for path in paths.values())
+    classifier = tint.write(tmp_path / "tint.onnx")
+    tints = move_weights_out(classifier)
+    config = {
+        "model": old,
+        "classifiers": [{"name": "tint", "path": classifier, "min_side": 1}],
+        "sources": [camera("a", clip), camera("b", clip, new)],
+    }
+    daemon = start_daemon(config)
+    wait_for_labels(daemon, "a", "cat cat dog")
+    wait_for_labels(daemon, "b", "dog cat cat")
+
+    def compiled_after_reload():
+        reload(daemon, config)
+        return daemon.log.count("running pets"), daemon.log.count("classifier tint is")
+
+    assert compiled_after_reload() == (2, 1)
+    before = weights["old"].stat()
+    shutil.copy(weights["new"], weights["old"])
+    os.utime(weights["old"], ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert compiled_after_reload() == (3, 1)
+    wait_for_labels(daemon, "a", "dog cat cat")
+    tints.write_bytes(bytes(tints.stat().st_size))
+    assert compiled_after_reload() == (3, 2)
+
+    def is_undecided():
+        detection = daemon.records("frame", "a")[-1]["detections"][0]
+        return detection.get("attributes", {}).get("tint", {}).get("score") == 0.5
+
+    daemon.wait_until(is_undecided, "the classifier's new weights")
+
+
+def test_a_network_too_large_for_memory_costs_only_its_own_source(
+    start_daemon, clip, pets, plates, tmp_path
+):
+    config = {
+        "model": pets,
+        "pipeline": {"lanes": 16},
+        "http": {"allowed_folders": [tmp_path]},
+        "sources": [camera("a", clip)],
+    }
+    daemon = start_daemon(config)
+    huge = {**save_deep_model(tmp_path / "deep.onnx", 256), "size": [8192, 8192]}
+    reply = daemon.request("POST", SOURCES, camera("b", clip, huge))
+    assert reply.status == 400
+    assert "b: 16 lane(s) need " in reply.text
+
+    # One that was stored, and whose file has grown, holds up neither a reload nor the next source.
+    small = save_model(tmp_path / "grows.onnx", PETS)
+    for name, model in [("b", small), ("c", plates)]:
+        assert daemon.request("POST", SOURCES, camera(name, clip, model)).status == 201
+    grown = onnx.load(huge["path"])
+    helper.set_model_props(grown, {"imgsz": "[8192, 8192]"})
+    onnx.save(grown, small["path"])
+    reload(daemon, {**config, "model": {**pets, "classes": ["dog"]}})
+    assert "that is free" in wait_for_state(daemon, "b", "refused")["cause"]
+    wait_for_labels(daemon, "a", "dog")
+    assert listed(daemon)["c"]["model"] == identity(plates)
+    assert loaded(daemon) == ["pets.onnx", "plates.onnx"]
+    assert daemon.stop() == 0
+
+
+def test_a_large_input_has_longer_before_its_lane_counts_as_hung(
+    start_daemon, clip, pets, tmp_path
+):
+    large = {**save_deep_model(tmp_path / "deep.onnx", 1), "size": [2048, 1024]}
+    config = {
+        "model": pets,
+        "pipeline": {"lane_timeout": 0.001, "lanes": 2},
+        "sources": [camera("a", clip, large, realtime=False)],
+    }
+    daemon = start_daemon(config, ready=False)
+    assert daemon.wait() == 1
+    assert "its batch has taken over 0.002 s" in daemon.log

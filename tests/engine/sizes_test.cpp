@@ -33,6 +33,15 @@ TEST(Sizes, RefusesWhatCannotFit) {
   EXPECT_THROW(choose_sizes({}, card(150, 80)), UsageError);
 }
 
+TEST(Sizes, TheCpuGivesUpLanesThatWereNotAskedForAndThenRefuses) {
+  EXPECT_EQ(choose_cpu_lanes(0, 16, 10, 1000), 16);
+  EXPECT_EQ(choose_cpu_lanes(0, 16, 100, 1000), 5);
+  EXPECT_EQ(choose_cpu_lanes(0, 16, 900, 1000), 1);
+  EXPECT_EQ(choose_cpu_lanes(9, 2, 100, 1000), 9);
+  EXPECT_THROW(choose_cpu_lanes(10, 2, 100, 1000), UsageError);
+  EXPECT_THROW(choose_cpu_lanes(0, 16, 901, 1000), UsageError);
+}
+
 TEST(Sizes, AutomaticSizesKeepToAnyBudgetThatOneFrameFits) {
   std::mt19937 random(1);
   for (int round = 0; round < 500; ++round) {

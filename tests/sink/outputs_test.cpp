@@ -33,6 +33,7 @@ class NotingAnnotator : public video::Annotator {
     }
     notes_ += "frame ";
   }
+  void set_labels(std::vector<std::string> labels) override { notes_ += labels.at(0) + " "; }
   void finish() override { notes_ += "finish"; }
 
  private:
@@ -75,6 +76,20 @@ TEST(AnnotationSink, HoldsASourceUntilItsVideoIsClosed) {
   sink.end({frame_of(0).source, Hold(&notes, [&](const void*) { at_release = notes; })});
   sink.close();
   EXPECT_EQ(at_release, "frame finish");
+}
+
+TEST(AnnotationSink, CaptionsEachFrameWithTheLabelsOfItsOwnModel) {
+  std::string notes;
+  AnnotationSink sink(
+      [&](const Source&) { return std::make_unique<NotingAnnotator>(notes, false); }, 1);
+  FrameResult result = frame_of(0);
+  for (const char* label : {"cat", "plate"}) {
+    result.model = std::make_shared<Model>(Model{.labels = {label}});
+    sink.write(result);
+    sink.write(result);
+  }
+  sink.close();
+  EXPECT_EQ(notes, "cat frame frame plate frame frame finish");
 }
 
 TEST(OverwriteGuard, KnowsAFileUnderEveryName) {

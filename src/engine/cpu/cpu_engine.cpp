@@ -2,15 +2,20 @@
 
 #include <algorithm>
 #include <deque>
+#include <mutex>
 #include <string>
 #include <utility>
 
 #include "base/cores.h"
 #include "base/error.h"
+#include "base/host_memory.h"
+#include "base/log.h"
 #include "base/stage_timer.h"
+#include "base/text.h"
 #include "engine/cpu/preprocess.h"
 #include "engine/cpu/program.h"
 #include "engine/cpu/team.h"
+#include "engine/sizes.h"
 #include "model/detector.h"
 
 namespace saccade::engine {
@@ -18,8 +23,8 @@ namespace {
 
 // What all lanes share.
 struct CompiledDetector {
-  CompiledDetector(const model::Detector& detector, int threads)
-      : program(graph::make_plan(detector.graph, 1, {}, graph::Feed::image), threads),
+  CompiledDetector(const model::Detector& detector, graph::Plan plan, int threads)
+      : program(std::move(plan), threads),
         input(detector.input),
         output(detector.output),
         class_ids(detector.class_ids),
@@ -93,8 +98,13 @@ class CpuLane final : public Lane {
 
 class CpuEngine final : public Engine {
  public:
-  CpuEngine(const model::Detector& detector, const EngineOptions& options, int lanes, int threads)
-      : detector_(detector, threads), batch_(std::max(options.batch, 1)) {
+  CpuEngine(const model::Detector& detector, graph::Plan plan, const EngineOptions& options,
+            int lanes, int threads)
+      : detector_(detector, std::move(plan), threads), batch_(std::max(options.batch, 1)) {
+    // Only now are the weights in memory, and the layers' scratch known.
+    const cpu::Program& program = detector_.program;
+    choose_cpu_lanes(lanes, lanes, program.plan().arena_bytes + program.scratch_bytes(),
+                     free_host_memory());
     for (int index = 0; index < lanes; ++index) {
       lanes_.emplace_back(detector_, index, options);
     }
@@ -122,8 +132,18 @@ int automatic_lanes(int cores) {
 std::unique_ptr<Engine> make_cpu_engine(const model::Detector& detector,
                                         const EngineOptions& options) {
   const int cores = available_cores();
-  const int lanes = options.lanes > 0 ? options.lanes : automatic_lanes(cores);
-  return std::make_unique<CpuEngine>(detector, options, lanes, std::max(cores / lanes, 1));
+  const int usual = automatic_lanes(cores);
+  graph::Plan plan = graph::make_plan(detector.graph, 1, {}, graph::Feed::image);
+  // Two at once would both count on the memory that is free.
+  static std::mutex one_at_a_time;
+  const std::lock_guard lock(one_at_a_time);
+  const int lanes = choose_cpu_lanes(options.lanes, usual, plan.arena_bytes, free_host_memory());
+  if (options.lanes == 0 && lanes < usual) {
+    log::warning("{}: a lane takes {} of memory, so it gets {} rather than {}", detector.name,
+                 format_bytes(plan.arena_bytes), lanes, usual);
+  }
+  return std::make_unique<CpuEngine>(detector, std::move(plan), options, lanes,
+                                     std::max(cores / lanes, 1));
 }
 
 }  // namespace saccade::engine

@@ -77,6 +77,10 @@ Workspace::Workspace(const Program& program) : memory_(nullptr, std::free) {
                                  format_bytes(bytes), program.plan().batch));
   }
   auto* arena = static_cast<std::byte*>(memory_.get());
+  // A page counts as free until it is written, and the next network would be promised it too.
+  for (std::size_t offset = 0; offset < bytes; offset += page_bytes) {
+    arena[offset] = std::byte{};
+  }
   bindings_.scratch = arena + arena_bytes;
   for (const graph::Storage& storage : program.plan().storages) {
     // No step writes to a constant.

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+
+namespace saccade {
+
+// The bytes that this process could still fill without swapping, given the limits of its cgroup and
+// those above it. The largest number when that cannot be told. `proc` and `sys` are under `root`.
+std::size_t free_host_memory(const std::filesystem::path& root = "/");
+
+}  // namespace saccade
