@@ -150,6 +150,12 @@ def refusal(saccade: Program, device: str, path: Path, pattern: str) -> str:
     raise ValueError("the file was not refused")
 
 
+def _holds_nms(path: Path) -> bool:
+    """Saccade does such a file's NMS itself, so it has boxes to compare but no raw outputs."""
+    nodes = onnx.load(path, load_external_data=False).graph.node
+    return any(node.op_type == "NonMaxSuppression" for node in nodes)
+
+
 def check(kind: str, path: Path, options: argparse.Namespace) -> dict[str, object] | None:
     """Figures and a verdict, or nothing where this kind of check does not apply."""
     case, saccade, device = Case.load(path), program(options.saccade), options.device
@@ -157,7 +163,7 @@ def check(kind: str, path: Path, options: argparse.Namespace) -> dict[str, objec
     try:
         if kind == "refusal" and case.refusal:
             return {"passed": True, "message": refusal(saccade, device, path, case.refusal)}
-        if kind == "outputs" and not case.refusal:
+        if kind == "outputs" and not case.refusal and not _holds_nms(path):
             error = output_error(saccade, device, path, case)
             return {"passed": error <= limits.error, "error": error}
         if kind == "boxes" and case.boxes:

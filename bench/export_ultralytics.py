@@ -79,7 +79,7 @@ EXPORTS = {
     "yolov8n-opset11": detector("yolov8n", opset=11),
     "yolov8n-unsimplified": detector("yolov8n", simplify=False),
     "yolov8n-640x384": detector("yolov8n", imgsz=(384, 640)),
-    "yolov8n-nms": refused("yolov8n", "NonMaxSuppression|nms", nms=True),
+    "yolov8n-nms": detector("yolov8n", nms=True, iou=NMS_IOU),
     "yolo11n": detector("yolo11n"),
     "yolo11n-dynamic": detector("yolo11n", dynamic=True),
     "yolo11n-fp16": detector("yolo11n", quantize=16),
