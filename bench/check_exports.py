@@ -24,6 +24,8 @@ from reference import Array, Detection, widen
 BATCH = 2
 # Rows that lie at a TopK's cut fall on either side of it.
 RANKED_SHARE = 0.95
+# ONNX Runtime's sigmoid has few right digits for a class that never scores.
+LEAST_SCALE = 0.01
 SCORE_GAP = 0.05
 EDGE_GAP_PIXELS = 1
 EDGE_GAP_SHARE = 0.02
@@ -58,7 +60,7 @@ def ranked_error(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
         np.concatenate([part.reshape(*part.shape[:2], -1) for part in side], 2, dtype=np.float64)
         for side in (ours, theirs)
     )
-    scale = np.sqrt(np.square(b).mean((0, 1)))
+    scale = np.maximum(np.sqrt(np.square(b).mean((0, 1))), LEAST_SCALE)
     errors = []
     for our_rows, their_rows in zip(a / scale, b / scale, strict=True):
         gaps = np.sqrt(np.square(our_rows[:, None] - their_rows[None]).mean(2))

@@ -19,13 +19,15 @@ NMS_IOU = 0.45
 DISTANCE_BINS = {r"\.(one2one_)?cv2\.\d\.2$": spread([-0.4 * n for n in range(16)] * 4, 1.0)}
 DISTANCES = {r"\.(one2one_)?cv2\.\d\.2$": spread(3.0, 0.5)}
 CLASSES = {r"\.(one2one_)?cv3\.\d\.2$": passing(15)}
+# Each of six layers moves where the next one samples, which would multiply rounding errors.
+DEEP_DECODER = QUERY_HEADS | {r"cross_attn\.output_proj$": spread(0.0, 0.03)}
 
 
 @functools.lru_cache(maxsize=1)
 def _seeded(layers: str, folder: Path) -> Any:
     pictures = list(pictures_in(folder).values())
     if layers.startswith("rtdetr"):
-        model, heads, shift = ultralytics.RTDETR(f"{layers}.yaml"), QUERY_HEADS, 0.4
+        model, heads, shift = ultralytics.RTDETR(f"{layers}.yaml"), DEEP_DECODER, 0.4
     else:
         model, shift = ultralytics.YOLO(f"{layers}.yaml"), 1
         heads = CLASSES | (DISTANCES if layers.startswith("yolo26") else DISTANCE_BINS)
