@@ -8,8 +8,10 @@
 
 #include "base/about_file.h"
 #include "base/files.h"
+#include "base/log.h"
 #include "base/sha256.h"
 #include "graph/import/importer.h"
+#include "graph/one_sample.h"
 #include "graph/onnx_model.h"
 #include "graph/passes/passes.h"
 #include "graph/weight_files.h"
@@ -96,6 +98,25 @@ OnnxFile OnnxFile::ending_at(const std::string& tensor) const {
 
 Graph OnnxFile::import(const std::vector<Shape>& input_shapes) const {
   return about_file(path_, [&] { return import_graph(*model_, input_shapes); });
+}
+
+Graph OnnxFile::import_one_sample(Shape shape) const {
+  const std::int64_t batch = inputs().front().shape.front();
+  if (batch <= 1) {
+    return import({shape});
+  }
+  shape.front() = batch;
+  Graph graph = import({shape});
+  const double share = count_flops(graph) / static_cast<double>(batch);
+  keep_one_sample(graph);
+  constexpr double noticeable = 1.1;
+  if (const double flops = count_flops(graph); flops > noticeable * share) {
+    log::warning(
+        "{}: a part of it can only run on its fixed batch of {}, which makes {:.1f} times the "
+        "work; export it with a batch of 1 or an open one",
+        path_.string(), batch, flops / share);
+  }
+  return graph;
 }
 
 Graph OnnxFile::compile(const std::vector<Shape>& input_shapes) const {

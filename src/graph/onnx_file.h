@@ -48,6 +48,9 @@ class OnnxFile {
   // As `compile`, without the check and the passes.
   Graph import(const std::vector<Shape>& input_shapes) const;
 
+  // As `import`, for a file with one input, and a shape whose batch is 1 whatever the file's is.
+  Graph import_one_sample(Shape shape) const;
+
   // The network for inputs of these shapes: constants folded, layers fused, and each output named
   // as in the file.
   Graph compile(const std::vector<Shape>& input_shapes) const;

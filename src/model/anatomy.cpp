@@ -106,6 +106,26 @@ class Writers {
     return found;
   }
 
+  // The axis of a table along which its parts were joined, or 0.
+  int joined_axis(const std::string& table) const {
+    constexpr std::int64_t rank = 3;
+    bool swapped = false;
+    const OnnxNode* node = writer(table);
+    for (; node != nullptr && !node->inputs.empty(); node = writer(node->inputs.front())) {
+      if (node->type == "Transpose" && integers(*node, "perm") == graph::Shape{0, 2, 1}) {
+        swapped = !swapped;
+      } else if (!is_one_of(*node, {"Cast", "Identity"})) {
+        break;
+      }
+    }
+    const graph::Shape axis =
+        node != nullptr && node->type == "Concat" ? integers(*node, "axis") : graph::Shape{};
+    if (axis.size() != 1 || axis[0] % rank == 0) {
+      return 0;
+    }
+    return (axis[0] == 1 || axis[0] == 1 - rank) != swapped ? 1 : 2;
+  }
+
  private:
   const OnnxNode* writer(const std::string& tensor) const {
     const auto found = writers_.find(tensor);
@@ -272,6 +292,9 @@ Anatomy examine(const OnnxModel& model) {
   anatomy.boxes_are_sigmoids = is_sigmoid(parts[0]);
   if (parts.size() >= 2 && !anatomy.tail_ranks && is_sigmoid(parts[1])) {
     anatomy.joins_boxes_and_classes = parts.size() == 2;
+    if (anatomy.joins_boxes_and_classes && !anatomy.boxes_are_sigmoids) {
+      anatomy.joined_axis = writers.joined_axis(model.outputs.front());
+    }
     anatomy.appends_values =
         !anatomy.boxes_are_sigmoids && !std::all_of(parts.begin() + 2, parts.end(), is_sigmoid);
   }

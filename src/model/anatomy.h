@@ -58,6 +58,7 @@ struct Anatomy {
   bool boxes_are_corners = false;        // Anchors, less and plus distances, times strides.
   bool joins_boxes_and_classes = false;  // It is boxes, then probabilities.
   bool appends_values = false;           // Something else follows those two.
+  int joined_axis = 0;                   // Along which those two were joined, or 0 if unknown.
 };
 
 Anatomy examine(const graph::OnnxModel& model);

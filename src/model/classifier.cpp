@@ -8,6 +8,7 @@
 
 #include "base/about_file.h"
 #include "base/text.h"
+#include "graph/passes/passes.h"
 #include "model/anatomy.h"
 #include "model/classifier_hints.h"
 #include "model/whole_picture.h"
@@ -43,12 +44,6 @@ void check_input(const graph::OnnxFile& file) {
         "height x width x 3, but this network takes {}{}{}",
         inputs.size() == 1 && inputs[0].integer ? "integers: " : "", describe_ports(inputs),
         inputs.size() > 1 ? fmt::format("; {}", detector_advice) : ""));
-  }
-  if (inputs[0].shape[0] > 1) {
-    throw UsageError(fmt::format(
-        "its batch size is fixed at {}; export it with a batch of 1 or an open one, and Saccade "
-        "will batch it",
-        inputs[0].shape[0]));
   }
 }
 
@@ -107,10 +102,13 @@ InputFormat settle_input(const graph::Shape& shape, const ClassifierOptions& opt
 // Lanes feed a graph batch x 3 x height x width, so any other gets a transposition in front.
 graph::Graph compile(const graph::OnnxFile& file, const InputFormat& input) {
   const graph::Shape planes{1, 3, input.height, input.width};
-  if (!is_channels_last(file.inputs()[0].shape)) {
-    return file.compile({planes});
+  const bool channels_last = is_channels_last(file.inputs()[0].shape);
+  graph::Graph graph = file.import_one_sample(
+      channels_last ? graph::Shape{1, input.height, input.width, 3} : planes);
+  graph::optimise(graph);
+  if (!channels_last) {
+    return graph;
   }
-  graph::Graph graph = file.compile({{1, input.height, input.width, 3}});
   if (graph.input_block != 1) {
     throw UsageError("its first layer does not read its input as height x width x 3");
   }

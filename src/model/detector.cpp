@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "base/about_file.h"
@@ -9,6 +10,7 @@
 #include "base/log.h"
 #include "graph/onnx_model.h"
 #include "graph/passes/passes.h"
+#include "model/box_scale.h"
 #include "model/family.h"
 #include "model/feeding.h"
 #include "model/fetch.h"
@@ -108,11 +110,24 @@ Classes find_classes(Head& head, const Family& family, const graph::OnnxFile& fi
   return classes;
 }
 
+// Anchors in pixels reach across the whole input. Read as pixels, fractions would be specks.
+void refuse_fractions(const graph::Graph& graph, const Signature& signature) {
+  const float reach = reach_of_anchors(graph, graph.outputs.front());
+  if (reach > 0 && 4 * reach < static_cast<float>(std::max(signature.width, signature.height))) {
+    throw UsageError(
+        "its boxes are not in pixels, as in the ONNX file that an export to TFLite leaves behind; "
+        "export it with format=onnx");
+  }
+}
+
 void describe_ends(Detector& detector, const Family& family, const Signature& signature,
                    const graph::OnnxFile& file, const ModelOptions& options) {
   Head head = find_head(family, signature);
   Classes classes = find_classes(head, family, file, options.labels);
   keep_head(detector, head);
+  if (head.encoding == BoxEncoding::anchors) {
+    refuse_fractions(detector.graph, signature);
+  }
   if (head.encoding == BoxEncoding::anchors && signature.anatomy.boxes_are_corners) {
     graph::Graph& graph = detector.graph;
     graph.outputs = {centre_boxes(graph, graph.outputs.front(), head.transposed ? 1 : 2)};

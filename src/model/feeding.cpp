@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/about_file.h"
 #include "base/error.h"
+#include "graph/onnx_model.h"
 #include "graph/resize.h"
 #include "model/anatomy.h"
 #include "model/labels.h"
@@ -31,7 +33,7 @@ graph::Shape trained_size(const graph::OnnxFile& file) {
   return sides.size() == 2 ? sides : graph::Shape{};
 }
 
-graph::TensorPtr companion_values(const graph::Port& port, InputSize size) {
+graph::TensorPtr companion_values(const graph::Port& port, InputSize size, std::int64_t batch) {
   graph::Tensor tensor{{1, 2}, {}, {size.width, size.height}, true};
   if (port.name != sizes_input) {
     const auto side = [&](int axis, int open) {
@@ -40,6 +42,17 @@ graph::TensorPtr companion_values(const graph::Port& port, InputSize size) {
     tensor.shape = {1, side(1, size.height), side(2, size.width)};
     tensor.integers.assign(graph::element_count(tensor.shape), 1);
   }
+  // A picture's fixed batch is theirs too, unless they have a fixed one of 1.
+  if (port.shape[0] != 1) {
+    tensor.shape[0] = batch;
+    if (!graph::has_sane_sizes(tensor.shape)) {
+      throw UsageError(fmt::format("its input '{}' is too large", port.name));
+    }
+    const std::vector<std::int64_t> one = tensor.integers;
+    for (std::int64_t sample = 1; sample < batch; ++sample) {
+      tensor.integers.insert(tensor.integers.end(), one.begin(), one.end());
+    }
+  }
   if (!port.integer) {
     tensor = {tensor.shape, {tensor.integers.begin(), tensor.integers.end()}};
   }
@@ -47,10 +60,11 @@ graph::TensorPtr companion_values(const graph::Port& port, InputSize size) {
 }
 
 graph::OnnxFile with_picture_alone(const graph::OnnxFile& file, InputSize size) {
+  const std::int64_t batch = std::max<std::int64_t>(image_port(file).shape[0], 1);
   std::map<std::string, graph::TensorPtr> values;
   for (const graph::Port& port : file.inputs()) {
     if (is_companion(port)) {
-      values[port.name] = companion_values(port, size);
+      values[port.name] = companion_values(port, size, batch);
     }
   }
   return file.with_constants(values);
@@ -75,12 +89,6 @@ const graph::Port& image_port(const graph::OnnxFile& file) {
         fmt::format("its input '{}' is {}, but a detector takes batch x 3 x height x width",
                     port.name, graph::to_string(port.shape)));
   }
-  if (port.shape[0] > 1) {
-    throw UsageError(fmt::format(
-        "its batch size is fixed at {}; export it with a batch of 1 or an open one, and Saccade "
-        "will batch it",
-        port.shape[0]));
-  }
   return port;
 }
 
@@ -103,11 +111,12 @@ InputSize exported_size(const graph::OnnxFile& file, std::optional<InputSize> wa
 
 graph::Graph compile_detector(const graph::OnnxFile& file, InputSize exported,
                               std::optional<InputSize> wanted) {
-  const graph::OnnxFile fed = with_picture_alone(file, exported);
+  const graph::OnnxFile fed =
+      about_file(file.path(), [&] { return with_picture_alone(file, exported); });
   fed.check();
   graph::Graph graph;
   try {
-    graph = fed.import({{1, 3, exported.height, exported.width}});
+    graph = fed.import_one_sample({1, 3, exported.height, exported.width});
   } catch (const UsageError& error) {
     const graph::Shape& declared = fed.inputs().front().shape;
     if (declared[2] > 0 && declared[3] > 0) {

@@ -30,8 +30,11 @@ int index_of(const graph::Port& table, const Signature& signature) {
   return static_cast<int>(&table - signature.outputs.data());
 }
 
-// There are more anchors than values in each, unless the labels or the grids say otherwise.
+// There are more anchors than values in each, unless the graph, labels or grids say otherwise.
 bool has_anchors_last(const graph::Shape& shape, int box_values, const Signature& signature) {
+  if (signature.anatomy.joined_axis != 0 && signature.outputs.size() == 1) {
+    return signature.anatomy.joined_axis == 1;
+  }
   const auto votes = [&](std::int64_t anchors, std::int64_t values) {
     const bool covers = covers_grids(signature, anchors, 1) || covers_grids(signature, anchors, 3);
     return (signature.named_classes == values - box_values ? 4 : 0) + (covers ? 2 : 0) +

@@ -41,7 +41,7 @@ std::string_view recognize_queries(const Head& head, const Signature& signature)
       (has_nothing || head.classes == sparse_ids_and_nothing)) {
     return "detr";
   }
-  if (!named_as_detr && !anatomy.samples_features) {
+  if (!named_as_detr && !anatomy.samples_features && head.rows > most_chosen_rows) {
     give_up(signature);
   }
   ask(signature,
@@ -62,6 +62,9 @@ std::string_view recognize_six_values(const Signature& signature) {
   const Anatomy& anatomy = signature.anatomy;
   if (anatomy.tail_ranks || anatomy.claims_end_to_end || signature.named_classes > 2) {
     return "yolov10";
+  }
+  if (signature.named_classes == 1) {
+    return "yolov5";
   }
   ask(signature,
       "yolov10 if each row is corners in pixels, a score and a class; to rt-detr if its box is a "

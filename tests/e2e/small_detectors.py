@@ -21,6 +21,23 @@ def finish(pack, metadata=None, **outputs):
     return model
 
 
+def with_batch(model, batch):
+    """Bakes a batch into the inputs, and into the shapes that the nodes are given."""
+    places = {"Reshape": 1, "Expand": 1, "Resize": 3}
+    shapes = {
+        node.input[places[node.op_type]] for node in model.graph.node if node.op_type in places
+    }
+    for tensor in model.graph.initializer:
+        if tensor.name in shapes:
+            first, *rest = onnx.numpy_helper.to_array(tensor)
+            tensor.CopyFrom(
+                onnx.numpy_helper.from_array(np.array([first * batch, *rest]), tensor.name)
+            )
+    for port in model.graph.input:
+        port.type.tensor_type.shape.dim[0].dim_value = batch
+    return model
+
+
 def cells(width, height, stride):
     """Each cell's column and row, as [rows, columns, 2]."""
     return np.stack(np.meshgrid(range(width // stride), range(height // stride)), -1) * 1.0

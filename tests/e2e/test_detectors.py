@@ -86,8 +86,18 @@ def test_an_open_size_comes_from_the_metadata_or_else_the_family(run):
     assert found(run(model))[0][2] == [54, 27, 74, 37]
 
 
-def test_a_fixed_batch_is_refused(run):
-    assert "model.onnx: its batch size is fixed at 4" in refusal(run(yolov5(shape=(4, 3, 32, 64))))
+def test_six_values_with_one_label_and_no_ranking_are_yolov5s(run):
+    model = fixed_detector({"output": one_row(100, [16, 8, 8, 4, 1, 0.5])})
+    onnx.helper.set_model_props(model, {"names": "['cat']"})
+    assert found(run(model)) == [("cat", 0, [24, 12, 40, 20])]
+
+
+def test_queries_under_other_names_need_their_family_named(run):
+    logits = np.full((1, 3, 92), -20.0)
+    logits[0, 0, 13] = 0
+    model = fixed_detector({"first": np.full((1, 3, 4), 0.5), "second": logits})
+    assert "Set model.family to detr" in refusal(run(model))
+    assert found(run(model, "model.family=detr")) == [("stop sign", 11, [32, 16, 96, 48])]
 
 
 def test_an_unknown_family_is_refused_until_it_is_named(run):

@@ -178,6 +178,60 @@ def test_a_size_that_would_change_the_meaning_is_refused(run, model, size, reaso
     assert reason in refusal(run(model, f"model.size={size}"))
 
 
+@pytest.mark.parametrize(
+    "build",
+    [small.yolov10, small.yolov5, small.yolox, lambda *size: small.yolov8(*size, bands=4)],
+    ids=["yolov10", "yolov5", "yolox", "bands"],
+)
+def test_a_fixed_batch_finds_what_a_batch_of_one_does_for_the_same_work(run, show, build):
+    expected = detections(run(build(WIDTH, HEIGHT)))
+    assert len(expected) > 5
+    flops = show(None)["FLOPs"]
+    size = f"model.size=[{WIDTH}, {HEIGHT}]"
+    assert detections(run(small.with_batch(build(192, 192), 4), size)) == expected
+    assert show(None, "--set", size)["FLOPs"] == flops
+
+
+def test_the_sizes_beside_a_fixed_batch_are_given_for_each_picture(run):
+    p = Pack(13, images=[3, 3, 32, 48], orig_target_sizes=[3, 2])
+    zero = p("Mul", p("Reshape", p("ReduceMax", "images", axes=[1, 2, 3]), [3, 1]), 0.0)
+    corners = p("Mul", p("Tile", "orig_target_sizes", [1, 2]), [0.25, 0.25, 0.5, 0.5])
+    boxes = p("Reshape", p("Add", corners, zero), [3, 1, 4])
+    model = small.finish(p, labels=zero, boxes=boxes, scores=p("Add", zero, 0.75))
+    np.testing.assert_allclose(rows(run(model)), [[40, 32, 80, 64, 0.75, 0]])
+
+
+def test_nodes_that_tell_a_fixed_batchs_pictures_apart_get_copies(run, pixels):
+    p = Pack(13, images=[3, 3, HEIGHT, WIDTH])
+    x = p.conv("images", 3, 2, strides=[16, 16])
+    x = p("Add", x, p("ReduceMean", p("Mul", x, p.normal(3, 1, 1, 1)), axes=[0]))
+    x = p("Gather", p("Reshape", x, [6, 8, 10]), [5, 2, 0, 1, 3, 4])
+    x = p("Sigmoid", p.conv(p("Reshape", x, [3, 2, 8, 10]), 2, 2, (7, 7)))
+    boxes = np.tile(np.arange(80.0) * [[2], [1], [0], [0]] + 1, (3, 1, 1))
+    model = small.finish(p, output0=p("Concat", boxes, p("Reshape", x, [3, 2, 80]), axis=1))
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    copies = np.stack([pixels.transpose(2, 0, 1) / np.float32(255)] * 3)
+    scores = session.run(None, {"images": copies})[0][0, 4:].max(0)
+    result = run(model, "model.family=yolov8", "model.confidence=0.001")
+    np.testing.assert_allclose(rows(result)[:, 4], np.sort(scores)[::-1], atol=1e-3)
+    assert "its fixed batch of 3" in result.stderr
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_as_many_anchors_as_values_are_told_apart(run, monkeypatch, tmp_path, pixels, transposed):
+    monkeypatch.setattr(small, "CLASSES", 80)
+    cv2.imwrite(str(tmp_path / "picture.png"), pixels[:64, :64, ::-1])
+    table = reference(small.yolov8(64, 64), pixels[:64, :64])
+    assert table.shape == (84, 84)
+    found = rows(run(small.yolov8(64, 64, transposed)))
+    scores = table[4:]
+    np.testing.assert_allclose(found[0, 4:], [scores.max(), scores.max(1).argmax()], atol=1e-3)
+
+
+def test_a_yolov8_whose_boxes_are_fractions_is_refused(run):
+    assert "not in pixels" in refusal(run(small.yolov8(128, 128, scale=128.0)))
+
+
 def with_metadata(model, **metadata):
     onnx.helper.set_model_props(model, metadata)
     return model
@@ -269,10 +323,10 @@ def test_show_names_all_that_keeps_a_file_from_running(show):
     model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("output0", 1, [1, 7, 84]))
     first, second, *_ = (node for node in model.graph.node if node.op_type == "Tanh")
     first.op_type, second.op_type = "Det", "Hardmax"
-    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 4
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
     facts = show(model)
     assert "Det, Hardmax" in facts["unsupported"]
-    assert "batch size is fixed at 4" in facts["unsupported"]
+    assert "is not floating-point" in facts["unsupported"]
     assert facts["FLOPs"] == "unknown"
-    model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
+    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
     assert show(model)["family"].startswith("yolov8")
