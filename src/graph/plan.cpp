@@ -8,6 +8,7 @@
 #include "graph/arena.h"
 #include "graph/placement.h"
 #include "graph/routine.h"
+#include "graph/schedule.h"
 #include "graph/separable.h"
 
 namespace saccade::graph {
@@ -74,7 +75,7 @@ class Planner {
       name_ = graph.values[graph.outputs[index]].name;
       copy(view_of(graph.outputs[index]), plan_.outputs[index]);
     }
-    assign_arena(plan_, kept_);
+    assign_arena(plan_, kept_, schedule(plan_, layout.streams));
   }
 
   Plan take() { return std::move(plan_); }

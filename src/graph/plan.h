@@ -89,6 +89,9 @@ struct Step {
   std::variant<ConvStep, SeparableStep, MaxPoolStep, MatMulStep, SoftmaxStep, LayerNormStep,
                ChainStep, RoutineStep>
       work;
+  // Steps run in order on each stream, and may overlap those of other streams.
+  int stream = 0;
+  std::vector<int> waits;  // Earlier steps on other streams, which must have finished.
 };
 
 // What a back end asks of a plan. The defaults suit the CPU.
@@ -96,6 +99,7 @@ struct Layout {
   Element element = Element::f32;  // Of layers. graph/precision.h says what stays f32.
   int channel_multiple = 1;
   bool strided_images = false;  // Whether a convolution can read and write part of a wider tensor.
+  int streams = 1;              // The most that a plan may use.
 };
 
 // Where a preprocessor writes the first input. Channel c of pixel (x, y) in sample n is element
@@ -116,13 +120,14 @@ struct Plan {
   std::vector<Storage> storages;
   std::size_t arena_bytes = 0;
   std::vector<Step> steps;
+  std::vector<int> joins;  // Once stream 0 has waited for these too, all the steps have finished.
 
   // Each is a whole storage of dense f32, [batch, the graph's shape...].
   std::vector<View> outputs;
 
   // With Feed::tensors, like the outputs. With Feed::image, empty.
   std::vector<View> inputs;
-  std::size_t feed_steps = 0;  // The first steps, which only rearrange those inputs.
+  std::size_t feed_steps = 0;  // The first steps, which only rearrange those inputs, on stream 0.
   ImageInput image;            // With Feed::image.
 };
 

@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "engine/cuda/program.h"
 #include "engine/cuda/uploader.h"
 #include "engine/network.h"
 #include "gpu/pool.h"
@@ -48,6 +49,45 @@ TEST_F(CudaNetwork, RandomGraphsMatchTheReference) {
     GraphMaker maker(seed, {1, 3, 14, 10});
     const graph::Graph graph = maker.anything(24);
     expect_reference_results(graph, maker.inputs(3), 3);
+  }
+}
+
+TEST_F(CudaNetwork, BranchesMatchTheReferenceAndACaptureOfThemMatchesADirectLaunch) {
+  GraphMaker maker(4, {1, 3, 14, 10});
+  graph::Graph graph = maker.branching(14);
+  const std::vector<graph::Tensor> inputs = maker.inputs(3);
+  expect_reference_results(graph, inputs, 3);
+
+  optimise(graph);
+  const cuda::Programs programs(graph, std::array{3}, graph::Feed::tensors, device());
+  const cuda::Program& program = programs.all()[0];
+  const cuda::Context context = programs.make_context();
+  const gpu::StreamView stream = context.stream.view();
+  ASSERT_FALSE(context.sides.empty());
+  const auto results_of = [&](const auto& launch) {
+    gpu::check(cudaMemsetAsync(context.arena.data(), 0xFF, context.arena.size(), stream), "poison");
+    gpu::copy_async(program.address<float>(context, program.plan.inputs[0].storage),
+                    inputs[0].reals.data(), inputs[0].reals.size() * sizeof(float), stream);
+    launch();
+    std::vector<std::vector<float>> results;
+    for (const graph::View& output : program.plan.outputs) {
+      std::vector<float>& numbers = results.emplace_back(graph::element_count(output.shape));
+      gpu::copy_async(numbers.data(), program.address<float>(context, output.storage),
+                      numbers.size() * sizeof(float), stream);
+    }
+    context.stream.synchronize();
+    return results;
+  };
+  const auto in_turn = results_of([&] {
+    for (std::size_t step = 0; step < program.launches.size(); ++step) {
+      program.launch_step(context, step);
+      context.stream.synchronize();
+    }
+  });
+  const gpu::GraphExec captured(stream, [&] { program.launch(context); });
+  for (int round = 0; round < 20; ++round) {
+    ASSERT_EQ(results_of([&] { program.launch(context); }), in_turn);
+    ASSERT_EQ(results_of([&] { captured.launch(stream); }), in_turn);
   }
 }
 

@@ -137,6 +137,20 @@ class GraphMaker {
                    add(graph::Reshape{}, {other}, {1, count}), values[pick(values.size())]});
   }
 
+  // Blocks that each read any of the earlier ones, and are all outputs unless another reads them.
+  graph::Graph branching(int blocks) {
+    std::vector<ValueId> values{conv(picture(), 8, 3)};
+    std::vector<ValueId> unread;
+    for (int block = 0; block < blocks; ++block) {
+      const ValueId from = values[pick(values.size())];
+      std::erase(unread, from);
+      values.push_back(pick(3) == 0 ? split_block(from)
+                                    : any_layer(from, values[pick(values.size())]));
+      unread.push_back(values.back());
+    }
+    return finish(unread);
+  }
+
   ValueId constant(graph::Tensor tensor) {
     const auto shared = std::make_shared<graph::Tensor>(std::move(tensor));
     return graph_.add_value("constant", shared->shape, shared);
@@ -171,6 +185,16 @@ class GraphMaker {
 
  private:
   int pick(std::size_t choices) { return static_cast<int>(random_() % choices); }
+
+  // As CSP and ELAN have them, with the parts in any order.
+  ValueId split_block(ValueId from) {
+    const ValueId deep = silu(conv(from, 8));
+    const ValueId shallow = silu(conv(from, std::array{8, 16, 5}[pick(3)]));
+    std::vector parts{combine(deep, Function::add, conv(deep, 8, 3)), shallow, deep};
+    parts.resize(2 + pick(2));
+    std::swap(parts[0], parts[pick(parts.size())]);
+    return conv(concat(parts), 16);
+  }
 
   ValueId any_layer(ValueId from, ValueId other) {
     const auto width = static_cast<int>(graph_.shape(from)[1]);

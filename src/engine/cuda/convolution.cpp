@@ -137,28 +137,28 @@ std::size_t Convolution::workspace_bytes() const {
   return plan_->workspace_bytes() + (method_ == Method::fused ? 0 : Copies(shape_).end);
 }
 
-void Convolution::launch(const kernels::ConvData& data, const Context& context) const {
+void Convolution::launch(const kernels::ConvData& data, const Queue& queue) const {
   if (method_ == Method::fused) {
-    plan_->launch(context.cudnn, data, context.workspace.data(), context.stream.view());
+    plan_->launch(queue.cudnn, data, queue.workspace.data(), queue.stream.view());
   } else if (method_ != Method::own) {
-    launch_on_copies(data, context);
+    launch_on_copies(data, queue);
   } else if (shape_.is_depthwise()) {
-    kernels::launch_depthwise_conv(shape_, data, context.stream.view());
+    kernels::launch_depthwise_conv(shape_, data, queue.stream.view());
   } else {
-    kernels::launch_direct_conv(shape_, data, context.stream.view());
+    kernels::launch_direct_conv(shape_, data, queue.stream.view());
   }
 }
 
-void Convolution::launch_on_copies(const kernels::ConvData& data, const Context& context) const {
+void Convolution::launch_on_copies(const kernels::ConvData& data, const Queue& queue) const {
   const Copies copies(shape_);
-  std::byte* const workspace = context.workspace.data();
+  std::byte* const workspace = queue.workspace.data();
   const auto densely = [&](const ImageShape& image, const void* from, int pitch, std::size_t at) {
     if (from == nullptr || pitch == image.channels) {
       return from;
     }
     kernels::launch_chain(copy_of(image, pixels_at(from, pitch, image.element),
                                   pixels_at(workspace + at, image.channels, image.element)),
-                          context.stream.view());
+                          queue.stream.view());
     return static_cast<const void*>(workspace + at);
   };
   const ImageShape& output = shape_.output;
@@ -174,9 +174,9 @@ void Convolution::launch_on_copies(const kernels::ConvData& data, const Context&
   } else {
     add_epilogue(finish, shape_, data);
   }
-  plan_->launch(context.cudnn, inner, workspace + copies.end, context.stream.view());
+  plan_->launch(queue.cudnn, inner, workspace + copies.end, queue.stream.view());
   if (finish.link_count > 0 || inner.output != data.output) {
-    kernels::launch_chain(finish, context.stream.view());
+    kernels::launch_chain(finish, queue.stream.view());
   }
 }
 

@@ -32,13 +32,13 @@ class Convolution {
   std::string save() const;
   std::string name() const;
   std::size_t workspace_bytes() const;
-  void launch(const kernels::ConvData& data, const Context& context) const;
+  void launch(const kernels::ConvData& data, const Queue& queue) const;
 
  private:
   Convolution(const kernels::ConvShape& shape, Method method,
               std::shared_ptr<const CudnnPlan> plan);
 
-  void launch_on_copies(const kernels::ConvData& data, const Context& context) const;
+  void launch_on_copies(const kernels::ConvData& data, const Queue& queue) const;
 
   kernels::ConvShape shape_;
   Method method_;

@@ -3,6 +3,7 @@
 #include "engine/cuda/lane.h"
 #include "engine/sizes.h"
 #include "graph/precision.h"
+#include "graph/siblings.h"
 #include "model/detector.h"
 
 namespace saccade::engine {
@@ -13,10 +14,10 @@ DeviceMemory describe_memory(const model::Detector& detector, const gpu::Device&
   constexpr std::size_t lane_overhead = std::size_t{96} << 20;
   // For a 1080p frame that the CPU decoded.
   constexpr std::size_t staging = std::size_t{4} << 20;
+  const graph::Layout layout = cuda::layout_for(graph::layer_precision(detector.graph));
   const std::size_t sample =
       staging +
-      graph::make_plan(detector.graph, 1, cuda::layout_for(graph::layer_precision(detector.graph)),
-                       graph::Feed::image)
+      graph::make_plan(graph::merge_siblings(detector.graph, layout), 1, layout, graph::Feed::image)
           .arena_bytes +
       kernels::Postprocessor::workspace_bytes(detector.output, 1);
   return {.free = gpu::free_memory(device),

@@ -70,7 +70,7 @@ class CudaNetwork final : public Network {
     for (std::size_t step = program_.plan.feed_steps; step < program_.launches.size(); ++step) {
       const gpu::GraphExec graph(stream(), [&] {
         for (int copy = 0; copy < copies; ++copy) {
-          program_.launch(context_, step, step + 1);
+          program_.launch_step(context_, step);
         }
       });
       graph.launch(stream());

@@ -1,11 +1,13 @@
 #include "engine/cuda/program.h"
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "base/log.h"
 #include "engine/cuda/matmul.h"
-#include "engine/cuda/tuner.h"
 #include "graph/precision.h"
+#include "graph/siblings.h"
 #include "kernels/chain.h"
 #include "kernels/routines.h"
 #include "kernels/rows.h"
@@ -49,9 +51,7 @@ struct Address {
   std::byte* constant = nullptr;
   std::size_t offset = 0;
 
-  void* in(const Context& context) const {
-    return (constant != nullptr ? constant : context.arena.data()) + offset;
-  }
+  void* in(std::byte* arena) const { return (constant != nullptr ? constant : arena) + offset; }
 };
 
 // Turns each kind of step into its launch.
@@ -84,10 +84,10 @@ struct Lowering {
                                 .length = static_cast<int>(input.shape[1]),
                                 .input_element = plan.storages[input.storage].element,
                                 .output_element = plan.storages[output.storage].element};
-    return [unbound, from = address(input), to = address(output)](const Context& context) {
+    return [unbound, from = address(input), to = address(output)](std::byte* arena) {
       kernels::Rows bound = unbound;
-      bound.input = from.in(context);
-      bound.output = to.in(context);
+      bound.input = from.in(arena);
+      bound.output = to.in(arena);
       return bound;
     };
   }
@@ -97,10 +97,10 @@ struct Lowering {
     return [convolution = convolutions.at(to_string(shape)), input = address(step.input),
             filters = weights.filters(step.conv, shape), bias = weights.bias(step.conv, shape),
             residual = step.residual ? std::optional(address(*step.residual)) : std::nullopt,
-            output = address(step.output)](const Context& context) {
-      convolution.launch({input.in(context), filters, bias,
-                          residual ? residual->in(context) : nullptr, output.in(context)},
-                         context);
+            output = address(step.output)](std::byte* arena, const Queue& queue) {
+      convolution.launch({input.in(arena), filters, bias, residual ? residual->in(arena) : nullptr,
+                          output.in(arena)},
+                         queue);
     };
   }
 
@@ -109,21 +109,21 @@ struct Lowering {
                              step.depthwise.window, step.depthwise.epilogue,
                              step.pointwise.epilogue};
     layer.weights = weights.separable(step, layer);
-    return [layer, input = address(step.input),
-            output = address(step.output)](const Context& context) {
+    return [layer, input = address(step.input), output = address(step.output)](std::byte* arena,
+                                                                               const Queue& queue) {
       kernels::Separable bound = layer;
-      bound.input = input.in(context);
-      bound.output = output.in(context);
-      kernels::launch_separable_conv(bound, context.stream.view());
+      bound.input = input.in(arena);
+      bound.output = output.in(arena);
+      kernels::launch_separable_conv(bound, queue.stream.view());
     };
   }
 
   Launch operator()(const graph::MaxPoolStep& step) const {
     return [window = step.window, from = image_shape(plan, step.input),
             to = image_shape(plan, step.output), input = address(step.input),
-            output = address(step.output)](const Context& context) {
-      kernels::launch_max_pool(window, from, input.in(context), to, output.in(context),
-                               context.stream.view());
+            output = address(step.output)](std::byte* arena, const Queue& queue) {
+      kernels::launch_max_pool(window, from, input.in(arena), to, output.in(arena),
+                               queue.stream.view());
     };
   }
 
@@ -132,23 +132,22 @@ struct Lowering {
     return [product = std::make_shared<const MatMul>(blas, step,
                                                      plan.storages[step.output.storage].element),
             left = address(step.left), right = address(step.right),
-            output = address(step.output)](const Context& context) {
-      product->launch(left.in(context), right.in(context), output.in(context),
-                      context.stream.view());
+            output = address(step.output)](std::byte* arena, const Queue& queue) {
+      product->launch(left.in(arena), right.in(arena), output.in(arena), queue.stream.view());
     };
   }
 
   Launch operator()(const graph::SoftmaxStep& step) const {
-    return [rows_in = rows(step.input, step.output)](const Context& context) {
-      kernels::launch_softmax(rows_in(context), context.stream.view());
+    return [rows_in = rows(step.input, step.output)](std::byte* arena, const Queue& queue) {
+      kernels::launch_softmax(rows_in(arena), queue.stream.view());
     };
   }
 
   Launch operator()(const graph::LayerNormStep& step) const {
     return [rows_in = rows(step.input, step.output), scale = weights.constant(step.norm.scale),
             bias = weights.constant(step.norm.bias),
-            epsilon = step.norm.epsilon](const Context& context) {
-      kernels::launch_layer_norm(rows_in(context), scale, bias, epsilon, context.stream.view());
+            epsilon = step.norm.epsilon](std::byte* arena, const Queue& queue) {
+      kernels::launch_layer_norm(rows_in(arena), scale, bias, epsilon, queue.stream.view());
     };
   }
 
@@ -163,13 +162,13 @@ struct Lowering {
       chain.inputs.at(chain.input_count++) = operand(input);
       inputs.push_back(address(input));
     }
-    return [chain, inputs, output = address(step.output)](const Context& context) {
+    return [chain, inputs, output = address(step.output)](std::byte* arena, const Queue& queue) {
       kernels::Chain bound = chain;
-      bound.output.data = output.in(context);
+      bound.output.data = output.in(arena);
       for (std::size_t index = 0; index < inputs.size(); ++index) {
-        bound.inputs[index].data = inputs[index].in(context);
+        bound.inputs[index].data = inputs[index].in(arena);
       }
-      kernels::launch_chain(bound, context.stream.view());
+      kernels::launch_chain(bound, queue.stream.view());
     };
   }
 
@@ -183,14 +182,14 @@ struct Lowering {
       operands.inputs.at(inputs.size()) = routine_operand(input);
       inputs.push_back(address(input));
     }
-    return [routine = step.routine, operands, inputs,
-            output = address(step.output)](const Context& context) {
+    return [routine = step.routine, operands, inputs, output = address(step.output)](
+               std::byte* arena, const Queue& queue) {
       kernels::RoutineOperands bound = operands;
-      bound.output.data = output.in(context);
+      bound.output.data = output.in(arena);
       for (std::size_t index = 0; index < inputs.size(); ++index) {
-        bound.inputs[index].data = inputs[index].in(context);
+        bound.inputs[index].data = inputs[index].in(arena);
       }
-      kernels::launch_routine(routine, bound, context.stream.view());
+      kernels::launch_routine(routine, bound, queue.stream.view());
     };
   }
 
@@ -200,12 +199,56 @@ struct Lowering {
   BlasHandle& blas;  // Made on first use: most detectors need none, and it is slow to start.
 };
 
+// Marks where a launch begins, for side streams that have no step to wait for.
+constexpr std::size_t fork_event = 0;
+
+std::map<int, std::size_t> number_events(const graph::Plan& plan) {
+  std::map<int, std::size_t> events;
+  const auto add = [&](const std::vector<int>& steps) {
+    for (const int step : steps) {
+      events.emplace(step, fork_event + 1 + events.size());
+    }
+  };
+  for (const graph::Step& step : plan.steps) {
+    add(step.waits);
+  }
+  add(plan.joins);
+  return events;
+}
+
 }  // namespace
 
-void Program::launch(const Context& context, std::size_t first, std::size_t last) const {
-  for (std::size_t index = first; index < std::min(last, launches.size()); ++index) {
-    launches[index](context);
+void Program::launch(const Context& context, std::size_t first) const {
+  // An event of a step before `first` may be from outside a capture, which must not wait for it.
+  const auto await = [&](const Queue& queue, const std::vector<int>& steps) {
+    bool waited = false;
+    for (const int step : steps) {
+      if (std::cmp_greater_equal(step, first)) {
+        queue.stream.wait(context.events[events.at(step)].get());
+        waited = true;
+      }
+    }
+    return waited;
+  };
+  context.events[fork_event].record(context.stream.view());
+  std::set<int> forked{0};
+  for (std::size_t index = first; index < launches.size(); ++index) {
+    const graph::Step& step = plan.steps[index];
+    const Queue& queue = context.queue(step.stream);
+    const bool waited = await(queue, step.waits);
+    if (forked.insert(step.stream).second && !waited) {
+      queue.stream.wait(context.events[fork_event].get());
+    }
+    launches[index](context.arena.data(), queue);
+    if (const auto event = events.find(static_cast<int>(index)); event != events.end()) {
+      context.events[event->second].record(queue.stream.view());
+    }
   }
+  await(context, plan.joins);
+}
+
+void Program::launch_step(const Context& context, std::size_t step) const {
+  launches[step](context.arena.data(), context);
 }
 
 Programs::Programs(const graph::Graph& graph, std::span<const int> batches, graph::Feed feed,
@@ -216,10 +259,10 @@ Programs::Programs(const graph::Graph& graph, std::span<const int> batches, grap
         "the model has weights that FP16 cannot hold, so it runs in FP32, which is slower");
   }
   const graph::Layout layout = layout_for(precision);
+  const graph::Graph merged = graph::merge_siblings(graph, layout);
   std::vector<kernels::ConvShape> shapes;
   for (const int batch : batches) {
-    programs_.push_back({graph::make_plan(graph, batch, layout, feed), {}});
-    arena_bytes_ = std::max(arena_bytes_, programs_.back().plan.arena_bytes);
+    programs_.push_back({graph::make_plan(merged, batch, layout, feed)});
     for (const graph::Step& step : programs_.back().plan.steps) {
       if (const auto* conv = std::get_if<graph::ConvStep>(&step.work)) {
         shapes.push_back(conv_shape(programs_.back().plan, *conv));
@@ -227,16 +270,35 @@ Programs::Programs(const graph::Graph& graph, std::span<const int> batches, grap
     }
   }
   const Convolutions convolutions = choose_convolutions(shapes, device);
-  for (const auto& [key, convolution] : convolutions) {
-    workspace_bytes_ = std::max(workspace_bytes_, convolution.workspace_bytes());
-  }
   BlasHandle blas;
   for (Program& program : programs_) {
     const Lowering lowering{program.plan, convolutions, weights_, blas};
     for (const graph::Step& step : program.plan.steps) {
       program.launches.push_back(std::visit(lowering, step.work));
     }
+    program.events = number_events(program.plan);
+    reserve_for(program, convolutions);
   }
+}
+
+void Programs::reserve_for(const Program& program, const Convolutions& convolutions) {
+  arena_bytes_ = std::max(arena_bytes_, program.plan.arena_bytes);
+  event_count_ = std::max(event_count_, fork_event + 1 + program.events.size());
+  for (const graph::Step& step : program.plan.steps) {
+    workspace_bytes_.resize(std::max<std::size_t>(workspace_bytes_.size(), step.stream + 1));
+    if (const auto* conv = std::get_if<graph::ConvStep>(&step.work)) {
+      const std::size_t bytes =
+          convolutions.at(to_string(conv_shape(program.plan, *conv))).workspace_bytes();
+      // Any step may be launched alone, on stream 0.
+      for (const int stream : {0, step.stream}) {
+        workspace_bytes_[stream] = std::max(workspace_bytes_[stream], bytes);
+      }
+    }
+  }
+}
+
+Context Programs::make_context() const {
+  return {arena_bytes_, workspace_bytes_[0], std::span(workspace_bytes_).subspan(1), event_count_};
 }
 
 }  // namespace saccade::engine::cuda
