@@ -4,6 +4,8 @@
 
 #include <cstddef>
 
+#include "gpu/cuda_owners.h"
+
 // What differs between CUDA 12 and 13. A place is a card's index, or cudaCpuDeviceId.
 namespace saccade::gpu {
 
@@ -23,5 +25,19 @@ inline cudaError_t prefetch(const void* data, std::size_t bytes, int place, cuda
   return cudaMemPrefetchAsync(data, bytes, place, stream);
 }
 #endif
+
+// A function of the driver, as CUDA 12.0 declared it. The program does not link the driver.
+template <typename Function>
+Function* driver_function(const char* name) {
+  void* function = nullptr;
+#if CUDART_VERSION >= 12050
+  cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableDefault);
+#else
+  cudaGetDriverEntryPoint(name, &function, cudaEnableDefault);
+#endif
+  check(function != nullptr ? cudaSuccess : cudaErrorSymbolNotFound,
+        "find a function of the driver");
+  return reinterpret_cast<Function*>(function);
+}
 
 }  // namespace saccade::gpu

@@ -55,6 +55,7 @@ struct ConvData {
   const float* bias = nullptr;  // One for each output channel.
   const void* residual = nullptr;
   void* output = nullptr;
+  bool backwards = false;  // Asks to start from the last pixel, which may still be in the cache.
 };
 
 // Takes any shape, slowly.

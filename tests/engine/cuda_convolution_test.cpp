@@ -96,6 +96,19 @@ TEST_F(Convolutions, EveryMethodThatPassesItsTrialMatchesTheReferenceAlsoOnceSav
   }
 }
 
+TEST_F(Convolutions, ATiledPlanMatchesTheReferenceOnceSavedAndADamagedOneIsRefused) {
+  const ConvShape shape = strided(3, 1, {Function::silu, 0, Residual::after_activation});
+  const std::vector<Convolution> candidates = Convolution::build_tiled(device(), shape, 3);
+  if (candidates.empty()) {
+    GTEST_SKIP() << "the card is not a Hopper";
+  }
+  for (const Convolution& candidate : candidates) {
+    expect_reference_results(shape, Convolution::restore({}, shape, candidate.save()));
+  }
+  EXPECT_THROW(Convolution::restore({}, shape, "tiled 33 1 1 16 8 8 1 132"), CudnnError);
+  EXPECT_THROW(Convolution::restore({}, shape, "tiled"), CudnnError);
+}
+
 TEST_F(Convolutions, ATrialRejectsWrongResultsAndWritesBetweenPixels) {
   const ConvShape shape = strided(3, 1, {Function::silu});
   ConvShape overrunning = shape;

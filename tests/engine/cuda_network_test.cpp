@@ -1,6 +1,7 @@
 #include <cstdlib>
 #include <map>
 
+#include "base/files.h"
 #include "engine/cuda/program.h"
 #include "engine/cuda/uploader.h"
 #include "engine/network.h"
@@ -91,6 +92,24 @@ TEST_F(CudaNetwork, BranchesMatchTheReferenceAndACaptureOfThemMatchesADirectLaun
   }
 }
 
+TEST_F(CudaNetwork, CardsWithoutTheTiledKernelMatchTheReferenceThroughCudnn) {
+  gpu::Device older = device();
+  older.compute_capability = std::min(older.compute_capability, 89);
+  GraphMaker maker(3, {1, 3, 14, 10});
+  graph::Graph graph = maker.anything(24);
+  const std::vector<graph::Tensor> inputs = maker.inputs(3);
+  const auto expected = PlanInterpreter(make_plan(graph, 3, {}, graph::Feed::tensors)).run(inputs);
+  optimise(graph);
+  const std::vector<graph::Tensor> found = make_network(graph, 3, older)->run(inputs);
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    EXPECT_LT(relative_error(found.at(index).reals, expected[index]), 1e-2) << "output " << index;
+  }
+  ASSERT_FALSE(cached_plans().empty());
+  for (const auto& [path, time] : cached_plans()) {
+    EXPECT_EQ(read_file(path, 1 << 26).find("tiled "), std::string::npos) << path;
+  }
+}
+
 // TF32 would be off by 1e-4 or more.
 TEST_F(CudaNetwork, FullPrecisionMatchesTheReferenceCloselyAndSharesNoPlansWithHalf) {
   for (unsigned seed = 0; seed < 3; ++seed) {
@@ -149,9 +168,9 @@ TEST_F(CudaNetwork, CachedPlansAreReusedAndDamagedOnesRebuilt) {
   EXPECT_EQ(cached_plans(), built);
 
   const std::filesystem::path damaged = built.begin()->first;
-  std::filesystem::resize_file(damaged, 300);
+  std::filesystem::resize_file(damaged, 100);
   expect_reference_results(graph, inputs, 2);
-  EXPECT_GT(std::filesystem::file_size(damaged), 300);
+  EXPECT_GT(std::filesystem::file_size(damaged), 100);
   EXPECT_EQ(*cached_plans().rbegin(), *built.rbegin());
 }
 

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <sstream>
 #include <utility>
 
 #include "kernels/chain.h"
+#include "kernels/tiled_conv.h"
 
 namespace saccade::engine::cuda {
 namespace {
@@ -13,7 +15,8 @@ namespace {
 using kernels::ConvShape;
 using kernels::ImageShape;
 
-constexpr std::array<std::string_view, 4> method_names{"fused", "staged", "separate", "own"};
+constexpr std::array<std::string_view, 5> method_names{"tiled", "fused", "staged", "separate",
+                                                       "own"};
 
 bool has_residual(const ConvShape& shape) {
   return shape.epilogue.residual != Residual::none;
@@ -91,6 +94,26 @@ Convolution::Convolution(const ConvShape& shape, Method method,
                          std::shared_ptr<const CudnnPlan> plan)
     : shape_(shape), method_(method), plan_(std::move(plan)) {}
 
+Convolution::Convolution(const ConvShape& shape, const kernels::Tiling& tiling, int multiprocessors)
+    : shape_(shape), method_(Method::tiled) {
+  const auto layout = kernels::lay_out_tiles(shape, tiling, multiprocessors);
+  if (!layout || !kernels::has_tiled_conv()) {
+    throw CudnnError("the tiled kernel cannot run this plan");
+  }
+  tiles_ = {multiprocessors, tiling, *layout};
+}
+
+std::vector<Convolution> Convolution::build_tiled(const gpu::Device& device, const ConvShape& shape,
+                                                  int wanted) {
+  std::vector<Convolution> candidates;
+  if (device.compute_capability == 90 && kernels::has_tiled_conv()) {
+    for (const auto& tiling : kernels::propose_tilings(shape, device.multiprocessors, wanted)) {
+      candidates.push_back({shape, tiling, device.multiprocessors});
+    }
+  }
+  return candidates;
+}
+
 std::vector<Convolution> Convolution::build(const CudnnHandle& handle, const ConvShape& shape,
                                             Method method, int wanted) {
   if (method == Method::own) {
@@ -116,6 +139,14 @@ Convolution Convolution::restore(const CudnnHandle& handle, const ConvShape& sha
     if (saved.starts_with(method_names[index])) {
       const auto method = static_cast<Method>(index);
       saved.remove_prefix(method_names[index].size());
+      if (method == Method::tiled) {
+        kernels::Tiling tiling;
+        int multiprocessors = 0;
+        std::istringstream(std::string(saved)) >> tiling.form.filters >> tiling.form.slabs >>
+            tiling.warpgroups >> tiling.chunk >> tiling.width >> tiling.height >>
+            tiling.residents >> multiprocessors;
+        return {shape, tiling, multiprocessors};
+      }
       return {shape, method, method == Method::own ? nullptr : CudnnPlan::restore(handle, saved)};
     }
   }
@@ -123,11 +154,18 @@ Convolution Convolution::restore(const CudnnHandle& handle, const ConvShape& sha
 }
 
 std::string Convolution::save() const {
+  if (tiles_) {
+    const kernels::Tiling& tiling = tiles_->tiling;
+    return fmt::format("tiled {} {} {} {} {} {} {} {}", tiling.form.filters, tiling.form.slabs,
+                       tiling.warpgroups, tiling.chunk, tiling.width, tiling.height,
+                       tiling.residents, tiles_->multiprocessors);
+  }
   return std::string(method_names[static_cast<int>(method_)]) + (plan_ ? plan_->save() : "");
 }
 
 std::string Convolution::name() const {
-  return std::string(method_names[static_cast<int>(method_)]) + (plan_ ? " " + plan_->name() : "");
+  return plan_ ? fmt::format("{} {}", method_names[static_cast<int>(method_)], plan_->name())
+               : save();
 }
 
 std::size_t Convolution::workspace_bytes() const {
@@ -138,7 +176,9 @@ std::size_t Convolution::workspace_bytes() const {
 }
 
 void Convolution::launch(const kernels::ConvData& data, const Queue& queue) const {
-  if (method_ == Method::fused) {
+  if (tiles_) {
+    kernels::launch_tiled_conv(shape_, tiles_->tiling, tiles_->layout, data, queue.stream.view());
+  } else if (method_ == Method::fused) {
     plan_->launch(queue.cudnn, data, queue.workspace.data(), queue.stream.view());
   } else if (method_ != Method::own) {
     launch_on_copies(data, queue);

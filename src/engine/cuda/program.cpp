@@ -94,12 +94,16 @@ struct Lowering {
 
   Launch operator()(const graph::ConvStep& step) const {
     const kernels::ConvShape shape = conv_shape(plan, step);
-    return [convolution = convolutions.at(to_string(shape)), input = address(step.input),
+    const Convolution& chosen = convolutions.at(to_string(shape));
+    // What was written last is likeliest to be in the cache still, so layers go to and fro.
+    const bool backwards = chosen.can_run_backwards() && !written_backwards[step.input.storage];
+    written_backwards[step.output.storage] = backwards;
+    return [convolution = chosen, backwards, input = address(step.input),
             filters = weights.filters(step.conv, shape), bias = weights.bias(step.conv, shape),
             residual = step.residual ? std::optional(address(*step.residual)) : std::nullopt,
             output = address(step.output)](std::byte* arena, const Queue& queue) {
       convolution.launch({input.in(arena), filters, bias, residual ? residual->in(arena) : nullptr,
-                          output.in(arena)},
+                          output.in(arena), backwards},
                          queue);
     };
   }
@@ -197,6 +201,7 @@ struct Lowering {
   const Convolutions& convolutions;
   Weights& weights;
   BlasHandle& blas;  // Made on first use: most detectors need none, and it is slow to start.
+  mutable std::map<int, bool> written_backwards;  // By storage.
 };
 
 // Marks where a launch begins, for side streams that have no step to wait for.

@@ -23,7 +23,7 @@ using Method = Convolution::Method;
 constexpr int max_workers = 32;
 
 // Raise this when the same saved text would come to mean something else.
-constexpr int plan_format = 2;
+constexpr int plan_format = 3;
 
 struct Layer {
   kernels::ConvShape shape;
@@ -37,6 +37,9 @@ int candidates_for(const kernels::ConvShape& shape) {
   constexpr std::size_t large_output = std::size_t{16} << 20;
   return shape.output.dense().bytes() >= large_output ? 2 : 1;
 }
+
+// These need no compiling, and each is timed in about a millisecond.
+constexpr int tiled_candidates = 8;
 
 class Tuner {
  public:
@@ -64,6 +67,10 @@ class Tuner {
     in_parallel(layers, [&](Layer& layer, const CudnnHandle& handle) {
       layer.candidates =
           Convolution::build(handle, layer.shape, method, candidates_for(layer.shape));
+      if (method == Method::fused) {
+        std::ranges::move(Convolution::build_tiled(device_, layer.shape, tiled_candidates),
+                          std::back_inserter(layer.candidates));
+      }
       log::set_status_line("Building plans " +
                            progress_bar(++done / static_cast<double>(layers.size())));
     });
