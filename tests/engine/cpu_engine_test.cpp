@@ -7,7 +7,12 @@
 
 #include "engine/cpu/convolution.h"
 #include "engine/cpu/preprocess.h"
+#include "engine/cpu/program.h"
+#include "engine/cpu/team.h"
+#include "graph/passes/passes.h"
 #include "model/detector.h"
+#include "support/plan_interpreter.h"
+#include "support/random_graph.h"
 #include "support/random_picture.h"
 
 namespace saccade::engine {
@@ -97,7 +102,7 @@ TEST(CpuEngine, NoKindOfDetectorLayerFallsToReferenceCode) {
                            image(channels, 20), image(filters, 20 / stride)};
       step.conv.epilogue = {Function::silu, 0, residual};
       step.residual = step.output;
-      const std::string name = cpu::compile_convolution(step).implementation;
+      const std::string name = cpu::compile_convolution(step, nullptr).implementation;
       EXPECT_EQ(name.find("ref"), std::string::npos)
           << name << ": " << channels << " to " << filters;
     }
@@ -123,6 +128,29 @@ TEST(CpuEngine, PreprocessingWritesBlocksAndClearsThePitch) {
     std::vector<float> image(expected.size(), -1);
     cpu::preprocess(slot, format, {0, block, pitch}, image.data());
     EXPECT_EQ(image, expected) << "block " << block << ", pitch " << pitch;
+  }
+}
+
+TEST(CpuNetwork, RandomGraphsMatchTheReferenceWithAndWithoutStridedImages) {
+  const cpu::Team team(1);
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    GraphMaker maker(seed, {1, 3, 14, 12});
+    graph::Graph graph = maker.anything(7);
+    const std::vector<graph::Tensor> inputs = maker.inputs(2);
+    const auto expected =
+        PlanInterpreter(make_plan(graph, 2, {}, graph::Feed::tensors)).run(inputs);
+    optimise(graph);
+    for (const graph::Layout& layout : {graph::Layout{}, cpu::best_layout()}) {
+      const cpu::Program program(make_plan(graph, 2, layout, graph::Feed::tensors), 1);
+      const cpu::Workspace workspace(program);
+      std::ranges::copy(inputs[0].reals, workspace.bindings().at(program.plan().inputs[0]));
+      program.run(workspace.bindings());
+      for (std::size_t index = 0; index < expected.size(); ++index) {
+        const float* found = workspace.bindings().at(program.plan().outputs[index]);
+        EXPECT_LT(relative_error({found, found + expected[index].size()}, expected[index]), 1e-4)
+            << "seed " << seed << ", output " << index << ", strided " << layout.strided_images;
+      }
+    }
   }
 }
 

@@ -6,6 +6,8 @@
 #include <opencv2/core/hal/hal.hpp>
 #include <utility>
 
+#include "engine/cpu/kernels.h"
+
 // A chain runs a tile at a time: a few rows of the last two axes, gathered into a buffer that stays
 // in the nearest cache, so that each link is one dense loop however the views are strided.
 namespace saccade::engine::cpu {
@@ -121,8 +123,16 @@ void transform_logistic(Operands operands, Operation operation) {
   transform(operands, operation);
 }
 
+bool has_kernel(Function function) {
+  return (function == Function::sigmoid || function == Function::silu) &&
+         fastest_kernels() != nullptr;
+}
+
 // The functions that networks spend time in get loops that the compiler can vectorise.
 void apply_link(Function function, const Operands& operands) {
+  if (has_kernel(function)) {
+    return fastest_kernels()->activate(function, operands.x, operands.result, operands.count);
+  }
   switch (function) {
     case Function::add:
       return transform<Function::add>(operands);
@@ -149,6 +159,20 @@ void apply_link(Function function, const Operands& operands) {
   }
 }
 
+// With no buffer between. The CPU does not foresee rows that lie apart, so they are prefetched.
+void activate_rows(Function function, const Patch& from, const Patch& to, const Tile& tile) {
+  constexpr int rows_ahead = 8;
+  for (int row = 0; row < tile.rows; ++row) {
+    for (int column = 0; tile.rows > 1 && column < tile.columns + line_floats;
+         column += line_floats) {
+      prefetch(from.data, (row + rows_ahead) * from.row_stride + column);
+      prefetch(to.data, (row + rows_ahead) * to.row_stride + column);
+    }
+    fastest_kernels()->activate(function, from.data + row * from.row_stride,
+                                to.data + row * to.row_stride, tile.columns);
+  }
+}
+
 void run_tile(const graph::ChainStep& step, const Tile& tile, const Bindings& bindings) {
   const Patch output = patch_of(step.output, tile, bindings);
   float zero = 0;
@@ -156,6 +180,11 @@ void run_tile(const graph::ChainStep& step, const Tile& tile, const Bindings& bi
       step.inputs.empty() ? Patch{&zero, 0, 0} : patch_of(step.inputs.front(), tile, bindings);
   if (step.links.empty()) {
     copy(first, output, tile);
+    return;
+  }
+  if (step.links.size() == 1 && has_kernel(step.links[0].function) && first.column_stride == 1 &&
+      output.column_stride == 1 && tile.columns >= line_floats) {
+    activate_rows(step.links[0].function, first, output, tile);
     return;
   }
   TileBuffer values;
@@ -208,6 +237,10 @@ void give_two_axes(graph::View& view) {
 }  // namespace
 
 void exponentials(const float* values, float* results, int count) {
+  if (const Kernels* kernels = fastest_kernels()) {
+    kernels->exponentiate(values, results, count);
+    return;
+  }
   cv::hal::exp32f(values, results, count);
   // OpenCV turns a NaN into a number, which could pass for a confident score.
   transform({values, results, 0, results, count},

@@ -9,6 +9,8 @@
 
 #include "base/error.h"
 #include "engine/cpu/chain.h"
+#include "engine/cpu/expectation.h"
+#include "engine/cpu/images.h"
 #include "graph/routine.h"
 
 namespace saccade::engine::cpu {
@@ -23,15 +25,15 @@ void keep_larger(float* largest, const float* values, std::int64_t count) {
   }
 }
 
-// Pools along one axis of the window, for one output position. Each input position is `length`
-// floats.
+// Pools along one axis of the window, for one output position. Of the `positions` in the input,
+// which lie `pitch` apart, each has `length` floats.
 void pool_axis(const Window& window, int axis, std::int64_t position, const float* input,
-               std::int64_t positions, std::int64_t length, float* output) {
+               std::int64_t positions, std::int64_t pitch, std::int64_t length, float* output) {
   std::fill_n(output, length, lowest);
   const std::int64_t first = position * window.stride[axis] - window.pad_before[axis];
   const std::int64_t end = std::min(first + window.size[axis], positions);
   for (std::int64_t source = std::max<std::int64_t>(first, 0); source < end; ++source) {
-    keep_larger(output, input + source * length, length);
+    keep_larger(output, input + source * pitch, length);
   }
 }
 
@@ -113,21 +115,24 @@ void for_each_row(const Step& step, const Bindings& bindings, const Operation& o
 
 // Down, then across: a 13x13 window takes 26 comparisons rather than 169.
 void run_layer(const graph::MaxPoolStep& step, const Bindings& bindings) {
-  const graph::Shape& from = step.input.shape;
-  const graph::Shape& to = step.output.shape;
-  const std::int64_t channels = from[1];
-  const std::int64_t row_length = from[3] * channels;
-#pragma omp parallel if (graph::element_count(from) >= parallel_elements)
+  const Images from(step.input);
+  const Images to(step.output);
+  const std::int64_t channels = from.channels;
+#pragma omp parallel if (from.pixels() * channels >= parallel_elements)
   {
-    std::vector<float> pooled_row(row_length);
+    std::vector<float> pooled_row(from.columns * channels);
 #pragma omp for schedule(static)
-    for (std::int64_t row = 0; row < to[0] * to[2]; ++row) {
-      const float* sample = bindings.at(step.input) + row / to[2] * from[2] * row_length;
-      pool_axis(step.window, 0, row % to[2], sample, from[2], row_length, pooled_row.data());
-      float* output = bindings.at(step.output) + row * to[3] * channels;
-      for (std::int64_t column = 0; column < to[3]; ++column) {
-        pool_axis(step.window, 1, column, pooled_row.data(), from[3], channels,
-                  output + column * channels);
+    for (std::int64_t row = 0; row < to.samples * to.rows; ++row) {
+      for (std::int64_t column = 0; column < from.columns; ++column) {
+        const float* top =
+            bindings.at(step.input) + from.pixel(row / to.rows, 0, column) * from.pitch;
+        pool_axis(step.window, 0, row % to.rows, top, from.rows, from.columns * from.pitch,
+                  channels, pooled_row.data() + column * channels);
+      }
+      float* output = bindings.at(step.output) + row * to.columns * to.pitch;
+      for (std::int64_t column = 0; column < to.columns; ++column) {
+        pool_axis(step.window, 1, column, pooled_row.data(), from.columns, channels, channels,
+                  output + column * to.pitch);
       }
     }
   }
@@ -168,8 +173,13 @@ void run_layer(const graph::RoutineStep& step, const Bindings& bindings) {
   const std::int64_t parts = std::min({positions, work + 1, most_parts});
 #pragma omp parallel for schedule(static) if (parts > 1)
   for (std::int64_t part = 0; part < parts; ++part) {
-    graph::run_routine(step, bindings.storages, positions * part / parts,
-                       positions * (part + 1) / parts);
+    const std::int64_t first = positions * part / parts;
+    const std::int64_t last = positions * (part + 1) / parts;
+    if (is_short_expectation(step)) {
+      run_expectation(step, bindings, first, last);
+    } else {
+      graph::run_routine(step, bindings.storages, first, last);
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <new>
 #include <type_traits>
 #include <utility>
 
@@ -23,7 +24,22 @@ std::size_t whole_pages(std::size_t bytes) {
   return (bytes / page_bytes + 1) * page_bytes;
 }
 
+Floats allocate(const Program& program) {
+  const std::size_t bytes =
+      whole_pages(program.plan().arena_bytes) + whole_pages(program.scratch_bytes());
+  try {
+    return Floats(bytes / sizeof(float));
+  } catch (const std::bad_alloc&) {
+    throw UsageError(fmt::format("there is not {} of memory for a batch of {} on the CPU",
+                                 format_bytes(bytes), program.plan().batch));
+  }
+}
+
 }  // namespace
+
+graph::Layout best_layout() {
+  return {.strided_images = fastest_kernels() != nullptr};
+}
 
 Program::Program(graph::Plan plan, int threads) : plan_(std::move(plan)), threads_(threads) {
   const Team team(threads);
@@ -68,20 +84,9 @@ void Program::run(const Bindings& bindings, std::size_t first_step) const {
   }
 }
 
-Workspace::Workspace(const Program& program) : memory_(nullptr, std::free) {
-  const std::size_t arena_bytes = whole_pages(program.plan().arena_bytes);
-  const std::size_t bytes = arena_bytes + whole_pages(program.scratch_bytes());
-  memory_.reset(std::aligned_alloc(page_bytes, bytes));
-  if (!memory_) {
-    throw UsageError(fmt::format("there is not {} of memory for a batch of {} on the CPU",
-                                 format_bytes(bytes), program.plan().batch));
-  }
-  auto* arena = static_cast<std::byte*>(memory_.get());
-  // A page counts as free until it is written, and the next network would be promised it too.
-  for (std::size_t offset = 0; offset < bytes; offset += page_bytes) {
-    arena[offset] = std::byte{};
-  }
-  bindings_.scratch = arena + arena_bytes;
+Workspace::Workspace(const Program& program) : memory_(allocate(program)) {
+  auto* arena = reinterpret_cast<std::byte*>(memory_.data());
+  bindings_.scratch = arena + whole_pages(program.plan().arena_bytes);
   for (const graph::Storage& storage : program.plan().storages) {
     // No step writes to a constant.
     bindings_.storages.push_back(storage.constant

@@ -1,18 +1,20 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
-#include <memory>
 #include <string>
 #include <vector>
 
+#include "engine/cpu/floats.h"
 #include "engine/cpu/task.h"
 #include "graph/plan.h"
 
 namespace saccade::engine::cpu {
 
-// A plan in the default layout, compiled for a number of threads. It holds the weights and never
-// changes, so lanes share one.
+// Where our own kernels run, layers read and write their parts of a concatenation in place.
+graph::Layout best_layout();
+
+// A plan in that layout or the default one, compiled for a number of threads. It holds the weights
+// and never changes, so lanes share one.
 class Program {
  public:
   Program(graph::Plan plan, int threads);
@@ -47,7 +49,7 @@ class Workspace {
   const Bindings& bindings() const { return bindings_; }
 
  private:
-  std::unique_ptr<void, void (*)(void*)> memory_;
+  Floats memory_;
   Bindings bindings_;
 };
 
