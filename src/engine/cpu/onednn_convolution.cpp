@@ -150,9 +150,26 @@ Task with_residual(const graph::ConvStep& step, const Task& convolve) {
   return in_turn(convolve, compile_chain({{{Function::add, 1}}, {output, residual}, output}));
 }
 
+Convolution with_separate_epilogue(const graph::ConvStep& step) {
+  graph::ConvStep bare = step;
+  bare.conv.epilogue = {};
+  const Choice choice = choose(bare);
+  const Epilogue& epilogue = step.conv.epilogue;
+  const graph::View output = flattened(step.output);
+  const Task finish =
+      compile_chain({{{Function::add, 1}, {epilogue.activation, -1, epilogue.slope}},
+                     {output, flattened(*step.residual)},
+                     output});
+  return {in_turn(primitive_task(bare, choice), finish), choice.impl_info_str()};
+}
+
 }  // namespace
 
 Convolution compile_onednn_convolution(const graph::ConvStep& step) {
+  // oneDNN's depthwise kernel for SSE crashes adding old values that are not aligned to 16 bytes.
+  if (step.conv.groups > 1 && step.conv.epilogue.residual == Residual::before_activation) {
+    return with_separate_epilogue(step);
+  }
   const Choice choice = choose(step);
   const Task convolve = primitive_task(step, choice);
   return {step.residual ? with_residual(step, convolve) : convolve, choice.impl_info_str()};
