@@ -64,6 +64,7 @@ sources:                  # There is no default. Sources on the command line rep
     name:                 # In records and logs. The url as written, less credentials, unless set.
     fps:                  # Analyse at most this many frames for each second of video.
     max_frames:           # Stop after analysing this many.
+    skip_still: false     # A frame that has not changed repeats the last boxes. See docs/still-frames.md.
     tags: {}              # Text copied into its records, such as {site: north}. Joins the default tags.
 
     classifiers:          # The names of those that it uses. All unless set; [] for none.

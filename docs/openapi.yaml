@@ -440,6 +440,7 @@ components:
         password: {type: [string, "null"], writeOnly: true}
         fps: {type: [number, "null"], minimum: 1.0e-9, maximum: 1000000000}
         max_frames: {type: [integer, "null"], minimum: 1, maximum: 1000000000000000}
+        skip_still: {type: [boolean, "null"]}
         tags:
           type: [object, "null"]
           maxProperties: 64
@@ -466,9 +467,9 @@ components:
         timezone: {type: [string, "null"]}
     Source:
       type: object
-      required: [name, url, origin, live, state, cause, since, has_password, fps, tags, analysed_fps,
-                 mean_latency_ms, reconnects, width, height, codec, decoder, device, frames, zones,
-                 lines, ignore, model]
+      required: [name, url, origin, live, state, cause, since, has_password, fps, skip_still, tags,
+                 analysed_fps, mean_latency_ms, reconnects, width, height, codec, decoder, device,
+                 frames, zones, lines, ignore, model]
       properties:
         name: {type: string}
         url: {type: string, description: Without credentials.}
@@ -481,6 +482,7 @@ components:
         since: {type: string, format: date-time}
         has_password: {type: boolean, description: Also for credentials in its URL.}
         fps: {type: [number, "null"], description: The limit that is set.}
+        skip_still: {type: boolean}
         tags: {type: object, additionalProperties: {type: string}}
         model:
           description: The one that analyses it now. Null when none does yet.
@@ -497,7 +499,7 @@ components:
         device: {$ref: "#/components/schemas/Count", description: Its place in the config's list.}
         frames:
           type: object
-          required: [received, analysed, skipped, dropped, undecoded]
+          required: [received, analysed, skipped, dropped, undecoded, still]
           additionalProperties: {$ref: "#/components/schemas/Count"}
         zones:
           type: array

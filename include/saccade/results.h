@@ -39,6 +39,7 @@ struct AnalysedFrame {
   int width = 0;
   int height = 0;
   std::vector<Object> objects;
+  bool still = false;  // With `skip_still`: the boxes are those of the last frame that changed.
 };
 
 struct RuleEvent {

@@ -133,6 +133,10 @@ void log_summary(const Statistics& statistics, const service::Service& service, 
   log::info("sources: {}", source_counts(statistics));
   log::info("frames: {} in {:.2f} s, {:.1f} frames/s, {} detections", statistics.delivered.frames,
             statistics.seconds, frame_rate(statistics), statistics.delivered.detections);
+  if (const pipeline::DeliveryCounts& counts = statistics.delivered; counts.still > 0) {
+    log::info("still: {} of those frames ({:.0f}%) repeated earlier boxes", counts.still,
+              100 * static_cast<double>(counts.still) / static_cast<double>(counts.frames));
+  }
   if (statistics.cameras > 0) {
     log_cameras(statistics);
   }

@@ -50,6 +50,7 @@ Fields<SourceOptions> common_fields() {
        [](const Value& in, SourceOptions& out) {
          out.max_frames = in.integer(1, 1'000'000'000'000'000, "a positive whole number");
        }},
+      {"skip_still", [](const Value& in, SourceOptions& out) { out.skip_still = in.boolean(); }},
       {"tags", read_tags},
       {"classifiers", [](const Value& /*in*/, SourceOptions& /*out*/) {}},  // See read_keys().
   };

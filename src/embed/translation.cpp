@@ -64,7 +64,8 @@ AnalysedFrame translate(const sink::FrameResult& result, std::span<const std::st
                       .pts = result.frame.pts,
                       .time = result.frame.time,
                       .width = result.frame.picture.display_width,
-                      .height = result.frame.picture.display_height};
+                      .height = result.frame.picture.display_height,
+                      .still = result.still};
   for (const Detection& detection : result.detections) {
     const bool has_label = std::cmp_less(detection.class_id, labels.size());
     frame.objects.push_back(

@@ -1,10 +1,19 @@
 #include "engine/engine.h"
 
+#include <iterator>
+
 #include "engine/cpu/cpu_engine.h"
 #include "engine/cuda/cuda_engine.h"
 #include "engine/network.h"
 
 namespace saccade::engine {
+
+Findings Lane::detect_changed(std::span<const Frame> frames,
+                              std::span<const Comparison> /*comparisons*/, ComparisonTurn turn) {
+  turn.pass();
+  std::vector<std::vector<Detection>> found = detect(frames);
+  return {std::move_iterator(found.begin()), std::move_iterator(found.end())};
+}
 
 // Without the toolkit, gpu::select_device never gives a device.
 

@@ -9,6 +9,7 @@
 
 #include "base/frame.h"
 #include "base/recorder.h"
+#include "engine/comparison.h"
 #include "gpu/device.h"
 #include "gpu/transfer.h"
 #include "saccade/detection.h"
@@ -43,6 +44,9 @@ struct EngineOptions {
   std::string row_prefix;  // Tells apart the rows of engines that share a recorder.
 };
 
+// For each frame its detections, or nothing if it is still.
+using Findings = std::vector<std::optional<std::vector<Detection>>>;
+
 // Holds one batch in flight. One thread at a time drives it; different lanes overlap.
 class Lane {
  public:
@@ -51,6 +55,11 @@ class Lane {
   // Returns each frame's detections, best first, once they are ready. Takes from one frame up to
   // the engine's largest batch size. An Error means that the device has failed.
   virtual std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) = 0;
+
+  // As detect(), but leaves out each frame that looks like the last one analysed with its
+  // reference. There is a comparison for each frame. A lane that cannot compare analyses them all.
+  virtual Findings detect_changed(std::span<const Frame> frames,
+                                  std::span<const Comparison> comparisons, ComparisonTurn turn);
 };
 
 // A detector compiled for one device.

@@ -6,7 +6,7 @@
 
 #include "gpu/cuda_owners.h"
 
-// What differs between CUDA 12 and 13. A place is a card's index, or cudaCpuDeviceId.
+// What differs between versions of CUDA. A place is a card's index, or cudaCpuDeviceId.
 namespace saccade::gpu {
 
 #if CUDART_VERSION >= 13000
@@ -39,5 +39,22 @@ Function* driver_function(const char* name) {
         "find a function of the driver");
   return reinterpret_cast<Function*>(function);
 }
+
+#if CUDART_VERSION >= 12080
+constexpr cudaGraphConditionalNodeType switch_node = cudaGraphCondTypeSwitch;
+#elif CUDART_VERSION >= 12040
+constexpr cudaGraphConditionalNodeType switch_node = cudaGraphCondTypeIf;  // Never asked for.
+#endif
+
+#if CUDART_VERSION >= 12040
+inline cudaError_t add_node(cudaGraph_t graph, cudaGraphNode_t after, cudaGraphNodeParams& node) {
+  cudaGraphNode_t added = nullptr;
+#if CUDART_VERSION >= 13000
+  return cudaGraphAddNode(&added, graph, &after, nullptr, 1, &node);
+#else
+  return cudaGraphAddNode(&added, graph, &after, 1, &node);
+#endif
+}
+#endif
 
 }  // namespace saccade::gpu

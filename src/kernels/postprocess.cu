@@ -41,13 +41,15 @@ struct alignas(8) StoredVerdict : Verdict {};
 __global__ void __launch_bounds__(judge_threads)
     judge_candidates(OutputFormat format, const int* __restrict__ class_ids,
                      const float* __restrict__ thresholds, RawOutput output,
-                     const FrameSlot* __restrict__ slots, StoredVerdict* __restrict__ verdicts) {
+                     const FrameSlot* __restrict__ slots, const int* __restrict__ origins,
+                     StoredVerdict* __restrict__ verdicts) {
   const int candidate = blockIdx.x * judge_threads + threadIdx.x;
   const int frame = blockIdx.y;
   const int count = candidate_count(format);
   if (candidate < count && !slots[frame].empty()) {
+    const int origin = origins != nullptr ? origins[frame] : frame;
     verdicts[static_cast<std::size_t>(frame) * count + candidate] = {
-        judge(format, class_ids, thresholds + frame * threshold_count(format),
+        judge(format, class_ids, thresholds + origin * threshold_count(format),
               sample_of(output, format, frame), slots[frame].placement, candidate)};
   }
 }
@@ -287,12 +289,12 @@ std::size_t Postprocessor::result_bytes(int batch) const {
 }
 
 void Postprocessor::launch(const RawOutput& output, const FrameSlot* slots, int batch,
-                           std::byte* results, gpu::StreamView stream) const {
+                           std::byte* results, gpu::StreamView stream, const int* origins) const {
   check_room(batch);
   auto* verdicts = verdicts_.data<StoredVerdict>();
   const dim3 grid((candidate_count(format_) + judge_threads - 1) / judge_threads, batch);
   judge_candidates<<<grid, judge_threads, 0, stream>>>(
-      format_, class_ids_.data<int>(), thresholds_.data<float>(), output, slots, verdicts);
+      format_, class_ids_.data<int>(), thresholds_.data<float>(), output, slots, origins, verdicts);
   gpu::check(cudaGetLastError(), "launching the scoring kernel");
   select_detections<<<batch, round_size, 0, stream>>>(format_, output, slots, verdicts, results);
   gpu::check(cudaGetLastError(), "launching the suppression kernel");

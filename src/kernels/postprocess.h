@@ -31,9 +31,10 @@ class Postprocessor {
   std::size_t result_bytes(int batch) const;
 
   // `slots` is the table that preprocessing read. `results` is aligned to 4 bytes and is only
-  // written, so it may be mapped host memory. Can be captured in a graph.
+  // written, so it may be mapped host memory. Can be captured in a graph. `origins`, on the
+  // device, has each slot's place among the frames of set_least_scores, unless that is its own.
   void launch(const RawOutput& output, const FrameSlot* slots, int batch, std::byte* results,
-              gpu::StreamView stream) const;
+              gpu::StreamView stream, const int* origins = nullptr) const;
 
   // One frame's detections, from a host copy of the block.
   std::vector<Detection> read(const std::byte* results, int frame) const;

@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/comparison.h"
 #include "pipeline/window.h"
 #include "sink/sink.h"
 
@@ -22,6 +23,8 @@ struct Job {
   // For a live source: its earlier frames give way to this one once they have waited this long.
   std::optional<Clock::duration> patience;
   Clock::time_point expires = Clock::time_point::max();  // A lane leaves it unanalysed after this.
+  engine::Comparison comparison;
+  bool compared = false;  // A lane took it, so later frames may have been compared with it.
 
   void release_pixels() {
     result.frame.buffer.reset();

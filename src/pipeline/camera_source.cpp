@@ -76,7 +76,7 @@ void CameraSource::on_frame(Frame frame, bool can_wait) {
   if (!can_wait) {
     job.patience = max_lag_.load() / (now < behind_until_ ? lag_divisor_if_behind : 1);
   }
-  if (route_.station->submit(std::move(job), *route_.run)) {
+  if (route_.station->submit(std::move(job), *route_.run, watch_)) {
     behind_until_ = now + behind_for;
   }
 }

@@ -87,7 +87,8 @@ void Delivery::post(std::vector<Job> jobs) {
     if (!of_camera) {
       job.ticket->mark_analysed();
     }
-    const bool may_be_cropped = has_classifiers_ && !job.result.detections.empty();
+    const bool may_be_cropped =
+        has_classifiers_ && (job.result.still || !job.result.detections.empty());
     if (!job.analysed || !(of_camera || needs_pictures_ || may_be_cropped)) {
       job.release_pixels();
     }
@@ -254,6 +255,7 @@ void Delivery::deliver(Progress& progress, Job& job) {
     run.count_surplus();
     return;
   }
+  repeat_if_still(progress, job);
   if (!job.analysed || progress.cut_short || !any_alive_) {
     // A recording's later frames go too, so that its records have no gaps.
     progress.cut_short = !job.patience;
@@ -264,6 +266,21 @@ void Delivery::deliver(Progress& progress, Job& job) {
   pass_on(progress, job);
   if (++progress.written == wanted && run.is_camera()) {
     callbacks_.satisfied(run);
+  }
+}
+
+// Frames come here in the order in which they were compared, so the last one that changed is the
+// one that a still frame was compared with. If its lane failed, there is nothing to repeat.
+void Delivery::repeat_if_still(Progress& progress, Job& job) {
+  if (!job.compared) {
+    return;
+  }
+  if (!job.result.still) {
+    progress.last_found = job.analysed ? std::optional(job.result.detections) : std::nullopt;
+  } else if (progress.last_found) {
+    job.result.detections = *progress.last_found;
+  } else {
+    job.analysed = false;
   }
 }
 
@@ -305,13 +322,14 @@ void Delivery::write_attributed(Progress& progress) {
 
 void Delivery::write(Progress& progress, Job& job) {
   // Before the record, so that whoever has read it finds it counted.
-  progress.run->count_analysed(job.result.frame);
+  progress.run->count_analysed(job.result.frame, job.result.still);
   use_outputs([&] {
     issue(*job.result.source, job.result.events);
     outputs_.write(job.result);
   });
   const std::lock_guard lock(counts_mutex_);
   ++counts_.frames;
+  counts_.still += job.result.still ? 1 : 0;
   counts_.detections += std::ssize(job.result.detections);
 }
 

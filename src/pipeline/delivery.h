@@ -23,6 +23,7 @@ namespace saccade::pipeline {
 
 struct DeliveryCounts {
   std::int64_t frames = 0;
+  std::int64_t still = 0;  // Among those frames.
   std::int64_t detections = 0;
   std::size_t done = 0;
   std::size_t failed = 0;
@@ -93,6 +94,8 @@ class Delivery {
     std::int64_t written = 0;                // With those that the attributor holds.
     bool cut_short = false;                  // A file's frame, or a crop of it, was not analysed.
     std::optional<sink::SourceEnd> end;
+    // What a still frame repeats: the last compared frame's boxes, from before the tracker.
+    std::optional<std::vector<Detection>> last_found;
   };
 
   struct Message {
@@ -124,6 +127,7 @@ class Delivery {
   void advance(std::size_t source);
   void deliver(Progress& progress, Job& job);
   void deliver(Progress& progress, sink::SourceChange& change);
+  static void repeat_if_still(Progress& progress, Job& job);
   void pass_on(Progress& progress, Job& job);
   void write_attributed(Progress& progress);
   void write(Progress& progress, Job& job);

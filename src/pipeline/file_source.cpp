@@ -37,6 +37,7 @@ void read_frames(const Route& route, const FileThread& thread, sink::Source& sou
       route.station->decoding().open_reader(route.reader_options(source));
   source.frame_rate = analysed_rate(*reader, options);
   const Row row{RowKind::source, options.name};
+  StillWatch watch;
   while (options.max_frames == 0 || end.frames < options.max_frames) {
     std::shared_ptr<Window::Ticket> ticket = thread.account.wait_for_ticket();
     // The reader may wait for the device pool, so this thread must hold no frame here.
@@ -53,7 +54,7 @@ void read_frames(const Route& route, const FileThread& thread, sink::Source& sou
     route.station->submit({.result = {end.source, std::move(ticket), std::move(*frame)},
                            .sequence = end.frames,
                            .ticket = held},
-                          run);
+                          run, watch);
     thread.progress = share_read(*reader, options, ++end.frames);
   }
 }

@@ -47,6 +47,7 @@ struct SourceOptions {
   track::RuleOptions rules;
   SourceModel model;
   std::optional<std::vector<std::string>> classifiers;  // By name. All when not set.
+  bool skip_still = false;
 
   friend bool operator==(const SourceOptions&, const SourceOptions&) = default;
 };

@@ -27,6 +27,10 @@ void keep_best(std::vector<Detection>& detections, const sink::Model& model) {
   detections.resize(model.max_detections);
 }
 
+bool is_watched(const Job& job) {
+  return job.comparison.reference != nullptr;
+}
+
 }  // namespace
 
 double BatchCounts::mean_size() const {
@@ -157,8 +161,11 @@ BatchCounts Runner::counts() const {
 }
 
 void Runner::drive(engine::Lane& lane, Turn& turn) {
-  for (std::vector<Job> batch = wait_for_batch(turn); !batch.empty();
-       batch = wait_for_batch(turn)) {
+  while (true) {
+    Batch batch = wait_for_batch(turn);
+    if (batch.jobs.empty()) {
+      return;
+    }
     try {
       analyse(lane, batch);
     } catch (const std::exception& error) {
@@ -166,11 +173,11 @@ void Runner::drive(engine::Lane& lane, Turn& turn) {
       cancel();
     }
     release_lane(turn);
-    callbacks_.finished(std::move(batch));
+    callbacks_.finished(std::move(batch.jobs));
   }
 }
 
-std::vector<Job> Runner::wait_for_batch(Turn& turn) {
+Runner::Batch Runner::wait_for_batch(Turn& turn) {
   const std::lock_guard watching(watch_);
   std::unique_lock lock(mutex_);
   while (!batcher_.due(Clock::now(), busy_lanes_ == 0 || draining_)) {
@@ -188,38 +195,61 @@ std::vector<Job> Runner::wait_for_batch(Turn& turn) {
     cancel();
     return {};
   }
-  std::vector<Job> batch = batcher_.take();
+  Batch batch{batcher_.take()};
+  if (std::ranges::any_of(batch.jobs, is_watched)) {
+    batch.comparison_turn.emplace(comparison_turns_.next());
+  }
   turn = Clock::now();
   ++busy_lanes_;
   ++counts_.batches;
-  counts_.frames += std::ssize(batch);
-  counts_.places += static_cast<std::int64_t>(batcher_.padded_size(batch.size()));
+  counts_.frames += std::ssize(batch.jobs);
+  counts_.places += static_cast<std::int64_t>(batcher_.padded_size(batch.jobs.size()));
   return batch;
 }
 
-void Runner::analyse(engine::Lane& lane, std::vector<Job>& batch) const {
+void Runner::analyse(engine::Lane& lane, Batch& batch) const {
   const Clock::time_point now = Clock::now();
+  // Only crops expire. Frames keep their order, on which their comparison depends.
   const auto is_fresh = [&](const Job& job) { return now <= job.expires; };
-  const std::span fresh(batch.begin(), std::partition(batch.begin(), batch.end(), is_fresh));
+  const std::span fresh(batch.jobs.begin(), std::ranges::partition(batch.jobs, is_fresh).begin());
   if (fresh.empty()) {
     return;
   }
-  std::vector<Frame> frames;
-  frames.reserve(fresh.size());
-  for (const Job& job : fresh) {
-    frames.push_back(job.result.frame);
-  }
-  std::vector<std::vector<Detection>> detections = lane.detect(frames);
+  engine::Findings findings = detect(lane, fresh, std::move(batch.comparison_turn));
   for (std::size_t index = 0; index < fresh.size(); ++index) {
-    sink::FrameResult& result = batch[index].result;
-    result.detections = std::move(detections.at(index));
+    sink::FrameResult& result = fresh[index].result;
+    std::optional<std::vector<Detection>>& found = findings.at(index);
+    result.still = !found;
+    if (found) {
+      result.detections = std::move(*found);
+    }
     if (result.model) {
       keep_best(result.detections, *result.model);
     } else {
       result.model = setup_.model;
     }
-    batch[index].analysed = true;
+    fresh[index].analysed = true;
   }
+}
+
+engine::Findings Runner::detect(engine::Lane& lane, std::span<Job> jobs,
+                                std::optional<engine::ComparisonTurn> turn) {
+  std::vector<Frame> frames;
+  frames.reserve(jobs.size());
+  for (const Job& job : jobs) {
+    frames.push_back(job.result.frame);
+  }
+  if (!turn) {
+    std::vector<std::vector<Detection>> found = lane.detect(frames);
+    return {std::move_iterator(found.begin()), std::move_iterator(found.end())};
+  }
+  std::vector<engine::Comparison> comparisons;
+  comparisons.reserve(jobs.size());
+  for (Job& job : jobs) {
+    job.compared = is_watched(job);
+    comparisons.push_back(std::move(job.comparison));
+  }
+  return lane.detect_changed(frames, comparisons, std::move(*turn));
 }
 
 void Runner::release_lane(Turn& turn) {

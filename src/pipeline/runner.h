@@ -6,6 +6,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -73,9 +74,16 @@ class Runner {
  private:
   using Turn = std::optional<Clock::time_point>;  // When a lane took its batch.
 
+  struct Batch {
+    std::vector<Job> jobs;
+    std::optional<engine::ComparisonTurn> comparison_turn;  // If any job is to be compared.
+  };
+
   void drive(engine::Lane& lane, Turn& turn);
-  std::vector<Job> wait_for_batch(Turn& turn);
-  void analyse(engine::Lane& lane, std::vector<Job>& batch) const;
+  Batch wait_for_batch(Turn& turn);
+  void analyse(engine::Lane& lane, Batch& batch) const;
+  static engine::Findings detect(engine::Lane& lane, std::span<Job> jobs,
+                                 std::optional<engine::ComparisonTurn> turn);
   void release_lane(Turn& turn);
 
   const RunnerSetup setup_;
@@ -85,6 +93,7 @@ class Runner {
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   Batcher batcher_;
+  engine::ComparisonTurn::Queue comparison_turns_;
   BatchCounts counts_;
   std::vector<Turn> turns_;
   int busy_lanes_ = 0;

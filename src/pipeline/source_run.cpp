@@ -80,10 +80,11 @@ void SourceRun::set_rule_counts(std::vector<track::RuleCounts> counts) {
   status_.rules = std::move(counts);
 }
 
-void SourceRun::count_analysed(const Frame& frame) {
+void SourceRun::count_analysed(const Frame& frame, bool still) {
   const Clock::time_point now = Clock::now();
   const std::lock_guard lock(mutex_);
   ++status_.frames.analysed;
+  status_.frames.still += still ? 1 : 0;
   status_.latency.add(Seconds(now - (frame.time ? frame.arrived_at : frame.decoded_at)).count());
   status_.width = frame.picture.display_width;
   status_.height = frame.picture.display_height;

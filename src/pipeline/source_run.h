@@ -42,7 +42,7 @@ class SourceRun {
 
   void set_state(sink::SourceState state, std::string cause);
   void set_rule_counts(std::vector<track::RuleCounts> counts);
-  void count_analysed(const Frame& frame);
+  void count_analysed(const Frame& frame, bool still);
   void count_dropped();
   void count_surplus();  // Analysed past `max_frames`, and so skipped.
   void count_decoded(bool on_nvdec);

@@ -83,11 +83,15 @@ Station::Place Station::place_of(const SourceRun& run) const {
   return {};
 }
 
-bool Station::submit(Job job, const SourceRun& run) {
+bool Station::submit(Job job, const SourceRun& run, StillWatch& watch) {
   std::unique_lock lock(mutex_);
   if (const Place place = place_of(run); place.runner != nullptr) {
     job.result.model = place.assignment->model;
     job.result.frame.least_scores = place.assignment->least_scores;
+    if (run.options().skip_still) {
+      job.comparison =
+          watch.next(job.result.frame, place.runner->setup().engine, *place.assignment);
+    }
     return place.runner->submit(std::move(job));
   }
   lock.unlock();

@@ -8,6 +8,7 @@
 
 #include "pipeline/lineup.h"
 #include "pipeline/source_run.h"
+#include "pipeline/still_watch.h"
 #include "video/camera.h"
 
 namespace saccade::pipeline {
@@ -42,8 +43,8 @@ class Station {
   void end_swap();
 
   // As the runner's. A job comes back unanalysed when its source, which is being stopped, no longer
-  // has a place.
-  bool submit(Job job, const SourceRun& run);
+  // has a place. The watch is that source's own.
+  bool submit(Job job, const SourceRun& run, StillWatch& watch);
 
   // What that source's next frame would be analysed with. May be null.
   std::shared_ptr<const sink::Model> model_of(const SourceRun& run) const;

@@ -110,6 +110,8 @@ void add_source(Scrape& scrape, const SourceView& source) {
   }
   scrape.add("source_frames_received_total", "Frames that arrived.", frames.received, labels);
   scrape.add("source_frames_analysed_total", "Frames that gave a record.", frames.analysed, labels);
+  scrape.add("source_frames_still_total", "Analysed frames that repeated earlier boxes.",
+             frames.still, labels);
   scrape.add("source_frames_skipped_total", "Frames left out on purpose.", frames.skipped, labels);
   scrape.add("source_frames_dropped_total", "Decoded frames that newer ones overtook.",
              frames.dropped, labels);

@@ -136,6 +136,7 @@ void add_measures(JsonObject& json, const SourceStatus& status) {
   frames.count("skipped", status.frames.skipped);
   frames.count("dropped", status.frames.dropped);
   frames.count("undecoded", status.frames.undecoded);
+  frames.count("still", status.frames.still);
 }
 
 }  // namespace
@@ -196,6 +197,7 @@ void append_source(std::string& out, const SourceView& source) {
             url != options.url || !options.camera.password.empty() ||
                 (source.added && !member_text(source.added->settings, "password").empty()));
   json.key("fps") += options.fps > 0 ? fmt::format("{}", options.fps) : "null";
+  json.flag("skip_still", options.skip_still);
   sink::append_object(json.key("tags"), options.tags);
   add_model(json, status.model.get());
   add_measures(json, status);

@@ -166,6 +166,9 @@ void RecordFormat::append_frame(std::string& out, const FrameResult& result) con
   append_time_member(out, result.frame.time);
   append_count(out, "width", result.frame.picture.display_width);
   append_count(out, "height", result.frame.picture.display_height);
+  if (result.still) {
+    out += R"(,"still":true)";
+  }
   append_extra_model(out, result.model.get());
   append_tags(out, *result.source);
   out += R"(,"detections":[)";

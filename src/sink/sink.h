@@ -67,6 +67,7 @@ struct FrameResult {
   std::vector<track::Event> events;
   std::shared_ptr<const Model> model;  // Whose labels the classes are. Null for the run's first.
   std::vector<std::vector<Trait>> traits;  // For each detection, unless it is empty.
+  bool still = false;  // It has not changed, and repeats the boxes of the last one that did.
 };
 
 enum class SourceState { done, failed, stopped, waiting, connecting, running, reconnecting };
@@ -89,6 +90,7 @@ struct FrameCounts {
   std::int64_t skipped = 0;    // On purpose, by `fps`, `keyframes_only` or `max_frames`.
   std::int64_t dropped = 0;    // Decoded, but newer ones came before its turn did.
   std::int64_t undecoded = 0;  // Before a keyframe, damaged, or left because the decoder lagged.
+  std::int64_t still = 0;      // Among the analysed: repeated earlier boxes, by `skip_still`.
 };
 
 // A source is `done`, `failed` or `stopped`.

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <mutex>
+#include <set>
 #include <thread>
 
 #include "base/error.h"
@@ -121,6 +122,7 @@ struct Rig : engine::Engine, engine::Lane {
   std::unique_ptr<Pipeline> start() {
     for (std::size_t id = 0; id < lengths.size(); ++id) {
       sources.push_back({std::to_string(id), std::to_string(id), 0, max_frames});
+      sources.back().skip_still = skipping_still.contains(id);
     }
     outputs.add([this] { return std::make_unique<Sink>(*this); });
     const auto open = [this](const video::ReaderOptions& options) {
@@ -141,6 +143,7 @@ struct Rig : engine::Engine, engine::Lane {
   int lanes = 2;
   Limits limits{.open_sources = 4};
   std::int64_t max_frames = 0;
+  std::set<std::size_t> skipping_still;
   bool needs_pictures = false;
   std::function<void(int source, int index)> on_decode = [](int, int) {};
   std::function<void(std::span<const Frame>)> on_detect = [](std::span<const Frame>) {};

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <string>
 #include <utility>
 
+#include "base/cells.h"
 #include "base/cores.h"
 #include "base/error.h"
 #include "base/host_memory.h"
@@ -41,6 +43,18 @@ struct CompiledDetector {
   graph::View boxes;
 };
 
+// Whether the frame is to be analysed, and then it becomes the reference.
+bool has_changed(std::vector<Cell> cells, const Comparison& comparison) {
+  Reference& reference = *comparison.reference;
+  if (std::exchange(reference.period, comparison.period) == comparison.period &&
+      std::equal(cells.begin(), cells.end(), reference.cells.get(), std::not_fn(cells_differ))) {
+    return false;
+  }
+  const auto kept = std::make_shared<std::vector<Cell>>(std::move(cells));
+  reference.cells = {kept, kept->data()};
+  return true;
+}
+
 // Takes its frames one by one: a larger batch would only push activations out of the caches.
 class CpuLane final : public Lane {
  public:
@@ -58,32 +72,82 @@ class CpuLane final : public Lane {
     std::vector<std::vector<Detection>> results;
     results.reserve(frames.size());
     for (const Frame& frame : frames) {
-      const FrameSlot slot = preprocess(frame);
-      run_network();
-      results.push_back(postprocess(frame, slot));
+      results.push_back(analyse(frame, 1));
     }
     return results;
   }
 
+  Findings detect_changed(std::span<const Frame> frames, std::span<const Comparison> comparisons,
+                          ComparisonTurn turn) override {
+    const auto count = static_cast<int>(frames.size());
+    const StageTimer batch(recorder_.get(), row_, Stage::batch, count);
+    const cpu::Team team(detector_.program.threads());
+    const StageTimer compute(recorder_.get(), row_, Stage::compute, count);
+    const std::vector<bool> changed = compare(frames, comparisons, std::move(turn));
+    Findings findings(count);
+    for (int index = 0; index < count; ++index) {
+      if (changed[index]) {
+        findings[index] = analyse(frames[index], 0);
+      }
+    }
+    // As on the card, a stage's time for each frame is over the still ones too.
+    for (const Stage stage : {Stage::network, Stage::postprocess}) {
+      const StageTimer timer(recorder_.get(), row_, stage, count);
+    }
+    return findings;
+  }
+
  private:
-  FrameSlot preprocess(const Frame& frame) const {
+  FrameSlot slot_of(const Frame& frame) const {
     if (frame.buffer && frame.buffer->memory == Memory::device) {
       throw Error("the CPU cannot read a frame that is in a GPU's memory");
     }
-    const StageTimer timer(recorder_.get(), row_, Stage::preprocess, 1);
-    const graph::ImageInput& image = detector_.program.plan().image;
-    const FrameSlot slot = make_slot(frame.picture, detector_.input, frame.region);
-    cpu::preprocess(slot, detector_.input, image, workspace_.bindings().storages[image.storage]);
-    return slot;
+    return make_slot(frame.picture, detector_.input, frame.region);
   }
 
-  void run_network() const {
-    const StageTimer timer(recorder_.get(), row_, Stage::network, 1);
+  std::vector<bool> compare(std::span<const Frame> frames, std::span<const Comparison> comparisons,
+                            ComparisonTurn turn) const {
+    const auto count = static_cast<int>(frames.size());
+    const StageTimer timer(recorder_.get(), row_, Stage::preprocess, count);
+    std::vector<std::vector<Cell>> cells(count);
+    for (int index = 0; index < count; ++index) {
+      const FrameSlot slot = slot_of(frames[index]);
+      cells[index].resize(comparisons[index].reference ? cell_count(slot) : 0);
+      for (int cell = 0; cell < std::ssize(cells[index]); ++cell) {
+        cells[index][cell] = measure_cell(slot, cell);
+      }
+    }
+    turn.wait();
+    std::vector<bool> changed(count);
+    for (int index = 0; index < count; ++index) {
+      changed[index] =
+          !comparisons[index].reference || has_changed(std::move(cells[index]), comparisons[index]);
+    }
+    turn.pass();
+    return changed;
+  }
+
+  // `counted` is how many frames the stages' times are recorded for.
+  std::vector<Detection> analyse(const Frame& frame, int counted) const {
+    const FrameSlot slot = slot_of(frame);
+    preprocess(slot, counted);
+    run_network(counted);
+    return postprocess(frame, slot, counted);
+  }
+
+  void preprocess(const FrameSlot& slot, int counted) const {
+    const StageTimer timer(recorder_.get(), row_, Stage::preprocess, counted);
+    const graph::ImageInput& image = detector_.program.plan().image;
+    cpu::preprocess(slot, detector_.input, image, workspace_.bindings().storages[image.storage]);
+  }
+
+  void run_network(int counted) const {
+    const StageTimer timer(recorder_.get(), row_, Stage::network, counted);
     detector_.program.run(workspace_.bindings());
   }
 
-  std::vector<Detection> postprocess(const Frame& frame, const FrameSlot& slot) const {
-    const StageTimer timer(recorder_.get(), row_, Stage::postprocess, 1);
+  std::vector<Detection> postprocess(const Frame& frame, const FrameSlot& slot, int counted) const {
+    const StageTimer timer(recorder_.get(), row_, Stage::postprocess, counted);
     const cpu::Bindings& bindings = workspace_.bindings();
     const RawOutput raw{bindings.at(detector_.scores), bindings.at(detector_.boxes)};
     return find_detections(detector_.output, detector_.class_ids, raw, slot.placement,

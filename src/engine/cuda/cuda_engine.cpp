@@ -31,26 +31,28 @@ class CudaEngine final : public Engine {
              const EngineOptions& options)
       : sizes_(choose_sizes(options, describe_memory(detector, device))),
         programs_(detector.graph, sizes_.batches, graph::Feed::image, device),
-        timekeeper_(options.recorder) {
+        timekeeper_(options.recorder),
+        references_(most_cells(detector.input)) {
     const cuda::LaneSetup setup{detector,    programs_,     device,      options,
-                                timekeeper_, upload_order_, sizes_.lanes};
+                                timekeeper_, upload_order_, references_, sizes_.lanes};
     for (int index = 0; index < sizes_.lanes; ++index) {
       lanes_.push_back(std::make_unique<cuda::CudaLane>(
           setup, options.row_prefix + "lane " + std::to_string(index),
-          index == 0 ? std::vector<double>() : lanes_[0]->timing_costs()));
+          index == 0 ? cuda::BatchCosts() : lanes_[0]->costs()));
     }
   }
 
   std::vector<int> batch_sizes() const override { return sizes_.batches; }
   int lane_count() const override { return sizes_.lanes; }
   Lane& lane(int index) override { return *lanes_.at(index); }
-  std::vector<double> timing_costs() const override { return lanes_[0]->timing_costs(); }
+  std::vector<double> timing_costs() const override { return lanes_[0]->costs().timing; }
 
  private:
   Sizes sizes_;
   cuda::Programs programs_;
   cuda::Timekeeper timekeeper_;
   cuda::UploadOrder upload_order_;
+  cuda::References references_;
   std::vector<std::unique_ptr<cuda::CudaLane>> lanes_;
 };
 

@@ -6,7 +6,9 @@
 #include <thread>
 #include <utility>
 
+#include "base/error.h"
 #include "base/frame_copy.h"
+#include "base/log.h"
 #include "base/stage_timer.h"
 #include "kernels/preprocess.h"
 #include "model/detector.h"
@@ -24,18 +26,20 @@ int timing_period(double cost, const Recorder* recorder) {
 
 }  // namespace
 
-CudaLane::CudaLane(const LaneSetup& setup, const std::string& name,
-                   std::vector<double> timing_costs)
+CudaLane::CudaLane(const LaneSetup& setup, const std::string& name, BatchCosts costs)
     : device_index_(setup.device.index),
       input_(setup.detector.input),
       score_output_(setup.detector.score_output),
       box_output_(setup.detector.box_output),
       largest_batch_(setup.programs.all().back().plan.batch),
       alone_(setup.lane_count == 1),
+      as_graph_(setup.options.graph),
+      programs_(setup.programs.all()),
+      references_(setup.references),
       timekeeper_(setup.timekeeper),
       row_{RowKind::lane, name},
       compute_row_{RowKind::stream, name + " compute"},
-      timing_costs_(std::move(timing_costs)),
+      costs_(std::move(costs)),
       context_(setup.programs.make_context()),
       uploader_(setup.options.transfer, device_index_, largest_batch_, name, setup.upload_order),
       postprocessor_(setup.detector.output, setup.detector.class_ids, largest_batch_,
@@ -74,11 +78,11 @@ void CudaLane::add_size(const Program& program, bool as_graph) {
   // Libraries load a kernel on its first launch, which must not happen inside a capture.
   enqueue(program, false);
   capture(size.timed, true);
-  if (timing_costs_.size() < sizes_.size()) {
+  if (costs_.timing.size() < sizes_.size()) {
     capture(size.plain, false);
-    timing_costs_.push_back(measure_timing_cost(size));
+    measure_costs(size);
   }
-  size.timing_period = timing_period(timing_costs_[sizes_.size() - 1], timekeeper_.recorder());
+  size.timing_period = timing_period(costs_.timing[sizes_.size() - 1], timekeeper_.recorder());
   if (size.timing_period > 1) {
     capture(size.plain, false);
   } else {
@@ -86,7 +90,7 @@ void CudaLane::add_size(const Program& program, bool as_graph) {
   }
 }
 
-double CudaLane::measure_timing_cost(const Size& size) const {
+void CudaLane::measure_costs(const Size& size) {
   constexpr int rounds = 5;
   std::array<float, 2> fastest{INFINITY, INFINITY};
   for (int round = 0; round < 2 * rounds; ++round) {
@@ -97,7 +101,8 @@ double CudaLane::measure_timing_cost(const Size& size) const {
     finished_.synchronize();
     fastest[round % 2] = std::min(fastest[round % 2], finished_.milliseconds_since(began_));
   }
-  return std::max(fastest[1] / fastest[0] - 1, 0.0F);
+  costs_.milliseconds.push_back(fastest[0]);
+  costs_.timing.push_back(std::max(fastest[1] / fastest[0] - 1, 0.0F));
 }
 
 std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> frames) {
@@ -109,24 +114,92 @@ std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> fram
   std::vector<std::vector<Detection>> detections;
   {
     const StageTimer timer(timekeeper_.recorder(), row_, Stage::batch, count);
-    run(size, timed, frames);
+    run(frames, size.program->plan.batch, size.last_compute, [&] { launch(size, timed); });
     detections = read_results(count);
   }
-  uploader_.report(frames, {host_slots_.data<FrameSlot>(), frames.size()}, timekeeper_);
-  report(size, timed, count);
+  report(frames, size.program->plan.batch, timed);
   return detections;
 }
 
-void CudaLane::run(Size& size, bool timed, std::span<const Frame> frames) {
+Findings CudaLane::detect_changed(std::span<const Frame> frames,
+                                  std::span<const Comparison> comparisons, ComparisonTurn turn) {
+  gpu::use_device(device_index_);
+  const auto count = static_cast<int>(frames.size());
+  size_for(frames.size());  // Refuses too many.
+  if (!prepare_filter()) {
+    // Other lanes must not go on comparing with frames older than these.
+    turn.wait();
+    for (const Comparison& comparison : comparisons) {
+      if (comparison.reference) {
+        comparison.reference->period = Reference().period;
+      }
+    }
+    return Lane::detect_changed(frames, comparisons, std::move(turn));
+  }
+  Findings findings(count);
+  {
+    const StageTimer timer(timekeeper_.recorder(), row_, Stage::batch, count);
+    Milliseconds unknown{};
+    run(frames, count, unknown, [&] { launch_changed(comparisons, turn); });
+    const std::span<const int> places = filter_->places();
+    std::vector<std::vector<Detection>> packed = read_results(std::ranges::max(places) + 1);
+    for (int index = 0; index < count; ++index) {
+      if (places[index] >= 0) {
+        findings[index] = std::move(packed[places[index]]);
+      }
+    }
+  }
+  report(frames, count, true);
+  return findings;
+}
+
+bool CudaLane::prepare_filter() {
+  if (filter_ || filter_failed_) {
+    return !filter_failed_;
+  }
+  const auto analyse = [this](const Program& program, const FrameSlot* slots, const int* origins,
+                              int first) {
+    preprocess(program, slots);
+    program.launch(context_);
+    postprocess(program, slots, origins, first);
+  };
+  try {
+    filter_.emplace(ChangeFilter::Setup{programs_, costs_.milliseconds, references_,
+                                        context_.stream, most_cells(input_), as_graph_, analyse});
+  } catch (const Error& error) {
+    log::warning("skip_still: {} analyses every frame: {}", row_.name, error.what());
+    filter_failed_ = true;
+  }
+  return !filter_failed_;
+}
+
+// A branch can hold no events. So the comparison is timed as preprocessing, and all the work on
+// the frames that changed as the network.
+void CudaLane::launch_changed(std::span<const Comparison> comparisons, ComparisonTurn& turn) {
+  const ProfilerRange range(Stage::compute);
+  const gpu::StreamView stream = context_.stream.view();
+  const auto count = static_cast<int>(comparisons.size());
+  stage_starts_[0].record(stream);
+  send_slots(count);
+  filter_->compare(slots_.data<FrameSlot>(), comparisons, turn);
+  stage_starts_[1].record(stream);
+  filter_->analyse();
+  stage_starts_[2].record(stream);
+  stage_starts_[3].record(stream);
+  download(count);
+}
+
+void CudaLane::run(std::span<const Frame> frames, int slots, Milliseconds& last_compute,
+                   const std::function<void()>& work) {
   const std::vector<const std::uint8_t*> addresses = uploader_.send(frames, timekeeper_);
-  fill_slots(frames, addresses, size.program->plan.batch);
+  fill_slots(frames, addresses, slots);
   const gpu::StreamView stream = context_.stream.view();
   postprocessor_.set_least_scores(frames, stream);
   results_.open(stream);
   uploader_.precede(context_.stream, frames);
   const TimePoint enqueued_from = std::chrono::steady_clock::now();
   began_.record(stream);
-  launch(size, timed);
+  work();
   results_.close(stream);
   finished_.record(stream);
   if (fetch_) {
@@ -136,7 +209,7 @@ void CudaLane::run(Size& size, bool timed, std::span<const Frame> frames) {
   if (signal_) {
     signal_->await(stream);
   } else if (alone_) {
-    wait_alone(size, enqueued_from);
+    wait_alone(last_compute, enqueued_from);
   } else {
     finished_.synchronize();
   }
@@ -147,7 +220,7 @@ void CudaLane::run(Size& size, bool timed, std::span<const Frame> frames) {
 
 // A thread that sleeps on an event can take 0.2 ms to wake, and with no other lane the card idles
 // for all of that. So this one sleeps until shortly before the expected end, and then polls.
-void CudaLane::wait_alone(Size& size, TimePoint enqueued_from) const {
+void CudaLane::wait_alone(Milliseconds& last_compute, TimePoint enqueued_from) const {
   constexpr auto margin = std::chrono::microseconds(600);
   // Enqueuing takes time, and a pageable download even waits for the batch. So work that has begun
   // is taken to have begun as early as it could.
@@ -157,12 +230,12 @@ void CudaLane::wait_alone(Size& size, TimePoint enqueued_from) const {
     began_at = std::chrono::steady_clock::now();
   }
   const auto elapsed = std::chrono::steady_clock::now() - began_at;
-  std::this_thread::sleep_for(size.last_compute - margin - elapsed);
+  std::this_thread::sleep_for(last_compute - margin - elapsed);
   const auto give_up_at = std::chrono::steady_clock::now() + 2 * margin;
   while (!finished_.is_done() && std::chrono::steady_clock::now() < give_up_at) {
   }
   finished_.synchronize();
-  size.last_compute = decltype(size.last_compute)(finished_.milliseconds_since(began_));
+  last_compute = Milliseconds(finished_.milliseconds_since(began_));
 }
 
 std::vector<std::vector<Detection>> CudaLane::read_results(int frames) const {
@@ -199,42 +272,56 @@ void CudaLane::fill_slots(std::span<const Frame> frames,
   }
 }
 
-void CudaLane::enqueue(const Program& program, bool timed) const {
+void CudaLane::send_slots(int count) const {
+  // A copy engine would make the whole graph wait behind other lanes' uploads.
+  gpu::launch_copy(slots_.data(), host_slots_.data(), count * sizeof(FrameSlot),
+                   context_.stream.view());
+}
+
+void CudaLane::preprocess(const Program& program, const FrameSlot* slots) const {
   const graph::Plan& plan = program.plan;
-  const gpu::StreamView stream = context_.stream.view();
+  kernels::launch_preprocess(slots, plan.batch, input_,
+                             {program.address<void>(context_, plan.image.storage), plan.image.block,
+                              plan.image.pitch, plan.storages[plan.image.storage].element},
+                             context_.stream.view());
+}
+
+void CudaLane::postprocess(const Program& program, const FrameSlot* slots, const int* origins,
+                           int first) const {
   const auto output = [&](int index) {
-    return program.address<const float>(context_, plan.outputs[index].storage);
+    return program.address<const float>(context_, program.plan.outputs[index].storage);
   };
+  std::byte* results = results_.is_direct() ? reinterpret_cast<std::byte*>(results_.direct())
+                                            : device_results_.data();
+  postprocessor_.launch({output(score_output_), output(box_output_)}, slots, program.plan.batch,
+                        results + postprocessor_.result_bytes(first), context_.stream.view(),
+                        origins);
+}
+
+void CudaLane::download(int count) const {
+  if (!results_.is_direct()) {
+    results_.fill(device_results_.data(), postprocessor_.result_bytes(count),
+                  context_.stream.view());
+  }
+}
+
+void CudaLane::enqueue(const Program& program, bool timed) const {
   std::size_t next = 0;
   const auto stage = [&](const auto& work) {
     const ProfilerRange range(stages[next]);
     if (timed) {
-      stage_starts_[next].record(stream);
+      stage_starts_[next].record(context_.stream.view());
     }
     ++next;
     work();
   };
   stage([&] {
-    // A copy engine would make the whole graph wait behind other lanes' uploads.
-    gpu::launch_copy(slots_.data(), host_slots_.data(), plan.batch * sizeof(FrameSlot), stream);
-    kernels::launch_preprocess(
-        slots_.data<FrameSlot>(), plan.batch, input_,
-        {program.address<void>(context_, plan.image.storage), plan.image.block, plan.image.pitch,
-         plan.storages[plan.image.storage].element},
-        stream);
+    send_slots(program.plan.batch);
+    preprocess(program, slots_.data<FrameSlot>());
   });
   stage([&] { program.launch(context_); });
-  stage([&] {
-    std::byte* results = results_.is_direct() ? reinterpret_cast<std::byte*>(results_.direct())
-                                              : device_results_.data();
-    postprocessor_.launch({output(score_output_), output(box_output_)}, slots_.data<FrameSlot>(),
-                          plan.batch, results, stream);
-  });
-  stage([&] {
-    if (!results_.is_direct()) {
-      results_.fill(device_results_.data(), postprocessor_.result_bytes(plan.batch), stream);
-    }
-  });
+  stage([&] { postprocess(program, slots_.data<FrameSlot>(), nullptr, 0); });
+  stage([&] { download(program.plan.batch); });
 }
 
 void CudaLane::launch(const Size& size, bool timed) const {
@@ -246,15 +333,17 @@ void CudaLane::launch(const Size& size, bool timed) const {
   }
 }
 
-void CudaLane::report(const Size& size, bool timed, int frames) const {
+void CudaLane::report(std::span<const Frame> frames, int slots, bool timed) {
+  uploader_.report(frames, {host_slots_.data<FrameSlot>(), frames.size()}, timekeeper_);
+  const auto count = static_cast<int>(frames.size());
   // What kernels write straight into host memory is only the boxes, which is less.
-  const std::size_t bytes = postprocessor_.result_bytes(size.program->plan.batch);
-  timekeeper_.record(compute_row_, Stage::compute, began_, finished_, frames);
+  const std::size_t bytes = postprocessor_.result_bytes(slots);
+  timekeeper_.record(compute_row_, Stage::compute, began_, finished_, count);
   const std::size_t on_card = stages.size() - (results_.comes_by_faults() ? 1 : 0);
   for (std::size_t index = 0; timed && index < on_card; ++index) {
     const bool last = index + 1 == stages.size();
     timekeeper_.record(compute_row_, stages[index], stage_starts_[index],
-                       last ? finished_ : stage_starts_[index + 1], frames, last ? bytes : 0);
+                       last ? finished_ : stage_starts_[index + 1], count, last ? bytes : 0);
   }
 }
 

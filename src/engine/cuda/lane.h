@@ -1,10 +1,12 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "engine/cuda/change_filter.h"
 #include "engine/cuda/frame_fetch.h"
 #include "engine/cuda/program.h"
 #include "engine/cuda/uploader.h"
@@ -22,19 +24,30 @@ struct LaneSetup {
   const EngineOptions& options;
   Timekeeper& timekeeper;
   UploadOrder& upload_order;
+  References& references;
   int lane_count;
+};
+
+// What one lane measures at load for them all, for each batch size.
+struct BatchCosts {
+  std::vector<float> milliseconds;
+  std::vector<double> timing;  // As Engine::timing_costs.
 };
 
 class CudaLane final : public Lane {
  public:
-  // `timing_costs` are Engine::timing_costs. Without them the lane measures its own.
-  CudaLane(const LaneSetup& setup, const std::string& name, std::vector<double> timing_costs);
+  // With no costs, the lane measures its own.
+  CudaLane(const LaneSetup& setup, const std::string& name, BatchCosts costs);
 
-  const std::vector<double>& timing_costs() const { return timing_costs_; }
+  const BatchCosts& costs() const { return costs_; }
 
   std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) override;
+  Findings detect_changed(std::span<const Frame> frames, std::span<const Comparison> comparisons,
+                          ComparisonTurn turn) override;
 
  private:
+  using Milliseconds = std::chrono::duration<float, std::milli>;
+
   // One batch size. A graph never overlaps itself, so lanes cannot share them.
   struct Size {
     const Program* program = nullptr;
@@ -43,25 +56,36 @@ class CudaLane final : public Lane {
     std::optional<gpu::GraphExec> timed;
     int timing_period = 1;  // One batch in this many has its stages timed.
     int until_timed = 0;
-    std::chrono::duration<float, std::milli> last_compute{};  // Kept by a lane that is alone.
+    Milliseconds last_compute{};  // Kept by a lane that is alone.
   };
 
   static constexpr std::array stages{Stage::preprocess, Stage::network, Stage::postprocess,
                                      Stage::download};
 
   void add_size(const Program& program, bool as_graph);
-  double measure_timing_cost(const Size& size) const;
+  void measure_costs(const Size& size);
   Size& size_for(std::size_t frames);
   void fill_slots(std::span<const Frame> frames, std::span<const std::uint8_t* const> addresses,
                   int batch);
 
+  bool prepare_filter();
+
+  void send_slots(int count) const;
+  void preprocess(const Program& program, const FrameSlot* slots) const;
+  void postprocess(const Program& program, const FrameSlot* slots, const int* origins,
+                   int first) const;
+  void download(int count) const;
+
   // All of a batch's work, from the table of frames going up to the boxes coming down.
   void enqueue(const Program& program, bool timed) const;
   void launch(const Size& size, bool timed) const;
-  void run(Size& size, bool timed, std::span<const Frame> frames);
-  void wait_alone(Size& size, TimePoint enqueued_from) const;
+  void launch_changed(std::span<const Comparison> comparisons, ComparisonTurn& turn);
+  // `work` enqueues a batch of `slots` frames, which is expected to take `last_compute`.
+  void run(std::span<const Frame> frames, int slots, Milliseconds& last_compute,
+           const std::function<void()>& work);
+  void wait_alone(Milliseconds& last_compute, TimePoint enqueued_from) const;
   std::vector<std::vector<Detection>> read_results(int frames) const;
-  void report(const Size& size, bool timed, int frames) const;
+  void report(std::span<const Frame> frames, int slots, bool timed);
 
   int device_index_;
   InputFormat input_;
@@ -69,10 +93,13 @@ class CudaLane final : public Lane {
   int box_output_;
   int largest_batch_;
   bool alone_;
+  bool as_graph_;
+  std::span<const Program> programs_;
+  References& references_;
   Timekeeper& timekeeper_;
   Row row_;
   Row compute_row_;
-  std::vector<double> timing_costs_;
+  BatchCosts costs_;
   Context context_;
   Uploader uploader_;
   std::optional<FrameFetch> fetch_;
@@ -86,6 +113,9 @@ class CudaLane final : public Lane {
   gpu::Event finished_{gpu::Event::Use::timing};
   std::optional<gpu::StreamSignal> signal_;
   std::vector<Size> sizes_;
+  // Made for the first batch that needs it, so that it costs nothing until a source asks for it.
+  std::optional<ChangeFilter> filter_;
+  bool filter_failed_ = false;
 };
 
 }  // namespace saccade::engine::cuda
