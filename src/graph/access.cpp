@@ -39,6 +39,14 @@ std::vector<View> views_read(const Step& step) {
       [](const auto& work) -> std::vector<View> {
         if constexpr (requires { work.inputs; }) {
           return work.inputs;
+        } else if constexpr (requires { work.parts; }) {
+          std::vector<View> views;
+          for (const ChainStep& part : work.parts) {
+            views.insert(views.end(), part.inputs.begin(), part.inputs.end());
+          }
+          return views;
+        } else if constexpr (requires { work.queries; }) {
+          return {work.queries, work.keys, work.values};
         } else if constexpr (requires { work.left; }) {
           return {work.left, work.right};
         } else if constexpr (requires { work.residual; }) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "graph/access.h"
+
 namespace saccade::graph {
 namespace {
 
@@ -84,6 +86,17 @@ struct Counter {
             .size = fmt::format("{}x{}", to_string(step.left.shape), step.output.shape[2]),
             .flops = 2 * count_of(step.left.shape) * static_cast<double>(step.output.shape[2]),
             .bytes = bytes(step.left) + bytes(step.right) + bytes(step.output)};
+  }
+
+  Cost operator()(const AttentionStep& step) const {
+    Cost cost = streaming("attention", {step.queries, step.keys, step.values}, step.output);
+    cost.flops = 2 * (count_of(step.queries.shape) + count_of(step.output.shape)) *
+                 static_cast<double>(step.keys.shape[2]);
+    return cost;
+  }
+
+  Cost operator()(const SpliceStep& step) const {
+    return streaming("elementwise", views_read({{}, step}), step.output);
   }
 
   Cost operator()(const SoftmaxStep& step) const {

@@ -6,10 +6,12 @@
 #include <utility>
 
 #include "graph/arena.h"
+#include "graph/attention.h"
 #include "graph/placement.h"
 #include "graph/routine.h"
 #include "graph/schedule.h"
 #include "graph/separable.h"
+#include "graph/step_fusion.h"
 
 namespace saccade::graph {
 namespace {
@@ -62,9 +64,10 @@ class Planner {
     plan_.feed_steps = plan_.steps.size();
     if (layout.element != Element::f32) {
       separable_ = find_separable_layers(graph);
+      attentions_ = find_attentions(graph, placement_);
     }
     for (const Node& node : graph.nodes) {
-      if (separable_.contains(node.output)) {
+      if (separable_.contains(node.output) || attentions_.inner.contains(node.output)) {
         continue;
       }
       name_ = node.name;
@@ -74,6 +77,10 @@ class Planner {
     for (std::size_t index = 0; index < graph.outputs.size(); ++index) {
       name_ = graph.values[graph.outputs[index]].name;
       copy(view_of(graph.outputs[index]), plan_.outputs[index]);
+    }
+    if (layout.strided_images) {
+      fuse_pool_pyramids(plan_);
+      splice_chains(plan_);
     }
     assign_arena(plan_, kept_, schedule(plan_, layout.streams));
   }
@@ -256,6 +263,25 @@ class Planner {
         {0, 2, 1});
   }
 
+  // Heads: views in the form that AttentionStep describes.
+
+  View read_heads(ValueId value, bool turned) {
+    const View given = view_of(value);
+    const int rows = last_axis(given.shape) - 1;
+    const View view = turned ? transposed(given, moving_to_end(rows, given.shape.size())) : given;
+    const Shape shape = flattened(view.shape, 3);
+    const auto aligned = [&](std::int64_t stride) {
+      return stride % layout_.channel_multiple == 0;
+    };
+    std::optional<View> heads = reshaped(view, shape);
+    if (heads && suits_layers(view) && element_of(view) == layout_.element &&
+        heads->strides[3] == 1 &&
+        std::ranges::all_of(std::span(heads->strides).first(3), aligned)) {
+      return std::move(*heads);
+    }
+    return read_dense(view, 3, layout_.element);
+  }
+
   // Each of these returns where the node's output lies.
 
   View convolve(Conv conv, const Node& node, int axis) {
@@ -304,7 +330,23 @@ class Planner {
     return output;
   }
 
+  View attend(const Attention& attention, const Node& node) {
+    AttentionStep step{attention.scale, read_heads(attention.queries, false),
+                       read_heads(attention.keys, true),
+                       read_heads(attention.values, attention.turned)};
+    // The layer after it takes all the heads of one place together.
+    const Shape& size = step.queries.shape;
+    const Shape stored{size[0], size[2], size[1], step.values.shape[3]};
+    step.output = transposed(placement_.allocate(stored, layout_.element, 3), {0, 2, 1, 3});
+    const View output = attention.turned ? transposed(step.output, {0, 1, 3, 2}) : step.output;
+    add_step(std::move(step));
+    return reshaped(output, placement_.shape(node.output)).value();
+  }
+
   View lay_out(const MatMul& /*product*/, const Node& node) {
+    if (attentions_.by_result.contains(node.output)) {
+      return attend(attentions_.by_result.at(node.output), node);
+    }
     View output = place_dense(node.output);
     add_step(MatMulStep{read_matrices(node.inputs[0], output.shape),
                         read_matrices(node.inputs[1], output.shape), as_dense(output, 2).value()});
@@ -395,6 +437,7 @@ class Planner {
   std::vector<std::optional<View>> views_;
   std::map<int, std::int64_t> padded_channels_;  // For storages of whole pixels: channels in use.
   std::map<ValueId, const Node*> separable_;     // Laid out with the layer that reads them.
+  Attentions attentions_;
   std::vector<int> kept_;
   std::string name_;  // Of the steps being added.
 };

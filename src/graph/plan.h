@@ -44,6 +44,9 @@ struct MaxPoolStep {
   Window window;
   View input;
   View output;
+  // Only layouts with strided images get more than one. Each level then pools the one before it,
+  // keeping its size, and the output has their channels in turn.
+  int levels = 1;
 };
 
 // [batch, m, k] x [batch, k, n] = [batch, m, n]. All are dense, but either operand may have its
@@ -51,6 +54,17 @@ struct MaxPoolStep {
 struct MatMulStep {
   View left;
   View right;
+  View output;
+};
+
+// softmax(scale * queries x keys') x values. Views are [batch, heads, places, width], with rows
+// that are dense and aligned as a layer's channels are. Only layouts with FP16 activations get
+// these.
+struct AttentionStep {
+  float scale = 1;
+  View queries;
+  View keys;
+  View values;
   View output;
 };
 
@@ -76,6 +90,13 @@ struct ChainStep {
   View output;
 };
 
+// Chains whose shapes differ only in the last axis, along which their outputs make up this one, in
+// order. Only layouts with strided images get these.
+struct SpliceStep {
+  std::vector<ChainStep> parts;
+  View output;
+};
+
 // Each view has the shared axes, as few as the strides allow and the output's closest elements
 // innermost, and then `max_own_axes` of its own. Strides and elements are as free as a chain's.
 struct RoutineStep {
@@ -86,8 +107,8 @@ struct RoutineStep {
 
 struct Step {
   std::string name;
-  std::variant<ConvStep, SeparableStep, MaxPoolStep, MatMulStep, SoftmaxStep, LayerNormStep,
-               ChainStep, RoutineStep>
+  std::variant<ConvStep, SeparableStep, MaxPoolStep, MatMulStep, AttentionStep, SoftmaxStep,
+               LayerNormStep, ChainStep, SpliceStep, RoutineStep>
       work;
   // Steps run in order on each stream, and may overlap those of other streams.
   int stream = 0;

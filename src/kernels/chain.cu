@@ -2,14 +2,10 @@
 #include <utility>
 
 #include "kernels/chain.h"
-#include "kernels/vectors.cuh"
+#include "kernels/links.cuh"
 
 namespace saccade::kernels {
 namespace {
-
-// A thread takes this many elements at once: adjacent ones where the layout allows, and otherwise
-// ones a block apart, so that a warp's accesses are still adjacent.
-constexpr int per_thread = vector_width;
 
 // Over elements, or over vectors along the innermost axis. Axes are listed innermost first.
 struct Walk {
@@ -41,83 +37,10 @@ __device__ void locate(const Walk& walk, unsigned (&indices)[Count],
   }
 }
 
-// The function is chosen once for all of a thread's elements.
-template <int Candidate = 0>
-__device__ void apply_to_all(Function function, float (&values)[per_thread],
-                             const float (&operands)[per_thread]) {
-  constexpr auto candidate = static_cast<Function>(Candidate);
-  if (function == candidate) {
-#pragma unroll
-    for (int item = 0; item < per_thread; ++item) {
-      values[item] = candidate == Function::sigmoid
-                         ? __fdividef(1, 1 + __expf(-values[item]))
-                         : apply(candidate, values[item], operands[item]);
-    }
-  } else if constexpr (Candidate + 1 < common_function_count) {
-    apply_to_all<Candidate + 1>(function, values, operands);
-  }
-}
-
-// Unrolling their code for each of a thread's elements would make the kernel enormous.
-__device__ __noinline__ float call_rare(Function function, float x, float y) {
-  return apply_rare(function, x, y);
-}
-
-__device__ void apply_rare_to_all(Function function, float (&values)[per_thread],
-                                  const float (&operands)[per_thread]) {
-  if (function == Function::gelu) {
-#pragma unroll
-    for (float& value : values) {
-      value = apply_rare(Function::gelu, value, 0);
-    }
-    return;
-  }
-#pragma unroll
-  for (int item = 0; item < per_thread; ++item) {
-    values[item] = call_rare(function, values[item], operands[item]);
-  }
-}
-
-template <int Inputs, bool Rare>
-__device__ void apply_links(const Chain& chain, const float (&inputs)[Inputs + 1][per_thread],
-                            float (&values)[per_thread]) {
-#pragma unroll
-  for (int item = 0; item < per_thread; ++item) {
-    values[item] = inputs[0][item];
-  }
-#pragma unroll 1
-  for (int index = 0; index < chain.link_count; ++index) {
-    const Link link = chain.links[index];
-    float operands[per_thread];
-#pragma unroll
-    for (int item = 0; item < per_thread; ++item) {
-      operands[item] = link.scalar;
-#pragma unroll
-      for (int input = 0; input < Inputs; ++input) {
-        operands[item] = link.input == input ? inputs[input][item] : operands[item];
-      }
-    }
-    if (Rare && is_rare(link.function)) {
-      apply_rare_to_all(link.function, values, operands);
-    } else {
-      apply_to_all(link.function, values, operands);
-    }
-  }
-}
-
-// Calls use(data) with the operand's data as the type that it has.
-template <typename Use>
-__device__ void with_data(const ChainOperand& operand, Use use) {
-  if (operand.element == Element::f16) {
-    use(static_cast<__half*>(operand.data));
-  } else {
-    use(static_cast<float*>(operand.data));
-  }
-}
-
 // With `Spread`, the last input has one number, of either element, for each vector.
 template <int Inputs, bool Rare, bool Spread = false>
 __global__ void chain_vectors(const __grid_constant__ Walk walk) {
+  follow_previous_kernel();
   if (thread_index() >= walk.count) {
     return;
   }
@@ -147,6 +70,7 @@ __global__ void chain_vectors(const __grid_constant__ Walk walk) {
 
 template <int Inputs, bool Rare>
 __global__ void chain_elements(const __grid_constant__ Walk walk) {
+  follow_previous_kernel();
   const unsigned first = blockIdx.x * block_threads * per_thread + threadIdx.x;
   unsigned indices[per_thread];
 #pragma unroll
@@ -177,6 +101,28 @@ __global__ void chain_elements(const __grid_constant__ Walk walk) {
   });
 }
 
+// A thread reads one vector, and writes its elements `stride` apart, each next to its neighbours'.
+__global__ void chain_turned_vectors(const __grid_constant__ Walk walk, int stride) {
+  follow_previous_kernel();
+  if (thread_index() >= walk.count) {
+    return;
+  }
+  unsigned index[] = {thread_index()};
+  Offsets<1> offsets[1];
+  locate(walk, index, offsets);
+  float operands[2][per_thread] = {};
+  load_floats(static_cast<const __half*>(walk.chain.inputs[0].data) + offsets[0].inputs[0],
+              operands[0]);
+  float values[per_thread];
+  apply_links<1, false>(walk.chain, operands, values);
+  with_data(walk.chain.output, [&](auto* data) {
+#pragma unroll
+    for (int item = 0; item < per_thread; ++item) {
+      data[offsets[0].output + item * stride] = values[item];
+    }
+  });
+}
+
 // A chain with one input, whose adjacent elements lie `across` while the output's lie `along`.
 struct Transposition {
   static constexpr int tile_across = 32;
@@ -193,6 +139,7 @@ struct Transposition {
 
 // A block turns a tile in shared memory, so that both its reads and its writes are adjacent.
 __global__ void chain_tiles(const __grid_constant__ Transposition turn) {
+  follow_previous_kernel();
   constexpr int width = Transposition::tile_across;
   constexpr int height = Transposition::tile_along;
   __shared__ float tile[height][width + 1];
@@ -234,13 +181,6 @@ __global__ void chain_tiles(const __grid_constant__ Transposition turn) {
   });
 }
 
-bool holds_vectors(const ChainOperand& operand, int rank) {
-  return operand.element == Element::f16 && operand.strides[rank - 1] == 1 &&
-         reinterpret_cast<std::uintptr_t>(operand.data) % sizeof(HalfVector) == 0 &&
-         std::all_of(operand.strides.begin(), operand.strides.begin() + rank - 1,
-                     [](int stride) { return stride % vector_width == 0; });
-}
-
 Walk make_walk(const Chain& chain, int width) {
   Walk walk{chain, {}, 1};
   const auto turn = [&](ChainOperand& operand) {
@@ -258,7 +198,7 @@ Walk make_walk(const Chain& chain, int width) {
 }
 
 // Launches nothing, and says so, unless the chain transposes and can fill most of a tile.
-bool launch_in_tiles(Chain chain, gpu::StreamView stream) {
+bool launch_transposing(Chain chain, gpu::StreamView stream) {
   constexpr int shortest = 16;
   const int along = chain.rank - 1;
   const auto& strides = chain.inputs[0].strides;
@@ -267,6 +207,16 @@ bool launch_in_tiles(Chain chain, gpu::StreamView stream) {
   if (chain.input_count != 1 || across == along || chain.output.strides[along] != 1 ||
       std::min({chain.shape[across], chain.shape[along], strides[along]}) < shortest) {
     return false;
+  }
+  if (holds_vectors(chain, chain.inputs[0], across)) {
+    const int stride = chain.output.strides[across];
+    chain.shape[across] /= vector_width;
+    chain.inputs[0].strides[across] *= vector_width;
+    chain.output.strides[across] *= vector_width;
+    const Walk walk = make_walk(chain, 1);
+    launch_dependent(chain_turned_vectors, blocks_for(walk.count), block_threads, 0, stream, walk,
+                     stride);
+    return true;
   }
   Transposition turn;
   turn.across = std::exchange(chain.shape[across], 1);
@@ -278,31 +228,35 @@ bool launch_in_tiles(Chain chain, gpu::StreamView stream) {
   const unsigned rows = blocks_for(turn.along, Transposition::tile_along);
   turn.tiles_across = Divisor(static_cast<int>(columns));
   turn.tiles_along = Divisor(static_cast<int>(rows));
-  chain_tiles<<<turn.planes.count * rows * columns, block_threads, 0, stream>>>(turn);
+  launch_dependent(chain_tiles, turn.planes.count * rows * columns, block_threads, 0, stream, turn);
   return true;
 }
 
 template <bool Rare>
 void launch(const Chain& chain, gpu::StreamView stream) {
   using Kernels = std::array<void (*)(Walk), max_chain_inputs + 1>;
-  const auto fits = [&](const ChainOperand& operand) { return holds_vectors(operand, chain.rank); };
-  const bool writes_vectors = chain.shape[chain.rank - 1] % vector_width == 0 && fits(chain.output);
+  const auto fits = [&](const ChainOperand& operand) {
+    return holds_vectors(chain, operand, chain.rank - 1);
+  };
+  const bool writes_vectors = fits(chain.output);
   if (writes_vectors &&
       std::all_of(chain.inputs.begin(), chain.inputs.begin() + chain.input_count, fits)) {
     const Kernels kernels{chain_vectors<0, false>, chain_vectors<1, Rare>, chain_vectors<2, Rare>,
                           chain_vectors<3, Rare>};
     const Walk walk = make_walk(chain, vector_width);
-    kernels[chain.input_count]<<<blocks_for(walk.count), block_threads, 0, stream>>>(walk);
+    launch_dependent(kernels[chain.input_count], blocks_for(walk.count), block_threads, 0, stream,
+                     walk);
   } else if (!Rare && writes_vectors && chain.input_count == 2 && fits(chain.inputs[0]) &&
              chain.inputs[1].strides[chain.rank - 1] == 0) {
     const Walk walk = make_walk(chain, vector_width);
-    chain_vectors<2, false, true><<<blocks_for(walk.count), block_threads, 0, stream>>>(walk);
-  } else if (Rare || !launch_in_tiles(chain, stream)) {
+    launch_dependent(chain_vectors<2, false, true>, blocks_for(walk.count), block_threads, 0,
+                     stream, walk);
+  } else if (Rare || !launch_transposing(chain, stream)) {
     const Kernels kernels{chain_elements<0, false>, chain_elements<1, Rare>,
                           chain_elements<2, Rare>, chain_elements<3, Rare>};
     const Walk walk = make_walk(chain, 1);
     const unsigned blocks = blocks_for(walk.count, block_threads * per_thread);
-    kernels[chain.input_count]<<<blocks, block_threads, 0, stream>>>(walk);
+    launch_dependent(kernels[chain.input_count], blocks, block_threads, 0, stream, walk);
   }
 }
 

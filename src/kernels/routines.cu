@@ -79,6 +79,7 @@ struct Warp {
 
 template <typename Kind, typename Team>
 __global__ void run_positions(Kind kind, const __grid_constant__ Walk walk) {
+  follow_previous_kernel();
   const unsigned index = blockIdx.x * (block_threads / Team::size) + threadIdx.x / Team::size;
   if (index < walk.positions) {
     const Position position(walk, index);
@@ -88,6 +89,7 @@ __global__ void run_positions(Kind kind, const __grid_constant__ Walk walk) {
 
 // As `run` does it, but reading each FP16 row once and in vectors.
 __global__ void expect_vectors(const __grid_constant__ Walk walk) {
+  follow_previous_kernel();
   if (thread_index() >= walk.positions) {
     return;
   }
@@ -132,6 +134,7 @@ constexpr int top_k_threads = 1024;
 // then collects those and ranks them among themselves.
 __global__ void __launch_bounds__(top_k_threads)
     long_top_k(TopK top, const __grid_constant__ Walk walk) {
+  follow_previous_kernel();
   constexpr int digits = 256;
   __shared__ std::uint64_t chosen[max_top_k];
   __shared__ int counts[digits];
@@ -204,22 +207,23 @@ void launch(Kind kind, const Walk& walk, gpu::StreamView stream) {
   if constexpr (std::is_same_v<Kind, TopK>) {
     if (walk.operands.output.own_sizes[0] > 1 &&
         walk.operands.inputs[0].own_sizes[0] > max_short_row) {
-      long_top_k<<<walk.positions, top_k_threads, 0, stream>>>(kind, walk);
+      launch_dependent(long_top_k, walk.positions, top_k_threads, 0, stream, kind, walk);
       return;
     }
   }
   if (std::is_same_v<Kind, Expect> && holds_vectors(walk.operands.inputs[0])) {
-    expect_vectors<<<blocks_for(walk.positions), block_threads, 0, stream>>>(walk);
+    launch_dependent(expect_vectors, blocks_for(walk.positions), block_threads, 0, stream, walk);
     return;
   }
   if constexpr (spreads<Kind>) {
     if (suits_warps(walk)) {
       const unsigned blocks = blocks_for(walk.positions, block_threads / Warp::size);
-      run_positions<Kind, Warp><<<blocks, block_threads, 0, stream>>>(kind, walk);
+      launch_dependent(run_positions<Kind, Warp>, blocks, block_threads, 0, stream, kind, walk);
       return;
     }
   }
-  run_positions<Kind, Solo><<<blocks_for(walk.positions), block_threads, 0, stream>>>(kind, walk);
+  launch_dependent(run_positions<Kind, Solo>, blocks_for(walk.positions), block_threads, 0, stream,
+                   kind, walk);
 }
 
 }  // namespace

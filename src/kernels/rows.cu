@@ -55,6 +55,7 @@ class Row {
 
 template <typename Kind>
 __global__ void softmax(Rows rows) {
+  follow_previous_kernel();
   const Kind row(rows);
   if (!row.exists()) {
     return;
@@ -67,6 +68,7 @@ __global__ void softmax(Rows rows) {
 
 template <typename Kind>
 __global__ void layer_norm(Rows rows, const float* scale, const float* bias, float epsilon) {
+  follow_previous_kernel();
   const Kind row(rows);
   if (!row.exists()) {
     return;
@@ -105,7 +107,7 @@ void with_row(const Rows& rows, Launch launch) {
 void launch_softmax(const Rows& rows, gpu::StreamView stream) {
   with_row(rows, [&](auto chosen, unsigned blocks) {
     const auto kernel = softmax<typename decltype(chosen)::Row>;
-    kernel<<<blocks, block_threads, 0, stream>>>(rows);
+    launch_dependent(kernel, blocks, block_threads, 0, stream, rows);
   });
   gpu::check(cudaGetLastError(), "launch a softmax");
 }
@@ -114,7 +116,7 @@ void launch_layer_norm(const Rows& rows, const float* scale, const float* bias, 
                        gpu::StreamView stream) {
   with_row(rows, [&](auto chosen, unsigned blocks) {
     const auto kernel = layer_norm<typename decltype(chosen)::Row>;
-    kernel<<<blocks, block_threads, 0, stream>>>(rows, scale, bias, epsilon);
+    launch_dependent(kernel, blocks, block_threads, 0, stream, rows, scale, bias, epsilon);
   });
   gpu::check(cudaGetLastError(), "launch a layer norm");
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "base/operations.h"
+#include "kernels/dependent_launch.cuh"
 
 // Pieces that the network's kernels share.
 namespace saccade::kernels {
@@ -21,6 +22,13 @@ inline unsigned blocks_for(std::int64_t items, int per_block = block_threads) {
 
 __device__ inline unsigned thread_index() {
   return blockIdx.x * blockDim.x + threadIdx.x;
+}
+
+// Comes first in a kernel that launch_dependent starts. No thread may return before it, or
+// the kernel could end before the one ahead of it, which those behind it rely on too.
+__device__ inline void follow_previous_kernel() {
+  wait_for_inputs();
+  release_dependents();
 }
 
 // Divides numbers below 2^31 with a multiplication.

@@ -1,3 +1,4 @@
+#include "kernels/depthwise.h"
 #include "kernels/vectors.cuh"
 #include "kernels/windows.h"
 
@@ -85,6 +86,7 @@ __device__ float convolve(const ConvShape& shape, const ConvData& data, const Pi
 template <typename Number>
 __global__ void direct_conv(const __grid_constant__ ConvShape shape, ConvData data,
                             PixelGrid grid) {
+  follow_previous_kernel();
   if (thread_index() < grid.count) {
     int filter = 0;
     const Pixel pixel = grid.locate(thread_index(), filter);
@@ -124,6 +126,7 @@ __device__ void finish(const Epilogue& epilogue, float (&sums)[vector_width],
 template <typename Number, int Size>
 __global__ void depthwise_conv(const __grid_constant__ ConvShape shape, ConvData data,
                                PixelGrid grid) {
+  follow_previous_kernel();
   if (thread_index() >= grid.count) {
     return;
   }
@@ -155,6 +158,7 @@ __global__ void separable_conv(const __grid_constant__ Separable layer, PixelGri
   for (int index = threadIdx.x; index < layer.weight_count(); index += blockDim.x) {
     weights[index] = layer.weights[index];
   }
+  follow_previous_kernel();
   __syncthreads();
   if (thread_index() >= grid.count) {
     return;
@@ -196,6 +200,7 @@ __global__ void separable_conv(const __grid_constant__ Separable layer, PixelGri
 template <int Size>
 __global__ void max_pool(Window window, ImageShape input_shape, const __half* input,
                          int output_pitch, __half* output, PixelGrid grid) {
+  follow_previous_kernel();
   if (thread_index() >= grid.count) {
     return;
   }
@@ -218,6 +223,7 @@ __global__ void max_pool(Window window, ImageShape input_shape, const __half* in
 
 __global__ void max_pool_floats(Window window, ImageShape input_shape, const float* input,
                                 int output_pitch, float* output, PixelGrid grid) {
+  follow_previous_kernel();
   if (thread_index() >= grid.count) {
     return;
   }
@@ -283,18 +289,20 @@ void launch_direct_conv(const ConvShape& shape, const ConvData& data, gpu::Strea
   const PixelGrid grid(shape.output, shape.output.channels);
   const auto kernel =
       shape.output.element == Element::f16 ? direct_conv<__half> : direct_conv<float>;
-  kernel<<<blocks_for(grid.count), block_threads, 0, stream>>>(shape, data, grid);
+  launch_dependent(kernel, blocks_for(grid.count), block_threads, 0, stream, shape, data, grid);
   gpu::check(cudaGetLastError(), "launch a convolution");
 }
 
 void launch_depthwise_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream) {
+  if (launch_depthwise_strips(shape, data, stream)) {
+    return;
+  }
   const PixelGrid grid(shape.output, shape.output.channels / vector_width);
   const auto kernel = shape.output.element == Element::f32 ? depthwise_conv<float, 0>
-                      : is_square(shape.window, 3)         ? depthwise_conv<__half, 3>
                       : is_square(shape.window, 5)         ? depthwise_conv<__half, 5>
                       : is_square(shape.window, 7)         ? depthwise_conv<__half, 7>
                                                            : depthwise_conv<__half, 0>;
-  kernel<<<blocks_for(grid.count), block_threads, 0, stream>>>(shape, data, grid);
+  launch_dependent(kernel, blocks_for(grid.count), block_threads, 0, stream, shape, data, grid);
   gpu::check(cudaGetLastError(), "launch a depthwise convolution");
 }
 
@@ -303,8 +311,8 @@ void launch_separable_conv(const Separable& layer, gpu::StreamView stream) {
       separable_conv<1>, separable_conv<2>, separable_conv<3>, separable_conv<4>};
   const PixelGrid grid(layer.output_shape, 1);
   const auto kernel = kernels.at(layer.input_shape.channels / vector_width - 1);
-  kernel<<<blocks_for(grid.count), block_threads, layer.weight_count() * sizeof(float), stream>>>(
-      layer, grid);
+  launch_dependent(kernel, blocks_for(grid.count), block_threads,
+                   layer.weight_count() * sizeof(float), stream, layer, grid);
   gpu::check(cudaGetLastError(), "launch a separable convolution");
 }
 
@@ -312,15 +320,15 @@ void launch_max_pool(const Window& window, const ImageShape& input_shape, const 
                      const ImageShape& output_shape, void* output, gpu::StreamView stream) {
   if (output_shape.element == Element::f32) {
     const PixelGrid grid(output_shape, output_shape.channels);
-    max_pool_floats<<<blocks_for(grid.count), block_threads, 0, stream>>>(
-        window, input_shape, static_cast<const float*>(input), output_shape.pitch,
-        static_cast<float*>(output), grid);
+    launch_dependent(max_pool_floats, blocks_for(grid.count), block_threads, 0, stream, window,
+                     input_shape, static_cast<const float*>(input), output_shape.pitch,
+                     static_cast<float*>(output), grid);
   } else {
     const PixelGrid grid(output_shape, output_shape.channels / vector_width);
     const auto kernel = is_square(window, 5) ? max_pool<5> : max_pool<0>;
-    kernel<<<blocks_for(grid.count), block_threads, 0, stream>>>(
-        window, input_shape, static_cast<const __half*>(input), output_shape.pitch,
-        static_cast<__half*>(output), grid);
+    launch_dependent(kernel, blocks_for(grid.count), block_threads, 0, stream, window, input_shape,
+                     static_cast<const __half*>(input), output_shape.pitch,
+                     static_cast<__half*>(output), grid);
   }
   gpu::check(cudaGetLastError(), "launch a pooling layer");
 }

@@ -142,6 +142,23 @@ TEST_F(CudaNetwork, AHeadMatchesTheReference) {
   expect_reference_results(graph, maker.inputs(3), 3);
 }
 
+TEST_F(CudaNetwork, AttentionOfEveryFusedWidthMatchesTheReference) {
+  GraphMaker maker(1, {1, 8, 11, 7});
+  const graph::Graph graph = maker.finish({maker.heads(maker.picture(), 3, 32, 32, false),
+                                           maker.heads(maker.picture(), 2, 32, 64, true),
+                                           maker.heads(maker.picture(), 1, 64, 64, false)});
+  expect_reference_results(graph, maker.inputs(2), 2, 4e-3);
+}
+
+TEST_F(CudaNetwork, APyramidAnEnlargementAndAHeadOfRowsMatchTheReference) {
+  GraphMaker maker(1, {1, 3, 14, 10});
+  const graph::ValueId fine = maker.conv(maker.picture(), 8);
+  const graph::ValueId coarse = maker.conv(maker.pyramid(maker.conv(fine, 16, 3, 2), 1), 24);
+  const graph::ValueId both = maker.conv(maker.concat({maker.enlarged(coarse), fine}), 16);
+  const graph::Graph graph = maker.finish({maker.rows_head(maker.silu(both), 16)});
+  expect_reference_results(graph, maker.inputs(3), 3);
+}
+
 TEST_F(CudaNetwork, SeparableLayersOfEveryWidthMatchTheReference) {
   GraphMaker maker(1, {1, 5, 23, 17});
   std::vector<graph::ValueId> outputs{maker.picture()};

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
+#include "graph/adapt.h"
 #include "graph/cost.h"
 #include "graph/passes/passes.h"
 #include "graph/precision.h"
@@ -191,6 +192,67 @@ TEST(Plan, AttentionScalesItsQueriesRatherThanItsScores) {
   check_results(maker, {scaled});
   const Graph graph = optimised(maker.finish({scaled}));
   EXPECT_TRUE(std::holds_alternative<MatMul>(graph.nodes.back().operation));
+}
+
+TEST(Plan, AttentionOfAKnownWidthIsOneStepThatReadsAndWritesItsHeadsInPlace) {
+  for (const bool turned : {false, true}) {
+    GraphMaker maker(1, {1, 8, 3, 2});
+    const auto plan_for = [&](int key_width, int value_width) {
+      const ValueId mixed = maker.heads(maker.picture(), 2, key_width, value_width, turned);
+      return checked_plan(maker, {maker.conv(mixed, 8)});
+    };
+    const Plan fused = plan_for(32, 64);
+
+    EXPECT_EQ(count_steps<AttentionStep>(fused), 1);
+    EXPECT_EQ(fused.steps.size(), 4) << "with two layers and the output's conversion";
+    EXPECT_EQ(count_steps<AttentionStep>(plan_for(24, 64)), 0);
+  }
+}
+
+TEST(Plan, PoolsThatLieSideBySideAreOneStep) {
+  GraphMaker maker(1);
+  const ValueId from = maker.conv(maker.picture(), 8);
+  const ValueId first = maker.pool(from, 1);
+  const auto pools = [&](ValueId joined) {
+    return count_steps<MaxPoolStep>(checked_plan(maker, {maker.conv(joined, 8)}));
+  };
+
+  EXPECT_EQ(pools(maker.concat({maker.pool(first, 1), first})), 2);
+  EXPECT_EQ(pools(maker.concat({first, maker.pool(first, 2)})), 2);
+  EXPECT_EQ(pools(maker.pyramid(from, 2)), 1);
+}
+
+TEST(Plan, ChainsThatFillTheSameRowsAreOneStepUnlessOneIsReadEarlier) {
+  GraphMaker maker(1);
+  const ValueId from = maker.conv(maker.picture(), 8);
+  const Plan plan = checked_plan(maker, {maker.rows_head(from, 16)});
+  ASSERT_EQ(count_steps<SpliceStep>(plan), 1);
+  EXPECT_EQ(std::get<SpliceStep>(plan.steps.back().work).parts.size(), 3);
+
+  const ValueId first = maker.function(from, Function::tanh);
+  const ValueId both = maker.concat({first, maker.function(maker.conv(first, 8), Function::tanh)});
+  EXPECT_EQ(count_steps<SpliceStep>(checked_plan(maker, {maker.conv(both, 8)})), 0);
+}
+
+TEST(Plan, ANarrowingLayerTakesItsEnlargedInputBeforeItIsEnlarged) {
+  GraphMaker maker(1);
+  const ValueId fine = maker.conv(maker.picture(), 8);
+  const ValueId coarse = maker.enlarged(maker.conv(fine, 24, 3, 2));
+  const std::vector<Tensor> inputs = maker.inputs(2);
+  const auto flops_saved = [&](const std::vector<ValueId>& parts, int filters) {
+    const Graph graph =
+        optimised(maker.finish({maker.silu(maker.conv(maker.concat(parts), filters))}));
+    const Graph adapted = adapt(graph, tensor_cores);
+    const auto results = [&](const Graph& of) {
+      return PlanInterpreter(make_plan(of, 2, tensor_cores, Feed::tensors)).run(inputs)[0];
+    };
+    EXPECT_LT(relative_error(results(adapted), results(graph)), 1e-5);
+    return count_flops(graph) - count_flops(adapted);
+  };
+
+  EXPECT_EQ(flops_saved({coarse, fine}, 16), 2 * 24 * 16 * (12 * 8 - 6 * 4));
+  EXPECT_EQ(flops_saved({fine, coarse}, 16), 2 * 24 * 16 * (12 * 8 - 6 * 4));
+  EXPECT_EQ(flops_saved({coarse, fine}, 24), 0);
 }
 
 TEST(Plan, ALinearLayerKeepsItsEpilogueAcrossAReshapeAndReadsATurnedChainInPlace) {

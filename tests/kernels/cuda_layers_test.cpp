@@ -47,30 +47,31 @@ TEST_F(LayerKernels, ChainsMatchTheReferenceInVectorsAndInElements) {
   }
 }
 
-TEST_F(LayerKernels, ATransposingChainMatchesTheReferenceInPartialTiles) {
+TEST_F(LayerKernels, ATransposingChainMatchesTheReferenceInPartialTilesAndInVectors) {
   constexpr int planes = 3;
-  constexpr int rows = 37;
   constexpr int columns = 131;
   constexpr int pitch = columns + 5;
   const DeviceHalves input(planes * columns * 40, 2, 1);
-  const DeviceHalves output(planes * rows * pitch + guard, NAN);
-  launch_chain({.rank = 3,
-                .shape = {planes, rows, columns},
-                .input_count = 1,
-                .inputs = {{{input.data(), Element::f16, {columns * 40, 1, 40}}}},
-                .output = {output.data(), Element::f16, {rows * pitch, pitch, 1}},
-                .link_count = 1,
-                .links = {{{Function::multiply, -1, 3}}}},
-               nullptr);
+  for (const int rows : {37, 24}) {
+    const DeviceHalves output(planes * rows * pitch + guard, NAN);
+    launch_chain({.rank = 3,
+                  .shape = {planes, rows, columns},
+                  .input_count = 1,
+                  .inputs = {{{input.data(), Element::f16, {columns * 40, 1, 40}}}},
+                  .output = {output.data(), Element::f16, {rows * pitch, pitch, 1}},
+                  .link_count = 1,
+                  .links = {{{Function::multiply, -1, 3}}}},
+                 nullptr);
 
-  const std::vector<float> x = input.values();
-  std::vector<float> expected(planes * rows * pitch + guard, NAN);
-  for (int row = 0; row < planes * rows; ++row) {
-    for (int column = 0; column < columns; ++column) {
-      expected[row * pitch + column] = 3 * x[(row / rows * columns + column) * 40 + row % rows];
+    const std::vector<float> x = input.values();
+    std::vector<float> expected(planes * rows * pitch + guard, NAN);
+    for (int row = 0; row < planes * rows; ++row) {
+      for (int column = 0; column < columns; ++column) {
+        expected[row * pitch + column] = 3 * x[(row / rows * columns + column) * 40 + row % rows];
+      }
     }
+    EXPECT_EQ(output.first_difference(expected), -1) << rows;
   }
-  EXPECT_EQ(output.first_difference(expected), -1);
 }
 
 TEST_F(LayerKernels, SoftmaxAndLayerNormMatchTheReference) {

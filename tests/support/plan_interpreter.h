@@ -21,7 +21,7 @@ class PlanInterpreter {
       write(plan_.inputs[index], inputs[index].reals);
     }
     for (const graph::Step& step : plan_.steps) {
-      std::visit([&](const auto& work) { write(work.output, compute(work)); }, step.work);
+      std::visit([&](const auto& work) { execute(work); }, step.work);
     }
     std::vector<std::vector<float>> outputs(plan_.outputs.size());
     std::transform(plan_.outputs.begin(), plan_.outputs.end(), outputs.begin(),
@@ -51,6 +51,30 @@ class PlanInterpreter {
     auto next = numbers.begin();
     for (const std::int64_t offset : graph::offsets(view)) {
       cell(view, offset) = *next++;
+    }
+  }
+
+  template <typename Work>
+  void execute(const Work& work) {
+    write(work.output, compute(work));
+  }
+
+  void execute(const graph::SpliceStep& step) {
+    const auto last = static_cast<int>(step.output.shape.size() - 1);
+    std::int64_t start = 0;
+    for (const graph::ChainStep& part : step.parts) {
+      write(graph::narrowed(step.output, last, start, part.output.shape[last]), compute(part));
+      start += part.output.shape[last];
+    }
+  }
+
+  void execute(const graph::MaxPoolStep& step) {
+    const std::int64_t channels = step.input.shape[1];
+    graph::MaxPoolStep level = step;
+    for (int index = 0; index < step.levels; ++index) {
+      level.output = graph::narrowed(step.output, 1, index * channels, channels);
+      write(level.output, compute(level));
+      level.input = level.output;
     }
   }
 
@@ -129,13 +153,24 @@ class PlanInterpreter {
   }
 
   Numbers compute(const graph::MatMulStep& step) {
-    const Numbers left = read(step.left);
-    const Numbers right = read(step.right);
-    const std::int64_t depth = step.left.shape[2];
-    const std::int64_t columns = step.output.shape[2];
-    Numbers output(graph::element_count(step.output.shape));
+    return multiply(read(step.left), read(step.right), step.output.shape[1], step.left.shape[2],
+                    step.output.shape[2]);
+  }
+
+  Numbers compute(const graph::AttentionStep& step) {
+    const std::int64_t queries = step.queries.shape[2];
+    const std::int64_t keys = step.keys.shape[2];
+    Numbers scores = multiply(read(step.queries), read(graph::transposed(step.keys, {0, 1, 3, 2})),
+                              queries, step.keys.shape[3], keys);
+    std::for_each(scores.begin(), scores.end(), [&](float& score) { score *= step.scale; });
+    return multiply(softmax(scores, keys), read(step.values), queries, keys, step.values.shape[3]);
+  }
+
+  static Numbers multiply(const Numbers& left, const Numbers& right, std::int64_t rows,
+                          std::int64_t depth, std::int64_t columns) {
+    Numbers output(left.size() / depth * columns);
     for (std::int64_t index = 0; index < std::ssize(output); ++index) {
-      const std::int64_t matrix = index / columns / step.output.shape[1];
+      const std::int64_t matrix = index / columns / rows;
       for (std::int64_t k = 0; k < depth; ++k) {
         output[index] += left[index / columns * depth + k] *
                          right[(matrix * depth + k) * columns + index % columns];
@@ -145,8 +180,10 @@ class PlanInterpreter {
   }
 
   Numbers compute(const graph::SoftmaxStep& step) {
-    Numbers numbers = read(step.input);
-    const std::int64_t length = step.input.shape[1];
+    return softmax(read(step.input), step.input.shape[1]);
+  }
+
+  static Numbers softmax(Numbers numbers, std::int64_t length) {
     for (auto row = numbers.begin(); row != numbers.end(); row += length) {
       const float largest = *std::max_element(row, row + length);
       float sum = 0;

@@ -114,6 +114,52 @@ class GraphMaker {
                shape);
   }
 
+  // Several heads over the pixels, as YOLO11 has them when `turned`, and otherwise as RT-DETR does.
+  ValueId heads(ValueId from, int count, int key_width, int value_width, bool turned) {
+    const Shape shape = graph_.shape(from);
+    const std::int64_t length = shape[2] * shape[3];
+    const int width = 2 * key_width + value_width;
+    const ValueId all =
+        add(graph::Reshape{}, {conv(from, count * width)}, {1, count, width, length});
+    const auto part = [&](int first, int size) {
+      return add(graph::Slice{{0, 0, first, 0}, {1, 1, 1, 1}}, {all}, {1, count, size, length});
+    };
+    const auto turn = [&](ValueId value) {
+      const Shape size = graph_.shape(value);
+      return add(graph::Transpose{{0, 1, 3, 2}}, {value}, {1, count, size[3], size[2]});
+    };
+    const Shape square{1, count, length, length};
+    const ValueId keys = function(part(key_width, key_width), Function::divide, 2);
+    const ValueId scores = add(graph::MatMul{}, {turn(part(0, key_width)), keys}, square);
+    const ValueId shares =
+        add(graph::Softmax{}, {function(scores, Function::multiply, 0.4F)}, square);
+    const ValueId values = part(2 * key_width, value_width);
+    const ValueId mixed =
+        turned
+            ? add(graph::MatMul{}, {values, turn(shares)}, graph_.shape(values))
+            : turn(add(graph::MatMul{}, {shares, turn(values)}, {1, count, length, value_width}));
+    return add(graph::Reshape{}, {mixed}, {1, count * value_width, shape[2], shape[3]});
+  }
+
+  // YOLOX's: for each cell, a row of a box, an objectness and scores.
+  ValueId rows_head(ValueId from, int classes) {
+    const Shape shape = graph_.shape(from);
+    const ValueId box =
+        combine(conv(from, 4), Function::multiply, function(conv(from, 4), Function::tanh));
+    const ValueId all = concat({box, function(conv(from, 1), Function::sigmoid),
+                                function(conv(from, classes, 3), Function::sigmoid)});
+    return add(graph::Transpose{{0, 2, 3, 1}}, {all}, {1, shape[2], shape[3], 5 + classes});
+  }
+
+  ValueId pyramid(ValueId from, int radius) {
+    return concat({from, pool(from, radius), pool(from, 2 * radius), pool(from, 3 * radius)});
+  }
+
+  ValueId enlarged(ValueId from) {
+    const Shape shape = graph_.shape(from);
+    return add(graph::Repeat{}, {from}, {1, shape[1], shape[2] * 2, shape[3] * 2});
+  }
+
   graph::Graph finish(const std::vector<ValueId>& outputs) {
     graph_.outputs = outputs;
     return graph_;
@@ -129,11 +175,11 @@ class GraphMaker {
       values.push_back(any_layer(recent, values[pick(values.size())]));
     }
     const Shape shape = graph_.shape(values.back());
-    const ValueId enlarged =
+    const ValueId larger =
         add(graph::Repeat{}, {values.back()}, {1, shape[1], shape[2] * 2, shape[3] * 3});
     const ValueId other = values[pick(values.size())];
     const std::int64_t count = graph::element_count(graph_.shape(other));
-    return finish({function(conv(enlarged, 5), Function::sigmoid),
+    return finish({function(conv(larger, 5), Function::sigmoid),
                    add(graph::Reshape{}, {other}, {1, count}), values[pick(values.size())]});
   }
 

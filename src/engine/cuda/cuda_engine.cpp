@@ -2,8 +2,8 @@
 
 #include "engine/cuda/lane.h"
 #include "engine/sizes.h"
+#include "graph/adapt.h"
 #include "graph/precision.h"
-#include "graph/siblings.h"
 #include "model/detector.h"
 
 namespace saccade::engine {
@@ -17,7 +17,7 @@ DeviceMemory describe_memory(const model::Detector& detector, const gpu::Device&
   const graph::Layout layout = cuda::layout_for(graph::layer_precision(detector.graph));
   const std::size_t sample =
       staging +
-      graph::make_plan(graph::merge_siblings(detector.graph, layout), 1, layout, graph::Feed::image)
+      graph::make_plan(graph::adapt(detector.graph, layout), 1, layout, graph::Feed::image)
           .arena_bytes +
       kernels::Postprocessor::workspace_bytes(detector.output, 1);
   return {.free = gpu::free_memory(device),

@@ -6,11 +6,14 @@
 
 #include "base/log.h"
 #include "engine/cuda/matmul.h"
+#include "graph/adapt.h"
 #include "graph/precision.h"
-#include "graph/siblings.h"
+#include "kernels/attention.h"
 #include "kernels/chain.h"
+#include "kernels/pyramid.h"
 #include "kernels/routines.h"
 #include "kernels/rows.h"
+#include "kernels/splice.h"
 
 namespace saccade::engine::cuda {
 namespace {
@@ -92,6 +95,33 @@ struct Lowering {
     };
   }
 
+  auto heads(const graph::View& view) const {
+    return [start = address(view), strides = operand(view).strides](std::byte* arena) {
+      return kernels::Heads{start.in(arena), strides[0], strides[1], strides[2]};
+    };
+  }
+
+  auto chain(const graph::ChainStep& step) const {
+    kernels::Chain unbound{.rank = static_cast<int>(step.output.shape.size()),
+                           .output = operand(step.output),
+                           .link_count = static_cast<int>(step.links.size())};
+    std::copy(step.output.shape.begin(), step.output.shape.end(), unbound.shape.begin());
+    std::copy(step.links.begin(), step.links.end(), unbound.links.begin());
+    std::vector<Address> inputs;
+    for (const graph::View& input : step.inputs) {
+      unbound.inputs.at(unbound.input_count++) = operand(input);
+      inputs.push_back(address(input));
+    }
+    return [unbound, inputs, output = address(step.output)](std::byte* arena) {
+      kernels::Chain bound = unbound;
+      bound.output.data = output.in(arena);
+      for (std::size_t index = 0; index < inputs.size(); ++index) {
+        bound.inputs[index].data = inputs[index].in(arena);
+      }
+      return bound;
+    };
+  }
+
   Launch operator()(const graph::ConvStep& step) const {
     const kernels::ConvShape shape = conv_shape(plan, step);
     const Convolution& chosen = convolutions.at(to_string(shape));
@@ -123,11 +153,38 @@ struct Lowering {
   }
 
   Launch operator()(const graph::MaxPoolStep& step) const {
-    return [window = step.window, from = image_shape(plan, step.input),
+    return [window = step.window, levels = step.levels, from = image_shape(plan, step.input),
             to = image_shape(plan, step.output), input = address(step.input),
             output = address(step.output)](std::byte* arena, const Queue& queue) {
-      kernels::launch_max_pool(window, from, input.in(arena), to, output.in(arena),
-                               queue.stream.view());
+      if (levels > 1) {
+        kernels::launch_pool_pyramid(window, levels, from, input.in(arena), to.pitch,
+                                     output.in(arena), queue.stream.view());
+      } else {
+        kernels::launch_max_pool(window, from, input.in(arena), to, output.in(arena),
+                                 queue.stream.view());
+      }
+    };
+  }
+
+  Launch operator()(const graph::AttentionStep& step) const {
+    const auto size = [](const graph::View& view, int axis) {
+      return static_cast<int>(view.shape[axis]);
+    };
+    const kernels::Attention unbound{.samples = size(step.queries, 0),
+                                     .heads = size(step.queries, 1),
+                                     .query_count = size(step.queries, 2),
+                                     .key_count = size(step.keys, 2),
+                                     .widths = {size(step.keys, 3), size(step.values, 3)},
+                                     .scale = step.scale};
+    return [unbound, queries_in = heads(step.queries), keys_in = heads(step.keys),
+            values_in = heads(step.values),
+            output_in = heads(step.output)](std::byte* arena, const Queue& queue) {
+      kernels::Attention bound = unbound;
+      bound.queries = queries_in(arena);
+      bound.keys = keys_in(arena);
+      bound.values = values_in(arena);
+      bound.output = output_in(arena);
+      kernels::launch_attention(bound, queue.stream.view());
     };
   }
 
@@ -156,23 +213,23 @@ struct Lowering {
   }
 
   Launch operator()(const graph::ChainStep& step) const {
-    kernels::Chain chain{.rank = static_cast<int>(step.output.shape.size()),
-                         .output = operand(step.output),
-                         .link_count = static_cast<int>(step.links.size())};
-    std::copy(step.output.shape.begin(), step.output.shape.end(), chain.shape.begin());
-    std::copy(step.links.begin(), step.links.end(), chain.links.begin());
-    std::vector<Address> inputs;
-    for (const graph::View& input : step.inputs) {
-      chain.inputs.at(chain.input_count++) = operand(input);
-      inputs.push_back(address(input));
+    return [chain_in = chain(step)](std::byte* arena, const Queue& queue) {
+      kernels::launch_chain(chain_in(arena), queue.stream.view());
+    };
+  }
+
+  Launch operator()(const graph::SpliceStep& step) const {
+    std::vector<decltype(chain(step.parts[0]))> parts;
+    parts.reserve(step.parts.size());
+    for (const graph::ChainStep& part : step.parts) {
+      parts.push_back(chain(part));
     }
-    return [chain, inputs, output = address(step.output)](std::byte* arena, const Queue& queue) {
-      kernels::Chain bound = chain;
-      bound.output.data = output.in(arena);
-      for (std::size_t index = 0; index < inputs.size(); ++index) {
-        bound.inputs[index].data = inputs[index].in(arena);
+    return [parts](std::byte* arena, const Queue& queue) {
+      kernels::Splice splice;
+      for (const auto& part_in : parts) {
+        splice.parts.at(splice.part_count++) = part_in(arena);
       }
-      kernels::launch_chain(bound, queue.stream.view());
+      kernels::launch_splice(splice, queue.stream.view());
     };
   }
 
@@ -264,10 +321,10 @@ Programs::Programs(const graph::Graph& graph, std::span<const int> batches, grap
         "the model has weights that FP16 cannot hold, so it runs in FP32, which is slower");
   }
   const graph::Layout layout = layout_for(precision);
-  const graph::Graph merged = graph::merge_siblings(graph, layout);
+  const graph::Graph adapted = graph::adapt(graph, layout);
   std::vector<kernels::ConvShape> shapes;
   for (const int batch : batches) {
-    programs_.push_back({graph::make_plan(merged, batch, layout, feed)});
+    programs_.push_back({graph::make_plan(adapted, batch, layout, feed)});
     for (const graph::Step& step : programs_.back().plan.steps) {
       if (const auto* conv = std::get_if<graph::ConvStep>(&step.work)) {
         shapes.push_back(conv_shape(programs_.back().plan, *conv));

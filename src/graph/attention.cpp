@@ -1,0 +1,111 @@
+#include "graph/attention.h"
+
+#include <algorithm>
+
+#include "base/attention_widths.h"
+#include "graph/passes/passes.h"
+
+namespace saccade::graph {
+namespace {
+
+class Finder {
+ public:
+  Finder(const Graph& graph, const Placement& placement)
+      : graph_(graph),
+        placement_(placement),
+        readers_(count_readers(graph)),
+        writers_(graph.values.size()) {
+    for (const Node& node : graph.nodes) {
+      writers_[node.output] = &node;
+    }
+  }
+
+  void match(const Node& mixing, Attentions& found) {
+    const Node* turn = private_writer<Transpose>(mixing.inputs[1]);
+    const int rank = static_cast<int>(graph_.shape(mixing.output).size());
+    const bool turned =
+        turn != nullptr && private_writer<Softmax>(turn->inputs[0]) != nullptr &&
+        std::get<Transpose>(turn->operation).permutation == moving_to_end(rank - 2, rank);
+    inner_.assign(turned ? 1 : 0, mixing.inputs[1]);
+    const Node* softmax = take<Softmax>(turned ? turn->inputs[0] : mixing.inputs[0]);
+    Attention attention{.values = mixing.inputs[turned ? 0 : 1], .turned = turned};
+    const Node* scores =
+        softmax != nullptr ? take<MatMul>(unscaled(softmax->inputs[0], attention.scale)) : nullptr;
+    if (scores == nullptr || rank < 3 || found.by_result.contains(scores->output)) {
+      return;
+    }
+    attention.queries = unscaled(scores->inputs[0], attention.scale);
+    attention.keys = unscaled(scores->inputs[1], attention.scale);
+    const Shape& result = graph_.shape(mixing.output);
+    const auto fits = [&](ValueId operand) {
+      const Shape& shape = graph_.shape(operand);
+      return std::equal(shape.begin(), shape.end() - 2, result.begin(), result.end() - 2);
+    };
+    const AttentionWidths widths{static_cast<int>(graph_.shape(attention.queries).back()),
+                                 static_cast<int>(result[rank - (turned ? 2 : 1)])};
+    if (fits(attention.queries) && fits(attention.keys) && fits(attention.values) &&
+        std::ranges::count(attention_widths, widths) > 0) {
+      found.by_result[mixing.output] = attention;
+      found.inner.insert(inner_.begin(), inner_.end());
+    }
+  }
+
+ private:
+  template <typename Wanted>
+  const Node* private_writer(ValueId value) const {
+    const Node* node = writers_[value];
+    const bool fits = node != nullptr && std::holds_alternative<Wanted>(node->operation);
+    return fits && readers_[value] == 1 ? node : nullptr;
+  }
+
+  template <typename Wanted>
+  const Node* take(ValueId value) {
+    const Node* node = private_writer<Wanted>(value);
+    if (node != nullptr) {
+      inner_.push_back(value);
+    }
+    return node;
+  }
+
+  // A value in FP32 may need its factor to fit FP16.
+  ValueId unscaled(ValueId value, float& scale) {
+    const Node* node = private_writer<Elementwise>(value);
+    if (node == nullptr || node->inputs.size() > 1 ||
+        graph_.shape(node->inputs[0]) != graph_.shape(value) ||
+        placement_.element(node->inputs[0]) != Element::f16) {
+      return value;
+    }
+    float scaled = scale;
+    for (const Link& link : std::get<Elementwise>(node->operation).links) {
+      if (link.input >= 0 ||
+          (link.function != Function::multiply && link.function != Function::divide)) {
+        return value;
+      }
+      scaled = apply(link.function, scaled, link.scalar);
+    }
+    scale = scaled;
+    inner_.push_back(value);
+    return node->inputs[0];
+  }
+
+  const Graph& graph_;
+  const Placement& placement_;
+  std::vector<int> readers_;
+  std::vector<const Node*> writers_;
+  std::vector<ValueId> inner_;
+};
+
+}  // namespace
+
+Attentions find_attentions(const Graph& graph, const Placement& placement) {
+  Finder finder(graph, placement);
+  Attentions found;
+  for (const Node& node : graph.nodes) {
+    if (std::holds_alternative<MatMul>(node.operation)) {
+      finder.match(node, found);
+    }
+  }
+  return found;
+}
+
+}  // namespace saccade::graph
