@@ -36,6 +36,7 @@ __device__ void multiply(float (&sums)[4], const unsigned (&left)[4], unsigned t
 template <bool Turned>
 __device__ void load_matrices(const __half* row, unsigned (&parts)[4]) {
   const auto address = static_cast<unsigned>(__cvta_generic_to_shared(row));
+  // NOLINTNEXTLINE(bugprone-branch-clone): it does not compare the instructions.
   if constexpr (Turned) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(parts[0]), "=r"(parts[1]), "=r"(parts[2]), "=r"(parts[3])
@@ -52,7 +53,7 @@ __device__ void load_matrices(const __half* row, unsigned (&parts)[4]) {
 __device__ unsigned pack(float low, float high) {
   const __half2 pair = __floats2half2_rn(low, high);
   unsigned bits = 0;
-  memcpy(&bits, &pair, sizeof bits);
+  memcpy(&bits, static_cast<const void*>(&pair), sizeof bits);
   return bits;
 }
 

@@ -17,7 +17,7 @@ struct alignas(8) Quad {
 __device__ Quad load_quad(const void* data, int offset) {
   const uint2 bits = *reinterpret_cast<const uint2*>(static_cast<const __half*>(data) + offset);
   Quad quad;
-  memcpy(&quad, &bits, sizeof bits);
+  memcpy(static_cast<void*>(&quad), &bits, sizeof bits);
   return quad;
 }
 
@@ -57,7 +57,7 @@ __device__ void write(const ConvShape& shape, const ConvData& data, int pixel, i
   }
   const Quad quad{{__floats2half2_rn(sums[0], sums[1]), __floats2half2_rn(sums[2], sums[3])}};
   uint2 bits;
-  memcpy(&bits, &quad, sizeof bits);
+  memcpy(&bits, static_cast<const void*>(&quad), sizeof bits);
   *reinterpret_cast<uint2*>(static_cast<__half*>(data.output) + pixel * shape.output.pitch +
                             channel) = bits;
 }

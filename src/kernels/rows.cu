@@ -81,6 +81,65 @@ __global__ void layer_norm(Rows rows, const float* scale, const float* bias, flo
       [=](float x, int column) { return (x - mean) * factor * scale[column] + bias[column]; });
 }
 
+__device__ float warp_sum(float number) {
+  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
+    number += __shfl_xor_sync(~0U, number, distance);
+  }
+  return number;
+}
+
+// A warp reads a row of FP16 once, and keeps it in registers.
+template <int Vectors>
+__global__ void layer_norm_vectors(Rows rows, const float* scale, const float* bias,
+                                   float epsilon) {
+  follow_previous_kernel();
+  const auto row =
+      static_cast<int>(blockIdx.x * (block_threads / warp_size) + threadIdx.x / warp_size);
+  if (row >= rows.count) {
+    return;
+  }
+  float values[Vectors][vector_width];
+  const auto for_each_vector = [&](auto visit) {
+#pragma unroll
+    for (int vector = 0; vector < Vectors; ++vector) {
+      const int column = (vector * warp_size + threadIdx.x % warp_size) * vector_width;
+      if (column < rows.length) {
+        visit(values[vector], column);
+      }
+    }
+  };
+  const auto mean_of = [&](auto map) {
+    float sum = 0;
+    for_each_vector([&](const auto& vector, int /*column*/) {
+#pragma unroll
+      for (const float value : vector) {
+        sum += map(value);
+      }
+    });
+    return warp_sum(sum) / static_cast<float>(rows.length);
+  };
+  for_each_vector([&](auto& vector, int column) {
+    load_floats(static_cast<const __half*>(rows.input) + row * rows.length + column, vector);
+  });
+  const float mean = mean_of([](float x) { return x; });
+  const float factor = rsqrtf(mean_of([=](float x) { return (x - mean) * (x - mean); }) + epsilon);
+  for_each_vector([&](auto& vector, int column) {
+    float scales[vector_width];
+    float biases[vector_width];
+    load_floats(scale + column, scales);
+    load_floats(bias + column, biases);
+#pragma unroll
+    for (int item = 0; item < vector_width; ++item) {
+      vector[item] = (vector[item] - mean) * factor * scales[item] + biases[item];
+    }
+    store_floats(static_cast<__half*>(rows.output) + row * rows.length + column, vector);
+  });
+}
+
+bool is_aligned(const void* data) {
+  return reinterpret_cast<std::uintptr_t>(data) % sizeof(HalfVector) == 0;
+}
+
 template <typename Kind>
 struct Chosen {
   using Row = Kind;
@@ -114,10 +173,20 @@ void launch_softmax(const Rows& rows, gpu::StreamView stream) {
 
 void launch_layer_norm(const Rows& rows, const float* scale, const float* bias, float epsilon,
                        gpu::StreamView stream) {
-  with_row(rows, [&](auto chosen, unsigned blocks) {
-    const auto kernel = layer_norm<typename decltype(chosen)::Row>;
+  const auto launch = [&](auto kernel, unsigned blocks) {
     launch_dependent(kernel, blocks, block_threads, 0, stream, rows, scale, bias, epsilon);
-  });
+  };
+  const unsigned vectors = blocks_for(rows.length, warp_size * vector_width);
+  if (rows.input_element == Element::f16 && rows.output_element == Element::f16 &&
+      rows.length % vector_width == 0 && rows.length > short_row && vectors <= 4 &&
+      is_aligned(rows.input) && is_aligned(rows.output) && is_aligned(scale) && is_aligned(bias)) {
+    launch(vectors == 1 ? layer_norm_vectors<1> : layer_norm_vectors<4>,
+           blocks_for(rows.count, block_threads / warp_size));
+  } else {
+    with_row(rows, [&](auto chosen, unsigned blocks) {
+      launch(layer_norm<typename decltype(chosen)::Row>, blocks);
+    });
+  }
   gpu::check(cudaGetLastError(), "launch a layer norm");
 }
 

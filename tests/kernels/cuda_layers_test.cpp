@@ -76,17 +76,17 @@ TEST_F(LayerKernels, ATransposingChainMatchesTheReferenceInPartialTilesAndInVect
 
 TEST_F(LayerKernels, SoftmaxAndLayerNormMatchTheReference) {
   constexpr int count = 11;
-  for (const int length : {1, 12, 31, 475}) {
+  for (const int length : {1, 12, 31, 72, 475, 776}) {
     const DeviceHalves input(count * length, 12, 1);
     const DeviceHalves shares(count * length + guard, NAN);
     const DeviceHalves normal(count * length + guard, NAN);
-    std::vector<float> factors(length + 1);
+    std::vector<float> factors(length + 4);
     std::iota(factors.begin(), factors.end(), -3.0F);
     const gpu::DeviceBuffer scale(factors.size() * sizeof(float));
     gpu::copy_async(scale.data(), factors.data(), scale.size(), nullptr);
     launch_softmax({input.data(), shares.data(), count, length}, nullptr);
     launch_layer_norm({input.data(), normal.data(), count, length}, scale.data<float>(),
-                      scale.data<float>() + 1, 0.5F, nullptr);
+                      scale.data<float>() + 4, 0.5F, nullptr);
 
     const std::vector<float> x = input.values();
     std::vector<float> expected_shares(count * length + guard, NAN);
@@ -104,7 +104,7 @@ TEST_F(LayerKernels, SoftmaxAndLayerNormMatchTheReference) {
         expected_shares[start + column] = std::exp(x[start + column]) / sum;
         expected_normal[start + column] =
             (x[start + column] - mean) / std::sqrt(square - mean * mean + 0.5) * factors[column] +
-            factors[column + 1];
+            factors[column + 4];
       }
     }
     EXPECT_EQ(shares.first_difference(expected_shares), -1) << length;
