@@ -166,7 +166,8 @@ class CpuLayers : public testing::Test {
     fill(step.input, input.values);
     fill(residual_view, residual.values);
     const Bindings bindings{{input.values.data(), output.values.data(), residual.values.data()},
-                            scratch.values.data()};
+                            scratch.values.data(),
+                            convolution.task.scratch_bytes};
     convolution.task.run(bindings);
 
     const std::int64_t pitch = step.output.strides[3];
@@ -243,8 +244,8 @@ TEST_F(CpuLayers, WinogradMatchesThePlainSumAtAStrideOfTwo) {
 
 TEST_F(CpuLayers, WinogradMatchesThePlainSumWhenThreadsShareLargeWeights) {
   check_everywhere({{1, 131, 11, 14}, 70}, "winograd", 2);
-  check_everywhere({{2, 70, 27, 30}, 115}, "winograd", 5);
-  check_everywhere({{1, 50, 47, 48}, 70, {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}}}, "winograd", 2);
+  check_everywhere({{2, 70, 27, 30}, 115}, "winograd", 7);
+  check_everywhere({{1, 50, 47, 48}, 70, {{3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}}}, "winograd", 3);
 }
 
 TEST_F(CpuLayers, ASigmoidIsPreciseSaturatesAndKeepsANan) {
@@ -265,7 +266,7 @@ TEST_F(CpuLayers, ASigmoidIsPreciseSaturatesAndKeepsANan) {
         compile_convolution({conv, image(0, shape, 0), image(1, shape, 0)}, kernels).task;
     std::vector<float> output(input.size());
     std::vector<std::byte> scratch(task.scratch_bytes);
-    task.run({{input.data(), output.data()}, scratch.data()});
+    task.run({{input.data(), output.data()}, scratch.data(), scratch.size()});
     EXPECT_TRUE(std::isnan(output[0])) << kernels->name;
     for (std::size_t index = 1; index < input.size(); ++index) {
       const auto expected = static_cast<float>(1 / (1 + std::exp(-double{input[index]})));

@@ -54,8 +54,7 @@ class DirectConvolution {
     const Target target = target_of(step_, bias_.data(), bindings);
 #pragma omp parallel num_threads(threads_)
     {
-      const float** table =
-          static_cast<const float**>(bindings.scratch) + omp_get_thread_num() * table_size();
+      auto* table = static_cast<const float**>(bindings.scratch_of(omp_get_thread_num(), threads_));
       std::int64_t tabled_block = -1;
 #pragma omp for schedule(static) nowait
       for (std::int64_t item = 0; item < blocks_ * panels; ++item) {

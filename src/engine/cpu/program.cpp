@@ -89,6 +89,7 @@ void Program::run(const Bindings& bindings, std::size_t first_step) const {
 Workspace::Workspace(const Program& program) : memory_(allocate(program)) {
   auto* arena = reinterpret_cast<std::byte*>(memory_.data());
   bindings_.scratch = arena + whole_pages(program.plan().arena_bytes);
+  bindings_.scratch_bytes = program.scratch_bytes();
   for (const graph::Storage& storage : program.plan().storages) {
     // No step writes to a constant.
     bindings_.storages.push_back(storage.constant

@@ -55,12 +55,12 @@ class WinogradConvolution {
 
   void run(const Bindings& bindings) const {
     const Target target = target_of(step_, bias_.data(), bindings);
-    auto* scratch = static_cast<float*>(bindings.scratch);
 #pragma omp parallel num_threads(threads_)
     if (together_) {
-      run_together(bindings.at(step_.input), scratch, target);
+      run_together(bindings.at(step_.input), static_cast<float*>(bindings.scratch), target);
     } else {
-      run_apart(bindings.at(step_.input), scratch, target);
+      void* scratch = bindings.scratch_of(omp_get_thread_num(), threads_);
+      run_apart(bindings.at(step_.input), static_cast<float*>(scratch), target);
     }
   }
 
@@ -72,8 +72,7 @@ class WinogradConvolution {
     const std::int64_t strips = divide_up(tiles_, strip_pixels);
     const bool heavy = weights_.bytes() > cached_bytes;
     const std::int64_t wanted = heavy ? 5 : 4;
-    together_ =
-        threads_ > 1 && weights_.bytes() > 2 * cached_bytes && strips < 2 * wanted * threads_;
+    together_ = threads_ > 1 && weights_.bytes() > 2 * cached_bytes && strips < 3 * threads_;
     blocks_ = together_ ? divide_up(tiles_, most_block_tiles)
                         : round_up(divide_up(strips, wanted), threads_);
     // An odd number of cache lines, or a tile's points would all fall in a few of the cache's sets.
@@ -98,8 +97,7 @@ class WinogradConvolution {
   }
 
   // Each point's products overwrite the inputs of the point before it.
-  void run_apart(const float* input, float* scratch, const Target& target) const {
-    float* products = scratch + omp_get_thread_num() * (patch_floats() + point_pitch_);
+  void run_apart(const float* input, float* products, const Target& target) const {
     float* patches = products + point_pitch_;
 #pragma omp for schedule(static) nowait
     for (std::int64_t index = 0; index < blocks_; ++index) {
