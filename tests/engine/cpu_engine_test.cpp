@@ -131,27 +131,45 @@ TEST(CpuEngine, PreprocessingWritesBlocksAndClearsThePitch) {
   }
 }
 
-TEST(CpuNetwork, RandomGraphsMatchTheReferenceWithAndWithoutStridedImages) {
+void expect_reference_results(graph::Graph graph, const std::vector<graph::Tensor>& inputs) {
   const cpu::Team team(1);
-  for (unsigned seed = 0; seed < 30; ++seed) {
-    GraphMaker maker(seed, {1, 3, 14, 12});
-    graph::Graph graph = maker.anything(7);
-    const std::vector<graph::Tensor> inputs = maker.inputs(2);
-    const auto expected =
-        PlanInterpreter(make_plan(graph, 2, {}, graph::Feed::tensors)).run(inputs);
-    optimise(graph);
-    for (const graph::Layout& layout : {graph::Layout{}, cpu::best_layout()}) {
-      const cpu::Program program(make_plan(graph, 2, layout, graph::Feed::tensors), 1);
-      const cpu::Workspace workspace(program);
-      std::ranges::copy(inputs[0].reals, workspace.bindings().at(program.plan().inputs[0]));
-      program.run(workspace.bindings());
-      for (std::size_t index = 0; index < expected.size(); ++index) {
-        const float* found = workspace.bindings().at(program.plan().outputs[index]);
-        EXPECT_LT(relative_error({found, found + expected[index].size()}, expected[index]), 1e-4)
-            << "seed " << seed << ", output " << index << ", strided " << layout.strided_images;
-      }
+  const auto expected = PlanInterpreter(make_plan(graph, 2, {}, graph::Feed::tensors)).run(inputs);
+  optimise(graph);
+  for (const graph::Layout& layout : {graph::Layout{}, cpu::best_layout()}) {
+    const cpu::Program program(make_plan(graph, 2, layout, graph::Feed::tensors), 1);
+    const cpu::Workspace workspace(program);
+    std::ranges::copy(inputs[0].reals, workspace.bindings().at(program.plan().inputs[0]));
+    program.run(workspace.bindings());
+    for (std::size_t index = 0; index < expected.size(); ++index) {
+      const float* found = workspace.bindings().at(program.plan().outputs[index]);
+      EXPECT_LT(relative_error({found, found + expected[index].size()}, expected[index]), 1e-4)
+          << "output " << index << ", strided " << layout.strided_images;
     }
   }
+}
+
+TEST(CpuNetwork, RandomGraphsMatchTheReferenceWithAndWithoutStridedImages) {
+  for (unsigned seed = 0; seed < 30; ++seed) {
+    SCOPED_TRACE(seed);
+    GraphMaker maker(seed, {1, 3, 14, 12});
+    const graph::Graph graph = maker.anything(7);
+    expect_reference_results(graph, maker.inputs(2));
+  }
+}
+
+TEST(CpuNetwork, APoolingPyramidMatchesTheReference) {
+  graph::Graph graph;
+  const graph::Shape shape{1, 6, 9, 11};
+  graph.input_shapes = {shape};
+  graph.inputs = {graph.add_value("image", shape)};
+  std::vector levels{graph.add_node("first", random_conv(6, 6, 1, 1, 1), graph.inputs, shape)};
+  const graph::MaxPool pool{{{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}}};
+  while (levels.size() < 4) {
+    levels.push_back(graph.add_node("pool", pool, {levels.back()}, shape));
+  }
+  const auto joined = graph.add_node("joined", graph::Concat{1}, levels, {1, 24, 9, 11});
+  graph.outputs = {graph.add_node("last", random_conv(24, 6, 1, 1, 1), {joined}, shape)};
+  expect_reference_results(graph, {*random_tensor({2, 1, 6, 9, 11}, -1, 1)});
 }
 
 TEST(CpuNetwork, ASigmoidSaturatesAndKeepsANanFromBecomingAScore) {

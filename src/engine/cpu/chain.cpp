@@ -254,4 +254,14 @@ Task compile_chain(const graph::ChainStep& step) {
   return {[tiled = std::move(tiled)](const Bindings& bindings) { run_chain(tiled, bindings); }};
 }
 
+Task compile_splice(const graph::SpliceStep& step) {
+  std::vector<Task> parts(step.parts.size());
+  std::ranges::transform(step.parts, parts.begin(), compile_chain);
+  return {[parts = std::move(parts)](const Bindings& bindings) {
+    for (const Task& part : parts) {
+      part.run(bindings);
+    }
+  }};
+}
+
 }  // namespace saccade::engine::cpu

@@ -37,6 +37,31 @@ void pool_axis(const Window& window, int axis, std::int64_t position, const floa
   }
 }
 
+// Down, then across: a 13x13 window takes 26 comparisons rather than 169.
+void pool_once(const graph::MaxPoolStep& step, const Bindings& bindings) {
+  const Images from(step.input);
+  const Images to(step.output);
+  const std::int64_t channels = from.channels;
+#pragma omp parallel if (from.pixels() * channels >= parallel_elements)
+  {
+    std::vector<float> pooled_row(from.columns * channels);
+#pragma omp for schedule(static)
+    for (std::int64_t row = 0; row < to.samples * to.rows; ++row) {
+      for (std::int64_t column = 0; column < from.columns; ++column) {
+        const float* top =
+            bindings.at(step.input) + from.pixel(row / to.rows, 0, column) * from.pitch;
+        pool_axis(step.window, 0, row % to.rows, top, from.rows, from.columns * from.pitch,
+                  channels, pooled_row.data() + column * channels);
+      }
+      float* output = bindings.at(step.output) + row * to.columns * to.pitch;
+      for (std::int64_t column = 0; column < to.columns; ++column) {
+        pool_axis(step.window, 1, column, pooled_row.data(), from.columns, channels, channels,
+                  output + column * to.pitch);
+      }
+    }
+  }
+}
+
 struct Operand {
   char transposed;
   std::int64_t pitch;
@@ -113,28 +138,13 @@ void for_each_row(const Step& step, const Bindings& bindings, const Operation& o
 
 }  // namespace
 
-// Down, then across: a 13x13 window takes 26 comparisons rather than 169.
 void run_layer(const graph::MaxPoolStep& step, const Bindings& bindings) {
-  const Images from(step.input);
-  const Images to(step.output);
-  const std::int64_t channels = from.channels;
-#pragma omp parallel if (from.pixels() * channels >= parallel_elements)
-  {
-    std::vector<float> pooled_row(from.columns * channels);
-#pragma omp for schedule(static)
-    for (std::int64_t row = 0; row < to.samples * to.rows; ++row) {
-      for (std::int64_t column = 0; column < from.columns; ++column) {
-        const float* top =
-            bindings.at(step.input) + from.pixel(row / to.rows, 0, column) * from.pitch;
-        pool_axis(step.window, 0, row % to.rows, top, from.rows, from.columns * from.pitch,
-                  channels, pooled_row.data() + column * channels);
-      }
-      float* output = bindings.at(step.output) + row * to.columns * to.pitch;
-      for (std::int64_t column = 0; column < to.columns; ++column) {
-        pool_axis(step.window, 1, column, pooled_row.data(), from.columns, channels, channels,
-                  output + column * to.pitch);
-      }
-    }
+  const std::int64_t channels = step.input.shape[1];
+  graph::View input = step.input;
+  for (int level = 0; level < step.levels; ++level) {
+    const graph::View output = graph::narrowed(step.output, 1, level * channels, channels);
+    pool_once({step.window, input, output}, bindings);
+    input = output;
   }
 }
 

@@ -69,9 +69,10 @@ Task Program::compile(const graph::Step& step) {
       return std::move(convolution.task);
     } else if constexpr (std::is_same_v<Work, graph::ChainStep>) {
       return compile_chain(work);
+    } else if constexpr (std::is_same_v<Work, graph::SpliceStep>) {
+      return compile_splice(work);
     } else if constexpr (std::is_same_v<Work, graph::SeparableStep> ||
-                         std::is_same_v<Work, graph::AttentionStep> ||
-                         std::is_same_v<Work, graph::SpliceStep>) {
+                         std::is_same_v<Work, graph::AttentionStep>) {
       throw Error("the CPU was given a plan that was laid out for a GPU");
     } else {
       return {[work](const Bindings& bindings) { run_layer(work, bindings); }};
