@@ -30,7 +30,7 @@ std::span<cudaGraph_t> add_conditional(cudaGraph_t graph, const int* choice, int
                                        int bodies) {
   cudaGraphConditionalHandle handle{};
   check(cudaGraphConditionalHandleCreate(&handle, graph), "create a graph's condition");
-  void* arguments[]{&handle, &choice, &branch};
+  void* arguments[]{&handle, static_cast<void*>(&choice), &branch};
   cudaKernelNodeParams kernel{};
   kernel.func = reinterpret_cast<void*>(set_condition);
   kernel.gridDim = dim3(1);
