@@ -75,6 +75,10 @@ class Engine {
   // For each batch size, the share of a batch's time that timing its stages was measured to add.
   // From 1% on, and with no timeline kept, only some batches are timed. Empty when it is free.
   virtual std::vector<double> timing_costs() const { return {}; }
+
+  // Makes now what the lanes would otherwise make for their first detect_changed(). Safe while they
+  // work, and free after the first time.
+  virtual void prepare_comparisons() {}
 };
 
 // With no device, for the CPU, whose lanes take host frames only. The detector need not outlive the

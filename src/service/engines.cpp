@@ -128,6 +128,18 @@ void assign_sources(Engines& engines, const NetworkPlan& plan, const EngineReque
   engines.assignments = std::move(assignments);
 }
 
+// Before those sources start, or lanes would be capturing while the driver makes their decoders.
+void prepare_comparisons(const Engines& engines, std::span<const pipeline::SourceOptions> sources) {
+  for (const pipeline::SourceOptions& source : sources) {
+    if (source.skip_still) {
+      const Network& network = *engines.networks[engines.assignments->at(source.model).runner];
+      for (const pipeline::Resources& resources : network.devices) {
+        resources.engine->prepare_comparisons();
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::shared_ptr<const sink::Model> Engines::model_of(const pipeline::SourceOptions& source) const {
@@ -217,6 +229,10 @@ Engines load_engines(const EngineRequest& request) {
     decoding = engines.networks.emplace_back(draft.kept)->devices;
   }
   assign_sources(engines, plan, request);
+  prepare_comparisons(engines, request.sources);
+  if (request.if_they_fit != nullptr) {
+    prepare_comparisons(engines, *request.if_they_fit);
+  }
   return engines;
 }
 

@@ -16,6 +16,19 @@ TEST_F(CudaStillFrames, LanesAnalyseJustTheFramesThatDifferFromTheLastOneAnalyse
   check({});
 }
 
+TEST_F(CudaStillFrames, TheSameWhenLanesArePreparedBeforehandOrWhileTheyWork) {
+  for (const bool beforehand : {true, false}) {
+    const std::unique_ptr<Engine> engine = make_engine(still_check::make_detector(), device(), {});
+    std::future<void> prepared =
+        std::async(std::launch::async, &Engine::prepare_comparisons, &*engine);
+    if (beforehand) {
+      prepared.wait();
+    }
+    still_check::check_engine(*engine, 50);
+    prepared.get();
+  }
+}
+
 TEST_F(CudaStillFrames, TheSameWithoutGraphs) {
   check({.graph = false});
 }

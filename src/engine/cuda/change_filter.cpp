@@ -29,10 +29,25 @@ ChangeFilter::ChangeFilter(Setup setup)
       origins_(room_ * sizeof(int)),
       places_(room_ * sizeof(int)) {
   std::uninitialized_fill_n(host_links_.data<FrameLink>(), room_, FrameLink{});
+  std::construct_at(empty_slot_.data<FrameSlot>());
   plan_branches();
   if (setup_.as_graph) {
     capture();
   }
+  rehearse();
+}
+
+// One empty slot, so that the driver has loaded the kernels and run the graph before frames come.
+void ChangeFilter::rehearse() {
+  const gpu::StreamView stream = setup_.stream.view();
+  frames_ = 1;
+  const kernels::ChangeBatch batch = describe(empty_slot_.data<FrameSlot>());
+  gpu::launch_copy(links_.data(), host_links_.data(), sizeof(FrameLink), stream);
+  kernels::launch_measure_cells(batch, stream);
+  kernels::launch_compare_cells(batch, stream);
+  pack(batch);
+  analyse();
+  setup_.stream.synchronize();
 }
 
 void ChangeFilter::plan_branches() {
@@ -103,12 +118,7 @@ void ChangeFilter::compare(const FrameSlot* slots, std::span<const Comparison> c
                            ComparisonTurn& turn) {
   const gpu::StreamView stream = setup_.stream.view();
   frames_ = comparisons.size();
-  const kernels::ChangeBatch batch{.frames = static_cast<int>(frames_),
-                                   .most_cells = setup_.most_cells,
-                                   .slots = slots,
-                                   .links = links_.data<FrameLink>(),
-                                   .cells = cells_.data<Cell>(),
-                                   .changed = changed_.data<int>()};
+  const kernels::ChangeBatch batch = describe(slots);
   turn.wait();
   link(comparisons);
   gpu::launch_copy(links_.data(), host_links_.data(), frames_ * sizeof(FrameLink), stream);
@@ -118,6 +128,19 @@ void ChangeFilter::compare(const FrameSlot* slots, std::span<const Comparison> c
   kernels::launch_compare_cells(batch, stream);
   compared.record(stream);
   turn.pass();
+  pack(batch);
+}
+
+kernels::ChangeBatch ChangeFilter::describe(const FrameSlot* slots) const {
+  return {.frames = static_cast<int>(frames_),
+          .most_cells = setup_.most_cells,
+          .slots = slots,
+          .links = links_.data<FrameLink>(),
+          .cells = cells_.data<Cell>(),
+          .changed = changed_.data<int>()};
+}
+
+void ChangeFilter::pack(const kernels::ChangeBatch& batch) const {
   kernels::launch_pack_changed(batch,
                                {.room = room_,
                                 .slots = packed_slots_.data<FrameSlot>(),
@@ -125,7 +148,7 @@ void ChangeFilter::compare(const FrameSlot* slots, std::span<const Comparison> c
                                 .places = places_.data<int>(),
                                 .choices = choices_.data<int>(),
                                 .choice = choice_.data<int>()},
-                               stream);
+                               setup_.stream.view());
 }
 
 void ChangeFilter::analyse() const {

@@ -47,6 +47,9 @@ class ChangeFilter {
  private:
   void plan_branches();
   void capture();
+  void rehearse();
+  kernels::ChangeBatch describe(const FrameSlot* slots) const;
+  void pack(const kernels::ChangeBatch& batch) const;
   void link(std::span<const Comparison> comparisons);
   void enqueue(int branch) const;
 
@@ -64,6 +67,7 @@ class ChangeFilter {
   gpu::DeviceBuffer packed_slots_;
   gpu::DeviceBuffer origins_;
   gpu::PinnedBuffer places_;
+  gpu::PinnedBuffer empty_slot_{sizeof(FrameSlot)};  // Kept, since freeing it would stall the card.
   gpu::Event packed_;
   std::optional<gpu::BranchGraph> graph_;
 };

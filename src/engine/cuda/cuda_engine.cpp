@@ -1,5 +1,8 @@
 #include "engine/cuda/cuda_engine.h"
 
+#include <algorithm>
+#include <mutex>
+
 #include "engine/cuda/lane.h"
 #include "engine/sizes.h"
 #include "graph/adapt.h"
@@ -47,6 +50,11 @@ class CudaEngine final : public Engine {
   Lane& lane(int index) override { return *lanes_.at(index); }
   std::vector<double> timing_costs() const override { return lanes_[0]->costs().timing; }
 
+  void prepare_comparisons() override {
+    std::call_once(prepared_,
+                   [&] { std::ranges::for_each(lanes_, &cuda::CudaLane::prepare_comparisons); });
+  }
+
  private:
   Sizes sizes_;
   cuda::Programs programs_;
@@ -54,6 +62,7 @@ class CudaEngine final : public Engine {
   cuda::UploadOrder upload_order_;
   cuda::References references_;
   std::vector<std::unique_ptr<cuda::CudaLane>> lanes_;
+  std::once_flag prepared_;
 };
 
 }  // namespace

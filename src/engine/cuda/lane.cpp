@@ -106,6 +106,7 @@ void CudaLane::measure_costs(const Size& size) {
 }
 
 std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> frames) {
+  const std::lock_guard lock(in_use_);
   gpu::use_device(device_index_);
   const auto count = static_cast<int>(frames.size());
   Size& size = size_for(frames.size());
@@ -123,6 +124,7 @@ std::vector<std::vector<Detection>> CudaLane::detect(std::span<const Frame> fram
 
 Findings CudaLane::detect_changed(std::span<const Frame> frames,
                                   std::span<const Comparison> comparisons, ComparisonTurn turn) {
+  std::unique_lock lock(in_use_);
   gpu::use_device(device_index_);
   const auto count = static_cast<int>(frames.size());
   size_for(frames.size());  // Refuses too many.
@@ -134,6 +136,7 @@ Findings CudaLane::detect_changed(std::span<const Frame> frames,
         comparison.reference->period = Reference().period;
       }
     }
+    lock.unlock();
     return Lane::detect_changed(frames, comparisons, std::move(turn));
   }
   Findings findings(count);
@@ -151,6 +154,12 @@ Findings CudaLane::detect_changed(std::span<const Frame> frames,
   }
   report(frames, count, true);
   return findings;
+}
+
+void CudaLane::prepare_comparisons() {
+  const std::lock_guard lock(in_use_);
+  gpu::use_device(device_index_);
+  prepare_filter();
 }
 
 bool CudaLane::prepare_filter() {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,6 +45,9 @@ class CudaLane final : public Lane {
   std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) override;
   Findings detect_changed(std::span<const Frame> frames, std::span<const Comparison> comparisons,
                           ComparisonTurn turn) override;
+
+  // As the engine's. Waits for the batch in flight.
+  void prepare_comparisons();
 
  private:
   using Milliseconds = std::chrono::duration<float, std::milli>;
@@ -113,7 +117,8 @@ class CudaLane final : public Lane {
   gpu::Event finished_{gpu::Event::Use::timing};
   std::optional<gpu::StreamSignal> signal_;
   std::vector<Size> sizes_;
-  // Made for the first batch that needs it, so that it costs nothing until a source asks for it.
+  std::mutex in_use_;
+  // Costs nothing until a source asks for it.
   std::optional<ChangeFilter> filter_;
   bool filter_failed_ = false;
 };
