@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -54,6 +55,11 @@ def error(module: Any, batch: Any, path: Path) -> float:
     return (ranked_error if ranked else ordered_error)(ours, theirs)
 
 
+def pause(state: str) -> None:
+    print(state, flush=True)
+    sys.stdin.readline()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path)
@@ -61,7 +67,13 @@ def main() -> None:
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     parser.add_argument("--modes", nargs="+", choices=["eager", "compile"])
     parser.add_argument("--seconds", type=float, default=1.5)
+    parser.add_argument(
+        "--in-turns",
+        action="store_true",
+        help="wait for a line before each stage that needs the card to itself, and after the first",
+    )
     arguments = parser.parse_args()
+    wait = pause if arguments.in_turns else lambda _: None
 
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
@@ -69,10 +81,15 @@ def main() -> None:
     pictures = noise_batch(Conventions.of(onnx.load(arguments.model)), arguments.batch)
     batch = torch_module.to_device(torch.from_numpy(pictures), arguments.device)
     make_step = captured if arguments.device == "cuda" else direct
+    wait("loaded")
+    # This first run is where PyTorch times cuDNN's kernels.
     results = {"version": torch.__version__, "error": error(module, batch, arguments.model)}
+    wait("tuned")
     for mode in arguments.modes or ["eager", "compile"]:
         runner = torch.compile(module, dynamic=False) if mode == "compile" else module
-        results[mode] = frames_per_second(make_step(runner, batch), arguments.seconds)
+        step = make_step(runner, batch)
+        wait("compiled")
+        results[mode] = frames_per_second(step, arguments.seconds)
     print(json.dumps(results))
 
 

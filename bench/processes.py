@@ -1,11 +1,13 @@
 """Runs programs and measures them from outside. A program that fails raises RuntimeError."""
 
+import contextlib
 import json
 import os
 import signal
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from typing import IO
 
 
@@ -18,15 +20,53 @@ def _failure(command: list[str], cause: str, log: IO[str]) -> RuntimeError:
     return RuntimeError(f"{' '.join(command)}: {cause}\n{log.read()[-2000:]}")
 
 
-def run(command: list[str]) -> str:
+def run(command: list[str], environment: dict[str, str] | None = None) -> str:
     """The program's standard output."""
     with tempfile.TemporaryFile("w+") as log:
         result = subprocess.run(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, text=True
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            text=True,
+            env=environment,
         )
         if result.returncode != 0:
             raise _failure(command, f"exit {result.returncode}", log)
     return result.stdout
+
+
+class Dialogue:
+    """A program that writes a line after each stage, and goes on when it is sent one."""
+
+    def __init__(self, process: "subprocess.Popen[str]", failure: Callable[[], Exception]) -> None:
+        self.process = process
+        self.failure = failure
+
+    def go_on(self) -> None:
+        assert self.process.stdin is not None
+        with contextlib.suppress(BrokenPipeError):  # The next read gives the cause.
+            os.write(self.process.stdin.fileno(), b"\n")
+
+    def read(self) -> str:
+        assert self.process.stdout is not None
+        line: str = self.process.stdout.readline()
+        if not line:
+            raise self.failure()
+        return line
+
+
+@contextlib.contextmanager
+def dialogue(command: list[str]) -> Iterator[Dialogue]:
+    pipe = subprocess.PIPE
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=log, text=True) as process,
+    ):
+        try:
+            yield Dialogue(process, lambda: _failure(command, f"exit {process.wait()}", log))
+        finally:
+            process.kill()
 
 
 def seconds_to_first_frame(command: list[str], environment: dict[str, str]) -> float:

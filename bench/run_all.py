@@ -8,15 +8,15 @@ import contextlib
 import json
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from processes import peak_memory, run, seconds_to_first_frame, words
+from processes import Dialogue, dialogue, peak_memory, run, seconds_to_first_frame, words
 
 HERE = Path(__file__).resolve().parent
 SEEDED = ("yolox-s", "detr-r50")
@@ -38,6 +38,7 @@ class Benchmarks:
     def __init__(self, options: argparse.Namespace, model: str) -> None:
         self.options = options
         self.figures: dict[str, Any] = {}
+        self.compilers: dict[int, Dialogue] = {}
         self.title = f"{model}'s layers, seeded weights" if model in SEEDED else Path(model).name
         self.model = options.work / f"seeded-{model}.onnx" if model in SEEDED else Path(model)
         if model in SEEDED and not self.model.exists():
@@ -46,8 +47,8 @@ class Benchmarks:
     def script(self, name: str, *arguments: object) -> list[str]:
         return words(sys.executable, HERE / name, *arguments)
 
-    def peer(self, name: str, *arguments: object) -> Any:
-        return json.loads(run(self.script(name, *arguments)).splitlines()[-1])
+    def peer(self, name: str, *arguments: object, environment: dict[str, str] | None = None) -> Any:
+        return json.loads(run(self.script(name, *arguments), environment).splitlines()[-1])
 
     def saccade(self, *arguments: object, device: str | None = None) -> list[str]:
         chosen = ("--model", self.model, "--device", device or self.options.device)
@@ -88,19 +89,23 @@ class Benchmarks:
 
     def accuracy(self) -> None:
         chosen = ("--saccade", self.options.saccade, "--device", self.options.device)
-        if self.model.with_suffix(".json").exists():
-            self._accuracy_of_export(*chosen)
-            return
-        video = self.options.video
-        for key, value in self.peer("compare.py", *chosen, "outputs", self.model, video).items():
-            self.note(f"outputs: {key}", value)
-        for key, value in self.peer("compare.py", *chosen, "boxes", self.model, video).items():
-            self.note(f"boxes: {key}", value)
+        # Other work shares the card now, so the plans that are chosen must not be kept.
+        with tempfile.TemporaryDirectory(dir=self.options.work) as cache:
+            environment = {**os.environ, "SACCADE_CACHE": cache}
+            if self.model.with_suffix(".json").exists():
+                self._accuracy_of_export(environment, *chosen)
+                return
+            for check in ("outputs", "boxes"):
+                arguments = (*chosen, check, self.model, self.options.video)
+                for key, value in self.peer(
+                    "compare.py", *arguments, environment=environment
+                ).items():
+                    self.note(f"{check}: {key}", value)
 
-    def _accuracy_of_export(self, *chosen: object) -> None:
+    def _accuracy_of_export(self, environment: dict[str, str], *chosen: object) -> None:
         report = self.options.work / f"{self.model.stem}-accuracy.json"
         only = ("--only", self.model.stem, "--json", report)
-        run(self.script("check_exports.py", self.model.parent, *only, *chosen))
+        run(self.script("check_exports.py", self.model.parent, *only, *chosen), environment)
         for result in json.loads(report.read_text()):
             for key in ("error", "boxes", "found", "confirmed"):
                 if key in result:
@@ -112,19 +117,39 @@ class Benchmarks:
             rate = figures[f"batch_{batch}_frames_per_second"]
             self.note(f"batch {batch}, network: frames/s", rate)
 
-    def _torch(self, mode: str) -> None:
+    def _torch(self, mode: str, measure: Callable[[int], str]) -> None:
         for batch in self.options.batch:
             ours, theirs = f"batch {batch}, network", f"batch {batch}, PyTorch, {mode}"
-            figures = json.loads(run(self.torch_peer(mode, batch)).splitlines()[-1])
+            figures = json.loads(measure(batch).splitlines()[-1])
             self.note(f"{theirs}: frames/s", figures[mode])
             self.note(f"batch {batch}, PyTorch: error", figures["error"])
             self.note_ratio(f"{ours} / PyTorch, {mode}", f"{ours}: frames/s", f"{theirs}: frames/s")
 
     def eager(self) -> None:
-        self._torch("eager")
+        self._torch("eager", lambda batch: run(self.torch_peer("eager", batch)))
+
+    def start_compilers(self, running: contextlib.ExitStack) -> None:
+        for batch in self.options.batch:
+            command = self.torch_peer("compile", batch, "--in-turns")
+            self.compilers[batch] = running.enter_context(dialogue(command))
+
+    def tune_compilers(self) -> None:
+        """One at a time, since each times cuDNN's kernels. Then they compile side by side."""
+        for compiler in self.compilers.values():
+            for _ in ("loaded", "tuned"):
+                compiler.read()
+                compiler.go_on()
+
+    def await_compilers(self) -> None:
+        for compiler in self.compilers.values():
+            compiler.read()
 
     def compile(self) -> None:
-        self._torch("compile")
+        def measure(batch: int) -> str:
+            self.compilers[batch].go_on()
+            return self.compilers[batch].read()
+
+        self._torch("compile", measure)
 
     def cpu(self) -> None:
         ours, theirs = "CPU back end: frames/s", "ONNX Runtime: frames/s"
@@ -187,6 +212,9 @@ class Benchmarks:
             for kind in ("cold", "cached"):
                 seconds = seconds_to_first_frame(command, {**os.environ, **caches})
                 self.note(f"first record, {kind}: s", seconds)
+            plans = Path(cache) / "plans"
+            if plans.exists() and (kept := os.environ.get("SACCADE_CACHE")):
+                shutil.copytree(plans, Path(kept) / "plans", dirs_exist_ok=True)
 
     def _memory(self, label: str, source: Path) -> None:
         command = self.saccade("run", source, "-o", os.devnull)
@@ -223,6 +251,7 @@ class Benchmarks:
 
 PARTS: dict[str, Callable[[Benchmarks], None]] = {
     "accuracy": Benchmarks.accuracy,
+    "start": Benchmarks.start,
     "network": Benchmarks.network,
     "eager": Benchmarks.eager,
     "compile": Benchmarks.compile,
@@ -233,7 +262,6 @@ PARTS: dict[str, Callable[[Benchmarks], None]] = {
     "transfer": Benchmarks.transfer,
     "tune": Benchmarks.tune,
     "loop": Benchmarks.loop,
-    "start": Benchmarks.start,
     "length": Benchmarks.length,
     "clips": Benchmarks.clips,
     "cpu": Benchmarks.cpu,
@@ -251,14 +279,46 @@ def row(label: str, figure: Any) -> str:
     return f"{label:<50}{middle(figure):>12.5g}{spread}"
 
 
-def run_part(benchmarks: Benchmarks, part: str) -> None:
-    # torch.compile fills its cache on disk while the one part that is not timed runs.
-    overlaps = part == "accuracy" and "compile" in benchmarks.options.parts
-    with contextlib.ExitStack() as compilers:
-        for batch in benchmarks.options.batch if overlaps else ():
-            command = benchmarks.torch_peer("compile", batch, "--seconds", 0)
-            compilers.enter_context(subprocess.Popen(command, stdout=subprocess.DEVNULL))
-        PARTS[part](benchmarks)
+class Runner:
+    """Runs each part for every model, and carries on past one that fails."""
+
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.models = [Benchmarks(options, model) for model in options.models]
+        self.failures: list[str] = []
+
+    def attempt(self, benchmarks: Benchmarks, work: Callable[[Benchmarks], None]) -> None:
+        name, started = f"{benchmarks.title}: {work.__name__}", time.monotonic()
+        try:
+            work(benchmarks)
+        except (OSError, RuntimeError) as error:
+            print(error, file=sys.stderr)
+            self.failures.append(name)
+        print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
+
+    def for_each(self, work: Callable[[Benchmarks], None], at_once: int = 1) -> None:
+        with ThreadPoolExecutor(at_once) as pool:
+            list(pool.map(lambda benchmarks: self.attempt(benchmarks, work), self.models))
+        if self.options.json:
+            results = {benchmarks.title: benchmarks.figures for benchmarks in self.models}
+            report = {"command": sys.argv, "models": results, "failures": self.failures}
+            self.options.json.write_text(json.dumps(report, indent=1) + "\n")
+
+    def run(self) -> None:
+        parts = [part for part in PARTS if part in self.options.parts]
+        with contextlib.ExitStack() as compilers:
+            if "compile" in parts:
+                for benchmarks in self.models:
+                    benchmarks.start_compilers(compilers)
+                self.for_each(Benchmarks.tune_compilers)
+            # The one part that is not timed runs while they compile.
+            if "accuracy" in parts:
+                parts.remove("accuracy")
+                self.for_each(Benchmarks.accuracy, max((os.cpu_count() or 1) // 4, 1))
+            if "compile" in parts:
+                self.for_each(Benchmarks.await_compilers)
+            for part in parts:
+                self.for_each(PARTS[part])
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -287,28 +347,14 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     options = parse_arguments()
     options.work.mkdir(parents=True, exist_ok=True)
-    results: dict[str, dict[str, Any]] = {}
-    failures: list[str] = []
-    for model in options.models:
-        benchmarks = Benchmarks(options, model)
-        results[benchmarks.title] = benchmarks.figures
-        for part in (part for part in PARTS if part in options.parts):
-            started = time.monotonic()
-            try:
-                run_part(benchmarks, part)
-            except (OSError, RuntimeError) as error:
-                print(error, file=sys.stderr)
-                failures.append(f"{benchmarks.title}: {part}")
-            print(f"{model}: {part} took {time.monotonic() - started:.0f} s", file=sys.stderr)
-            if options.json:
-                report = {"command": sys.argv, "models": results, "failures": failures}
-                options.json.write_text(json.dumps(report, indent=1) + "\n")
-    for title, figures in results.items():
-        print(f"\n{title}; {options.device}, {options.video.name}")
-        print("\n".join(row(label, figure) for label, figure in figures.items()))
-    for failure in failures:
+    runner = Runner(options)
+    runner.run()
+    for benchmarks in runner.models:
+        print(f"\n{benchmarks.title}; {options.device}, {options.video.name}")
+        print("\n".join(row(label, figure) for label, figure in benchmarks.figures.items()))
+    for failure in runner.failures:
         print(f"FAILED {failure}")
-    return 1 if failures else 0
+    return 1 if runner.failures else 0
 
 
 if __name__ == "__main__":
