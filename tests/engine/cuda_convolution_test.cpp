@@ -109,6 +109,52 @@ TEST_F(Convolutions, ATiledPlanMatchesTheReferenceOnceSavedAndADamagedOneIsRefus
   EXPECT_THROW(Convolution::restore({}, shape, "tiled"), CudnnError);
 }
 
+// The direct kernel lets the next one start at once, and takes long to write its results.
+TEST_F(Convolutions, NoMethodReadsAnOperandBeforeTheKernelAheadHasWrittenIt) {
+  const auto layer = [](int channels, Epilogue epilogue) {
+    return ConvShape{.input = {1, 24, 24, channels, channels},
+                     .output = {1, 24, 24, 128, 128},
+                     .residual_pitch = epilogue.residual == Residual::none ? 0 : 128,
+                     .window = {{3, 3}, {1, 1}, {1, 1}, {1, 1}, {1, 1}},
+                     .group_channels = channels,
+                     .group_filters = 128,
+                     .epilogue = epilogue};
+  };
+  const ConvShape slow = layer(512, {});
+  const ConvShape shape = layer(128, {Function::relu, 0, Residual::before_activation});
+  const DeviceHalves input(slow.input.bytes() / 2, 1, 1);
+  const DeviceHalves weights(slow.weight_count(), 0.03F, 2);
+  const gpu::DeviceBuffer bias(128 * sizeof(float));
+  kernels::launch_fill_random(bias.data(), Element::f32, 128, 1, 3, nullptr);
+  std::vector<Convolution> candidates = Convolution::build_tiled(device(), shape, 2);
+  const CudnnHandle handle = make_cudnn_handle();
+  for (const Method method : {Method::fused, Method::separate, Method::own}) {
+    std::ranges::move(Convolution::build(handle, shape, method, 1), std::back_inserter(candidates));
+  }
+  for (const Convolution& candidate : candidates) {
+    for (const auto operand : {&kernels::ConvData::input, &kernels::ConvData::residual}) {
+      const DeviceHalves late(shape.output.bytes() / 2, NAN);
+      const DeviceHalves output(shape.output.bytes() / 2, NAN);
+      const Context context(256, candidate.workspace_bytes());
+      const gpu::StreamView stream = context.stream.view();
+      kernels::ConvData data{input.data(), weights.data(), bias.data<float>(), input.data(),
+                             output.data()};
+      data.*operand = late.data();
+      candidate.launch(data, context);
+      const gpu::GraphExec both(stream, [&] {
+        kernels::launch_direct_conv(
+            slow, {input.data(), weights.data(), bias.data<float>(), nullptr, late.data()}, stream);
+        candidate.launch(data, context);
+      });
+      both.launch(stream);
+      const std::vector<float> at_once = output.values();
+      candidate.launch(data, context);
+      EXPECT_EQ(output.first_difference(at_once), -1)
+          << candidate.name() << (operand == &kernels::ConvData::input ? ": input" : ": residual");
+    }
+  }
+}
+
 TEST_F(Convolutions, ATrialRejectsWrongResultsAndWritesBetweenPixels) {
   const ConvShape shape = strided(3, 1, {Function::silu});
   ConvShape overrunning = shape;

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/chain.h"
+#include "kernels/fence.h"
 #include "kernels/tiled_conv.h"
 
 namespace saccade::engine::cuda {
@@ -179,7 +180,7 @@ void Convolution::launch(const kernels::ConvData& data, const Queue& queue) cons
   if (tiles_) {
     kernels::launch_tiled_conv(shape_, tiles_->tiling, tiles_->layout, data, queue.stream.view());
   } else if (method_ == Method::fused) {
-    plan_->launch(queue.cudnn, data, queue.workspace.data(), queue.stream.view());
+    launch_plan(data, queue.workspace.data(), queue);
   } else if (method_ != Method::own) {
     launch_on_copies(data, queue);
   } else if (shape_.is_depthwise()) {
@@ -187,6 +188,15 @@ void Convolution::launch(const kernels::ConvData& data, const Queue& queue) cons
   } else {
     kernels::launch_direct_conv(shape_, data, queue.stream.view());
   }
+}
+
+void Convolution::launch_plan(const kernels::ConvData& data, std::byte* workspace,
+                              const Queue& queue) const {
+  // cuDNN's kernels start early too, and wait before they read the input, but not the residual.
+  if (data.residual != nullptr) {
+    kernels::launch_fence(queue.stream.view());
+  }
+  plan_->launch(queue.cudnn, data, workspace, queue.stream.view());
 }
 
 void Convolution::launch_on_copies(const kernels::ConvData& data, const Queue& queue) const {
@@ -214,7 +224,7 @@ void Convolution::launch_on_copies(const kernels::ConvData& data, const Queue& q
   } else {
     add_epilogue(finish, shape_, data);
   }
-  plan_->launch(queue.cudnn, inner, workspace + copies.end, queue.stream.view());
+  launch_plan(inner, workspace + copies.end, queue);
   if (finish.link_count > 0 || inner.output != data.output) {
     kernels::launch_chain(finish, queue.stream.view());
   }

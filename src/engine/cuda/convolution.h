@@ -53,6 +53,7 @@ class Convolution {
   Convolution(const kernels::ConvShape& shape, Method method,
               std::shared_ptr<const CudnnPlan> plan);
 
+  void launch_plan(const kernels::ConvData& data, std::byte* workspace, const Queue& queue) const;
   void launch_on_copies(const kernels::ConvData& data, const Queue& queue) const;
 
   kernels::ConvShape shape_;
