@@ -17,6 +17,7 @@ namespace {
 // No decoder holds a frame back for this many packets.
 constexpr std::int64_t longest_delay = 40;
 
+constexpr int most_on_card = 42;
 constexpr std::size_t most_held = 300;
 constexpr int most_fruitless_keyframes = 20;
 constexpr std::chrono::seconds stale_after(1);
@@ -193,10 +194,14 @@ bool CameraDecoder::start_decoder(const CameraPacket& first) {
   return true;
 }
 
-// Software decoders that took every core would starve the threads that feed the card.
-std::shared_ptr<void> CameraDecoder::take_core() const {
-  if (!on_cpu_ || !resources_.device || pending_.empty()) {
+// Software decoders that took every core would starve the threads that feed the card. So would
+// hundreds of threads in the driver, which polls while it waits for a picture.
+std::shared_ptr<void> CameraDecoder::take_turn() const {
+  if (!resources_.device || pending_.empty() || turn_) {
     return nullptr;
+  }
+  if (!on_cpu_) {
+    return resources_.share->take_turn_on_card(most_on_card);
   }
   static const int cores = available_cores();
   const int most = may_use_card(resources_) ? cores * 5 / 8 : cores - cores / 4;
@@ -208,7 +213,7 @@ void CameraDecoder::give_frames(std::optional<AVPacket*> input) {
     std::optional<Frame> frame;
     bool can_wait = false;
     {
-      const std::shared_ptr<void> core = take_core();
+      const std::shared_ptr<void> turn = take_turn();
       StageTimer timer(pending_.empty() ? nullptr : hooks_.recorder, row_, Stage::decode);
       if (input) {
         decoder_->send(*std::exchange(input, std::nullopt));

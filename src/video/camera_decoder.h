@@ -54,7 +54,7 @@ class CameraDecoder {
   void send(CameraPacket packet);
   void expect_frame(CameraPacket& packet);
   bool start_decoder(const CameraPacket& first);
-  std::shared_ptr<void> take_core() const;
+  std::shared_ptr<void> take_turn() const;
   void give_frames(std::optional<AVPacket*> input);
   std::optional<Frame> next_frame(bool& can_wait);
   std::optional<Pending> take_pending(std::int64_t serial);

@@ -42,18 +42,6 @@ std::shared_ptr<void> DecodeShare::take_turn_to_start(const std::function<bool()
           }};
 }
 
-std::shared_ptr<void> DecodeShare::take_turn_on_cpu(int most) {
-  std::unique_lock lock(mutex_);
-  core_freed_.wait(lock, [&] { return on_cpu_ < most; });
-  ++on_cpu_;
-  lock.unlock();
-  return {this, [](DecodeShare* self) {
-            const std::lock_guard ending(self->mutex_);
-            --self->on_cpu_;
-            self->core_freed_.notify_one();
-          }};
-}
-
 std::shared_ptr<DecodeShare> make_decode_share() {
   return std::make_shared<DecodeShare>();
 }

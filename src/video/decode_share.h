@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "video/camera_packet.h"
+#include "video/turnstile.h"
 
 namespace saccade::video {
 
@@ -21,15 +22,16 @@ class DecodeShare {
   // cameras wait here instead. Null once `stopping` is true.
   std::shared_ptr<void> take_turn_to_start(const std::function<bool()>& stopping);
 
-  // Waits until fewer than `most` cameras are decoding a frame on the CPU.
-  std::shared_ptr<void> take_turn_on_cpu(int most);
+  // Each waits until fewer than `most` cameras are decoding a frame there.
+  std::shared_ptr<void> take_turn_on_cpu(int most) { return cpu_.take_turn(most); }
+  std::shared_ptr<void> take_turn_on_card(int most) { return card_.take_turn(most); }
 
  private:
+  Turnstile cpu_;
+  Turnstile card_;
   std::mutex mutex_;
   std::condition_variable turn_ended_;
-  std::condition_variable core_freed_;
   int starting_ = 0;
-  int on_cpu_ = 0;
   double frames_ = 0;
   double seconds_ = 0;
   TimePoint reported_at_;

@@ -82,6 +82,21 @@ TEST(DecodeShare, LetsOnlySoManyDecodeOnTheCpuAtOnce) {
   third.get();
 }
 
+TEST(DecodeShare, HandsATurnOnTheCardToTheCameraThatWaitedAndNotBackToItsHolder) {
+  DecodeShare share;
+  std::shared_ptr<void> held = share.take_turn_on_card(1);
+  EXPECT_TRUE(share.take_turn_on_cpu(1));
+  bool served = false;
+  auto waiter = std::async(std::launch::async, [&] {
+    const std::shared_ptr<void> turn = share.take_turn_on_card(1);
+    served = true;
+  });
+  EXPECT_EQ(waiter.wait_for(std::chrono::milliseconds(300)), std::future_status::timeout);
+  held.reset();
+  held = share.take_turn_on_card(1);
+  EXPECT_TRUE(served);
+}
+
 TEST_P(EveryKind, LoopsWithoutASeam) {
   FedDecoder fed;
   for (int pass = 0; pass < 3; ++pass) {
