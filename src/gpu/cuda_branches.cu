@@ -2,6 +2,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "gpu/capture_gate.h"
 #include "gpu/cuda_branches.h"
 #include "gpu/cuda_versions.h"
 
@@ -70,6 +71,7 @@ BranchGraph::BranchGraph(Branching branching, const int* choice, int branches, S
   if (branching == Branching::none) {
     throw Error("conditional graphs need a driver for CUDA 12.4 or later");
   }
+  const auto capturing = begin_capture();
   cudaGraph_t created = nullptr;
   check(cudaGraphCreate(&created, 0), "create a graph");
   const Owner<CUgraph_st, cudaGraphDestroy> graph(created);

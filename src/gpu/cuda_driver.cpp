@@ -26,7 +26,7 @@ int count_devices(int driver_version) {
 
 struct DeviceBlock {
   DeviceBuffer memory;
-  Event written;
+  Event written{Event::Use::quiet};
   Buffer buffer{memory.data<std::uint8_t>(), memory.size(), Memory::device, written.get()};
 };
 

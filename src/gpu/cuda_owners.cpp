@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "gpu/capture_gate.h"
 
 namespace saccade::gpu {
 
@@ -50,7 +51,8 @@ void Stream::synchronize() const {
 }
 
 Event::Event(Use use) : use_(use) {
-  const unsigned flags = cudaEventBlockingSync | (use == Use::timing ? 0 : cudaEventDisableTiming);
+  const unsigned flags = (use == Use::quiet ? 0 : cudaEventBlockingSync) |
+                         (use == Use::timing ? 0 : cudaEventDisableTiming);
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, flags), "create an event");
   event_.reset(event);
@@ -122,6 +124,7 @@ void copy_async(void* to, const void* from, std::size_t bytes, StreamView stream
 }
 
 GraphExec::GraphExec(StreamView stream, const std::function<void()>& enqueue) {
+  const auto capturing = begin_capture();
   // In global mode, an allocation on a decoder's thread would break the capture.
   check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal), "begin a capture");
   cudaGraph_t captured = nullptr;

@@ -46,10 +46,12 @@ class Stream {
   Owner<CUstream_st, cudaStreamDestroy> stream_;
 };
 
-// A thread that waits for one sleeps rather than spins.
+// A thread that waits for one sleeps rather than spins, and the card interrupts the host to wake
+// it.
 class Event {
  public:
-  enum class Use { ordering, timing };
+  // A quiet one raises no interrupt, and waiting for it spins. It is for streams to wait for.
+  enum class Use { ordering, timing, quiet };
 
   explicit Event(Use use = Use::ordering);
 

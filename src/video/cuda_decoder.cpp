@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "gpu/capture_gate.h"
 #include "gpu/cuda_owners.h"
 #include "video/codec.h"
 #include "video/decoder.h"
@@ -122,13 +123,17 @@ class CudaDecoder final : public Decoder {
     context_->apply_cropping = 0;  // libav cannot crop a surface's left or top.
     const LoggedErrors errors;
     const int status = avcodec_open2(context_.get(), nullptr, nullptr);
+    change_ = {};
     if (status < 0) {
       refuse(errors.first_or(libav_message(status)));
     }
   }
 
   // The members release their surfaces next, and copies may still be reading those.
-  ~CudaDecoder() override { cudaStreamSynchronize(stream_.view()); }
+  ~CudaDecoder() override {
+    cudaStreamSynchronize(stream_.view());
+    begin_change();
+  }
 
   void send(AVPacket* packet) override {
     av_frame_unref(frame_.get());
@@ -199,15 +204,23 @@ class CudaDecoder final : public Decoder {
  private:
   struct Copy {
     AvFrame surface = make_frame();
-    gpu::Event done;  // Not the buffer's own event, which goes wherever the buffer goes next.
+    // Not the buffer's own event, which goes wherever the buffer goes next.
+    gpu::Event done{gpu::Event::Use::quiet};
   };
 
   int ahead() const { return video_.prompt ? 0 : pictures_ahead; }
   int device_index() const { return pool_->options().device_index; }
 
+  void begin_change() {
+    if (!change_) {
+      change_ = gpu::begin_decoder_change();
+    }
+  }
+
   // libav calls this for each new size or format, and again without CUDA if NVDEC will not start.
   static AVPixelFormat get_format(AVCodecContext* context, const AVPixelFormat* formats) noexcept {
     auto& self = *static_cast<CudaDecoder*>(context->opaque);
+    self.begin_change();
     self.rebuilt_ = self.has_output_;
     if (self.objection_ == nullptr) {
       self.objection_ = offers_cuda(formats) ? self.prepare_surfaces()
@@ -244,6 +257,7 @@ class CudaDecoder final : public Decoder {
 
   // Tells the card's faults from the stream's. Several decoders log a fault and return success.
   void judge(int status, const LoggedErrors& errors) {
+    change_ = {};
     if (objection_ != nullptr) {
       refuse(*objection_ != '\0' ? objection_ : format_refusal(errors.first_or("")));
     }
@@ -295,6 +309,7 @@ class CudaDecoder final : public Decoder {
   Surfaces surfaces_;
   // Mapping a surface runs a kernel, which must not queue behind the network's.
   gpu::Stream stream_{gpu::Stream::Priority::high};
+  gpu::DecoderChange change_;  // Until libav's call returns, or the context has been freed.
   AvCodecContext context_;
   AvFrame frame_ = make_frame();
   std::array<Copy, copies_in_flight> copies_;

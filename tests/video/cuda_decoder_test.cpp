@@ -2,8 +2,12 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <future>
 #include <set>
+#include <thread>
 
+#include "gpu/cuda_branches.h"
+#include "gpu/cuda_transfer.h"
 #include "support/gpu_test.h"
 #include "support/temporary_folder.h"
 #include "video/clips.h"
@@ -200,6 +204,31 @@ TEST_F(NvdecTest, NeedsOnlyOneBufferOfThePool) {
     ++frames;
   }
   EXPECT_EQ(frames, 30) << source.fault();
+}
+
+TEST_F(NvdecTest, DecodersComeAndGoWhileGraphsAreCaptured) {
+  const fs::path path = clip("a.mp4", {.frames = 2});
+  const DecodeResources resources = card_resources(DecoderChoice::gpu);
+  gpu::use_device(device().index);
+  const gpu::Stream stream;
+  const gpu::DeviceBuffer numbers(32);
+  const auto enqueue = [&] {
+    gpu::launch_copy(numbers.data() + 16, numbers.data(), 16, stream.view());
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  };
+  std::future<void> decoding = std::async(std::launch::async, [&] {
+    for (int round = 0; round < 12; ++round) {
+      EXPECT_EQ(read_all(path, resources).frames.size(), 2);
+    }
+  });
+  while (decoding.wait_for(std::chrono::milliseconds(1)) == std::future_status::timeout) {
+    ASSERT_NO_THROW(gpu::GraphExec(stream.view(), enqueue));
+    if (const gpu::Branching kind = gpu::available_branching(); kind != gpu::Branching::none) {
+      ASSERT_NO_THROW(
+          gpu::BranchGraph(kind, numbers.data<int>(), 2, stream.view(), [&](int) { enqueue(); }));
+    }
+  }
+  decoding.get();
 }
 
 TEST_F(NvdecTest, MatchesTheCpuOnTheTestDataWithNewAndReusedDecoders) {

@@ -21,8 +21,10 @@ struct Context : Queue {
   Context(std::size_t arena_bytes, std::size_t workspace_bytes,
           std::span<const std::size_t> side_workspace_bytes = {}, std::size_t event_count = 0)
       : Queue{gpu::Stream(), make_cudnn_handle(), gpu::DeviceBuffer(workspace_bytes)},
-        arena(arena_bytes),
-        events(event_count) {
+        arena(arena_bytes) {
+    while (events.size() < event_count) {
+      events.emplace_back(gpu::Event::Use::quiet);
+    }
     for (const std::size_t bytes : side_workspace_bytes) {
       sides.push_back({gpu::Stream(), cudnn, gpu::DeviceBuffer(bytes)});
     }
