@@ -197,7 +197,7 @@ std::unique_ptr<Engine> make_cpu_engine(const model::Detector& detector,
                                         const EngineOptions& options) {
   const int cores = available_cores();
   const int usual = automatic_lanes(cores);
-  graph::Plan plan = graph::make_plan(detector.graph, 1, {}, graph::Feed::image);
+  graph::Plan plan = graph::make_plan(detector.graph, 1, cpu::best_layout(), graph::Feed::image);
   // Two at once would both count on the memory that is free.
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);

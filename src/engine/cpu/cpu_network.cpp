@@ -85,7 +85,8 @@ class CpuNetwork final : public Network {
 }  // namespace
 
 std::unique_ptr<Network> make_cpu_network(const graph::Graph& graph, int batch) {
-  return std::make_unique<CpuNetwork>(graph::make_plan(graph, batch, {}, graph::Feed::tensors));
+  return std::make_unique<CpuNetwork>(
+      graph::make_plan(graph, batch, cpu::best_layout(), graph::Feed::tensors));
 }
 
 }  // namespace saccade::engine
