@@ -5,42 +5,66 @@ The three kinds of run take turns. Prints one JSON object, and fails if idling c
 
 import argparse
 import json
+import os
 import re
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
 LIMIT = 0.02
 
 
+def count_records(output: int, seconds: float) -> float:
+    """Records a second, for that long."""
+    lines, start = 0, time.perf_counter()
+    while lines == 0 or time.perf_counter() - start < seconds:
+        if not (text := os.read(output, 1 << 20)):
+            raise EOFError
+        lines += text.count(b"\n")
+    return lines / (time.perf_counter() - start)
+
+
 def measure(arguments: argparse.Namespace, classifiers: list[dict[str, Any]]) -> tuple[float, int]:
-    """Frames a second, and how many crops were classified, by the closing summary."""
+    """Frames a second once the decoders are open, and how many crops the whole run classified."""
     url = str(arguments.clip.absolute())
     sources = [{"name": f"file {index}", "url": url} for index in range(arguments.sources)]
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
+    with (
+        tempfile.NamedTemporaryFile("w", suffix=".yaml") as file,
+        tempfile.TemporaryFile("w+") as log,
+    ):
         json.dump({"sources": sources, "classifiers": classifiers}, file)
         file.flush()
         command = [arguments.saccade, "run", "-c", file.name, "--model", arguments.model]
         command += ["--device", arguments.device]
-        if arguments.max_frames:
-            command += ["--max-frames", str(arguments.max_frames)]
-        run = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    rate = re.search(r"frames: \d+ in [\d.]+ s, ([\d.]+) frames/s", run.stderr)
-    if run.returncode != 0 or not rate:
-        raise RuntimeError(f"exit {run.returncode}\n{run.stderr[-2000:]}")
-    return float(rate[1]), sum(map(int, re.findall(r"classifier it: (\d+) crops", run.stderr)))
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process:
+            assert process.stdout is not None
+            try:
+                windows = (0, arguments.settle, arguments.seconds)
+                rate = [count_records(process.stdout.fileno(), each) for each in windows][-1]
+            except EOFError:
+                rate = 0
+            process.send_signal(signal.SIGINT)
+            process.stdout.read()
+        log.seek(0)
+        text = log.read()
+    if rate == 0 or "sources: 0 done, 0 failed" not in text:
+        raise RuntimeError(f"a source ended early; is the clip long enough?\n{text[-2000:]}")
+    return round(rate, 1), sum(map(int, re.findall(r"classifier it: (\d+) crops", text)))
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clip", type=Path)
+    parser.add_argument("clip", type=Path, help="one that outlasts a run")
     parser.add_argument("classifier", type=Path)
     parser.add_argument("--model", default="yolox-s", help="the detector")
     parser.add_argument("--sources", type=int, default=28)
-    parser.add_argument("--max-frames", type=int, help="of each source")
+    parser.add_argument("--settle", type=float, default=3, help="seconds before each timing")
+    parser.add_argument("--seconds", type=float, default=2, help="of each timing")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--saccade", default="build/saccade")
     parser.add_argument("--device", default="auto")
@@ -53,7 +77,6 @@ def main() -> int:
         "idle": [{**classifier, "min_side": 8192}],
         "working": [classifier],
     }
-    measure(arguments, kinds["idle"])  # Fills the plan cache.
     runs: dict[str, list[tuple[float, int]]] = {kind: [] for kind in kinds}
     for repeat in range(arguments.repeats):
         for kind in sorted(kinds, reverse=repeat % 2 == 1):

@@ -30,9 +30,27 @@ def copier(*directions: str) -> Callable[[], int]:
     return step
 
 
+def frame_copier() -> Callable[[], int]:
+    """As a decoded 1080p frame is copied out of its surface. Together they outgrow the cache."""
+    frames = torch.randint(1, 255, (2, 64, 1620, 1920), dtype=torch.uint8, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for target, source in zip(frames[0], frames[1], strict=True):
+            target.copy_(source)
+
+    def step() -> int:
+        graph.replay()
+        torch.cuda.synchronize()
+        return int(frames[0].numel())
+
+    return step
+
+
 def main() -> None:
     cases = {"up": ("up",), "down": ("down",), "both ways": ("up", "down")}
-    rates = {name: frames_per_second(copier(*ways), SECONDS) for name, ways in cases.items()}
+    steps = {f"pinned, {name}": copier(*ways) for name, ways in cases.items()}
+    steps["frames within the card"] = frame_copier()
+    rates = {name: frames_per_second(step, SECONDS) for name, step in steps.items()}
     print(json.dumps({name: rate["median"] / 1e9 for name, rate in rates.items()}))
 
 

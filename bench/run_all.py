@@ -32,6 +32,12 @@ PIPELINE_FIGURES = {
 }
 
 
+def copy_plans(source: str | None, target: str | None) -> None:
+    """From one cache folder to another, which saves building them again."""
+    if source and target and (plans := Path(source) / "plans").exists():
+        shutil.copytree(plans, Path(target) / "plans", dirs_exist_ok=True)
+
+
 class Benchmarks:
     """One method for each part. Each adds its figures for one model."""
 
@@ -56,7 +62,7 @@ class Benchmarks:
 
     def report(self, name: str, command: list[str]) -> Any:
         """Runs the command, and keeps its JSON and its page in the work folder."""
-        stem = self.options.work / f"{self.model.stem}-{name}"
+        stem = self.options.work / f"{self.model.stem}-{self.options.video.stem}-{name}"
         paths = words("--json", f"{stem}.json", "--report", f"{stem}.html")
         print(run(command + paths), flush=True)
         return json.loads(Path(f"{stem}.json").read_text())
@@ -89,18 +95,25 @@ class Benchmarks:
 
     def accuracy(self) -> None:
         chosen = ("--saccade", self.options.saccade, "--device", self.options.device)
-        # Other work shares the card now, so the plans that are chosen must not be kept.
+        # Models are checked side by side, so the plans that they choose must not be kept.
         with tempfile.TemporaryDirectory(dir=self.options.work) as cache:
+            copy_plans(os.environ.get("SACCADE_CACHE"), cache)
             environment = {**os.environ, "SACCADE_CACHE": cache}
             if self.model.with_suffix(".json").exists():
                 self._accuracy_of_export(environment, *chosen)
                 return
-            for check in ("outputs", "boxes"):
-                arguments = (*chosen, check, self.model, self.options.video)
-                for key, value in self.peer(
-                    "compare.py", *arguments, environment=environment
-                ).items():
-                    self.note(f"{check}: {key}", value)
+            checks: dict[str, tuple[object, ...]] = {
+                "outputs": ("outputs", self.model, self.options.video),
+                "boxes": ("boxes", self.model, self.options.video),
+            }
+            if coco := self.options.coco:
+                records = self.options.work / f"{self.model.stem}-coco.jsonl"
+                checks["pictures"] = ("boxes", self.model, *sorted((coco / "images").iterdir()))
+                checks["coco"] = ("coco", self.model, coco, records)
+            for label, check in checks.items():
+                figures = self.peer("compare.py", *chosen, *check, environment=environment)
+                for key, value in figures.items():
+                    self.note(f"{label}: {key}", value)
 
     def _accuracy_of_export(self, environment: dict[str, str], *chosen: object) -> None:
         report = self.options.work / f"{self.model.stem}-accuracy.json"
@@ -193,7 +206,7 @@ class Benchmarks:
         self.note_table("down", tables["peak"], "down", "GB/s")
         self.note_table("both ways", tables["both_ways"], "bandwidth", "GB/s")
         for name, rate in self.peer("peer_transfer.py").items():
-            self.note(f"PyTorch, pinned, {name}: GB/s", rate)
+            self.note(f"PyTorch, {name}: GB/s", rate)
 
     def tune(self) -> None:
         video = self.looped(self.options.loops)
@@ -212,9 +225,7 @@ class Benchmarks:
             for kind in ("cold", "cached"):
                 seconds = seconds_to_first_frame(command, {**os.environ, **caches})
                 self.note(f"first record, {kind}: s", seconds)
-            plans = Path(cache) / "plans"
-            if plans.exists() and (kept := os.environ.get("SACCADE_CACHE")):
-                shutil.copytree(plans, Path(kept) / "plans", dirs_exist_ok=True)
+            copy_plans(cache, os.environ.get("SACCADE_CACHE"))
 
     def _memory(self, label: str, source: Path) -> None:
         command = self.saccade("run", source, "-o", os.devnull)
@@ -250,8 +261,8 @@ class Benchmarks:
 
 
 PARTS: dict[str, Callable[[Benchmarks], None]] = {
-    "accuracy": Benchmarks.accuracy,
     "start": Benchmarks.start,
+    "accuracy": Benchmarks.accuracy,
     "network": Benchmarks.network,
     "eager": Benchmarks.eager,
     "compile": Benchmarks.compile,
@@ -304,24 +315,21 @@ class Runner:
             report = {"command": sys.argv, "models": results, "failures": self.failures}
             self.options.json.write_text(json.dumps(report, indent=1) + "\n")
 
-    def run(self) -> None:
-        parts = [part for part in PARTS if part in self.options.parts]
+    def run(self, meanwhile: Callable[[], None]) -> None:
+        """`meanwhile` is work that is not timed, to do while PyTorch compiles."""
         with contextlib.ExitStack() as compilers:
-            if "compile" in parts:
+            if "compile" in self.options.parts:
                 for benchmarks in self.models:
                     benchmarks.start_compilers(compilers)
                 self.for_each(Benchmarks.tune_compilers)
-            # The one part that is not timed runs while they compile.
-            if "accuracy" in parts:
-                parts.remove("accuracy")
-                self.for_each(Benchmarks.accuracy, max((os.cpu_count() or 1) // 4, 1))
-            if "compile" in parts:
-                self.for_each(Benchmarks.await_compilers)
-            for part in parts:
-                self.for_each(PARTS[part])
+            meanwhile()
+            self.for_each(Benchmarks.await_compilers)
+            for part in (part for part in PARTS if part in self.options.parts):
+                side_by_side = max((os.cpu_count() or 1) // 4, 1) if part == "accuracy" else 1
+                self.for_each(PARTS[part], side_by_side)
 
 
-def parse_arguments() -> argparse.Namespace:
+def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("video", type=Path, help="what scripts/make-bench-clip writes")
     parser.add_argument("--saccade", type=Path, default=HERE.parent / "build" / "saccade")
@@ -339,16 +347,17 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seconds", type=float, default=1, help="for each repeat of a ladder")
     parser.add_argument("--tune-seconds", type=float, default=60, help="for `tune`")
     parser.add_argument("--clips", type=int, default=2000, help="the larger count in `clips`")
+    parser.add_argument("--coco", type=Path, help="for `accuracy`: images/ and instances.json")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build" / "bench")
     parser.add_argument("--json", type=Path, help="rewritten after each part")
-    return parser.parse_args()
+    return parser.parse_args(arguments)
 
 
-def main() -> int:
-    options = parse_arguments()
+def main(arguments: list[str], meanwhile: Callable[[], None] = lambda: None) -> int:
+    options = parse_arguments(arguments)
     options.work.mkdir(parents=True, exist_ok=True)
     runner = Runner(options)
-    runner.run()
+    runner.run(meanwhile)
     for benchmarks in runner.models:
         print(f"\n{benchmarks.title}; {options.device}, {options.video.name}")
         print("\n".join(row(label, figure) for label, figure in benchmarks.figures.items()))
@@ -358,4 +367,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(sys.argv[1:]))
