@@ -72,6 +72,9 @@ class Figures:
             models = ("--models", *self.options.trained)
             self._run_all("answers", self.options.h264, "--parts", "accuracy", *coco, *models)
 
+    def _detr(self) -> None:
+        self._run_all("detr", self.options.h264, "--parts", "accuracy", "--models", "detr-r50")
+
     def _memory(self) -> None:
         # Plans that are chosen on a busy card must not serve the timed steps.
         with tempfile.TemporaryDirectory(dir=self.options.work) as cache:
@@ -80,7 +83,7 @@ class Figures:
 
     def _untimed(self) -> None:
         with ThreadPoolExecutor() as pool:
-            for work in [pool.submit(self._answers), pool.submit(self._memory)]:
+            for work in [pool.submit(each) for each in (self._memory, self._answers, self._detr)]:
                 work.result()
 
     def networks(self) -> None:
