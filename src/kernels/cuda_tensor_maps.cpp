@@ -1,7 +1,6 @@
 #include <cstdint>
 #include <string>
 
-#include "base/error.h"
 #include "gpu/cuda_versions.h"
 #include "kernels/tensor_maps.h"
 
@@ -41,7 +40,8 @@ CUtensorMap map_tensor(const void* data, const std::array<Axis, 4>& axes) {
       is_whole_lines ? CU_TENSOR_MAP_L2_PROMOTION_L2_128B : CU_TENSOR_MAP_L2_PROMOTION_NONE,
       CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   if (status != CUDA_SUCCESS) {
-    throw Error("cannot describe a convolution's tensor: driver error " + std::to_string(status));
+    throw TensorMapError("cannot describe a convolution's tensor: driver error " +
+                         std::to_string(status));
   }
   return map;
 }

@@ -2,10 +2,17 @@
 
 #include <cuda.h>
 
+#include "base/error.h"
 #include "kernels/tiling.h"
 
 // Describes the tiled convolution's operands to Hopper's copy engine.
 namespace saccade::kernels {
+
+// The driver cannot describe the tensor. Nothing has been launched.
+class TensorMapError : public Error {
+ public:
+  using Error::Error;
+};
 
 // Coordinates are channel, column, row and sample.
 CUtensorMap map_boxes(const ConvShape& shape, const Tiling& tiling, const TileLayout& layout,

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "kernels/tensor_maps.h"
 
 namespace saccade::engine::cuda {
 namespace {
@@ -75,6 +76,8 @@ std::optional<float> Trial::microseconds(const ConvShape& shape, const Convoluti
     log::debug("{}: {} gives wrong results", to_string(shape), candidate.name());
   } catch (const CudnnError& error) {
     cudaGetLastError();
+    log::debug("{}: {}: {}", to_string(shape), candidate.name(), error.what());
+  } catch (const kernels::TensorMapError& error) {
     log::debug("{}: {}: {}", to_string(shape), candidate.name(), error.what());
   }
   return std::nullopt;
