@@ -58,7 +58,8 @@ def test_a_pipe_is_refused_wherever_it_is_listed(start, clip, tmp_path, command)
 @BOTH
 def test_a_file_that_is_cut_short_is_named_once(start, clip, command):
     clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
-    process = start(*command, clip.name)
+    # Long enough for a slow machine to reach the cut within the first step.
+    process = start(*command, clip.name, "--seconds", 60)
     output, errors = process.communicate(timeout=PATIENCE)
     assert (process.returncode, output) == (1, "")
     (line,) = [line for line in errors.splitlines() if "error" in line]
