@@ -1,4 +1,4 @@
-"""Measures every GPU figure in the manual, in one run of about ten minutes on an H100.
+"""Measures every GPU figure in the manual, in one run of about twelve minutes on an H100.
 
 Each step prints its table, and leaves its JSON and its pages in the work folder.
 """

@@ -323,7 +323,8 @@ class Runner:
                     benchmarks.start_compilers(compilers)
                 self.for_each(Benchmarks.tune_compilers)
             meanwhile()
-            self.for_each(Benchmarks.await_compilers)
+            if "compile" in self.options.parts:
+                self.for_each(Benchmarks.await_compilers)
             for part in (part for part in PARTS if part in self.options.parts):
                 side_by_side = max((os.cpu_count() or 1) // 4, 1) if part == "accuracy" else 1
                 self.for_each(PARTS[part], side_by_side)

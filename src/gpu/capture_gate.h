@@ -3,8 +3,8 @@
 #include <mutex>
 #include <shared_mutex>
 
-// Keeps the making and freeing of NVDEC decoders apart from the capture of graphs. The driver
-// waits for the whole card in those, which spoils a capture on any thread.
+// Keeps the making and freeing of NVDEC decoders apart from the capture of graphs. Together, on
+// any two threads, they can crash the driver.
 namespace saccade::gpu {
 
 using DecoderChange = std::shared_lock<std::shared_mutex>;
