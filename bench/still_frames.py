@@ -11,11 +11,9 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from compare import frame_records, iou
+from compare import Record, frame_records, iou
 
-Record = dict[str, Any]
 SURE = 0.5  # The score from which a box seldom flickers.
 GPU_STAGES = ("preprocess", "network", "postprocess", "download")
 

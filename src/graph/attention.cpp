@@ -11,20 +11,13 @@ namespace {
 class Finder {
  public:
   Finder(const Graph& graph, const Placement& placement)
-      : graph_(graph),
-        placement_(placement),
-        readers_(count_readers(graph)),
-        writers_(graph.values.size()) {
-    for (const Node& node : graph.nodes) {
-      writers_[node.output] = &node;
-    }
-  }
+      : graph_(graph), placement_(placement), wiring_(graph) {}
 
   void match(const Node& mixing, Attentions& found) {
-    const Node* turn = private_writer<Transpose>(mixing.inputs[1]);
+    const Node* turn = wiring_.private_writer<Transpose>(mixing.inputs[1]);
     const int rank = static_cast<int>(graph_.shape(mixing.output).size());
     const bool turned =
-        turn != nullptr && private_writer<Softmax>(turn->inputs[0]) != nullptr &&
+        turn != nullptr && wiring_.private_writer<Softmax>(turn->inputs[0]) != nullptr &&
         std::get<Transpose>(turn->operation).permutation == moving_to_end(rank - 2, rank);
     inner_.assign(turned ? 1 : 0, mixing.inputs[1]);
     const Node* softmax = take<Softmax>(turned ? turn->inputs[0] : mixing.inputs[0]);
@@ -52,15 +45,8 @@ class Finder {
 
  private:
   template <typename Wanted>
-  const Node* private_writer(ValueId value) const {
-    const Node* node = writers_[value];
-    const bool fits = node != nullptr && std::holds_alternative<Wanted>(node->operation);
-    return fits && readers_[value] == 1 ? node : nullptr;
-  }
-
-  template <typename Wanted>
   const Node* take(ValueId value) {
-    const Node* node = private_writer<Wanted>(value);
+    const Node* node = wiring_.private_writer<Wanted>(value);
     if (node != nullptr) {
       inner_.push_back(value);
     }
@@ -69,7 +55,7 @@ class Finder {
 
   // A value in FP32 may need its factor to fit FP16.
   ValueId unscaled(ValueId value, float& scale) {
-    const Node* node = private_writer<Elementwise>(value);
+    const Node* node = wiring_.private_writer<Elementwise>(value);
     if (node == nullptr || node->inputs.size() > 1 ||
         graph_.shape(node->inputs[0]) != graph_.shape(value) ||
         placement_.element(node->inputs[0]) != Element::f16) {
@@ -90,8 +76,7 @@ class Finder {
 
   const Graph& graph_;
   const Placement& placement_;
-  std::vector<int> readers_;
-  std::vector<const Node*> writers_;
+  ConstWiring wiring_;
   std::vector<ValueId> inner_;
 };
 

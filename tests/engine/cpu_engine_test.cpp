@@ -11,6 +11,7 @@
 #include "engine/cpu/team.h"
 #include "graph/passes/passes.h"
 #include "model/detector.h"
+#include "support/one_layer_detector.h"
 #include "support/plan_interpreter.h"
 #include "support/random_graph.h"
 #include "support/random_picture.h"
@@ -35,20 +36,8 @@ graph::Conv random_conv(int channels, int filters, int size, int stride, int gro
           groups};
 }
 
-// One convolution in YOLOX's conventions, whose boxes depend on every pixel.
 model::Detector noise_detector() {
-  model::Detector detector;
-  graph::Graph& graph = detector.graph;
-  graph.input_shapes = {{1, 3, 32, 32}};
-  graph.inputs = {graph.add_value("image", graph.input_shapes[0])};
-  graph::Conv conv = random_conv(3, 7, 8, 8, 1);
-  conv.epilogue.activation = Function::sigmoid;
-  const auto cells = graph.add_node("cells", conv, graph.inputs, {1, 7, 4, 4});
-  graph.outputs = {graph.add_node("rows", graph::Transpose{{0, 2, 3, 1}}, {cells}, {1, 4, 4, 7})};
-  detector.input = {.width = 32, .height = 32, .scale = {0.004F, 0.004F, 0.004F}};
-  detector.output = {BoxEncoding::grid, 16, 2, 32, 32, 0, 0.45F, 100};
-  detector.class_ids = {0, 1};
-  return detector;
+  return one_layer_detector(random_conv(3, 7, 8, 8, 1));
 }
 
 TEST(CpuEngine, AFramesBoxesDoNotDependOnItsBatchOrOnOtherLanes) {

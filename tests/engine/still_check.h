@@ -10,13 +10,12 @@
 
 #include "base/cells.h"
 #include "engine/engine.h"
-#include "model/detector.h"
+#include "support/one_layer_detector.h"
 #include "support/random_picture.h"
 
 // Holds either back end's detect_changed to one simple account of it.
 namespace saccade::engine::still_check {
 
-// One convolution in YOLOX's conventions, whose boxes depend on every pixel.
 inline model::Detector make_detector() {
   std::mt19937 random(5);
   const auto tensor = [&](const graph::Shape& shape) {
@@ -25,18 +24,9 @@ inline model::Detector make_detector() {
                           [&] { return std::uniform_real_distribution(-0.2F, 0.2F)(random); });
     return std::make_shared<const graph::Tensor>(std::move(made));
   };
-  model::Detector detector;
-  graph::Graph& graph = detector.graph;
-  graph.precision = Precision::fp32;
-  graph.input_shapes = {{1, 3, 32, 32}};
-  graph.inputs = {graph.add_value("image", graph.input_shapes[0])};
-  graph::Conv conv{tensor({7, 3, 8, 8}), tensor({7}), {{8, 8}, {8, 8}, {1, 1}, {0, 0}, {0, 0}}, 1};
-  conv.epilogue.activation = Function::sigmoid;
-  const auto cells = graph.add_node("cells", conv, graph.inputs, {1, 7, 4, 4});
-  graph.outputs = {graph.add_node("rows", graph::Transpose{{0, 2, 3, 1}}, {cells}, {1, 4, 4, 7})};
-  detector.input = {.width = 32, .height = 32, .scale = {0.004F, 0.004F, 0.004F}};
-  detector.output = {BoxEncoding::grid, 16, 2, 32, 32, 0, 0.45F, 100};
-  detector.class_ids = {0, 1};
+  model::Detector detector = one_layer_detector(
+      {tensor({7, 3, 8, 8}), tensor({7}), {{8, 8}, {8, 8}, {1, 1}, {0, 0}, {0, 0}}, 1});
+  detector.graph.precision = Precision::fp32;
   return detector;
 }
 

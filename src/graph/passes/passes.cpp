@@ -17,12 +17,6 @@ std::vector<int> count_readers(const Graph& graph) {
   return readers;
 }
 
-Wiring::Wiring(Graph& graph) : writers_(graph.values.size()), readers_(count_readers(graph)) {
-  for (Node& node : graph.nodes) {
-    writers_[node.output] = &node;
-  }
-}
-
 void prune(Graph& graph) {
   std::vector<bool> needed(graph.values.size());
   for (const ValueId output : graph.outputs) {

@@ -85,25 +85,34 @@ void block_stem(Graph& graph);
 std::vector<int> count_readers(const Graph& graph);
 
 // Who writes and reads each value, as the graph stood when this was made.
-class Wiring {
+template <typename NodeType>
+class BasicWiring {
  public:
-  explicit Wiring(Graph& graph);
+  explicit BasicWiring(auto& graph)
+      : writers_(graph.values.size()), readers_(count_readers(graph)) {
+    for (NodeType& node : graph.nodes) {
+      writers_[node.output] = &node;
+    }
+  }
 
   // Null for inputs and constants.
-  Node* writer(ValueId value) const { return writers_[value]; }
+  NodeType* writer(ValueId value) const { return writers_[value]; }
   int readers(ValueId value) const { return readers_[value]; }
 
   // The value's writer, when it does this operation and nothing else reads the value.
   template <typename Wanted>
-  Node* private_writer(ValueId value) const {
-    Node* node = writer(value);
+  NodeType* private_writer(ValueId value) const {
+    NodeType* node = writer(value);
     const bool fits = node != nullptr && std::holds_alternative<Wanted>(node->operation);
     return fits && readers(value) == 1 ? node : nullptr;
   }
 
  private:
-  std::vector<Node*> writers_;
+  std::vector<NodeType*> writers_;
   std::vector<int> readers_;
 };
+
+using Wiring = BasicWiring<Node>;
+using ConstWiring = BasicWiring<const Node>;
 
 }  // namespace saccade::graph
