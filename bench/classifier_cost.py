@@ -41,6 +41,8 @@ def measure(arguments: argparse.Namespace, classifiers: list[dict[str, Any]]) ->
         file.flush()
         command = [arguments.saccade, "run", "-c", file.name, "--model", arguments.model]
         command += ["--device", arguments.device]
+        if arguments.max_frames:
+            command += ["--max-frames", str(arguments.max_frames)]
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log) as process:
             assert process.stdout is not None
             try:
@@ -52,6 +54,8 @@ def measure(arguments: argparse.Namespace, classifiers: list[dict[str, Any]]) ->
             process.stdout.read()
         log.seek(0)
         text = log.read()
+    if process.returncode != 0:
+        raise RuntimeError(f"exit {process.returncode}\n{text[-2000:]}")
     if rate == 0 or "sources: 0 done, 0 failed" not in text:
         raise RuntimeError(f"a source ended early; is the clip long enough?\n{text[-2000:]}")
     return round(rate, 1), sum(map(int, re.findall(r"classifier it: (\d+) crops", text)))
@@ -63,6 +67,7 @@ def main() -> int:
     parser.add_argument("classifier", type=Path)
     parser.add_argument("--model", default="yolox-s", help="the detector")
     parser.add_argument("--sources", type=int, default=28)
+    parser.add_argument("--max-frames", type=int, help="of each source; enough to outlast a run")
     parser.add_argument("--settle", type=float, default=3, help="seconds before each timing")
     parser.add_argument("--seconds", type=float, default=2, help="of each timing")
     parser.add_argument("--repeats", type=int, default=5)
