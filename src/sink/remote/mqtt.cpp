@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <deque>
@@ -84,25 +85,24 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  void announce() { publish(options_.status_topic, "online", true); }
+  // It waits for the answer, so that no record is blamed for the status. A refusal matters only
+  // if the broker then hangs up.
+  void announce(const Receipts& receipts) {
+    status_.id = publish(options_.status_topic, "online", true);
+    wait([this] { return status_.reason.has_value(); }, receipts);
+  }
 
   void send(std::span<const Message> messages, Receipts& receipts) {
-    std::optional<std::string> refusal;
     try {
-      for (const Message& message : messages) {
-        unconfirmed_.push_back({publish(topic_of(message), message.json, false)});
-      }
-    } catch (const Refusal& error) {
-      refusal = error.what();
-    }
-    while (!unconfirmed_.empty() && !receipts.stopping()) {
-      wait([this] { return unconfirmed_.front().reason.has_value(); }, receipts);
+      exchange(messages, receipts);
+    } catch (const Error&) {
+      // Answers that came together with a hang-up still count, and say more than it does.
       confirm_answered(receipts);
-    }
-    if (refusal) {
-      throw Refusal(*refusal);
+      throw;
     }
   }
+
+  bool has_delivered() const { return has_delivered_; }
 
   // mosquitto_loop() uses select(), which fails on the high descriptors of a busy daemon.
   void poll(int milliseconds) {
@@ -121,6 +121,24 @@ class Session {
     int id = 0;
     std::optional<int> reason;
   };
+
+  void exchange(std::span<const Message> messages, Receipts& receipts) {
+    std::optional<std::string> refusal;
+    try {
+      for (const Message& message : messages) {
+        unconfirmed_.push_back({publish(topic_of(message), message.json, false)});
+      }
+    } catch (const Refusal& error) {
+      refusal = error.what();
+    }
+    while (!unconfirmed_.empty() && !receipts.stopping()) {
+      wait([this] { return unconfirmed_.front().reason.has_value(); }, receipts);
+      confirm_answered(receipts);
+    }
+    if (refusal) {
+      throw Refusal(*refusal);
+    }
+  }
 
   void configure(const Address& address) {
     mosquitto* client = client_.get();
@@ -143,6 +161,9 @@ class Session {
         client, [](mosquitto*, void* self, int id, int reason, const mosquitto_property*) {
           static_cast<Session*>(self)->note_answer(id, reason);
         });
+    mosquitto_disconnect_callback_set(client, [](mosquitto*, void* self, int reason) {
+      static_cast<Session*>(self)->note_parting(reason);
+    });
     mosquitto_log_callback_set(client, [](mosquitto*, void* self, int level, const char* line) {
       auto& detail = static_cast<Session*>(self)->detail_;
       if (level == MOSQ_LOG_ERR && detail[0] == '\0') {
@@ -205,12 +226,28 @@ class Session {
   }
 
   void note_answer(int id, int reason) {
+    if (!status_.reason && id == status_.id) {
+      status_.reason = reason;
+      return;
+    }
     for (Publication& publication : unconfirmed_) {
       if (publication.id == id) {
         publication.reason = reason;
         return;
       }
     }
+  }
+
+  // A broker's reason for disconnecting is its answer to the oldest message that has none. Lower
+  // codes are libmosquitto's own.
+  void note_parting(int reason) {
+    if (reason < first_failure_code) {
+      return;
+    }
+    parting_ = reason;
+    const auto open = std::find_if(unconfirmed_.begin(), unconfirmed_.end(),
+                                   [](const Publication& each) { return !each.reason; });
+    note_answer(open == unconfirmed_.end() ? status_.id : open->id, reason);
   }
 
   void confirm_answered(Receipts& receipts) {
@@ -220,6 +257,7 @@ class Session {
       unconfirmed_.pop_front();
       ++count;
     }
+    has_delivered_ |= count > 0;
     receipts.confirm(count);
     if (unconfirmed_.empty() || !unconfirmed_.front().reason) {
       return;
@@ -248,18 +286,35 @@ class Session {
     if (code == MOSQ_ERR_SUCCESS) {
       return;
     }
-    const std::string cause =
-        code == MOSQ_ERR_ERRNO ? system_message(errno) : mosquitto_strerror(code);
+    const std::string cause = cause_of(code);
     hung_up_ = code == MOSQ_ERR_CONN_LOST || code == MOSQ_ERR_PROTOCOL ||
                code == MOSQ_ERR_MALFORMED_PACKET;
-    throw Error(fmt::format("{}: {}", action, detail_[0] != '\0' ? redact(detail_.data()) : cause));
+    throw Error(fmt::format("{}: {}", action, cause));
+  }
+
+  std::string cause_of(int code) const {
+    if (const int reason = status_.reason.value_or(0);
+        reason >= first_failure_code && !has_delivered_) {
+      return fmt::format("the broker refused the status topic: {}",
+                         mosquitto_reason_string(reason));
+    }
+    if (parting_) {
+      return mosquitto_reason_string(*parting_);
+    }
+    if (detail_[0] != '\0') {
+      return redact(detail_.data());
+    }
+    return code == MOSQ_ERR_ERRNO ? system_message(errno) : mosquitto_strerror(code);
   }
 
   const RemoteOptions& options_;
   int protocol_;
   std::optional<int> verdict_;
+  std::optional<int> parting_;
   bool hung_up_ = false;
+  bool has_delivered_ = false;
   std::array<char, 256> detail_{};  // The first error that libmosquitto logged.
+  Publication status_;
   std::deque<Publication> unconfirmed_;
   std::unique_ptr<mosquitto, ClientDeleter> client_;
 };
@@ -268,7 +323,11 @@ class Mqtt : public Transport {
  public:
   explicit Mqtt(RemoteOptions options) : options_(std::move(options)) {}
 
-  std::size_t window() const override { return messages_in_flight; }
+  // A connection's first message goes alone. If the broker refuses it and hangs up, writing another
+  // would fail, and libmosquitto would close the socket with the answer unread.
+  std::size_t window() const override {
+    return session_ && session_->has_delivered() ? messages_in_flight : 1;
+  }
 
   void send(std::span<const Message> messages, Receipts& receipts) override {
     with_session(receipts, [&] { session_->send(messages, receipts); });
@@ -300,7 +359,7 @@ class Mqtt : public Transport {
       session_.emplace(options_, MQTT_PROTOCOL_V311, receipts);
     }
     try {
-      session_->announce();
+      session_->announce(receipts);
     } catch (const Refusal&) {
       throw Error("the status topic is too long for the broker");
     }

@@ -61,7 +61,10 @@ class Webhook : public Transport {
     set(CURLOPT_POSTFIELDS, body.c_str());
     set(CURLOPT_POSTFIELDSIZE, static_cast<long>(body.size()));
     if (const std::optional<CURLcode> outcome = perform(receipts)) {
-      check_transfer(*outcome);
+      // A server that refuses a request may hang up before it has read it all, or said all.
+      if (get<long>(CURLINFO_RESPONSE_CODE) < 300) {
+        check_transfer(*outcome);
+      }
       check_status();
       receipts.confirm(messages.size());
     }
