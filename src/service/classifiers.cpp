@@ -97,6 +97,14 @@ void check_all_classes(const config::Config& config, const Engines& engines) {
 
 }  // namespace
 
+sink::Tags Classifiers::hashes() const {
+  sink::Tags named;
+  for (const pipeline::ClassifierSetup& setup : setups) {
+    named.emplace_back(setup.options.name, setup.model->sha256);
+  }
+  return named;
+}
+
 bool may_have_other_models(const config::Config& config) {
   return config.sources.empty() || config.shard.count > 1;
 }

@@ -19,6 +19,9 @@ struct Classifiers {
     friend bool operator==(const Recipe&, const Recipe&) = default;
   };
 
+  // As the `run` record names them.
+  sink::Tags hashes() const;
+
   std::vector<pipeline::ClassifierSetup> setups;
   // These two are for each of those.
   std::vector<Recipe> recipes;

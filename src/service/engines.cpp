@@ -252,12 +252,13 @@ void announce(const Engines& engines, const config::Config& config, const Engine
   }
 }
 
-std::set<std::string> prepare_resume(const config::Config& config, const Engines& engines) {
+std::set<std::string> prepare_resume(const config::Config& config, const Engines& engines,
+                                     const sink::RunInfo& run) {
   std::map<std::string_view, const sink::Model*> models;
   for (const pipeline::SourceOptions& source : config.sources) {
     models.emplace(source.name, engines.model_of(source).get());
   }
-  return sink::prepare_resume(config.sinks, engines.model().sha256, [&](const std::string& name) {
+  return sink::prepare_resume(config.sinks, run, [&](const std::string& name) {
     return models.contains(name) ? models.at(name) : nullptr;
   });
 }

@@ -56,7 +56,8 @@ Engines load_engines(const EngineRequest& request);
 void announce(const Engines& engines, const config::Config& config, const Engines* before);
 
 // As sink::prepare_resume(), with each source held to its model.
-std::set<std::string> prepare_resume(const config::Config& config, const Engines& engines);
+std::set<std::string> prepare_resume(const config::Config& config, const Engines& engines,
+                                     const sink::RunInfo& run);
 
 // The allocator would keep the copies of the weights that loading makes, and a model that is gone.
 void return_free_memory();

@@ -40,12 +40,12 @@ class Service::State {
         run_(pipeline::describe_run(engines_->devices.front())) {
     announce(*engines_, *config_, nullptr);
     classifiers_ = load_classifiers(*config_, *engines_, {});
-    run_.has_classifiers = !classifiers_.setups.empty();
+    run_.classifiers = classifiers_.hashes();
     if (options.before_outputs) {
       options.before_outputs(engines_->devices.front(), outputs_);
     }
     if (options.resume) {
-      finished_ = prepare_resume(*config_, *engines_);
+      finished_ = prepare_resume(*config_, *engines_, run_);
       log::info("resuming: {} sources are already done", finished_.size());
     }
     open_outputs(options);
@@ -98,7 +98,7 @@ class Service::State {
     }
     const Sources sources = merge(*after, added);
     check_camera_count(sources);
-    change_sinks(*after, sources, engines->model());
+    change_sinks(*after, sources, engines->model(), classifiers);
     // Nothing from here on can be refused.
     pipeline_->set_classifiers(classifiers.setups);
     classifiers_ = std::move(classifiers);
@@ -271,9 +271,9 @@ class Service::State {
     });
   }
 
-  void change_sinks(const config::Config& after, const Sources& sources, const sink::Model& model) {
-    const sink::RunInfo run{run_.id, model.name, model.sha256, model.labels,
-                            !after.classifiers.empty()};
+  void change_sinks(const config::Config& after, const Sources& sources, const sink::Model& model,
+                    const Classifiers& classifiers) {
+    const sink::RunInfo run{run_.id, model.name, model.sha256, model.labels, classifiers.hashes()};
     const bool new_model = model.name != run_.model_name || model.sha256 != run_.model_sha256;
     pipeline_->change_outputs([&](sink::Outputs& outputs) {
       // As a daemon's, so that a file that has records is added to.
@@ -309,7 +309,7 @@ class Service::State {
     config_.swap(config);
     engines_.swap(engines);
     const sink::Model& model = engines_->model();
-    run_ = {run_.id, model.name, model.sha256, model.labels, !config_->classifiers.empty()};
+    run_ = {run_.id, model.name, model.sha256, model.labels, classifiers_.hashes()};
     // Freeing an engine takes long.
     lock.unlock();
     engines.reset();
@@ -330,8 +330,8 @@ class Service::State {
   std::set<std::string> finished_;  // By the run that this one resumes.
 
   std::mutex reload_mutex_;  // Held for a whole reload, which may compile a model.
-  Classifiers classifiers_;
   std::mutex change_mutex_;  // Held while sources or sinks change.
+  Classifiers classifiers_;  // Changed under both.
   Sources added_;
   bool sources_changed_ = false;
   bool has_finished_ = false;

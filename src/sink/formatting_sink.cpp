@@ -25,19 +25,19 @@ FormattingSink::FormattingSink(const SinkOptions& options, const RunInfo& run)
       run_(run) {
   if (csv_) {
     opening_ = options.path.empty() ? "" : byte_order_mark;
-    opening_ += csv_header(run.has_classifiers);
+    opening_ += csv_header(!run.classifiers.empty());
   }
   describe_run();
 }
 
 void FormattingSink::write(const FrameResult& result) {
   if (csv_ && !result.detections.empty()) {
-    if (!run_.has_classifiers && !result.traits.empty() && !std::exchange(warned_, true)) {
+    if (run_.classifiers.empty() && !result.traits.empty() && !std::exchange(warned_, true)) {
       log::warning(
           "a CSV output that was opened without classifiers has no column for attributes; give it "
           "a new path to get one");
     }
-    append_rows(text_, result, format_.labels_of(result), run_.has_classifiers);
+    append_rows(text_, result, format_.labels_of(result), !run_.classifiers.empty());
     pass_on(RecordType::frame, result.source.get(), result.hold, std::ssize(result.detections));
   } else if (!csv_ && types_.frame) {
     format_.append_frame(text_, result);

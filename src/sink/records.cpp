@@ -155,6 +155,10 @@ void RecordFormat::append_run(std::string& out) const {
   append_text_member(out, "version", version());
   append_count(out, "format", format_version);
   append_model_member(out, run_.model_name, run_.model_sha256);
+  if (!run_.classifiers.empty()) {
+    append_key(out, "classifiers");
+    append_object(out, run_.classifiers);
+  }
   out += "}\n";
 }
 

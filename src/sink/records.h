@@ -20,7 +20,7 @@ struct RunInfo {
   std::string model_name;
   std::string model_sha256;
   std::vector<std::string> labels;
-  bool has_classifiers = false;
+  Tags classifiers;  // The name of each, and the sha256 of its file.
 };
 
 // A random UUID.

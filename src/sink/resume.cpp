@@ -63,6 +63,19 @@ class Archive {
     }
   }
 
+  // A further one spoils nothing: it has a key of its own, and may be meant for new sources.
+  void check_classifiers(const Tags& now) const {
+    const Survey::Classifiers& earlier = (progress_ ? *progress_ : records_).classifiers();
+    for (const auto& classifier : earlier) {
+      if (std::ranges::find(now, classifier) == now.end()) {
+        records_.refuse(fmt::format(
+            "it was written with the classifier {}, which is gone or has another file now; use "
+            "that one, or another output",
+            classifier.first));
+      }
+    }
+  }
+
   void keep_only(const Names& names) const {
     if (progress_) {
       progress_->keep_only(spellings(Format::json_lines, names));
@@ -162,7 +175,7 @@ void check_nothing_is_finished(const std::list<Archive>& archives, const fs::pat
 
 }  // namespace
 
-Names prepare_resume(std::span<const SinkOptions> sinks, const std::string& model_sha256,
+Names prepare_resume(std::span<const SinkOptions> sinks, const RunInfo& run,
                      const ModelLookup& model_of) {
   check_resumable(sinks);
   std::list<Archive> archives;
@@ -174,7 +187,7 @@ Names prepare_resume(std::span<const SinkOptions> sinks, const std::string& mode
     } else if (is_missing(sink.path)) {
       missing.push_back(sink.path);
     } else {
-      archives.emplace_back(sink, model_sha256);
+      archives.emplace_back(sink, run.model_sha256);
     }
   }
   for (const fs::path& path : missing) {
@@ -183,6 +196,7 @@ Names prepare_resume(std::span<const SinkOptions> sinks, const std::string& mode
   }
   Names finished = archives.empty() ? Names{} : finished_everywhere(archives);
   for (const Archive& archive : archives) {
+    archive.check_classifiers(run.classifiers);
     if (model_of) {
       archive.check_models(finished, model_of);
     }

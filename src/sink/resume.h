@@ -6,6 +6,7 @@
 #include <string>
 
 #include "sink/options.h"
+#include "sink/records.h"
 #include "sink/sink.h"
 
 namespace saccade::sink {
@@ -15,9 +16,8 @@ using ModelLookup = std::function<const Model*(const std::string& source)>;
 
 // For --resume: the names of the sources that an earlier run finished. Leaves the sinks' files with
 // those sources' records alone. Throws UsageError when these sinks cannot be resumed, or were
-// written with another model.
-std::set<std::string> prepare_resume(std::span<const SinkOptions> sinks,
-                                     const std::string& model_sha256,
+// written with another model or a classifier that this run lacks.
+std::set<std::string> prepare_resume(std::span<const SinkOptions> sinks, const RunInfo& run,
                                      const ModelLookup& model_of = {});
 
 }  // namespace saccade::sink

@@ -247,6 +247,8 @@ void Survey::note_record(std::string_view line, Group* group) {
       refuse(fmt::format("it was written with another model, {}; use that one, or another output",
                          record.at("model").value("name", "")));
     }
+    const auto named = record.value("classifiers", std::map<std::string, std::string>());
+    classifiers_.insert(named.begin(), named.end());
     starts_with_run_ |= line_number_ == 1 && type == "run";
   }
 }

@@ -7,6 +7,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "sink/descriptor.h"
 
@@ -32,6 +33,7 @@ class Survey {
   };
 
   using Groups = std::map<std::string, Group, std::less<>>;
+  using Classifiers = std::set<std::pair<std::string, std::string>>;
 
   // Throws UsageError when the file is in use, is not ours, is damaged, is of another model or has
   // cameras' records.
@@ -40,6 +42,8 @@ class Survey {
   static std::string spelling(Format format, std::string_view name);
 
   const Groups& groups() const { return groups_; }
+  // As its `run` records give them: names and hashes.
+  const Classifiers& classifiers() const { return classifiers_; }
   bool is_empty() const { return whole_size_ == 0; }
   bool starts_with_run() const { return starts_with_run_; }
 
@@ -65,6 +69,7 @@ class Survey {
   std::string model_sha256_;
   Descriptor file_;
   Groups groups_;
+  Classifiers classifiers_;
   std::int64_t line_number_ = 0;
   std::uint64_t whole_size_ = 0;
   std::uint64_t end_of_shared_ = 0;  // Of the last line that is no source's.

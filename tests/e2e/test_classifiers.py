@@ -1,6 +1,7 @@
 """`classifiers:`, from the file to every output."""
 
 import csv
+import hashlib
 import json
 
 import cv2
@@ -162,6 +163,34 @@ def test_run_and_check_refuse_a_classifier_by_name(run, blob_model, tmp_path, fi
     for text in (ran.stderr, checked.stdout):
         assert "classifier tint" in text
         assert message in text
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_resume_holds_an_output_to_its_classifiers(run, tmp_path, output):
+    clip, path = write_clip(tmp_path / "a.avi"), tmp_path / output
+    first = {"name": "tint", "path": tint.write(tmp_path / "tint.onnx")}
+    other = tint.write(tmp_path / "other.onnx", softmax=True)
+
+    def resume(classifiers, names):
+        sources = [{"name": name, "url": clip} for name in names]
+        return run({"classifiers": classifiers, "sources": sources}, "-o", path, "--resume")
+
+    assert resume([first], "a").returncode == 0
+    written = path.read_bytes()
+    if path.suffix == ".jsonl":
+        digest = hashlib.sha256(first["path"].read_bytes()).hexdigest()
+        assert json.loads(written.splitlines()[0])["classifiers"] == {"tint": digest}
+    for changed in ([], [{**first, "path": other}], [{**first, "name": "hue"}]):
+        result = resume(changed, "ab")
+        assert result.returncode == 2
+        assert "it was written with the classifier tint" in result.stderr
+        assert path.read_bytes() == written
+    moved = {**first, "path": first["path"].rename(tmp_path / "moved.onnx")}
+    result = resume([{"name": "hue", "path": other}, moved], "ab")
+    assert result.returncode == 0, result.stderr
+    assert "1 sources are already done" in result.stderr
+    assert path.read_bytes().startswith(written)
+    assert path.read_bytes().count(b'"hue"') == 30
 
 
 def test_reloads_add_change_and_remove_classifiers_under_a_running_camera(start_daemon, tmp_path):

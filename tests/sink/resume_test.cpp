@@ -48,11 +48,12 @@ class Resume : public testing::Test {
     return lines;
   }
 
-  Names resume() const { return prepare_resume(sinks, "abc"); }
+  Names resume() const { return prepare_resume(sinks, run_info()); }
 
   void expect_refusal(std::string_view cause, const std::string& model = "abc") const {
     const std::vector<std::string> before = sorted_lines();
-    const std::string message = thrown<UsageError>([&] { prepare_resume(sinks, model); });
+    const std::string message =
+        thrown<UsageError>([&] { prepare_resume(sinks, {.model_sha256 = model}); });
     EXPECT_EQ(count_of(cause, message), 1) << message;
     EXPECT_EQ(sorted_lines(), before);
   }
@@ -104,7 +105,7 @@ TEST_F(Resume, DeletedOutputsStartAfreshUnlessAnotherHasResults) {
   fs::remove(sinks[1].path);
   expect_refusal("does not exist, though");
   fs::remove(sinks[0].path);
-  EXPECT_EQ(prepare_resume(sinks, "another"), Names{});
+  EXPECT_EQ(prepare_resume(sinks, {.model_sha256 = "another"}), Names{});
   EXPECT_FALSE(fs::exists(progress_path(sinks[1].path)));
 }
 
