@@ -6,6 +6,7 @@ import onnxruntime
 import pytest
 
 from operator_cases import PACKS, Pack
+from random_networks import random_network
 
 TOLERANCE = {"cpu": 1e-4, "cuda": 1e-2}
 
@@ -39,7 +40,7 @@ def reference_outputs(pack, tensors):
 def fault(ours, expected, tolerance):
     if ours.shape != expected.shape:
         return f"shape {ours.shape}, not {expected.shape}"
-    errors = np.abs(ours - expected) / np.abs(expected).max()
+    errors = np.abs(ours - expected) / (np.abs(expected).max() or 1)
     if errors.max() < tolerance:
         return None
     wrong = np.argwhere(~(errors < tolerance))
@@ -52,22 +53,31 @@ def one_operator(operator, *constants, shape=(1, 2, 4, 4), **attributes):
     return pack
 
 
-@pytest.mark.parametrize("batch", [1, 3])
-@pytest.mark.parametrize("name", PACKS)
-def test_outputs_match_onnx_runtime(saccade, device, tmp_path, name, batch):
-    pack = PACKS[name]()
+def check_pack(saccade, device, folder, pack, batch):
     tensors = [pack.normal(batch, *shape[1:]).astype(np.float32) for shape in pack.inputs.values()]
-    result = evaluate(saccade, tmp_path, pack, tensors, device)
+    result = evaluate(saccade, folder, pack, tensors, device)
     assert result.returncode == 0, result.stderr
-    assert "no fast code" not in result.stderr
     faults = {
-        case: fault(np.load(tmp_path / "out" / f"{index}.npy"), expected, TOLERANCE[device])
+        case: fault(np.load(folder / "out" / f"{index}.npy"), expected, TOLERANCE[device])
         for index, (case, expected) in enumerate(
             zip(pack.cases, reference_outputs(pack, tensors), strict=True)
         )
     }
     failures = [f"{case}: {text}" for case, text in faults.items() if text]
     assert not failures, "\n".join(failures)
+    return result
+
+
+@pytest.mark.parametrize("batch", [1, 3])
+@pytest.mark.parametrize("name", PACKS)
+def test_outputs_match_onnx_runtime(saccade, device, tmp_path, name, batch):
+    result = check_pack(saccade, device, tmp_path, PACKS[name](), batch)
+    assert "no fast code" not in result.stderr
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_networks_match_onnx_runtime(saccade, device, tmp_path, seed):
+    check_pack(saccade, device, tmp_path, random_network(seed), 1 + seed % 2 * 2)
 
 
 def test_every_unsupported_operator_is_named_at_once(saccade, tmp_path):
