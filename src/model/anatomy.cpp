@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <initializer_list>
 #include <iterator>
 #include <map>
 #include <optional>
@@ -17,14 +16,6 @@ namespace {
 
 using graph::OnnxModel;
 using graph::OnnxNode;
-
-bool is_one_of(const OnnxNode& node, std::initializer_list<std::string_view> types) {
-  return std::ranges::find(types, node.type) != types.end();
-}
-
-bool is_layer(const OnnxNode& node) {
-  return is_one_of(node, {"Conv", "Gemm", "MatMul"});
-}
 
 graph::Shape integers(const OnnxNode& node, std::string_view attribute) {
   const auto found = node.attributes.find(attribute);
@@ -263,8 +254,12 @@ bool is_one_row(const graph::Shape& shape) {
          std::ranges::count(shape, 1) + 1 >= std::ssize(shape);
 }
 
-bool gives_probabilities(const OnnxModel& model, const std::string& tensor) {
-  return Writers(model).gives_probabilities(tensor);
+bool is_one_of(const OnnxNode& node, std::initializer_list<std::string_view> types) {
+  return std::ranges::find(types, node.type) != types.end();
+}
+
+bool is_layer(const OnnxNode& node) {
+  return is_one_of(node, {"Conv", "Gemm", "MatMul"});
 }
 
 Anatomy examine(const OnnxModel& model) {
@@ -302,9 +297,13 @@ Anatomy examine(const OnnxModel& model) {
 }
 
 const OnnxNode* find_nms(const OnnxModel& model) {
-  const auto found = std::ranges::find_if(model.nodes, [](const OnnxNode& node) {
+  const auto in_branch = [](const auto& attribute) {
+    return attribute.second.graph && find_nms(*attribute.second.graph) != nullptr;
+  };
+  const auto found = std::ranges::find_if(model.nodes, [&](const OnnxNode& node) {
     return node.type == "NonMaxSuppression" ||
-           lower_case(node.type).find("nms") != std::string::npos;
+           lower_case(node.type).find("nms") != std::string::npos ||
+           std::ranges::any_of(node.attributes, in_branch);
   });
   return found == model.nodes.end() ? nullptr : &*found;
 }

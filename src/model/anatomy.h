@@ -1,8 +1,10 @@
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "graph/onnx_file.h"
@@ -26,8 +28,10 @@ std::string describe_ports(std::span<const graph::Port> ports);
 // As a classifier gives: 1 x classes, perhaps with more axes of 1.
 bool is_one_row(const graph::Shape& shape);
 
-// Whether the tensor comes from a softmax or a sigmoid, and was only moved about since.
-bool gives_probabilities(const graph::OnnxModel& model, const std::string& tensor);
+bool is_one_of(const graph::OnnxNode& node, std::initializer_list<std::string_view> types);
+
+// A convolution or a matrix product.
+bool is_layer(const graph::OnnxNode& node);
 
 // The layer that first reads the picture.
 enum class Stem {
@@ -63,7 +67,7 @@ struct Anatomy {
 
 Anatomy examine(const graph::OnnxModel& model);
 
-// Null when the network leaves NMS to its caller.
+// The node that does NMS, or holds it in a branch. Null when the network leaves NMS to its caller.
 const graph::OnnxNode* find_nms(const graph::OnnxModel& model);
 
 // The table of boxes and class probabilities that a network's own NMS works on, if it is YOLOv8's.

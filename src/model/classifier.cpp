@@ -160,11 +160,7 @@ Labels without_numbers(Labels labels) {
   return bare;
 }
 
-Labels settle_labels(int count, const ClassifierOptions& options, ClassifierHints hints) {
-  if (!options.labels.empty()) {
-    hints.labels = without_numbers(read_labels(options.labels));
-    hints.label_origin = options.labels.string();
-  }
+Labels settle_labels(int count, const ClassifierHints& hints) {
   if (!hints.labels) {
     Labels numbers(count);
     std::ranges::generate(numbers, [next = 0]() mutable { return std::to_string(next++); });
@@ -176,22 +172,20 @@ Labels settle_labels(int count, const ClassifierOptions& options, ClassifierHint
         "label on each line, in the order of the classes",
         count, hints.label_origin, hints.labels->size()));
   }
-  return std::move(*hints.labels);
+  return *hints.labels;
 }
 
 std::string describe(const Detector& network, const ClassifierOptions& options,
                      const ClassifierHints& hints) {
-  const bool named = hints.labels || !options.labels.empty();
   return fmt::format(
       "{}: input {}x{}, {} {}, {}", network.name, network.input.width, network.input.height,
-      network.labels.size(), named ? "labels" : "classes without labels",
+      network.labels.size(), hints.labels ? "labels" : "classes without labels",
       options.mean || options.deviation ? "the config's mean or deviation" : hints.colour_origin);
 }
 
 }  // namespace
 
-Classifier load_classifier(const ClassifierOptions& options) {
-  const graph::OnnxFile file(options.path, graph::OnnxFile::Checking::later);
+Classifier read_classifier(const graph::OnnxFile& file, const ClassifierOptions& options) {
   Detector network{.name = options.path.filename().string(),
                    .sha256 = file.sha256(),
                    .weight_stamps = file.weight_stamps()};
@@ -200,6 +194,10 @@ Classifier load_classifier(const ClassifierOptions& options) {
   const ClassifierHints hints = about_file(options.path, [&] {
     check_input(file);
     ClassifierHints found = find_hints(file, options);
+    if (!options.labels.empty()) {
+      found.labels = without_numbers(read_labels(options.labels));
+      found.label_origin = options.labels.string();
+    }
     network.input = settle_input(file.inputs()[0].shape, options, found);
     return found;
   });
@@ -207,11 +205,15 @@ Classifier load_classifier(const ClassifierOptions& options) {
   network.graph.precision = options.precision;
   about_file(options.path, [&] {
     check_outputs(output_ports(network.graph));
-    read_as_classifier(network, file);
-    network.labels = settle_labels(network.output.classes, options, hints);
+    read_as_classifier(network, file, hints.labels ? hints.labels->size() : 0);
+    network.labels = settle_labels(network.output.classes, hints);
   });
   std::string description = describe(network, options, hints);
   return {std::move(network), std::move(description)};
+}
+
+Classifier load_classifier(const ClassifierOptions& options) {
+  return read_classifier(graph::OnnxFile(options.path, graph::OnnxFile::Checking::later), options);
 }
 
 void check_classes(const ClassifierOptions& options, std::span<const std::string> labels) {

@@ -87,8 +87,17 @@ void read_ultralytics(const Metadata& metadata, ClassifierHints& hints) {
   }
 }
 
+// A key that is not set may be written with null.
+json without_nulls(json object) {
+  if (object.is_object()) {
+    std::erase_if(object.get_ref<json::object_t&>(),
+                  [](const auto& member) { return member.second.is_null(); });
+  }
+  return object;
+}
+
 InputSize to_size(const json& size) {
-  if (size.contains("width")) {
+  if (size.contains("width") && !size.at("width").is_null()) {
     return {to_side(size.at("width")), to_side(size.at("height"))};
   }
   const int side = to_side(size.is_object() ? size.at("shortest_edge") : size);
@@ -133,7 +142,7 @@ void read_beside(const fs::path& path, void (*read)(const json&, ClassifierHints
     return;
   }
   try {
-    read(json::parse(read_text_file(path, hint_file_limit)), hints);
+    read(without_nulls(json::parse(read_text_file(path, hint_file_limit))), hints);
   } catch (const json::exception& error) {
     throw UsageError(
         fmt::format("{} is not as transformers writes it: {:.200}", path.string(), error.what()));
@@ -146,6 +155,10 @@ void read_beside(const fs::path& path, void (*read)(const json&, ClassifierHints
 std::vector<fs::path> hint_files(const fs::path& model) {
   fs::path folder = model.parent_path();
   std::error_code absent;
+  // Such a path does not show the folder's name.
+  if (folder.empty() || folder.filename() == "." || folder.filename() == "..") {
+    folder = fs::canonical(folder / ".", absent);
+  }
   if (folder.filename() == "onnx" && !fs::exists(folder / "config.json", absent)) {
     folder = folder.parent_path();
   }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/onnx_model.h"
+#include "model/classifier.h"
 #include "model/detector.h"
 #include "model/family.h"
 #include "model/feeding.h"
@@ -88,6 +89,21 @@ void note_network(Inspection& inspection, const graph::OnnxFile& file,
   });
 }
 
+// A classifier has a use of its own, so only what hinders that is a fault.
+void note_classifier(Inspection& inspection, const graph::OnnxFile& file,
+                     const ModelOptions& options) {
+  inspection.faults.clear();
+  attempt(inspection, [&] { file.check(); });
+  attempt(inspection, [&] {
+    const Detector network =
+        read_classifier(file,
+                        {.path = options.path, .labels = options.labels, .size = options.size})
+            .network;
+    inspection.size = {network.input.width, network.input.height};
+    inspection.flops = inspection.flops.value_or(graph::count_flops(network.graph));
+  });
+}
+
 // The outputs that a file declares may tell the family of a network that does not compile.
 void note_likely_family(Inspection& inspection, const graph::OnnxFile& file) {
   std::vector<graph::Port> outputs = inspection.outputs;
@@ -145,11 +161,8 @@ Inspection inspect_model(const ModelOptions& options) {
   note_network(inspection, file, located.size);
   inspection.kind = find_other_kind(model, inspection.outputs).value_or("");
   note_likely_family(inspection, file);
-  // A classifier has a use of its own, so being one is no fault.
   if (inspection.kind == classifier_kind) {
-    std::erase_if(inspection.faults, [](const std::string& fault) {
-      return fault.starts_with("it is " + std::string(classifier_kind));
-    });
+    note_classifier(inspection, file, located);
   }
   return inspection;
 }

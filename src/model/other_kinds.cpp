@@ -98,10 +98,11 @@ std::optional<std::string> find_other_kind(const graph::OnnxModel& model,
 void refuse_other_kinds(const graph::OnnxModel& model, std::span<const graph::Port> outputs) {
   if (const graph::OnnxNode* nms = find_nms(model);
       nms != nullptr && !by_metadata(model.metadata)) {
-    throw UsageError(fmt::format(
-        "it has NMS inside ({}), which Saccade cannot cut off; export it without, as by leaving "
-        "out nms=True or --end2end",
-        nms->type));
+    throw UsageError(
+        fmt::format("it has NMS inside (in a node of type {}), which Saccade cannot cut off; "
+                    "export it without, as by leaving "
+                    "out nms=True or --end2end",
+                    nms->type));
   }
   if (const std::optional<std::string> kind = find_other_kind(model, outputs)) {
     throw UsageError(fmt::format(
