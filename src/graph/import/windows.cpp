@@ -64,6 +64,14 @@ Slide read_slide(const Call& call, const Shape& sizes, std::size_t axis) {
   return slide;
 }
 
+Window window_of(const Slide& y, const Slide& x) {
+  return {{y.size, x.size},
+          {y.stride, x.stride},
+          {y.dilation, x.dilation},
+          {y.before, x.before},
+          {y.after + y.overhang, x.after + x.overhang}};
+}
+
 // Reads the window's attributes, and turns `shape` from the input's into the output's.
 Window read_window(const Call& call, const Shape& sizes, Shape& shape) {
   call.require(shape.size() == 4 && sizes.size() == 2,
@@ -72,28 +80,45 @@ Window read_window(const Call& call, const Shape& sizes, Shape& shape) {
   const Slide x = read_slide(call, sizes, 1);
   shape[2] = y.count;
   shape[3] = x.count;
-  return {{y.size, x.size},
-          {y.stride, x.stride},
-          {y.dilation, x.dilation},
-          {y.before, x.before},
-          {y.after + y.overhang, x.after + x.overhang}};
+  return window_of(y, x);
 }
 
-Results conv(Call& call) {
-  const TensorPtr weights = call.real_constant(1);
+ValueId convolve(Call& call, ValueId data, const TensorPtr& weights, const Window& window,
+                 Shape shape) {
   const Shape& sizes = weights->shape;
-  call.require(sizes.size() == 4, "only convolutions in two dimensions are supported");
-  Shape shape = call.shape(0);
-  const Window window = read_window(call, {sizes[2], sizes[3]}, shape);
   const std::int64_t groups = call.integer("group", 1);
   if (groups < 1 || groups > shape[1] || sizes[1] * groups != shape[1] || sizes[0] % groups != 0) {
     call.refuse(fmt::format("weights of {} in {} group(s) do not fit {} channels", to_string(sizes),
                             groups, shape[1]));
   }
   shape[1] = sizes[0];
-  return {
-      call.emit(Conv{weights, optional_bias(call, sizes[0]), window, static_cast<int>(groups), {}},
-                {call.input(0)}, shape)};
+  return call.emit(
+      Conv{weights, optional_bias(call, sizes[0]), window, static_cast<int>(groups), {}}, {data},
+      shape);
+}
+
+// As a picture of one row.
+ValueId convolve_line(Call& call, const Shape& sizes) {
+  const Slide x = read_slide(call, {sizes[2]}, 0);
+  const Shape line = call.shape(0);
+  const ValueId row = call.reshape(call.input(0), {line[0], line[1], 1, line[2]});
+  const ValueId weights =
+      call.reshape(call.retype(call.input(1), false), {sizes[0], sizes[1], 1, sizes[2]});
+  const ValueId result =
+      convolve(call, row, call.known(weights), window_of({}, x), {line[0], line[1], 1, x.count});
+  return call.reshape(result, {line[0], sizes[0], x.count});
+}
+
+Results conv(Call& call) {
+  const TensorPtr weights = call.real_constant(1);
+  const Shape& sizes = weights->shape;
+  if (sizes.size() == 3) {
+    return {convolve_line(call, sizes)};
+  }
+  call.require(sizes.size() == 4, "only convolutions in one or two dimensions are supported");
+  Shape shape = call.shape(0);
+  const Window window = read_window(call, {sizes[2], sizes[3]}, shape);
+  return {convolve(call, call.input(0), weights, window, shape)};
 }
 
 Results max_pool(Call& call) {
