@@ -82,6 +82,7 @@ EXPORTS = {
     "yolov8n-unsimplified": detector("yolov8n", simplify=False),
     "yolov8n-640x384": detector("yolov8n", imgsz=(384, 640)),
     "yolov8n-nms": detector("yolov8n", nms=True, iou=NMS_IOU),
+    "yolov9t": detector("yolov9t"),
     "yolo11n": detector("yolo11n"),
     "yolo11n-dynamic": detector("yolo11n", dynamic=True),
     "yolo11n-fp16": detector("yolo11n", quantize=16),

@@ -51,6 +51,17 @@ Alignment from_the_end(std::size_t rank, std::size_t output_rank) {
   return alignment;
 }
 
+// A Blend's table that averages `size` neighbours at every `stride`, for `count` places.
+std::vector<float> averaging_taps(int size, int stride, std::int64_t count) {
+  std::vector<float> taps;
+  for (std::int64_t place = 0; place < count; ++place) {
+    for (int tap = 0; tap < size; ++tap) {
+      taps.insert(taps.end(), {static_cast<float>(place * stride + tap), 1.0F / size});
+    }
+  }
+  return taps;
+}
+
 class Resizer {
  public:
   Resizer(Graph& graph, std::int64_t height, std::int64_t width)
@@ -170,6 +181,9 @@ class Resizer {
   }
 
   Axes follow(const Apply& apply) {
+    if (const std::optional<Window> window = find_average_pool(apply)) {
+      return renew_average_pool(*window);
+    }
     std::vector<Alignment> alignments;
     for (std::size_t index = 0; index < node_->inputs.size(); ++index) {
       Alignment& alignment =
@@ -180,6 +194,44 @@ class Resizer {
       }
     }
     return share(alignments);
+  }
+
+  // Only a small one with no padding. A large one is more likely an adaptive pool, whose window
+  // follows the picture's size.
+  std::optional<Window> find_average_pool(const Apply& apply) const {
+    constexpr int largest = 3;
+    if (!std::holds_alternative<Blend>(apply.routine) || shape_.size() != 4 ||
+        apply.input_axes[0] != std::vector{2, 3}) {
+      return std::nullopt;
+    }
+    Window window;
+    for (const int side : {0, 1}) {
+      const Tensor& table = *graph_.values[node_->inputs[1 + side]].constant;
+      const std::int64_t count = shape_[2 + side];
+      const int size = window.size[side] = static_cast<int>(table.shape.back() / 2);
+      const int stride = window.stride[side] =
+          count > 1 ? static_cast<int>(table.reals[table.shape.back()]) : 0;
+      if (size > largest || stride < 1 || stride > size ||
+          count != (length_before(input(0)[2 + side]) - size) / stride + 1 ||
+          table.reals != averaging_taps(size, stride, count)) {
+        return std::nullopt;
+      }
+    }
+    return window;
+  }
+
+  Axes renew_average_pool(const Window& window) {
+    Axes axes = slide(window, false);
+    for (const int side : {0, 1}) {
+      Shape shape = graph_.shape(node_->inputs[1 + side]);
+      shape[2 + side] = length_after(axes[2 + side]);
+      const Tensor table{shape,
+                         averaging_taps(window.size[side], window.stride[side], shape[2 + side])};
+      node_->inputs[1 + side] =
+          graph_.add_value("taps", shape, std::make_shared<const Tensor>(table));
+      axes_.push_back(fixed_axes(shape));
+    }
+    return axes;
   }
 
   void check_own_axis(const Apply& apply, std::size_t index, const Extent& extent) const {
@@ -306,7 +358,8 @@ class Resizer {
   static constexpr std::size_t max_parts = 64;
   static constexpr std::string_view has_weights_for_positions = "has weights for each position";
   static constexpr std::string_view not_a_multiple =
-      "cannot divide the new size by its stride; both sides are usually multiples of 32";
+      "cannot divide the new size by its stride; both sides are usually multiples of 32, or of 64 "
+      "for a P6 model";
 
   Graph& graph_;
   std::vector<Axes> axes_;  // For each value.

@@ -124,7 +124,7 @@ graph::Graph compile_detector(const graph::OnnxFile& file, InputSize exported,
     }
     throw UsageError(fmt::format(
         "{}. That is at {}x{} pixels: if the model needs another size, set model.size; its sides "
-        "are usually multiples of 32",
+        "are usually multiples of 32, or of 64 for a P6 model",
         error.what(), exported.width, exported.height));
   }
   if (wanted && *wanted != exported) {

@@ -2,13 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "model/family.h"
 
 namespace saccade::model {
 namespace {
 
-// No exporter that chooses its rows keeps more.
+// More rows than this are taken for anchors, unless the network is seen to rank them.
 constexpr int most_chosen_rows = 1000;
 
 [[noreturn]] void ask(const Signature& signature, std::string_view choices) {
@@ -18,8 +20,10 @@ constexpr int most_chosen_rows = 1000;
 }
 
 [[noreturn]] void give_up(const Signature& signature) {
-  throw UsageError(fmt::format("its outputs ({}) fit none of the detector families: {}",
-                               describe_ports(signature.outputs), family_names()));
+  const bool may_classify = std::ranges::all_of(signature.outputs, is_one_row, &graph::Port::shape);
+  throw UsageError(fmt::format(
+      "its outputs ({}) fit none of the detector families: {}{}", describe_ports(signature.outputs),
+      family_names(), may_classify ? ". If it is a classifier, list it under `classifiers`" : ""));
 }
 
 // These families have the same outputs, and differ in their backbones and decoders.
@@ -121,7 +125,8 @@ std::string_view recognize_table(const graph::Shape& shape, const Signature& sig
         "it was exported for another program's parser, with a class picked for each anchor; export "
         "it with its makers' own package");
   }
-  if (shape[1] <= most_chosen_rows && fit_head(BoxEncoding::chosen_corners, signature)) {
+  if ((anatomy.tail_ranks || shape[1] <= most_chosen_rows) &&
+      fit_head(BoxEncoding::chosen_corners, signature)) {
     return recognize_six_values(signature);
   }
   const std::optional<Head> head = fit_head(BoxEncoding::anchors, signature);

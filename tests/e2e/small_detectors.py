@@ -52,7 +52,13 @@ def attention(p, x, rows, columns, bands):
     return p("Add", x, p("Transpose", mixed, perm=[0, 3, 1, 2]))
 
 
-def pyramid(p, width, height, bands=1, embedded=False):
+def halve_with_pools(p, x):
+    """As YOLOv9 does, with ResNet-D's shortcut."""
+    smooth = p.conv(p("AveragePool", x, kernel_shape=[2, 2]), WIDTH, WIDTH, strides=[2, 2])
+    return p("Add", smooth, p("AveragePool", x, kernel_shape=[2, 2], strides=[2, 2]))
+
+
+def pyramid(p, width, height, bands=1, embedded=False, averaged=False):
     """The features at each stride."""
     corners = [
         p("Slice", "images", [y, x], [END, END], [2, 3], [2, 2]) for x in (0, 1) for y in (0, 1)
@@ -60,7 +66,9 @@ def pyramid(p, width, height, bands=1, embedded=False):
     x = p.conv(p("Concat", *corners, axis=1), 12, WIDTH, strides=[2, 2])
     levels = []
     for _ in STRIDES:
-        x = p("Tanh", p.conv(x, WIDTH, WIDTH, strides=[2, 2]))
+        x = p(
+            "Tanh", halve_with_pools(p, x) if averaged else p.conv(x, WIDTH, WIDTH, strides=[2, 2])
+        )
         levels.append(x)
     rows, columns = height // 16, width // 16
     top = p("MaxPool", x, kernel_shape=[5, 5], pads=[2] * 4)

@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 
 import small_detectors as small
+import tint
 from operator_cases import Pack
 
 WIDTH, HEIGHT = 160, 128
@@ -151,8 +152,9 @@ def test_chosen_rows_still_have_their_labels_counted(run, tmp_path):
         small.yolov5,
         small.yolox,
         lambda *size: small.yolov8(*size, bands=4),
+        lambda *size: small.yolov8(*size, averaged=True),
     ],
-    ids=["yolov8", "yolov10", "yolov5", "yolox", "bands"],
+    ids=["yolov8", "yolov10", "yolov5", "yolox", "bands", "averaged"],
 )
 def test_a_resized_model_finds_what_an_export_at_that_size_does(run, build):
     expected = detections(run(build(WIDTH, HEIGHT), "model.confidence=0.1"))
@@ -242,6 +244,16 @@ def ending_in(operator, *operands, **attributes):
     return small.finish(p, output=p(operator, p.conv("images", 3, 4), *operands, **attributes))
 
 
+def with_nms_in_a_branch():
+    def branch(operator, *inputs):
+        output = onnx.helper.make_tensor_value_info(operator, 1, None)
+        node = onnx.helper.make_node(operator, inputs, [operator])
+        return onnx.helper.make_graph([node], operator, [], [output])
+
+    nms, none = branch("NonMaxSuppression", "images", "images"), branch("Identity", "images")
+    return ending_in("If", then_branch=nms, else_branch=none)
+
+
 def segmenter():
     p = Pack(13, images=[1, 3, 64, 64])
     table = p("Concat", *small.yolov8_parts(p, 64, 64), axis=1)
@@ -257,11 +269,25 @@ def segmenter():
         (ending_in("Flatten"), "a classifier"),
         (ending_in("QuantizeLinear", 0.1), "quantised"),
         (ending_in("NonMaxSuppression", "images"), "leaving out nms=True"),
+        (with_nms_in_a_branch(), "it has NMS inside"),
     ],
-    ids=["obb", "pose", "segmentation", "classifier", "quantised", "nms"],
+    ids=["obb", "pose", "segmentation", "classifier", "quantised", "nms", "branch"],
 )
 def test_other_kinds_are_refused_by_name_whatever_the_family(run, model, name):
     assert name in refusal(run(model, "model.family=yolov8"))
+
+
+def test_four_values_that_may_be_classes_point_to_the_classifiers(run):
+    p = Pack(13, images=[1, 3, 32, 32])
+    model = small.finish(p, output=p("Flatten", p("GlobalMaxPool", p.conv("images", 3, 4))))
+    assert "list it under `classifiers`" in refusal(run(model))
+
+
+def test_a_network_may_choose_more_than_a_thousand_rows(run):
+    model = small.yolov10(320, 256, count=1500)
+    expected = detections(run(model, "model.family=yolo26"))
+    assert len(expected) > 10
+    assert detections(run(model)) == expected
 
 
 def save_apart(model, path):
@@ -316,6 +342,15 @@ def test_show_counts_a_classifiers_parameters_and_flops(show):
     assert facts["parameters"] == str(4 * 3 * 3 * 3 + 4)
     assert float(facts["FLOPs"].split()[0]) == pytest.approx(2 * 4 * 27 * 32 * 32 / 1e9, rel=0.01)
     assert facts["unsupported"] == "nothing"
+
+
+def test_show_judges_a_classifier_as_a_run_would(show, tmp_path):
+    tint.write(tmp_path / "model.onnx", shape=[1, 8, 8, 3])
+    facts = show(None)
+    assert (facts["size"], facts["unsupported"]) == ("8x8", "nothing")
+    assert float(facts["FLOPs"].split()[0]) == pytest.approx(2 * 2 * 3 * 64 / 1e9, rel=0.01)
+    tint.write(tmp_path / "model.onnx", shape=[1, 1, 8, 8])
+    assert "a classifier takes one picture" in show(None)["unsupported"]
 
 
 def test_show_names_all_that_keeps_a_file_from_running(show):
