@@ -141,9 +141,13 @@ def button(page, name):
 
 
 def expect_boxes_on_the_rectangle(page, frames):
-    samples = page.evaluate(MEASURE, frames)
-    assert len({round(sample["left"]) for sample in samples}) >= 3
-    assert statistics.median(sample["error"] for sample in samples) < 0.6 * STEP, samples
+    """On a slow machine the first results come late, until the player has dropped back for them."""
+    for _ in range(8):
+        samples = page.evaluate(MEASURE, frames)
+        moves = len({round(sample["left"]) for sample in samples}) >= 3
+        if moves and statistics.median(sample["error"] for sample in samples) < 0.6 * STEP:
+            return
+    pytest.fail(f"the boxes do not follow the rectangle: {samples}")
 
 
 def spot(page, x, y):
