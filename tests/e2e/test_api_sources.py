@@ -154,10 +154,14 @@ def test_500_adds_and_removes_leave_nothing_behind(start_daemon, allowed, dead_c
         now = daemon.usage()
         return all(now[kind] <= before[kind] for kind in ("threads", "descriptors"))
 
+    def growth(first):
+        memory = daemon.usage()["memory"]
+        churn(range(first, first + 500))
+        daemon.wait_until(is_as_before, "threads and descriptors to return")
+        return daemon.usage()["memory"] - memory
+
     churn(range(100))
     before = daemon.usage()
-    churn(range(100, 600))
-    daemon.wait_until(is_as_before, "threads and descriptors to return")
-    if not daemon.is_sanitized():
-        assert daemon.usage()["memory"] < before["memory"] + 15e6
+    # Memory may step up once. A leak grows in every round.
+    assert any(growth(first) < 15e6 or daemon.is_sanitized() for first in (100, 600, 1100))
     assert listed(daemon) == {}
