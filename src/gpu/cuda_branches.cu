@@ -66,8 +66,8 @@ void capture_into(cudaGraph_t body, StreamView stream, const std::function<void(
 
 }  // namespace
 
-BranchGraph::BranchGraph(Branching branching, const int* choice, int branches, StreamView stream,
-                         const std::function<void(int branch)>& enqueue) {
+GraphExec capture_branches(Branching branching, const int* choice, int branches, StreamView stream,
+                           const std::function<void(int branch)>& enqueue) {
   if (branching == Branching::none) {
     throw Error("conditional graphs need a driver for CUDA 12.4 or later");
   }
@@ -83,19 +83,13 @@ BranchGraph::BranchGraph(Branching branching, const int* choice, int branches, S
     capture_into(cases.empty() ? add_conditional(created, choice, branch, 1)[0] : cases[branch],
                  stream, [&] { enqueue(branch); });
   }
-  cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, created), "instantiate a graph");
-  graph_.reset(executable);
-  check(cudaGraphUpload(executable, stream), "upload a graph");
+  return {created, stream};
 }
 #else
-BranchGraph::BranchGraph(Branching, const int*, int, StreamView, const std::function<void(int)>&) {
+GraphExec capture_branches(Branching, const int*, int, StreamView,
+                           const std::function<void(int)>&) {
   throw Error("conditional graphs need a build with CUDA 12.4 or later");
 }
 #endif
-
-void BranchGraph::launch(StreamView stream) const {
-  check(cudaGraphLaunch(graph_.get(), stream), "launch a graph");
-}
 
 }  // namespace saccade::gpu

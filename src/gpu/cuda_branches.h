@@ -15,18 +15,9 @@ Branching available_branching();
 
 // Several sequences of work, captured once. A launch runs the one that a number in the card's
 // memory names when the stream gets there, or none if it names none.
-class BranchGraph {
- public:
-  // `enqueue` puts one branch on the stream: kernels, and copies that touch no pageable memory. It
-  // may fork to other streams and join, but not record a timing event. Throws Error if CUDA
-  // refuses.
-  BranchGraph(Branching branching, const int* choice, int branches, StreamView stream,
-              const std::function<void(int branch)>& enqueue);
-
-  void launch(StreamView stream) const;
-
- private:
-  Owner<CUgraphExec_st, cudaGraphExecDestroy> graph_;
-};
+// `enqueue` puts one branch on the stream: kernels, and copies that touch no pageable memory. It
+// may fork to other streams and join, but not record a timing event. Throws Error if CUDA refuses.
+GraphExec capture_branches(Branching branching, const int* choice, int branches, StreamView stream,
+                           const std::function<void(int branch)>& enqueue);
 
 }  // namespace saccade::gpu

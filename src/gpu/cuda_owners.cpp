@@ -137,8 +137,12 @@ GraphExec::GraphExec(StreamView stream, const std::function<void()>& enqueue) {
   }
   check(cudaStreamEndCapture(stream, &captured), "capture a graph");
   const Owner<CUgraph_st, cudaGraphDestroy> graph(captured);
+  *this = GraphExec(captured, stream);
+}
+
+GraphExec::GraphExec(cudaGraph_t graph, StreamView stream) {
   cudaGraphExec_t executable = nullptr;
-  check(cudaGraphInstantiate(&executable, captured), "instantiate a graph");
+  check(cudaGraphInstantiate(&executable, graph), "instantiate a graph");
   graph_.reset(executable);
   check(cudaGraphUpload(executable, stream), "upload a graph");
 }

@@ -112,6 +112,9 @@ class GraphExec {
  public:
   GraphExec(StreamView stream, const std::function<void()>& enqueue);
 
+  // Of a graph that was built by other means, while begin_capture() is still held.
+  GraphExec(cudaGraph_t graph, StreamView stream);
+
   void launch(StreamView stream) const;
 
  private:

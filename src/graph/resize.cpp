@@ -51,17 +51,6 @@ Alignment from_the_end(std::size_t rank, std::size_t output_rank) {
   return alignment;
 }
 
-// A Blend's table that averages `size` neighbours at every `stride`, for `count` places.
-std::vector<float> averaging_taps(int size, int stride, std::int64_t count) {
-  std::vector<float> taps;
-  for (std::int64_t place = 0; place < count; ++place) {
-    for (int tap = 0; tap < size; ++tap) {
-      taps.insert(taps.end(), {static_cast<float>(place * stride + tap), 1.0F / size});
-    }
-  }
-  return taps;
-}
-
 class Resizer {
  public:
   Resizer(Graph& graph, std::int64_t height, std::int64_t width)

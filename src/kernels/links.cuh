@@ -92,8 +92,7 @@ inline bool holds_vectors(const Chain& chain, const ChainOperand& operand, int a
     }
   }
   return operand.element == Element::f16 && operand.strides[axis] == 1 &&
-         chain.shape[axis] % vector_width == 0 &&
-         reinterpret_cast<std::uintptr_t>(operand.data) % sizeof(HalfVector) == 0;
+         chain.shape[axis] % vector_width == 0 && is_aligned(operand.data);
 }
 
 }  // namespace saccade::kernels

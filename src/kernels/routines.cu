@@ -122,8 +122,7 @@ __global__ void expect_vectors(const __grid_constant__ Walk walk) {
 // Whether the first own axis is whole, aligned vectors of FP16.
 bool holds_vectors(const RoutineOperand& operand) {
   return operand.element == Element::f16 && operand.own_strides[0] == 1 &&
-         operand.own_sizes[0] % vector_width == 0 &&
-         reinterpret_cast<std::uintptr_t>(operand.data) % sizeof(HalfVector) == 0 &&
+         operand.own_sizes[0] % vector_width == 0 && is_aligned(operand.data) &&
          std::all_of(operand.strides.begin(), operand.strides.end(),
                      [](int stride) { return stride % vector_width == 0; });
 }

@@ -136,10 +136,6 @@ __global__ void layer_norm_vectors(Rows rows, const float* scale, const float* b
   });
 }
 
-bool is_aligned(const void* data) {
-  return reinterpret_cast<std::uintptr_t>(data) % sizeof(HalfVector) == 0;
-}
-
 template <typename Kind>
 struct Chosen {
   using Row = Kind;

@@ -20,8 +20,7 @@ constexpr int threads_for(int warpgroups) {
 __device__ void load_boxes(const Job& job, int first_turn, Cursor ring) {
   const TileLayout& layout = job.layout;
   prefetch_map(job.boxes);
-  wait_for_inputs();
-  release_dependents();
+  follow_previous_kernel();
   for (int turn = first_turn; turn < job.tile_count; turn += job.tile_step) {
     const Corner corner = corner_of(job, turn);
     for (int chunk = 0; chunk < layout.chunks; ++chunk) {

@@ -58,6 +58,10 @@ struct alignas(16) HalfVector {
   __half2 pairs[vector_width / 2];
 };
 
+inline bool is_aligned(const void* data) {
+  return reinterpret_cast<std::uintptr_t>(data) % sizeof(HalfVector) == 0;
+}
+
 __device__ inline HalfVector load_vector(const __half* from) {
   const uint4 bits = *reinterpret_cast<const uint4*>(from);
   HalfVector vector;

@@ -97,7 +97,7 @@ json without_nulls(json object) {
 }
 
 InputSize to_size(const json& size) {
-  if (size.contains("width") && !size.at("width").is_null()) {
+  if (without_nulls(size).contains("width")) {
     return {to_side(size.at("width")), to_side(size.at("height"))};
   }
   const int side = to_side(size.is_object() ? size.at("shortest_edge") : size);

@@ -60,7 +60,8 @@ TEST_F(CudaNetwork, BranchesMatchTheReferenceAndACaptureOfThemMatchesADirectLaun
   expect_reference_results(graph, inputs, 3);
 
   optimise(graph);
-  const cuda::Programs programs(graph, std::array{3}, graph::Feed::tensors, device());
+  const cuda::Programs programs(cuda::CardGraph(graph), std::array{3}, graph::Feed::tensors,
+                                device());
   const cuda::Program& program = programs.all()[0];
   const cuda::Context context = programs.make_context();
   const gpu::StreamView stream = context.stream.view();

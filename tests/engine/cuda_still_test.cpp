@@ -47,7 +47,8 @@ TEST_F(CudaStillFrames, TheSameHoweverResultsComeDown) {
 TEST_F(CudaStillFrames, TheSameWhereSeveralSmallBatchesAreQuickerThanALargeOne) {
   gpu::use_device(device().index);
   const model::Detector detector = still_check::make_detector();
-  const cuda::Programs programs(detector.graph, std::array{1, 4, 16}, graph::Feed::image, device());
+  const cuda::Programs programs(cuda::CardGraph(detector.graph), std::array{1, 4, 16},
+                                graph::Feed::image, device());
   const EngineOptions options;
   cuda::Timekeeper timekeeper(nullptr);
   cuda::UploadOrder order;

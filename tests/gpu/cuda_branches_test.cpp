@@ -25,13 +25,14 @@ class Branches : public GpuTest {
     const DeviceBuffer choice(sizeof(int));
     const PinnedBuffer memory(sizeof(Marks));
     Marks& marks = *memory.data<Marks>();
-    const BranchGraph graph(branching, choice.data<int>(), count, stream.view(), [&](int branch) {
-      fork.record(stream.view());
-      side.wait(fork.get());
-      launch_copy(marks.at(branch).data(), choice.data(), sizeof(int), side.view());
-      join.record(side.view());
-      stream.wait(join.get());
-    });
+    const GraphExec graph =
+        capture_branches(branching, choice.data<int>(), count, stream.view(), [&](int branch) {
+          fork.record(stream.view());
+          side.wait(fork.get());
+          launch_copy(marks.at(branch).data(), choice.data(), sizeof(int), side.view());
+          join.record(side.view());
+          stream.wait(join.get());
+        });
     for (const int chosen : {2, 0, count, 1, 1}) {
       marks.fill({-1});
       copy_async(choice.data(), &chosen, sizeof(int), stream.view());

@@ -224,8 +224,8 @@ TEST_F(NvdecTest, DecodersComeAndGoWhileGraphsAreCaptured) {
   while (decoding.wait_for(std::chrono::milliseconds(1)) == std::future_status::timeout) {
     ASSERT_NO_THROW(gpu::GraphExec(stream.view(), enqueue));
     if (const gpu::Branching kind = gpu::available_branching(); kind != gpu::Branching::none) {
-      ASSERT_NO_THROW(
-          gpu::BranchGraph(kind, numbers.data<int>(), 2, stream.view(), [&](int) { enqueue(); }));
+      ASSERT_NO_THROW(gpu::capture_branches(kind, numbers.data<int>(), 2, stream.view(),
+                                            [&](int) { enqueue(); }));
     }
   }
   decoding.get();

@@ -69,9 +69,9 @@ void ChangeFilter::plan_branches() {
 
 void ChangeFilter::capture() {
   try {
-    graph_.emplace(gpu::available_branching(), choice_.data<int>(),
-                   static_cast<int>(branches_.size()), setup_.stream.view(),
-                   [&](int branch) { enqueue(branch); });
+    graph_ = gpu::capture_branches(gpu::available_branching(), choice_.data<int>(),
+                                   static_cast<int>(branches_.size()), setup_.stream.view(),
+                                   [&](int branch) { enqueue(branch); });
   } catch (const Error& error) {
     static std::once_flag warned;
     std::call_once(warned, [&] {

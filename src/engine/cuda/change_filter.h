@@ -69,7 +69,7 @@ class ChangeFilter {
   gpu::PinnedBuffer places_;
   gpu::PinnedBuffer empty_slot_{sizeof(FrameSlot)};  // Kept, since freeing it would stall the card.
   gpu::Event packed_;
-  std::optional<gpu::BranchGraph> graph_;
+  std::optional<gpu::GraphExec> graph_;
 };
 
 }  // namespace saccade::engine::cuda

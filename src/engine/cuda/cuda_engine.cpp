@@ -5,23 +5,19 @@
 
 #include "engine/cuda/lane.h"
 #include "engine/sizes.h"
-#include "graph/adapt.h"
-#include "graph/precision.h"
 #include "model/detector.h"
 
 namespace saccade::engine {
 namespace {
 
-DeviceMemory describe_memory(const model::Detector& detector, const gpu::Device& device) {
+DeviceMemory describe_memory(const model::Detector& detector, const cuda::CardGraph& model,
+                             const gpu::Device& device) {
   // The largest workspace that a plan may ask for, with cuDNN's handle and the graphs.
   constexpr std::size_t lane_overhead = std::size_t{96} << 20;
   // For a 1080p frame that the CPU decoded.
   constexpr std::size_t staging = std::size_t{4} << 20;
-  const graph::Layout layout = cuda::layout_for(graph::layer_precision(detector.graph));
   const std::size_t sample =
-      staging +
-      graph::make_plan(graph::adapt(detector.graph, layout), 1, layout, graph::Feed::image)
-          .arena_bytes +
+      staging + graph::make_plan(model.graph, 1, model.layout, graph::Feed::image).arena_bytes +
       kernels::Postprocessor::workspace_bytes(detector.output, 1);
   return {.free = gpu::free_memory(device),
           .shared = cuda::Weights::estimate_bytes(detector.graph),
@@ -30,10 +26,10 @@ DeviceMemory describe_memory(const model::Detector& detector, const gpu::Device&
 
 class CudaEngine final : public Engine {
  public:
-  CudaEngine(const model::Detector& detector, const gpu::Device& device,
-             const EngineOptions& options)
-      : sizes_(choose_sizes(options, describe_memory(detector, device))),
-        programs_(detector.graph, sizes_.batches, graph::Feed::image, device),
+  CudaEngine(const model::Detector& detector, const cuda::CardGraph& model,
+             const gpu::Device& device, const EngineOptions& options)
+      : sizes_(choose_sizes(options, describe_memory(detector, model, device))),
+        programs_(model, sizes_.batches, graph::Feed::image, device),
         timekeeper_(options.recorder),
         references_(most_cells(detector.input)) {
     const cuda::LaneSetup setup{detector,    programs_,     device,      options,
@@ -71,7 +67,7 @@ std::unique_ptr<Engine> make_cuda_engine(const model::Detector& detector, const 
                                          const EngineOptions& options) {
   gpu::use_device(device.index);
   gpu::check_transfer(options.transfer, device);
-  return std::make_unique<CudaEngine>(detector, device, options);
+  return std::make_unique<CudaEngine>(detector, cuda::CardGraph(detector.graph), device, options);
 }
 
 }  // namespace saccade::engine

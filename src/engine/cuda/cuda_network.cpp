@@ -23,7 +23,7 @@ class CudaNetwork final : public Network {
  public:
   CudaNetwork(const graph::Graph& graph, int batch, const gpu::Device& device)
       : device_index_(device.index),
-        programs_(graph, std::array{batch}, graph::Feed::tensors, device),
+        programs_(cuda::CardGraph(graph), std::array{batch}, graph::Feed::tensors, device),
         program_(programs_.all().front()),
         context_(programs_.make_context()) {}
 

@@ -63,15 +63,15 @@ CudaLane::CudaLane(const LaneSetup& setup, const std::string& name, BatchCosts c
   std::generate_n(std::back_inserter(stage_starts_), stages.size(),
                   [] { return gpu::Event(gpu::Event::Use::timing); });
   for (const Program& program : setup.programs.all()) {
-    add_size(program, setup.options.graph);
+    add_size(program);
   }
   context_.stream.synchronize();
 }
 
-void CudaLane::add_size(const Program& program, bool as_graph) {
+void CudaLane::add_size(const Program& program) {
   Size& size = sizes_.emplace_back(Size{&program});
   const auto capture = [&](std::optional<gpu::GraphExec>& graph, bool timed) {
-    if (as_graph && !graph) {
+    if (as_graph_ && !graph) {
       graph.emplace(context_.stream.view(), [&] { enqueue(program, timed); });
     }
   };

@@ -66,7 +66,7 @@ class CudaLane final : public Lane {
   static constexpr std::array stages{Stage::preprocess, Stage::network, Stage::postprocess,
                                      Stage::download};
 
-  void add_size(const Program& program, bool as_graph);
+  void add_size(const Program& program);
   void measure_costs(const Size& size);
   Size& size_for(std::size_t frames);
   void fill_slots(std::span<const Frame> frames, std::span<const std::uint8_t* const> addresses,

@@ -313,18 +313,21 @@ void Program::launch_step(const Context& context, std::size_t step) const {
   launches[step](context.arena.data(), context);
 }
 
-Programs::Programs(const graph::Graph& graph, std::span<const int> batches, graph::Feed feed,
-                   const gpu::Device& device) {
-  const Precision precision = graph::layer_precision(graph);
-  if (precision != graph.precision) {
+CardGraph::CardGraph(const graph::Graph& original) {
+  const Precision precision = graph::layer_precision(original);
+  if (precision != original.precision) {
     log::warning(
         "the model has weights that FP16 cannot hold, so it runs in FP32, which is slower");
   }
-  const graph::Layout layout = layout_for(precision);
-  const graph::Graph adapted = graph::adapt(graph, layout);
+  layout = layout_for(precision);
+  graph = graph::adapt(original, layout);
+}
+
+Programs::Programs(const CardGraph& model, std::span<const int> batches, graph::Feed feed,
+                   const gpu::Device& device) {
   std::vector<kernels::ConvShape> shapes;
   for (const int batch : batches) {
-    programs_.push_back({graph::make_plan(adapted, batch, layout, feed)});
+    programs_.push_back({graph::make_plan(model.graph, batch, model.layout, feed)});
     for (const graph::Step& step : programs_.back().plan.steps) {
       if (const auto* conv = std::get_if<graph::ConvStep>(&step.work)) {
         shapes.push_back(conv_shape(programs_.back().plan, *conv));

@@ -21,6 +21,14 @@ constexpr graph::Layout layout_for(Precision precision) {
           .streams = 5};
 }
 
+// A model's graph after the rewrites for the card, from which all its plans are made.
+struct CardGraph {
+  explicit CardGraph(const graph::Graph& original);
+
+  graph::Layout layout;
+  graph::Graph graph;
+};
+
 using Launch = std::function<void(std::byte* arena, const Queue&)>;
 
 // A plan with a kernel chosen for each step. Any number of contexts may run it at once.
@@ -46,7 +54,7 @@ struct Program {
 // One graph's programs for several batch sizes, which share their weights.
 class Programs {
  public:
-  Programs(const graph::Graph& graph, std::span<const int> batches, graph::Feed feed,
+  Programs(const CardGraph& model, std::span<const int> batches, graph::Feed feed,
            const gpu::Device& device);
 
   // In the order of the batch sizes.

@@ -115,4 +115,7 @@ class BasicWiring {
 using Wiring = BasicWiring<Node>;
 using ConstWiring = BasicWiring<const Node>;
 
+// A Blend's table that averages `size` neighbours at every `stride`, for `count` places.
+std::vector<float> averaging_taps(int size, int stride, std::int64_t count);
+
 }  // namespace saccade::graph

@@ -13,11 +13,8 @@ Window centred(int radius) {
 
 // Whether a Blend's table gives each place the mean of the next two, up to the axis's end.
 bool averages_pairs(const Value& table, std::int64_t length) {
-  std::vector<float> taps;
-  for (std::int64_t place = 0; place < length / 2 * 2; ++place) {
-    taps.insert(taps.end(), {static_cast<float>(place), 0.5F});
-  }
-  return table.constant && table.shape.back() == 4 && table.constant->reals == taps;
+  return table.constant && table.shape.back() == 4 &&
+         table.constant->reals == averaging_taps(2, 2, length / 2);
 }
 
 bool averages_blocks(const Graph& graph, const Node& node) {
@@ -29,6 +26,16 @@ bool averages_blocks(const Graph& graph, const Node& node) {
 }
 
 }  // namespace
+
+std::vector<float> averaging_taps(int size, int stride, std::int64_t count) {
+  std::vector<float> taps;
+  for (std::int64_t place = 0; place < count; ++place) {
+    for (int tap = 0; tap < size; ++tap) {
+      taps.insert(taps.end(), {static_cast<float>(place * stride + tap), 1.0F / size});
+    }
+  }
+  return taps;
+}
 
 void fuse_average_pools(Graph& graph) {
   const Wiring wiring(graph);
