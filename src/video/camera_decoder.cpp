@@ -17,7 +17,10 @@ namespace {
 // No decoder holds a frame back for this many packets.
 constexpr std::int64_t longest_delay = 40;
 
-constexpr int most_on_card = 42;
+// A picture waits for one engine, so several must wait for each or some engines idle. With many
+// more, their threads take the cores from cameras that are decoded there.
+constexpr int most_on_card = 100;
+
 constexpr std::size_t most_held = 300;
 constexpr int most_fruitless_keyframes = 20;
 constexpr std::chrono::seconds stale_after(1);
