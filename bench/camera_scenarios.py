@@ -5,11 +5,13 @@ import contextlib
 import functools
 import json
 import math
+import os
 import subprocess
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import card_interrupts
 from camera_daemon import Daemon, Record, cpu_seconds
 from camera_farm import Farm
 from camera_figures import Array, Figures, Results, Window, boxes, camera_name, totals
@@ -140,6 +142,32 @@ class Scenario:
             run.finish()
             results = run.results()
             self.figures |= results.losses() | results.latency() | results.latency_over_time()
+
+    def interrupts(self) -> None:
+        """As `steady`, and again with all kept off the core that takes the card's interrupts."""
+        with self.start(self.count, {}, self.figures) as run:
+            before = card_interrupts.count_by_core()
+            with run.timed():
+                run.daemon.run_for(self.length)
+            first = run.window
+            self.figures["on all cores, CPU cores"] = self.figures["CPU cores"]
+            taken = card_interrupts.count_by_core() - before
+            if not taken:
+                raise RuntimeError("/proc/interrupts counts none from an NVIDIA card")
+            ((core, count),) = taken.most_common(1)
+            self.figures["interrupts/s on the busiest core"] = count / first.seconds
+            run.daemon.run_for(DRAIN_SECONDS)
+            with card_interrupts.kept_off(core, [os.getpid(), run.daemon.pid, *run.farm.pids()]):
+                other = min(os.sched_getaffinity(0))
+                speed = card_interrupts.speed_of(core) / card_interrupts.speed_of(other)
+                self.figures["that core's speed, % of another's"] = 100 * speed
+                with run.timed():
+                    run.daemon.run_for(self.length)
+                run.finish()
+            for side, window in (("on all cores", first), ("off that core", run.window)):
+                results = Results(run.daemon, run.farm, window, range(self.count))
+                figures = results.losses() | results.latency() | results.latency_over_time()
+                self.figures |= {f"{side}, {label}": figure for label, figure in figures.items()}
 
     def overload(self) -> None:
         reference = self.bench.reference

@@ -1,4 +1,4 @@
-"""Measures every GPU figure in the manual, in one run of about twelve minutes on an H100.
+"""Measures every GPU figure in the manual, in one run of about a quarter of an hour on an H100.
 
 Each step prints its table, and leaves its JSON and its pages in the work folder.
 """
@@ -107,7 +107,7 @@ class Figures:
         self._script("classifier", "classifier_cost.py", *files, *self.program, *timing)
 
     def cameras(self) -> None:
-        self._cameras("cameras-hevc", self.options.hevc, "steady:240:15", "steady:300:12")
+        self._cameras("cameras-hevc", self.options.hevc, "interrupts:240:12", "interrupts:300:12")
         self._cameras("cameras-h264", self.options.h264, "steady:1:5", "stalls:128:8")
 
     def ladder(self) -> None:
@@ -123,7 +123,9 @@ class Figures:
     def still(self) -> None:
         if self.options.still:
             settings = ("--model", self.model, "--parts", "gain", "--sources", 14, "--repeats", 1)
-            self._script("still", "still_frames.py", *self.options.still, *self.program, *settings)
+            # Looped, so that opening decoders is a small part of each run.
+            videos = [self._benchmarks(video).looped(3) for video in self.options.still]
+            self._script("still", "still_frames.py", *videos, *self.program, *settings)
 
     def sizing(self) -> None:
         self._cameras("sizing", self.options.h264, "steady:160:10")

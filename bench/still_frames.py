@@ -69,7 +69,12 @@ def read_speed(log: str) -> dict[str, float]:
     times = re.findall(rf" (?:{'|'.join(GPU_STAGES)}) +([\d.]+) ", log)
     if not rate or not times:
         raise RuntimeError(f"no summary in the log\n{log[-2000:]}")
-    return {"frames_per_second": float(rate[1]), "compute_ms": round(sum(map(float, times)), 3)}
+    still = re.search(r"still: \d+ of those frames \((\d+)%\)", log)
+    return {
+        "frames_per_second": float(rate[1]),
+        "compute_ms": round(sum(map(float, times)), 3),
+        "still_percent": float(still[1]) if still else 0,
+    }
 
 
 def measure_gain(arguments: argparse.Namespace, video: Path) -> Record:
