@@ -75,20 +75,26 @@ class Run:
         self.figures = figures
 
     @contextlib.contextmanager
-    def timed(self) -> Iterator[None]:
+    def timed(self, prefix: str = "") -> Iterator[None]:
         farm_before = sum(map(cpu_seconds, self.farm.pids()))
         self.farm.worst_delay[:] = 0
         before, start = cpu_seconds(self.daemon.pid), time.time()
         yield
         self.window = Window(start, time.time())
         farm_used = sum(map(cpu_seconds, self.farm.pids())) - farm_before
-        self.figures |= {
+        figures = {
             "window, s": self.window.seconds,
             "CPU cores": (cpu_seconds(self.daemon.pid) - before) / self.window.seconds,
             "farm: CPU cores": farm_used / self.window.seconds,
             "farm: worst delay, ms": self.farm.worst_delay.max() * 1000,
             "farm: frames not sent to a slow reader": int(self.farm.unsent.sum()),
         }
+        self.figures |= {prefix + label: figure for label, figure in figures.items()}
+
+    def time_for(self, seconds: float, prefix: str = "") -> Window:
+        with self.timed(prefix):
+            self.daemon.run_for(seconds)
+        return self.window
 
     def finish(self) -> None:
         self.daemon.run_for(DRAIN_SECONDS)
@@ -122,7 +128,7 @@ class Scenario:
         """Waits until every source is running, or the time for that is up."""
         patience = self.options.start_timeout
         with contextlib.ExitStack() as stack:
-            farm = Farm(self.bench.stream, cameras, patience + self.length + 60)
+            farm = Farm(self.bench.stream, cameras, patience + 2 * self.length + 60)
             stack.callback(farm.close)
             sources = [{"name": camera_name(c), "url": farm.url(c)} for c in range(cameras)]
             config = config | {"sources": sources + config.get("sources", [])}
@@ -137,8 +143,7 @@ class Scenario:
 
     def steady(self) -> None:
         with self.start(self.count, {}, self.figures) as run:
-            with run.timed():
-                run.daemon.run_for(self.length)
+            run.time_for(self.length)
             run.finish()
             results = run.results()
             self.figures |= results.losses() | results.latency() | results.latency_over_time()
@@ -147,24 +152,23 @@ class Scenario:
         """As `steady`, and again with all kept off the core that takes the card's interrupts."""
         with self.start(self.count, {}, self.figures) as run:
             before = card_interrupts.count_by_core()
-            with run.timed():
-                run.daemon.run_for(self.length)
-            first = run.window
-            self.figures["on all cores, CPU cores"] = self.figures["CPU cores"]
+            windows = {"on all cores": run.time_for(self.length, "on all cores, ")}
             taken = card_interrupts.count_by_core() - before
-            if not taken:
-                raise RuntimeError("/proc/interrupts counts none from an NVIDIA card")
-            ((core, count),) = taken.most_common(1)
-            self.figures["interrupts/s on the busiest core"] = count / first.seconds
-            run.daemon.run_for(DRAIN_SECONDS)
-            with card_interrupts.kept_off(core, [os.getpid(), run.daemon.pid, *run.farm.pids()]):
-                other = min(os.sched_getaffinity(0))
-                speed = card_interrupts.speed_of(core) / card_interrupts.speed_of(other)
-                self.figures["that core's speed, % of another's"] = 100 * speed
-                with run.timed():
-                    run.daemon.run_for(self.length)
-                run.finish()
-            for side, window in (("on all cores", first), ("off that core", run.window)):
+            core, count = max(taken.items(), key=lambda pair: pair[1], default=(-1, 0))
+            self.figures["interrupts/s on the busiest core"] = count / run.window.seconds
+            others = os.sched_getaffinity(0) - {core}
+            if others and core in os.sched_getaffinity(0):
+                run.daemon.run_for(DRAIN_SECONDS)
+                pids = [os.getpid(), run.daemon.pid, *run.farm.pids()]
+                with card_interrupts.kept_off(core, pids):
+                    speed = card_interrupts.speed_of(core) / card_interrupts.speed_of(min(others))
+                    self.figures["that core's speed, % of another's"] = 100 * speed
+                    windows["off that core"] = run.time_for(self.length, "off that core, ")
+            else:
+                self.figures["off that core"] = "not measured: there is no such core to leave"
+            run.finish()
+            del self.figures["frames/s"]  # Of the last window alone.
+            for side, window in windows.items():
                 results = Results(run.daemon, run.farm, window, range(self.count))
                 figures = results.losses() | results.latency() | results.latency_over_time()
                 self.figures |= {f"{side}, {label}": figure for label, figure in figures.items()}
@@ -174,8 +178,7 @@ class Scenario:
         # A prime, so that the sample does not keep step with the cameras' turns.
         with self.start(self.count, {}, self.figures, keep_every=13) as run:
             run.daemon.run_for(self.options.settle)
-            with run.timed():
-                run.daemon.run_for(self.length)
+            run.time_for(self.length)
             run.finish()
             results = run.results()
             self.figures |= results.losses() | results.shares() | results.latency()
@@ -254,7 +257,6 @@ class Scenario:
         watched = [camera_name(index % run.farm.cameras) for index in range(count)]
         with viewers(run.daemon.address, watched) as seen:
             run.daemon.run_for(self.options.settle)
-            with run.timed():
-                run.daemon.run_for(self.length)
+            run.time_for(self.length)
         run.finish()
         run.figures |= {"events": run.daemon.events, **(seen if count else {})}

@@ -8,20 +8,31 @@ import pytest
 
 from cameras import H264, HEVC, ROOT, write_clip
 
+pytestmark = pytest.mark.usefixtures("camera_clip")  # It skips without ffmpeg.
 
-@pytest.mark.usefixtures("camera_clip")  # It skips without ffmpeg.
-@pytest.mark.parametrize("encoding", [H264, HEVC], ids=["h264", "hevc"])
-def test_the_farms_pictures_come_back_as_the_clips(saccade, blob_model, tmp_path, encoding):
+
+def measure(saccade, blob_model, tmp_path, encoding, scenario):
     clip = write_clip(tmp_path / "clip.mp4", encoding)
     report = tmp_path / "report.json"
-    command = [sys.executable, ROOT / "bench/cameras.py", clip, "overload:2:2", "--settle", "0"]
+    command = [sys.executable, ROOT / "bench/cameras.py", clip, scenario, "--settle", "0"]
     command += ["--saccade", saccade.path, "--model", blob_model, "--device", "cpu"]
     command += ["--work", tmp_path, "--json", report]
     result = subprocess.run(
         command, env=saccade.environment(), capture_output=True, text=True, timeout=300
     )
     assert result.returncode == 0, result.stdout + result.stderr
-    figures = json.loads(report.read_text())["results"][0]["figures"]
+    return json.loads(report.read_text())["results"][0]["figures"]
+
+
+def test_interrupts_gives_its_first_figures_without_a_card(saccade, blob_model, tmp_path):
+    figures = measure(saccade, blob_model, tmp_path, H264, "interrupts:1:1")
+    assert figures["on all cores, in the window: analysed"] > 0
+    assert figures["on all cores, cameras not matched with the wire"] == 0
+
+
+@pytest.mark.parametrize("encoding", [H264, HEVC], ids=["h264", "hevc"])
+def test_the_farms_pictures_come_back_as_the_clips(saccade, blob_model, tmp_path, encoding):
+    figures = measure(saccade, blob_model, tmp_path, encoding, "overload:2:2")
     assert figures["running at the end"] == 2
     assert figures["sources whose counts do not add up"] == 0
     assert figures["cameras not matched with the wire"] == 0
