@@ -29,6 +29,10 @@ RULES = {
 }
 
 
+def prefixed(prefix: str, figures: Figures) -> Figures:
+    return {prefix + label: figure for label, figure in figures.items()}
+
+
 class Bench:
     """What the scenarios share."""
 
@@ -89,7 +93,7 @@ class Run:
             "farm: worst delay, ms": self.farm.worst_delay.max() * 1000,
             "farm: frames not sent to a slow reader": int(self.farm.unsent.sum()),
         }
-        self.figures |= {prefix + label: figure for label, figure in figures.items()}
+        self.figures |= prefixed(prefix, figures)
 
     def time_for(self, seconds: float, prefix: str = "") -> Window:
         with self.timed(prefix):
@@ -106,8 +110,12 @@ class Run:
         self.figures["frames/s"] = analysed / self.window.seconds
         self.figures |= totals(self.daemon.last, len(self.daemon.last))
 
-    def results(self, cameras: list[int] | None = None) -> Results:
-        return Results(self.daemon, self.farm, self.window, cameras or range(self.farm.cameras))
+    def results(self, window: Window, cameras: list[int] | None = None) -> Results:
+        return Results(self.daemon, self.farm, window, cameras or range(self.farm.cameras))
+
+    def losses_and_latency(self, window: Window) -> Figures:
+        results = self.results(window)
+        return results.losses() | results.latency() | results.latency_over_time()
 
 
 class Scenario:
@@ -145,8 +153,7 @@ class Scenario:
         with self.start(self.count, {}, self.figures) as run:
             run.time_for(self.length)
             run.finish()
-            results = run.results()
-            self.figures |= results.losses() | results.latency() | results.latency_over_time()
+            self.figures |= run.losses_and_latency(run.window)
 
     def interrupts(self) -> None:
         """As `steady`, and again with all kept off the core that takes the card's interrupts."""
@@ -169,9 +176,7 @@ class Scenario:
             run.finish()
             del self.figures["frames/s"]  # Of the last window alone.
             for side, window in windows.items():
-                results = Results(run.daemon, run.farm, window, range(self.count))
-                figures = results.losses() | results.latency() | results.latency_over_time()
-                self.figures |= {f"{side}, {label}": figure for label, figure in figures.items()}
+                self.figures |= prefixed(f"{side}, ", run.losses_and_latency(window))
 
     def overload(self) -> None:
         reference = self.bench.reference
@@ -180,7 +185,7 @@ class Scenario:
             run.daemon.run_for(self.options.settle)
             run.time_for(self.length)
             run.finish()
-            results = run.results()
+            results = run.results(run.window)
             self.figures |= results.losses() | results.shares() | results.latency()
             self.figures |= results.latency_over_time() | results.pictures(reference)
 
@@ -197,9 +202,8 @@ class Scenario:
             run.finish()
             returned = [run.daemon.connections[camera_name(camera)] > 1 for camera in stalling]
             self.figures |= {"stalled": len(stalling), "of those, reconnected": sum(returned)}
-            results = run.results([c for c in range(self.count) if c not in stalling])
-            others = results.losses() | results.latency()
-            self.figures |= {f"the others, {label}": figure for label, figure in others.items()}
+            results = run.results(run.window, [c for c in range(self.count) if c not in stalling])
+            self.figures |= prefixed("the others, ", results.losses() | results.latency())
 
     def reconnects(self) -> None:
         """Cuts every camera, waits until all give frames again, and repeats."""
@@ -249,7 +253,7 @@ class Scenario:
                 with self.start(cameras, {**config, "sources": files}, figures, f"-{side}") as run:
                     self.measure_watched(run, VIEWERS if side == "with" else 0)
             finally:
-                self.figures |= {f"{side}: {label}": figure for label, figure in figures.items()}
+                self.figures |= prefixed(f"{side}: ", figures)
         kept = self.figures["with: frames/s"] / self.figures["without: frames/s"]
         self.figures["frames/s kept, %"] = 100 * kept
 
