@@ -28,6 +28,7 @@ struct Object : Detection {
   std::string label;
   std::int64_t track = 0;  // 0 when it has none.
   Attributes attributes = {};
+  bool stationary = false;  // Its track has stopped moving.
 };
 
 struct AnalysedFrame {
@@ -61,6 +62,8 @@ struct RuleEvent {
   std::string picture;                  // These two are paths under the evidence folder, or empty.
   std::string clip;
   Attributes attributes = {};
+  std::string reason = {};                 // For exit.
+  std::optional<double> clip_offset = {};  // Seconds from the start of `clip` to the event.
 };
 
 struct SourceUpdate {
@@ -71,6 +74,7 @@ struct SourceUpdate {
   State state = State::connecting;
   std::string cause;
   std::int64_t frames = 0;  // At its end, how many were analysed.
+  bool damaged = false;     // At a file's end: some of it could not be decoded.
 };
 
 }  // namespace saccade

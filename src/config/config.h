@@ -59,6 +59,7 @@ struct Flags {
   std::optional<std::string> log_format;
   std::optional<std::string> shard;
   bool resume = false;
+  bool overwrite = false;
 };
 
 // Throws UsageError.

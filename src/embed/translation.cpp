@@ -68,31 +68,36 @@ AnalysedFrame translate(const sink::FrameResult& result, std::span<const std::st
                       .still = result.still};
   for (const Detection& detection : result.detections) {
     const bool has_label = std::cmp_less(detection.class_id, labels.size());
+    const std::size_t index = frame.objects.size();
     frame.objects.push_back(
         {detection, has_label ? labels[detection.class_id] : std::to_string(detection.class_id),
-         result.tracks.empty() ? 0 : result.tracks[frame.objects.size()],
-         translate(sink::traits_of(result, frame.objects.size()))});
+         result.tracks.empty() ? 0 : result.tracks[index],
+         translate(sink::traits_of(result, index)),
+         !result.stationary.empty() && result.stationary[index]});
   }
   return frame;
 }
 
 RuleEvent translate(const sink::Source& source, const track::Event& event) {
   const bool inward = event.direction == track::Direction::in;
-  return {.kind = translate(event.kind),
-          .id = event.id,
-          .source = source.name,
-          .tags = tags_of(source),
-          .rule = event.rule,
-          .track = event.track,
-          .label = event.label,
-          .box = event.box,
-          .pts = event.pts,
-          .time = event.time,
-          .duration = event.duration,
-          .direction = inward ? RuleEvent::Direction::in : RuleEvent::Direction::out,
-          .picture = event.picture,
-          .clip = event.clip,
-          .attributes = translate(event.traits)};
+  return {
+      .kind = translate(event.kind),
+      .id = event.id,
+      .source = source.name,
+      .tags = tags_of(source),
+      .rule = event.rule,
+      .track = event.track,
+      .label = event.label,
+      .box = event.box,
+      .pts = event.pts,
+      .time = event.time,
+      .duration = event.duration,
+      .direction = inward ? RuleEvent::Direction::in : RuleEvent::Direction::out,
+      .picture = event.picture,
+      .clip = event.clip,
+      .attributes = translate(event.traits),
+      .reason = std::string(event.kind == track::EventKind::exit ? to_string(event.reason) : ""),
+      .clip_offset = event.clip_offset};
 }
 
 SourceUpdate translate(const sink::SourceChange& change) {
@@ -100,7 +105,7 @@ SourceUpdate translate(const sink::SourceChange& change) {
 }
 
 SourceUpdate translate(const sink::SourceEnd& end) {
-  return {end.source->name, translate(end.state), end.cause, end.frames};
+  return {end.source->name, translate(end.state), end.cause, end.frames, end.damaged};
 }
 
 }  // namespace saccade::embed

@@ -71,7 +71,7 @@ void append_attributes(std::string& out, std::span<const Trait> traits) {
 }
 
 void append_detection(std::string& out, const Detection& detection,
-                      const std::vector<std::string>& labels, std::int64_t track,
+                      const std::vector<std::string>& labels, std::int64_t track, bool stationary,
                       std::span<const Trait> traits) {
   out += R"({"label":)";
   if (static_cast<std::size_t>(detection.class_id) < labels.size()) {
@@ -87,6 +87,9 @@ void append_detection(std::string& out, const Detection& detection,
   if (track != 0) {
     out += R"(,"track":)";
     append_integer(out, track);
+  }
+  if (stationary) {
+    out += R"(,"stationary":true)";
   }
   append_attributes(out, traits);
   out += '}';
@@ -181,6 +184,7 @@ void RecordFormat::append_frame(std::string& out, const FrameResult& result) con
     append_separator(out);
     append_detection(out, result.detections[index], labels,
                      index < result.tracks.size() ? result.tracks[index] : 0,
+                     index < result.stationary.size() && result.stationary[index],
                      traits_of(result, index));
   }
   out += "]}\n";
@@ -197,6 +201,9 @@ void RecordFormat::append_change(std::string& out, const SourceChange& change) {
 void RecordFormat::append_end(std::string& out, const SourceEnd& end) {
   append_state(out, *end.source, end.state);
   append_count(out, "frames", end.frames);
+  if (end.damaged) {
+    out += R"(,"damaged":true)";
+  }
   append_exact_name(out, end.source->name);
   append_unless_empty(out, "cause", end.cause);
   append_time_member(out, end.time);
@@ -232,8 +239,14 @@ void RecordFormat::append_event(std::string& out, const Source& source, const tr
   } else if (event.kind == EventKind::cross) {
     append_text_member(out, "direction", event.direction == track::Direction::in ? "in" : "out");
   }
+  if (event.kind == EventKind::exit) {
+    append_text_member(out, "reason", to_string(event.reason));
+  }
   append_unless_empty(out, "picture", event.picture);
   append_unless_empty(out, "clip", event.clip);
+  if (event.clip_offset) {
+    append_seconds(out, "clip_offset", *event.clip_offset);
+  }
   append_tags(out, source);
   out += "}\n";
 }

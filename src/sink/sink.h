@@ -68,6 +68,7 @@ struct FrameResult {
   std::shared_ptr<const Model> model;  // Whose labels the classes are. Null for the run's first.
   std::vector<std::vector<Trait>> traits;  // For each detection, unless it is empty.
   bool still = false;  // It has not changed, and repeats the boxes of the last one that did.
+  std::vector<bool> stationary;  // For each detection, unless it is empty.
 };
 
 enum class SourceState { done, failed, stopped, waiting, connecting, running, reconnecting };
@@ -103,6 +104,7 @@ struct SourceEnd {
   std::vector<track::Event> events;   // As in SourceChange.
   std::optional<FrameCounts> counts;  // For a camera.
   std::optional<WallTime> time;       // For a camera.
+  bool damaged = false;               // Some of a file's data could not be decoded.
 };
 
 // For the metrics and the closing summary. Counts are of records, or of files for evidence.

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/frame.h"
@@ -13,6 +16,13 @@ namespace saccade::track {
 
 enum class EventKind { enter, exit, dwell, cross };
 enum class Direction { in, out };
+
+enum class ExitReason { left, lost, ended };
+
+constexpr std::string_view to_string(ExitReason reason) {
+  constexpr std::array<std::string_view, 3> names{"left", "lost", "ended"};
+  return names.at(static_cast<std::size_t>(reason));
+}
 
 struct Event {
   EventKind kind = EventKind::enter;
@@ -28,7 +38,9 @@ struct Event {
   Evidence wanted;
   std::string picture;  // These two are paths under the evidence folder, or empty.
   std::string clip;
-  std::vector<Trait> traits;  // The track's latest.
+  std::vector<Trait> traits;             // The track's latest.
+  ExitReason reason = ExitReason::left;  // For exit.
+  std::optional<double> clip_offset;     // Seconds from the start of `clip` to the event.
 };
 
 // One rule's totals since its source started.
