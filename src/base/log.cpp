@@ -1,63 +1,42 @@
 #include "base/log.h"
 
 #include <fmt/chrono.h>
-#include <spdlog/logger.h>
-#include <spdlog/sinks/ansicolor_sink.h>
+#include <spdlog/details/os.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <array>
+#include <atomic>
 #include <chrono>
-#include <cstdio>
-#include <memory>
-#include <mutex>
 #include <nlohmann/json.hpp>
 
+#include "base/log_output.h"
 #include "base/secret_registry.h"
-#include "base/shutdown.h"
 #include "base/text.h"
 
 namespace saccade::log {
 namespace {
 
-constexpr std::string_view erase_line = "\r\033[K";
-
-struct Console {
-  Console() { logger.set_pattern("%H:%M:%S %^%l%$: %v"); }
-
-  // A reader that has stalled must not keep an interrupted run from closing its files.
-  bool writable() {
-    stalled = stalled || !wait_until_writable(STDERR_FILENO);
-    return !stalled;
-  }
-
-  spdlog::logger logger{"saccade", std::make_shared<spdlog::sinks::ansicolor_stderr_sink_st>()};
-  std::mutex mutex;
-  std::string status_line;
-  Format format = Format::text;
-  bool stalled = false;
+struct Look {
+  std::string_view name;
+  std::string_view colour;
 };
 
-Console& console() {
-  static Console instance;
-  return instance;
+std::atomic<Level> least_level = Level::info;
+std::atomic<Format> line_format = Format::text;
+
+Look look_of(Level level) {
+  constexpr std::array looks{Look{"debug", "\033[36m"}, Look{"info", "\033[32m"},
+                             Look{"warning", "\033[33m\033[1m"}, Look{"error", "\033[31m\033[1m"}};
+  return looks.at(static_cast<std::size_t>(level));
 }
 
-spdlog::level::level_enum to_spdlog(Level level) {
-  switch (level) {
-    case Level::debug:
-      return spdlog::level::debug;
-    case Level::info:
-      return spdlog::level::info;
-    case Level::warning:
-      return spdlog::level::warn;
-    case Level::error:
-      break;
-  }
-  return spdlog::level::err;
-}
-
-void print(std::string_view text) {
-  std::fwrite(text.data(), 1, text.size(), stderr);
+std::string text_line(Level level, const std::string& message) {
+  static const bool coloured = on_terminal() && spdlog::details::os::is_color_terminal();
+  const Look look = look_of(level);
+  return fmt::format("{:%T} {}{}{}: {}\n", spdlog::details::os::localtime(),
+                     coloured ? look.colour : "", look.name, coloured ? "\033[m" : "",
+                     printable(message));
 }
 
 std::string json_line(Level level, const std::string& message) {
@@ -67,11 +46,15 @@ std::string json_line(Level level, const std::string& message) {
   // Bytes that are not UTF-8, as in a file's name, become U+FFFD.
   const std::string quoted =
       nlohmann::json(message).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-  const spdlog::string_view_t name = spdlog::level::to_string_view(to_spdlog(level));
+  const std::string_view name = look_of(level).name;
   return fmt::format(R"({{"time":"{:%FT%T}.{:06}Z","level":"{}","message":{}}})",
                      fmt::gmtime(system_clock::to_time_t(second)), (now - second).count(), name,
                      quoted) +
          '\n';
+}
+
+std::string line_of(Level level, const std::string& message) {
+  return line_format == Format::json ? json_line(level, message) : text_line(level, message);
 }
 
 // A status line that wrapped could not be erased.
@@ -95,17 +78,15 @@ void set_format(Format format) {
   if (format == Format::json) {
     set_status_line("");
   }
-  Console& out = console();
-  const std::lock_guard lock(out.mutex);
-  out.format = format;
+  line_format = format;
 }
 
 void set_level(Level level) {
-  console().logger.set_level(to_spdlog(level));
+  least_level = level;
 }
 
 bool enabled(Level level) {
-  return console().logger.should_log(to_spdlog(level));
+  return level >= least_level;
 }
 
 bool on_terminal() {
@@ -114,37 +95,21 @@ bool on_terminal() {
 }
 
 void write(Level level, std::string_view message) {
-  if (!enabled(level)) {
-    return;
+  if (enabled(level)) {
+    print(line_of(level, redact(message, Author::own)));
   }
-  const std::string text = redact(message, Author::own);
-  Console& out = console();
-  const std::lock_guard lock(out.mutex);
-  if (!out.writable()) {
-    return;
-  }
-  if (out.format == Format::json) {
-    print(json_line(level, text));
-    return;
-  }
-  if (!out.status_line.empty()) {
-    print(erase_line);
-  }
-  out.logger.log(to_spdlog(level), spdlog::string_view_t(printable(text)));
-  print(out.status_line);
+}
+
+std::string dropped_notice(std::int64_t count) {
+  return line_of(Level::warning,
+                 fmt::format("the log's reader did not keep up; lines dropped here: {}", count));
 }
 
 void set_status_line(std::string line) {
-  if (!on_terminal()) {
-    return;
-  }
-  line = printable(line);
-  fit_to_terminal(line);
-  Console& out = console();
-  const std::lock_guard lock(out.mutex);
-  if (out.format == Format::text && line != out.status_line && out.writable()) {
-    out.status_line = std::move(line);
-    print(std::string(erase_line) + out.status_line);
+  if (on_terminal() && (line_format == Format::text || line.empty())) {
+    line = printable(line);
+    fit_to_terminal(line);
+    show_status_line(std::move(line));
   }
 }
 
