@@ -24,13 +24,13 @@ class EvidenceSink final : public Sink {
     return saver_.take_loss(source);
   }
 
-  void name_evidence(const Source& source, track::Event& event) override {
+  void name_evidence(const Source& source, track::Event& event, const Frame* frame) override {
     // By an exit the object has gone.
     if (event.wanted.picture && event.kind != track::EventKind::exit) {
       event.picture = name_picture(source, event);
     }
     if (SourceClips* clips = event.wanted.clip ? clips_of(source) : nullptr) {
-      event.clip = clips->name(event);
+      clips->name(event, frame);
     }
   }
 
@@ -83,7 +83,9 @@ class EvidenceSink final : public Sink {
   // Null for a source that saves none.
   SourceClips* clips_of(const Source& source) {
     const auto [entry, is_new] = sources_.try_emplace(source.id);
-    if (is_new && source.packets && evidence_wanted(source.rules).clip) {
+    // A camera's rules may be edited to want clips. A file has by then been read too far ahead.
+    const bool can_start = source.packets && (is_new || (source.live && !entry->second));
+    if (can_start && evidence_wanted(source.rules).clip) {
       entry->second = std::make_unique<SourceClips>(source, options_, saver_);
     } else if (is_new && source.packets) {
       // A file's feed keeps everything until it has had a subscriber.

@@ -13,8 +13,11 @@ namespace {
 
 constexpr std::size_t most_camera_bytes = std::size_t{256} << 20;
 
-// How far before its frame an event's own time may lie, without shortening its pre-roll.
-constexpr double longest_event_delay = 1;
+// How far before its frame an event's own time may lie, without shortening its pre-roll. An
+// object that vanishes past a line crosses as of then, but only once the tracker has given it up.
+constexpr double longest_event_delay = 6;
+
+constexpr double rounding = 1e-6;
 
 // A file's feed bounds its own memory, by using the disk.
 std::size_t most_bytes(const Source& source) {
@@ -29,20 +32,30 @@ SourceClips::SourceClips(const Source& source, const EvidenceOptions& options, E
       saver_(saver),
       history_(*source.packets, most_bytes(source)) {}
 
-std::string SourceClips::name(const track::Event& event) {
-  if (!can_make_clips()) {
-    return {};
+void SourceClips::name(track::Event& event, const Frame* frame) {
+  if (!can_make_clips() || (frame == nullptr && marks_.empty())) {
+    return;
   }
-  if (open_.empty() || !can_share(open_.back(), event)) {
-    open_.push_back(
-        {evidence_path(source_->name, event, EvidenceKind::clip), event.pts, event.pts});
+  if (frame != nullptr) {
+    mark(*frame);
+  }
+  const double moment = time_of(event.pts);
+  Clip own{.stretch = {moment - options_.pre_roll, moment, moment + options_.post_roll}};
+  own.start = start_of(own.stretch);
+  const bool is_late = !marks_.empty() && event.pts < marks_.back().pts - rounding;
+  if (is_late && (!own.start || *own.start > moment + rounding)) {
+    return;
+  }
+  auto clip = std::ranges::find_if(open_, [&](const Clip& open) { return can_share(open, own); });
+  if (clip == open_.end()) {
+    own.path = evidence_path(source_->name, event, EvidenceKind::clip);
+    clip = open_.insert(open_.end(), own);
     saver_.expect_file();
   }
-  Clip& clip = open_.back();
-  clip.first_pts = std::min(clip.first_pts, event.pts);
-  clip.last_pts = std::max(clip.last_pts, event.pts);
-  clip.grown = true;
-  return clip.path;
+  clip->stretch.to = std::max(clip->stretch.to, own.stretch.to);
+  event.clip = clip->path;
+  // Without a keyframe so far, the clip will start after the event.
+  event.clip_offset = std::max(0.0, moment - clip->start.value_or(moment));
 }
 
 bool SourceClips::can_make_clips() {
@@ -57,56 +70,80 @@ bool SourceClips::can_make_clips() {
   return false;
 }
 
-bool SourceClips::can_share(const Clip& clip, const track::Event& event) const {
-  const double length = options_.pre_roll + (event.pts - clip.first_pts) + options_.post_roll;
-  return event.pts <= clip.last_pts ||
-         (event.pts <= clip.last_pts + options_.post_roll && length <= options_.max_clip);
+std::optional<double> SourceClips::mark(const Frame& frame) {
+  const std::optional<double> time = history_.follow(frame);
+  while (time && !marks_.empty() && marks_.back().pts >= frame.pts) {
+    marks_.pop_back();
+  }
+  if (time) {
+    marks_.push_back({frame.pts, *time});
+  }
+  return time;
+}
+
+double SourceClips::time_of(double pts) const {
+  if (marks_.empty()) {
+    return pts;
+  }
+  const auto next =
+      std::ranges::lower_bound(marks_.begin(), marks_.end() - 1, pts - rounding, {}, &Mark::pts);
+  return next->time + (pts - next->pts);
+}
+
+std::optional<double> SourceClips::start_of(const video::Stretch& stretch) const {
+  const std::vector<video::SharedPacket> packets = history_.cut(stretch);
+  return packets.empty() ? std::nullopt : std::optional(packets.front()->time);
+}
+
+// `own` is the clip that an event would have alone.
+bool SourceClips::can_share(const Clip& clip, const Clip& own) const {
+  const video::Stretch joined{clip.stretch.from, clip.stretch.moment, own.stretch.to};
+  const bool lengthens = own.stretch.to > clip.stretch.to + rounding;
+  if (lengthens && (own.stretch.moment > clip.stretch.to + rounding ||
+                    joined.to - joined.from > options_.max_clip + rounding)) {
+    return false;
+  }
+  if (!clip.start || !own.start) {
+    return !clip.start && !own.start;
+  }
+  // A clip ends where the video changes its form, so it may not reach the other's start.
+  const auto reaches = [&](const video::SharedPacket& packet) {
+    return packet->time >= *own.start;
+  };
+  return *own.start >= *clip.start && std::ranges::any_of(history_.cut(joined), reaches);
 }
 
 void SourceClips::follow(const FrameResult& result) {
-  const std::optional<double> now = history_.follow(result.frame);
+  const std::optional<double> now = mark(result.frame);
   if (!now) {
     interrupt(result.hold);
     return;
   }
-  packet_lead_ = *now - result.frame.pts;
-  place_clips();
-  while (!open_.empty() && (*now >= open_.front().stretch->to || history_.nearly_full())) {
+  while (!open_.empty() && (*now >= open_.front().stretch.to || history_.nearly_full())) {
     save_oldest(result.hold);
   }
   double needed = *now - options_.pre_roll - longest_event_delay;
   for (const Clip& clip : open_) {
-    needed = std::min(needed, clip.stretch->from);
+    needed = std::min(needed, clip.stretch.from);
   }
   history_.forget_before(needed);
+  while (marks_.front().time < needed) {
+    marks_.pop_front();
+  }
 }
 
 void SourceClips::interrupt(const Hold& hold) {
-  place_clips();
   while (!open_.empty()) {
     save_oldest(hold);
   }
   history_.mark_break();
-}
-
-// The two clocks may take a jump differently, so each event is placed as soon as it comes.
-void SourceClips::place_clips() {
-  for (Clip& clip : open_) {
-    if (!std::exchange(clip.grown, false)) {
-      continue;
-    }
-    const double first = clip.first_pts + packet_lead_;
-    video::Stretch stretch = clip.stretch.value_or(video::Stretch{first, first, first});
-    stretch.from = std::min(stretch.from, first - options_.pre_roll);
-    stretch.to = std::max(stretch.to, clip.last_pts + packet_lead_ + options_.post_roll);
-    clip.stretch = stretch;
-  }
+  marks_.clear();
 }
 
 void SourceClips::save_oldest(const Hold& hold) {
   const Clip clip = std::move(open_.front());
   open_.pop_front();
-  saver_.save_clip(source_, hold, clip.path, history_.cut(*clip.stretch));
+  saver_.save_clip(source_, hold, clip.path, history_.cut(clip.stretch));
 }
 
 }  // namespace saccade::sink

@@ -17,9 +17,10 @@ class SourceClips {
   // The source must have packets.
   SourceClips(const Source& source, const EvidenceOptions& options, EvidenceSaver& saver);
 
-  // The clip that will show the event, which may be an earlier event's. Empty when the codec cannot
-  // be put in a clip.
-  std::string name(const track::Event& event);
+  // Gives the event the clip that will show it, which may be an earlier event's, and its place
+  // there. It gets none when the codec cannot be put in a clip, or its video is no longer kept. The
+  // frame is the one that reports it, if any does.
+  void name(track::Event& event, const Frame* frame);
 
   // Call it for each result, after naming its events.
   void follow(const FrameResult& result);
@@ -30,15 +31,22 @@ class SourceClips {
  private:
   struct Clip {
     std::string path;
-    double first_pts = 0;  // Of its events.
-    double last_pts = 0;
-    std::optional<video::Stretch> stretch;
-    bool grown = true;  // Since its stretch was set.
+    video::Stretch stretch;
+    // When its first frame is shown. Records tell of this, so sharing the clip must not move it.
+    std::optional<double> start;
+  };
+
+  // A frame on both clocks, which may drift apart and take a jump differently.
+  struct Mark {
+    double pts = 0;
+    double time = 0;  // Its packet's.
   };
 
   bool can_make_clips();
-  bool can_share(const Clip& clip, const track::Event& event) const;
-  void place_clips();
+  std::optional<double> mark(const Frame& frame);
+  double time_of(double pts) const;
+  std::optional<double> start_of(const video::Stretch& stretch) const;
+  bool can_share(const Clip& clip, const Clip& own) const;
   void save_oldest(const Hold& hold);
 
   std::shared_ptr<const Source> source_;
@@ -46,7 +54,7 @@ class SourceClips {
   EvidenceSaver& saver_;
   video::PacketHistory history_;
   std::deque<Clip> open_;
-  double packet_lead_ = 0;  // Of the packets' clock over the frames' pts, at the last frame.
+  std::deque<Mark> marks_;  // As far back as the history reaches.
   bool codec_reported_ = false;
 };
 

@@ -119,6 +119,7 @@ def test_a_files_clip_is_its_own_packets_around_the_event(run_file, walk, folder
     clip = folder / event["clip"]
     frames = frames_in(clip, walk)
     assert_surrounds(frames, round(event["pts"] * RATE))
+    assert frames[round(event["clip_offset"] * RATE)] == round(event["pts"] * RATE)
     assert packet_hashes(clip) == packet_hashes(walk)[frames.start : frames.stop]
     stream = probe(clip, "-show_streams")["streams"][0]
     assert float(stream["start_time"]) == 0
@@ -136,7 +137,9 @@ def test_clips_need_neither_an_index_nor_times_nor_every_frame(
 ):
     source = write_walk(tmp_path / name, encoding)
     (event,), _ = run_file({"url": source, "fps": fps})
-    assert_surrounds(frames_in(folder / event["clip"], source), round(event["pts"] * RATE))
+    frames = frames_in(folder / event["clip"], source)
+    assert_surrounds(frames, round(event["pts"] * RATE))
+    assert frames[round(event["clip_offset"] * RATE)] == round(event["pts"] * RATE)
 
 
 def test_evidence_is_upright(run_file, tmp_path, folder, device):
@@ -220,7 +223,9 @@ def test_a_cameras_clip_is_its_own_video(start_daemon, media_server, walk, folde
         event, moment = wait_for_crossing(daemon, after=1.2)
         daemon.wait_until((folder / event["clip"]).exists, "the clip")
         daemon.wait_until((folder / event["picture"]).exists, "the picture")
-    assert_surrounds(frames_in(folder / event["clip"], walk), moment, slack=3)
+    frames = frames_in(folder / event["clip"], walk)
+    assert_surrounds(frames, moment, slack=3)
+    assert frames[round(event["clip_offset"] * RATE)] == pytest.approx(moment, abs=1)
     assert records.iou(red_box(folder / event["picture"]), event["box"]) > 0.85
 
 

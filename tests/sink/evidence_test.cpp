@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cmath>
 #include <thread>
 
 #include "support/temporary_folder.h"
@@ -46,7 +47,8 @@ class EvidenceTest : public testing::Test {
     }
   }
 
-  track::Event name(track::Evidence wanted, double pts, track::EventKind kind = {}) {
+  track::Event name(track::Evidence wanted, double pts, const Frame* frame,
+                    track::EventKind kind = {}) {
     track::Event event{.kind = kind,
                        .id = std::to_string(++events_),
                        .rule = "porch",
@@ -54,7 +56,7 @@ class EvidenceTest : public testing::Test {
                        .box = {20, 30, 60, 70},
                        .pts = pts,
                        .wanted = wanted};
-    sink_->name_evidence(*source_, event);
+    sink_->name_evidence(*source_, event, frame);
     return event;
   }
 
@@ -64,10 +66,10 @@ class EvidenceTest : public testing::Test {
     for (; next_ <= last; ++next_) {
       Frame frame = frames_.at(next_ % 60);
       frame.index = next_;
-      frame.pts = next_ / 25.0;
+      frame.pts = first_pts_ + next_ / pts_rate_;
       frame.position = {next_ / 60, recorded_.stamp(next_ % 60)};
       for (std::size_t index = 0; next_ == last && index < wanted.size(); ++index) {
-        events.push_back(name(wanted[index], frame.pts));
+        events.push_back(name(wanted[index], frame.pts - lateness_ / pts_rate_, &frame));
       }
       sink_->write({.source = source_, .hold = hold_, .frame = frame, .events = events});
     }
@@ -78,6 +80,10 @@ class EvidenceTest : public testing::Test {
   fs::path file(const std::string& path) const { return folder_.path() / "evidence" / path; }
   std::vector<int> frames_in(const std::string& clip) const {
     return video::frame_numbers(file(clip));
+  }
+
+  int frame_at_offset(const track::Event& event) const {
+    return frames_in(event.clip).at(std::lround(event.clip_offset.value() * 25));
   }
 
   // Whoever opens it for writing waits for a reader.
@@ -98,6 +104,9 @@ class EvidenceTest : public testing::Test {
   std::unique_ptr<Sink> sink_;
   int next_ = 0;
   int events_ = 0;
+  double first_pts_ = 0;
+  double pts_rate_ = 25;
+  int lateness_ = 0;  // Frames by which events are dated before the one that reports them.
 };
 
 TEST_F(EvidenceTest, MakesNoFolderUntilAnEventWantsSomething) {
@@ -152,11 +161,42 @@ TEST_F(EvidenceTest, ALostConnectionClosesAClipAndBoundsTheNext) {
 TEST_F(EvidenceTest, AnExitAtTheEndHasAClipAndNoPicture) {
   start();
   play_to(59);
-  const track::Event exit = name({true, true}, 59 / 25.0, track::EventKind::exit);
+  const track::Event exit = name({true, true}, 59 / 25.0, nullptr, track::EventKind::exit);
   sink_->end({.source = source_, .events = {exit}});
   sink_->close();
   EXPECT_EQ(exit.picture, "");
   EXPECT_EQ(frames_in(exit.clip), numbers_from(50, 59));
+}
+
+TEST_F(EvidenceTest, AnOffsetLeadsToTheEventsFrameWhateverTheClocksAndTheSharing) {
+  first_pts_ = 1000;
+  pts_rate_ = 20;
+  next_ = 13;
+  start();
+  std::vector<std::pair<track::Event, int>> events;
+  for (const auto& [frame, lateness] : std::vector<std::pair<int, int>>{
+           {13, 0}, {16, 0}, {20, 2}, {37, 0}, {39, 3}, {40, 15}, {58, 20}}) {
+    lateness_ = lateness;
+    events.emplace_back(play_to(frame, {clip_only})[0], frame - lateness);
+  }
+  sink_->close();
+  for (const auto& [event, frame] : events) {
+    EXPECT_EQ(frame_at_offset(event), frame);
+    EXPECT_LE(frames_in(event.clip).front(), frame - 5) << "the pre-roll";
+  }
+  EXPECT_EQ(events[0].first.clip, events[2].first.clip);
+  EXPECT_EQ(events[3].first.clip, events[4].first.clip);
+}
+
+TEST_F(EvidenceTest, AnEventFromBeforeALostConnectionNamesNoClipThatCannotShowIt) {
+  source_->live = true;
+  start(2);
+  play_to(59);
+  sink_->change({source_, SourceState::reconnecting});
+  lateness_ = 5;
+  const track::Event event = play_to(62, {clip_only})[0];
+  EXPECT_EQ(event.clip, "");
+  EXPECT_EQ(event.clip_offset, std::nullopt);
 }
 
 TEST_F(EvidenceTest, EachEventHasItsOwnDrawing) {

@@ -45,7 +45,7 @@ function openEvidence(event, saved, withClip) {
     );
   const media = withClip
     ? html("video", {
-        src: source,
+        src: `${source}#t=${event.clip_offset ?? 0}`,
         poster: picture,
         controls: true,
         autoplay: true,
