@@ -8,6 +8,10 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "server/port.h"
+#include "sink/remote/spool_files.h"
+#include "sink/remote/spool_handover.h"
+#include "sink/remote/stranded_spools.h"
+#include "sink/remote/tls_files.h"
 
 namespace saccade::app {
 namespace {
@@ -50,15 +54,29 @@ void check_place(const std::string& subject, const fs::path& path, Entry entry,
 
 void check_remote(const sink::SinkOptions& options, CheckReport& report) {
   const std::string subject = "sink " + sink::sink_name(options);
-  const sink::TlsFiles& tls = options.remote.tls;
-  for (const fs::path& file : {tls.authority, tls.certificate, tls.key}) {
-    if (!file.empty() && access(file.c_str(), R_OK) != 0) {
-      const std::string cause = system_message(errno);
-      report.add({Kind::failure, subject, fmt::format("cannot read {}: {}", file.string(), cause)});
-      return;
+  const sink::RemoteOptions& remote = options.remote;
+  if (const std::optional<std::string> problem = options.type == sink::SinkOptions::Type::kafka
+                                                     ? sink::tls_file_problem(remote.properties)
+                                                     : sink::tls_file_problem(remote.tls)) {
+    report.add({Kind::failure, subject, *problem});
+  } else {
+    report.fine(subject, "not contacted; its records wait in a spool whenever it is down");
+  }
+}
+
+void check_spools(std::span<const sink::SinkOptions> sinks, const fs::path& state,
+                  CheckReport& report) {
+  const std::vector<sink::Handover> handovers = sink::plan_handovers(sinks, state);
+  for (const sink::StrandedSpool& spool : sink::find_stranded_spools(sinks, state)) {
+    const auto handover = std::ranges::find(handovers, sink::spool_files::owner_of(spool.folder),
+                                            &sink::Handover::from);
+    if (handover == handovers.end()) {
+      report.warn("spool", spool.describe());
+    } else {
+      report.fine("spool", fmt::format("{} will take over {}, and deliver its records",
+                                       handover->to, spool.folder.string()));
     }
   }
-  report.fine(subject, "not contacted; its records wait in a spool whenever it is down");
 }
 
 }  // namespace
@@ -79,6 +97,7 @@ void check_outputs(const config::Flags& flags, const RunPlan& plan, CheckReport&
   if (plan.serves_http || std::ranges::any_of(config.sinks, &sink::SinkOptions::is_remote)) {
     check_place("state folder", state, Entry::folder, "state_folder", report);
   }
+  check_spools(config.sinks, state, report);
   const auto saves_evidence = [](const pipeline::SourceOptions& source) {
     return sink::evidence_wanted(source.rules) != track::Evidence{};
   };

@@ -1,5 +1,4 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cmath>
@@ -8,6 +7,7 @@
 #include "base/files.h"
 #include "config/sections.h"
 #include "sink/remote/address.h"
+#include "sink/remote/tls_files.h"
 #include "sink/remote/transport.h"
 
 // No message here shows a URL, a header or a password: each is often the secret.
@@ -205,7 +205,8 @@ void read_properties(const Value& value, SinkOptions& options) {
     check(member, sink::kafka_property_problem(name, text));
     options.remote.properties.emplace_back(name, text);
   }
-  if (!options.remote.properties.empty()) {
+  // A producer reads its certificates as it is made, and those may come later.
+  if (!options.remote.properties.empty() && !sink::tls_file_problem(options.remote.properties)) {
     check(value, sink::kafka_properties_problem(options.remote.properties));
   }
 }
@@ -216,12 +217,11 @@ std::filesystem::path tls_file(const Value& value, const SinkOptions& options) {
     value.refuse(fmt::format("it needs a URL that starts with {}s://", address->scheme));
   }
   std::filesystem::path path = value.file_path();
-  std::error_code fault;
-  const int code = access(path.c_str(), R_OK) != 0 ? errno : is_directory(path, fault) ? EISDIR : 0;
-  if (code != 0) {
-    const bool is_pasted = path.string().find("-----BEGIN") != std::string::npos;
-    value.refuse(is_pasted ? "expected a file's path, not its content"
-                           : fmt::format("{}: {}", path.string(), system_message(code)));
+  if (path.string().find("-----BEGIN") != std::string::npos) {
+    value.refuse("expected a file's path, not its content");
+  }
+  if (std::error_code absent; is_directory(path, absent)) {
+    value.refuse(fmt::format("{}: {}", path.string(), system_message(EISDIR)));
   }
   return path;
 }

@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 
+#include "base/log_output.h"
 #include "base/text.h"
 #include "saccade/version.h"
 #include "server/process_facts.h"
@@ -169,6 +170,13 @@ void add_sink(Scrape& scrape, const sink::SinkStatus& status) {
              labels);
 }
 
+void add_stranded(Scrape& scrape, const sink::StrandedSpool& spool) {
+  const Labels labels{{"spool", spool.folder.filename()}};
+  scrape.add("stranded_spool_records", "Records in a spool that no sink will deliver.",
+             spool.records, labels);
+  scrape.add("stranded_spool_bytes", "The size of such a spool on disk.", spool.bytes, labels);
+}
+
 void add_classifier(Scrape& scrape, const pipeline::ClassifierStatus& status) {
   const Labels labels{{"classifier", status.name}};
   scrape.add("classifier_info", "The classifier's file.", 1,
@@ -233,7 +241,9 @@ void add_process(Scrape& scrape, const ProcessFacts& facts) {
 }  // namespace
 
 std::string metrics_text(const std::optional<service::Status>& status,
-                         std::span<const SourceView> sources, bool ready, const Traffic& traffic) {
+                         std::span<const SourceView> sources,
+                         std::span<const sink::StrandedSpool> stranded, bool ready,
+                         const Traffic& traffic) {
   Scrape scrape;
   scrape.add("build_info", "Saccade's version.", 1, {{"version", std::string(version())}});
   scrape.add("ready", "Whether /readyz gives 200.", ready);
@@ -245,6 +255,11 @@ std::string metrics_text(const std::optional<service::Status>& status,
       add_source(scrape, source);
     }
   }
+  for (const sink::StrandedSpool& spool : stranded) {
+    add_stranded(scrape, spool);
+  }
+  scrape.add("log_dropped_lines_total", "Lines of the log lost because its reader was behind.",
+             log::dropped_lines());
   add_traffic(scrape, traffic);
   add_process(scrape, read_process_facts());
   return scrape.text();

@@ -19,6 +19,23 @@ void expect_refusal(const std::string& sinks, std::string_view cause) {
   EXPECT_EQ(message.find("S3CRET"), message.npos) << message;
 }
 
+TEST(SinkSchema, ACertificateNeedNotExistYet) {
+  EXPECT_EQ(load("{type: mqtt, url: 'mqtts://a', ca_file: absent.pem}, {type: kafka, brokers: a, "
+                 "properties: {security.protocol: ssl, ssl.ca.location: absent.pem}}")
+                .size(),
+            2);
+}
+
+TEST(SinkSchema, EachOfSeveralShardsHasItsOwnStatusTopic) {
+  const auto topic = [](const std::string& keys, const char* shard) {
+    const std::string sinks = "sinks=[{type: mqtt, url: 'mqtt://a', " + keys + "}]";
+    return load_config({.assignments = {sinks}, .shard = shard}).sinks[0].remote.status_topic;
+  };
+  EXPECT_EQ(topic("topic: shop", "0/2"), "shop/status/shard-0");
+  EXPECT_EQ(topic("status_topic: up", "1/2"), "up/shard-1");
+  EXPECT_EQ(topic("status_topic: up", "0/1"), "up");
+}
+
 TEST(SinkSchema, ReadsEachType) {
   const std::vector<SinkOptions> sinks = load(
       "{path: a.CSV, rotate_mb: '1.5', rotate_minutes: 60, keep: 3},"
@@ -61,7 +78,7 @@ TEST(SinkSchema, RefusesWithTheCauseAndNoSecret) {
       {"{type: mqtt, url: 'mqtt://a', topic: 'a/#'}", "cannot hold + or #"},
       {"{type: mqtt, url: 'mqtt://a', password: S3CRET}", "needs a username"},
       {"{type: mqtt, url: 'mqtt://a', ca_file: a}", "starts with mqtts://"},
-      {"{type: mqtt, url: 'mqtts://a', ca_file: absent.pem}", "absent.pem: No such file"},
+      {"{type: mqtt, url: 'mqtts://a', ca_file: /}", "/: Is a directory"},
       {hook + ", headers: 'X: S3CRET'}", "expected keys and values"},
       {hook + ", headers: {'X S3CRET': a}}", "a header's name"},
       {hook + R"(, headers: {X: "S3CRET\r\nY: b"}})", "one line"},

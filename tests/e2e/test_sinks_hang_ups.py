@@ -130,7 +130,7 @@ def test_a_refused_status_topic_is_named_and_no_record_is_blamed(
     assert spooled(tmp_path / "state") == result.events
 
 
-@pytest.mark.parametrize(("status", "cause"), [(401, "status 401"), (422, "refused records")])
+@pytest.mark.parametrize(("status", "cause"), [(401, "status 401"), (422, "status 422")])
 def test_a_webhooks_status_counts_though_its_body_is_cut(webhook, run_files, status, cause):
     webhook.answer = lambda _: status
     webhook.reply_headers = {"Content-Length": "9", "Connection": "close"}

@@ -42,22 +42,32 @@ def test_the_brokers_errors_lose_nothing_and_keep_the_order(kafka, run_files, id
     assert by_source(delivered(kafka)) == by_source(result.events)
 
 
-def test_a_record_that_is_too_large_does_not_block_the_rest(kafka, run_files):
+def test_a_record_that_is_too_large_does_not_block_the_rest(kafka, run_files, tmp_path):
     sink = {"type": "kafka", "brokers": kafka.brokers, "properties": {"message.max.bytes": 1000}}
-    result = run_files(sink, ["a", "b" * 600], 2)
-    assert result.returncode == 1
-    assert "2 records could not be delivered" in result.stderr
-    assert by_source(delivered(kafka)) == {"a": by_source(result.events)["a"]}
-
-
-def test_a_record_that_the_broker_refuses_is_the_only_one_dropped(kafka, run_files):
-    kafka.answer_with_errors([MESSAGE_TOO_LARGE] * 2)
-    sink = {"type": "kafka", "brokers": kafka.brokers, "records": ["source", "event"]}
-    result = run_files(sink, "a", 20)
+    first = run_files({**sink, "timeout": 0.5}, ["b" * 600], 2)
+    assert "Message size too large" in first.stderr
+    assert spooled(tmp_path / "state") == first.events
+    result = run_files(sink, "a", 2)
     assert result.returncode == 1
     assert "Message size too large; refused records are in" in result.stderr
-    sent, arrived = by_source(result.events)["a"], by_source(delivered(kafka))["a"]
-    assert arrived in (sent[1:], sent[2:])
+    assert "2 records could not be delivered" in result.stderr
+    assert by_source(delivered(kafka)) == by_source(result.events)
+
+
+def test_a_broker_that_refuses_everything_for_a_while_loses_nothing(kafka, run_files):
+    kafka.answer_with_errors([MESSAGE_TOO_LARGE] * 3)
+    result = run_files({"type": "kafka", "brokers": kafka.brokers}, "a", 20)
+    assert result.returncode == 0, result.stderr
+    assert sorted(delivered(kafka), key=result.events.index) == result.events
+
+
+def test_a_missing_certificate_is_named_and_loses_nothing(kafka, run_files, tmp_path):
+    properties = {"security.protocol": "ssl", "ssl.ca.location": tmp_path / "ca.pem"}
+    sink = {"type": "kafka", "brokers": kafka.brokers, "properties": properties, "timeout": 0.5}
+    result = run_files(sink)
+    assert result.returncode == 1
+    assert f"cannot read {tmp_path / 'ca.pem'}: No such file" in result.stderr
+    assert spooled(tmp_path / "state") == result.events
 
 
 def test_nothing_spooled_is_lost_through_an_outage_and_a_kill(kafka, start_daemon, crossing):

@@ -23,8 +23,8 @@ def expect_delivery(messages, events):
     assert payloads(messages) == events
 
 
-def statuses(messages):
-    return [message.payload for message in messages if message.topic == "saccade/status"]
+def statuses(messages, topic="saccade/status"):
+    return [message.payload for message in messages if message.topic == topic]
 
 
 def test_events_alone_arrive_under_topics_in_which_names_stay_text(mosquitto, run_files):
@@ -47,6 +47,20 @@ def test_the_status_is_retained_and_the_will_tells_of_a_kill(mosquitto, start_da
     assert wait_until(lambda: late, "the retained status")[0].retain
     daemon.kill()
     wait_until(lambda: statuses(late) == [b"online", b"offline"], "the will")
+
+
+def test_a_shard_on_a_broker_without_retained_messages_has_its_status_and_will(
+    mosquitto, start_daemon, crossing
+):
+    messages = mosquitto.start(general=["retain_available false"]).subscribe()
+    sources = [{"name": name, "url": crossing, "loop": True, "lines": lines(1)} for name in "abcd"]
+    config = {"sources": sources, "sinks": [{"type": "mqtt", "url": mosquitto.url}]}
+    daemon = start_daemon(config, args=["--shard", "1/2"])
+    wait_until(lambda: payloads(messages), "an event")
+    daemon.kill()
+    own = "saccade/status/shard-1"
+    wait_until(lambda: statuses(messages, own) == [b"online", b"offline"], "the will")
+    assert not statuses(messages)
 
 
 def test_tls_and_passwords_are_checked_and_a_wrong_one_loses_nothing(
@@ -99,10 +113,14 @@ def test_a_topic_that_the_broker_forbids_loses_nothing(mosquitto, run_files, tmp
 
 def test_a_record_too_large_for_the_broker_is_set_aside(mosquitto, run_files, tmp_path):
     messages = mosquitto.start(general=["max_packet_size 600"]).subscribe()
-    result = run_files({"type": "mqtt", "name": "m", "url": mosquitto.url}, ["a", "b" * 300, "c"])
+    sink = {"type": "mqtt", "name": "m", "url": mosquitto.url}
+    first = run_files({**sink, "timeout": 0.5}, ["b" * 300])
+    assert spooled(tmp_path / "state") == first.events
+    result = run_files(sink, "ac")
     assert result.returncode == 1
     assert "m: 5 records could not be delivered" in result.stderr
-    expect_delivery(messages, [event for event in result.events if len(event["source"]) == 1])
+    wait_until(lambda: len(payloads(messages)) >= len(result.events), "the events")
+    assert sorted(payloads(messages), key=result.events.index) == result.events
     refused = (tmp_path / "state/spools/m/refused.jsonl").read_text().splitlines()
     assert [json.loads(line)["source"] for line in refused] == ["b" * 300] * 5
 
@@ -114,21 +132,29 @@ def pipe(source, target):
         target.shutdown(socket.SHUT_WR)
 
 
-@pytest.mark.parametrize("answer", [b"\x20\x02\x00\x01", b""], ids=["refuses", "hangs up"])
-def test_a_broker_without_version_five_gets_the_one_before(mosquitto, run_files, answer):
-    messages = mosquitto.start().subscribe()
+@pytest.mark.parametrize(
+    ("answer", "retains"),
+    [(b"\x20\x02\x00\x01", "true"), (b"", "false")],
+    ids=["refuses", "hangs up, and retains nothing"],
+)
+def test_a_broker_without_version_five_gets_the_one_before(mosquitto, run_files, answer, retains):
+    messages = mosquitto.start(general=[f"retain_available {retains}"]).subscribe()
+
+    def relay(client):
+        hello = client.recv(65536)
+        if b"MQTT\x05" in hello:
+            client.sendall(answer)
+            return
+        with socket.create_connection(("127.0.0.1", mosquitto.port)) as broker:
+            broker.sendall(hello)
+            threading.Thread(target=pipe, args=[broker, client], daemon=True).start()
+            pipe(client, broker)
 
     def serve(listener):
-        while True:
-            with listener.accept()[0] as client:
-                hello = client.recv(65536)
-                if b"MQTT\x05" in hello:
-                    client.sendall(answer)
-                    continue
-                with socket.create_connection(("127.0.0.1", mosquitto.port)) as broker:
-                    broker.sendall(hello)
-                    threading.Thread(target=pipe, args=[broker, client], daemon=True).start()
-                    return pipe(client, broker)
+        with contextlib.suppress(OSError):
+            while True:
+                with listener.accept()[0] as client:
+                    relay(client)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
         threading.Thread(target=serve, args=[listener], daemon=True).start()

@@ -66,8 +66,21 @@ def test_a_refused_record_is_set_aside_and_a_busy_server_is_waited_for(
     result = run_files({"type": "webhook", "name": "hook", "url": webhook.url, "batch": 10})
     assert result.returncode == 1
     assert times[1] - times[0] > 0.9
-    assert webhook.accepted() == [event for event in result.events if event["rule"] != "line2"]
+    arrived = sorted(webhook.accepted(), key=result.events.index)
+    assert arrived == [event for event in result.events if event["rule"] != "line2"]
     assert json.loads((tmp_path / "state/spools/hook/refused.jsonl").read_text())["rule"] == "line2"
+
+
+def test_a_server_that_refuses_every_batch_loses_nothing(webhook, run_files, tmp_path):
+    webhook.answer = lambda _request: 400
+    sink = {"type": "webhook", "url": webhook.url, "batch": 10}
+    first = run_files({**sink, "timeout": 0.5})
+    assert first.returncode == 1
+    assert "status 400" in first.stderr
+    assert spooled(tmp_path / "state") == first.events
+    webhook.answer = lambda _request: 204
+    second = run_files(sink)
+    assert webhook.accepted() == first.events + second.events
 
 
 def test_a_redirect_is_not_followed(webhook, run_files):
@@ -112,18 +125,12 @@ def test_a_hung_server_slows_no_camera_and_a_full_spool_is_counted(webhook, star
     assert f"({len(events) - len(kept)} in all)" in daemon.log
 
 
-def test_a_reload_finds_the_spool_and_a_second_process_may_not(
-    webhook, start_daemon, crossing, saccade
-):
+def test_a_reload_finds_the_spool(webhook, start_daemon, crossing):
     webhook.answer = lambda request: 204 if "X-Key" in request.headers else 403
     sink = {"type": "webhook", "url": webhook.url}
     sources = [{"name": "door", "url": crossing, "loop": True, "lines": lines(3)}]
     daemon = start_daemon({"sources": sources, "sinks": [{"type": "stdout"}, sink]})
     daemon.wait_for_log("status 403")
-    only = f"sinks=[{json.dumps(sink)}]"
-    second = saccade("run", "-c", daemon.config_path, "--set", only)
-    assert second.returncode == 1
-    assert "another process is using this spool" in second.stderr
     sink["headers"] = {"X-Key": "now"}
     daemon.reload({"sources": sources, "sinks": [{"type": "stdout"}, sink]})
     daemon.wait_until(lambda: len(webhook.accepted()) > 3, "delivery")

@@ -152,14 +152,31 @@ TEST_F(Spools, RefuseANewerFormatAndLeaveItAlone) {
   EXPECT_EQ(content_of(path), "saccade spool 2\n");
 }
 
-TEST_F(Spools, AreStrandedOnlyWithMessagesAndNoOwner) {
-  fill_and_close(1);
-  EXPECT_TRUE(Spool::is_stranded(folder.path()));
+TEST_F(Spools, GiveAnyWaitingMessageByItsPlace) {
   reopen();
-  EXPECT_FALSE(Spool::is_stranded(folder.path()));
-  drain();
+  for (int number = 0; number < 100; ++number) {
+    add(numbered(number, 300));
+  }
+  spool->pop(spool->peek(3).messages.size());
+  ASSERT_GT(files().size(), 2);
+  for (int place = 0; place < 97; ++place) {
+    EXPECT_EQ(spool->peek_at(place), numbered(place + 3, 300));
+  }
+  EXPECT_EQ(spool->peek_at(97), std::nullopt);
+}
+
+TEST_F(Spools, AbsorbOnlyWhatAnotherHasNotDelivered) {
+  fill_and_close(5);
+  Spool other(folder.path(), limit);
+  other.pop(other.peek(2).messages.size());
+  const TemporaryFolder own;
+  spool.emplace(own.path(), limit);
+  add(numbered(9));
+  spool->absorb(other);
+  other.remove_if_empty();
+  EXPECT_EQ(drain(), (std::vector{9, 2, 3, 4}));
+  EXPECT_FALSE(fs::exists(folder.path()));
   spool.reset();
-  EXPECT_FALSE(Spool::is_stranded(folder.path()));
 }
 
 TEST(Messages, HaveTheStandardChecksumAndTopicsThatMqttAllows) {

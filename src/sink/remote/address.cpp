@@ -29,7 +29,8 @@ std::optional<Address> parse_address(const std::string& url) {
                  host.starts_with('[') ? host.substr(1, host.size() - 2) : host,
                  port.empty() ? 0 : std::stoi(port),
                  part(CURLUPART_PATH).size() > 1 || !part(CURLUPART_QUERY).empty() ||
-                     !part(CURLUPART_FRAGMENT).empty()};
+                     !part(CURLUPART_FRAGMENT).empty(),
+                 part(CURLUPART_PATH)};
 }
 
 }  // namespace saccade::sink

@@ -8,6 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "sink/remote/tls_files.h"
 #include "sink/remote/transport.h"
 
 namespace saccade::sink {
@@ -152,7 +153,12 @@ class Kafka : public Transport {
                                [](rd_kafka_t*, int code, const char* reason, void* self) {
                                  static_cast<Kafka*>(self)->note_error(code, reason);
                                });
-    producer_ = make_producer(std::move(configuration));
+    try {
+      producer_ = make_producer(std::move(configuration));
+    } catch (const Error& error) {
+      // librdkafka does not name a file that is missing.
+      throw Error(tls_file_problem(options_.properties).value_or(error.what()));
+    }
   }
 
   // That all brokers are down says less than the error before it.

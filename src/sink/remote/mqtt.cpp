@@ -14,6 +14,7 @@
 #include "base/files.h"
 #include "base/sha256.h"
 #include "sink/remote/address.h"
+#include "sink/remote/tls_files.h"
 #include "sink/remote/transport.h"
 
 namespace saccade::sink {
@@ -27,10 +28,20 @@ constexpr int poll_milliseconds = 20;
 constexpr int first_failure_code = 0x80;
 constexpr std::size_t messages_in_flight = 100;
 
-// The broker may know only MQTT 3.1.1.
-class NoVersionFive : public Error {
+// What a connection asks of the broker.
+struct Dialect {
+  int protocol = MQTT_PROTOCOL_V5;
+  bool retains = true;
+};
+
+// The broker has turned a connection down in a way that suggests asking for less.
+class TooDemanding : public Error {
  public:
-  using Error::Error;
+  TooDemanding(const std::string& message, Dialect instead) : Error(message), instead_(instead) {}
+  Dialect instead() const { return instead_; }
+
+ private:
+  Dialect instead_;
 };
 
 struct ClientDeleter {
@@ -55,9 +66,9 @@ const char* or_null(const std::string& text) {
 // since libmosquitto's own queue is lost with the process.
 class Session {
  public:
-  Session(const RemoteOptions& options, int protocol, const Receipts& receipts)
+  Session(const RemoteOptions& options, Dialect dialect, const Receipts& receipts)
       : options_(options),
-        protocol_(protocol),
+        dialect_(dialect),
         client_(mosquitto_new(options.client_id.c_str(), true, this)) {
     if (!client_) {
       throw Error("cannot make a client: " + system_message(errno));
@@ -77,7 +88,7 @@ class Session {
 
   // In MQTT 3.1.1 the way to have the will published is to hang up without a word.
   ~Session() {
-    if (protocol_ == MQTT_PROTOCOL_V5 && verdict_ == 0) {
+    if (dialect_.protocol == MQTT_PROTOCOL_V5 && verdict_ == 0) {
       mosquitto_disconnect_v5(client_.get(), MQTT_RC_DISCONNECT_WITH_WILL_MSG, nullptr);
     }
   }
@@ -88,8 +99,14 @@ class Session {
   // It waits for the answer, so that no record is blamed for the status. A refusal matters only
   // if the broker then hangs up.
   void announce(const Receipts& receipts) {
-    status_.id = publish(options_.status_topic, "online", true);
-    wait([this] { return status_.reason.has_value(); }, receipts);
+    status_.id = publish(options_.status_topic, "online", dialect_.retains);
+    try {
+      wait([this] { return status_.reason.has_value(); }, receipts);
+    } catch (const Error& error) {
+      suspect_retention(status_.reason, error.what());
+      throw;
+    }
+    suspect_retention(status_.reason, "the broker retains no messages");
   }
 
   void send(std::span<const Message> messages, Receipts& receipts) {
@@ -142,7 +159,7 @@ class Session {
 
   void configure(const Address& address) {
     mosquitto* client = client_.get();
-    mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION, protocol_);
+    mosquitto_int_option(client, MOSQ_OPT_PROTOCOL_VERSION, dialect_.protocol);
     mosquitto_int_option(client, MOSQ_OPT_SEND_MAXIMUM, messages_in_flight);
     mosquitto_int_option(client, MOSQ_OPT_TCP_NODELAY, 1);
     const std::string& username = options_.username.empty() ? address.username : options_.username;
@@ -152,7 +169,7 @@ class Session {
           "cannot use the username");
     constexpr std::string_view will = "offline";
     check(mosquitto_will_set(client, options_.status_topic.c_str(), will.size(), will.data(),
-                             at_least_once, true),
+                             at_least_once, dialect_.retains),
           "cannot use the status topic");
     mosquitto_connect_callback_set(client, [](mosquitto*, void* self, int verdict) {
       static_cast<Session*>(self)->verdict_ = verdict;
@@ -189,13 +206,14 @@ class Session {
   }
 
   void wait_for_acceptance(const Receipts& receipts) {
-    const bool is_five = protocol_ == MQTT_PROTOCOL_V5;
+    const bool is_five = dialect_.protocol == MQTT_PROTOCOL_V5;
     try {
       wait([this] { return verdict_.has_value(); }, receipts);
     } catch (const Error& error) {
       if (is_five && (verdict_ ? verdict_ == MQTT_RC_UNSUPPORTED_PROTOCOL_VERSION : hung_up_)) {
-        throw NoVersionFive(error.what());
+        throw TooDemanding(error.what(), {MQTT_PROTOCOL_V311, dialect_.retains});
       }
+      suspect_retention(verdict_, error.what());
       if (!verdict_) {
         throw;
       }
@@ -204,6 +222,15 @@ class Session {
       const auto describe = is_five ? mosquitto_reason_string : mosquitto_connack_string;
       throw Error(fmt::format("the broker refused the connection: {}",
                               verdict_ ? describe(*verdict_) : "no answer"));
+    }
+  }
+
+  // MQTT 3.1.1 has no answer for a retained message that is not wanted, so a broker hangs up.
+  void suspect_retention(std::optional<int> answer, const std::string& message) const {
+    const bool is_five = dialect_.protocol == MQTT_PROTOCOL_V5;
+    if (dialect_.retains &&
+        (answer ? answer == MQTT_RC_RETAIN_NOT_SUPPORTED : hung_up_ && !is_five)) {
+      throw TooDemanding(message, {dialect_.protocol, false});
     }
   }
 
@@ -308,7 +335,7 @@ class Session {
   }
 
   const RemoteOptions& options_;
-  int protocol_;
+  Dialect dialect_;
   std::optional<int> verdict_;
   std::optional<int> parting_;
   bool hung_up_ = false;
@@ -322,6 +349,8 @@ class Session {
 class Mqtt : public Transport {
  public:
   explicit Mqtt(RemoteOptions options) : options_(std::move(options)) {}
+
+  std::optional<std::string> lack() const override { return tls_file_problem(options_.tls); }
 
   // A connection's first message goes alone. If the broker refuses it and hangs up, writing another
   // would fail, and libmosquitto would close the socket with the answer unread.
@@ -353,15 +382,16 @@ class Mqtt : public Transport {
 
   // Version 5 comes first, because in 3.1.1 a broker confirms even what it refuses to publish.
   void connect(const Receipts& receipts) {
-    try {
-      session_.emplace(options_, MQTT_PROTOCOL_V5, receipts);
-    } catch (const NoVersionFive&) {
-      session_.emplace(options_, MQTT_PROTOCOL_V311, receipts);
-    }
-    try {
-      session_->announce(receipts);
-    } catch (const Refusal&) {
-      throw Error("the status topic is too long for the broker");
+    for (Dialect dialect;;) {
+      try {
+        session_.emplace(options_, dialect, receipts);
+        session_->announce(receipts);
+        return;
+      } catch (const TooDemanding& error) {
+        dialect = error.instead();
+      } catch (const Refusal&) {
+        throw Error("the status topic is too long for the broker");
+      }
     }
   }
 
@@ -378,10 +408,12 @@ std::unique_ptr<Transport> make_mqtt_transport(const RemoteOptions& options,
   if (complete.client_id.empty()) {
     complete.client_id = make_client_id(spool);
   }
-  if (complete.status_topic.empty()) {
-    complete.status_topic = options.topic + "/status";
-  }
+  complete.status_topic = mqtt_status_topic(options);
   return std::make_unique<Mqtt>(std::move(complete));
+}
+
+std::string mqtt_status_topic(const RemoteOptions& options) {
+  return options.status_topic.empty() ? options.topic + "/status" : options.status_topic;
 }
 
 std::optional<std::string> mqtt_topic_problem(const std::string& topic) {

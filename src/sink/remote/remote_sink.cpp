@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/shutdown.h"
+#include "sink/remote/spool_handover.h"
 #include "sink/remote/spooler.h"
 
 namespace saccade::sink {
@@ -19,6 +20,18 @@ constexpr auto time_to_part = 100ms;
 constexpr auto reload_chance = 250ms;
 constexpr auto reload_time_to_spool = 2s;
 
+std::unique_ptr<Transport> make_transport(const SinkOptions& options,
+                                          const std::filesystem::path& spool) {
+  switch (options.type) {
+    case SinkOptions::Type::mqtt:
+      return make_mqtt_transport(options.remote, spool);
+    case SinkOptions::Type::kafka:
+      return make_kafka_transport(options.remote);
+    default:
+      return make_webhook_transport(options.remote);
+  }
+}
+
 }  // namespace
 
 RemoteSink::RemoteSink(const SinkOptions& options, const SinkContext& context,
@@ -29,11 +42,10 @@ RemoteSink::RemoteSink(const SinkOptions& options, const SinkContext& context,
       daemon_(context.daemon),
       patience_(options.remote.timeout),
       drops_(std::make_shared<Drops>(name_)),
+      sender_(std::make_shared<Sender>(name_, Spool::refused_path(spool), drops_)),
       spooler_(std::make_shared<Spooler>(name_, spool, options.remote.spool_bytes,
-                                         Spooler::Policy{patience_, daemon_}, drops_)),
-      sender_(
-          std::make_shared<Sender>(name_, spooler_->spool(), Spool::refused_path(spool), drops_)),
-      spooling_([spooler = spooler_, sender = sender_] { spooler->work(*sender); }),
+                                         Spooler::Policy{patience_, daemon_}, drops_, sender_)),
+      spooling_([spooler = spooler_] { spooler->work(); }),
       sending_([sender = sender_, owned = std::shared_ptr<Transport>(std::move(transport))] {
         sender->work(*owned);
       }) {
@@ -79,6 +91,7 @@ void RemoteSink::flush() {
 void RemoteSink::close() {
   spooler_->backlog().close();
   wait_for_delivery();
+  spooler_->stop_trying();
   const auto spooled = [this] { return spooling_.ended(); };
   wait_for(reload_time_to_spool, [&] { return spooled() || shutting_down(); });
   wait_for(time_to_spool, spooled);
@@ -110,12 +123,17 @@ void RemoteSink::take(const Record& record, const Hold& hold) {
 
 void RemoteSink::wait_for_delivery() const {
   const auto settled = [this] { return all_delivered() || sending_.ended(); };
-  const auto hopeless = [this] { return sender_->trouble().active(); };
+  const auto hopeless = [this] { return !fault().empty(); };
   if (daemon_) {
     wait_for(reload_chance, [&] { return settled() || hopeless() || shutting_down(); });
   } else {
+    // However long a record has been refused, the last ones must get their turn as probes.
+    const auto start = std::chrono::steady_clock::now();
+    const auto probing = [&] {
+      return sender_->refused() && std::chrono::steady_clock::now() - start < patience_;
+    };
     const auto over = [&] {
-      return settled() || sender_->stalled_for() > patience_ || shutting_down();
+      return settled() || (sender_->stalled_for() > patience_ && !probing()) || shutting_down();
     };
     while (!wait_for(10s, over)) {
       log::info("{}: {} to go", name_, count_records(spooler_->spooled().messages));
@@ -130,6 +148,12 @@ bool RemoteSink::all_delivered() const {
   return spooler_->backlog().finished() && spooler_->spooled().messages == 0;
 }
 
+// Why nothing is being delivered, or nothing.
+std::string RemoteSink::fault() const {
+  const std::string opening = spooler_->opening_fault();
+  return opening.empty() ? sender_->trouble().message() : opening;
+}
+
 void RemoteSink::stop() {
   if (!std::exchange(stopped_, true)) {
     sender_->stop();
@@ -140,7 +164,7 @@ void RemoteSink::stop() {
 
 void RemoteSink::report_leftovers() const {
   const std::int64_t left = spooler_->spooled().messages;
-  const std::string cause = sender_->trouble().message();
+  const std::string cause = fault();
   const std::string staying = fmt::format("{}; the spool {} keeps {} for the next run",
                                           cause.empty() ? name_ + ": not all was confirmed" : cause,
                                           folder_.string(), count_records(left));
@@ -154,6 +178,11 @@ void RemoteSink::report_leftovers() const {
     throw Error(
         fmt::format("{}: {} could not be delivered", name_, count_records(drops_->total())));
   }
+}
+
+std::unique_ptr<Sink> make_remote_sink(const SinkOptions& options, const SinkContext& context) {
+  const std::filesystem::path spool = spools_folder(context.state_folder) / sink_name(options);
+  return std::make_unique<RemoteSink>(options, context, spool, make_transport(options, spool));
 }
 
 }  // namespace saccade::sink

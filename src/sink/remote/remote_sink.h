@@ -36,6 +36,7 @@ class RemoteSink : public FormattingSink {
   void take(const Record& record, const Hold& hold) override;
   void wait_for_delivery() const;
   bool all_delivered() const;
+  std::string fault() const;
   void stop();
   void report_leftovers() const;
 
@@ -44,11 +45,14 @@ class RemoteSink : public FormattingSink {
   const bool daemon_;
   const std::chrono::duration<double> patience_;
   const std::shared_ptr<Drops> drops_;
-  const std::shared_ptr<Spooler> spooler_;
   const std::shared_ptr<Sender> sender_;
+  const std::shared_ptr<Spooler> spooler_;
   Worker spooling_;
   Worker sending_;
   bool stopped_ = false;
 };
+
+// With its transport, and its spool in the state folder. A daemon's opens even when neither can.
+std::unique_ptr<Sink> make_remote_sink(const SinkOptions& options, const SinkContext& context);
 
 }  // namespace saccade::sink

@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
-#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -21,39 +20,18 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view signature = "saccade spool ";
-constexpr std::string_view header = "saccade spool 1\n";
+using spool_files::fail;
+using spool_files::header;
+using spool_files::read_lines;
+
 constexpr std::uint64_t largest_segment = 4'000'000;
 constexpr std::uint64_t largest_refused_file = 5'000'000;
-constexpr std::size_t block_bytes = std::size_t{1} << 18;
-constexpr std::size_t number_digits = 20;
-
-[[noreturn]] void fail(const fs::path& path, std::string_view action, int code = errno) {
-  throw Error(fmt::format("{}: cannot {}: {}", path.string(), action, system_message(code)));
-}
-
-std::uint64_t number_in(std::string_view digits) {
-  std::uint64_t number = 0;
-  std::from_chars(digits.data(), digits.data() + digits.size(), number);
-  return number;
-}
-
-std::set<std::uint64_t> list_segments(const fs::path& folder, std::string_view ending = ".spool") {
-  std::set<std::uint64_t> numbers;
-  std::error_code fault;
-  for (fs::directory_iterator entry(folder, fault), end; entry != end; entry.increment(fault)) {
-    const std::string name = entry->path().filename();
-    if (name == fmt::format("{:0{}}{}", number_in(name), number_digits, ending)) {
-      numbers.insert(number_in(name));
-    }
-  }
-  return numbers;
-}
 
 int open_cursor(const fs::path& folder) {
   std::error_code fault;
   fs::create_directories(folder, fault);
-  const int descriptor = open((folder / "cursor").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  const int descriptor =
+      open(spool_files::cursor_path(folder).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
   if (descriptor < 0) {
     throw Error(fmt::format("{}: cannot keep a spool there: {}; set state_folder", folder.string(),
                             system_message(fault ? fault.value() : errno)));
@@ -61,28 +39,9 @@ int open_cursor(const fs::path& folder) {
   return descriptor;
 }
 
-std::string read_at(const Descriptor& file, std::uint64_t offset, std::size_t length,
-                    const fs::path& path) {
-  std::string bytes(length, '\0');
-  const ssize_t count = pread(file.get(), bytes.data(), length, static_cast<off_t>(offset));
-  if (count < 0) {
-    fail(path, "read");
-  }
-  bytes.resize(count);
-  return bytes;
-}
-
-// At least one whole line, unless the file ends first.
-std::string read_lines(const Descriptor& file, std::uint64_t start, std::uint64_t end,
-                       std::size_t length, const fs::path& path) {
-  for (;; length *= 2) {
-    std::string bytes = read_at(file, start, std::min<std::uint64_t>(length, end - start), path);
-    const std::size_t whole = bytes.rfind('\n') + 1;
-    if (whole > 0 || bytes.size() < length) {
-      bytes.resize(whole);
-      return bytes;
-    }
-  }
+bool is_deleted(const Descriptor& file) {
+  struct stat facts{};
+  return fstat(file.get(), &facts) == 0 && facts.st_nlink == 0;
 }
 
 bool write_at(const Descriptor& file, std::uint64_t offset, std::string_view bytes) {
@@ -105,17 +64,24 @@ Spool::Spool(fs::path folder, std::uint64_t limit)
       segment_bytes_(std::min(limit / 16, largest_segment)),
       capacity_(limit - 2 * segment_bytes_),
       cursor_(open_cursor(folder_)) {
-  // After a reload, the sink that had it may still be letting go.
+  // Whoever looks whether it is in use has the lock for a moment.
   const auto lock = [this] {
     return flock(cursor_.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK;
   };
-  if (!wait_for(std::chrono::milliseconds(500), lock)) {
+  if (!wait_for(std::chrono::milliseconds(50), lock) || is_deleted(cursor_)) {
     throw Error(
         fmt::format("{}: another process is using this spool; give each its own "
                     "state_folder",
                     folder_.string()));
   }
-  load();
+  spool_files::Contents contents = spool_files::read_contents(folder_);
+  segments_ = std::move(contents.segments);
+  next_number_ = contents.next_number;
+  for (const Segment& segment : segments_) {
+    size_.messages += segment.messages;
+    size_.bytes += segment.end - segment.start;
+    size_.stored += segment.end;
+  }
 }
 
 Spool::~Spool() {
@@ -124,11 +90,6 @@ Spool::~Spool() {
       remove(segment);
     }
   }
-}
-
-bool Spool::is_stranded(const fs::path& folder) {
-  const Descriptor cursor(open((folder / "cursor").c_str(), O_RDONLY | O_CLOEXEC));
-  return !list_segments(folder).empty() && flock(cursor.get(), LOCK_SH | LOCK_NB) == 0;
 }
 
 Spool::Size Spool::size() const {
@@ -148,6 +109,33 @@ void Spool::append(std::string_view& lines) {
   }
 }
 
+void Spool::absorb(Spool& other) {
+  // Lines leave the other only once they are safe here, and none that is here stays there.
+  for (std::int64_t damaged = 0; other.size().messages > 0;) {
+    const std::string lines = other.read_front(largest_segment, damaged);
+    std::string_view rest = lines;
+    try {
+      append(rest);
+      sync();
+    } catch (const Error&) {
+      other.pop_lines(std::string_view(lines).substr(0, lines.size() - rest.size()));
+      throw;
+    }
+    other.pop_lines(lines);
+  }
+}
+
+void Spool::remove_if_empty() {
+  if (size().messages == 0) {
+    for (const Segment& segment : std::exchange(segments_, {})) {
+      remove(segment);
+    }
+    std::error_code stays;
+    fs::remove(spool_files::cursor_path(folder_), stays);
+    fs::remove(folder_, stays);
+  }
+}
+
 void Spool::sync() {
   if (std::exchange(unsynced_, false) && tail_) {
     const Descriptor folder(open(folder_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
@@ -161,19 +149,8 @@ void Spool::sync() {
 Spool::Front Spool::peek(std::size_t most) {
   constexpr std::size_t usual_line = 1024;
   peeked_.clear();
-  remove_delivered_segments();
-  Segment front;
-  if (!open_front(front)) {
-    return {};
-  }
-  const std::string bytes = front.file ? read_lines(*front.file, front.start, front.end,
-                                                    most * usual_line, path_of(front.number))
-                                       : "";
-  if (bytes.empty()) {
-    advance(front.end - front.start, front.messages, true);
-    return {.damaged = front.messages};
-  }
   Front found;
+  const std::string bytes = read_front(most * usual_line, found.damaged);
   for (std::string_view rest = bytes; !rest.empty() && found.messages.size() < most;) {
     const std::string_view line = rest.substr(0, rest.find('\n') + 1);
     if (std::optional<Message> message = from_line(line)) {
@@ -188,6 +165,28 @@ Spool::Front Spool::peek(std::size_t most) {
     rest.remove_prefix(line.size());
   }
   return found;
+}
+
+std::optional<Message> Spool::peek_at(std::int64_t place) const {
+  std::unique_lock lock(mutex_);
+  auto holder = segments_.begin();
+  for (; holder != segments_.end() && place >= holder->messages; ++holder) {
+    place -= holder->messages;
+  }
+  if (holder == segments_.end()) {
+    return std::nullopt;
+  }
+  const Segment segment = *holder;
+  lock.unlock();
+  const fs::path path = path_of(segment.number);
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  const std::string lines =
+      file.is_open() ? read_lines(file, segment.start, segment.end, segment.end, path) : "";
+  std::string_view rest = lines;
+  for (; place > 0 && !rest.empty(); --place) {
+    rest.remove_prefix(rest.find('\n') + 1);
+  }
+  return from_line(rest.substr(0, rest.find('\n') + 1));
 }
 
 void Spool::pop(std::size_t count) {
@@ -212,52 +211,29 @@ fs::path Spool::refused_path(const fs::path& folder) {
 }
 
 fs::path Spool::path_of(std::uint64_t number) const {
-  return folder_ / fmt::format("{:0{}}.spool", number, number_digits);
+  return spool_files::segment_path(folder_, number);
 }
 
-// Without a sound cursor, all that is there is sent again.
-void Spool::load() {
-  const std::string saved = read_at(cursor_, 0, block_bytes, folder_);
-  const std::string_view place = verify_line(saved).value_or("0 0");
-  const std::uint64_t current = number_in(place);
-  const std::set<std::uint64_t> damaged = list_segments(folder_, ".damaged");
-  next_number_ = std::max(current, damaged.empty() ? 0 : *damaged.rbegin()) + 1;
-  for (const std::uint64_t number : list_segments(folder_)) {
-    const std::uint64_t start =
-        number == current ? number_in(place.substr(place.find(' ') + 1)) : 0;
-    const Segment& segment = segments_.emplace_back(scan(number, start));
-    size_.messages += segment.messages;
-    size_.bytes += segment.end - segment.start;
-    size_.stored += segment.end;
-    next_number_ = std::max(next_number_, number + 1);
+// Whole lines of the first segment. One that has been deleted or cut short is passed over.
+std::string Spool::read_front(std::size_t bytes, std::int64_t& damaged) {
+  remove_delivered_segments();
+  Segment front;
+  if (!open_front(front)) {
+    return {};
   }
+  std::string lines =
+      front.file ? read_lines(*front.file, front.start, front.end, bytes, path_of(front.number))
+                 : "";
+  if (lines.empty()) {
+    advance(front.end - front.start, front.messages, true);
+    damaged += front.messages;
+  }
+  return lines;
 }
 
-// What follows the last line end was being written at a kill, and was never in the spool.
-Spool::Segment Spool::scan(std::uint64_t number, std::uint64_t start) const {
-  const fs::path path = path_of(number);
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file.is_open()) {
-    fail(path, "read");
-  }
-  const std::string head = read_at(file, 0, 2 * header.size(), path);
-  if (head.starts_with(signature) && number_in(head.substr(signature.size())) > 1) {
-    throw Error(
-        fmt::format("{}: a newer version of Saccade wrote this spool; run that one, or "
-                    "move the folder away",
-                    path.string()));
-  }
-  Segment segment{number,
-                  std::max<std::uint64_t>(start, head.starts_with(header) ? header.size() : 0)};
-  segment.end = segment.start;
-  while (true) {
-    const std::string lines = read_lines(file, segment.end, UINT64_MAX, block_bytes, path);
-    if (lines.empty()) {
-      segment.damaged = segment.end == 0 && !header.starts_with(head);
-      return segment;
-    }
-    segment.end += lines.size();
-    segment.messages += std::count(lines.begin(), lines.end(), '\n');
+void Spool::pop_lines(std::string_view lines) {
+  if (!lines.empty()) {
+    advance(lines.size(), std::count(lines.begin(), lines.end(), '\n'), false);
   }
 }
 
@@ -351,11 +327,10 @@ void Spool::advance(std::uint64_t bytes, std::int64_t messages, bool damaged) {
   front.damaged |= damaged;
   size_.messages -= messages;
   size_.bytes -= bytes;
-  const std::string place =
-      fmt::format("{0:0{2}} {1:0{2}}", front.number, front.start, number_digits);
+  const std::string place = spool_files::cursor_line(front);
   lock.unlock();
   // If this fails, a restart only repeats more.
-  write_at(cursor_, 0, checked_line(place));
+  write_at(cursor_, 0, place);
 }
 
 }  // namespace saccade::sink

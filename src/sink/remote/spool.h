@@ -5,12 +5,14 @@
 #include <filesystem>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "sink/descriptor.h"
 #include "sink/remote/message.h"
+#include "sink/remote/spool_files.h"
 
 namespace saccade::sink {
 
@@ -18,7 +20,8 @@ namespace saccade::sink {
 // numbered segments, and a cursor says how far they have been delivered. A kill at any moment
 // loses none that append() has returned from, and repeats at most those that were being sent.
 //
-// One thread may call append() and sync() while another calls peek() and pop(). Faults are Errors.
+// One thread may call append(), absorb() and sync() while another reads and pops. Faults are
+// Errors.
 class Spool {
  public:
   struct Size {
@@ -37,9 +40,6 @@ class Spool {
   Spool(const Spool&) = delete;
   Spool& operator=(const Spool&) = delete;
 
-  // Whether the folder has messages, and nobody has it open.
-  static bool is_stranded(const std::filesystem::path& folder);
-
   // Files stay within the limit as long as Size::bytes stays within this.
   std::uint64_t capacity() const { return capacity_; }
   Size size() const;
@@ -47,11 +47,21 @@ class Spool {
   // Lines from to_line(). After a fault, `lines` holds those that were not added.
   void append(std::string_view& lines);
 
+  // Moves the other's messages to the end of this one, whatever the capacity. No other thread may
+  // be reading the other.
+  void absorb(Spool& other);
+
+  // Deletes the folder if it has nothing to keep. The spool is of no use afterwards.
+  void remove_if_empty();
+
   // Makes what was appended proof against a loss of power.
   void sync();
 
   // The oldest messages. It may give fewer than there are, even none.
   Front peek(std::size_t most);
+
+  // The message that has so many before it. Nothing if it is damaged, or there is none.
+  std::optional<Message> peek_at(std::int64_t place) const;
 
   // Removes the first of those that peek() gave last.
   void pop(std::size_t count);
@@ -61,18 +71,11 @@ class Spool {
   static std::filesystem::path refused_path(const std::filesystem::path& folder);
 
  private:
-  struct Segment {
-    std::uint64_t number = 0;
-    std::uint64_t start = 0;  // Of the first message that has not been delivered.
-    std::uint64_t end = 0;    // Of the last whole line.
-    std::int64_t messages = 0;
-    bool damaged = false;
-    std::shared_ptr<Descriptor> file;  // While it is being written or read.
-  };
+  using Segment = spool_files::Segment;
 
   std::filesystem::path path_of(std::uint64_t number) const;
-  void load();
-  Segment scan(std::uint64_t number, std::uint64_t start) const;
+  std::string read_front(std::size_t bytes, std::int64_t& damaged);
+  void pop_lines(std::string_view lines);
   void start_segment();
   void append_piece(std::string_view piece);
   void remove_delivered_segments();

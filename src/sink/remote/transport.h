@@ -14,7 +14,7 @@
 // How messages reach each kind of receiver. No text from here holds a URL, a header or a secret.
 namespace saccade::sink {
 
-// The receiver will never take one of the messages that were left, though it takes others.
+// The receiver blames one of the messages that were left. It may blame every one, if it is broken.
 class Refusal : public Error {
  public:
   using Error::Error;
@@ -51,6 +51,9 @@ class Transport {
  public:
   virtual ~Transport() = default;
 
+  // What it lacks on this machine, if anything. It is not used until it lacks nothing.
+  virtual std::optional<std::string> lack() const { return std::nullopt; }
+
   // The most messages that send() takes.
   virtual std::size_t window() const = 0;
 
@@ -67,6 +70,9 @@ std::unique_ptr<Transport> make_mqtt_transport(const RemoteOptions& options,
                                                const std::filesystem::path& spool);
 std::unique_ptr<Transport> make_kafka_transport(const RemoteOptions& options);
 std::unique_ptr<Transport> make_webhook_transport(const RemoteOptions& options);
+
+// `status_topic`, or its default.
+std::string mqtt_status_topic(const RemoteOptions& options);
 
 // These say what is wrong with a setting, if anything, without showing a secret.
 std::optional<std::string> mqtt_topic_problem(const std::string& topic);

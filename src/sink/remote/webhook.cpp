@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "saccade/version.h"
+#include "sink/remote/tls_files.h"
 #include "sink/remote/transport.h"
 
 namespace saccade::sink {
@@ -53,6 +54,8 @@ class Webhook : public Transport {
     }
     set_headers();
   }
+
+  std::optional<std::string> lack() const override { return tls_file_problem(options_.tls); }
 
   std::size_t window() const override { return options_.batch; }
 
