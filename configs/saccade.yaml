@@ -132,6 +132,7 @@ sinks:                    # -o replaces them. See docs/sinks.md.
     brokers:              # For Kafka: HOST:PORT, or a list of them.
     topic:                # Kafka's topic, or the start of MQTT's: saccade unless set.
     status_topic:         # For MQTT's retained online and offline: TOPIC/status unless set.
+                          # Each of several shards adds /shard-I.
     client_id:            # For MQTT. Unique to the host and the spool unless set.
     username:             # For MQTT and webhooks.
     password:

@@ -11,6 +11,7 @@
 #include "app/interrupt.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/log_output.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "saccade/version.h"
@@ -36,6 +37,7 @@ void prepare_process() {
   // By default each thread gets an arena, and each arena keeps the most that it ever held.
   mallopt(M_ARENA_MAX, 4);
 #endif
+  log::start_queue();
 }
 
 CLI::App& add_group(CLI::App& parent, const std::string& name, const std::string& description) {

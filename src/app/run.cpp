@@ -13,6 +13,7 @@
 #include "app/summary.h"
 #include "app/supervision.h"
 #include "base/error.h"
+#include "base/log_output.h"
 #include "base/text.h"
 #include "pipeline/annotation_target.h"
 #include "server/server.h"
@@ -134,6 +135,7 @@ int run(const config::Flags& flags) {
   // Everything is written. The driver takes seconds to destroy hundreds of decoders one by one, a
   // failed card may never answer, and a model that is being compiled is no longer wanted.
   if ((is_daemon && resources->device) || supervisor.met_fault() || still_reloading) {
+    log::drain();
     std::_Exit(status);
   }
   return status;

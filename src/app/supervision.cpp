@@ -9,6 +9,7 @@
 #include "app/summary.h"
 #include "app/systemd.h"
 #include "base/log.h"
+#include "base/log_output.h"
 #include "base/shutdown.h"
 
 namespace saccade::app {
@@ -27,9 +28,8 @@ ExitDeadline::ExitDeadline(std::chrono::milliseconds time, std::string message)
         std::unique_lock lock(unshared);
         std::condition_variable_any never;
         if (!never.wait_for(lock, stop, time, [&] { return stop.stop_requested(); })) {
-          // The log may be what is stuck.
-          std::thread([message] { log::error("{}", message); }).detach();
-          std::this_thread::sleep_for(50ms);
+          log::error("{}", message);
+          log::drain();
           std::_Exit(1);
         }
       }) {}
@@ -73,7 +73,6 @@ bool Supervisor::notices_fault() {
       met_fault_ || now < patient_until_ ? std::nullopt : service_.fatal_fault();
   if (fault) {
     met_fault_ = true;
-    // First, since the log may be what is stuck.
     deadline_.emplace(3s, "ending now, with work unfinished: the fault keeps it from finishing");
     log::error("{}; ending, so that a restart can recover", *fault);
     begin_shutdown();

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -9,6 +8,7 @@
 #include "app/interrupt.h"
 #include "app/pipeline_flags.h"
 #include "app/report_flags.h"
+#include "base/log_output.h"
 #include "base/text.h"
 #include "bench/tune_report.h"
 
@@ -72,7 +72,7 @@ int tune(const Arguments& arguments) {
       bench::tune::find_settings(config, sources, options, defer_first_interrupt);
   const bench::Report report = bench::tune::to_report(tuning);
   if (log::enabled(log::Level::info)) {
-    std::fputs(("\n" + bench::to_table(report) + "\n").c_str(), stderr);
+    log::print("\n" + bench::to_table(report) + "\n");
   }
   bench::publish(report, arguments.reports, bench::tune::to_yaml(tuning));
   if (!bench::tune::meets_limit(tuning)) {

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "config/override.h"
 #include "config/schema.h"
+#include "config/shard_sinks.h"
 #include "pipeline/source_list.h"
 
 namespace saccade::config {
@@ -165,6 +166,7 @@ Config load_config(const Flags& flags) {
   replace_sources(config, flags);
   if (flags.shard) {
     config.shard = parse_shard(*flags.shard);
+    give_own_status_topics(config.shard, config.sinks);
   }
   const auto set_confidence = [&](pipeline::SourceModel& own) {
     if (flags.confidence && own != pipeline::SourceModel{}) {

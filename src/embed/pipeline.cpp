@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/log_output.h"
 #include "embed/callback_sink.h"
 #include "embed/configuration.h"
 #include "embed/source_set.h"
@@ -123,6 +124,7 @@ class Pipeline::State {
 
 Pipeline::Pipeline(const Configuration& configuration, Callbacks callbacks) {
   const Configuration::Contents& contents = *configuration.contents_;
+  log::start_queue();
   log::set_level(contents.config.log_level);
   log::set_format(contents.config.log_format);
   embed::with_public_errors([&] {

@@ -324,7 +324,7 @@ void Delivery::write(Progress& progress, Job& job) {
   // Before the record, so that whoever has read it finds it counted.
   progress.run->count_analysed(job.result.frame, job.result.still);
   use_outputs([&] {
-    issue(*job.result.source, job.result.events);
+    issue(*job.result.source, job.result.events, &job.result.frame);
     outputs_.write(job.result);
   });
   const std::lock_guard lock(counts_mutex_);
@@ -370,13 +370,14 @@ std::vector<track::Event> Delivery::end_tracks(Progress& progress) {
 }
 
 // With the outputs in hand.
-void Delivery::issue(const sink::Source& source, std::vector<track::Event>& events) {
+void Delivery::issue(const sink::Source& source, std::vector<track::Event>& events,
+                     const Frame* frame) {
   for (track::Event& event : events) {
     {
       const std::lock_guard lock(counts_mutex_);
       event.id = fmt::format("{}-{}", run_id_, ++counts_.events);
     }
-    outputs_.name_evidence(source, event);
+    outputs_.name_evidence(source, event, frame);
   }
 }
 

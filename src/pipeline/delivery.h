@@ -134,7 +134,8 @@ class Delivery {
   void write(Progress& progress, sink::SourceChange& change);
   static void analyse(Progress& progress, sink::FrameResult& result);
   static std::vector<track::Event> end_tracks(Progress& progress);
-  void issue(const sink::Source& source, std::vector<track::Event>& events);
+  void issue(const sink::Source& source, std::vector<track::Event>& events,
+             const Frame* frame = nullptr);
   void wind_up(Progress& progress);
   sink::Hold conclude_on_release(const sink::SourceEnd& end);
   void conclude(std::size_t source);

@@ -195,14 +195,16 @@ Response Routes::health(bool needs_service) const {
 Response Routes::metrics() const {
   std::optional<service::Status> status;
   std::vector<SourceView> sources;
+  std::vector<sink::StrandedSpool> stranded;
   bool ready = false;
   if (const std::shared_ptr<service::Service> service = host_.service()) {
     status = service->status();
     sources = view_sources(service->sources(), added_.snapshot());
+    stranded = service->stranded_spools();
     ready = !service->fatal_fault() && !shutting_down();
   }
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = metrics_text(status, sources, ready, traffic_)};
+          .body = metrics_text(status, sources, stranded, ready, traffic_)};
 }
 
 Response Routes::list_sources() const {

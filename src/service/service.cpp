@@ -13,6 +13,7 @@
 #include "service/monitor.h"
 #include "service/sink_set.h"
 #include "service/source_checks.h"
+#include "sink/remote/stranded_spools.h"
 
 namespace saccade::service {
 namespace {
@@ -190,6 +191,10 @@ class Service::State {
     return status;
   }
 
+  std::vector<sink::StrandedSpool> stranded_spools() {
+    return stranded_.look(config()->sinks, state_folder_);
+  }
+
   std::optional<std::string> fatal_fault() const {
     if (std::optional<std::string> fault = pipeline_->engine_fault()) {
       return fault;
@@ -342,6 +347,7 @@ class Service::State {
   sink::RunInfo run_;
   std::int64_t reloads_ = 0;
 
+  sink::StrandedSpoolWatch stranded_;
   SinkSet sinks_;
   sink::Outputs outputs_;
   std::optional<pipeline::Pipeline> pipeline_;
@@ -380,6 +386,10 @@ std::vector<pipeline::SourceStatus> Service::sources() const {
 
 Status Service::status() const {
   return state_->status();
+}
+
+std::vector<sink::StrandedSpool> Service::stranded_spools() const {
+  return state_->stranded_spools();
 }
 
 std::optional<std::string> Service::fatal_fault() const {

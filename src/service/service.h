@@ -17,6 +17,7 @@
 #include "pipeline/source_status.h"
 #include "service/source_checks.h"
 #include "sink/records.h"
+#include "sink/remote/stranded_spools.h"
 
 namespace saccade::service {
 
@@ -80,6 +81,9 @@ class Service {
   // These two are quick, and wait for no source, sink or reload.
   std::vector<pipeline::SourceStatus> sources() const;
   Status status() const;
+
+  // It looks at the disk, and waits for that only a moment.
+  std::vector<sink::StrandedSpool> stranded_spools() const;
 
   // Why the process should be restarted: the device has failed, or a lane or a daemon's
   // delivery hangs.

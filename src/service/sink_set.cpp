@@ -5,6 +5,7 @@
 #include <exception>
 
 #include "sink/output_file.h"
+#include "sink/remote/spool_handover.h"
 
 namespace saccade::service {
 namespace {
@@ -30,6 +31,7 @@ bool wants_evidence(std::span<const pipeline::SourceOptions> sources) {
 
 void SinkSet::open(sink::Outputs& outputs, std::span<const sink::SinkOptions> wanted,
                    const sink::SinkContext& context) {
+  sink::hand_over_spools(wanted, context);
   const std::vector<sink::SinkOptions> present = listed();
   for (const sink::SinkOptions& options : wanted) {
     if (holds(present, options)) {
@@ -56,6 +58,7 @@ void SinkSet::change(sink::Outputs& outputs, std::span<const sink::SinkOptions> 
   const std::vector<sink::SinkOptions> before = listed();
   // The old go first, because a new one may take over an old one's file or spool.
   keep_only(outputs, wanted);
+  sink::hand_over_spools(wanted, context);
   try {
     for (const sink::SinkOptions& options : wanted) {
       if (!holds(before, options)) {

@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <memory>
-#include <span>
 
 #include "sink/options.h"
 #include "sink/records.h"
@@ -20,9 +19,5 @@ struct SinkContext {
 
 // Throws Error.
 std::unique_ptr<Sink> make_sink(const SinkOptions& options, const SinkContext& context);
-
-// Logs each spool with records in it that is none of these sinks', as after a change of URL.
-void warn_of_stranded_spools(std::span<const SinkOptions> sinks,
-                             const std::filesystem::path& state_folder);
 
 }  // namespace saccade::sink

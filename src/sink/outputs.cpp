@@ -81,8 +81,8 @@ void Outputs::remove(const Sink& sink) {
   std::erase_if(sinks_, [&](const std::shared_ptr<Sink>& each) { return each.get() == &sink; });
 }
 
-void Outputs::name_evidence(const Source& source, track::Event& event) {
-  for_each([&](Sink& sink) { sink.name_evidence(source, event); });
+void Outputs::name_evidence(const Source& source, track::Event& event, const Frame* frame) {
+  for_each([&](Sink& sink) { sink.name_evidence(source, event, frame); });
 }
 
 void Outputs::change(const SourceChange& change) {

@@ -30,7 +30,7 @@ class Outputs {
   void remove(const Sink& sink);
   bool has(const Sink& sink) const;
 
-  void name_evidence(const Source& source, track::Event& event);
+  void name_evidence(const Source& source, track::Event& event, const Frame* frame);
   void write(const FrameResult& result);
   void change(const SourceChange& change);
   void change_model(const Model& model);

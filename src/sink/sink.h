@@ -139,8 +139,10 @@ class Sink {
   // whose turn is not the last.
   virtual std::optional<std::string> take_loss(const Source& /*source*/) { return std::nullopt; }
 
-  // Comes to every sink before any is given the event, to fill in `picture` and `clip`.
-  virtual void name_evidence(const Source& /*source*/, track::Event& /*event*/) {}
+  // Comes to every sink before any is given the event, to fill in `picture`, `clip` and
+  // `clip_offset`. The frame is the one that reports it, and null at a source's change or end.
+  virtual void name_evidence(const Source& /*source*/, track::Event& /*event*/,
+                             const Frame* /*frame*/) {}
 
   virtual void write(const FrameResult& result) = 0;
   virtual void change(const SourceChange& /*change*/) {}

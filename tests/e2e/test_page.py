@@ -4,6 +4,7 @@ import contextlib
 import re
 import shutil
 import statistics
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import yaml
@@ -219,7 +220,13 @@ def test_an_event_shows_its_picture_and_plays_its_clip(visit, daemon):
     expect(event.locator("img")).to_have_js_property("naturalWidth", 320)
     button(event, "Clip").click()
     video = page.locator("dialog video")
-    daemon.wait_until(lambda: video.evaluate("(video) => video.currentTime > 0.2"), "the clip")
+    first_played = "({ played }) => played.length && played.end(0) > played.start(0) + 0.1"
+    daemon.wait_until(lambda: video.evaluate(first_played), "the clip")
+    address, start = video.evaluate("(video) => [video.currentSrc, video.played.start(0)]")
+    path = parse_qs(urlsplit(address).query)["path"][0]
+    shown = next(each for each in daemon.records("event") if each.get("clip") == path)
+    assert start == pytest.approx(shown["clip_offset"], abs=0.05)
+    assert start >= 0.45
     page.keyboard.press("Escape")
     expect(page.locator("dialog")).to_have_count(0)
 
