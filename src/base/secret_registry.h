@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-// The secrets that are alive, and where they occur in a text. For secrets.cpp and log.cpp.
+// The secrets that are alive, and where they occur in a text. For what masks or logs them.
 namespace saccade {
 
 inline constexpr std::string_view secret_mask = "***";

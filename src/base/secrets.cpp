@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/passwords.h"
 #include "base/secret_registry.h"
 #include "base/text.h"
 
@@ -10,14 +11,14 @@ namespace saccade {
 namespace {
 
 constexpr std::string_view scheme_end = "://";
-constexpr std::string_view blanks = " \t\r\n";
 
 bool looks_secret(std::string_view key) {
   constexpr std::array<std::string_view, 12> words{"pass", "pwd",    "psw",   "token",
                                                    "key",  "secret", "auth",  "sig",
                                                    "cred", "user",   "login", "jwt"};
   const std::string lowered = lower_case(key);
-  return std::any_of(words.begin(), words.end(),
+  return is_password_word(key) ||
+         std::any_of(words.begin(), words.end(),
                      [&](std::string_view word) { return lowered.find(word) != lowered.npos; });
 }
 
@@ -32,43 +33,26 @@ std::size_t find_secret(std::string_view text) {
   return text.npos;
 }
 
-// Whether what follows "://" starts with a host alone, or with a host and a port, rather than with
-// a user and a password that a blank has cut in two.
-bool starts_with_host(std::string_view word) {
-  if (word.starts_with('[')) {
-    return true;
+// Where a password starts in the place of the port, as when its '@' is missing.
+std::size_t find_false_port(std::string_view text) {
+  constexpr std::size_t longest_port = 5;
+  const std::string_view address = text.substr(0, text.find_first_of("/?#"));
+  const std::size_t colon = address.find(':', address.starts_with('[') ? address.find(']') : 0);
+  if (colon == text.npos) {
+    return text.npos;
   }
-  const std::size_t colon = word.find_first_of(":/");
-  if (colon == word.npos || word[colon] == '/' || colon + 1 == word.size()) {
-    return true;
-  }
-  const std::size_t port_end = word.find_first_not_of("0123456789", colon + 1);
-  return port_end != word.npos && port_end > colon + 1 &&
-         std::string_view("/:;,").find(word[port_end]) != word.npos;
+  std::string_view port = address.substr(colon + 1);
+  port.remove_suffix(port.ends_with('.') ? 1 : 0);  // The sentence's.
+  const bool is_port =
+      port.size() <= longest_port && port.find_first_not_of("0123456789") == port.npos;
+  return is_port ? text.npos : colon + 1;
 }
 
-// Of the URL whose part after "://" starts the text.
-std::size_t url_length(std::string_view text) {
-  text = text.substr(0, text.find_first_of("\r\n"));
-  std::size_t end = std::min(text.find_first_of(blanks), text.size());
-  const std::string_view before_next_url = text.substr(0, text.find(scheme_end, end));
-  if (const std::size_t at = before_next_url.rfind('@');
-      at != text.npos && at > end && !starts_with_host(text.substr(0, end))) {
-    end = std::min(text.find_first_of(blanks, at), text.size());
-  }
-  // The sentence's own punctuation.
-  return text.substr(0, end).find_last_not_of("\"'):,;>") + 1;
-}
-
-std::string without_url_credentials(std::string_view text) {
-  std::string shown;
-  for (std::size_t start = text.find(scheme_end); start != text.npos;
-       start = text.find(scheme_end)) {
-    const std::size_t size = scheme_end.size() + url_length(text.substr(start + scheme_end.size()));
-    shown.append(text.substr(0, start)).append(without_credentials(text.substr(start, size)));
-    text.remove_prefix(start + size);
-  }
-  return shown.append(text);
+// Where the value starts of a key that has run into the URL, as in "/stream1 password:word".
+std::size_t find_stray_key(std::string_view text) {
+  const std::size_t blank = std::min(text.find(' '), text.size());
+  const std::optional<SecretKey> key = find_secret_key(text.substr(blank), " ", ":");
+  return key ? blank + key->value : text.npos;
 }
 
 std::string without_authorization(std::string_view text) {
@@ -105,16 +89,20 @@ std::string without_credentials(std::string_view text) {
   text.remove_prefix(shown.size());
   // People paste passwords unescaped, so one may hold any of "@/?#": only the last '@' is safe.
   if (const std::size_t at = text.rfind('@'); at != text.npos) {
-    if (find_secret(text) <= at) {
+    if (std::min(find_secret(text), find_stray_key(text)) <= at) {
       return shown.append(secret_mask);
     }
     text.remove_prefix(at + 1);
   }
+  // Nothing marks the end of these two.
+  const std::size_t loose = std::min(find_false_port(text), find_stray_key(text));
+  text = text.substr(0, loose);
   for (std::size_t value = find_secret(text); value != text.npos; value = find_secret(text)) {
     shown.append(text.substr(0, value)).append(secret_mask);
     text.remove_prefix(std::min(text.find('&', value), text.size()));
   }
-  return shown.append(text);
+  shown.append(text);
+  return loose == text.npos || shown.ends_with(secret_mask) ? shown : shown.append(secret_mask);
 }
 
 Secret::Secret(std::string text) : text_(register_secret(std::move(text))) {}
@@ -126,7 +114,7 @@ const std::string& Secret::reveal() const {
 
 std::string redact(std::string_view text, Author author) {
   // Secrets go first: one that holds a blank or "://" would mislead the search for URLs.
-  return without_authorization(without_url_credentials(mask_secrets(text, author)));
+  return without_authorization(without_passwords_in(mask_secrets(text, author)));
 }
 
 std::string redact(std::string_view text) {

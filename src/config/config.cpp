@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/passwords.h"
 #include "base/sha256.h"
 #include "base/text.h"
 #include "config/override.h"
@@ -89,8 +90,14 @@ void replace_sources(Config& config, const Flags& flags) {
       throw UsageError("a source's path is empty");
     }
     pipeline::SourceOptions& source = config.sources.emplace_back(config.source_defaults);
-    source.name = url;
     source.url = url;
+    // A mistyped URL would be taken for a path, and paths are shown.
+    std::error_code absent;
+    if (std::string shown = without_password(url);
+        shown != url && !is_url(url) && !std::filesystem::exists(url, absent)) {
+      source.url = std::move(shown);
+    }
+    source.name = source.url;
   }
 }
 

@@ -6,11 +6,13 @@
 #include <yaml-cpp/parser.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <sstream>
 #include <utility>
 
 #include "base/error.h"
+#include "base/passwords.h"
 #include "base/text.h"
 #include "config/schema.h"
 
@@ -22,7 +24,8 @@ using Kind = Node::Kind;
 // yaml-cpp's own tree keeps duplicate keys silently, and lets an alias contain itself.
 class TreeBuilder : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(std::shared_ptr<const Origin> origin) : origin_(std::move(origin)) {
+  TreeBuilder(std::shared_ptr<const Origin> origin, const std::vector<std::string>& lines)
+      : origin_(std::move(origin)), lines_(lines) {
     root_.place = {origin_, 1};
   }
 
@@ -43,6 +46,9 @@ class TreeBuilder : public YAML::EventHandler {
     // The tag is not shown: it is most likely a password.
     if (tag.size() > 1 && (tag.starts_with('!') || value.empty())) {
       place(mark).refuse("", "put a value that starts with ! in quotes");
+    }
+    if (tag == "?") {
+      refuse_stray_password(mark, value);
     }
     add({.kind = Kind::scalar, .place = place(mark), .text = value}, anchor);
   }
@@ -75,6 +81,40 @@ class TreeBuilder : public YAML::EventHandler {
   };
 
   Place place(const YAML::Mark& mark) const { return {origin_, mark.line + 1}; }
+
+  // The key whose value is being read, so many levels up. Empty in a list, and while reading a key.
+  std::string key_above(std::size_t levels) const {
+    const Node* map = levels < open_.size() ? &open_[open_.size() - 1 - levels].node : nullptr;
+    const bool has_key = map != nullptr && map->kind == Kind::map && map->children.size() % 2 == 1;
+    return has_key ? lower_case(map->children.back().text) : "";
+  }
+
+  // YAML takes a password's line that lacks its space, or is indented too far, for a key, a source,
+  // a tag or the rest of the value above. Each of those would be shown. For text without quotes.
+  void refuse_stray_password(const YAML::Mark& mark, std::string_view text) const {
+    const std::string key = key_above(0);
+    const std::string section = key_above(1);
+    if (is_secret_key(key) || section == "headers" || section == "properties") {
+      return;
+    }
+    if (section == "tags" && key.empty() && is_password_word(text)) {
+      place(mark).refuse("tags", "a tag is shown in every record; indent the password as `url` is");
+    }
+    const std::size_t start = key.empty() ? 0 : std::min(text.find(' '), text.size());
+    const std::string_view line =
+        std::cmp_less(mark.line, lines_.size()) ? std::string_view(lines_[mark.line]) : "";
+    const bool is_folded =
+        !line.substr(std::min<std::size_t>(mark.column, line.size())).starts_with(text);
+    const std::optional<SecretKey> found =
+        find_secret_key(text.substr(start), " ", is_folded ? ":= " : ":=");
+    if (found && is_password_word(found->word)) {
+      place(mark).refuse(
+          "", fmt::format(
+                  "{}write `password: VALUE`, with a colon and a space, and indent it as the keys "
+                  "beside it; put text that is no password in quotes",
+                  is_folded ? "the next line is read as a part of this value; " : ""));
+    }
+  }
 
   // Every copy that an alias makes counts, or a few lines could fill the memory.
   void count(const Node& node, std::size_t depth, const Place& where) {
@@ -130,21 +170,24 @@ class TreeBuilder : public YAML::EventHandler {
     }
   }
 
-  // Inside { }, a comma ends the secret, and what follows would be shown as an unknown key.
+  // Inside { }, a comma ends the secret, and so does a line's end. What follows would be shown as
+  // an unknown key.
   static void refuse_rest_of_secret(const Node& map, const Node& key, const Node& value) {
     if (value.kind != Kind::null || map.children.empty()) {
       return;
     }
     const Node& before = map.children.back();
     const std::string name = lower_case(before.key);
-    if ((name.ends_with("password") || name == "token" || name == "url") &&
-        before.kind == Kind::scalar && before.place.line == key.place.line &&
+    const bool after_comma = before.kind == Kind::scalar && before.place.line == key.place.line;
+    if (((name == "url" && after_comma) ||
+         (is_secret_key(name) && (after_comma || before.kind == Kind::null))) &&
         std::ranges::none_of(known_keys(), [&](const std::string& known) {
           const std::string step = "." + lower_case(key.text);
           return known.ends_with(step) || known.find(step + ".") != known.npos ||
                  known.find(step + "[") != known.npos;
         })) {
-      key.place.refuse(before.key, "put a value that holds a comma in quotes");
+      key.place.refuse(before.key, after_comma ? "put a value that holds a comma in quotes"
+                                               : "put its value after its colon, on the same line");
     }
   }
 
@@ -190,6 +233,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   std::shared_ptr<const Origin> origin_;
+  const std::vector<std::string>& lines_;
   Node root_;
   std::vector<Open> open_;
   std::map<YAML::anchor_t, Node> anchors_;
@@ -210,6 +254,9 @@ std::string hint_for(std::string_view line) {
   if (line.find("${") != line.npos) {
     return "; inside { } or [ ], put \"${NAME}\" in quotes";
   }
+  if (find_secret_key(line, " {,", ":=")) {
+    return "; write a secret as KEY: 'VALUE', with a space after the colon";
+  }
   return "";
 }
 
@@ -218,7 +265,8 @@ std::string hint_for(std::string_view line) {
 void Place::refuse(std::string_view path, std::string_view problem) const {
   const std::string where =
       origin->is_file ? fmt::format("{}:{}", origin->name, line) : origin->name;
-  throw UsageError(fmt::format("{}: {}{}{}", where, printable(path.substr(0, 200)),
+  throw UsageError(fmt::format("{}: {}{}{}", where,
+                               printable(without_password(path).substr(0, 200)),
                                path.empty() ? "" : ": ", problem));
 }
 
@@ -231,13 +279,26 @@ Node* Node::find(std::string_view wanted) {
   return nullptr;
 }
 
+std::string first_word(std::string_view text) {
+  constexpr std::string_view password = "password";
+  const auto is_in_word = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("_-./[]").find(letter) != std::string_view::npos;
+  };
+  std::size_t end = std::ranges::find_if_not(text, is_in_word) - text.begin();
+  if (const std::size_t at = lower_case(text).find(password); at != text.npos) {
+    end = std::min(end, at + password.size());
+  }
+  return std::string(text.substr(0, end)) + (end < text.size() ? "..." : "");
+}
+
 Node parse_document(const std::string& text, Origin origin) {
   // A stray comma makes yaml-cpp give empty documents for ever.
   constexpr int document_limit = 8;
   const auto shared = std::make_shared<const Origin>(std::move(origin));
   const std::vector<std::string> lines = split_lines(text);
   std::istringstream stream(join(lines, "\n") + "\n");
-  TreeBuilder builder(shared);
+  TreeBuilder builder(shared, lines);
   try {
     YAML::Parser parser(stream);
     for (int documents = 0; parser.HandleNextDocument(builder); ++documents) {
@@ -252,7 +313,9 @@ Node parse_document(const std::string& text, Origin origin) {
     if (hint.empty() && index > 0 && index <= lines.size()) {
       hint = hint_for(lines[index - 1]);
     }
-    Place{shared, static_cast<int>(index) + 1}.refuse("", "not valid YAML: " + error.msg + hint);
+    // After a colon the library quotes the text, which may be a password.
+    const std::string cause = error.msg.substr(0, error.msg.find(": "));
+    Place{shared, static_cast<int>(index) + 1}.refuse("", "not valid YAML: " + cause + hint);
   }
   return builder.take_root();
 }

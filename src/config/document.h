@@ -43,6 +43,9 @@ struct Node {
   Node* find(std::string_view wanted);
 };
 
+// For a message about text that may be a key and its secret run together: "password...".
+std::string first_word(std::string_view text);
+
 // Throws UsageError.
 Node parse_document(const std::string& text, Origin origin);
 

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/secrets.h"
 #include "config/schema.h"
 
 namespace saccade::config {
@@ -17,8 +16,12 @@ void refuse_key(const Value& member, const std::vector<std::string>& keys) {
       break;
     }
   }
-  node.key_place.refuse(without_credentials(member.path()),
-                        fmt::format("unknown key; did you mean {}?", advice));
+  // A key with no value may have that value inside it.
+  std::string path = member.path();
+  if (member.is_null()) {
+    path.replace(path.size() - node.key.size(), node.key.size(), first_word(node.key));
+  }
+  node.key_place.refuse(path, fmt::format("unknown key; did you mean {}?", advice));
 }
 
 }  // namespace saccade::config

@@ -44,8 +44,8 @@ Node& descend(Node& node, const std::string& step, const Override& change, const
                : node.children.emplace_back(Node{.place = place, .key = step, .key_place = place});
   }
   if (!is_index || index > node.children.size()) {
-    place.refuse(change.key,
-                 fmt::format("expected an index from 0 to {}, got {}", node.children.size(), step));
+    place.refuse(change.key, fmt::format("expected an index from 0 to {}, got {}",
+                                         node.children.size(), first_word(step)));
   }
   return index < node.children.size() ? node.children[index]
                                       : node.children.emplace_back(Node{.place = place});
@@ -57,7 +57,7 @@ Override parse_assignment(const std::string& text) {
   const std::size_t sign = text.find('=');
   if (sign == text.npos || is_url(text) || split_key(trim(text.substr(0, sign))).empty()) {
     throw UsageError(fmt::format("--set: expected KEY=VALUE, such as pipeline.batch=8, got {}",
-                                 without_credentials(text)));
+                                 is_url(text) ? without_credentials(text) : first_word(text)));
   }
   const std::string_view whole = text;
   const std::string value(trim(whole.substr(sign + 1)));

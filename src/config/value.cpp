@@ -7,6 +7,7 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "base/passwords.h"
 #include "base/secrets.h"
 #include "base/text.h"
 
@@ -14,6 +15,9 @@ namespace saccade::config {
 namespace {
 
 using Kind = Node::Kind;
+
+constexpr std::string_view name_letters =
+    "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
 
 // As written, so a variable's value, which may be secret, is never shown.
 std::string describe(const Node& node) {
@@ -28,8 +32,23 @@ std::string describe(const Node& node) {
     case Kind::scalar:
       break;
   }
-  const std::string shown = printable(without_credentials(node.text));
-  return shown.empty() ? "empty text" : shown.substr(0, longest);
+  if (node.text.empty()) {
+    return "empty text";
+  }
+  return is_secret_key(node.key) ? "text"
+                                 : printable(without_password(node.text)).substr(0, longest);
+}
+
+// Text in the place of a section is most likely a line of it that lacks its colon or space.
+[[noreturn]] void refuse_shape(const Value& value, std::string_view expected) {
+  Node shown = value.node();
+  shown.text = is_url(shown.text) ? shown.text : first_word(shown.text);
+  Value(shown, value.path()).mismatch(expected);
+}
+
+bool is_present(const std::filesystem::path& path) {
+  std::error_code absent;
+  return std::filesystem::exists(path, absent);
 }
 
 }  // namespace
@@ -43,11 +62,32 @@ std::string Value::text(std::string_view expected) const {
 }
 
 std::filesystem::path Value::file_path() const {
-  std::filesystem::path given = text("a path");
+  const std::string given = text("a path");
+  std::filesystem::path path = resolve(given);
+  if (starts_like_url(given) && without_password(given) != given && !is_present(path)) {
+    refuse("expected a file's path, got a URL");
+  }
+  return path;
+}
+
+Value::Location Value::location() const {
+  std::string given = text("a path");
+  if (is_url(given)) {
+    return {given, given};
+  }
+  // A request's path is looked for elsewhere, and is refused unseen when it is not there.
+  if (std::string shown = without_password(given);
+      shown != given && !node_->place.origin->is_request && !is_present(resolve(given))) {
+    given = std::move(shown);
+  }
+  return {given, resolve(given)};
+}
+
+std::filesystem::path Value::resolve(const std::string& given) const {
   const Origin& origin = *node_->place.origin;
   const char* home = std::getenv("HOME");
-  if (home != nullptr && !origin.is_request && given.string().starts_with("~/")) {
-    return std::filesystem::path(home) / given.string().substr(2);
+  if (home != nullptr && !origin.is_request && given.starts_with("~/")) {
+    return std::filesystem::path(home) / given.substr(2);
   }
   // A config that comes through a pipe is in no folder.
   if (!origin.is_file || origin.name.starts_with("/dev/fd/") || origin.name == "/dev/stdin") {
@@ -96,7 +136,7 @@ int Value::size_or_auto(int most) const {
 
 std::vector<Value> Value::items() const {
   if (node_->kind != Kind::list) {
-    mismatch("a list");
+    refuse_shape(*this, "a list");
   }
   std::vector<Value> found;
   found.reserve(node_->children.size());
@@ -108,7 +148,7 @@ std::vector<Value> Value::items() const {
 
 std::vector<Value> Value::members() const {
   if (node_->kind != Kind::map) {
-    mismatch("keys and values");
+    refuse_shape(*this, "keys and values");
   }
   std::vector<Value> found;
   found.reserve(node_->children.size());
@@ -161,6 +201,13 @@ std::string Value::expanded() const {
     const std::string name(rest.substr(start + 2, end - start - 2));
     const char* value = std::getenv(name.c_str());
     if (value == nullptr) {
+      // Then it may be a part of a password, and no name.
+      if (name.find_first_not_of(name_letters) != name.npos ||
+          (is_secret_key(node_->key) && name.size() + 3 != node_->text.size())) {
+        refuse(
+            "a ${ in it names no environment variable that is set; write $${ for the characters "
+            "themselves");
+      }
       refuse(fmt::format("the environment variable {} is not set", printable(name)));
     }
     content += value;

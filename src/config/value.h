@@ -32,6 +32,13 @@ class Value {
   // Relative to the file that it is written in.
   std::filesystem::path file_path() const;
 
+  // A URL, or a path as file_path() gives it. A mistyped URL is a path without its password.
+  struct Location {
+    std::string written;
+    std::string resolved;
+  };
+  Location location() const;
+
   bool boolean() const;
   double number(double least, double most, std::string_view expected) const;
   std::int64_t integer(std::int64_t least, std::int64_t most, std::string_view expected) const;
@@ -56,6 +63,7 @@ class Value {
   [[noreturn]] void mismatch(std::string_view expected) const;
 
  private:
+  std::filesystem::path resolve(const std::string& given) const;
   std::string word(std::string_view expected) const;
   std::size_t index_among(const std::vector<std::string>& words) const;
 

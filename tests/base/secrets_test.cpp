@@ -7,7 +7,9 @@
 #include <random>
 #include <thread>
 
+#include "base/passwords.h"
 #include "base/secret_registry.h"
+#include "support/temporary_folder.h"
 
 namespace saccade {
 namespace {
@@ -81,6 +83,57 @@ TEST(Redact, CleansEveryUrlAndKeepsTheTextBetween) {
                            "rtsp://cam: user=me@home", "://", "a://b://", "100% of a+b", ""}) {
     EXPECT_EQ(redact(text), text);
   }
+}
+
+TEST(Passwords, StayHiddenHoweverTheUrlIsMistyped) {
+  for (const char* start : {"rtsp://", "rtsp:/", "rtsp//", "rtsp:", "rtsp:///", "rtsp:://",
+                            "rtsp;//", "rtsp:\\\\", "RTSP:/", "rtps:/", "://", "//", "", " rtsp://",
+                            "'rtsp://", "\"https:/", "rtsp: //", "url:rtsp://", "\u201Crtsp://"}) {
+    for (const char* password :
+         {"QQ", "QQ@QQ", "QQ/QQ", "12/QQ", "QQ#QQ", "QQ?QQ=QQ", "QQ:QQ", "QQ://QQ"}) {
+      for (const char* place : {"cam", "10.0.0.1:554/a", "cam.example/a.mp4", "[::1]/a?b=c"}) {
+        const std::string url = fmt::format("{}me:{}@{}", start, password, place);
+        for (const std::string& shown :
+             {without_password(url), redact("cannot open " + url + ": no")}) {
+          EXPECT_EQ(shown.find("QQ"), shown.npos) << url << " gave " << shown;
+          EXPECT_NE(shown.find(place), shown.npos) << url << " gave " << shown;
+        }
+      }
+    }
+  }
+}
+
+TEST(Passwords, AreMaskedAndTheMistakeStaysInView) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"rtsp:/me:a b@cam/1", "rtsp:/***@cam/1"},
+      {"rtsp//key@cam/1", "rtsp//***@cam/1"},
+      {"word@10.0.0.1/1", "***@10.0.0.1/1"},
+      {"rtsp://me:word10.0.0.1/1", "rtsp://me:***"},
+      {"rtsp://cam@me:word", "rtsp://me:***"},
+      {"rtsp://cam/1 password:a@b", "rtsp://***"},
+      {"rtsp://cam/1 password:word", "rtsp://cam/1 password:***"},
+      {"rtsp://cam/1?pasword=word", "rtsp://cam/1?pasword=***"},
+      {"http:/cam/1?key=word&n=1", "http:/cam/1?key=***&n=1"},
+      {"cam/1?pwd=word", "cam/1?pwd=***"},
+      {"passwrod = word", "passwrod =***"},
+  };
+  for (const auto& [given, shown] : cases) {
+    EXPECT_EQ(without_password(given), shown);
+  }
+  EXPECT_EQ(redact("model https:/me:a b@host/m.onnx: absent"),
+            "model https:/***@host/m.onnx: absent");
+}
+
+TEST(Passwords, AreNotSeenInTheNamesOfFiles) {
+  for (const char* name :
+       {"me@home.mp4", "clips@2x/a.mp4", "08:00:00@door.MP4", "a:b/c.mkv", "http/a.mp4",
+        "password reset.mp4", "C:\\clips\\a.mp4", "rtsp://cam:554/a"}) {
+    EXPECT_EQ(without_password(name), name);
+    EXPECT_EQ(redact(fmt::format("{}: absent", name)), fmt::format("{}: absent", name));
+  }
+  const TemporaryFolder folder;
+  const std::string message = folder.write("me:b@cam", "").string() + ": empty";
+  EXPECT_EQ(redact(message), message);
 }
 
 TEST(Redact, HidesAuthorizationHeaders) {

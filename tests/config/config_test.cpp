@@ -1,5 +1,6 @@
 #include "config/config.h"
 
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -310,6 +311,62 @@ TEST_F(ConfigFile, SyntaxErrorsSayWhatCannotBeSeen) {
   EXPECT_TRUE(refusal("model:\n\tiou: 0.5\n").ends_with("not tabs"));
   EXPECT_TRUE(refusal("model:\n  name:\u00A0a\n  iou: 0.5\n").ends_with("a plain one"));
   EXPECT_TRUE(refusal("model: {name: ${NAME}}").ends_with("in quotes"));
+}
+
+TEST_F(ConfigFile, AMistypedPasswordIsRefusedUnseen) {
+  for (const char* line :
+       {"password:QQ", "password :QQ", "Password=QQ", "password = QQ", "password QQ", "pasword:QQ",
+        "passwordQQ", "password:Q.Q@QQ: QQ", "password\uFF1AQQ", "password:\u00A0QQ",
+        "\"password:QQ\"", "token:QQ", "pw:QQ", "pasword: QQ", "password: *QQ",
+        "password: \"a\\QQ\"", "password: @QQ", "password: a${QQ}"}) {
+    for (const char* form :
+         {"sources:\n- url: a\n  {}\n", "sources:\n- url: a\n  {}\n  fps: 1\n",
+          "sources:\n- url: a\n{}\n", "sources: [{{url: a, {}}}]", "source_defaults:\n  {}\n",
+          "http:\n  {}\n", "sinks:\n- type: mqtt\n  url: mqtt://a\n  {}\n"}) {
+      const std::string text = fmt::format(fmt::runtime(form), line);
+      const std::string message = refusal(text);
+      EXPECT_TRUE(message.starts_with("site.yaml:")) << text << message;
+      EXPECT_EQ(message.find('Q'), message.npos) << text << message;
+    }
+  }
+}
+
+TEST_F(ConfigFile, APasswordInTheWrongPlaceIsRefusedUnseen) {
+  for (const char* text :
+       {"sources:\n- url: rtsp://a/1\n    password:QQ",
+        "sources:\n- name: a\n    password QQ\n  url: a", "sources:\n- rtsp://a/1\n- password:QQ",
+        "sources: [{url: rtsp://a/1 password=QQ}]", "sources:\n- url: a\n  tags:\n    password: QQ",
+        "sources:\n- url: a\n  password:\n  QQ\n", "sources: [{url: a, password, QQ}]",
+        "model:\n  class_confidence:\n    password: QQ",
+        "model: {path: 'https:/me:QQ QQ@a/m.onnx'}",
+        "sinks: [{type: file, path: 'mqtt//me:QQ@a'}]"}) {
+    const std::string message = refusal(text);
+    EXPECT_TRUE(message.starts_with("site.yaml:")) << text << message;
+    EXPECT_EQ(message.find('Q'), message.npos) << text << message;
+  }
+  for (const char* assignment :
+       {"password:QQ", "sources[0].password QQ", "sources[0].password:QQ=QQ",
+        "sources.password:QQ=QQ", "source_defaults=password:QQ"}) {
+    const std::string message = refusal("sources: [a]", {.assignments = {assignment}});
+    EXPECT_TRUE(message.starts_with("--set: ")) << message;
+    EXPECT_EQ(message.find('Q'), message.npos) << message;
+  }
+  const Config meant = load(
+      "sources:\n- url: a\n  name: 'my password:1'\n  password: a password:1\n  tags: {pass: "
+      "north}");
+  EXPECT_EQ(meant.sources.at(0).camera.password.reveal(), "a password:1");
+}
+
+TEST_F(ConfigFile, AMistypedUrlLosesItsPasswordAndAFileKeepsItsName) {
+  folder.write("me:b@cam", "");
+  const Config config = load("sources: ['rtsp:/me:b@cam', 'me:b@cam', 'me:c@cam']");
+  EXPECT_EQ(config.sources, (std::vector<pipeline::SourceOptions>{
+                                {"rtsp:/***@cam", folder.path() / "rtsp:/***@cam"},
+                                {"me:b@cam", folder.path() / "me:b@cam"},
+                                {"***@cam", folder.path() / "***@cam"}}));
+  const std::string file = folder.path() / "me:b@cam";
+  EXPECT_EQ(load("", {.sources = {file, "me:b@cam"}}).sources,
+            (std::vector<pipeline::SourceOptions>{{file, file}, {"***@cam", "***@cam"}}));
 }
 
 TEST_F(ConfigFile, ExpandsVariablesWithoutShowingThem) {
