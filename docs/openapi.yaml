@@ -3,9 +3,10 @@ info:
   title: Saccade
   version: "1"
   description: >-
-    Health, metrics, sources and events of one running daemon. Every GET answers HEAD too. Any
-    request may also get 400 when it is not valid HTTP, 405 for another method, 413 for a body past
-    `http.max_body_kb`, 431 for headers past 16 kB, and 503 when too many requests wait.
+    Health, metrics, sources and events of one running daemon. Every GET answers HEAD too. A query
+    parameter that is not listed gets 400. Any request may also get 400 when it is not valid HTTP,
+    405 for another method, 413 for a body past `http.max_body_kb`, 431 for headers past 16 kB, and
+    503 when too many requests wait.
 servers:
   - url: /
 security:
@@ -24,6 +25,7 @@ paths:
       security: []
       responses:
         "200": {$ref: "#/components/responses/Ok"}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /readyz:
     get:
@@ -32,13 +34,16 @@ paths:
       security: []
       responses:
         "200": {$ref: "#/components/responses/Ok"}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "503": {$ref: "#/components/responses/Unavailable"}
   /metrics:
     get:
       operationId: metrics
       summary: Metrics for Prometheus
+      description: They need a token only when the config sets `http.token`.
       responses:
         "200": {description: The text format., content: {text/plain: {schema: {type: string}}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
   /api/v1/status:
@@ -49,6 +54,7 @@ paths:
         "200":
           description: Totals since the start.
           content: {application/json: {schema: {$ref: "#/components/schemas/Status"}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -66,6 +72,7 @@ paths:
                 required: [sources]
                 properties:
                   sources: {type: array, items: {$ref: "#/components/schemas/Source"}}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "503": {$ref: "#/components/responses/Unavailable"}
@@ -187,7 +194,8 @@ paths:
       summary: Trade the token for a cookie
       security: [{token: []}, {}]
       responses:
-        "204": {description: "The cookie is set, unless the daemon has no token."}
+        "204": {description: "The cookie is set, unless the client needs no token and sent none."}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
     delete:
@@ -195,6 +203,7 @@ paths:
       summary: Remove the cookie
       responses:
         "204": {description: The browser is told to forget it.}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
   /api/v1/openapi.yaml:
@@ -203,6 +212,7 @@ paths:
       summary: This file
       responses:
         "200": {description: The description., content: {application/yaml: {}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
 
@@ -254,6 +264,7 @@ paths:
                 type: object
                 required: [video, pictures, limit, pictures_made]
                 additionalProperties: {$ref: "#/components/schemas/Count"}
+        "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
   /api/v1/evidence:
@@ -298,7 +309,12 @@ paths:
 
 components:
   securitySchemes:
-    token: {type: http, scheme: bearer, description: "The config's `http.token`, if it has one."}
+    token:
+      type: http
+      scheme: bearer
+      description: >-
+        The config's `http.token`. Without one, it is in the file `token` of the state folder, and
+        the daemon's own user and root need none on loopback.
     session:
       type: apiKey
       in: cookie
@@ -345,7 +361,7 @@ components:
       description: An endless series of messages, which docs/page.md describes.
       content: {application/octet-stream: {}}
     BadRequest:
-      description: The body, the name or a parameter is wrong.
+      description: The body, the name or a parameter is wrong, or a parameter is unknown.
       content: &error {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
     Unauthorized: {description: The token is missing or wrong., content: *error}
     Forbidden:
@@ -596,4 +612,4 @@ components:
             required: [name, healthy, delivered, dropped, waiting, stored_bytes]
             properties: {name: {type: string}, healthy: {type: boolean}}
             additionalProperties: {$ref: "#/components/schemas/Count"}
-        token_required: {type: boolean}
+        token_required: {type: boolean, description: Whether the client that asks needs one.}

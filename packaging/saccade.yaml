@@ -13,7 +13,8 @@ sources:
 sinks:
   - {type: file, path: /var/lib/saccade/records.jsonl, rotate_mb: 100, keep: 10}
 
-# The web page, the API and the metrics. Any address beyond loopback needs a `token`.
+# The web page, the API and the metrics. Any address beyond loopback needs a `token`. Without one,
+# the service makes its own for the users of this machine: sudo cat /var/lib/saccade/token
 http:
   listen: 127.0.0.1:8470
 

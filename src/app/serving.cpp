@@ -2,10 +2,16 @@
 
 #include <utility>
 
+#include "base/state_folder.h"
+
 namespace saccade::app {
 
 Serving::Serving(const RunPlan& plan, std::filesystem::path state_folder)
-    : state_folder_(std::move(state_folder)), server_(make_server(plan)) {}
+    : state_folder_(std::move(state_folder)) {
+  // What is there is private, even if this run adds nothing to it.
+  close_state_folder(state_folder_);
+  server_ = make_server(plan);
+}
 
 // For cameras it is made even when `http` is off, because the API's stored sources need it.
 std::unique_ptr<server::Server> Serving::make_server(const RunPlan& plan) const {

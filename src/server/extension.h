@@ -31,7 +31,7 @@ class Host {
 // once. They may wait for a second or two; what takes longer should reply with a Stream. Nothing
 // means that the path is not theirs.
 //
-// With `http.token` set, a browser gets in by POST /api/v1/session with the header
+// A browser that needs the token gets in by POST /api/v1/session with the header
 // "Authorization: Bearer TOKEN". That sets an HttpOnly cookie, which EventSource, <img> and <video>
 // then send. Without it they get 401. DELETE /api/v1/session signs out.
 class Extension {

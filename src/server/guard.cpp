@@ -58,6 +58,15 @@ std::string signed_session(const Secret& token, std::time_t end) {
   return value;
 }
 
+std::optional<std::string_view> bearer(const Request& request) {
+  constexpr std::string_view scheme = "bearer ";
+  const std::string_view given = request.header("authorization");
+  if (lower_case(given.substr(0, scheme.size())) != scheme) {
+    return std::nullopt;
+  }
+  return trim(given.substr(scheme.size()));
+}
+
 bool has_session(const Request& request, const Secret& token, system_clock::time_point now) {
   const std::string start = cookie_name(request) + "=";
   const std::string_view cookies = request.header("cookie");
@@ -86,7 +95,8 @@ void check_host(const Request& request, const config::HttpOptions& options) {
   const auto listed = [&](std::string_view wanted) {
     return std::ranges::count(options.allowed_hosts, wanted) > 0;
   };
-  // A page under another name has neither the token nor the cookie.
+  // A page under another name has neither the token nor the cookie. Without `http.token`, the
+  // owner's browser would need neither.
   const bool any = listed("*") || (!options.token.empty() && options.allowed_hosts.empty());
   if (!any && !name.empty() && name != "localhost" && name != options.host && !listed(name) &&
       !config::is_address(name)) {
@@ -109,19 +119,26 @@ void check_origin(const Request& request) {
   }
 }
 
-void check_token(const Request& request, const config::HttpOptions& options,
-                 system_clock::time_point now) {
-  constexpr std::string_view scheme = "bearer ";
-  if (options.token.empty()) {
-    return;
-  }
-  const std::string_view given = request.header("authorization");
-  if (lower_case(given.substr(0, scheme.size())) == scheme) {
-    if (!equal_in_constant_time(trim(given.substr(scheme.size())), options.token.reveal())) {
+bool needs_token(const Request& request, const config::HttpOptions& options) {
+  const bool is_trusted = request.peer == Peer::owner ||
+                          (request.peer == Peer::remote && options.allow_unauthenticated);
+  return !options.token.empty() || !is_trusted;
+}
+
+bool bears_token(const Request& request, const Secret& token) {
+  const std::optional<std::string_view> given = bearer(request);
+  return given && !token.empty() && equal_in_constant_time(*given, token.reveal());
+}
+
+void check_token(const Request& request, const Secret& token, system_clock::time_point now) {
+  if (bearer(request)) {
+    if (!bears_token(request, token)) {
       throw HttpError(401, "the token is wrong");
     }
-  } else if (!has_session(request, options.token, now)) {
-    throw HttpError(401, "send the config's http.token in the header Authorization: Bearer");
+  } else if (token.empty() || !has_session(request, token, now)) {
+    throw HttpError(401,
+                    "send the token in the header Authorization: Bearer; it is the config's "
+                    "http.token, or else in the file `token` of the daemon's state folder");
   }
 }
 
@@ -135,10 +152,10 @@ void check_json_type(const Request& request) {
   }
 }
 
-std::string session_cookie(const Request& request, const config::HttpOptions& options,
+std::string session_cookie(const Request& request, const Secret& token,
                            system_clock::time_point now) {
   const std::time_t end = system_clock::to_time_t(now) + session_seconds;
-  return cookie(request, signed_session(options.token, end), session_seconds);
+  return cookie(request, signed_session(token, end), session_seconds);
 }
 
 std::string ended_session_cookie(const Request& request) {

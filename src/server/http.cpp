@@ -6,6 +6,8 @@
 #include <cctype>
 #include <charconv>
 
+#include "base/passwords.h"
+#include "config/document.h"
 #include "sink/json.h"
 
 namespace saccade::server {
@@ -70,6 +72,21 @@ void read_target(std::string_view target, Request& request) {
   const std::size_t mark = target.find('?');
   request.path = percent_decoded(target.substr(0, mark));
   request.query = mark == target.npos ? Pairs() : read_query(std::string(target.substr(mark + 1)));
+}
+
+bool is_listed(std::string_view word, std::string_view list) {
+  return !word.empty() && word.find(',') == word.npos &&
+         fmt::format(" {},", list).find(fmt::format(" {},", word)) != std::string::npos;
+}
+
+void check_parameters(const Request& request, std::string_view known) {
+  for (const auto& [name, value] : request.query) {
+    if (!is_listed(name, known)) {
+      throw HttpError(400, fmt::format("{}: unknown query parameter; this path takes {}",
+                                       config::first_word(name).substr(0, 100),
+                                       known.empty() ? "none" : known));
+    }
+  }
 }
 
 std::string percent_encoded(std::string_view text) {
@@ -164,7 +181,8 @@ Response json_response(std::string json, int status) {
 
 Response error_response(int status, std::string_view message) {
   std::string json = "{\"error\":";
-  sink::append_string(json, message);
+  // Not redact(): whoever can have a guess repeated would learn from the mask that it was right.
+  sink::append_string(json, without_passwords_in(message));
   return json_response(json + "}", status);
 }
 

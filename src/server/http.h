@@ -18,12 +18,20 @@ namespace saccade::server {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
+// Who is at the other end of a connection.
+enum class Peer {
+  local,   // On loopback, and another user or unknown.
+  owner,   // On loopback, and the daemon's own user or root.
+  remote,  // Beyond loopback.
+};
+
 struct Request {
   std::string method;  // HEAD comes as GET, and the body of its reply is left out.
   std::string path;    // Percent-decoded, so it may hold "..", and any byte but NUL.
   Pairs query;         // Percent-decoded.
   Pairs headers;       // With names in lower case.
   std::string body;
+  Peer peer = Peer::local;
 
   // Empty when there is none.
   std::string_view header(std::string_view name) const;
@@ -34,6 +42,12 @@ struct Request {
 
 // Fills in the path and the query. Throws HttpError.
 void read_target(std::string_view target, Request& request);
+
+// `known` is a list such as "source, size". Throws HttpError for a parameter that is not in it.
+void check_parameters(const Request& request, std::string_view known);
+
+// Whether a list such as "GET, HEAD" has that word.
+bool is_listed(std::string_view word, std::string_view list);
 
 // For a name inside a path or a query.
 std::string percent_encoded(std::string_view text);

@@ -16,6 +16,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "server/peer.h"
 #include "server/reply.h"
 
 namespace saccade::server {
@@ -83,6 +84,7 @@ struct Listener::Network {
   const ListenerLimits limits;
   const Handlers handlers;
   Traffic& traffic;
+  const PeerLookup peers{};
   asio::io_context context{1};
   tcp::acceptor acceptor{context};
   asio::steady_timer timer{context};
@@ -99,7 +101,9 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   enum class Phase { reading, working, writing, quiet_stream, lingering, closed };
 
   Connection(Network& network, tcp::socket socket)
-      : network_(network), socket_(std::move(socket)) {}
+      : network_(network),
+        socket_(std::move(socket)),
+        peer_(network.peers.identify(socket_.native_handle())) {}
 
   Phase phase() const { return phase_; }
   Clock::time_point since() const { return since_; }
@@ -107,7 +111,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
 
   void start_request() {
     enter(Phase::reading);
-    request_ = {};
+    request_ = {.peer = peer_};
     reply_.reset();
     pool_ = nullptr;
     head_only_ = false;
@@ -379,6 +383,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
 
   Network& network_;
   tcp::socket socket_;
+  const Peer peer_;
   Phase phase_ = Phase::reading;
   Clock::time_point since_;  // The phase's start, or while writing the last progress.
   std::array<char, 4096> block_{};

@@ -39,6 +39,7 @@ struct Route {
   Path path;
   std::string_view text;
   std::string_view methods;
+  std::string_view parameters{};
 };
 
 constexpr std::array routes{
@@ -49,8 +50,8 @@ constexpr std::array routes{
     Route{Path::sources, "/api/v1/sources", "GET, HEAD, POST"},
     Route{Path::sources, source_prefix, "GET, HEAD, POST"},
     Route{Path::source, source_prefix, "GET, HEAD, PUT, PATCH, DELETE"},
-    Route{Path::events, "/api/v1/events", "GET, HEAD"},
-    Route{Path::recent, "/api/v1/events/recent", "GET, HEAD"},
+    Route{Path::events, "/api/v1/events", "GET, HEAD", "types, source, last_event_id"},
+    Route{Path::recent, "/api/v1/events/recent", "GET, HEAD", "types, source, limit"},
     Route{Path::session, "/api/v1/session", "POST, DELETE"},
     Route{Path::openapi, "/api/v1/openapi.yaml", "GET, HEAD"},
 };
@@ -62,10 +63,6 @@ const Route* find_route(const Request& request) {
                                       : request.path == route.text;
   });
   return found == routes.end() ? nullptr : found;
-}
-
-bool allows(const Route& route, std::string_view method) {
-  return fmt::format(" {},", route.methods).find(fmt::format(" {},", method)) != std::string::npos;
 }
 
 Response refuse_method(const Route& route) {
@@ -97,17 +94,17 @@ std::size_t read_limit(const Request& request) {
   return limit;
 }
 
-Response change_session(const Request& request, const config::HttpOptions& options) {
+Response change_session(const Request& request, const config::HttpOptions& options,
+                        const Secret& token) {
   Response response{.status = 204};
   if (request.method == "DELETE") {
     response.headers.emplace_back("Set-Cookie", ended_session_cookie(request));
-  } else if (!options.token.empty()) {
+  } else if (bears_token(request, token)) {
+    response.headers.emplace_back("Set-Cookie",
+                                  session_cookie(request, token, WallTime::clock::now()));
+  } else if (needs_token(request, options)) {
     // A cookie that could renew itself would never end.
-    Request without_cookie = request;
-    std::erase_if(without_cookie.headers, [](const auto& one) { return one.first == "cookie"; });
-    const WallTime now = WallTime::clock::now();
-    check_token(without_cookie, options, now);
-    response.headers.emplace_back("Set-Cookie", session_cookie(request, options, now));
+    throw HttpError(401, "send the token in the header Authorization: Bearer");
   }
   return response;
 }
@@ -115,23 +112,30 @@ Response change_session(const Request& request, const config::HttpOptions& optio
 }  // namespace
 
 std::variant<Response, Workers> Routes::admit(const Request& request,
-                                              const config::HttpOptions& options) const {
+                                              const config::HttpOptions& options,
+                                              const Secret& token) const {
   const Route* route = find_route(request);
-  if (route != nullptr && (route->path == Path::healthz || route->path == Path::readyz)) {
-    return allows(*route, request.method) ? health(route->path == Path::readyz)
-                                          : refuse_method(*route);
+  const auto is = [&](Path path) { return route != nullptr && route->path == path; };
+  const bool is_health = is(Path::healthz) || is(Path::readyz);
+  if (!is_health) {
+    check_host(request, options);
+    if (route == nullptr && !is_for_api(request) && request.method == "GET") {
+      return Workers::reading;
+    }
+    check_origin(request);
+    if (needs_token(request, options) && !(is(Path::metrics) && options.token.empty())) {
+      check_token(request, token, WallTime::clock::now());
+    }
   }
-  check_host(request, options);
-  if (route == nullptr && !is_for_api(request) && request.method == "GET") {
-    return Workers::reading;
-  }
-  check_origin(request);
-  check_token(request, options, WallTime::clock::now());
   if (route == nullptr) {
     return Workers::page;
   }
-  if (!allows(*route, request.method)) {
+  if (!is_listed(request.method, route->methods)) {
     return refuse_method(*route);
+  }
+  check_parameters(request, route->parameters);
+  if (is_health) {
+    return health(is(Path::readyz));
   }
   if (request.method == "GET" || route->path == Path::session) {
     return Workers::reading;
@@ -142,7 +146,8 @@ std::variant<Response, Workers> Routes::admit(const Request& request,
   return Workers::changing;
 }
 
-Response Routes::handle(const Request& request, const config::HttpOptions& options) const {
+Response Routes::handle(const Request& request, const config::HttpOptions& options,
+                        const Secret& token) const {
   const Route* route = find_route(request);
   if (route == nullptr) {
     return ask_page(request);
@@ -155,7 +160,7 @@ Response Routes::handle(const Request& request, const config::HttpOptions& optio
     case Path::metrics:
       return metrics();
     case Path::status:
-      return json_response(status_json(ready_service()->status(), !options.token.empty()));
+      return json_response(status_json(ready_service()->status(), needs_token(request, options)));
     case Path::sources:
       return reads ? list_sources() : change_source(request);
     case Path::source:
@@ -165,7 +170,7 @@ Response Routes::handle(const Request& request, const config::HttpOptions& optio
     case Path::recent:
       return json_response(events_.recent(read_filter(request), read_limit(request)));
     case Path::session:
-      return change_session(request, options);
+      return change_session(request, options, token);
     case Path::openapi:
       break;
   }

@@ -17,10 +17,11 @@ class Routes {
          const Traffic& traffic)
       : host_(host), added_(added), events_(events), page_(page), traffic_(traffic) {}
 
-  // As Handlers has them.
-  std::variant<Response, Workers> admit(const Request& request,
-                                        const config::HttpOptions& options) const;
-  Response handle(const Request& request, const config::HttpOptions& options) const;
+  // As Handlers has them. The token is the config's, or else the one that the daemon keeps.
+  std::variant<Response, Workers> admit(const Request& request, const config::HttpOptions& options,
+                                        const Secret& token) const;
+  Response handle(const Request& request, const config::HttpOptions& options,
+                  const Secret& token) const;
 
  private:
   std::shared_ptr<service::Service> ready_service() const;

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "server/routes.h"
+#include "server/token_file.h"
 #include "service/service.h"
 
 namespace saccade::server {
@@ -20,8 +21,8 @@ bool same_address(const HttpOptions& one, const HttpOptions& other) {
 
 // What a Listener keeps for as long as it lives.
 auto terms_of(const HttpOptions& options) {
-  return std::tie(options.token, options.allowed_hosts, options.max_body_kb, options.max_clients,
-                  options.max_streams, options.timeout);
+  return std::tie(options.token, options.allow_unauthenticated, options.allowed_hosts,
+                  options.max_body_kb, options.max_clients, options.max_streams, options.timeout);
 }
 
 class HttpServer : public Server, private Host {
@@ -132,8 +133,9 @@ class HttpServer : public Server, private Host {
       }
     } else if (!port_ || !same_address(serving_, next)) {
       move_to(next);
-    } else if (terms_of(serving_) != terms_of(next)) {
-      start_listener(next);
+    } else if (const Secret token = token_for(next);
+               terms_of(serving_) != terms_of(next) || token != token_) {
+      start_listener(next, token);
       log::info("the HTTP settings have changed, so clients must connect again");
     }
   }
@@ -150,11 +152,11 @@ class HttpServer : public Server, private Host {
     } catch (const UsageError&) {
       if (in_the_way) {
         port_ = open_port(serving_.host, old_number);
-        start_listener(serving_);
+        start_listener(serving_, token_);
       }
       throw;
     }
-    start_listener(next);
+    start_listener(next, token_for(next));
     log::info("listening on {}", port_->url);
     if (next.token.empty() && !config::is_loopback(next.host)) {
       log::warning("whoever reaches {} can watch and change the cameras: http.token is not set",
@@ -162,17 +164,39 @@ class HttpServer : public Server, private Host {
     }
   }
 
-  void start_listener(const HttpOptions& options) {
+  // Empty when none can be kept. The cameras matter more, and the owner is let in without one.
+  Secret token_for(const HttpOptions& options) const {
+    if (!options.token.empty()) {
+      return options.token;
+    }
+    const std::filesystem::path path = state_folder_ / "token";
+    try {
+      Secret token = keep_token(path);
+      if (token != token_) {
+        log::info("other users of this machine need the token in {}", path.string());
+      }
+      return token;
+    } catch (const Error& error) {
+      log::warning("{}. No other user of this machine can sign in", error.what());
+      return {};
+    }
+  }
+
+  void start_listener(const HttpOptions& options, const Secret& token) {
     listener_.reset();
     const ListenerLimits limits{.body_bytes = options.max_body_kb * 1000,
                                 .clients = options.max_clients,
                                 .streams = options.max_streams,
                                 .timeout = std::chrono::duration<double>(options.timeout)};
-    Handlers handlers{
-        [this, options](const Request& request) { return routes_.admit(request, options); },
-        [this, options](const Request& request) { return routes_.handle(request, options); }};
+    Handlers handlers{[this, options, token](const Request& request) {
+                        return routes_.admit(request, options, token);
+                      },
+                      [this, options, token](const Request& request) {
+                        return routes_.handle(request, options, token);
+                      }};
     listener_.emplace(*port_, limits, std::move(handlers), traffic_);
     serving_ = options;
+    token_ = token;
   }
 
   const std::filesystem::path state_folder_;
@@ -186,6 +210,7 @@ class HttpServer : public Server, private Host {
   Traffic traffic_;
   const Routes routes_;
   HttpOptions serving_;
+  Secret token_;
   std::optional<Port> port_;
   std::optional<Listener> listener_;  // Its threads use all of the above.
 };

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from urllib.parse import urlencode
 
 import jsonschema
 import openapi_spec_validator
@@ -68,10 +69,14 @@ class Contract:
                 return value
         return None
 
-    def expect_wherever_listed(self, status, but=(), **request):
+    def expect_wherever_listed(self, status, but=(), values=None, **request):
+        """Each operation gets those of the values that it has a parameter for."""
         for path, method in OPERATIONS:
-            if str(status) in SPEC["paths"][path][method]["responses"] and path not in but:
-                self.expect(status, method, path, **request)
+            operation = SPEC["paths"][path][method]
+            names = {resolved(one)["name"] for one in operation.get("parameters", [])}
+            query = urlencode({key: value for key, value in (values or {}).items() if key in names})
+            if str(status) in operation["responses"] and path not in but:
+                self.expect(status, method, path, **{"query": f"?{query}", **request})
 
 
 def test_the_file_is_valid_and_has_every_key_of_a_source():
@@ -93,9 +98,15 @@ def check_refusals(contract):
     contract.expect_wherever_listed(403, headers={"Origin": "http://other.example"})
     contract.expect_wherever_listed(413, body={"name": "x" * 256_000})
     contract.expect_wherever_listed(415, headers={"Content-Type": "text/plain"})
-    contract.expect_wherever_listed(400, [SOURCES, ONE, SAVED], query="?types=x")
+    for path, method in OPERATIONS:
+        refusal = contract.expect(400, method, path, query="?sorce=door")
+        assert refusal["error"].startswith("sorce: unknown query parameter")
+    assert contract.daemon.get("/?source=door").status == 400
+    contract.expect(400, "get", "/api/v1/events", query="?types=x")
     contract.expect(400, "get", SAVED, query="?path=%00")
-    contract.expect_wherever_listed(404, name="absent", query="?source=absent&path=absent.jpg")
+    contract.expect_wherever_listed(
+        404, name="absent", values={"source": "absent", "path": "a.jpg"}
+    )
     contract.expect_wherever_listed(409, [SOURCES], name="yard")
     for method in ("get", "put", "patch", "delete"):
         contract.expect(400, method, ONE, name="%FF")
@@ -135,7 +146,7 @@ def test_every_reply_in_the_file_is_given_and_fits_it(start_daemon, clip, tmp_pa
     os.mkfifo(tmp_path / "slow.onnx")
     loading = {"model": {"path": tmp_path / "slow.onnx"}, "http": {"max_streams": 0}}
     contract.daemon = start_daemon(loading, ready=False)
-    contract.expect_wherever_listed(503, ["/healthz"], query="?source=door")
+    contract.expect_wherever_listed(503, ["/healthz"], values={"source": "door"})
     contract.daemon.kill()
 
     http = {"token": "c0rrect-h0rse", "allowed_folders": [clip.parent]}
@@ -145,7 +156,9 @@ def test_every_reply_in_the_file_is_given_and_fits_it(start_daemon, clip, tmp_pa
     check_refusals(contract)
     check_evidence(contract)
     contract.expect_wherever_listed(204, [ONE])
-    contract.expect_wherever_listed(200, [ONE, "/api/v1/evidence"], query="?source=door")
+    values = {"source": "door", "size": 64, "format": "video", "types": "event", "limit": 1}
+    values |= {"last_event_id": "a-1", "path": "a.jpg"}
+    contract.expect_wherever_listed(200, [ONE, "/api/v1/evidence"], values=values)
     contract.expect(200, "get", ONE)
 
     listed = {

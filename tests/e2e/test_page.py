@@ -9,6 +9,7 @@ import pytest
 import yaml
 from playwright.sync_api import expect, sync_playwright
 
+import other_user
 import tint
 import viewing
 from daemon import DEADLINE
@@ -346,3 +347,16 @@ def test_it_signs_in_and_outlasts_changes_of_camera_and_daemon(
         button(page, "Sign out").click()
         expect(page.get_by_label("Token")).to_be_visible()
         wait_for_no_viewers(daemon)
+
+
+@other_user.needs_root
+def test_another_user_signs_in_with_the_token_that_the_daemon_keeps(daemon, visit):
+    with other_user.tunnel(daemon.address) as origin:
+        page = visit(origin, camera("door"), excused="Failed to load resource")
+        expect(page.locator(".sign-in")).to_contain_text("state folder")
+        page.get_by_label("Token").fill((daemon.state_folder / "token").read_text())
+        page.keyboard.press("Enter")
+        expect(page.locator(".badge")).to_have_text("Live")
+        button(page, "Sign out").click()
+        expect(page.get_by_label("Token")).to_be_visible()
+    wait_for_no_viewers(daemon)

@@ -64,19 +64,39 @@ TEST(Guard, TellsOtherOriginsApart) {
 }
 
 TEST(Guard, ASessionEndsWithItsTimeOrItsToken) {
-  config::HttpOptions options{.token = Secret("first")};
+  Secret token("first");
   const WallTime now = WallTime::clock::now();
-  std::string cookie = session_cookie({}, options, now);
+  std::string cookie = session_cookie({}, token, now);
   cookie.resize(cookie.find(';'));
   const auto lets_in = [&](const std::string& sent, WallTime at) {
     const Request request{.headers = {{"cookie", "a=b; " + sent + "; c=d"}}};
-    return passes([&] { check_token(request, options, at); });
+    return passes([&] { check_token(request, token, at); });
   };
   EXPECT_TRUE(lets_in(cookie, now + 29 * 24h));
   EXPECT_FALSE(lets_in(cookie, now + 31 * 24h));
   EXPECT_FALSE(lets_in(std::string(cookie).insert(cookie.find('=') + 1, "9"), now));
-  options.token = Secret("second");
+  token = Secret("second");
   EXPECT_FALSE(lets_in(cookie, now));
+}
+
+TEST(Guard, NothingMatchesATokenThatCouldNotBeKept) {
+  const WallTime now = WallTime::clock::now();
+  const std::string cookie = session_cookie({}, Secret(""), now);
+  for (const Pairs& headers : {Pairs{}, Pairs{{"authorization", "Bearer "}},
+                               Pairs{{"cookie", cookie.substr(0, cookie.find(';'))}}}) {
+    EXPECT_FALSE(passes([&] { check_token({.headers = headers}, {}, now); }));
+  }
+}
+
+TEST(Guard, OnlyTheOwnerDoesWithoutATokenOnLoopback) {
+  const auto let_in = [](const config::HttpOptions& options) {
+    std::vector peers{Peer::local, Peer::owner, Peer::remote};
+    std::erase_if(peers, [&](Peer peer) { return needs_token({.peer = peer}, options); });
+    return peers;
+  };
+  EXPECT_EQ(let_in({}), std::vector{Peer::owner});
+  EXPECT_EQ(let_in({.allow_unauthenticated = true}), (std::vector{Peer::owner, Peer::remote}));
+  EXPECT_TRUE(let_in({.token = Secret("set"), .allow_unauthenticated = true}).empty());
 }
 
 class Hub : public testing::Test {

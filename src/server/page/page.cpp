@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "server/extension.h"
@@ -89,12 +90,16 @@ class Page : public Extension {
   std::shared_ptr<sink::Sink> sink() override { return viewers_; }
 
   std::optional<Response> handle_public(const Request& request) override {
-    return serve_asset(request);
+    std::optional<Response> asset = serve_asset(request);
+    if (asset) {
+      check_parameters(request, "");
+    }
+    return asset;
   }
 
   std::optional<Response> handle(const Request& request) override {
-    const Handler handler = find_handler(request.path);
-    if (handler == nullptr) {
+    const Route* route = find_route(request.path);
+    if (route == nullptr) {
       return std::nullopt;
     }
     if (request.method != "GET") {
@@ -102,28 +107,29 @@ class Page : public Extension {
       refusal.headers.emplace_back("Allow", "GET, HEAD");
       return refusal;
     }
-    return (this->*handler)(request);
+    check_parameters(request, route->parameters);
+    return (this->*route->handler)(request);
   }
 
   void detach() override { viewers_->close(); }
 
  private:
-  using Handler = Response (Page::*)(const Request&) const;
+  struct Route {
+    std::string_view path;
+    std::string_view parameters;
+    Response (Page::*handler)(const Request&) const;
+  };
 
-  static Handler find_handler(std::string_view path) {
-    constexpr std::pair<std::string_view, Handler> routes[] = {
-        {"/api/v1/live", &Page::live},
-        {"/api/v1/thumbnails", &Page::thumbnails},
-        {"/api/v1/viewers", &Page::viewers},
-        {"/api/v1/evidence", &Page::evidence},
-        {"/api/v1/evidence/saved", &Page::saved_evidence},
+  static const Route* find_route(std::string_view path) {
+    static constexpr Route routes[] = {
+        {"/api/v1/live", "source, format, size", &Page::live},
+        {"/api/v1/thumbnails", "source, size", &Page::thumbnails},
+        {"/api/v1/viewers", "", &Page::viewers},
+        {"/api/v1/evidence", "path", &Page::evidence},
+        {"/api/v1/evidence/saved", "path", &Page::saved_evidence},
     };
-    for (const auto& [route, handler] : routes) {
-      if (route == path) {
-        return handler;
-      }
-    }
-    return nullptr;
+    const Route* found = std::ranges::find(routes, path, &Route::path);
+    return found == std::end(routes) ? nullptr : found;
   }
 
   std::shared_ptr<service::Service> ready_service() const {
