@@ -111,6 +111,9 @@ std::string without_url_credentials(std::string_view text) {
 
 // A blank in the password does not end a word that has begun as a URL.
 std::size_t word_length(std::string_view text) {
+  if (std::string_view("\"'`(<").find(text.front()) != npos) {
+    return 1;
+  }
   const std::string_view word = text.substr(0, text.find_first_of(blanks));
   const std::size_t scheme = scheme_length(word);
   if (scheme > 0 && scheme < word.size()) {
@@ -151,7 +154,8 @@ bool is_password_word(std::string_view word) {
 
 bool is_secret_key(std::string_view key) {
   const std::string word = lower_case(key.substr(key.find_last_not_of(letters) + 1));
-  return is_password_word(word) || word == "pass" || word == "token" || word == "secret";
+  return is_password_word(word) || word == "pass" || word == "pw" || word == "token" ||
+         word == "secret";
 }
 
 std::optional<SecretKey> find_secret_key(std::string_view text, std::string_view after,
@@ -181,7 +185,8 @@ std::string without_password(std::string_view value) {
   }
   const std::size_t scheme = scheme_length(value);
   const std::string_view rest = value.substr(scheme);
-  if (scheme == 0 && !has_login(rest)) {
+  const bool has_query = rest.find('=', rest.find('?')) != npos;
+  if (scheme == 0 && !has_query && !has_login(rest)) {
     return without_secret_value(rest);
   }
   // The mask shows that something was there, and keeps the text from naming another file.

@@ -50,9 +50,11 @@ std::size_t find_false_port(std::string_view text) {
 
 // Where the value starts of a key that has run into the URL, as in "/stream1 password:word".
 std::size_t find_stray_key(std::string_view text) {
-  const std::size_t blank = std::min(text.find(' '), text.size());
-  const std::optional<SecretKey> key = find_secret_key(text.substr(blank), " ", ":");
-  return key ? blank + key->value : text.npos;
+  const std::size_t start = std::min(text.find_first_of(" ?"), text.size());
+  text.remove_prefix(start);
+  const std::optional<SecretKey> key = find_secret_key(text, " ?&", ": ");
+  return key && (text[key->value - 1] == ':' || is_password_word(key->word)) ? start + key->value
+                                                                             : text.npos;
 }
 
 std::string without_authorization(std::string_view text) {

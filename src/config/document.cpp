@@ -47,9 +47,7 @@ class TreeBuilder : public YAML::EventHandler {
     if (tag.size() > 1 && (tag.starts_with('!') || value.empty())) {
       place(mark).refuse("", "put a value that starts with ! in quotes");
     }
-    if (tag == "?") {
-      refuse_stray_password(mark, value);
-    }
+    refuse_stray_password(mark, value, tag != "?");
     add({.kind = Kind::scalar, .place = place(mark), .text = value}, anchor);
   }
 
@@ -90,29 +88,33 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   // YAML takes a password's line that lacks its space, or is indented too far, for a key, a source,
-  // a tag or the rest of the value above. Each of those would be shown. For text without quotes.
-  void refuse_stray_password(const YAML::Mark& mark, std::string_view text) const {
+  // a tag or the rest of the value above. Each of those would be shown.
+  void refuse_stray_password(const YAML::Mark& mark, std::string_view text, bool is_quoted) const {
     const std::string key = key_above(0);
     const std::string section = key_above(1);
     if (is_secret_key(key) || section == "headers" || section == "properties") {
       return;
     }
-    if (section == "tags" && key.empty() && is_password_word(text)) {
+    if (section == "tags" && key.empty() && !is_quoted && is_password_word(text)) {
       place(mark).refuse("tags", "a tag is shown in every record; indent the password as `url` is");
     }
-    const std::size_t start = key.empty() ? 0 : std::min(text.find(' '), text.size());
-    const std::string_view line =
-        std::cmp_less(mark.line, lines_.size()) ? std::string_view(lines_[mark.line]) : "";
-    const bool is_folded =
-        !line.substr(std::min<std::size_t>(mark.column, line.size())).starts_with(text);
-    const std::optional<SecretKey> found =
-        find_secret_key(text.substr(start), " ", is_folded ? ":= " : ":=");
-    if (found && is_password_word(found->word)) {
-      place(mark).refuse(
-          "", fmt::format(
-                  "{}write `password: VALUE`, with a colon and a space, and indent it as the keys "
-                  "beside it; put text that is no password in quotes",
-                  is_folded ? "the next line is read as a part of this value; " : ""));
+    text.remove_prefix(key.empty() ? 0 : std::min(text.find_first_of(" \n"), text.size()));
+    const std::optional<SecretKey> found = find_secret_key(text, " \n", ":= ");
+    if (!found) {
+      return;
+    }
+    const bool has_sign = text[found->value - 1] != ' ';
+    const bool is_password = is_password_word(found->word);
+    const bool on_first_line = std::cmp_less(mark.line, lines_.size()) &&
+                               lines_[mark.line].find(found->word, mark.column) != text.npos;
+    constexpr std::string_view advice =
+        "write `password: VALUE`, with a colon and a space, and indent it as the keys beside it";
+    if (!on_first_line && (has_sign || (is_password && !is_quoted))) {
+      place(mark).refuse("", fmt::format("a later line is read as a part of this value; {}",
+                                         is_quoted ? "close its quotes" : advice));
+    }
+    if (!is_quoted && has_sign && is_password) {
+      place(mark).refuse("", fmt::format("{}; put text that is no password in quotes", advice));
     }
   }
 
@@ -280,14 +282,16 @@ Node* Node::find(std::string_view wanted) {
 }
 
 std::string first_word(std::string_view text) {
-  constexpr std::string_view password = "password";
   const auto is_in_word = [](char letter) {
     return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
            std::string_view("_-./[]").find(letter) != std::string_view::npos;
   };
   std::size_t end = std::ranges::find_if_not(text, is_in_word) - text.begin();
-  if (const std::size_t at = lower_case(text).find(password); at != text.npos) {
-    end = std::min(end, at + password.size());
+  const std::string lowered = lower_case(text);
+  for (const std::string_view ending : {"sword", "token"}) {
+    if (const std::size_t at = lowered.find(ending); at != text.npos) {
+      end = std::min(end, at + ending.size());
+    }
   }
   return std::string(text.substr(0, end)) + (end < text.size() ? "..." : "");
 }

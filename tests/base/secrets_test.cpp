@@ -114,7 +114,10 @@ TEST(Passwords, AreMaskedAndTheMistakeStaysInView) {
       {"rtsp://cam/1 password:word", "rtsp://cam/1 password:***"},
       {"rtsp://cam/1?pasword=word", "rtsp://cam/1?pasword=***"},
       {"http:/cam/1?key=word&n=1", "http:/cam/1?key=***&n=1"},
-      {"cam/1?pwd=word", "cam/1?pwd=***"},
+      {"rtsp://cam/1?password:word", "rtsp://cam/1?password:***"},
+      {"rtsp://cam/1 password word", "rtsp://cam/1 password ***"},
+      {"cam/1?auth=word", "cam/1?auth=***"},
+      {"cam/user=me_password=word", "cam/user=me_password=***"},
       {"passwrod = word", "passwrod =***"},
   };
   for (const auto& [given, shown] : cases) {

@@ -316,7 +316,7 @@ TEST_F(ConfigFile, SyntaxErrorsSayWhatCannotBeSeen) {
 TEST_F(ConfigFile, AMistypedPasswordIsRefusedUnseen) {
   for (const char* line :
        {"password:QQ", "password :QQ", "Password=QQ", "password = QQ", "password QQ", "pasword:QQ",
-        "passwordQQ", "password:Q.Q@QQ: QQ", "password\uFF1AQQ", "password:\u00A0QQ",
+        "paswordQQ", "tokenQQ", "password:Q.Q@QQ: QQ", "password\uFF1AQQ", "password:\u00A0QQ",
         "\"password:QQ\"", "token:QQ", "pw:QQ", "pasword: QQ", "password: *QQ",
         "password: \"a\\QQ\"", "password: @QQ", "password: a${QQ}"}) {
     for (const char* form :
@@ -335,6 +335,7 @@ TEST_F(ConfigFile, APasswordInTheWrongPlaceIsRefusedUnseen) {
   for (const char* text :
        {"sources:\n- url: rtsp://a/1\n    password:QQ",
         "sources:\n- name: a\n    password QQ\n  url: a", "sources:\n- rtsp://a/1\n- password:QQ",
+        "sources:\n- url: \"a\n  password: QQ\"", "sources:\n- name: a\n    pass:QQ\n  url: a",
         "sources: [{url: rtsp://a/1 password=QQ}]", "sources:\n- url: a\n  tags:\n    password: QQ",
         "sources:\n- url: a\n  password:\n  QQ\n", "sources: [{url: a, password, QQ}]",
         "model:\n  class_confidence:\n    password: QQ",
