@@ -123,7 +123,7 @@ std::size_t word_length(std::string_view text) {
   return last == npos ? word.size() : last + 1;
 }
 
-std::string shown_word(std::string_view word) {
+std::string shown_word(std::string_view word, bool spares_files) {
   const std::size_t sign = word.find_first_of(":@=");
   const std::size_t url = word.find(scheme_end);
   // A true URL is left to without_url_credentials(), and mask_secrets() has done the last kind.
@@ -133,7 +133,8 @@ std::string shown_word(std::string_view word) {
   }
   std::string shown = without_password(word);
   std::error_code absent;
-  return shown != word && std::filesystem::exists(word, absent) ? std::string(word) : shown;
+  return spares_files && shown != word && std::filesystem::exists(word, absent) ? std::string(word)
+                                                                                : shown;
 }
 
 }  // namespace
@@ -198,11 +199,11 @@ std::string without_password(std::string_view value) {
   return shown.append(place, scheme_end.size());
 }
 
-std::string without_passwords_in(std::string_view message) {
+std::string without_passwords_in(std::string_view message, bool spares_files) {
   std::string shown;
   while (!message.empty()) {
     const std::size_t length = std::max<std::size_t>(word_length(message), 1);
-    shown += shown_word(message.substr(0, length));
+    shown += shown_word(message.substr(0, length), spares_files);
     message.remove_prefix(length);
   }
   return without_url_credentials(shown);

@@ -32,7 +32,8 @@ bool starts_like_url(std::string_view text);
 // "password:word", with the secret masked. The caller knows whether a file has that name.
 std::string without_password(std::string_view value);
 
-// The same for each URL and word of a message, but for those that name a file.
-std::string without_passwords_in(std::string_view message);
+// The same for each URL and word of a message. With `spares_files`, a word that names a file stays,
+// which tells the reader that the file exists.
+std::string without_passwords_in(std::string_view message, bool spares_files);
 
 }  // namespace saccade

@@ -116,7 +116,8 @@ const std::string& Secret::reveal() const {
 
 std::string redact(std::string_view text, Author author) {
   // Secrets go first: one that holds a blank or "://" would mislead the search for URLs.
-  return without_authorization(without_passwords_in(mask_secrets(text, author)));
+  return without_authorization(
+      without_passwords_in(mask_secrets(text, author), /*spares_files=*/true));
 }
 
 std::string redact(std::string_view text) {

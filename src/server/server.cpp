@@ -169,7 +169,7 @@ class HttpServer : public Server, private Host {
     if (!options.token.empty()) {
       return options.token;
     }
-    const std::filesystem::path path = state_folder_ / "token";
+    const std::filesystem::path path = absolute(state_folder_ / "token");
     try {
       Secret token = keep_token(path);
       if (token != token_) {
