@@ -161,7 +161,8 @@ annotate:                 # An .mp4 file for one source, or a folder for any num
 http:                     # Health, metrics, the API and the web page. See docs/http.md.
   listen: auto            # HOST:PORT, or off. auto is 127.0.0.1:8470 when the run has cameras.
   token:                  # Clients send it as "Authorization: Bearer". Needed beyond loopback,
-  allow_unauthenticated: false  # unless this is true.
+  allow_unauthenticated: false  # unless this is true. With none, other users of this machine
+                          # need the one in the state folder's file `token`.
   allowed_hosts: []       # With no token, the names that it answers to beside localhost and addresses.
   allowed_schemes: [rtsp, rtsps]  # For the URLs of sources that the API adds,
   allowed_folders: []     # and the folders that their files may be in.

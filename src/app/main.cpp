@@ -12,8 +12,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/log_output.h"
-#include "base/secrets.h"
+#include "base/passwords.h"
 #include "base/text.h"
+#include "config/document.h"
 #include "saccade/version.h"
 
 namespace saccade::app {
@@ -44,6 +45,13 @@ CLI::App& add_group(CLI::App& parent, const std::string& name, const std::string
   return *parent.add_subcommand(name, description)->require_subcommand(1);
 }
 
+std::string shown_argument(const std::string& argument) {
+  if (argument.starts_with("--")) {
+    return config::first_word(argument);
+  }
+  return argument.starts_with('-') ? argument.substr(0, 2) : without_password(argument);
+}
+
 // CLI11 would only say that a subcommand is required, even when one was misspelt.
 std::string explain(const CLI::App& program, const CLI::ParseError& error) {
   const CLI::App* command = &program;
@@ -57,12 +65,17 @@ std::string explain(const CLI::App& program, const CLI::ParseError& error) {
     names.push_back(child->get_name());
   }
   std::string cause = error.what();
+  // What follows an unknown flag may be its value, and a password.
+  if (const std::vector<std::string> extra = command->remaining();
+      dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr && !extra.empty()) {
+    cause = "unexpected argument " + shown_argument(extra.front());
+  }
   if (!names.empty()) {
     const std::vector<std::string> unknown = command->remaining();
     cause = "expected one of the commands " + join(names, ", ");
-    cause += unknown.empty() ? "" : ", got " + unknown.front();
+    cause += unknown.empty() ? "" : ", got " + shown_argument(unknown.front());
   }
-  return without_credentials(cause) + "; see `" + words + " --help`";
+  return cause + "; see `" + words + " --help`";
 }
 
 int run_program(int count, char** arguments) {

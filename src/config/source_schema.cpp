@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "base/secrets.h"
 #include "config/sections.h"
 
 namespace saccade::config {
@@ -28,9 +27,9 @@ void read_tags(const Value& value, SourceOptions& options) {
 }
 
 void read_url(const Value& value, SourceOptions& options) {
-  const std::string given = value.text("a path");
-  options.url = is_url(given) ? given : value.file_path().string();
-  options.name = given;
+  Value::Location location = value.location();
+  options.url = std::move(location.resolved);
+  options.name = std::move(location.written);
 }
 
 void refuse_repeated_name(const Value& item, std::map<std::string, std::string>& owners) {

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/state_folder.h"
 #include "base/text.h"
 #include "config/value.h"
 #include "server/descriptor.h"
@@ -29,8 +30,7 @@ using config::Node;
 
 // The store itself is replaced at each change, so it cannot carry the lock.
 Descriptor lock_beside(const fs::path& store) {
-  std::error_code fault;
-  if (fs::create_directories(store.parent_path(), fault); fault) {
+  if (const std::error_code fault = make_state_folder(store.parent_path())) {
     fail(store, fault.value());
   }
   const fs::path path = store.string() + ".lock";

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "base/state_folder.h"
 #include "sink/evidence_clips.h"
 #include "sink/evidence_paths.h"
 #include "sink/evidence_saver.h"
@@ -117,6 +118,9 @@ track::Evidence evidence_wanted(const track::RuleOptions& rules) {
 
 std::unique_ptr<Sink> make_evidence_sink(const EvidenceOptions& options,
                                          const std::filesystem::path& state_folder) {
+  if (options.folder.empty()) {
+    make_state_folder(state_folder, "evidence");
+  }
   return std::make_unique<EvidenceSink>(options, evidence_folder(options, state_folder));
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/passwords.h"
 #include "base/text.h"
 #include "video/network_access.h"
 #include "video/stream_choice.h"
@@ -26,7 +27,11 @@ std::int64_t checked_size(const std::string& path) {
   std::error_code error;
   const fs::file_status status = fs::status(path, error);
   if (error) {
-    throw Error("cannot open the file: " + error.message());
+    // The config's folder may stand before it, and its password has been masked.
+    const bool is_mistyped =
+        starts_like_url(path) || path.find(":/") != path.npos || path.find("***") != path.npos;
+    throw Error("cannot open the file: " + error.message() +
+                (is_mistyped ? "; a camera's URL starts with its scheme, as in rtsp://" : ""));
   }
   if (fs::is_directory(status)) {
     // A folder stays among the sources only when it has no files to stand for.
