@@ -2,6 +2,7 @@
 
 # ruff: noqa: F811 - fixtures are imported by name
 
+import base64
 import re
 import shutil
 
@@ -36,6 +37,18 @@ def expect_all_in_order(daemon, arrived):
     daemon.wait_until(lambda: made[-1] in arrived(), "the events")
     assert [event for event in arrived() if event in made] == made
     assert metric(daemon, "sink_up", "webhook") == [1]
+
+
+def test_a_refused_password_is_tried_again_when_it_is_edited(webhook, start_daemon, site):
+    right = "Basic " + base64.b64encode(b"shop:right").decode()
+    webhook.answer = lambda request: 204 if request.headers["Authorization"] == right else 401
+    sink = {"type": "webhook", "url": webhook.url, "username": "shop"}
+    daemon = start_daemon(site({**sink, "password": "wrong"}))
+    wait_until_down(daemon)
+    daemon.wait_until(lambda: metric(daemon, "sink_waiting", "webhook") >= [6], "more events")
+    assert len(webhook.requests) == 1
+    daemon.reload(site({**sink, "password": "right"}))
+    expect_all_in_order(daemon, webhook.accepted)
 
 
 def test_a_restart_that_overlaps_the_old_daemon_loses_nothing(webhook, start_daemon, site):

@@ -167,6 +167,7 @@ class Session {
         options_.password.empty() ? address.password : options_.password.reveal();
     check(mosquitto_username_pw_set(client, or_null(username), or_null(password)),
           "cannot use the username");
+    gives_password_ = !password.empty();
     constexpr std::string_view will = "offline";
     check(mosquitto_will_set(client, options_.status_topic.c_str(), will.size(), will.data(),
                              at_least_once, dialect_.retains),
@@ -220,9 +221,17 @@ class Session {
     }
     if (verdict_ != 0) {
       const auto describe = is_five ? mosquitto_reason_string : mosquitto_connack_string;
-      throw Error(fmt::format("the broker refused the connection: {}",
-                              verdict_ ? describe(*verdict_) : "no answer"));
+      throw Busy(fmt::format("the broker refused the connection: {}",
+                             verdict_ ? describe(*verdict_) : "no answer"),
+                 has_refused_password() ? pause_after_failed_login : std::chrono::seconds());
     }
+  }
+
+  bool has_refused_password() const {
+    constexpr std::array<int, 4> verdicts{MQTT_RC_BAD_USERNAME_OR_PASSWORD, MQTT_RC_NOT_AUTHORIZED,
+                                          CONNACK_REFUSED_BAD_USERNAME_PASSWORD,
+                                          CONNACK_REFUSED_NOT_AUTHORIZED};
+    return gives_password_ && verdict_ && std::ranges::count(verdicts, *verdict_) > 0;
   }
 
   // MQTT 3.1.1 has no answer for a retained message that is not wanted, so a broker hangs up.
@@ -339,6 +348,7 @@ class Session {
   std::optional<int> verdict_;
   std::optional<int> parting_;
   bool hung_up_ = false;
+  bool gives_password_ = false;
   bool has_delivered_ = false;
   std::array<char, 256> detail_{};  // The first error that libmosquitto logged.
   Publication status_;

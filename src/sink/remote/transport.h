@@ -20,7 +20,7 @@ class Refusal : public Error {
   using Error::Error;
 };
 
-// The receiver has asked for a pause.
+// The receiver has asked for a pause, or needs one.
 class Busy : public Error {
  public:
   Busy(const std::string& message, std::chrono::seconds pause) : Error(message), pause_(pause) {}
@@ -29,6 +29,9 @@ class Busy : public Error {
  private:
   std::chrono::seconds pause_;
 };
+
+// Servers lock an account after a few failed logins, so a refused password is not soon repeated.
+constexpr std::chrono::minutes pause_after_failed_login(3);
 
 // A transport's view of its sink.
 class Receipts {

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "saccade/version.h"
+#include "sink/remote/address.h"
 #include "sink/remote/tls_files.h"
 #include "sink/remote/transport.h"
 
@@ -162,13 +163,17 @@ class Webhook : public Transport {
       throw Error(answer + "; redirects are not followed, so give the final URL");
     }
     if (status == 401 || status == 403) {
-      throw Error(answer + "; check the token, the password or the headers");
+      const bool login_failed = status == 401 && gives_password_;
+      throw Busy(answer + "; check the token, the password or the headers",
+                 login_failed ? pause_after_failed_login : std::chrono::seconds());
     }
     throw Busy(answer, std::min(std::chrono::seconds(get<curl_off_t>(CURLINFO_RETRY_AFTER)),
                                 longest_pause));
   }
 
   RemoteOptions options_;
+  bool gives_password_ = !options_.password.empty() ||
+                         !parse_address(options_.url.reveal()).value_or(Address()).password.empty();
   std::unique_ptr<curl_slist, Releaser<curl_slist_free_all>> headers_;
   // It keeps the connection between requests.
   std::unique_ptr<CURLM, Releaser<curl_multi_cleanup>> multi_{curl_multi_init()};
