@@ -25,7 +25,7 @@ set(CPACK_DEBIAN_LIBRARY_DESCRIPTION "The C++ library, its headers and its CMake
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_CONTROL_EXTRA ${packaging}/debian/triggers)
 
 # These are opened at run time, so dpkg-shlibdeps cannot see them.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, tzdata")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libvips42t64 | libvips42, tzdata")
 
 if(SACCADE_WITH_CUDA)
   # Pairs of a library and NVIDIA's name for its package, for package_nvidia.cmake.

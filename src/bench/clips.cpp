@@ -185,7 +185,8 @@ bool lengthen(const std::string& source, const std::filesystem::path& path, std:
       return false;
     }
   }
-  if (demuxer.fault() || !survives_copying(demuxer.stream(), loop)) {
+  demuxer.check_end();
+  if (!survives_copying(demuxer.stream(), loop)) {
     return false;
   }
   const auto fitting = static_cast<std::int64_t>(most_bytes / bytes);

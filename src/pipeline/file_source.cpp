@@ -44,6 +44,7 @@ void read_frames(const Route& route, const FileThread& thread, sink::Source& sou
     std::optional<Frame> frame =
         run.halted() ? std::nullopt : decode(*reader, thread.recorder, row);
     run.update({.skipped = reader->skipped()});
+    end.damaged = reader->met_damage();
     if (!frame) {
       end.state = run.halted() ? SourceState::stopped : SourceState::done;
       return;
@@ -70,6 +71,7 @@ void read_file_source(const Route& route, const FileThread& thread) {
   } catch (const std::exception& error) {
     end.state = route.run->halted() ? SourceState::stopped : SourceState::failed;
     end.cause = error.what();
+    end.damaged = end.damaged || dynamic_cast<const video::DamagedFile*>(&error) != nullptr;
   }
   end.hold = thread.account.wait_for_ticket();
   route.delivery.post(std::move(end));

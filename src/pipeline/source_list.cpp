@@ -176,15 +176,15 @@ void make_names_unique(std::vector<SourceOptions>& sources) {
 
 bool has_media_extension(const fs::path& path) {
   static const std::set<std::string> extensions{
-      ".264", ".265",  ".266",  ".360",   ".3g2",  ".3gp",  ".3gpp", ".apng", ".asf",  ".av1",
-      ".avi", ".avif", ".bmp",  ".dav",   ".divx", ".dpx",  ".dv",   ".exr",  ".f4v",  ".flv",
-      ".gif", ".h263", ".h264", ".h265",  ".h266", ".hevc", ".insv", ".ivf",  ".j2k",  ".jfif",
-      ".jp2", ".jpe",  ".jpeg", ".jpg",   ".jxl",  ".lrf",  ".lrv",  ".m1v",  ".m2t",  ".m2ts",
-      ".m2v", ".m4v",  ".mj2",  ".mjpeg", ".mjpg", ".mkv",  ".mov",  ".mp4",  ".mpe",  ".mpeg",
-      ".mpg", ".mpv",  ".mts",  ".mxf",   ".nut",  ".obu",  ".ogg",  ".ogm",  ".ogv",  ".pam",
-      ".pbm", ".pgm",  ".png",  ".pnm",   ".ppm",  ".qoi",  ".qt",   ".rm",   ".rmvb", ".tga",
-      ".tif", ".tiff", ".tod",  ".ts",    ".vob",  ".vro",  ".vvc",  ".webm", ".webp", ".wmv",
-      ".wtv", ".y4m"};
+      ".264",  ".265",  ".266",  ".360",  ".3g2",  ".3gp",  ".3gpp",  ".apng", ".asf", ".av1",
+      ".avi",  ".avif", ".bmp",  ".dav",  ".divx", ".dpx",  ".dv",    ".exr",  ".f4v", ".flv",
+      ".gif",  ".h263", ".h264", ".h265", ".h266", ".heic", ".heif",  ".hevc", ".hif", ".insv",
+      ".ivf",  ".j2k",  ".jfif", ".jp2",  ".jpe",  ".jpeg", ".jpg",   ".jxl",  ".lrf", ".lrv",
+      ".m1v",  ".m2t",  ".m2ts", ".m2v",  ".m4v",  ".mj2",  ".mjpeg", ".mjpg", ".mkv", ".mov",
+      ".mp4",  ".mpe",  ".mpeg", ".mpg",  ".mpv",  ".mts",  ".mxf",   ".nut",  ".obu", ".ogg",
+      ".ogm",  ".ogv",  ".pam",  ".pbm",  ".pgm",  ".png",  ".pnm",   ".ppm",  ".qoi", ".qt",
+      ".rm",   ".rmvb", ".tga",  ".tif",  ".tiff", ".tod",  ".ts",    ".vob",  ".vro", ".vvc",
+      ".webm", ".webp", ".wmv",  ".wtv",  ".y4m"};
   return extensions.contains(lower_case(path.extension().string()));
 }
 

@@ -39,6 +39,7 @@ struct CameraStatus {
   std::string codec;                 // Empty before the first connection.
   double frame_rate = 0;             // As the stream states it, or 0.
   std::optional<CameraFault> fault;  // Behind the latest change, if any.
+  bool damaged = false;              // Some of its data could not be decoded.
 };
 
 // Reads and decodes a live source on threads of its own, and connects again whenever it is lost.

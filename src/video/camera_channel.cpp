@@ -43,7 +43,8 @@ CameraStatus CameraChannel::status() const {
           .reconnects = reconnects_,
           .codec = stream_ ? avcodec_get_name(stream_->parameters->codec_id) : "",
           .frame_rate = stream_ ? stream_->video.frame_rate : 0,
-          .fault = fault_};
+          .fault = fault_,
+          .damaged = counts_.damaged};
 }
 
 void CameraChannel::put(CameraPacket packet) {
@@ -54,7 +55,8 @@ void CameraChannel::put(CameraPacket packet) {
   }
   if (packet.stream) {
     begin_stream(packet.stream);
-    fed_.publish(*packet.data);
+    fed_.publish(*packet.data,
+                 packet.times.is_live ? std::optional(packet.times.clock) : std::nullopt);
   }
   counts_.received += packet.frames();
   if (keyframes_only_ && (packet.data->flags & AV_PKT_FLAG_KEY) == 0) {

@@ -35,7 +35,8 @@ CameraDecoder::CameraDecoder(const ReaderOptions& options, DecodeResources resou
       resources_(std::move(resources)),
       counts_(counts),
       hooks_(std::move(hooks)),
-      on_fallback_(log_fallback_once(options.name)) {}
+      on_fallback_(log_fallback_once(options.name)),
+      picker_(fps_) {}
 
 void CameraDecoder::decode(CameraPacket packet) {
   needs_keyframe_ = needs_keyframe_ || packet.after_gap || packet.is_damaged() ||
@@ -43,9 +44,6 @@ void CameraDecoder::decode(CameraPacket packet) {
   if (needs_keyframe_ && !packet.is_keyframe()) {
     counts_.undecoded += packet.frames();
     return;
-  }
-  if (!picker_) {
-    picker_.emplace(packet.stream->video.frame_rate, fps_);
   }
   if (needs_keyframe_ || (packet.is_keyframe() && is_clean_start(packet))) {
     skip_held();
@@ -84,7 +82,7 @@ void CameraDecoder::settle() {
   abandon_pending();
   for (; !held_.empty(); held_.pop_front()) {
     const CameraPacket& packet = held_.front();
-    const bool wanted = picker_->would_pick(packet.times.clock);
+    const bool wanted = picker_.would_pick(packet.times.clock);
     (wanted ? counts_.undecoded : counts_.skipped) += packet.frames();
   }
   needs_keyframe_ = true;
@@ -132,12 +130,12 @@ void CameraDecoder::note_group(const CameraPacket& packet) {
 bool CameraDecoder::can_hold(const CameraPacket& packet) const {
   return fps_ > 0 && decoder_ && !reorders_ && !recovering_ && held_.size() < most_held &&
          packet.frames() > 0 &&
-         !picker_->would_pick(std::max(packet.times.clock, group_start_ + group_span_));
+         !picker_.would_pick(std::max(packet.times.clock, group_start_ + group_span_));
 }
 
 void CameraDecoder::skip_held() {
   for (; !held_.empty(); held_.pop_front()) {
-    picker_->pass(held_.front().times.clock);
+    picker_.pass(held_.front().times.clock);
     ++counts_.skipped;
   }
 }
@@ -250,7 +248,7 @@ std::optional<Frame> CameraDecoder::next_frame(bool& can_wait) {
     }
     recovering_ = false;
     fruitless_keyframes_ = 0;
-    const std::optional<FramePicker::Pick> pick = picker_->pick(origin->times.clock);
+    const std::optional<FramePicker::Pick> pick = picker_.pick(origin->times.clock);
     if (!pick) {
       ++counts_.skipped;
       continue;
@@ -293,6 +291,7 @@ void CameraDecoder::check_damage() {
   }
   abandon_pending();
   needs_keyframe_ = true;
+  counts_.damaged = true;
   if (damage_warning_.is_due()) {
     log::warning("{}: the video is damaged; going on from the next keyframe", row_.name);
   }

@@ -70,7 +70,7 @@ class CameraDecoder {
   Hooks hooks_;
   FallbackNotice on_fallback_;
   Hourly damage_warning_;
-  std::optional<FramePicker> picker_;
+  FramePicker picker_;
 
   std::shared_ptr<const CameraStream> stream_;
   bool needs_keyframe_ = true;

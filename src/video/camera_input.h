@@ -27,6 +27,9 @@ class CameraInput {
   virtual const VideoStream& stream() const = 0;
 
   virtual Delivery delivery() const = 0;
+
+  // For a file: whether some of it could not be read.
+  virtual bool met_damage() const { return false; }
 };
 
 // Both heed `options.interrupted`. The second also takes the URL of a recording.

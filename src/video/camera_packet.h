@@ -22,7 +22,8 @@ struct CameraStream {
 // Which of its frame's facts follow a packet through the decoder.
 struct PacketTimes {
   StreamPosition position;
-  double clock = 0;  // Its presentation time, carried on across connections and passes.
+  double clock = 0;      // Its presentation time, carried on across connections and passes.
+  bool is_live = false;  // That time is held to the arrival clock.
   bool in_decoding_order = false;  // The stream has no presentation times, so these stand in.
   TimePoint arrived_at;
   WallTime time;
@@ -47,6 +48,7 @@ struct FrameCounts {
   std::atomic<std::int64_t> received = 0;
   std::atomic<std::int64_t> skipped = 0;
   std::atomic<std::int64_t> undecoded = 0;
+  std::atomic<bool> damaged = false;
 };
 
 }  // namespace saccade::video

@@ -20,12 +20,17 @@ constexpr double segment_speed = 1.05;
 
 constexpr int most_keyframe_patience = 8;
 
+// In seconds. Cameras lock an account after about five failed logins in a row.
+constexpr double least_login_wait = 180;
+constexpr double most_login_wait = 3600;
+
 class Receiver {
  public:
   Receiver(ReaderOptions options, CameraChannel& channel)
       : options_(std::move(options)),
         channel_(channel),
-        backoff_(camera().reconnect_min, camera().reconnect_max, std::random_device()()) {
+        backoff_(camera().reconnect_min, camera().reconnect_max, std::random_device()()),
+        login_backoff_(least_login_wait, most_login_wait, std::random_device()()) {
     options_.packets.reset();
     options_.interrupted = [this] { return channel_.is_closed() || is_rejected(); };
   }
@@ -43,6 +48,9 @@ class Receiver {
           return;
         }
       } catch (const std::exception& error) {
+        if (dynamic_cast<const DamagedFile*>(&error) != nullptr) {
+          channel_.counts().damaged = true;
+        }
         if (!recover({CameraFault::undecodable, redact(error.what())})) {
           return;
         }
@@ -75,12 +83,22 @@ class Receiver {
       stream_.reset();
     }
     const Seconds healthy = last_video_ - std::exchange(first_video_, {}).value_or(last_video_);
-    channel_.pause_until(later(Clock::now(), backoff_.after(healthy)));
+    channel_.pause_until(later(Clock::now(), wait_after(error, healthy)));
     if (!channel_.is_closed()) {
       channel_.count_reconnect();
     }
     after_gap_ = taken_ == 0;
     return true;
+  }
+
+  Seconds wait_after(const CameraError& error, Seconds healthy) {
+    if (healthy > Seconds::zero()) {
+      login_backoff_.reset();
+    }
+    const Seconds usual = backoff_.after(healthy);
+    const bool login_failed = error.fault() == CameraFault::unauthorized &&
+                              parse_stream_url(options_.url, camera()).has_credentials;
+    return login_failed ? std::max(usual, login_backoff_.after({})) : usual;
   }
 
   std::unique_ptr<CameraInput> open() {
@@ -114,6 +132,9 @@ class Receiver {
         throw Error("interrupted");
       }
       taken_ += recording ? 1 : 0;
+      if (input->met_damage()) {
+        channel_.counts().damaged = true;
+      }
       if (std::optional<CameraPacket> packet = labeller_.label(*data, input->stream())) {
         pass_on(std::move(*packet), input->delivery());
       }
@@ -189,6 +210,7 @@ class Receiver {
   ReaderOptions options_;
   CameraChannel& channel_;
   Backoff backoff_;
+  Backoff login_backoff_;
   PacketLabeller labeller_;
   Pacer pacer_;
   Hourly loss_warning_;

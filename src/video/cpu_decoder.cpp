@@ -115,7 +115,11 @@ class CpuDecoder final : public Decoder {
   }
 
   Frame converted(const Layout& from) {
-    HostPicture to = frames_->allocate(AV_PIX_FMT_RGB24, from.width, from.height);
+    // A picture file may use only a few of its 65,536 levels.
+    const bool is_deep =
+        stream_.is_picture_file && av_pix_fmt_desc_get(from.format)->comp[0].depth > 8;
+    const AVPixelFormat deep = is_grey(*frame_) ? AV_PIX_FMT_GRAY16 : AV_PIX_FMT_RGB48;
+    HostPicture to = frames_->allocate(is_deep ? deep : AV_PIX_FMT_RGB24, from.width, from.height);
     const bool full_range =
         is_grey(*frame_) ? frame_->color_range != AVCOL_RANGE_MPEG : has_full_range(*frame_);
     scaler_.convert(from, to.layout, color_matrix_of(*frame_), full_range);

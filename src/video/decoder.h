@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "base/error.h"
 #include "base/frame.h"
@@ -29,6 +30,9 @@ class Decoder {
 
   // Rises whenever a packet or a frame turns out to be damaged.
   virtual std::int64_t damage_count() const { return met_damage() ? 1 : 0; }
+
+  // Why the last damaged packet could not be decoded, where the decoder can tell.
+  virtual std::string last_fault() const { return {}; }
 
   // Lets go of the stream and its frames, to wait for restart(). False when it cannot take another.
   virtual bool rest() { return false; }
@@ -59,6 +63,10 @@ std::unique_ptr<Decoder> make_cpu_decoder(const VideoStream& stream,
 // were trained on. What libjpeg-turbo declines or finds damaged goes to the CPU decoder.
 std::unique_ptr<Decoder> make_jpeg_decoder(const VideoStream& stream,
                                            std::shared_ptr<gpu::BufferPool> host_pool);
+
+// For a picture file in any format but JPEG. It is read as photo tools read it.
+std::unique_ptr<Decoder> make_picture_decoder(const VideoStream& stream,
+                                              std::shared_ptr<gpu::BufferPool> host_pool);
 
 // On the pool's card. This, send() and receive() throw CardRefusal.
 std::unique_ptr<Decoder> make_cuda_decoder(const VideoStream& stream,

@@ -23,15 +23,14 @@ std::unique_ptr<Decoder> card_decoder(const VideoStream& stream, const DecodeRes
                                     static_cast<int>(surfaces), stream.prompt)});
 }
 
-void check_size(const VideoStream& stream) {
-  const AVCodecParameters& codec = *stream.parameters;
-  if (std::int64_t{codec.width} * codec.height > most_pixels(stream.still)) {
-    throw Error(fmt::format("the picture is too large: {}x{} is past the limit of {} pixels",
-                            codec.width, codec.height, most_pixels(stream.still)));
+}  // namespace
+
+void check_size(int width, int height, bool still) {
+  if (std::int64_t{width} * height > most_pixels(still)) {
+    throw Error(fmt::format("the picture is too large: {}x{} is past the limit of {} pixels", width,
+                            height, most_pixels(still)));
   }
 }
-
-}  // namespace
 
 FallbackNotice log_fallback_once(std::string name) {
   return [name = std::move(name), said = std::make_shared<bool>()](const std::string& cause) {
@@ -47,14 +46,20 @@ bool may_use_card(const DecodeResources& resources) {
 
 std::unique_ptr<Decoder> choose_decoder(const VideoStream& stream, const DecodeResources& resources,
                                         const FallbackNotice& on_fallback) {
-  check_size(stream);
+  check_size(stream.parameters->width, stream.parameters->height, stream.still);
   const bool must_use_card = resources.decoder == DecoderChoice::gpu;
   if (must_use_card && !may_use_card(resources)) {
     throw Error("the gpu decoder needs a CUDA device");
   }
-  if (!must_use_card && stream.still && !stream.prompt &&
-      stream.parameters->codec_id == AV_CODEC_ID_MJPEG) {
+  const bool is_jpeg = stream.parameters->codec_id == AV_CODEC_ID_MJPEG;
+  if (!must_use_card && stream.still && !stream.prompt && is_jpeg) {
     return make_jpeg_decoder(stream, resources.host_pool);
+  }
+  if (stream.is_picture_file && !is_jpeg) {
+    if (must_use_card) {
+      throw Error("NVDEC cannot decode still pictures; use --decoder auto to let the CPU do it");
+    }
+    return make_picture_decoder(stream, resources.host_pool);
   }
   // Starting NVDEC takes longer than decoding one picture on the CPU.
   if (!must_use_card && (!may_use_card(resources) || stream.still)) {

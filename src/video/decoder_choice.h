@@ -14,6 +14,9 @@ using FallbackNotice = std::function<void(const std::string& cause)>;
 // Logs that this source has moved to the CPU, the first time that it does.
 FallbackNotice log_fallback_once(std::string name);
 
+// Throws Error for a picture of more than most_pixels().
+void check_size(int width, int height, bool still);
+
 bool may_use_card(const DecodeResources& resources);
 
 // The stream must outlive the decoder. Throws Error, also for a picture past the limit.

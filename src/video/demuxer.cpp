@@ -9,7 +9,9 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "video/image/formats.h"
 #include "video/network_access.h"
+#include "video/reader.h"
 #include "video/stream_choice.h"
 #include "video/truncation.h"
 
@@ -72,7 +74,16 @@ bool is_mp4_format(std::string_view name) {
 struct Probe {
   const AVInputFormat* format = nullptr;  // Null when nothing fits.
   bool by_name_only = false;
+  bool is_heif = false;
 };
+
+// Probing leaves the file's first bytes in libav's buffer, so even a pipe can go back.
+bool starts_as_heif(AVIOContext& file) {
+  std::array<char, 12> head{};
+  avio_read(&file, reinterpret_cast<unsigned char*>(head.data()), head.size());
+  avio_seek(&file, 0, SEEK_SET);
+  return is_heif({head.data(), head.size()});
+}
 
 Probe probe_format(AVIOContext& file, const std::string& path) {
   // libav would take "%d" or "*" in the real name for a sequence of pictures.
@@ -88,6 +99,9 @@ Probe probe_format(AVIOContext& file, const std::string& path) {
   }
   // Phones append depth and gain maps to a photo, which these two would give as further frames.
   const std::string_view name = format->name;
+  if (is_mp4_format(name) && starts_as_heif(file)) {
+    return {.format = av_find_input_format("image2"), .is_heif = true};
+  }
   if ((name == "jpeg_pipe" || name == "mjpeg") && (extension == ".jpg" || extension == ".jpeg")) {
     return {av_find_input_format("image2")};
   }
@@ -112,6 +126,7 @@ bool needs_probing(const AVFormatContext& input) {
   }
   // MPEG-4's size is not in the header, and NVDEC needs it before the first packet.
   return name != "image2" &&
+         !(is_picture_format(name) && is_for_libvips(video->codecpar->codec_id)) &&
          !(is_mp4_format(name) && video->nb_frames > 0 && video->codecpar->width > 0);
 }
 
@@ -173,6 +188,9 @@ void Demuxer::open_container() {
   input->pb = file_;
   input->flags |= AVFMT_FLAG_CUSTOM_IO;
   input->interrupt_callback = interrupt;
+  if (probe.is_heif) {
+    input->video_codec_id = heif_codec;
+  }
   const LoggedErrors errors;
   const int status = avformat_open_input(&input, url.c_str(), format_, options.address());
   input_.reset(input);
@@ -180,16 +198,28 @@ void Demuxer::open_container() {
     refuse(unknown_cause);
   }
   if (status < 0 && errors.mention("moov atom not found")) {
-    refuse("the file has no index (moov atom): its recording or its copy was cut short");
+    refuse("the file has no index (moov atom): its recording or its copy was cut short", true);
   }
   if (status < 0) {
     refuse(truncated() ? truncated_cause
-                       : "the file's header is damaged: " + errors.first_or(libav_message(status)));
+                       : "the file's header is damaged: " + errors.first_or(libav_message(status)),
+           true);
   }
 }
 
+// The readers of Matroska and FLV skip what they cannot parse, and say so only in the log.
+LogWatch Demuxer::watch_for_damage() {
+  return LogWatch([this](void* speaker, int level, std::string_view /*format*/) {
+    met_damage_ = met_damage_ || (speaker == input_.get() && level <= AV_LOG_ERROR);
+  });
+}
+
 void Demuxer::choose_stream() {
+  // Probing adds what libav's parsers guess, which they also say of some progressive video.
+  const AVStream* stated = best_video(*input_);
+  const bool interlaced = stated != nullptr && stated->codecpar->field_order > AV_FIELD_PROGRESSIVE;
   if (needs_probing(*input_)) {
+    const LogWatch watch = watch_for_damage();
     probe_streams(*input_);
   }
   const std::span streams(input_->streams, input_->nb_streams);
@@ -198,7 +228,8 @@ void Demuxer::choose_stream() {
     refuse("the file has no video, only cover art");
   }
   if (video == nullptr) {
-    refuse(truncated() ? truncated_cause : "the file has no video stream");
+    const bool is_cut = truncated();
+    refuse(is_cut ? truncated_cause : "the file has no video stream", is_cut);
   }
   if (renders_text(video->codecpar->codec_id)) {
     refuse(unknown_cause);
@@ -206,18 +237,64 @@ void Demuxer::choose_stream() {
   keep_only(*input_, *video);
   stream_index_ = video->index;
   stream_ = describe_stream(*input_, *video);
+  stream_.interlaced = interlaced && video == stated;
+  if (stream_.clock_may_jump) {
+    measure_sparse_rate();
+  }
+}
+
+// In MPEG's containers a stamp need come only every 0.7 s, and libav's guess at the rate then
+// counts stamps rather than frames. Probing has already read these packets.
+void Demuxer::measure_sparse_rate() {
+  constexpr std::size_t most_ahead = 64;
+  constexpr std::size_t enough_in_a_row = 8;
+  std::optional<std::size_t> last;  // The last packet that has a stamp.
+  bool is_sparse = false;
+  while (read_ahead_.size() < (is_sparse ? most_ahead : enough_in_a_row) &&
+         read_from_file() != nullptr) {
+    const AVPacket& packet = *read_ahead_.emplace_back(std::exchange(packet_, make_packet()));
+    const std::size_t index = read_ahead_.size() - 1;
+    if (packet.dts == AV_NOPTS_VALUE) {
+      is_sparse = true;
+      continue;
+    }
+    // Each field of interlaced video may be a packet of its own.
+    if (last && index > *last + 1 && packet.dts > read_ahead_[*last]->dts &&
+        stream_.parameters->field_order <= AV_FIELD_PROGRESSIVE) {
+      const auto ticks =
+          static_cast<double>(packet.dts) - static_cast<double>(read_ahead_[*last]->dts);
+      stream_.frame_rate = static_cast<double>(index - *last) / ticks / av_q2d(stream_.time_base);
+      return;
+    }
+    last = index;
+  }
+  if (const AVRational mean = input_->streams[stream_index_]->avg_frame_rate;
+      is_sparse && mean.num > 0 && mean.den > 0) {
+    stream_.frame_rate = av_q2d(mean);
+  }
 }
 
 AVPacket* Demuxer::read() {
+  if (read_ahead_.empty()) {
+    return has_ended_ ? nullptr : read_from_file();
+  }
+  packet_ = std::move(read_ahead_.front());
+  read_ahead_.pop_front();
+  return packet_.get();
+}
+
+AVPacket* Demuxer::read_from_file() {
   if (network_) {
     network_->await_video();
   }
+  const LogWatch watch = watch_for_damage();
   for (int failures = 0; failures < most_failed_reads;) {
     av_packet_unref(packet_.get());
+    const std::int64_t before = avio_tell(file_);
     end_status_ = av_read_frame(input_.get(), packet_.get());
     if (end_status_ == AVERROR_INVALIDDATA || end_status_ == AVERROR(EAGAIN)) {
       met_damage_ = met_damage_ || end_status_ == AVERROR_INVALIDDATA;
-      ++failures;
+      failures += avio_tell(file_) > before ? 0 : 1;
     } else if (end_status_ < 0) {
       break;
     } else if (packet_->stream_index == stream_index_ && packet_->size > 0) {
@@ -227,6 +304,7 @@ AVPacket* Demuxer::read() {
     }
   }
   position_ = size_;
+  has_ended_ = true;
   return nullptr;
 }
 
@@ -247,20 +325,19 @@ void Demuxer::note_corruption() {
   }
 }
 
-std::optional<std::string> Demuxer::fault() const {
+void Demuxer::check_end() const {
   if (network_ && network_->fault()) {
-    return network_->fault()->what();
+    throw Error(network_->fault()->what());
   }
   if (file_->error < 0) {
-    return "cannot read the file: " + libav_message(file_->error);
+    throw Error("cannot read the file: " + libav_message(file_->error));
   }
   if (last_packet_short_ || truncated()) {
-    return truncated_cause;
+    throw DamagedFile(truncated_cause);
   }
   if (end_status_ != AVERROR_EOF) {
-    return "cannot read the file to its end: " + libav_message(end_status_);
+    throw DamagedFile("cannot read the file to its end: " + libav_message(end_status_));
   }
-  return std::nullopt;
 }
 
 std::optional<double> Demuxer::progress() const {
@@ -279,7 +356,7 @@ bool Demuxer::truncated() const {
 }
 
 // libav goes by the extension when the contents tell it nothing, and then blames that format.
-void Demuxer::refuse(const std::string& cause) const {
+void Demuxer::refuse(const std::string& cause, bool damaged) const {
   if (network_) {
     throw network_->fault().value_or(CameraError(CameraFault::no_video, redact(cause)));
   }
@@ -287,6 +364,9 @@ void Demuxer::refuse(const std::string& cause) const {
                                                std::string_view(format_->name) == "concat");
   if (size_ > 0 && !playlist && holds_text(path_)) {
     throw Error("it is a text file, not a video or a picture");
+  }
+  if (damaged) {
+    throw DamagedFile(cause);
   }
   throw Error(cause);
 }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <deque>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -29,11 +30,11 @@ class Demuxer {
   // Null at the end. The packet is valid until the next call.
   AVPacket* read();
 
-  // After the end: why it came early, or nothing.
-  std::optional<std::string> fault() const;
+  // After the end: throws Error or DamagedFile, with the cause, if it came early.
+  void check_end() const;
 
-  // Throws Error with that cause, or with a likelier one when the file is plain text.
-  [[noreturn]] void refuse(const std::string& cause) const;
+  // Throws Error or DamagedFile with that cause, or a likelier one when the file is plain text.
+  [[noreturn]] void refuse(const std::string& cause, bool damaged = false) const;
 
   bool met_damage() const { return met_damage_; }
 
@@ -43,7 +44,10 @@ class Demuxer {
  private:
   void open_file(const AVIOInterruptCB& interrupt);
   void open_container();
+  LogWatch watch_for_damage();
   void choose_stream();
+  void measure_sparse_rate();
+  AVPacket* read_from_file();
   void note_corruption();
   bool truncated() const;
 
@@ -57,9 +61,11 @@ class Demuxer {
   const AVInputFormat* format_ = nullptr;
   AvInput input_;
   AvPacket packet_ = make_packet();
+  std::deque<AvPacket> read_ahead_;
   VideoStream stream_;
   int stream_index_ = 0;
   int end_status_ = AVERROR_EOF;
+  bool has_ended_ = false;
   bool met_damage_ = false;
   int packets_until_damage_ = 0;
   bool last_packet_short_ = false;

@@ -25,7 +25,35 @@ bool is_whole_sample(const AVComponentDescriptor& component) {
          (component.shift == 0 || component.shift + component.depth == 16);
 }
 
+bool has_codec(const VideoStream& stream, std::initializer_list<AVCodecID> codecs) {
+  return stream.parameters != nullptr &&
+         std::ranges::count(codecs, stream.parameters->codec_id) > 0;
+}
+
+bool has_two_fields(const AVFrame& frame, const VideoStream& stream) {
+  if (stream.is_picture_file) {
+    return false;
+  }
+  // HEVC flags a picture that is one field, and PNG one that is stored coarsely first.
+  return is_flagged_interlaced(frame)
+             ? !has_codec(stream, {AV_CODEC_ID_HEVC, AV_CODEC_ID_PNG, AV_CODEC_ID_APNG})
+             : stream.interlaced;
+}
+
+// The fields were filmed at different times, so together they comb whatever moves. Chroma rows
+// alternate between them too.
+void keep_top_field(Picture& picture) {
+  picture.height = (picture.height + 1) / 2;
+  for (Plane& plane : picture.planes) {
+    plane.pitch *= 2;
+  }
+}
+
 double pixel_aspect(const AVFrame& frame, const VideoStream& stream) {
+  // Printers and scanners write densities that photo tools do not stretch a picture by.
+  if (stream.is_picture_file || has_codec(stream, {AV_CODEC_ID_APNG, AV_CODEC_ID_GIF})) {
+    return 1;
+  }
   for (const AVRational aspect : {stream.pixel_aspect, frame.sample_aspect_ratio}) {
     if (aspect.den > 0 && av_q2d(aspect) >= 1 / widest_pixel && av_q2d(aspect) <= widest_pixel) {
       return av_q2d(aspect);
@@ -49,6 +77,23 @@ Layout layout_of(const AVFrame& frame) {
   std::copy_n(frame.data, layout.data.size(), layout.data.begin());
   std::copy_n(frame.linesize, layout.pitch.size(), layout.pitch.begin());
   return layout;
+}
+
+std::optional<Orientation> orientation_of_exif(std::size_t code) {
+  constexpr std::array<Orientation, 8> orientations{{
+      {},
+      {.flip_x = true},
+      {.flip_x = true, .flip_y = true},
+      {.flip_y = true},
+      {.transpose = true},
+      {.transpose = true, .flip_x = true},
+      {.transpose = true, .flip_x = true, .flip_y = true},
+      {.transpose = true, .flip_y = true},
+  }};
+  if (code < 1 || code > orientations.size()) {
+    return std::nullopt;
+  }
+  return orientations[code - 1];
 }
 
 Orientation orientation_of(const std::int32_t* matrix) {
@@ -127,6 +172,9 @@ Picture describe(const Layout& layout, const AVFrame& frame, const VideoStream& 
   picture.display_height = layout.height;
   if (picture.orientation.transpose) {
     std::swap(picture.display_width, picture.display_height);
+  }
+  if (has_two_fields(frame, stream)) {
+    keep_top_field(picture);
   }
   return picture;
 }

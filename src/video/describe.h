@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "base/picture.h"
 #include "video/libav.h"
@@ -21,6 +22,9 @@ struct Layout {
 
 Layout layout_of(const AVFrame& frame);
 
+// Nothing for a code that EXIF does not have.
+std::optional<Orientation> orientation_of_exif(std::size_t code);
+
 // The nearest quarter turn and reflection to a 3x3 display matrix.
 Orientation orientation_of(const std::int32_t* matrix);
 
@@ -31,7 +35,8 @@ bool has_full_range(const AVFrame& frame);
 bool is_describable(AVPixelFormat format, AVColorRange range);
 
 // The samples are those of `layout`, which must be describable. Colour, aspect and orientation come
-// from the frame and its stream.
+// from the frame and its stream. Of an interlaced frame it gives one field, shown at the whole
+// size.
 Picture describe(const Layout& layout, const AVFrame& frame, const VideoStream& stream);
 
 }  // namespace saccade::video

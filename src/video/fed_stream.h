@@ -24,9 +24,9 @@ class FedStream {
     }
   }
 
-  void publish(const AVPacket& packet) {
+  void publish(const AVPacket& packet, std::optional<double> time = std::nullopt) {
     if (open_) {
-      feed_->publish(packet);
+      feed_->publish(packet, time);
     }
   }
 

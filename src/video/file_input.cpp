@@ -15,9 +15,7 @@ class FileInput final : public CameraInput {
   AVPacket* read() override {
     AVPacket* packet = demuxer_.read();
     if (packet == nullptr) {
-      if (const std::optional<std::string> fault = demuxer_.fault()) {
-        throw CameraError(remote_ ? CameraFault::unreachable : CameraFault::undecodable, *fault);
-      }
+      check_end();
     } else if (stream().clock_may_jump) {
       // libav flags whole packets at the seam of two joined transport streams.
       packet->flags &= ~AV_PKT_FLAG_CORRUPT;
@@ -27,8 +25,20 @@ class FileInput final : public CameraInput {
 
   const VideoStream& stream() const override { return demuxer_.stream(); }
   Delivery delivery() const override { return Delivery::recording; }
+  bool met_damage() const override { return demuxer_.met_damage(); }
 
  private:
+  void check_end() const {
+    try {
+      demuxer_.check_end();
+    } catch (const DamagedFile&) {
+      throw;
+    } catch (const Error& error) {
+      throw CameraError(remote_ ? CameraFault::unreachable : CameraFault::undecodable,
+                        error.what());
+    }
+  }
+
   Demuxer demuxer_;
   bool remote_;
 };
@@ -39,6 +49,8 @@ std::unique_ptr<CameraInput> open_file_input(const ReaderOptions& options) {
   try {
     return std::make_unique<FileInput>(options);
   } catch (const CameraError&) {
+    throw;
+  } catch (const DamagedFile&) {
     throw;
   } catch (const Error& error) {
     std::error_code unknown;

@@ -45,6 +45,7 @@ class KeyframeReader final : public Reader {
   std::optional<double> progress() const override { return demuxer_.progress(); }
   double frame_rate() const override { return demuxer_.stream().frame_rate; }
   std::int64_t skipped() const override { return counts_.skipped; }
+  bool met_damage() const override { return demuxer_.met_damage() || counts_.damaged; }
 
  private:
   bool is_interrupted() const { return interrupted_ && interrupted_(); }
@@ -77,9 +78,7 @@ class KeyframeReader final : public Reader {
     if (is_interrupted()) {
       return;
     }
-    if (const std::optional<std::string> fault = demuxer_.fault()) {
-      throw Error(*fault);
-    }
+    demuxer_.check_end();
     if (!has_given_) {
       demuxer_.refuse("the file holds no keyframe that can be decoded by itself");
     }

@@ -25,10 +25,10 @@ const char* speaker(void* object) {
 }
 
 void on_log(void* object, int tinted_level, const char* format, va_list arguments) noexcept {
-  if (watcher != nullptr) {
-    (*watcher)(object, format);
-  }
   const int level = tinted_level & 0xff;
+  if (watcher != nullptr) {
+    (*watcher)(object, level, format);
+  }
   const bool collect = level <= AV_LOG_ERROR && collected_errors != nullptr &&
                        collected_errors->size() < most_collected_bytes;
   const bool print = level <= AV_LOG_VERBOSE && log::enabled(log::Level::debug);

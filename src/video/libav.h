@@ -86,7 +86,7 @@ class LoggedErrors {
 // Hears each line that libav is about to log on this thread, at any level, before it is formatted.
 class LogWatch {
  public:
-  using Handler = std::function<void(void* speaker, std::string_view format)>;
+  using Handler = std::function<void(void* speaker, int level, std::string_view format)>;
 
   // The handler must not throw.
   explicit LogWatch(Handler handler);

@@ -25,6 +25,14 @@ inline const std::int32_t* display_matrix(const AVStream& stream) {
   return size < display_matrix_bytes ? nullptr : reinterpret_cast<const std::int32_t*>(data);
 }
 
+inline bool is_flagged_interlaced(const AVFrame& frame) {
+#ifdef AV_FRAME_FLAG_INTERLACED
+  return (frame.flags & AV_FRAME_FLAG_INTERLACED) != 0;
+#else
+  return frame.interlaced_frame != 0;
+#endif
+}
+
 // Without this, the older H.264 parser states the rate of fields as that of frames.
 inline void prepare_for_parsing([[maybe_unused]] AVCodecContext& context) {
 #if LIBAVCODEC_VERSION_INT < AV_VERSION_INT(60, 12, 100)

@@ -188,7 +188,7 @@ class NetworkInput final : public CameraInput {
     if (timed_by_arrival_) {
       stream_.time_base = microseconds;
       stream_.frame_rate = 0;
-      stream_.still = false;
+      stream_.still = stream_.is_picture_file = false;
     }
   }
 
@@ -204,7 +204,7 @@ class NetworkInput final : public CameraInput {
 
   // When reading fails, libav first gives what it has of the next frame, as if that were whole.
   int read_any() {
-    const LogWatch watch([this](void* /*speaker*/, std::string_view format) {
+    const LogWatch watch([this](void* /*speaker*/, int /*level*/, std::string_view format) {
       if (format.starts_with("RTP: missed") || format.starts_with("RTP: PT=")) {
         suspects_ = frames_around_loss;
       }

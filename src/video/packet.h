@@ -40,8 +40,7 @@ class Packet {
   bool key = false;
   std::optional<double> stamp;  // As in StreamPosition.
   bool has_pts = false;         // Without one, as in raw H.264, `time` is in the order of decoding.
-  // When it is shown, in seconds. This clock follows the stamps, but runs on evenly where they are
-  // missing or jump, and from one stream into the next. Only B-frames go back.
+  // When it is shown, in seconds, by a Timeline that runs on from one stream into the next.
   double time = 0;
   double duration = 0;  // An estimate, from the packets before it.
 };

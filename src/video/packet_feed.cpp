@@ -1,5 +1,6 @@
 #include "video/packet_feed.h"
 
+#include <algorithm>
 #include <limits>
 #include <list>
 #include <mutex>
@@ -9,11 +10,13 @@
 #include "base/log.h"
 #include "video/access_unit.h"
 #include "video/nal_units.h"
-#include "video/packet_clock.h"
 #include "video/packet_store.h"
+#include "video/timeline.h"
 
 namespace saccade::video {
 namespace {
+
+constexpr double frames_averaged = 16;
 
 std::shared_ptr<StreamFormat> copy_format(int number, const VideoStream& stream) {
   auto format = std::make_shared<StreamFormat>();
@@ -37,13 +40,6 @@ std::string extradata_at(const AVPacket& packet, const AVCodecParameters& parame
   return std::string(extradata_of(parameters));
 }
 
-std::optional<double> seconds(std::int64_t stamp, AVRational unit) {
-  if (stamp == AV_NOPTS_VALUE) {
-    return std::nullopt;
-  }
-  return static_cast<double>(stamp) * unit.num / unit.den;
-}
-
 void call(const PacketFeed::Subscriber& subscriber, const SharedPacket& packet) {
   try {
     subscriber(packet);
@@ -59,23 +55,24 @@ class PacketFeed::State {
   using Entry = std::list<Subscriber>::iterator;
 
   explicit State(std::optional<Recording> recording)
-      : live_(!recording),
-        keeps_all_(recording),
+      : keeps_all_(recording),
         store_(recording ? recording->memory : std::numeric_limits<std::size_t>::max()) {}
 
   void begin_stream(int number, const VideoStream& stream) {
     const std::lock_guard lock(mutex_);
     close_stream();
     format_ = copy_format(number, stream);
-    clock_.begin_stream(stream.frame_rate, live_ || stream.clock_may_jump);
+    timeline_.begin_stream(stream.frame_rate, stream.clock_may_jump);
+    duration_ = timeline_.frame_time();
+    latest_.reset();
   }
 
-  void publish(const AVPacket& packet) {
+  void publish(const AVPacket& packet, std::optional<double> time) {
     const std::lock_guard lock(mutex_);
     if (!format_ || packet.size <= 0) {
       return;
     }
-    const SharedPacket kept = describe(packet);
+    const SharedPacket kept = describe(packet, time);
     remember(kept);
     tell(kept);
   }
@@ -103,21 +100,31 @@ class PacketFeed::State {
   }
 
  private:
-  SharedPacket describe(const AVPacket& packet) {
+  SharedPacket describe(const AVPacket& packet, std::optional<double> time) {
     const bool key = (packet.flags & AV_PKT_FLAG_KEY) != 0;
     if (key || packet.side_data_elems > 0 || format_->parameters->extradata_size == 0) {
       follow_extradata(packet);
     }
-    const AVRational unit = format_->stream.time_base;
+    const Stamp stamp = stamp_of(packet, format_->stream.time_base);
     const std::shared_ptr<Packet> kept = store_.keep(packet);
     kept->format = format_;
     kept->serial = published_++;
     kept->key = key;
     kept->has_pts = packet.pts != AV_NOPTS_VALUE;
-    kept->stamp = seconds(kept->has_pts ? packet.pts : packet.dts, unit);
-    kept->time = clock_.place(kept->stamp, seconds(packet.dts, unit), key);
-    kept->duration = clock_.frame_time();
+    kept->stamp = stamp.shown;
+    kept->time = time ? *time : timeline_.place(stamp);
+    kept->duration = estimate_duration(kept->time);
     return kept;
+  }
+
+  // A running mean, in which a pause counts for only so many frames.
+  double estimate_duration(double time) {
+    if (latest_) {
+      const double advance = std::clamp(time - *latest_, 0.0, frames_averaged * duration_);
+      duration_ = std::max(least_frame_time, duration_ + (advance - duration_) / frames_averaged);
+    }
+    latest_ = std::max(time, latest_.value_or(time));
+    return duration_;
   }
 
   void follow_extradata(const AVPacket& packet) {
@@ -167,10 +174,11 @@ class PacketFeed::State {
   }
 
   std::mutex mutex_;
-  bool live_;
   bool keeps_all_;
   PacketStore store_;
-  PacketClock clock_;
+  Timeline timeline_;
+  std::optional<double> latest_;  // Of this stream's times.
+  double duration_ = 0;
   std::shared_ptr<const StreamFormat> format_;  // Null between streams.
   std::int64_t published_ = 0;
   std::vector<SharedPacket> kept_;
@@ -186,8 +194,8 @@ void PacketFeed::begin_stream(int number, const VideoStream& stream) {
   state_->begin_stream(number, stream);
 }
 
-void PacketFeed::publish(const AVPacket& packet) {
-  state_->publish(packet);
+void PacketFeed::publish(const AVPacket& packet, std::optional<double> time) {
+  state_->publish(packet, time);
 }
 
 void PacketFeed::end_stream() {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <optional>
 
 struct AVPacket;
 
@@ -41,8 +42,9 @@ class PacketFeed {
   void begin_stream(int number, const VideoStream& stream);
 
   // Every packet, decoded or not, in the order read. It takes a reference, and never waits. A
-  // frame's StreamPosition::stamp is its packet's pts (or else dts) times the time base.
-  void publish(const AVPacket& packet);
+  // frame's StreamPosition::stamp is its packet's pts (or else dts) times the time base. `time` is
+  // for live video, whose Timeline must hear of packets as they arrive. The feed times all others.
+  void publish(const AVPacket& packet, std::optional<double> time = std::nullopt);
 
   // The connection is lost, or the file has ended.
   void end_stream();

@@ -9,8 +9,6 @@
 namespace saccade::video {
 namespace {
 
-constexpr double assumed_frame_rate = 25;
-constexpr double longest_guessed_step = 0.5;
 constexpr int longest_prefix = 1 << 20;
 
 AvPacket joined(const AVPacket& first, const AVPacket& second) {
@@ -27,7 +25,6 @@ AvPacket joined(const AVPacket& first, const AVPacket& second) {
 
 void PacketLabeller::restart(bool live) {
   describer_.restart();
-  clock_.restart();
   prefix_.reset();
   last_stamp_.reset();
   live_ = live;
@@ -69,28 +66,26 @@ void PacketLabeller::set_times(CameraPacket& packet) {
   AVPacket& data = *packet.data;
   const VideoStream& video = packet.stream->video;
   const double unit = av_q2d(video.time_base);
-  // A raw stream has no times, and RTSP loses that of its first frame.
-  const bool guessed = data.pts == AV_NOPTS_VALUE && data.dts == AV_NOPTS_VALUE;
-  if (guessed) {
-    data.dts = last_stamp_ ? std::llround((*last_stamp_ + duration_) / unit) : 0;
+  if (!last_stamp_) {
+    timeline_.begin_stream(video.frame_rate, live_ || video.clock_may_jump);
   }
-  const double stamp = static_cast<double>(data.pts == AV_NOPTS_VALUE ? data.dts : data.pts) * unit;
-  duration_ = data.duration > 0
-                  ? static_cast<double>(data.duration) * unit
-                  : 1 / (video.frame_rate > 0 ? video.frame_rate : assumed_frame_rate);
-  packet.times.position = {packet.stream->number, stamp};
-  packet.times.in_decoding_order = data.pts == AV_NOPTS_VALUE;
-  if (last_guessed_ && !guessed && last_stamp_ &&
-      (stamp <= *last_stamp_ || stamp > *last_stamp_ + longest_guessed_step)) {
-    clock_.restart();
+  Stamp stamp = stamp_of(data, video.time_base);
+  if (live_) {
+    stamp.arrival = Seconds(packet.times.arrived_at.time_since_epoch()).count();
   }
   if (packet.frames() > 0) {
-    packet.times.clock = clock_.place(stamp, duration_,
-                                      live_ ? std::optional(packet.times.arrived_at) : std::nullopt,
-                                      video.clock_may_jump);
+    packet.times.clock = timeline_.place(stamp);
   }
-  last_guessed_ = guessed;
-  last_stamp_ = stamp;
+  // A raw stream has no times, and RTSP loses that of its first frame.
+  if (!stamp.shown) {
+    data.dts = last_stamp_ ? std::llround((*last_stamp_ + duration_) / unit) : 0;
+  }
+  last_stamp_ = stamp.shown.value_or(static_cast<double>(data.dts) * unit);
+  duration_ = stamp.shown && data.duration > 0 ? static_cast<double>(data.duration) * unit
+                                               : timeline_.frame_time();
+  packet.times.position = {packet.stream->number, *last_stamp_};
+  packet.times.is_live = live_;
+  packet.times.in_decoding_order = data.pts == AV_NOPTS_VALUE;
 }
 
 }  // namespace saccade::video

@@ -2,8 +2,9 @@
 
 #include <optional>
 
-#include "video/camera_timing.h"
+#include "video/camera_packet.h"
 #include "video/stream_describer.h"
+#include "video/timeline.h"
 
 namespace saccade::video {
 
@@ -25,11 +26,10 @@ class PacketLabeller {
   void set_times(CameraPacket& packet);
 
   StreamDescriber describer_;
-  StreamClock clock_;
+  Timeline timeline_;
   AvPacket prefix_;
   std::optional<double> last_stamp_;
   double duration_ = 0;
-  bool last_guessed_ = false;
   bool live_ = false;
 };
 

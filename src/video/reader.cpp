@@ -24,8 +24,8 @@ class FileReader final : public Reader {
         demuxer_(options_.url, options_.interrupted, options_.camera),
         decoder_(choose_decoder(demuxer_.stream(), resources, log_fallback_once(options_.name))),
         fed_(options_.packets),
-        timeline_(demuxer_.stream().frame_rate, demuxer_.stream().clock_may_jump),
         limit_(options_.fps) {
+    timeline_.begin_stream(demuxer_.stream().frame_rate, demuxer_.stream().clock_may_jump);
     fed_.begin(0, demuxer_.stream());
   }
 
@@ -44,13 +44,16 @@ class FileReader final : public Reader {
 
   std::int64_t skipped() const override { return skipped_; }
 
+  bool met_damage() const override { return damage_reported_; }
+
  private:
   std::optional<Frame> decode_next() {
     while (!is_interrupted(options_)) {
       if (const AVFrame* decoded = decoder_->receive()) {
         const std::int64_t index = decoded_++;
-        const std::optional<double> stamp = stamp_of(*decoded);
-        const double pts = timeline_.place(stamp);
+        const std::optional<double> stamp =
+            seconds_of(decoded->best_effort_timestamp, demuxer_.stream().time_base);
+        const double pts = timeline_.place({stamp});
         if (limit_.admit(pts)) {
           return keep(index, pts, stamp.value_or(pts));
         }
@@ -80,17 +83,9 @@ class FileReader final : public Reader {
     return frame;
   }
 
-  std::optional<double> stamp_of(const AVFrame& frame) const {
-    if (frame.best_effort_timestamp == AV_NOPTS_VALUE) {
-      return std::nullopt;
-    }
-    const AVRational unit = demuxer_.stream().time_base;
-    return static_cast<double>(frame.best_effort_timestamp) * unit.num / unit.den;
-  }
-
   void feed() {
     // Damage in the last packet is reported as truncation, so wait to see whether another follows.
-    const bool damaged = met_damage();
+    const bool damaged = sees_damage();
     AVPacket* packet = demuxer_.read();
     draining_ = packet == nullptr;
     if (damaged && !draining_ && decoded_ > 0) {
@@ -103,19 +98,21 @@ class FileReader final : public Reader {
   }
 
   void check_end() {
-    if (const std::optional<std::string> fault = demuxer_.fault()) {
-      throw Error(*fault);
-    }
+    demuxer_.check_end();
     if (decoded_ == 0) {
-      demuxer_.refuse(fmt::format("the file holds no {} frame that can be decoded",
-                                  avcodec_get_name(demuxer_.stream().parameters->codec_id)));
+      const std::string fault = decoder_->last_fault();
+      const char* codec = avcodec_get_name(demuxer_.stream().parameters->codec_id);
+      demuxer_.refuse(fault.empty()
+                          ? fmt::format("the file holds no {} frame that can be decoded", codec)
+                          : fault,
+                      sees_damage());
     }
-    if (met_damage()) {
+    if (sees_damage()) {
       report_damage();
     }
   }
 
-  bool met_damage() const { return demuxer_.met_damage() || decoder_->met_damage(); }
+  bool sees_damage() const { return demuxer_.met_damage() || decoder_->met_damage(); }
 
   void report_damage() {
     if (!std::exchange(damage_reported_, true)) {

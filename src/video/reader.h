@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/error.h"
 #include "base/frame.h"
 #include "gpu/device.h"
 #include "gpu/pool.h"
@@ -42,6 +43,12 @@ struct ReaderOptions {
   std::shared_ptr<PacketFeed> packets;  // Gets every video packet, unless it is null.
 };
 
+// The file's own data is at fault: it is cut short, or a part that is needed is garbled.
+class DamagedFile : public Error {
+ public:
+  using Error::Error;
+};
+
 // Demuxes and decodes one source, on the calling thread.
 class Reader {
  public:
@@ -59,6 +66,9 @@ class Reader {
 
   // Frames left out so far by `fps` or `keyframes_only`.
   virtual std::int64_t skipped() const { return 0; }
+
+  // Whether any data so far could not be decoded, and was passed over.
+  virtual bool met_damage() const { return false; }
 };
 
 // Throws Error, as Reader::next does.

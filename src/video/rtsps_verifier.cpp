@@ -38,7 +38,7 @@ RtspsVerifier::RtspsVerifier(const NetworkAccess& access, AVDictionary** options
       protocols_other_than(av_dict_get(*options, "protocol_whitelist", nullptr, 0)->value);
   av_dict_set(options, "protocol_blacklist", others.c_str(), 0);
   av_dict_set(options, "protocol_whitelist", nullptr, 0);
-  watch_.emplace([this](void* speaker, std::string_view format) {
+  watch_.emplace([this](void* speaker, int /*level*/, std::string_view format) {
     if (format.starts_with("No default whitelist set")) {
       configure(speaker);
     }

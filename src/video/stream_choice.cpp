@@ -14,10 +14,6 @@ namespace {
 
 constexpr double highest_frame_rate = 1000;
 
-bool is_picture_format(std::string_view name) {
-  return name == "image2" || name.ends_with("_pipe");
-}
-
 // HLS states no sizes until its variants are probed.
 long long variant_bit_rate(const AVStream& stream) {
   const AVDictionaryEntry* entry = av_dict_get(stream.metadata, "variant_bitrate", nullptr, 0);
@@ -35,6 +31,10 @@ double stated_frame_rate(AVFormatContext& input, AVStream& stream) {
 }
 
 }  // namespace
+
+bool is_picture_format(std::string_view name) {
+  return name == "image2" || name.ends_with("_pipe");
+}
 
 bool is_cover(const AVStream* stream) {
   return (stream->disposition & AV_DISPOSITION_ATTACHED_PIC) != 0;
@@ -82,7 +82,8 @@ VideoStream describe_stream(AVFormatContext& input, AVStream& stream) {
           .orientation = matrix == nullptr ? Orientation{} : orientation_of(matrix),
           .still = is_picture_format(input.iformat->name) ||
                    (stream.nb_frames == 1 && input.duration < AV_TIME_BASE),
-          .clock_may_jump = (input.iformat->flags & AVFMT_TS_DISCONT) != 0};
+          .clock_may_jump = (input.iformat->flags & AVFMT_TS_DISCONT) != 0,
+          .is_picture_file = is_picture_format(input.iformat->name)};
 }
 
 }  // namespace saccade::video

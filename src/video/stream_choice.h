@@ -5,6 +5,9 @@
 // Finds the video among a container's streams.
 namespace saccade::video {
 
+// By the name of libav's demuxer.
+bool is_picture_format(std::string_view name);
+
 bool is_cover(const AVStream* stream);
 
 // The default video stream, or else the largest. Null when there is none.

@@ -250,9 +250,10 @@ StreamUrl parse_stream_url(const std::string& url, const CameraOptions& options)
 }
 
 bool is_recording_url(const std::string& url) {
-  constexpr std::array<std::string_view, 21> extensions{
-      ".3gp", ".avi",  ".bmp", ".gif", ".ivf", ".jpeg", ".jpg", ".m4v",  ".mkv",  ".mov", ".mp4",
-      ".mpg", ".mpeg", ".mxf", ".ogv", ".png", ".tif",  ".wmv", ".tiff", ".webm", ".webp"};
+  constexpr std::array<std::string_view, 24> extensions{
+      ".3gp",  ".avi", ".avif", ".bmp", ".gif", ".heic", ".heif", ".ivf",
+      ".jpeg", ".jpg", ".m4v",  ".mkv", ".mov", ".mp4",  ".mpg",  ".mpeg",
+      ".mxf",  ".ogv", ".png",  ".tif", ".wmv", ".tiff", ".webm", ".webp"};
   const Parts parts = split(url);
   const std::filesystem::path path = parts.rest.substr(0, parts.rest.find_first_of("?#"));
   return (parts.scheme == "http" || parts.scheme == "https") &&

@@ -13,8 +13,10 @@ struct VideoStream {
   AVRational pixel_aspect{0, 1};  // Beats the codec's own, unless it is 0.
   Orientation orientation;
   bool still = false;
-  bool clock_may_jump = false;  // As in a transport stream.
-  bool prompt = false;          // Each frame is wanted as soon as it can be had.
+  bool clock_may_jump = false;   // As in a transport stream.
+  bool prompt = false;           // Each frame is wanted as soon as it can be had.
+  bool is_picture_file = false;  // Such as JPEG or PNG, rather than a video of one frame.
+  bool interlaced = false;       // So the container says, whatever the frames do.
 };
 
 // The largest picture that is decoded.

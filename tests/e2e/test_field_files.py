@@ -191,8 +191,7 @@ def test_still_pictures_are_upright_whatever_their_name_or_kind(run, tmp_path):
     upright = field_clips.picture_at(0)
     pictures = {f"turned {way}.jpg": jpeg_with_orientation(upright, way) for way in STORED}
     pictures |= {
-        "-100%d*: alpha.png": cv2.imencode(".png", cv2.cvtColor(upright, cv2.COLOR_BGR2BGRA))[1],
-        "deep.PNG": cv2.imencode(".png", upright.astype(np.uint16) * 257)[1],
+        "-100%d*: plain.BMP": cv2.imencode(".bmp", upright)[1],
         "progressive.jpeg": cv2.imencode(".jpg", upright, [cv2.IMWRITE_JPEG_PROGRESSIVE, 1])[1],
     }
     for name, contents in pictures.items():

@@ -148,6 +148,24 @@ TEST_F(CameraTest, ReconnectsForEverAndSaysSoOnceForEachKindOfFault) {
   EXPECT_EQ(seen.frames.back().position.stream, 1);
 }
 
+TEST_F(CameraTest, DoesNotRepeatARefusedPasswordWhileItRetriesOtherFaults) {
+  const HttpServer server([](const std::string&) { return HttpServer::reply(401, ""); });
+  CameraOptions with_password = eager;
+  with_password.username = "viewer";
+  with_password.password = Secret("wrong");
+  WatchedCamera refused({.url = server.url("/a"), .camera = with_password});
+  refused.wait_for(reconnecting);
+  // One that gives no password can lock no account.
+  WatchedCamera anonymous({.url = server.url("/b"), .camera = eager});
+  anonymous.wait_for(reconnecting);
+  for (int round = 0; round < 6000 && anonymous.status().reconnects < 20; ++round) {
+    std::this_thread::sleep_for(10ms);
+  }
+  EXPECT_GE(anonymous.status().reconnects, 20);
+  EXPECT_EQ(refused.status().reconnects, 0);
+  EXPECT_EQ(refused.finish().states.back(), stopped);
+}
+
 TEST_F(CameraTest, NeverGivesAFrameThatWasCutShort) {
   const std::string video = bytes_of(clip("a.ts"));
   std::size_t requests = 0;

@@ -27,25 +27,6 @@ TEST(Backoff, DoublesWithJitterAndResetsOnlyAfterAHealthyWhile) {
   EXPECT_EQ(Backoff(2, 2, 1).after({}).count(), 2);
 }
 
-TEST(StreamClock, AdvancesByTheRealGapAcrossConnectionsAndLeaps) {
-  StreamClock clock;
-  EXPECT_DOUBLE_EQ(clock.place(500, 0.04, at(10), false), 0);
-  EXPECT_NEAR(clock.place(500.04, 0.04, at(10.5), false), 0.04, 1e-9);
-  clock.restart();
-  EXPECT_NEAR(clock.place(3, 0.04, at(7210.5), false), 7200.04, 1e-6);
-  EXPECT_NEAR(clock.place(9000, 0.04, at(7211.5), false), 7201.04, 1e-6);
-  EXPECT_NEAR(clock.place(0, 0.04, at(7211.5), false), 7201.08, 1e-6);
-}
-
-TEST(StreamClock, JoinsThePassesOfAReorderedFile) {
-  StreamClock clock;
-  for (const double stamp : {1.0, 1.3, 1.1, 1.2}) {
-    EXPECT_NEAR(clock.place(stamp, 0.1, {}, false), stamp - 1, 1e-9);
-  }
-  clock.restart();
-  EXPECT_NEAR(clock.place(1, 0.1, {}, false), 0.4, 1e-9);
-}
-
 TEST(Pacer, DoesNotDriftNorRushAfterALongDelay) {
   Pacer pacer;
   const auto due = [&](double time, double now) {

@@ -138,6 +138,7 @@ inline DecodeResources cpu_resources(int threads = 1) {
 struct Reading {
   std::vector<Frame> frames;
   std::string fault;
+  bool damaged = false;
 };
 
 inline Reading read_all(const std::filesystem::path& path,
@@ -148,7 +149,9 @@ inline Reading read_all(const std::filesystem::path& path,
     while (std::optional<Frame> frame = reader->next()) {
       reading.frames.push_back(std::move(*frame));
     }
+    reading.damaged = reader->met_damage();
   } catch (const Error& error) {
+    reading.damaged = dynamic_cast<const DamagedFile*>(&error) != nullptr;
     reading.fault = error.what();
   }
   return reading;

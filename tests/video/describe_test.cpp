@@ -26,6 +26,19 @@ TEST(Describe, PrefersTheContainersAspectUnlessItIsAbsurd) {
   EXPECT_EQ(describe(layout_of(*frame), *frame, {.pixel_aspect = {9000, 1}}).display_width, 200);
 }
 
+TEST(Describe, GivesOneFieldOfAnInterlacedFrameAndStaysInsideItsPlanes) {
+  for (const int height : {2, 6, 480, 486, 577, 1080}) {
+    const AvFrame frame = make_frame(AV_PIX_FMT_YUV420P, 16, height);
+    const Picture picture = describe(layout_of(*frame), *frame, {.interlaced = true});
+    EXPECT_EQ(picture.display_height, height);
+    for (int plane = 0; plane < 3; ++plane) {
+      const int stored_rows = plane == 0 ? height : (height + 1) / 2;
+      EXPECT_EQ(picture.planes[plane].pitch, 2 * frame->linesize[plane]);
+      EXPECT_EQ(rows_of(picture, plane), (stored_rows + 1) / 2) << height;
+    }
+  }
+}
+
 TEST(Describe, FollowsTheFramesMatrixAndRange) {
   const AvFrame frame = make_frame(AV_PIX_FMT_NV12, 1920, 1080);
   EXPECT_EQ(describe(layout_of(*frame), *frame, {}).matrix, ColorMatrix::bt601);

@@ -102,14 +102,14 @@ TEST_F(JpegDecoderTest, DecodesWhateverTheExifHolds) {
   }
 }
 
-TEST_F(JpegDecoderTest, StretchesAsLibavDoes) {
+TEST_F(JpegDecoderTest, IsNotStretchedByItsDensity) {
   constexpr std::size_t densities = 14;
   for (const auto& [across, down] : {std::pair{2, 1}, {72, 96}, {0, 0}, {1, 0}, {300, 1}}) {
     SCOPED_TRACE(across);
     const std::string jpeg =
         noise_jpeg().replace(densities, 4, big_endian(across) + big_endian(down));
-    expect_geometry_of_libav(jpeg);
-    expect_geometry_of_libav(with_app1(jpeg, exif(8, false)));
+    EXPECT_EQ(read(jpeg).frames.at(0).picture.display_width, width);
+    EXPECT_EQ(read(with_app1(jpeg, exif(8, false))).frames.at(0).picture.display_height, width);
   }
 }
 

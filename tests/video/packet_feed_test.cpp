@@ -3,11 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <atomic>
-#include <random>
 #include <thread>
 
 #include "video/nal_units.h"
-#include "video/packet_clock.h"
 #include "video/recorded_stream.h"
 
 namespace saccade::video {
@@ -117,50 +115,6 @@ TEST_F(PacketFeedTest, SubscribersOnAnotherThreadGetNoGaps) {
   source.join();
   feed.reset();
   EXPECT_EQ(outliving.packets.size(), 2000);
-}
-
-// In frames from the first. A negative stamp is a missing one.
-std::vector<int> placed(const std::vector<int>& stamps) {
-  PacketClock clock;
-  clock.begin_stream(25, true);
-  std::vector<int> times;
-  for (const int stamp : stamps) {
-    const auto seconds = stamp < 0 ? std::nullopt : std::optional(stamp * frame_time);
-    const double time = clock.place(seconds, std::nullopt, times.empty());
-    times.push_back(static_cast<int>(std::lround(time / frame_time)) - 1);
-  }
-  return times;
-}
-
-TEST(PacketClock, FollowsBFramesAndGaps) {
-  EXPECT_EQ(placed({100, 104, 102, 101, 103, 150}), (std::vector{0, 4, 2, 1, 3, 50}));
-}
-
-TEST(PacketClock, RunsOnWhereStampsAreMissingOrRepeatOrJump) {
-  EXPECT_EQ(placed({-1, -1, -1, -1}), numbers_from(0, 3));
-  EXPECT_EQ(placed({5, -1, 7, 8}), numbers_from(0, 3));
-  EXPECT_EQ(placed({5, 5, 5, 6}), numbers_from(0, 3));
-  EXPECT_EQ(placed({50, 51, 52, 47, 48}), numbers_from(0, 4));
-  EXPECT_EQ(placed({50, 51, 90000, 90001}), numbers_from(0, 3));
-}
-
-TEST(PacketClock, NeverPutsAKeyframeBeforeAnyEarlierPacket) {
-  std::mt19937 random(1);
-  PacketClock clock;
-  double latest = -1;
-  double stamp = 0;
-  for (int step = 0; step < 20000; ++step) {
-    if (step % 500 == 0) {
-      clock.begin_stream(static_cast<double>(random() % 60), true);
-    }
-    stamp += (static_cast<double>(random() % 100) - 40) * (random() % 50 == 0 ? 10 : 0.002);
-    const bool key = random() % 10 == 0;
-    const double time =
-        clock.place(random() % 20 == 0 ? std::nullopt : std::optional(stamp), stamp, key);
-    ASSERT_TRUE(!key || time > latest) << step;
-    ASSERT_GT(clock.frame_time(), 0);
-    latest = std::max(latest, time);
-  }
 }
 
 TEST(NalUnits, ParameterSetsAreReplacedByKind) {

@@ -22,6 +22,7 @@ testing::AssertionResult says(const std::string& text, const char* words) {
 
 void expect_pattern(const Reading& reading, std::size_t frames) {
   EXPECT_EQ(reading.fault, "");
+  EXPECT_FALSE(reading.damaged);
   ASSERT_EQ(reading.frames.size(), frames);
   for (int index = 0; index < std::ssize(reading.frames); ++index) {
     const Frame& frame = reading.frames[index];
@@ -85,7 +86,7 @@ TEST_F(ReaderTest, ReadsPngsOfEachKindAsRgb) {
                                        {AV_PIX_FMT_YA8, 1}}) {
     SCOPED_TRACE(av_get_pix_fmt_name(format));
     const Reading reading = read_all(clip(
-        "a.png", {.encoder = "png", .format = format, .width = 67, .height = 33, .frames = 1}));
+        "a.png", {.encoder = "png", .format = format, .width = 167, .height = 33, .frames = 1}));
     ASSERT_EQ(reading.frames.size(), 1) << reading.fault;
     const Picture& picture = reading.frames[0].picture;
     EXPECT_EQ(picture.matrix, ColorMatrix::rgb);
@@ -176,6 +177,7 @@ TEST_F(ReaderTest, GivesWhatATruncatedFileHoldsAndThenFails) {
       const Reading reading =
           read_all(folder_.write(name, whole.substr(0, whole.size() * percent / 100 | 1)));
       EXPECT_TRUE(says(reading.fault, "truncated"));
+      EXPECT_TRUE(reading.damaged);
       EXPECT_GT(reading.frames.size(), 1);
       EXPECT_LT(reading.frames.size(), 30);
     }
@@ -232,6 +234,43 @@ TEST_F(ReaderTest, CarriesOnPastDamageAndSaysSoOnce) {
   EXPECT_LT(pattern_error(reading.frames.back().picture, 59), 2);
   EXPECT_TRUE(says(log, "clip: damaged data"));
   EXPECT_EQ(std::count(log.begin(), log.end(), '\n'), 1) << log;
+}
+
+TEST_F(ReaderTest, CallsAFileWithAHoleDamagedInEveryContainer) {
+  for (const char* name : {"a.mp4", "a.mkv", "a.ts", "a.avi", "a.mpg", "a.flv"}) {
+    const bool is_flash = std::string_view(name) == "a.flv";
+    const std::string whole =
+        bytes_of(clip(name, {.encoder = is_flash ? "flv" : "mpeg4", .frames = 200}));
+    EXPECT_FALSE(read_all(folder_.path() / name).damaged) << name;
+    for (const std::size_t percent : {2, 11, 30, 47}) {
+      std::string video = whole;
+      const std::size_t size = whole.size() * percent / 100;
+      video.replace(whole.size() * (45 - percent / 2) / 100, size, size, '\0');
+      EXPECT_TRUE(read_all(folder_.write(name, video)).damaged) << name << " " << percent;
+    }
+  }
+}
+
+TEST_F(ReaderTest, KeepsTheRateOfAFileInWhichFewFramesHaveTimestamps) {
+  if (!has_encoder("libx264")) {
+    GTEST_SKIP() << "no encoder";
+  }
+  // The muxer stamps only the first frame that starts in each 2 kB.
+  for (const int b_frames : {0, 2}) {
+    const fs::path path = clip("a.vob", {.encoder = "libx264",
+                                         .width = 32,
+                                         .height = 32,
+                                         .frames = 300,
+                                         .keyframe_interval = 50,
+                                         .b_frames = b_frames});
+    const auto reader = open_reader({.name = "clip", .url = path}, cpu_resources());
+    EXPECT_NEAR(reader->frame_rate(), 25, 0.01);
+    const Reading reading = read_all(path);
+    ASSERT_EQ(reading.frames.size(), 300);
+    for (const Frame& frame : reading.frames) {
+      ASSERT_NEAR(frame.pts, static_cast<double>(frame.index) / 25, 0.001) << b_frames;
+    }
+  }
 }
 
 TEST_F(ReaderTest, KeepsItsPromisesOnRandomlyDamagedFiles) {

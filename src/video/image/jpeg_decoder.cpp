@@ -1,6 +1,5 @@
 #include <turbojpeg.h>
 
-#include <array>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -58,11 +57,6 @@ Fields find_segment(const Fields& jpeg, std::size_t wanted, std::string_view sig
   return {};
 }
 
-AVRational jfif_pixel_aspect(const Fields& jpeg) {
-  const Fields jfif = find_segment(jpeg, 0xffe0, "JFIF\0"sv);
-  return {static_cast<int>(jfif.number(3, 2)), static_cast<int>(jfif.number(5, 2))};
-}
-
 // 0 when the picture has none.
 std::size_t exif_orientation_code(const Fields& jpeg) {
   constexpr std::size_t orientation_tag = 0x112;
@@ -81,24 +75,6 @@ std::size_t exif_orientation_code(const Fields& jpeg) {
     }
   }
   return 0;
-}
-
-std::optional<Orientation> exif_orientation(const Fields& jpeg) {
-  constexpr std::array<Orientation, 8> orientations{{
-      {},
-      {.flip_x = true},
-      {.flip_x = true, .flip_y = true},
-      {.flip_y = true},
-      {.transpose = true},
-      {.transpose = true, .flip_x = true},
-      {.transpose = true, .flip_x = true, .flip_y = true},
-      {.transpose = true, .flip_y = true},
-  }};
-  const std::size_t code = exif_orientation_code(jpeg);
-  if (code < 1 || code > orientations.size()) {
-    return std::nullopt;
-  }
-  return orientations[code - 1];
 }
 
 // libav's own limits, so that a false header is refused before it costs any memory.
@@ -149,9 +125,9 @@ class JpegDecoder final : public Decoder {
     const Fields jpeg{
         {reinterpret_cast<const char*>(packet.data), static_cast<std::size_t>(packet.size)}};
     header_->best_effort_timestamp = packet.pts == AV_NOPTS_VALUE ? packet.dts : packet.pts;
-    header_->sample_aspect_ratio = jfif_pixel_aspect(jpeg);
     VideoStream turned = stream_;
-    turned.orientation = exif_orientation(jpeg).value_or(stream_.orientation);
+    turned.orientation =
+        orientation_of_exif(exif_orientation_code(jpeg)).value_or(stream_.orientation);
     return Frame{.picture = describe(pixels->layout, *header_, turned),
                  .buffer = std::move(pixels->buffer)};
   }
@@ -186,7 +162,7 @@ class JpegDecoder final : public Decoder {
   VideoStream stream_;
   std::shared_ptr<gpu::BufferPool> pool_;
   std::shared_ptr<HostFrames> frames_;
-  AvFrame header_ = make_frame();  // The time and pixel aspect of `decoded_`, with no pixels.
+  AvFrame header_ = make_frame();  // The time of `decoded_`, with no pixels.
   std::optional<Frame> decoded_;
   bool unreceived_ = false;
   std::unique_ptr<Decoder> libav_;  // Null until TurboJPEG declines a picture.
