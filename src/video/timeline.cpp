@@ -13,8 +13,11 @@ namespace {
 constexpr double assumed_frame_rate = 25;
 constexpr double hour = 3600;
 constexpr double deepest_reordering = 16;  // Frames.
-constexpr double longest_live_run = 8;     // Of B-frames.
 constexpr double rounding = 1e-6;
+
+// A live stream's run of B-frames is within one of these.
+constexpr double usual_run = 4;
+constexpr double usual_reordering_seconds = 1;
 
 // Guessed times that have run this many seconds ahead of the stamps are not waited out.
 constexpr double longest_overshoot = 1;
@@ -104,7 +107,7 @@ bool Timeline::is_reordered(double time, const Stamp& stamp) const {
   }
   // After one stamp that was far ahead, the frames that follow it would all pass for B-frames.
   return decoded_later || has_reordered_ || !stamp.arrival ||
-         stated_ - time < longest_live_run * (time - stated_before_);
+         stated_ - time < std::max(usual_reordering_seconds, usual_run * (time - stated_before_));
 }
 
 bool Timeline::is_later(double time) const {

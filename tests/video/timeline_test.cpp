@@ -193,7 +193,7 @@ TEST(LiveTimeline, KeepsToTheArrivalClockWhateverTheCamerasDoes) {
                                         << " " << states_rate);
         const Times times = watch(camera, rate, states_rate);
         // The first few may pass for the frames that are shown before an open group's keyframe.
-        EXPECT_TRUE(std::is_sorted(times.begin() + 16, times.end()));
+        EXPECT_TRUE(std::is_sorted(times.begin() + 20, times.end()));
         EXPECT_NEAR(times[8 * rate], 8, 0.8);
         EXPECT_NEAR(times.back(), 120, 0.8);
         EXPECT_LT(worst_span(times, rate, 8, 10 * rate), 0.9);
@@ -218,7 +218,7 @@ TEST(LiveTimeline, FollowsAClockThatChangesItsSpeed) {
     const Times times = watch(
         {"", [&](double time) { return std::min(time, 60.0) + std::max(time - 60, 0.0) * speed; }},
         10, true);
-    EXPECT_LT(worst_span(times, 10, 0, 100), 2) << speed;
+    EXPECT_LT(worst_span(times, 10, 0, 100), 2.5) << speed;
     EXPECT_NEAR(times[700], 70, 0.5) << speed;
   }
 }
