@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/secrets.h"
-#include "base/text.h"
+#include "pipeline/output_name.h"
 #include "video/playlist.h"
 
 namespace saccade::app {
@@ -63,16 +63,11 @@ void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
 }
 
 void guard_text_output(sink::OverwriteGuard& guard, const std::filesystem::path& path,
-                       const std::string& role) {
+                       sink::OutputKind kind, const std::string& role) {
   guard.add_output(path, role);
   std::error_code absent;
   for (const std::filesystem::path& name : {path, std::filesystem::canonical(path, absent)}) {
-    if (pipeline::has_media_extension(name) || lower_case(name.extension().string()) == ".onnx") {
-      throw UsageError(
-          fmt::format("{} {} is text, and must not overwrite a video, a picture or a model; choose "
-                      "another path, or use --annotate for video",
-                      role, path.string()));
-    }
+    pipeline::check_output_name(name, kind, role);
   }
 }
 

@@ -7,6 +7,7 @@
 
 #include "config/config.h"
 #include "pipeline/source_list.h"
+#include "sink/earlier_output.h"
 #include "sink/overwrite_guard.h"
 
 namespace saccade::app {
@@ -21,8 +22,8 @@ std::vector<pipeline::SourceOptions> list_sources(const config::Config& config);
 void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
                   const config::Config& config, std::span<const pipeline::SourceOptions> sources);
 
-// Also refuses the name of a video or a model, which is most likely an argument out of place.
+// Also refuses a name that promises another format, as that of a video out of place does.
 void guard_text_output(sink::OverwriteGuard& guard, const std::filesystem::path& path,
-                       const std::string& role);
+                       sink::OutputKind kind, const std::string& role);
 
 }  // namespace saccade::app

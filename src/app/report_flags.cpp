@@ -44,14 +44,6 @@ int write_fault(const fs::path& path) {
   return 0;
 }
 
-void guard_report(sink::OverwriteGuard& guard, const fs::path& path, const std::string& flag) {
-  if (path.empty()) {
-    return;
-  }
-  guard_text_output(guard, path, flag);
-  check_writable(path, flag);
-}
-
 }  // namespace
 
 void check_writable(const fs::path& path, const std::string& flag) {
@@ -61,10 +53,16 @@ void check_writable(const fs::path& path, const std::string& flag) {
   }
 }
 
+void add_overwrite_flag(CLI::App& command, bool& overwrite) {
+  command.add_flag("--overwrite", overwrite,
+                   "Also replace outputs that an earlier run of this kind did not write");
+}
+
 void add_report_flags(CLI::App& command, bench::ReportPaths& paths) {
   add_path_flag(command, "--json", "FILE", paths.json, "Also write the report as JSON");
   add_path_flag(command, "--report", "FILE.html", paths.page,
                 "Also write the report as a page with charts");
+  add_overwrite_flag(command, paths.overwrite);
 }
 
 void add_seconds_flag(CLI::App& command, double& seconds, const std::string& description) {
@@ -83,9 +81,21 @@ void add_seconds_flag(CLI::App& command, double& seconds, const std::string& des
       ->default_str(fmt::format("{}", seconds));
 }
 
+void guard_result(sink::OverwriteGuard& guard, const fs::path& path, sink::OutputKind kind,
+                  const std::string& flag, bool overwrite) {
+  if (path.empty()) {
+    return;
+  }
+  guard_text_output(guard, path, kind, flag);
+  check_writable(path, flag);
+  if (!overwrite) {
+    sink::check_replaceable(path, kind, flag);
+  }
+}
+
 void guard_reports(sink::OverwriteGuard& guard, const bench::ReportPaths& paths) {
-  guard_report(guard, paths.json, "--json");
-  guard_report(guard, paths.page, "--report");
+  guard_result(guard, paths.json, sink::OutputKind::report_json, "--json", paths.overwrite);
+  guard_result(guard, paths.page, sink::OutputKind::report_page, "--report", paths.overwrite);
 }
 
 }  // namespace saccade::app

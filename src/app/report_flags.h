@@ -4,6 +4,7 @@
 #include <string>
 
 #include "bench/measurement.h"
+#include "sink/earlier_output.h"
 #include "sink/overwrite_guard.h"
 
 namespace CLI {
@@ -12,7 +13,10 @@ class App;
 
 namespace saccade::app {
 
-// Adds --json and --report. The paths must outlive the parsing.
+// The flag must outlive the parsing.
+void add_overwrite_flag(CLI::App& command, bool& overwrite);
+
+// Adds --json, --report and --overwrite. The paths must outlive the parsing.
 void add_report_flags(CLI::App& command, bench::ReportPaths& paths);
 
 // Adds --seconds, whose default is the value that `seconds` has now.
@@ -21,8 +25,10 @@ void add_seconds_flag(CLI::App& command, double& seconds, const std::string& des
 // Throws UsageError, naming the flag, for a path that cannot be written. It changes no file.
 void check_writable(const std::filesystem::path& path, const std::string& flag);
 
-// Call it before measuring, once the guard knows the inputs. Throws UsageError for a path that
-// would overwrite one of them or cannot be written. It changes no file.
+// Call these two before the work, once the guard knows the inputs. They throw UsageError for a path
+// that would overwrite one of those or someone's file, or cannot be written. They change no file.
+void guard_result(sink::OverwriteGuard& guard, const std::filesystem::path& path,
+                  sink::OutputKind kind, const std::string& flag, bool overwrite);
 void guard_reports(sink::OverwriteGuard& guard, const bench::ReportPaths& paths);
 
 }  // namespace saccade::app

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
 
 #include "app/interrupt.h"
 #include "app/reloader.h"
@@ -18,6 +19,8 @@
 #include "server/server.h"
 #include "service/service.h"
 #include "sink/annotation_sink.h"
+#include "sink/output_file.h"
+#include "sink/stamped_files.h"
 #include "sink/trace.h"
 
 namespace saccade::app {
@@ -26,19 +29,41 @@ namespace {
 namespace fs = std::filesystem;
 
 std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
-                                                 const pipeline::Resources& resources) {
+                                                 const pipeline::Resources& resources,
+                                                 bool daemon) {
   const fs::path folder = fs::path(plan.videos.begin()->second).parent_path();
   std::error_code fault;
   if (!folder.empty() && !fs::create_directories(folder, fault) && fault) {
     throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), fault.message()));
   }
   pipeline::AnnotationTarget(plan.config.annotate).remember(plan.videos);
-  const auto make = [&plan, model = resources.model, transfer = resources.options.transfer,
-                     recorder = resources.recorder](const sink::Source& source) {
-    return video::make_annotator({plan.videos.at(source.name), model->labels, source.frame_rate,
-                                  source.device, transfer, recorder});
+  const auto make = [&plan, daemon, model = resources.model, transfer = resources.options.transfer,
+                     recorder = resources.recorder](const sink::Source& source, bool restarted) {
+    const fs::path named = plan.videos.at(source.name);
+    std::error_code absent;
+    // A restarted source's earlier video may have yet to appear.
+    const fs::path path = restarted && !fs::is_other(named, absent) ? sink::next_stamped_file(named)
+                          : daemon                                  ? sink::unused_file(named)
+                                                                    : named;
+    if (path != named) {
+      log::info("{}: annotating to {}, and leaving the earlier video", source.name, path.string());
+    }
+    return video::make_annotator({path, model->labels, source.frame_rate, source.device, transfer,
+                                  recorder, daemon || source.live});
   };
-  return std::make_unique<sink::AnnotationSink>(make, plan.videos.size());
+  const auto names = std::views::keys(plan.videos);
+  return std::make_unique<sink::AnnotationSink>(make, std::set(names.begin(), names.end()));
+}
+
+// Whether all went well.
+bool save_trace(const fs::path& path, const service::Service& service, bool daemon) {
+  const pipeline::DeliveryCounts delivered = service.status().statistics.delivered;
+  if (!daemon && delivered.frames == 0 && delivered.done == 0 && sink::has_content(path)) {
+    log::warning("{} is left as it was, since no source has opened", path.string());
+    return true;
+  }
+  return write_trace_file(daemon ? sink::unused_file(path) : path,
+                          service.resources()->recorder->timeline());
 }
 
 // Records that scroll up the same terminal would tear the bar.
@@ -69,14 +94,14 @@ void reload(const config::Flags& flags, service::Service& service, Serving& serv
 }
 
 service::ServiceOptions service_options(const config::Flags& flags, const RunPlan& plan,
-                                        server::Server* server) {
-  const bool waits_for_sources =
-      plan.config.sources.empty() && (plan.has_cameras || plan.serves_http);
-  const auto before_outputs = [&](const pipeline::Resources& resources, sink::Outputs& outputs) {
+                                        server::Server* server, bool daemon) {
+  const auto before_outputs = [&flags, &plan, daemon](const pipeline::Resources& resources,
+                                                      sink::Outputs& outputs) {
+    check_earlier_outputs(flags, plan, daemon);
     // Only now, so that a bad command or model, or an early Ctrl-C, leaves existing outputs alone.
     defer_first_interrupt();
     if (!plan.videos.empty()) {
-      outputs.add([&] { return make_annotation_sink(plan, resources); });
+      outputs.add([&] { return make_annotation_sink(plan, resources, daemon); });
       if (outputs.failures() > 0) {
         outputs.fail_files("annotated videos cannot be written");
       }
@@ -86,7 +111,7 @@ service::ServiceOptions service_options(const config::Flags& flags, const RunPla
           .state_folder = config::find_state_folder(plan.config, flags),
           .sinks = server != nullptr ? server->sinks() : std::vector<std::shared_ptr<sink::Sink>>(),
           .recorder = std::make_shared<Recorder>(flags.trace ? sink::trace_span_limit : 0),
-          .keep_running = waits_for_sources,
+          .keep_running = plan.waits_for_sources(),
           .expects_cameras = server != nullptr && server->has_added_sources(),
           .resume = flags.resume,
           .before_outputs = before_outputs};
@@ -108,15 +133,14 @@ int run(const config::Flags& flags) {
     catch_hangups();
   }
   Serving serving(plan, config::find_state_folder(plan.config, flags));
-  service::Service service(service_options(flags, plan, serving.first_server()));
-  std::optional<TraceFile> trace;
-  if (flags.trace) {
-    trace.emplace(*flags.trace);
-  }
+  server::Server* const server = serving.first_server();
+  const bool appends = plan.appends() || (server != nullptr && server->has_added_sources());
+  service::Service service(service_options(flags, plan, server, appends));
 
   // A video or a trace that is cut short is of no use, so those take the time that they need.
-  Supervisor supervisor(service, {.shows_progress = shows_progress(plan.config),
-                                  .stops_on_time = is_daemon && plan.videos.empty() && !trace});
+  Supervisor supervisor(service,
+                        {.shows_progress = shows_progress(plan.config),
+                         .stops_on_time = is_daemon && plan.videos.empty() && !flags.trace});
   std::optional<Serving::Attachment> attachment(std::in_place, serving, service);
   Reloader reloader({flags.config, std::move(config_text), [&] { return service.config()->watch; },
                      [&] { reload(flags, service, serving); }});
@@ -128,7 +152,7 @@ int run(const config::Flags& flags) {
   const pipeline::Statistics statistics = service.status().statistics;
   const bool succeeded = service.finish() && !supervisor.met_fault();
   const std::shared_ptr<const pipeline::Resources> resources = service.resources();
-  const bool trace_failed = trace && !trace->write(resources->recorder->timeline());
+  const bool trace_failed = flags.trace && !save_trace(*flags.trace, service, appends);
   log_summary(statistics, service, flags.resume);
   const int status = succeeded && !trace_failed ? 0 : 1;
   // Everything is written. The driver takes seconds to destroy hundreds of decoders one by one, a

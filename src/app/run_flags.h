@@ -1,6 +1,7 @@
 #pragma once
 
 #include "app/pipeline_flags.h"
+#include "app/report_flags.h"
 
 namespace saccade::app {
 
@@ -15,6 +16,7 @@ inline void add_run_flags(CLI::App& command, config::Flags& flags) {
   add_text_flag(command, "--trace", "FILE", flags.trace,
                 "Write a timeline of every stage, which Perfetto opens");
   command.add_flag("--resume", flags.resume, "Carry on an earlier run with the files not yet done");
+  add_overwrite_flag(command, flags.overwrite);
   add_text_flag(command, "--shard", "I/N", flags.shard,
                 "Take only this share of the sources, counting from 0");
   add_text_flag(command, "--log-format", "text|json", flags.log_format, "How logs are written");

@@ -23,14 +23,14 @@ void check_outputs(const config::Flags& flags, const RunPlan& plan) {
     if (options.type == sink::SinkOptions::Type::standard_output) {
       guard.add_output("/dev/stdout", "the output");
     } else if (!options.path.empty()) {
-      guard_text_output(guard, options.path, "the output");
+      guard_text_output(guard, options.path, sink::kind_of(options), "the output");
     }
   }
   if (flags.trace == "" || flags.trace == "-") {
     throw UsageError("--trace: expected a file's path");
   }
   if (flags.trace) {
-    guard_text_output(guard, *flags.trace, "the trace");
+    guard_text_output(guard, *flags.trace, sink::OutputKind::trace, "the trace");
     check_writable(*flags.trace, "--trace");
   }
   for (const auto& [source, video] : plan.videos) {
@@ -42,6 +42,10 @@ void check_outputs(const config::Flags& flags, const RunPlan& plan) {
 }
 
 }  // namespace
+
+bool RunPlan::appends() const {
+  return waits_for_sources() || service::has_cameras(config);
+}
 
 RunPlan plan_run(const config::Flags& flags, config::Config config) {
   using Mode = config::HttpOptions::Mode;
@@ -62,6 +66,31 @@ RunPlan plan_run(const config::Flags& flags, config::Config config) {
   }
   check_outputs(flags, plan);
   return plan;
+}
+
+void check_earlier_outputs(const config::Flags& flags, const RunPlan& plan, bool appends) {
+  for (const sink::SinkOptions& options : plan.config.sinks) {
+    if (options.path.empty() || flags.resume) {
+      continue;
+    }
+    if (appends) {
+      sink::check_appendable(options);
+    } else if (!flags.overwrite) {
+      sink::check_replaceable(options);
+    }
+  }
+  // A daemon writes these beside what is there. Someone else's file still shows a slip.
+  const auto check = [&](const std::string& path, sink::OutputKind kind, const std::string& role) {
+    if (!flags.overwrite && (!appends || sink::author_of(path, kind) == sink::Author::other)) {
+      sink::check_replaceable(path, kind, role);
+    }
+  };
+  if (flags.trace) {
+    check(*flags.trace, sink::OutputKind::trace, "the trace");
+  }
+  for (const auto& [source, video] : plan.videos) {
+    check(video, sink::OutputKind::video, "the annotated video");
+  }
 }
 
 }  // namespace saccade::app

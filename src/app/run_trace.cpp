@@ -1,27 +1,15 @@
 #include "app/run_trace.h"
 
-#include <utility>
-
 #include "base/error.h"
 #include "base/log.h"
+#include "sink/output_file.h"
 #include "sink/trace.h"
 
 namespace saccade::app {
 
-TraceFile::TraceFile(std::filesystem::path path) : path_(std::move(path)) {
+bool write_trace_file(const std::filesystem::path& path, const Timeline& timeline) {
   try {
-    file_.emplace(path_);
-  } catch (const Error& error) {
-    log::error("{}", error.what());
-  }
-}
-
-bool TraceFile::write(const Timeline& timeline) {
-  if (!file_) {
-    return false;
-  }
-  sink::OutputFile& file = *file_;
-  try {
+    sink::OutputFile file(path);
     sink::write_trace(timeline, [&](std::string_view piece) { file.write(piece); });
     file.close();
   } catch (const Error& error) {
@@ -32,7 +20,7 @@ bool TraceFile::write(const Timeline& timeline) {
     log::warning("the trace holds the first {} spans, and leaves out {} later ones",
                  sink::trace_span_limit, timeline.dropped);
   }
-  log::info("trace: {}; open it at ui.perfetto.dev", path_.string());
+  log::info("trace: {}; open it at ui.perfetto.dev", path.string());
   return true;
 }
 

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "pipeline/output_name.h"
 #include "pipeline/source_list.h"
 
 namespace saccade::pipeline {
@@ -118,11 +119,10 @@ AnnotationTarget::AnnotationTarget(fs::path path) : path_(std::move(path)) {
   if (path_.empty() || fs::is_directory(path_, absent)) {
     return;
   }
-  const std::string extension = lower_case(path_.extension().string());
-  if (has_media_extension(path_) && extension != ".mp4" && extension != ".m4v") {
-    throw UsageError(
-        fmt::format("{}: annotated video is MP4; name a .mp4 file or a folder", path_.string()));
+  if (path_.filename() == "-") {
+    throw UsageError("annotated video cannot go to standard output; name a file or a folder");
   }
+  check_output_name(path_, sink::OutputKind::video, "the annotated video");
   is_file_ = has_media_extension(path_) || fs::exists(path_, absent);
 }
 

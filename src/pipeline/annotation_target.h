@@ -4,19 +4,19 @@
 #include <map>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "pipeline/options.h"
+#include "sink/stamped_files.h"
 
 namespace saccade::pipeline {
 
-constexpr std::string_view annotated_suffix = ".annotated.mp4";
+using sink::annotated_suffix;
 
 // What `--annotate` names: one source's MP4 file, or a folder with NAME.annotated.mp4 for each.
 class AnnotationTarget {
  public:
-  // An empty path is no annotation. Throws UsageError for another container than MP4.
+  // An empty path is no annotation. Throws UsageError for a URL, or another format than MP4.
   explicit AnnotationTarget(std::filesystem::path path);
 
   // A different file for each source, or none without annotation. Throws UsageError when one file

@@ -56,10 +56,12 @@ void SinkSet::change(sink::Outputs& outputs, std::span<const sink::SinkOptions> 
   const std::vector<sink::SinkOptions> before = listed();
   // The old go first, because a new one may take over an old one's file or spool.
   keep_only(outputs, wanted);
+  sink::SinkContext strict = context;
+  strict.must_open = true;
   try {
     for (const sink::SinkOptions& options : wanted) {
       if (!holds(before, options)) {
-        add(outputs, options, context);
+        add(outputs, options, strict);
       }
     }
   } catch (const std::exception&) {

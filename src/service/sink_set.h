@@ -18,8 +18,8 @@ bool wants_evidence(std::span<const pipeline::SourceOptions> sources);
 // Keeps the sinks in some Outputs in step with a config. Only statuses() is safe on any thread.
 class SinkSet {
  public:
-  // A sink that cannot be opened counts as one that failed. But this throws when the run
-  // resumes, or would replace a file that another is writing.
+  // A daemon's sinks keep trying to open. Any other that cannot counts as one that failed, but this
+  // throws when the run resumes, or would replace a file that another is writing.
   void open(sink::Outputs& outputs, std::span<const sink::SinkOptions> wanted,
             const sink::SinkContext& context);
 

@@ -12,8 +12,8 @@ namespace saccade::sink {
 
 class AnnotationSink::Video {
  public:
-  Video(AnnotationSink& owner, std::size_t source)
-      : owner_(owner), source_(source), thread_([this] { work(); }) {}
+  Video(AnnotationSink& owner, std::size_t source, bool restarted)
+      : owner_(owner), source_(source), restarted_(restarted), thread_([this] { work(); }) {}
   ~Video() {
     results_.close();
     thread_.join();
@@ -42,7 +42,7 @@ class AnnotationSink::Video {
 
   void draw(const FrameResult& result) {
     if (!annotator_) {
-      annotator_ = owner_.factory_(*result.source);
+      annotator_ = owner_.factory_(*result.source, restarted_);
     }
     if (result.model && result.model != model_) {
       model_ = result.model;
@@ -76,6 +76,7 @@ class AnnotationSink::Video {
 
   AnnotationSink& owner_;
   const std::size_t source_;
+  const bool restarted_;
   Mailbox<FrameResult> results_;  // One with no source is the end.
   std::unique_ptr<video::Annotator> annotator_;
   std::shared_ptr<const Model> model_;  // Whose labels the annotator has.
@@ -84,24 +85,27 @@ class AnnotationSink::Video {
   std::thread thread_;
 };
 
-AnnotationSink::AnnotationSink(AnnotatorFactory factory, std::size_t source_count)
-    : factory_(std::move(factory)), source_count_(source_count) {}
+AnnotationSink::AnnotationSink(AnnotatorFactory factory, std::set<std::string> sources)
+    : factory_(std::move(factory)), waiting_(std::move(sources)), videos_(waiting_.size()) {}
 
 AnnotationSink::~AnnotationSink() = default;
 
 void AnnotationSink::write(const FrameResult& result) {
-  if (failures_ == source_count_) {
+  if (failures_ == videos_) {
     fail();
   }
-  // A source that came later has no file, and one that was restarted must not overwrite its own.
-  if (result.source->id >= source_count_) {
-    return;
+  const Source& source = *result.source;
+  auto video = open_.find(source.id);
+  if (video == open_.end()) {
+    const bool restarted = started_.contains(source.name);
+    // A source that came later has no file.
+    if (!restarted && !started_.insert(waiting_.extract(source.name)).inserted) {
+      return;
+    }
+    videos_ += restarted ? 1 : 0;
+    video = open_.emplace(source.id, std::make_unique<Video>(*this, source.id, restarted)).first;
   }
-  std::unique_ptr<Video>& video = open_[result.source->id];
-  if (!video) {
-    video = std::make_unique<Video>(*this, result.source->id);
-  }
-  video->write(result);
+  video->second->write(result);
 }
 
 void AnnotationSink::end(const SourceEnd& end) {
@@ -125,8 +129,8 @@ void AnnotationSink::close() {
 }
 
 void AnnotationSink::fail() const {
-  throw Error(fmt::format("{} of {} annotated videos could not be written", failures_.load(),
-                          source_count_));
+  throw Error(
+      fmt::format("{} of {} annotated videos could not be written", failures_.load(), videos_));
 }
 
 }  // namespace saccade::sink

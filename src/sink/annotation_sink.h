@@ -4,6 +4,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
+#include <string>
 #include <vector>
 
 #include "sink/losses.h"
@@ -12,15 +14,17 @@
 
 namespace saccade::sink {
 
-using AnnotatorFactory = std::function<std::unique_ptr<video::Annotator>(const Source&)>;
+// A source that has been restarted must not be given the file that it had.
+using AnnotatorFactory =
+    std::function<std::unique_ptr<video::Annotator>(const Source&, bool restarted)>;
 
 // One annotated video for each source, each drawn and encoded on a thread of its own. A video's
 // fault is logged at once and leaves the others alone; close() then throws.
 class AnnotationSink : public Sink {
  public:
-  // The factory is called on those threads. Once `source_count` videos have failed, nothing is left
-  // to write and the sink fails as a whole.
-  AnnotationSink(AnnotatorFactory factory, std::size_t source_count);
+  // For the sources with these names. The factory is called on those threads. Once the videos of
+  // them all have failed, nothing is left to write and the sink fails as a whole.
+  AnnotationSink(AnnotatorFactory factory, std::set<std::string> sources);
   ~AnnotationSink() override;
 
   bool needs_pictures() const override { return true; }
@@ -36,7 +40,9 @@ class AnnotationSink : public Sink {
   [[noreturn]] void fail() const;
 
   AnnotatorFactory factory_;
-  std::size_t source_count_;
+  std::set<std::string> waiting_;  // Sources that have given no frame yet.
+  std::set<std::string> started_;
+  std::size_t videos_;  // One for each source, and one for each restart.
   std::atomic<std::size_t> failures_ = 0;
   Losses<std::size_t> losses_;
   std::map<std::size_t, std::unique_ptr<Video>> open_;

@@ -6,25 +6,34 @@
 #include "base/log.h"
 #include "base/shutdown.h"
 #include "sink/health.h"
-#include "sink/progress_file.h"
 #include "sink/record_file.h"
 
 namespace saccade::sink {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+bool is_lack_of_room(const Error& error) {
+  const auto* fault = dynamic_cast<const WriteError*>(&error);
+  const int code = fault != nullptr ? fault->code() : 0;
+  return code == ENOSPC || code == EDQUOT || code == EFBIG;
+}
+
+}  // namespace
+
 // All that the thread uses, which may outlive the sink.
 class BackgroundSink::Writer {
  public:
-  Writer(const SinkOptions& options, const std::string& opening, std::size_t backlog_bytes)
+  Writer(const SinkOptions& options, const std::string& opening, std::size_t backlog_bytes,
+         bool must_open)
       : name(sink_name(options)),
         backlog(backlog_bytes),
         trouble(name),
         drops(name),
         can_reopen_(!options.path.empty()),
         file_(options, RecordFile::Start::append, opening, &abandoned) {
-    open_now(options.path);
-    remove_progress_file(options.path);
+    open_now(options.path, must_open || !can_reopen_);
   }
 
   void work() {
@@ -45,17 +54,18 @@ class BackgroundSink::Writer {
   std::atomic<bool> abandoned = false;
 
  private:
-  // So that a wrong path is an error. A pipe's reader, or room on the disk, may come later.
-  void open_now(const std::filesystem::path& path) {
+  // A pipe's reader, or room on the disk, may always come later.
+  void open_now(const std::filesystem::path& path, bool must_open) {
     std::error_code absent;
     try {
       if (!std::filesystem::is_fifo(path, absent)) {
         file_.open();
       }
-    } catch (const WriteError& error) {
-      if (error.code() != ENOSPC && error.code() != EDQUOT) {
+    } catch (const Error& error) {
+      if (must_open && !is_lack_of_room(error)) {
         throw;
       }
+      trouble.report(error.what());
     }
   }
 
@@ -94,9 +104,7 @@ class BackgroundSink::Writer {
       if (abandoned) {
         return false;
       }
-      const auto* fault = dynamic_cast<const WriteError*>(&error);
-      const int code = fault != nullptr ? fault->code() : 0;
-      if (!can_reopen_ && code != ENOSPC && code != EDQUOT && code != EFBIG) {
+      if (!can_reopen_ && !is_lack_of_room(error)) {
         backlog.abandon();
         throw;
       }
@@ -110,9 +118,9 @@ class BackgroundSink::Writer {
 };
 
 BackgroundSink::BackgroundSink(const SinkOptions& options, const RunInfo& run,
-                               std::size_t backlog_bytes)
-    : FormattingSink(options, run),
-      writer_(std::make_shared<Writer>(options, opening(), backlog_bytes)),
+                               std::size_t backlog_bytes, bool must_open)
+    : FormattingSink(options, run, true, nullptr),
+      writer_(std::make_shared<Writer>(options, opening(), backlog_bytes, must_open)),
       worker_([writer = writer_] { writer->work(); }) {}
 
 BackgroundSink::~BackgroundSink() {
@@ -142,6 +150,9 @@ void BackgroundSink::close() {
   if (left.of_files > 0) {
     throw Error(fmt::format("{}: {} of files could not be written", writer_->name,
                             count_records(left.of_files)));
+  }
+  if (left.records > 0 && writer_->delivered == 0 && writer_->trouble.active()) {
+    throw Error(fmt::format("{}: no record could be written", writer_->name));
   }
 }
 

@@ -12,14 +12,16 @@ namespace saccade::sink {
 // file, and outlasts every fault but the closing of standard output.
 class BackgroundSink : public FormattingSink {
  public:
+  // A file that cannot be opened is tried again while its records wait. With `must_open` that is an
+  // Error instead.
   BackgroundSink(const SinkOptions& options, const RunInfo& run,
-                 std::size_t backlog_bytes = Backlog::default_bytes);
+                 std::size_t backlog_bytes = Backlog::default_bytes, bool must_open = false);
   ~BackgroundSink() override;
 
   void change_model(const Model& model) override;
   void flush() override;
 
-  // Throws if results of files were left unwritten.
+  // Throws if results of files were left unwritten, or a fault kept every record out.
   void close() override;
 
   std::optional<SinkStatus> status() const override;

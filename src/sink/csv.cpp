@@ -90,6 +90,21 @@ std::string csv_field(std::string_view text) {
   return field.find_first_of(",\";\t\r\n") == field.npos ? field : '"' + field + '"';
 }
 
+std::string csv_text(std::string_view field) {
+  if (field.size() >= 2 && field.front() == '"') {
+    field = field.substr(1, field.size() - 2);
+  }
+  std::string text;
+  bool starts_cell = true;
+  for (std::size_t at = 0; at < field.size(); at += field[at] == '"' ? 2 : 1) {
+    if (!starts_cell || field[at] != '\'') {
+      text += field[at];
+    }
+    starts_cell = cell_breaks.find(field[at]) != cell_breaks.npos;
+  }
+  return text;
+}
+
 void append_rows(std::string& out, const FrameResult& result,
                  const std::vector<std::string>& labels, bool with_attributes) {
   if (result.detections.empty()) {

@@ -21,6 +21,9 @@ std::string csv_header(bool with_attributes);
 // A field from any bytes. An apostrophe goes wherever a spreadsheet could see a formula begin.
 std::string csv_field(std::string_view text);
 
+// The text that csv_field() made this field from.
+std::string csv_text(std::string_view field);
+
 void append_rows(std::string& out, const FrameResult& result,
                  const std::vector<std::string>& labels, bool with_attributes);
 

@@ -1,6 +1,7 @@
 #include "sink/factory.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "base/log.h"
 #include "sink/background_sink.h"
@@ -36,9 +37,13 @@ std::unique_ptr<Sink> make_sink(const SinkOptions& options, const SinkContext& c
     return std::make_unique<RemoteSink>(options, context, spool, make_transport(options, spool));
   }
   if (context.daemon && !context.resume) {
-    return std::make_unique<BackgroundSink>(options, context.run);
+    // A reload gives a run of files such a sink too, and that run deletes none of its results.
+    SinkOptions own = options;
+    own.rotation.keep = context.origins ? std::numeric_limits<int>::max() : own.rotation.keep;
+    return std::make_unique<BackgroundSink>(own, context.run, Backlog::default_bytes,
+                                            context.must_open);
   }
-  return std::make_unique<RecordSink>(options, context.run, context.resume);
+  return std::make_unique<RecordSink>(options, context.run, context.resume, context.origins);
 }
 
 void warn_of_stranded_spools(std::span<const SinkOptions> sinks, const fs::path& state_folder) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "sink/options.h"
+#include "sink/origins.h"
 #include "sink/records.h"
 #include "sink/sink.h"
 
@@ -15,7 +16,9 @@ struct SinkContext {
   std::filesystem::path state_folder;  // For spools. It may not exist yet.
   // The run has cameras, or may get them: a fault is to be outlasted, and a file is added to.
   bool daemon = false;
-  bool resume = false;  // As prepare_resume() has left the file.
+  bool resume = false;               // As a Resumption has left the file.
+  std::shared_ptr<Origins> origins;  // Null unless it is a run of files.
+  bool must_open = false;            // In a daemon too, a file that cannot be opened is an Error.
 };
 
 // Throws Error.

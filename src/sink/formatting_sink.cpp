@@ -18,11 +18,18 @@ std::string_view to_string(RecordType type) {
   return names.at(static_cast<std::size_t>(type));
 }
 
-FormattingSink::FormattingSink(const SinkOptions& options, const RunInfo& run)
+void add_members(std::string& text, std::string_view members) {
+  text.insert(text.rfind('}'), members);
+}
+
+FormattingSink::FormattingSink(const SinkOptions& options, const RunInfo& run, bool daemon,
+                               std::shared_ptr<const Origins> origins)
     : csv_(options.is_csv()),
       types_(csv_ ? frames_alone : options.record_types()),
       format_(run),
-      run_(run) {
+      run_(run),
+      daemon_(daemon),
+      origins_(std::move(origins)) {
   if (csv_) {
     opening_ = options.path.empty() ? "" : byte_order_mark;
     opening_ += csv_header(!run.classifiers.empty());
@@ -58,6 +65,7 @@ void FormattingSink::end(const SourceEnd& end) {
   pass_events_on(*end.source, end.events, end.hold);
   if (types_.source) {
     RecordFormat::append_end(text_, end);
+    add_members(text_, source_members(origins_.get(), end.source->name));
     pass_on(RecordType::source, end.source.get(), end.hold);
   }
 }
@@ -76,6 +84,7 @@ void FormattingSink::describe_run() {
   if (types_.run) {
     opening_.clear();
     RecordFormat(run_).append_run(opening_);
+    add_members(opening_, daemon_ ? R"(,"daemon":true)" : run_members(origins_.get()));
   }
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "sink/options.h"
+#include "sink/origins.h"
 #include "sink/records.h"
 #include "sink/sink.h"
 
@@ -21,6 +23,9 @@ struct Record {
   std::int64_t count = 1;          // In CSV, a frame is a row for each detection.
 };
 
+// Adds members, each after a comma, to the record that the text ends in.
+void add_members(std::string& text, std::string_view members);
+
 // Turns results into the records that a sink takes, in its format, and formats no others.
 class FormattingSink : public Sink {
  public:
@@ -30,7 +35,10 @@ class FormattingSink : public Sink {
   void change_model(const Model& model) override;
 
  protected:
-  FormattingSink(const SinkOptions& options, const RunInfo& run);
+  // The `run` record says whether it is a daemon's. With origins, it has the run's settings, and
+  // each source's last record has that source's origin.
+  FormattingSink(const SinkOptions& options, const RunInfo& run, bool daemon,
+                 std::shared_ptr<const Origins> origins);
 
   // The hold is null unless the record is of a source that can wait.
   virtual void take(const Record& record, const Hold& hold) = 0;
@@ -48,6 +56,8 @@ class FormattingSink : public Sink {
   RecordTypes types_;
   RecordFormat format_;
   RunInfo run_;
+  bool daemon_;
+  std::shared_ptr<const Origins> origins_;
   std::string opening_;
   std::string text_;
   bool warned_ = false;  // Of attributes that its columns leave out.

@@ -31,6 +31,26 @@ std::string_view first_piece(std::string_view lines) {
 
 }  // namespace
 
+// Opening a dangling link makes its target, and "missing/../a" names a file once its folder is
+// made.
+std::filesystem::path resolved_path(const std::filesystem::path& path) {
+  namespace fs = std::filesystem;
+  constexpr int max_links = 40;
+  std::error_code fault;
+  fs::path target = fs::absolute(path, fault);
+  for (int count = 0; count < max_links && fs::is_symlink(target, fault); ++count) {
+    target = target.parent_path() / fs::read_symlink(target, fault);
+  }
+  const fs::path resolved = fs::weakly_canonical(target, fault);
+  return fault ? target.lexically_normal() : resolved;
+}
+
+bool has_content(const std::filesystem::path& path) {
+  std::error_code not_plain;
+  const std::uintmax_t size = std::filesystem::file_size(resolved_path(path), not_plain);
+  return !not_plain && size > 0;
+}
+
 OutputFile::OutputFile(const std::filesystem::path& path, const OutputMode& mode)
     : name_(path.empty() ? "standard output" : path.string()), mode_(mode) {
   std::error_code folder_fault;
@@ -44,8 +64,8 @@ OutputFile::OutputFile(const std::filesystem::path& path, const OutputMode& mode
   struct stat status{};
   has_reader_ = fstat(descriptor_, &status) == 0 && !S_ISREG(status.st_mode);
   if (!path.empty() && !has_reader_) {
-    const bool in_use = flock(descriptor_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
-    if (!mode_.append && (in_use || ftruncate(descriptor_, 0) != 0)) {
+    const bool in_use = !lock();
+    if (in_use || (!mode_.append && ftruncate(descriptor_, 0) != 0)) {
       const int code = in_use ? EWOULDBLOCK : errno;
       ::close(descriptor_);
       fail(in_use ? "another run is still writing it" : system_message(code), code);
@@ -78,6 +98,12 @@ void OutputFile::write_from(std::string_view& lines) {
     }
   }
   lines.remove_prefix(done);
+}
+
+void OutputFile::clear() {
+  if (!has_reader_ && ftruncate(descriptor_, 0) != 0) {
+    fail(errno);
+  }
 }
 
 void OutputFile::close() {
@@ -114,6 +140,15 @@ int OutputFile::open_path(const std::filesystem::path& path) const {
     }
     std::this_thread::sleep_for(poll_interval);
   }
+}
+
+// A file system without locks refuses nobody.
+bool OutputFile::lock() {
+  const auto take = [this](int kind) {
+    return flock(descriptor_, kind | LOCK_NB) == 0 || errno != EWOULDBLOCK;
+  };
+  is_alone_ = take(LOCK_EX);
+  return mode_.shared ? take(LOCK_SH) : is_alone_;
 }
 
 bool OutputFile::wait_for_room() const {

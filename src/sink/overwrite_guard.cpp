@@ -6,31 +6,19 @@
 #include <optional>
 
 #include "base/error.h"
+#include "sink/output_file.h"
 
 namespace saccade::sink {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Where a file that does not exist yet would be made. Opening a dangling link makes its target.
-fs::path destination(const fs::path& given) {
-  constexpr int max_links = 40;
-  std::error_code fault;
-  fs::path path = fs::absolute(given, fault);
-  for (int count = 0; count < max_links && fs::is_symlink(path, fault); ++count) {
-    path = path.parent_path() / fs::read_symlink(path, fault);
-  }
-  const fs::path resolved = fs::weakly_canonical(path, fault);
-  return fault ? path.lexically_normal() : resolved;
-}
-
 // The same for every name of one file. Nothing for a terminal, /dev/null and the like, which
 // several may share.
 std::optional<std::string> identity(const fs::path& path) {
   struct stat status{};
   if (stat(path.c_str(), &status) != 0) {
-    // "missing/../clip.mp4" names nothing until an output makes the folder.
-    const fs::path resolved = destination(path);
+    const fs::path resolved = resolved_path(path);
     if (stat(resolved.c_str(), &status) != 0) {
       return resolved.string();
     }

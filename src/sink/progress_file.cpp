@@ -12,9 +12,7 @@ bool tells_progress(const SinkOptions& options) {
 }
 
 fs::path progress_path(const fs::path& output) {
-  std::error_code fault;
-  const fs::path resolved = fs::weakly_canonical(output, fault);
-  const fs::path& file = fault ? output : resolved;
+  const fs::path file = resolved_path(output);
   return file.parent_path() / ("." + file.filename().string() + ".progress");
 }
 
@@ -25,11 +23,16 @@ void remove_progress_file(const fs::path& output) {
   }
 }
 
-ProgressFile::ProgressFile(const fs::path& output, const RunInfo& run, bool resume)
-    : file_(progress_path(output), {.append = resume}) {
-  if (file_.size() == 0) {
-    RecordFormat(run).append_run(pending_);
-    flush();
+ProgressFile::ProgressFile(const fs::path& output, const RunInfo& run, const Origins* origins)
+    : path_(progress_path(output)), origins_(origins) {
+  RecordFormat(run).append_run(opening_);
+  add_members(opening_, run_members(origins));
+}
+
+void ProgressFile::open(bool resume) {
+  file_.emplace(path_, OutputMode{.append = resume});
+  if (file_->size() == 0) {
+    file_->write(opening_);
   }
 }
 
@@ -40,20 +43,19 @@ void ProgressFile::count(const Record& record) {
 }
 
 void ProgressFile::end(const SourceEnd& end) {
-  if (end.state == SourceState::done) {
-    pending_ += R"({"type":"source","source":)";
-    append_string(pending_, end.source->name);
-    append_exact_name(pending_, end.source->name);
-    pending_ += R"(,"state":"done","records":)";
-    append_integer(pending_, counts_[end.source->id]);
-    append_extra_model(pending_, end.source->model.get());
-    pending_ += "}\n";
-  }
+  pending_ += R"({"type":"source","source":)";
+  append_string(pending_, end.source->name);
+  pending_ += R"(,"state":)";
+  append_string(pending_, to_string(end.state));
+  pending_ += R"(,"records":)";
+  append_integer(pending_, counts_[end.source->id]);
+  append_extra_model(pending_, end.source->model.get());
+  pending_ += source_members(origins_, end.source->name) + "}\n";
   counts_.erase(end.source->id);
 }
 
 void ProgressFile::flush() {
-  file_.write(pending_);
+  file_->write(pending_);
   pending_.clear();
 }
 

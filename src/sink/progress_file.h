@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "sink/formatting_sink.h"
@@ -20,10 +21,14 @@ std::filesystem::path progress_path(const std::filesystem::path& output);
 void remove_progress_file(const std::filesystem::path& output);
 
 // What --resume needs to know of an output that does not tell it: the `run` record, and for each
-// finished source a `source` record with the number of its `records` in the output.
+// source that has ended a `source` record with the number of its `records` in the output.
 class ProgressFile {
  public:
-  ProgressFile(const std::filesystem::path& output, const RunInfo& run, bool resume);
+  // Touches nothing yet. The origins may be null, and must outlive this.
+  ProgressFile(const std::filesystem::path& output, const RunInfo& run, const Origins* origins);
+
+  // Replaces the file, unless the run resumes.
+  void open(bool resume);
 
   void count(const Record& record);
   void end(const SourceEnd& end);
@@ -32,7 +37,10 @@ class ProgressFile {
   void flush();
 
  private:
-  OutputFile file_;
+  std::filesystem::path path_;
+  const Origins* origins_;
+  std::string opening_;
+  std::optional<OutputFile> file_;
   std::map<std::size_t, std::int64_t> counts_;  // Of the open sources.
   std::string pending_;
 };

@@ -5,27 +5,24 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cmath>
 #include <utility>
 #include <vector>
 
 #include "base/log.h"
 #include "sink/csv.h"
-#include "sink/descriptor.h"
-#include "sink/json.h"
+#include "sink/earlier_output.h"
+#include "sink/progress_file.h"
+#include "sink/record_lines.h"
+#include "sink/stamped_files.h"
 
 namespace saccade::sink {
 namespace {
 
 namespace fs = std::filesystem;
+using std::chrono::steady_clock;
 using std::chrono::system_clock;
-
-constexpr std::string_view stamp_pattern = "00000000T000000.000000Z";
-
-std::string read_at(const Descriptor& file, std::uint64_t offset, std::size_t length) {
-  std::string bytes(length, '\0');
-  bytes.resize(std::max<ssize_t>(pread(file.get(), bytes.data(), length, offset), 0));
-  return bytes;
-}
+using Seconds = std::chrono::duration<double>;
 
 void check_header(const fs::path& path, const Descriptor& file, std::string_view ours) {
   const std::string head = read_at(file, 0, ours.size());
@@ -37,9 +34,8 @@ void check_header(const fs::path& path, const Descriptor& file, std::string_view
 
 // Whether the text starts a JSON record and does not finish it.
 bool is_torn_record(std::string_view text) {
-  constexpr std::string_view start = R"({"type":")";
-  if (!text.starts_with(start)) {
-    return start.starts_with(text);
+  if (!text.starts_with(record_start)) {
+    return record_start.starts_with(text);
   }
   int depth = 0;
   bool quoted = false;
@@ -52,12 +48,8 @@ bool is_torn_record(std::string_view text) {
 
 // A kill can leave a part of a line, which would spoil the next one too. Any other last line is
 // kept, and ended.
-void mend_last_line(const fs::path& path, OutputFile& output, bool csv, std::string_view opening) {
+void mend_last_line(const fs::path& path, const Descriptor& file, OutputFile& output, bool csv) {
   constexpr std::uint64_t longest_line = 1 << 20;
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (csv) {
-    check_header(path, file, opening);
-  }
   const std::uint64_t size = output.size();
   const std::string tail = read_at(file, size - std::min(size, longest_line), longest_line);
   const std::string_view last = std::string_view(tail).substr(tail.rfind('\n') + 1);
@@ -72,77 +64,99 @@ void mend_last_line(const fs::path& path, OutputFile& output, bool csv, std::str
   }
 }
 
-system_clock::time_point time_of_change(const fs::path& path) {
+// Periods are counted from midnight in UTC, so a restart does not shift them.
+Seconds time_into_period(double period) {
+  return Seconds(std::fmod(Seconds(system_clock::now().time_since_epoch()).count(), period));
+}
+
+bool was_written_before_this_period(const Descriptor& file, double period) {
   struct stat status{};
-  return stat(path.c_str(), &status) == 0 ? system_clock::from_time_t(status.st_mtime)
-                                          : system_clock::now();
-}
-
-// Such as events-20260301T083000.250000Z.jsonl.
-fs::path rotated_name(const fs::path& file) {
-  std::string stamp;
-  append_time(stamp, system_clock::now());
-  std::erase_if(stamp, [](char letter) { return letter == '-' || letter == ':'; });
-  return file.parent_path() / (file.stem().string() + "-" + stamp + file.extension().string());
-}
-
-bool is_rotated_from(const fs::path& file, const std::string& name) {
-  const std::string start = file.stem().string() + "-";
-  const std::string end = file.extension().string();
-  const auto matches = [](char wanted, char found) {
-    return wanted == '0' ? found >= '0' && found <= '9' : found == wanted;
-  };
-  return name.size() == start.size() + stamp_pattern.size() + end.size() &&
-         name.starts_with(start) && name.ends_with(end) &&
-         std::equal(stamp_pattern.begin(), stamp_pattern.end(), name.begin() + start.size(),
-                    matches);
-}
-
-// The newest is named, because a clock that was set back would make it look old.
-void remove_oldest(const fs::path& file, const fs::path& newest, std::size_t keep) {
-  std::vector<fs::path> rotated;
-  std::error_code fault;
-  for (fs::directory_iterator entry(file.parent_path(), fault), end; entry != end;
-       entry.increment(fault)) {
-    if (entry->path() != newest && is_rotated_from(file, entry->path().filename())) {
-      rotated.push_back(entry->path());
-    }
+  if (period <= 0 || fstat(file.get(), &status) != 0) {
+    return false;
   }
-  std::sort(rotated.begin(), rotated.end());
-  rotated.push_back(newest);
-  for (std::size_t index = 0; index + keep < rotated.size(); ++index) {
-    if (!fs::remove(rotated[index], fault) && fault) {
-      log::warning("{}: cannot remove: {}", rotated[index].string(), fault.message());
+  const auto written = system_clock::from_time_t(status.st_mtim.tv_sec) +
+                       std::chrono::nanoseconds(status.st_mtim.tv_nsec);
+  return system_clock::now() - written > time_into_period(period);
+}
+
+void remove_oldest(const fs::path& file, std::size_t keep) {
+  const std::vector<fs::path> parts = stamped_files(file);
+  for (std::size_t index = 0; index + keep < parts.size(); ++index) {
+    if (std::error_code fault; !fs::remove(parts[index], fault) && fault) {
+      log::warning("{}: cannot remove: {}", parts[index].string(), fault.message());
     }
   }
 }
 
 }  // namespace
 
+// Daemons may add to one file side by side, as in a restart, unless one would move it away.
 RecordFile::RecordFile(const SinkOptions& options, Start start, std::string opening,
                        const std::atomic<bool>* abandoned)
-    : path_(options.path),
-      rotation_(options.rotation),
-      csv_(options.is_csv()),
+    : options_(options),
       start_(start),
-      mode_{start != Start::replace, csv_ ? csv_line_end : "\n", abandoned},
+      mode_{.append = true,
+            .line_end = options.is_csv() ? csv_line_end : "\n",
+            .abandoned = abandoned,
+            .shared = start == Start::append && !options.rotation.enabled()},
       opening_(std::move(opening)) {}
 
 void RecordFile::open() {
-  file_.emplace(path_, mode_);
-  const bool has_lines = !path_.empty() && file_->size() > 0;
-  period_ = period_of(has_lines ? time_of_change(path_) : system_clock::now());
-  try {
-    if (has_lines) {
-      mend_last_line(path_, *file_, csv_, opening_);
+  file_.emplace(options_.path, mode_);
+  start_period();
+  if (start_ != Start::replace && !options_.path.empty()) {
+    try {
+      prepare_to_add();
+    } catch (const Error&) {
+      file_.reset();
+      throw;
     }
-  } catch (const Error&) {
-    file_.reset();
-    throw;
   }
-  const bool is_new = path_.empty() || file_->size() == 0;
+  const bool is_new = start_ == Start::replace || options_.path.empty() || file_->size() == 0;
   opening_size_ = is_new ? opening_.size() : 0;
-  needs_opening_ = is_new || (start_ == Start::append && !csv_ && !announced_);
+  needs_opening_ = is_new || (start_ == Start::append && !options_.is_csv() && !announced_);
+}
+
+bool RecordFile::has_earlier_results() const {
+  return !options_.path.empty() && (file_->size() > 0 || !earlier_parts().empty());
+}
+
+void RecordFile::clear() {
+  if (options_.path.empty()) {
+    return;
+  }
+  for (const fs::path& part : earlier_parts()) {
+    if (std::error_code fault; !fs::remove(part, fault) && fault) {
+      throw Error(fmt::format("{}: cannot remove this part of an earlier run's output: {}",
+                              part.string(), fault.message()));
+    }
+  }
+  file_->clear();
+}
+
+// Without rotation no part can be taken for this run's, so those of others may stay.
+std::vector<fs::path> RecordFile::earlier_parts() const {
+  return rotates() ? stamped_files(options_.path) : parts_from_files(options_.path);
+}
+
+void RecordFile::prepare_to_add() {
+  if (file_->size() > 0) {
+    check_appendable(options_);
+    const Descriptor file(::open(options_.path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (options_.is_csv()) {
+      check_header(options_.path, file, opening_);
+    }
+    if (was_written_before_this_period(file, options_.rotation.seconds)) {
+      period_end_ = steady_clock::time_point::min();
+    }
+    // Another daemon's last line may be on its way.
+    if (file_->is_alone()) {
+      mend_last_line(options_.path, file, *file_, options_.is_csv());
+    }
+  }
+  if (start_ == Start::append) {
+    remove_progress_file(options_.path);
+  }
 }
 
 void RecordFile::write_from(std::string_view& lines) {
@@ -153,7 +167,7 @@ void RecordFile::write_from(std::string_view& lines) {
     } while (!lines.empty() || !file_);
   } catch (const WriteError& error) {
     // A named pipe may get another reader, and a network disk may come back.
-    if (start_ == Start::append && !path_.empty() && error.code() != ENOSPC) {
+    if (start_ == Start::append && !options_.path.empty() && error.code() != ENOSPC) {
       file_.reset();
     }
     throw;
@@ -168,58 +182,63 @@ void RecordFile::close() {
 }
 
 void RecordFile::notice_removal() {
-  const auto now = std::chrono::steady_clock::now();
-  if (start_ == Start::append && file_ && !path_.empty() && now >= next_look_) {
+  const auto now = steady_clock::now();
+  if (start_ == Start::append && file_ && !options_.path.empty() && now >= next_look_) {
     next_look_ = now + std::chrono::seconds(1);
-    if (!file_->is_at(path_)) {
+    if (!file_->is_at(options_.path)) {
       file_.reset();
     }
   }
 }
 
 bool RecordFile::rotates() const {
-  return rotation_.enabled() && file_->is_regular();
+  return options_.rotation.enabled() && file_->is_regular();
 }
 
-// Periods are counted from midnight in UTC, so a restart does not shift them.
-std::int64_t RecordFile::period_of(system_clock::time_point time) const {
-  const double seconds = std::chrono::duration<double>(time.time_since_epoch()).count();
-  return rotation_.seconds > 0 ? static_cast<std::int64_t>(seconds / rotation_.seconds) : 0;
+// The wall clock only says where a period ends. The wait is on the steady one, so that a clock
+// which steps to and fro does not start a file each time, and push the history out.
+void RecordFile::start_period() {
+  if (const double period = options_.rotation.seconds; period > 0) {
+    const Seconds left = Seconds(period) - time_into_period(period);
+    period_end_ = steady_clock::now() + std::chrono::ceil<steady_clock::duration>(left);
+  }
+}
+
+bool RecordFile::period_is_over() const {
+  return options_.rotation.seconds > 0 && file_->size() > opening_size_ &&
+         steady_clock::now() >= period_end_;
 }
 
 // 0 when it is time for another file. A file takes at least one record, however long.
 std::size_t RecordFile::length_that_fits(std::string_view lines) const {
   const std::uint64_t used = file_->size() + (needs_opening_ ? opening_.size() : 0);
   const bool has_records = file_->size() > opening_size_;
-  if (has_records && period_ != period_of(system_clock::now())) {
+  if (period_is_over()) {
     return 0;
   }
-  if (rotation_.bytes == 0 || used + lines.size() <= rotation_.bytes) {
+  if (options_.rotation.bytes == 0 || used + lines.size() <= options_.rotation.bytes) {
     return lines.size();
   }
   const std::string_view line_end = mode_.line_end;
   std::size_t end =
-      lines.substr(0, rotation_.bytes - std::min(used, rotation_.bytes)).rfind(line_end);
+      lines.substr(0, options_.rotation.bytes - std::min(used, options_.rotation.bytes))
+          .rfind(line_end);
   end = end == lines.npos && !has_records ? lines.find(line_end) : end;
   return end == lines.npos ? 0 : end + line_end.size();
 }
 
 void RecordFile::rotate() {
   close();
+  // A daemon lists the parts each time, since another may have made some while it waited.
+  last_part_ = next_stamped_file(options_.path, start_ == Start::replace ? last_part_ : fs::path());
   std::error_code fault;
-  const fs::path file = fs::canonical(path_, fault);
-  const fs::path rotated = rotated_name(file);
+  fs::rename(resolved_path(options_.path), last_part_, fault);
   if (!fault) {
-    fs::rename(file, rotated, fault);
-  }
-  if (!fault) {
-    remove_oldest(file, rotated, rotation_.keep);
-    if (start_ == Start::replace && rotations_++ == rotation_.keep) {
-      log::warning("{}: rotation is deleting this run's own first results; `keep` is {}",
-                   path_.string(), rotation_.keep);
+    if (start_ == Start::append) {
+      remove_oldest(options_.path, options_.rotation.keep);
     }
   } else if (fault != std::errc::no_such_file_or_directory) {
-    throw Error(fmt::format("{}: cannot rotate: {}", path_.string(), fault.message()));
+    throw Error(fmt::format("{}: cannot rotate: {}", options_.path.string(), fault.message()));
   }
 }
 
@@ -230,12 +249,13 @@ void RecordFile::write_some(std::string_view& lines) {
   std::size_t length = lines.size();
   if (rotates()) {
     length = length_that_fits(lines);
-    const bool is_old = file_->size() > opening_size_ && period_ != period_of(system_clock::now());
-    if (length == 0 && (!lines.empty() || (needs_opening_ && is_old))) {
+    if (length == 0 && (!lines.empty() || (needs_opening_ && period_is_over()))) {
       rotate();
       return;
     }
-    period_ = length > 0 ? period_of(system_clock::now()) : period_;
+    if (file_->size() <= opening_size_) {
+      start_period();
+    }
   }
   if (needs_opening_) {
     file_->write(opening_);

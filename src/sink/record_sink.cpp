@@ -16,11 +16,14 @@ SinkOptions every_record_to(const std::filesystem::path& path) {
           .format = SinkOptions::Format::json_lines};
 }
 
-bool can_be_resumed(const SinkOptions& options) {
+// One that rotates cannot be resumed, but without a `run` record only its progress file tells it
+// from a daemon's.
+bool needs_progress_file(const SinkOptions& options) {
   std::error_code absent;
-  const std::filesystem::file_status status = std::filesystem::status(options.path, absent);
-  return !options.path.empty() && !options.rotation.enabled() &&
-         (is_regular_file(status) || status.type() == std::filesystem::file_type::not_found);
+  if (tells_progress(options) || !std::filesystem::is_regular_file(options.path, absent)) {
+    return false;
+  }
+  return !options.rotation.enabled() || (!options.is_csv() && !options.record_types().run);
 }
 
 }  // namespace
@@ -28,16 +31,29 @@ bool can_be_resumed(const SinkOptions& options) {
 RecordSink::RecordSink(const std::filesystem::path& path, const RunInfo& run)
     : RecordSink(every_record_to(path), run, false) {}
 
-RecordSink::RecordSink(const SinkOptions& options, const RunInfo& run, bool resume)
-    : FormattingSink(options, run),
+RecordSink::RecordSink(const SinkOptions& options, const RunInfo& run, bool resume,
+                       const std::shared_ptr<const Origins>& origins)
+    : FormattingSink(options, run, false, origins),
       name_(sink_name(options)),
+      path_(options.path),
+      resumes_(resume),
+      origins_(origins),
       file_(options, resume ? RecordFile::Start::resume : RecordFile::Start::replace, opening()) {
-  // First, so that a kill cannot leave an earlier run's progress beside this run's output.
-  open_progress_file(options, run, resume);
-  RecordSink::flush();
+  file_.open();
+  if (needs_progress_file(options)) {
+    progress_.emplace(path_, run, origins.get());
+  }
+  if (resume || !file_.has_earlier_results()) {
+    begin();
+    RecordSink::flush();
+  }
 }
 
 void RecordSink::write(const FrameResult& result) {
+  if (!takes(*result.source)) {
+    return;
+  }
+  begin();
   FormattingSink::write(result);
   if (pending_.size() >= pending_limit) {
     flush();
@@ -47,6 +63,12 @@ void RecordSink::write(const FrameResult& result) {
 // Writes nothing yet: once a source is `done` on the disk, --resume will not run it again, so the
 // other sinks must first have had its end.
 void RecordSink::end(const SourceEnd& end) {
+  if (!takes(*end.source)) {
+    return;
+  }
+  if (end.state == SourceState::done) {
+    begin();
+  }
   FormattingSink::end(end);
   if (progress_) {
     progress_->end(end);
@@ -54,6 +76,9 @@ void RecordSink::end(const SourceEnd& end) {
 }
 
 void RecordSink::flush() {
+  if (!has_begun_) {
+    return;
+  }
   std::string_view lines = pending_;
   file_.write_from(lines);
   pending_.clear();
@@ -64,6 +89,9 @@ void RecordSink::flush() {
 }
 
 void RecordSink::close() {
+  if (!has_begun_) {
+    log::warning("{} is left as it was, since no source has opened", path_.string());
+  }
   flush();
   file_.close();
 }
@@ -80,19 +108,30 @@ void RecordSink::take(const Record& record, const Hold& /*hold*/) {
   }
 }
 
-void RecordSink::open_progress_file(const SinkOptions& options, const RunInfo& run, bool resume) {
-  if (tells_progress(options) || !can_be_resumed(options)) {
-    remove_progress_file(options.path);
+bool RecordSink::takes(const Source& source) const {
+  return !origins_ || !origins_->kept.contains(source.name);
+}
+
+// In this order, a kill cannot leave an earlier run's progress beside this run's records.
+void RecordSink::begin() {
+  if (std::exchange(has_begun_, true)) {
+    return;
+  }
+  if (!resumes_) {
+    file_.clear();
+  }
+  if (!progress_) {
+    remove_progress_file(path_);
     return;
   }
   try {
-    progress_.emplace(options.path, run, resume);
+    progress_->open(resumes_);
   } catch (const Error& error) {
-    if (resume) {
+    if (resumes_) {
       throw;
     }
-    file_.open();
-    log::warning("{}; --resume will not work for {}", error.what(), options.path.string());
+    progress_.reset();
+    log::warning("{}; --resume will not work for {}", error.what(), path_.string());
   }
 }
 

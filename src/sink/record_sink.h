@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -12,12 +13,14 @@
 namespace saccade::sink {
 
 // A file or standard output, for a run of files: it waits for a slow reader, and a fault ends it.
+// An earlier run's results stay until a source has opened, and records wait in memory until then.
 class RecordSink : public FormattingSink {
  public:
   // Every record as JSON Lines. An empty path is standard output.
   RecordSink(const std::filesystem::path& path, const RunInfo& run);
 
-  RecordSink(const SinkOptions& options, const RunInfo& run, bool resume);
+  RecordSink(const SinkOptions& options, const RunInfo& run, bool resume,
+             const std::shared_ptr<const Origins>& origins = nullptr);
 
   void write(const FrameResult& result) override;
   void end(const SourceEnd& end) override;
@@ -27,9 +30,14 @@ class RecordSink : public FormattingSink {
 
  private:
   void take(const Record& record, const Hold& hold) override;
-  void open_progress_file(const SinkOptions& options, const RunInfo& run, bool resume);
+  bool takes(const Source& source) const;
+  void begin();
 
   std::string name_;
+  std::filesystem::path path_;
+  bool resumes_;
+  std::shared_ptr<const Origins> origins_;
+  bool has_begun_ = false;
   RecordFile file_;
   std::optional<ProgressFile> progress_;
   std::string pending_;

@@ -1,124 +1,17 @@
 #include "sink/resume.h"
 
 #include <algorithm>
-#include <list>
-#include <optional>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "sink/earlier_output.h"
+#include "sink/json.h"
 #include "sink/progress_file.h"
-#include "sink/survey.h"
 
 namespace saccade::sink {
 namespace {
 
 namespace fs = std::filesystem;
-
-using Names = std::set<std::string>;
-using Format = Survey::Format;
-
-bool is_missing(const fs::path& path) {
-  std::error_code fault;
-  return fs::status(path, fault).type() == fs::file_type::not_found;
-}
-
-// One sink's file, with its progress file if it has one.
-class Archive {
- public:
-  Archive(const SinkOptions& options, const std::string& model_sha256)
-      : path_(options.path),
-        format_(options.is_csv() ? Format::csv : Format::json_lines),
-        records_(path_, format_, model_sha256) {
-    const fs::path progress = progress_path(path_);
-    if (tells_progress(options)) {
-      if (!is_missing(progress) || (!records_.is_empty() && !records_.starts_with_run())) {
-        records_.refuse("it was not written with the types of record that this sink takes");
-      }
-      find_finished_in_records();
-    } else if (!is_missing(progress)) {
-      progress_.emplace(progress, Format::json_lines, model_sha256);
-      find_finished_in_progress();
-    } else if (!records_.groups().empty()) {
-      records_.refuse(
-          fmt::format("{}, which says what is finished, is missing", progress.string()));
-    }
-  }
-
-  const fs::path& path() const { return path_; }
-
-  // Sources whose lines cannot be told apart are one set, and stay or go together.
-  const std::vector<Names>& finished() const { return finished_; }
-
-  // The run's model has been compared already.
-  void check_models(const Names& names, const ModelLookup& model_of) const {
-    for (const auto& [spelling, group] : (progress_ ? *progress_ : records_).groups()) {
-      // Names that share a group share its record of the model, which is then not to be trusted.
-      const bool stays = group.done.size() == 1 && names.contains(*group.done.begin());
-      const Model* now = stays ? model_of(*group.done.begin()) : nullptr;
-      if (now != nullptr && group.model_sha256 != (now->is_extra ? now->sha256 : "")) {
-        records_.refuse(fmt::format(
-            "{} was analysed with another model, {}; use that one for it, or another output",
-            *group.done.begin(), group.model_name.empty() ? "the run's" : group.model_name));
-      }
-    }
-  }
-
-  // A further one spoils nothing: it has a key of its own, and may be meant for new sources.
-  void check_classifiers(const Tags& now) const {
-    const Survey::Classifiers& earlier = (progress_ ? *progress_ : records_).classifiers();
-    for (const auto& classifier : earlier) {
-      if (std::ranges::find(now, classifier) == now.end()) {
-        records_.refuse(fmt::format(
-            "it was written with the classifier {}, which is gone or has another file now; use "
-            "that one, or another output",
-            classifier.first));
-      }
-    }
-  }
-
-  void keep_only(const Names& names) const {
-    if (progress_) {
-      progress_->keep_only(spellings(Format::json_lines, names));
-    }
-    records_.keep_only(spellings(format_, names));
-  }
-
- private:
-  static std::set<std::string, std::less<>> spellings(Format format, const Names& names) {
-    std::set<std::string, std::less<>> spelt;
-    for (const std::string& name : names) {
-      spelt.insert(Survey::spelling(format, name));
-    }
-    return spelt;
-  }
-
-  // Counting finds what a loss of power or an editor took from the middle.
-  void find_finished_in_records() {
-    for (const auto& [spelling, group] : records_.groups()) {
-      if (!group.failed && !group.done.empty() && group.claimed == group.frames) {
-        finished_.push_back(group.done);
-      }
-    }
-  }
-
-  void find_finished_in_progress() {
-    for (const auto& [spelling, claim] : progress_->groups()) {
-      if (claim.done.empty()) {
-        continue;
-      }
-      const auto group = records_.groups().find(Survey::spelling(format_, *claim.done.begin()));
-      if (claim.claimed == (group == records_.groups().end() ? 0 : group->second.lines)) {
-        finished_.push_back(claim.done);
-      }
-    }
-  }
-
-  fs::path path_;
-  Format format_;
-  Survey records_;
-  std::optional<Survey> progress_;
-  std::vector<Names> finished_;
-};
 
 void check_resumable(std::span<const SinkOptions> sinks) {
   if (std::all_of(sinks.begin(), sinks.end(), std::mem_fn(&SinkOptions::is_remote))) {
@@ -130,7 +23,7 @@ void check_resumable(std::span<const SinkOptions> sinks) {
     if (sink.type == SinkOptions::Type::standard_output) {
       throw UsageError("--resume cannot take back what went to standard output: use -o FILE");
     }
-    if (sink.rotation.enabled()) {
+    if (sink.rotation.enabled() || (!sink.is_remote() && !parts_from_files(sink.path).empty())) {
       throw UsageError(fmt::format("{}: cannot resume a file that rotates", sink.path.string()));
     }
     if (fs::exists(sink.path, fault) && !fs::is_regular_file(sink.path, fault)) {
@@ -140,31 +33,10 @@ void check_resumable(std::span<const SinkOptions> sinks) {
   }
 }
 
-Names finished_everywhere(const std::list<Archive>& archives) {
-  Names common;
-  for (const Names& names : archives.front().finished()) {
-    common.insert(names.begin(), names.end());
-  }
-  for (std::size_t before = 0; before != common.size();) {
-    before = common.size();
-    for (const Archive& archive : archives) {
-      Names kept;
-      for (const Names& names : archive.finished()) {
-        const auto is_common = [&](const std::string& name) { return common.contains(name); };
-        if (std::all_of(names.begin(), names.end(), is_common)) {
-          kept.insert(names.begin(), names.end());
-        }
-      }
-      common = std::move(kept);
-    }
-  }
-  return common;
-}
-
 // A new output would make every source unfinished, and so empty the others.
-void check_nothing_is_finished(const std::list<Archive>& archives, const fs::path& missing) {
-  for (const Archive& archive : archives) {
-    if (!archive.finished().empty()) {
+void check_nothing_is_finished(const Archive& archive, const fs::path& missing) {
+  for (const auto& [name, entry] : archive.sources()) {
+    if (entry.finished) {
       throw UsageError(
           fmt::format("{}: cannot resume: it does not exist, though {} has finished "
                       "sources; leave that sink out, or start again without --resume",
@@ -173,38 +45,147 @@ void check_nothing_is_finished(const std::list<Archive>& archives, const fs::pat
   }
 }
 
+bool has_other_size(std::span<const Survey::Group* const> ends, const Origin& now) {
+  return std::ranges::any_of(ends, [&](const Survey::Group* end) {
+    return end->origin.size && now.size && end->origin.size != now.size;
+  });
+}
+
 }  // namespace
 
-Names prepare_resume(std::span<const SinkOptions> sinks, const RunInfo& run,
-                     const ModelLookup& model_of) {
+Resumption::Resumption(std::span<const SinkOptions> sinks, const RunInfo& run,
+                       const Origins& origins, const ModelLookup& model_of) {
   check_resumable(sinks);
-  std::list<Archive> archives;
-  std::vector<fs::path> missing;
+  open_archives(sinks, run, origins.settings);
+  for (const Archive& archive : archives_) {
+    if (!missing_.empty()) {
+      check_nothing_is_finished(archive, missing_.front());
+    }
+    for (const auto& [name, entry] : archive.sources()) {
+      Earlier& earlier = earlier_[name];
+      earlier.finished_in += entry.finished ? 1 : 0;
+      earlier.has_results |= entry.has_results;
+      if (entry.end != nullptr) {
+        earlier.ends.push_back(entry.end);
+      }
+    }
+  }
+  match(origins);
+  for (const auto& [name, earlier] : earlier_) {
+    if (earlier.name_now.empty() || earlier.finished_in < archives_.size()) {
+      continue;
+    }
+    const Origin& now = origins.sources.at(earlier.name_now);
+    if (!has_other_size(earlier.ends, now)) {
+      check_unchanged(earlier, now, model_of ? model_of(earlier.name_now) : nullptr);
+      finished_.insert(earlier.name_now);
+    }
+  }
+}
+
+Resumption::Names Resumption::remove_unfinished(
+    const std::function<bool(const std::string& source)>& can_run) {
+  Names staying;
+  Names stuck;
+  for (const auto& [name, earlier] : earlier_) {
+    const bool was_finished = earlier.finished_in == archives_.size();
+    if (earlier.name_now.empty() ? was_finished : finished_.contains(earlier.name_now)) {
+      staying.insert(name);
+    } else if (earlier.name_now.empty()) {
+      if (!may_run_under_another_name(name, earlier)) {
+        log::warning("{} is unfinished, and not among the sources; its records stay", name);
+        staying.insert(name);
+      }
+    } else if (earlier.has_results && !can_run(earlier.name_now)) {
+      log::warning("{} cannot run again; its earlier records stay", earlier.name_now);
+      staying.insert(name);
+      stuck.insert(earlier.name_now);
+    } else if (was_finished) {
+      log::info("{} has changed its size, and runs again", earlier.name_now);
+    }
+  }
+  for (const fs::path& path : missing_) {
+    remove_progress_file(path);
+  }
+  for (const Archive& archive : archives_) {
+    archive.keep_only(staying);
+  }
+  earlier_.clear();
+  archives_.clear();
+  return stuck;
+}
+
+void Resumption::open_archives(std::span<const SinkOptions> sinks, const RunInfo& run,
+                               const Settings& settings) {
   for (const SinkOptions& sink : sinks) {
+    std::error_code fault;
     if (sink.is_remote()) {
       log::info("{}: sources that run again will send their records again, with new ids",
                 sink_name(sink));
-    } else if (is_missing(sink.path)) {
-      missing.push_back(sink.path);
+    } else if (fs::status(sink.path, fault).type() == fs::file_type::not_found) {
+      missing_.push_back(sink.path);
     } else {
-      archives.emplace_back(sink, run.model_sha256);
+      archives_.emplace_back(sink, run, settings);
     }
   }
-  for (const fs::path& path : missing) {
-    check_nothing_is_finished(archives, path);
-    remove_progress_file(path);
-  }
-  Names finished = archives.empty() ? Names{} : finished_everywhere(archives);
-  for (const Archive& archive : archives) {
-    archive.check_classifiers(run.classifiers);
-    if (model_of) {
-      archive.check_models(finished, model_of);
+}
+
+// Names come first, so that no source adds its records to those of another with the same name.
+void Resumption::match(const Origins& origins) {
+  std::multimap<std::string, std::string> unmatched;  // Names, by their paths.
+  for (const auto& [name, origin] : origins.sources) {
+    if (const auto found = earlier_.find(name); found != earlier_.end()) {
+      found->second.name_now = name;
+    } else {
+      unmatched.emplace(valid_utf8(origin.path), name);
     }
   }
-  for (const Archive& archive : archives) {
-    archive.keep_only(finished);
+  for (auto& [name, earlier] : earlier_) {
+    if (!earlier.name_now.empty() || unmatched.empty()) {
+      continue;
+    }
+    // Where no path was recorded, the name is most often one.
+    const bool has_path = !earlier.ends.empty() && !earlier.ends.front()->origin.path.empty();
+    const std::string path = resolved_path(has_path ? earlier.ends.front()->origin.path : name);
+    if (const auto found = unmatched.find(path); found != unmatched.end()) {
+      earlier.name_now = found->second;
+      unmatched.erase(found);
+    }
   }
-  return finished;
+  for (const auto& [path, name] : unmatched) {
+    new_file_names_.insert(fs::path(path).filename());
+    new_file_names_.insert(fs::path(name).filename());
+  }
+}
+
+// The run's own model and settings have been compared already.
+void Resumption::check_unchanged(const Earlier& earlier, const Origin& now,
+                                 const Model* model) const {
+  auto archive = archives_.begin();
+  for (const Survey::Group* end : earlier.ends) {
+    if (model != nullptr && end->model_sha256 != (model->is_extra ? model->sha256 : "")) {
+      archive->refuse(fmt::format(
+          "{} was analysed with another model, {}; use that one for it, or another output",
+          earlier.name_now, end->model_name.empty() ? "the run's" : end->model_name));
+    }
+    const bool are_known = end->origin.settings && now.settings;
+    if (const auto change =
+            are_known ? describe_change(*end->origin.settings, *now.settings) : std::nullopt) {
+      archive->refuse(fmt::format(
+          "for {}, {}, which changes results; set it back, or start again without --resume",
+          earlier.name_now, *change));
+    }
+    ++archive;
+  }
+}
+
+// A source that was cut short has no last record to give its path. If its records stayed while it
+// ran under another name, its first frames would count twice.
+bool Resumption::may_run_under_another_name(const std::string& name, const Earlier& earlier) const {
+  const fs::path path = name.substr(0, name.rfind('#'));
+  return earlier.ends.empty() && !new_file_names_.empty() &&
+         (!path.has_extension() || new_file_names_.contains(path.filename()) ||
+          new_file_names_.contains(fs::path(name).filename()));
 }
 
 }  // namespace saccade::sink

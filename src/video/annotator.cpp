@@ -121,8 +121,9 @@ class Mp4Annotator final : public Annotator {
     // If this fails, creating the file gives the cause.
     std::error_code ignored;
     std::filesystem::create_directories(options_.path.parent_path(), ignored);
-    writer_ =
-        std::make_unique<Mp4Writer>(options_.path, size.width, size.height, options_.frame_rate);
+    writer_ = std::make_unique<Mp4Writer>(
+        options_.path, size.width, size.height, options_.frame_rate,
+        Mp4Writer::Container{options_.daemon ? mark_of_daemon : mark_of_files, options_.daemon});
     size_ = size;
   }
 

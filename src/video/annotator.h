@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/frame.h"
@@ -16,6 +17,11 @@
 
 namespace saccade::video {
 
+// A video has one of these as the minor version in its first box, which players pass over and which
+// is written anew by whatever edits the video. It is there from the start, so a kill leaves it too.
+constexpr std::string_view mark_of_files = "SacF";
+constexpr std::string_view mark_of_daemon = "SacD";
+
 struct AnnotatorOptions {
   std::filesystem::path path;
   std::vector<std::string> labels;
@@ -23,6 +29,7 @@ struct AnnotatorOptions {
   std::optional<gpu::Device> device;   // Where frames in device memory lie.
   gpu::TransferOptions transfer;       // How those come back.
   std::shared_ptr<Recorder> recorder;  // Gets the fetching, drawing and encoding, unless null.
+  bool daemon = false;  // It is written in fragments, and plays however the process ends.
 };
 
 // Draws detections on one source's frames and writes them as an H.264 MP4 that a browser plays.

@@ -116,3 +116,63 @@ def test_what_cannot_be_resumed_is_refused_and_left_alone(saccade, blob_model, c
         assert (result.returncode, result.stdout) == (2, "")
         assert cause in result.stderr
     assert notes.read_text() == "mine\n"
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_each_frame_counts_once_whatever_becomes_of_its_file(saccade, blob_model, tmp_path, output):
+    path, clip = tmp_path / output, red_clips.write(tmp_path / "clips/a.avi", 3)
+    (tmp_path / "link").symlink_to("clips")
+
+    def resume(source, cwd=tmp_path):
+        result = saccade(*command(source, blob_model, "-o", path, "--resume"), cwd=cwd)
+        return result.returncode, path.read_text().count("blob,") + path.read_text().count('"blob"')
+
+    assert resume("clips") == resume("link") == resume("a.avi", cwd=clip.parent) == (0, 3)
+    red_clips.write(clip, 5)
+    assert resume("./link/../clips") == (0, 5)
+    before = path.read_bytes()
+    clip.write_text("no longer a video")
+    assert resume("clips") == (1, 5)
+    assert path.read_bytes() == before
+
+
+def test_only_settings_that_change_results_are_refused(saccade, blob_model, tmp_path):
+    clip, output = red_clips.write(tmp_path / "a.avi", 2), tmp_path / "out.jsonl"
+    (tmp_path / "labels.txt").write_text("red\nother\n")
+    (tmp_path / "classes.txt").write_text("red\r\nother")
+    line = {"name": "gate", "from": [0.5, 0], "to": [0.5, 1]}
+    first = {"model.labels": "labels.txt", "source_defaults.lines": [line]}
+
+    def run(changes, *more, name="run"):
+        settings = [f"--set={key}={json.dumps(to)}" for key, to in {**first, **changes}.items()]
+        arguments = command(clip, blob_model, "-o", output, *settings, *more)[1:]
+        return saccade(name, *arguments, cwd=tmp_path)
+
+    assert run({}).returncode == 0
+    written = output.read_bytes()
+    (tmp_path / "others.txt").write_text("blue\nother\n")
+    for key, value in {
+        "source_defaults.fps": 5,
+        "source_defaults.max_frames": 1,
+        "source_defaults.keyframes_only": True,
+        "source_defaults.lines": [{**line, "debounce": 1}],
+        "model.confidence": 0.77,
+        "model.classes": ["red"],
+        "model.labels": "others.txt",
+        "tracker.keep_lost": 9,
+    }.items():
+        refused = run({key: value}, "--resume")
+        assert refused.returncode == 2
+        assert f"`{key.removeprefix('source_defaults.')}`" in refused.stderr
+    checked = run({"source_defaults.fps": 5}, "--resume", name="check")
+    assert checked.returncode == 2
+    assert "`fps` was its default, and is 5 now" in checked.stdout
+    harmless = {
+        "model.confidence": float(records.read(output)[0]["settings"]["model.confidence"]),
+        "model.labels": "classes.txt",
+        "pipeline.lanes": 1,
+        "source_defaults.tags": {"batch": "2"},
+    }
+    assert run({}, "--resume", name="check").returncode == 0
+    assert "1 sources are already done" in run(harmless, "--resume").stderr
+    assert output.read_bytes() == written

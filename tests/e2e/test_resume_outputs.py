@@ -58,7 +58,8 @@ def test_without_its_spool_no_source_is_done(run, webhook, tmp_path):
     first = run(rules=lines(2), sinks=sinks)
     assert (first.ends, len(first.events)) == (["failed"], 2)
     second = run("--resume", rules=lines(2), sinks=sinks)
-    assert (second.returncode, second.ends) == (1, [])
+    assert (second.returncode, second.ends) == (1, ["failed"])
+    assert second.events == first.events
 
 
 def test_a_source_whose_evidence_or_video_was_lost_runs_again(run, tmp_path):
@@ -105,9 +106,10 @@ def test_a_crossing_at_the_very_end_names_no_picture(run, tmp_path):
     assert "lost" not in result.stderr
 
 
-def test_a_url_is_no_path_and_rotation_says_what_it_deletes(run, tmp_path):
+def test_a_url_is_no_path_and_rotation_keeps_all_of_a_run(run, tmp_path):
     rotating = run(sinks=[{"type": "file", "path": "r.jsonl", "rotate_mb": 0.001, "keep": 1}])
-    assert rotating.stderr.count("deleting this run's own first results") == 1
+    assert rotating.returncode == 0
+    assert sum(len(records.frames(records.read(path))) for path in tmp_path.glob("r*.jsonl")) == 30
     refused = run("-o", "mqtt://user:PASSWORD@broker.invalid")
     assert refused.returncode == 2
     assert "got a URL" in refused.stderr

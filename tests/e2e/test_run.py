@@ -43,7 +43,8 @@ def test_a_file_gives_a_run_its_frames_and_an_end(saccade, run, clip, blob_model
     assert (first["type"], first["format"]) == ("run", 1)
     assert saccade("--version").stdout == f"saccade {first['version']}\n"
     assert first["model"]["sha256"] == hashlib.sha256(blob_model.read_bytes()).hexdigest()
-    assert last == {"type": "source", "source": "clip.avi", "state": "done", "frames": 10}
+    origin = {"path": str(clip), "size": clip.stat().st_size, "settings": first["settings"]}
+    assert last == {"type": "source", "source": "clip.avi", "state": "done", "frames": 10, **origin}
     assert len(frames) == 10
     for index, frame in enumerate(frames):
         (found,) = frame["detections"]
@@ -199,7 +200,7 @@ def test_no_output_overwrites_a_part_of_a_playlist(run, tmp_path, text):
 def test_an_output_may_lie_beside_a_playlist(run, clip, tmp_path):
     (tmp_path / "list.ffconcat").write_text("ffconcat version 1.0\nfile clip.avi\n")
     (tmp_path / "out.jsonl").write_text("old")
-    assert run("list.ffconcat", "-o", "out.jsonl").returncode == 0
+    assert run("list.ffconcat", "-o", "out.jsonl", "--overwrite").returncode == 0
     assert len(records.frames(records.read(tmp_path / "out.jsonl"))) == 10
 
 

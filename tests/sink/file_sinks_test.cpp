@@ -1,10 +1,12 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
 #include <array>
 #include <csignal>
+#include <random>
 #include <set>
 
 #include "base/error.h"
@@ -12,6 +14,7 @@
 #include "sink/csv.h"
 #include "sink/descriptor.h"
 #include "sink/sink_rig.h"
+#include "sink/stamped_files.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
 
@@ -107,11 +110,12 @@ TEST_F(FileSinks, TakeOnlyTheTypesAskedFor) {
 }
 
 TEST_F(FileSinks, RotationBySizeLosesNothingAndStartsEachFileWithTheRun) {
-  write_frames(file_at(path), false, 100);
-  const std::string whole = content_of(path);
-  const std::string opening = whole.substr(0, whole.find('\n') + 1);
   for (const auto& [daemon, bytes] : {std::pair{false, 2000}, {true, 3000}, {true, 50}}) {
     fs::remove_all(folder.path());
+    write_frames(file_at(path), daemon, 100);
+    const std::string whole = content_of(path);
+    const std::string opening = whole.substr(0, whole.find('\n') + 1);
+    fs::remove(path);
     SinkOptions options = file_at(path);
     options.rotation = {.bytes = static_cast<std::uint64_t>(bytes), .keep = 1000};
     write_frames(options, daemon, 100);
@@ -129,12 +133,72 @@ TEST_F(FileSinks, RotationKeepsTheNewestAndNoOtherFileIsTouched) {
   const fs::path other = folder.write("out-2026.jsonl", "mine");
   SinkOptions options = file_at(path);
   options.rotation = {.bytes = 1, .keep = 2};
-  write_frames(options, false, 10);
+  write_frames(options, true, 10);
   const std::vector<std::string> contents = rotated_contents();
   ASSERT_EQ(contents.size(), 4);
   EXPECT_EQ(content_of(other), "mine");
   EXPECT_EQ(count_of(R"("frame":7)", contents[0] + contents[1]), 1);
   EXPECT_EQ(count_of(R"("frame":9)", contents[3]), 1);
+}
+
+TEST_F(FileSinks, PartsNamedByAClockThatWasAheadAreStillTheOldest) {
+  const fs::path ahead = folder.write("out-29991231T235959.000009Z.jsonl", "old");
+  SinkOptions options = file_at(path);
+  options.rotation = {.bytes = 1, .keep = 3};
+  write_frames(options, true, 6);
+  EXPECT_FALSE(fs::exists(ahead));
+  const std::vector<std::string> contents = rotated_contents();
+  ASSERT_EQ(contents.size(), 4);
+  for (std::size_t index = 0; index < contents.size(); ++index) {
+    EXPECT_EQ(count_of(R"("frame":)" + std::to_string(index + 2), contents[index]), 1);
+  }
+}
+
+TEST_F(FileSinks, AFileFromTheFutureIsNotRotated) {
+  write_frames(file_at(path), true, 1);
+  fs::last_write_time(path, fs::last_write_time(path) + std::chrono::hours(24 * 900));
+  SinkOptions options = file_at(path);
+  options.rotation = {.seconds = 6e7};
+  write_frames(options, true, 1);
+  EXPECT_EQ(count_of(frame_record, content_of(path)), 2);
+}
+
+TEST_F(FileSinks, ARunOfFilesKeepsAllItsPartsAndNoneOfAnEarlierRuns) {
+  SinkOptions options = file_at(path);
+  options.rotation = {.bytes = 1, .keep = 2};
+  for (const std::size_t frames : {10, 6}) {
+    write_frames(options, false, static_cast<int>(frames));
+    EXPECT_EQ(rotated_contents().size(), frames);
+  }
+  const fs::path history = folder.write("out-20200101T000000.000000Z.jsonl", "not ours");
+  write_frames(file_at(path), false, 1);
+  EXPECT_EQ(stamped_files(path), std::vector{fs::canonical(history)});
+}
+
+TEST_F(FileSinks, NothingIsReplacedUntilASourceHasOpened) {
+  const SinkOptions rows = file_at(folder.path() / "rows.csv");
+  SinkOptions parts = file_at(path);
+  parts.rotation = {.bytes = 1};
+  const auto run = [&](const SinkOptions& options, int frames) {
+    const std::unique_ptr<Sink> sink = open(options, false);
+    sink->end({.source = source(2, "mistyped"), .state = SourceState::failed});
+    sink->flush();
+    for (int index = 0; index < frames; ++index) {
+      sink->write(frame(clip, index));
+    }
+    sink->close();
+  };
+  run(parts, 0);
+  EXPECT_EQ(count_of("mistyped", content_of(path)), 1);
+  for (const SinkOptions& options : {rows, parts}) {
+    write_frames(options, false, 3);
+    const std::vector<std::string> before = rotated_contents();
+    run(options, 0);
+    EXPECT_EQ(rotated_contents(), before);
+    run(options, 1);
+    EXPECT_EQ(count_of("clip", content_of(options.path)), 1);
+  }
+  EXPECT_EQ(count_of("mistyped", content_of(stamped_files(path).at(0))), 1);
 }
 
 TEST_F(FileSinks, AFileOfAnEarlierPeriodIsRotatedAndTheNextNamesTheNewModel) {
@@ -155,12 +219,16 @@ TEST_F(FileSinks, AFileOfAnEarlierPeriodIsRotatedAndTheNextNamesTheNewModel) {
 }
 
 TEST_F(FileSinks, ADaemonAppendsAndMendsOnlyATornRecord) {
+  const std::string whole = R"({"type":"event","source":"{"})";
+  const std::string zeros(5000, '\0');
   const std::pair<std::string, std::string> cases[] = {
-      {"mine\n", "mine\n"},
-      {"mine", "mine\n"},
-      {R"({"type":"x","a":"{"})", R"({"type":"x","a":"{"})"
-                                  "\n"},
-      {"mine\n{\"type\":\"frame\",\"d\":[{\"a\":\"}\"}", "mine\n"}};
+      {whole + "\n", whole + "\n"},
+      {whole, whole + "\n"},
+      {whole + "\nmine", whole + "\nmine\n"},
+      {"1}\n" + whole, "1}\n" + whole + "\n"},
+      {zeros, zeros + "\n"},
+      {R"({"type":"fr)", ""},
+      {whole + "\n{\"type\":\"frame\",\"d\":[{\"a\":\"}\"}", whole + "\n"}};
   for (const auto& [before, kept] : cases) {
     folder.write("out.jsonl", before);
     write_frames(file_at(path), true, 1);
@@ -174,9 +242,56 @@ TEST_F(FileSinks, ADaemonAddsRowsOnlyUnderItsOwnHeader) {
   write_frames(options, true, 2);
   EXPECT_EQ(count_of(csv_header(false), content_of(options.path)), 1);
   EXPECT_EQ(count_of("clip,", content_of(options.path)), 3);
-  folder.write("out.csv", "a,b\n1,2");
-  EXPECT_EQ(count_of("other columns", thrown<Error>([&] { open(options, true); })), 1);
-  EXPECT_EQ(content_of(options.path), "a,b\n1,2");
+}
+
+TEST_F(FileSinks, ADaemonAddsNothingToAFileOfAnotherKind) {
+  const std::string rows = std::string(byte_order_mark) + csv_header(true);
+  const std::array<std::string, 3> cases[] = {
+      {"out.csv", "a,b\n1,2", "something else"},
+      {"out.csv", rows, "other columns"},
+      {"out.jsonl", rows, "something else"},
+      {"out.jsonl", "mine\n", "something else"},
+      {"out.jsonl", "{\"type\":\"event\",\"user\":1}\n", "something else"}};
+  for (const auto& [name, text, cause] : cases) {
+    const SinkOptions options = file_at(folder.write(name, text));
+    const SinkContext strict{.run = run_info(), .daemon = true, .must_open = true};
+    EXPECT_EQ(count_of(cause, thrown<Error>([&] { make_sink(options, strict); })), 1) << text;
+    EXPECT_FALSE(open(options, true)->status()->healthy);
+    EXPECT_EQ(content_of(options.path), text);
+  }
+}
+
+TEST_F(FileSinks, ADaemonsEventsWaitForAFileThatCannotOpenYet) {
+  const fs::path obstacle = folder.write("logs", "not a folder");
+  const Descriptor holder(::open(folder.write("out.jsonl", "").c_str(), O_RDONLY));
+  ASSERT_EQ(flock(holder.get(), LOCK_EX), 0);
+  for (const fs::path& file : {obstacle / "out.jsonl", path}) {
+    const std::unique_ptr<Sink> sink = open(file_at(file), true);
+    sink->write(frame_with_event(camera, 0));
+    EXPECT_FALSE(sink->status()->healthy);
+    EXPECT_EQ(sink->status()->waiting, 2);
+    ASSERT_TRUE(file == path ? flock(holder.get(), LOCK_UN) == 0 : fs::remove(obstacle));
+    ASSERT_TRUE(eventually([&] { return sink->status()->delivered == 2; }));
+    EXPECT_TRUE(sink->status()->healthy);
+    EXPECT_TRUE(content_of(file).starts_with(run_record));
+    EXPECT_EQ(count_of(event_record, content_of(file)), 1);
+  }
+}
+
+TEST_F(FileSinks, ADaemonsFileThatNeverOpenedHasFailed) {
+  const std::unique_ptr<Sink> sink = open(file_at(folder.write("logs", "") / "out.jsonl"), true);
+  sink->write(frame(camera, 0));
+  EXPECT_THROW(sink->close(), Error);
+  EXPECT_EQ(sink->status()->dropped, 1);
+}
+
+TEST_F(FileSinks, DaemonsShareAFileUnlessOneRotatesIt) {
+  SinkOptions options = file_at(path);
+  const std::unique_ptr<Sink> first = open(options, true);
+  EXPECT_TRUE(open(options, true)->status()->healthy);
+  EXPECT_EQ(count_of("still writing", thrown<Error>([&] { open(options, false); })), 1);
+  options.rotation.bytes = 1000;
+  EXPECT_FALSE(open(options, true)->status()->healthy);
 }
 
 TEST_F(FileSinks, ABlockedPipeLosesCamerasFramesBeforeTheirEvents) {
@@ -250,6 +365,18 @@ TEST(Csv, FieldsAreQuotedAndNeverFormulas) {
   EXPECT_EQ(csv_field(" \"@a"), R"("' ""@a")");
   EXPECT_EQ(csv_field("a;-1\n+2"), "\"a;'-1\n'+2\"");
   EXPECT_EQ(csv_field("caf\xE9"), "caf\uFFFD");
+}
+
+TEST(Csv, AFieldGivesItsTextBack) {
+  constexpr std::string_view letters = "a'\"=,; \r\n\t";
+  std::mt19937 random(5);
+  for (int turn = 0; turn < 5000; ++turn) {
+    std::string text(random() % 7, ' ');
+    for (char& letter : text) {
+      letter = letters[random() % letters.size()];
+    }
+    ASSERT_EQ(csv_text(csv_field(text)), text);
+  }
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ namespace {
 namespace fs = std::filesystem;
 
 FrameResult frame_of(std::size_t source) {
-  return {std::make_shared<Source>(Source{source, "clip"})};
+  return {std::make_shared<Source>(Source{source, std::to_string(source)})};
 }
 
 // Writes down what it is asked to do, and fails on its second frame if told to.
@@ -48,10 +48,10 @@ TEST(Outputs, OneSinksFaultLeavesTheOthersWriting) {
   Outputs outputs;
   outputs.add([] { return std::make_unique<RecordSink>("/dev/full", RunInfo{}); });
   outputs.add([&] {
-    const auto make = [&](const Source& source) {
+    const auto make = [&](const Source& source, bool /*restarted*/) {
       return std::make_unique<NotingAnnotator>(notes.at(source.id), source.id == 1);
     };
-    return std::make_unique<AnnotationSink>(make, 3);
+    return std::make_unique<AnnotationSink>(make, std::set<std::string>{"0", "1", "2"});
   });
   outputs.add([&] { return std::make_unique<RecordSink>(good, RunInfo{}); });
   for (std::size_t count = 0; count < 9; ++count) {
@@ -71,7 +71,7 @@ TEST(AnnotationSink, HoldsASourceUntilItsVideoIsClosed) {
   std::string notes;
   std::string at_release;
   AnnotationSink sink(
-      [&](const Source&) { return std::make_unique<NotingAnnotator>(notes, false); }, 1);
+      [&](const Source&, bool) { return std::make_unique<NotingAnnotator>(notes, false); }, {"0"});
   sink.write(frame_of(0));
   sink.end({frame_of(0).source, Hold(&notes, [&](const void*) { at_release = notes; })});
   sink.close();
@@ -81,7 +81,7 @@ TEST(AnnotationSink, HoldsASourceUntilItsVideoIsClosed) {
 TEST(AnnotationSink, CaptionsEachFrameWithTheLabelsOfItsOwnModel) {
   std::string notes;
   AnnotationSink sink(
-      [&](const Source&) { return std::make_unique<NotingAnnotator>(notes, false); }, 1);
+      [&](const Source&, bool) { return std::make_unique<NotingAnnotator>(notes, false); }, {"0"});
   FrameResult result = frame_of(0);
   for (const char* label : {"cat", "plate"}) {
     result.model = std::make_shared<Model>(Model{.labels = {label}});
@@ -90,6 +90,21 @@ TEST(AnnotationSink, CaptionsEachFrameWithTheLabelsOfItsOwnModel) {
   }
   sink.close();
   EXPECT_EQ(notes, "cat frame frame plate frame frame finish");
+}
+
+TEST(AnnotationSink, GivesARestartedSourceAnotherVideoAndALaterOneNone) {
+  std::array<std::string, 3> notes;
+  const auto make = [&](const Source& source, bool restarted) {
+    notes.at(source.id) = restarted ? "again " : "first ";
+    return std::make_unique<NotingAnnotator>(notes.at(source.id), false);
+  };
+  AnnotationSink sink(make, {"0"});
+  sink.write(frame_of(0));
+  sink.end({frame_of(0).source});
+  sink.write(frame_of(1));
+  sink.write({std::make_shared<Source>(Source{2, "0"})});
+  sink.close();
+  EXPECT_EQ(notes, (std::array<std::string, 3>{"first frame finish", "", "again frame finish"}));
 }
 
 TEST(OverwriteGuard, KnowsAFileUnderEveryName) {

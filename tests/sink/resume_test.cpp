@@ -21,14 +21,30 @@ using Names = std::set<std::string>;
 
 class Resume : public testing::Test {
  protected:
+  Resume() {
+    for (const std::string& name : names) {
+      origins->sources[name] = {"/clips/" + name, 100, std::make_shared<const Settings>()};
+    }
+  }
+
+  void rename(const std::string& name, const std::string& other) {
+    auto entry = origins->sources.extract(name);
+    entry.key() = other;
+    origins->sources.insert(std::move(entry));
+  }
+
   // Source N has N frames, and they interleave.
   void run(const Names& finished, bool resume) const {
     for (const SinkOptions& options : sinks) {
-      const std::unique_ptr<Sink> sink = make_sink(options, {.run = run_info(), .resume = resume});
+      const std::unique_ptr<Sink> sink =
+          make_sink(options, {.run = run_info(), .resume = resume, .origins = origins});
       for (std::size_t step = 0; step < names.size(); ++step) {
         for (std::size_t id = step; id < names.size(); ++id) {
           if (!finished.contains(names[id]) && id == step) {
-            sink->end({.source = source(id, names[id]), .frames = static_cast<std::int64_t>(id)});
+            sink->end({.source = source(id, names[id]),
+                       .state = names[id] == failing ? SourceState::failed : SourceState::done,
+                       .frames = static_cast<std::int64_t>(id),
+                       .damaged = id % 2 == 1});
           } else if (!finished.contains(names[id])) {
             sink->write(frame_with_event(source(id, names[id]), static_cast<std::int64_t>(step)));
           }
@@ -48,18 +64,32 @@ class Resume : public testing::Test {
     return lines;
   }
 
-  Names resume() const { return prepare_resume(sinks, run_info()); }
+  Names resume(const RunInfo& info = run_info()) const {
+    Resumption resumption(sinks, info, *origins);
+    origins->kept =
+        resumption.remove_unfinished([&](const std::string& name) { return name != unreadable; });
+    return resumption.finished();
+  }
+
+  // Whether both files have lines of the source "e".
+  bool has_last_source() const {
+    const bool in_records = count_of(R"("source":"e")", content_of(sinks[0].path)) > 0;
+    EXPECT_EQ(count_of("\ne,", content_of(sinks[1].path)) > 0, in_records);
+    return in_records;
+  }
 
   void expect_refusal(std::string_view cause, const std::string& model = "abc") const {
     const std::vector<std::string> before = sorted_lines();
-    const std::string message =
-        thrown<UsageError>([&] { prepare_resume(sinks, {.model_sha256 = model}); });
+    const std::string message = thrown<UsageError>([&] { resume({.model_sha256 = model}); });
     EXPECT_EQ(count_of(cause, message), 1) << message;
     EXPECT_EQ(sorted_lines(), before);
   }
 
   TemporaryFolder folder;
-  const std::vector<std::string> names{"empty", "a\xE8", "=\"b\",\r\nc", "a\xE9", "d\\", "e"};
+  const std::vector<std::string> names{"empty", "a\uFFFD", "=\"b\",\r\nc", "a\uFFFD#2", "d\\", "e"};
+  std::shared_ptr<Origins> origins = std::make_shared<Origins>();
+  std::string failing;
+  std::string unreadable;
   std::vector<SinkOptions> sinks{file_at(folder.path() / "all.jsonl"),
                                  file_at(folder.path() / "rows.csv")};
 };
@@ -100,12 +130,73 @@ TEST_F(Resume, ASourceWithARecordMissingRunsAgainAndLinksAndModesStay) {
   EXPECT_EQ(fs::status(target).permissions(), fs::perms::owner_all);
 }
 
+TEST_F(Resume, AFileIsKnownByItsNameOrItsPathUntilItsSizeChanges) {
+  run({}, false);
+  const std::vector<std::string> whole = sorted_lines();
+  origins->sources["empty"].path = "/moved/empty";
+  rename("e", "./e");
+  EXPECT_EQ(resume().size(), names.size());
+  origins->sources["./e"].size.reset();
+  EXPECT_TRUE(resume().contains("./e"));
+  EXPECT_EQ(sorted_lines(), whole);
+  origins->sources["./e"].size = 101;
+  EXPECT_EQ(resume(), Names(names.begin(), names.end() - 1));
+  EXPECT_FALSE(has_last_source());
+}
+
+TEST_F(Resume, AFailedSourcesRecordsStayUntilItCanRunAgain) {
+  failing = unreadable = "e";
+  run({}, false);
+  const std::vector<std::string> whole = sorted_lines();
+  run(resume(), true);
+  EXPECT_EQ(sorted_lines(), whole);
+  const Origin origin = origins->sources.extract("e").mapped();
+  resume();
+  EXPECT_EQ(sorted_lines(), whole);
+  origins->sources["./e"] = origin;
+  EXPECT_FALSE(resume().contains("./e"));
+  EXPECT_FALSE(has_last_source());
+}
+
+TEST_F(Resume, ASourceThatWasCutShortStaysUnlessAnotherMayBeTheSame) {
+  for (const SinkOptions& options : sinks) {
+    const std::unique_ptr<Sink> sink = make_sink(options, {.run = run_info()});
+    sink->write(frame(source(0, "clips/cut.mp4"), 0));
+    sink->close();
+  }
+  const std::vector<std::string> before = sorted_lines();
+  resume();
+  EXPECT_EQ(sorted_lines(), before);
+  origins->sources["link.mp4"].path = "/elsewhere/cut.mp4";
+  resume();
+  EXPECT_EQ(sorted_lines().size(), before.size() - sinks.size());
+}
+
+TEST_F(Resume, RefusesOtherSettingsUnlessNoneWereRecorded) {
+  const Settings slow{{"fps", "5"}};
+  const std::shared_ptr<Origins> known = std::exchange(origins, nullptr);
+  run({}, false);
+  origins = known;
+  origins->settings = slow;
+  origins->sources["e"] = {"/other", 1, std::make_shared<const Settings>(slow)};
+  EXPECT_EQ(resume().size(), names.size());
+
+  run({}, false);
+  origins->sources["e"].settings = std::make_shared<const Settings>();
+  expect_refusal("for e, `fps` was 5, and is its default now");
+  origins->sources.erase("e");
+  origins->settings = {{"fps", "5"}, {"zones", digest("a")}};
+  expect_refusal("`zones` has been added");
+  sinks.erase(sinks.begin());
+  expect_refusal("`zones` has been added");
+}
+
 TEST_F(Resume, DeletedOutputsStartAfreshUnlessAnotherHasResults) {
   run({}, false);
   fs::remove(sinks[1].path);
   expect_refusal("does not exist, though");
   fs::remove(sinks[0].path);
-  EXPECT_EQ(prepare_resume(sinks, {.model_sha256 = "another"}), Names{});
+  EXPECT_EQ(resume({.model_sha256 = "another"}), Names{});
   EXPECT_FALSE(fs::exists(progress_path(sinks[1].path)));
 }
 
@@ -135,11 +226,14 @@ TEST_F(Resume, RefusesAFileInUseOrOfCameras) {
   expect_refusal("still writing it");
   sink->write(frame(source(0, "door", true), 0));
   sink->close();
-  expect_refusal("records of cameras");
+  expect_refusal("a daemon's records");
 }
 
 TEST_F(Resume, RefusesSinksThatCannotBeReadBack) {
   sinks[0].rotation.bytes = 1000;
+  expect_refusal("rotates");
+  run({}, false);
+  sinks[0].rotation = {};
   expect_refusal("rotates");
   sinks = {file_at("/dev/null")};
   expect_refusal("not a plain file");

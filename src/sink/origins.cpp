@@ -1,0 +1,68 @@
+#include "sink/origins.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/sha256.h"
+#include "sink/json.h"
+
+namespace saccade::sink {
+namespace {
+
+constexpr std::string_view digest_start = "#";
+
+std::string settings_member(const Settings& settings) {
+  std::string member = R"(,"settings":)";
+  append_object(member, settings);
+  return member;
+}
+
+}  // namespace
+
+std::string run_members(const Origins* origins) {
+  return origins != nullptr ? settings_member(origins->settings) : "";
+}
+
+std::string source_members(const Origins* origins, const std::string& source) {
+  if (origins == nullptr || !origins->sources.contains(source)) {
+    return {};
+  }
+  const Origin& origin = origins->sources.at(source);
+  std::string members;
+  if (origin.size) {
+    members += R"(,"path":)";
+    append_string(members, origin.path);
+    members += fmt::format(R"(,"size":{})", *origin.size);
+  }
+  return origin.settings ? members + settings_member(*origin.settings) : members;
+}
+
+std::optional<std::string> describe_change(const Settings& earlier, const Settings& now) {
+  using Value = std::optional<std::string>;
+  std::map<std::string, std::pair<Value, Value>> values;
+  for (const auto& [key, value] : earlier) {
+    values[key].first = value;
+  }
+  for (const auto& [key, value] : now) {
+    values[valid_utf8(key)].second = valid_utf8(value);
+  }
+  for (const auto& [key, both] : values) {
+    const auto& [was, is] = both;
+    if (was == is || was == "" || is == "") {
+      continue;
+    }
+    if (was.value_or("").starts_with(digest_start) || is.value_or("").starts_with(digest_start)) {
+      return fmt::format("`{}` has been {}", key, !was ? "added" : !is ? "removed" : "changed");
+    }
+    return fmt::format("`{}` was {}, and is {} now", key, was.value_or("its default"),
+                       is.value_or("its default"));
+  }
+  return std::nullopt;
+}
+
+std::string digest(std::string_view value) {
+  return fmt::format("{}{:.12}", digest_start, sha256(value));
+}
+
+}  // namespace saccade::sink
