@@ -110,7 +110,8 @@ TEST(Records, AnEventHasTheKeysOfItsKind) {
   const std::string tags = ",\"tags\":{\"a\":\"b\"}}\n";
   EXPECT_EQ(ending({.picture = "p.jpg", .clip = "c.mp4"}),
             R"(,"picture":"p.jpg","clip":"c.mp4")" + tags);
-  EXPECT_EQ(ending({.kind = EventKind::exit, .duration = 2.5}), R"(,"duration":2.5)" + tags);
+  EXPECT_EQ(ending({.kind = EventKind::exit, .duration = 2.5}),
+            R"(,"duration":2.5,"reason":"left")" + tags);
   EXPECT_EQ(ending({.kind = EventKind::dwell, .duration = 1}), R"(,"duration":1.0)" + tags);
   EXPECT_EQ(ending({.kind = EventKind::cross, .direction = track::Direction::out}),
             R"(,"direction":"out")" + tags);
