@@ -1,5 +1,7 @@
 #include "sink/factory.h"
 
+#include <limits>
+
 #include "base/state_folder.h"
 #include "sink/background_sink.h"
 #include "sink/record_sink.h"
@@ -13,9 +15,13 @@ std::unique_ptr<Sink> make_sink(const SinkOptions& options, const SinkContext& c
     return make_remote_sink(options, context);
   }
   if (context.daemon && !context.resume) {
-    return std::make_unique<BackgroundSink>(options, context.run);
+    // A reload gives a run of files such a sink too, and that run deletes none of its results.
+    SinkOptions own = options;
+    own.rotation.keep = context.origins ? std::numeric_limits<int>::max() : own.rotation.keep;
+    return std::make_unique<BackgroundSink>(own, context.run, Backlog::default_bytes,
+                                            context.must_open);
   }
-  return std::make_unique<RecordSink>(options, context.run, context.resume);
+  return std::make_unique<RecordSink>(options, context.run, context.resume, context.origins);
 }
 
 }  // namespace saccade::sink
