@@ -127,7 +127,7 @@ sinks:                    # -o replaces them. See docs/sinks.md.
     format:               # jsonl or csv. csv for a path that ends in .csv, unless set.
     rotate_mb:            # Start a new file at this size,
     rotate_minutes:       # or this often,
-    keep:                 # and keep this many old ones: 10 unless set.
+    keep:                 # and in a daemon keep this many old ones: 10 unless set.
     url:                  # mqtt://HOST, mqtts://HOST, or a webhook's http:// or https:// URL.
     brokers:              # For Kafka: HOST:PORT, or a list of them.
     topic:                # Kafka's topic, or the start of MQTT's: saccade unless set.

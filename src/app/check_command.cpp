@@ -5,6 +5,7 @@
 #include "app/run_flags.h"
 #include "base/error.h"
 #include "server/added_sources.h"
+#include "service/resuming.h"
 #include "service/service.h"
 
 namespace saccade::app {
@@ -68,12 +69,20 @@ int check(const config::Flags& flags) {
   log::set_format(config.log_format);
   report.fine("config", flags.config.value_or("no file, so the defaults and the flags"));
   RunPlan plan = make_plan(flags, config, report);
+  const bool appends = plan.appends();
+  const std::size_t own_sources = plan.config.sources.size();
   if (plan.serves_http || plan.has_cameras) {
     add_stored_sources(flags, plan, report);
   }
   const video::DecodeResources resources = check_devices(config, report);
   check_model(config, plan.config.sources, report);
   check_outputs(flags, plan, report);
+  report.attempt(Kind::refusal, "output", [&] {
+    check_earlier_outputs(flags, plan, appends || plan.config.sources.size() > own_sources);
+    if (flags.resume) {
+      service::check_resume(plan.config);
+    }
+  });
   if (plan.serves_http) {
     check_http(config.http, report);
   }

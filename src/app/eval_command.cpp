@@ -9,6 +9,7 @@
 
 #include "app/commands.h"
 #include "app/precision_flag.h"
+#include "app/report_flags.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "config/config.h"
@@ -27,6 +28,7 @@ struct EvalArguments {
   std::string folder;
   std::string device = "auto";
   Precision precision = Precision::fp16;
+  bool overwrite = false;
 };
 
 std::vector<graph::Tensor> read_inputs(const EvalArguments& arguments,
@@ -90,7 +92,7 @@ std::vector<std::filesystem::path> output_paths(const EvalArguments& arguments, 
   std::vector<std::filesystem::path> paths;
   for (std::size_t index = 0; index < count; ++index) {
     paths.push_back(std::filesystem::path(arguments.folder) / fmt::format("{}.npy", index));
-    guard.add_output(paths.back(), "an output");
+    guard_result(guard, paths.back(), sink::OutputKind::tensor, "an output", arguments.overwrite);
   }
   return paths;
 }
@@ -143,6 +145,7 @@ void add_eval_command(CLI::App& model, Action& chosen) {
       ->type_name("DIR")
       ->required();
   command->add_option("--device", arguments->device, "auto, cpu, cuda or cuda:N");
+  add_overwrite_flag(*command, arguments->overwrite);
   add_precision_flag(*command, arguments->precision);
   command->callback(
       [&chosen, arguments] { chosen = [arguments] { return evaluate(*arguments); }; });

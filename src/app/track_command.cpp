@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "app/commands.h"
-#include "app/inputs.h"
 #include "app/report_flags.h"
 #include "base/error.h"
 #include "base/files.h"
@@ -21,6 +20,7 @@ struct TrackFlags {
   std::string input;
   std::optional<std::string> output;
   track::MotOptions options;
+  bool overwrite = false;
 };
 
 template <typename Number>
@@ -53,8 +53,7 @@ std::filesystem::path check_output(const TrackFlags& flags, const std::filesyste
   if (flags.output->empty()) {
     throw UsageError("-o: expected a file's name, got nothing");
   }
-  guard_text_output(guard, *flags.output, "-o");
-  check_writable(*flags.output, "-o");
+  guard_result(guard, *flags.output, sink::OutputKind::tracks, "-o", flags.overwrite);
   return *flags.output;
 }
 
@@ -110,6 +109,7 @@ void add_track_command(CLI::App& parent, Action& chosen) {
       ->required();
   command.add_option("-o,--output", flags->output, "Write the tracks here, not to standard output")
       ->type_name("FILE");
+  add_overwrite_flag(command, flags->overwrite);
   add_number_flag(command, "--fps", options.fps, 0.001, 10'000, "The video's frames a second");
   add_number_flag(command, "--confidence", options.confidence, -1000, 1000,
                   "The lowest score to report");

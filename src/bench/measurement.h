@@ -75,6 +75,7 @@ std::string to_page(const Report& report);
 struct ReportPaths {
   std::filesystem::path json;
   std::filesystem::path page;
+  bool overwrite = false;
 };
 
 // Prints the text to standard output and writes the files. One that fails does not stop the others.

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "service/network_plan.h"
-#include "sink/resume.h"
 
 namespace saccade::service {
 namespace {
@@ -250,17 +249,6 @@ void announce(const Engines& engines, const config::Config& config, const Engine
       config.pipeline.transfer != gpu::TransferOptions{}) {
     log::warning("the transfer settings have no effect: on the CPU, no frame crosses a bus");
   }
-}
-
-std::set<std::string> prepare_resume(const config::Config& config, const Engines& engines,
-                                     const sink::RunInfo& run) {
-  std::map<std::string_view, const sink::Model*> models;
-  for (const pipeline::SourceOptions& source : config.sources) {
-    models.emplace(source.name, engines.model_of(source).get());
-  }
-  return sink::prepare_resume(config.sinks, run, [&](const std::string& name) {
-    return models.contains(name) ? models.at(name) : nullptr;
-  });
 }
 
 void return_free_memory() {

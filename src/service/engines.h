@@ -55,10 +55,6 @@ Engines load_engines(const EngineRequest& request);
 // Logs the networks that are not in `before`, which may be null.
 void announce(const Engines& engines, const config::Config& config, const Engines* before);
 
-// As sink::prepare_resume(), with each source held to its model.
-std::set<std::string> prepare_resume(const config::Config& config, const Engines& engines,
-                                     const sink::RunInfo& run);
-
 // The allocator would keep the copies of the weights that loading makes, and a model that is gone.
 void return_free_memory();
 

@@ -11,6 +11,7 @@
 #include "service/classifiers.h"
 #include "service/engines.h"
 #include "service/monitor.h"
+#include "service/resuming.h"
 #include "service/sink_set.h"
 #include "service/source_checks.h"
 #include "sink/remote/stranded_spools.h"
@@ -44,10 +45,6 @@ class Service::State {
     run_.classifiers = classifiers_.hashes();
     if (options.before_outputs) {
       options.before_outputs(engines_->devices.front(), outputs_);
-    }
-    if (options.resume) {
-      finished_ = prepare_resume(*config_, *engines_, run_);
-      log::info("resuming: {} sources are already done", finished_.size());
     }
     open_outputs(options);
     pipeline::PipelineSetup setup = engines_->plan_pipeline();
@@ -237,7 +234,12 @@ class Service::State {
   }
 
   void open_outputs(const ServiceOptions& options) {
-    sinks_.open(outputs_, config_->sinks, {run_, state_folder_, daemon_, options.resume});
+    origins_ = daemon_ && !options.resume ? nullptr : find_origins(*config_, engines_.get(), run_);
+    const sink::SinkContext context{run_, state_folder_, daemon_, options.resume, origins_};
+    if (options.resume) {
+      finished_ = resume(*config_, *engines_, context, sinks_, outputs_);
+    }
+    sinks_.open(outputs_, config_->sinks, context);
     for (const std::shared_ptr<sink::Sink>& sink : options.sinks) {
       outputs_.add(sink);
     }
@@ -282,7 +284,8 @@ class Service::State {
     const bool new_model = model.name != run_.model_name || model.sha256 != run_.model_sha256;
     pipeline_->change_outputs([&](sink::Outputs& outputs) {
       // As a daemon's, so that a file that has records is added to.
-      sinks_.change(outputs, after.sinks, {run, state_folder_, true});
+      sinks_.change(outputs, after.sinks,
+                    {run, state_folder_, true, false, daemon_ ? nullptr : origins_});
       if (sinks_.keeps_evidence() || wants_evidence(sources)) {
         sinks_.keep_evidence(outputs, after.evidence, state_folder_);
       }
@@ -333,6 +336,7 @@ class Service::State {
   const std::filesystem::path state_folder_;
   const std::shared_ptr<Recorder> recorder_;
   std::set<std::string> finished_;  // By the run that this one resumes.
+  std::shared_ptr<sink::Origins> origins_;
 
   std::mutex reload_mutex_;  // Held for a whole reload, which may compile a model.
   std::mutex change_mutex_;  // Held while sources or sinks change.

@@ -36,16 +36,17 @@ VideoSize playable_size(int width, int height) {
   }
 }
 
-Mp4Writer::Mp4Writer(const std::filesystem::path& path, int width, int height, double frame_rate)
+Mp4Writer::Mp4Writer(const std::filesystem::path& path, int width, int height, double frame_rate,
+                     const Container& container)
     : frame_rate_(av_d2q(frame_rate > 0 ? frame_rate : 25, 100000)),
       muxer_(nullptr, avformat_free_context),
       frame_(make_frame(AV_PIX_FMT_YUV420P, width, height)) {
   route_libav_log();
-  open_encoder(width, height);
-  open_file(path);
+  open_encoder(width, height, container.fragmented);
+  open_file(path, container);
 }
 
-void Mp4Writer::open_encoder(int width, int height) {
+void Mp4Writer::open_encoder(int width, int height, bool fragmented) {
   const AVCodec* codec = find_h264_encoder();
   if (codec == nullptr) {
     throw Error("this FFmpeg has no H.264 encoder");
@@ -68,6 +69,10 @@ void Mp4Writer::open_encoder(int width, int height) {
   if (std::string_view(codec->name) == "libx264") {
     options.set("preset", "superfast");
     options.set("crf", "23");
+    if (fragmented) {
+      // A kill would lose the frames that the encoder holds back.
+      options.set("tune", "zerolatency");
+    }
   } else {
     constexpr double bits_per_pixel = 0.15;
     encoder_->bit_rate = std::llround(bits_per_pixel * width * height * av_q2d(frame_rate_));
@@ -78,7 +83,7 @@ void Mp4Writer::open_encoder(int width, int height) {
   }
 }
 
-void Mp4Writer::open_file(const std::filesystem::path& path) {
+void Mp4Writer::open_file(const std::filesystem::path& path, const Container& container) {
   const std::string url = file_url(path);
   AVFormatContext* muxer = nullptr;
   check_libav(avformat_alloc_output_context2(&muxer, nullptr, "mp4", url.c_str()), "start an MP4");
@@ -92,8 +97,21 @@ void Mp4Writer::open_file(const std::filesystem::path& path) {
   file_.reset(file);
   muxer->pb = file;
   AvOptions options;
-  options.set("movflags", "+faststart");
+  if (container.fragmented) {
+    // The trailer's index of fragments would grow in memory for months.
+    options.set("movflags", "+empty_moov+default_base_moof+skip_trailer");
+    options.set("frag_duration", "1000000");
+    options.set("flush_packets", "1");
+  } else {
+    options.set("movflags", "+faststart");
+  }
   check_libav(avformat_write_header(muxer, options.address()), "write the file");
+  constexpr std::int64_t minor_version_offset = 12;
+  const std::int64_t end = avio_tell(file);
+  if (avio_seek(file, minor_version_offset, SEEK_SET) >= 0) {
+    avio_write(file, reinterpret_cast<const unsigned char*>(container.minor_version.data()), 4);
+    avio_seek(file, end, SEEK_SET);
+  }
   avio_flush(file);
   check_libav(file->error, "write the file");
 }

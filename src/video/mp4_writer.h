@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <string_view>
 
 #include "video/libav.h"
 #include "video/scaler.h"
@@ -24,18 +25,24 @@ VideoSize playable_size(int width, int height);
 // Writes H.264 in an MP4 that a browser plays. Every fault is an Error.
 class Mp4Writer {
  public:
+  struct Container {
+    std::string_view minor_version;  // Four bytes, for the `ftyp` box.
+    bool fragmented = false;         // All but the last second plays without finish().
+  };
+
   // The size must be even. A frame rate of 0 is unknown.
-  Mp4Writer(const std::filesystem::path& path, int width, int height, double frame_rate);
+  Mp4Writer(const std::filesystem::path& path, int width, int height, double frame_rate,
+            const Container& container);
 
   // An RGB picture of the writer's size.
   void write(const Layout& picture, double seconds);
 
-  // Without this the file has no index, and does not play.
+  // Without this a file that is not fragmented has no index, and does not play.
   void finish();
 
  private:
-  void open_encoder(int width, int height);
-  void open_file(const std::filesystem::path& path);
+  void open_encoder(int width, int height, bool fragmented);
+  void open_file(const std::filesystem::path& path, const Container& container);
   void encode(const AVFrame* frame);
 
   AVRational frame_rate_;

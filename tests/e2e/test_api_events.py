@@ -38,6 +38,7 @@ def test_streams_carry_the_records_that_they_chose_until_the_end(daemon):
         assert daemon.stop() == 0
         written = daemon.records()
         assert len(written) == 1 + 2 * (30 + 3 + 1)
+        assert written[0].pop("daemon") is True
         assert [record for _, record in messages(everything)] == written
         assert [record for _, record in messages(frames)] == daemon.records("frame", "b c")
         assert [record for _, record in messages(usual)] == [

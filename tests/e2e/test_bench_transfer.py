@@ -40,7 +40,8 @@ def test_without_a_card_it_says_what_it_left_out(saccade):
 def test_a_missing_card_that_was_asked_for_leaves_the_old_report(saccade, tmp_path):
     page = tmp_path / "report.html"
     page.write_text("old")
-    result = saccade("bench", "transfer", "--device", "cuda", "--report", page, env=NO_CARD)
+    flags = ["--device", "cuda", "--report", page, "--overwrite"]
+    result = saccade("bench", "transfer", *flags, env=NO_CARD)
     assert result.returncode == 2
     assert "cuda" in result.stderr
     assert page.read_text() == "old"

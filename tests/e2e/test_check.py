@@ -62,7 +62,7 @@ def contents(folder):
 def test_a_sound_config_passes_and_nothing_changes(
     check, media_server, camera_clip, tmp_path, device
 ):
-    (tmp_path / "old.jsonl").write_text("kept\n")
+    (tmp_path / "old.jsonl").write_text('{"type":"run","id":"kept"}\n')
     red_clips.write(tmp_path / "clips/a.avi")
     with media_server.publish(camera_clip, protected=True) as camera:
         door = {"name": "door", "url": camera.url(), "username": USERNAME, "password": PASSWORD}

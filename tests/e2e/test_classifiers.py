@@ -186,11 +186,14 @@ def test_resume_holds_an_output_to_its_classifiers(run, tmp_path, output):
         assert "it was written with the classifier tint" in result.stderr
         assert path.read_bytes() == written
     moved = {**first, "path": first["path"].rename(tmp_path / "moved.onnx")}
-    result = resume([{"name": "hue", "path": other}, moved], "ab")
+    further = resume([{"name": "hue", "path": other}, moved], "ab")
+    assert further.returncode == 2
+    assert "`classifiers.hue` has been added" in further.stderr
+    result = resume([moved], "ab")
     assert result.returncode == 0, result.stderr
     assert "1 sources are already done" in result.stderr
     assert path.read_bytes().startswith(written)
-    assert path.read_bytes().count(b'"hue"') == 30
+    assert len(path.read_bytes()) > len(written)
 
 
 def test_reloads_add_change_and_remove_classifiers_under_a_running_camera(start_daemon, tmp_path):

@@ -65,7 +65,7 @@ def test_a_bad_line_is_named_and_leaves_the_output_alone(saccade, detections, tm
     detections.write_text(TEXT + "61,-1,5,5,wide,9,1\n")
     output = tmp_path / "tracks.txt"
     output.write_text("earlier")
-    result = saccade("track", detections, "-o", output)
+    result = saccade("track", detections, "-o", output, "--overwrite")
     assert result.returncode == 2
     assert f"{detections}:121: width: expected a number" in result.stderr
     assert output.read_text() == "earlier"

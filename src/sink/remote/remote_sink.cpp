@@ -36,7 +36,7 @@ std::unique_ptr<Transport> make_transport(const SinkOptions& options,
 
 RemoteSink::RemoteSink(const SinkOptions& options, const SinkContext& context,
                        const std::filesystem::path& spool, std::unique_ptr<Transport> transport)
-    : FormattingSink(options, context.run),
+    : FormattingSink(options, context.run, context.daemon, context.origins),
       name_(sink_name(options)),
       folder_(spool),
       daemon_(context.daemon),
