@@ -25,10 +25,6 @@ bool is_measured(const StepResult& result) {
   return result.trial.has_value();
 }
 
-bool has_our_own_ends(const Step& step) {
-  return step.rung != Rung::opencv && step.rung != Rung::nvdec;
-}
-
 // Seconds for a frame. Mapped memory is quickest with one lane, but its crossing is part of the
 // card's work, where no other lane can hide it.
 double slowest_part(const StageTotals& stages) {
@@ -70,6 +66,26 @@ bool needs_gpu(const Step& step) {
   return step.rung == Rung::transfer || step.rung >= Rung::graph;
 }
 
+bool has_our_own_ends(const Step& step) {
+  return step.rung != Rung::opencv && step.rung != Rung::nvdec;
+}
+
+const StepResult* fastest(std::span<const StepResult> results,
+                          const std::function<bool(const StepResult&)>& passes) {
+  const StepResult* best = nullptr;
+  for (const StepResult& result : results) {
+    if (result.trial && passes(result) &&
+        (best == nullptr || result.frames_per_second() > best->frames_per_second())) {
+      best = &result;
+    }
+  }
+  return best;
+}
+
+const StepResult* measured(std::span<const StepResult> results, Rung rung) {
+  return fastest(results, [&](const StepResult& result) { return result.step.rung == rung; });
+}
+
 std::string describe(const gpu::TransferOptions& transfer) {
   const bool by_faults = transfer.mode == Memory::managed && !transfer.prefetch;
   return std::string(gpu::to_string(transfer.mode)) +
@@ -108,16 +124,22 @@ std::string check_agreement(std::span<StepResult> results, bool on_gpu, float co
       continue;
     }
     // A frame that came twice within a step must have given the same boxes twice.
-    result.agrees = result.trial->changed_frames == 0;
+    bool differs = result.trial->changed_frames > 0;
     if (&result != &*reference) {
       const Agreement agreement = compare(expected, result.trial->detections, confidence);
       // On the CPU, a lane's number of threads decides the order of its sums.
       const bool exact = on_gpu && has_our_own_ends(result.step);
-      result.agrees = result.agrees && (exact ? agreement.identical() : agreement.close());
+      differs = differs || !(exact ? agreement.identical() : agreement.close());
       result.agreement = agreement;
     }
+    const bool had_boxes = result.agreement && result.agreement->boxes > 0;
+    result.accord = differs ? Accord::disagrees : had_boxes ? Accord::agrees : Accord::unchecked;
   }
   return reference->step.key;
+}
+
+bool compared_nothing(const StepResult& result) {
+  return result.agreement && result.accord == Accord::unchecked;
 }
 
 }  // namespace saccade::bench

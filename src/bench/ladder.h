@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -22,6 +23,9 @@ struct Step {
   pipeline::PipelineOptions options;
 };
 
+// What is known of a step's detections. With no box to compare, nothing is.
+enum class Accord { unchecked, agrees, disagrees };
+
 struct StepResult {
   Step step;
   std::optional<Trial> trial;
@@ -29,7 +33,7 @@ struct StepResult {
   std::string note;     // Such as why there is no trial.
   bool failed = false;  // A step that this machine cannot take has not failed.
   std::optional<Agreement> agreement;
-  bool agrees = true;
+  Accord accord = Accord::unchecked;
 
   // The median. It must have a trial.
   double frames_per_second() const;
@@ -41,6 +45,14 @@ std::vector<Step> plan_ladder(const pipeline::PipelineOptions& configured, bool 
 
 bool needs_gpu(const Step& step);
 
+// Whether it has our preprocessing and the CPU's decoder.
+bool has_our_own_ends(const Step& step);
+
+// These two give null when no step that was measured passes.
+const StepResult* fastest(std::span<const StepResult> results,
+                          const std::function<bool(const StepResult&)>& passes);
+const StepResult* measured(std::span<const StepResult> results, Rung rung);
+
 // Such as "pinned, write-combined".
 std::string describe(const gpu::TransferOptions& transfer);
 
@@ -51,5 +63,8 @@ const StepResult* best_transfer(std::span<const StepResult> results);
 // Holds each measured step to the first of our own. On a GPU, those with our preprocessing and the
 // same decoder must be identical; the others must be close. Returns the reference's key.
 std::string check_agreement(std::span<StepResult> results, bool on_gpu, float confidence);
+
+// Whether it was held to the reference, and neither had a box to compare.
+bool compared_nothing(const StepResult& result);
 
 }  // namespace saccade::bench

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "base/text.h"
+#include "bench/ladder_advice.h"
 
 namespace saccade::bench {
 namespace {
@@ -107,16 +108,6 @@ Table::Line ladder_line(const StepResult& result, const Climb& climb) {
           name_bottleneck(trial.facts) + (result.note.empty() ? "" : "; " + result.note)};
 }
 
-std::vector<double> samples_named(const WholeRuns& runs, std::string_view key) {
-  return std::ranges::find(runs.figures, key, &Figure::key)->samples;
-}
-
-// The steady state's, where the runs were long enough to have one.
-std::vector<double> settled_samples(const WholeRuns& runs, const std::string& key) {
-  const std::vector<double> steady = samples_named(runs, "steady_" + key);
-  return steady.empty() ? samples_named(runs, key) : steady;
-}
-
 Table::Line configured_line(const WholeRuns& runs, const Climb& climb) {
   const Speeds speeds{settled_samples(runs, "frames_per_second"),
                       samples_named(runs, "latency_p50_ms"),
@@ -186,34 +177,21 @@ std::vector<double> percent_of(std::int64_t part, std::int64_t whole) {
 }
 
 Table::Line agreement_line(const StepResult& result, const Agreement& found) {
-  const char* verdict = found.identical() ? "identical" : "close";
+  const bool is_blank = compared_nothing(result);
+  const char* verdict = is_blank ? "no boxes compared" : found.identical() ? "identical" : "close";
   return {result.step.key,
           result.step.label,
           {{"frames", "frames", {static_cast<double>(found.frames)}},
-           {"identical_percent", "% identical", percent_of(found.identical_frames, found.frames)},
+           {"identical_percent", "% identical",
+            percent_of(found.identical_frames, is_blank ? 0 : found.frames)},
            {"boxes", "boxes", {static_cast<double>(found.boxes)}},
            {"matched_percent", "% matched", percent_of(found.matched_boxes, found.boxes)}},
-          result.agrees ? verdict : "disagrees"};
-}
-
-// Null when no step that was measured passes.
-const StepResult* fastest(const Climb& climb, const std::function<bool(Rung)>& passes) {
-  const StepResult* best = nullptr;
-  for (const StepResult& result : climb.steps) {
-    if (result.trial && passes(result.step.rung) &&
-        (best == nullptr || result.frames_per_second() > best->frames_per_second())) {
-      best = &result;
-    }
-  }
-  return best;
-}
-
-const StepResult* measured(const Climb& climb, Rung wanted) {
-  return fastest(climb, [&](Rung rung) { return rung == wanted; });
+          result.accord == Accord::disagrees ? "disagrees" : verdict};
 }
 
 const StepResult* fastest_copying(const Climb& climb) {
-  return fastest(climb, [](Rung rung) { return rung != Rung::opencv && rung != Rung::nvdec; });
+  return fastest(climb.steps,
+                 [](const StepResult& result) { return has_our_own_ends(result.step); });
 }
 
 std::string copy_cost(const StepResult& result) {
@@ -234,7 +212,7 @@ std::string what_copies_cost(const Climb& climb) {
     return climb.on_gpu ? "" : "Nothing is copied, because the model runs on the CPU. ";
   }
   // With several lanes, a stage's time includes waiting for the other lanes.
-  const StepResult* pageable = measured(climb, Rung::fused);
+  const StepResult* pageable = measured(climb.steps, Rung::fused);
   const StepResult* quickest = best_transfer(climb.steps);
   std::vector<std::string> costs;
   if (pageable != nullptr && pageable != quickest) {
@@ -255,73 +233,22 @@ std::string what_copies_cost(const Climb& climb) {
   return text + ". ";
 }
 
-std::string settings_of(const StepResult& result, const Climb& climb) {
-  const pipeline::PipelineOptions& options = result.step.options;
-  std::vector<std::string> settings;
-  if (climb.on_gpu) {
-    if (result.step.rung == Rung::nvdec) {
-      settings.emplace_back("decoder: auto");
-    } else if (!climb.predecoded) {
-      settings.emplace_back("decoder: cpu");
-    }
-    settings.push_back(fmt::format("transfer: {}", gpu::to_string(options.transfer.mode)));
-    if (options.transfer.write_combined) {
-      settings.emplace_back("write_combined: true");
-    }
-    if (!options.transfer.prefetch) {
-      settings.emplace_back("prefetch: false");
-    }
-    settings.push_back(fmt::format("graph: {}", options.graph));
-  }
-  settings.push_back(fmt::format("lanes: {}", result.lanes));
-  return "pipeline: {" + join(settings, ", ") + "}";
-}
-
-// A later step is nearer to the defaults, so it wins unless an earlier one is clearly faster.
-const StepResult* recommend(const Climb& climb) {
-  constexpr double near_tie = 0.97;
-  // Frames that nobody decodes cannot be weighed against NVDEC's.
-  const auto eligible = [&](Rung rung) {
-    return rung != Rung::opencv && !(climb.predecoded && rung == Rung::nvdec);
-  };
-  const StepResult* best = fastest(climb, eligible);
-  for (const Rung rung : {Rung::nvdec, Rung::graph, Rung::lanes}) {
-    const StepResult* later = eligible(rung) ? measured(climb, rung) : nullptr;
-    if (later != nullptr && later->frames_per_second() >= near_tie * best->frames_per_second()) {
-      return later;
-    }
-  }
-  return best;
-}
-
-std::string what_to_set(const Climb& climb) {
-  const StepResult* best = recommend(climb);
-  if (best == nullptr) {
-    return "";
-  }
-  const bool had_a_rival = std::ranges::any_of(climb.steps, [&](const StepResult& result) {
-    return result.trial && result.step.rung != Rung::opencv && &result != best;
-  });
-  const std::string settings = settings_of(*best, climb);
-  std::string text =
-      fmt::format("{} {:.1f} {}frames/s",
-                  had_a_rival ? "Set `" + settings + "` for" : "`" + settings + "` gives",
-                  best->frames_per_second(), climb.predecoded ? "pre-decoded " : "");
-  if (const StepResult* usual = measured(climb, Rung::opencv)) {
-    text += fmt::format(", {:.1f} times the OpenCV loop",
-                        best->frames_per_second() / usual->frames_per_second());
-  }
-  return text + ". ";
-}
-
-std::string disagreements(const Climb& climb) {
+// Such as "TEXT: fused, lanes. ", or nothing when no step passes.
+std::string name_steps(const Climb& climb, std::string_view text,
+                       const std::function<bool(const StepResult&)>& passes) {
   std::vector<std::string> keys;
   for (const StepResult& result : climb.steps) {
-    if (!result.agrees) {
+    if (passes(result)) {
       keys.push_back(result.step.key);
     }
   }
-  return keys.empty() ? "" : fmt::format("The detections disagree in: {}. ", join(keys, ", "));
+  return keys.empty() ? "" : fmt::format("{}: {}. ", text, join(keys, ", "));
+}
+
+std::string doubts(const Climb& climb) {
+  return name_steps(climb, "The detections disagree in",
+                    [](const StepResult& result) { return result.accord == Accord::disagrees; }) +
+         name_steps(climb, "No boxes were compared in", compared_nothing);
 }
 
 std::string how_configured_fares(const Climb& climb) {
@@ -337,7 +264,7 @@ std::string how_configured_fares(const Climb& climb) {
 }  // namespace
 
 std::string answer_of(const Climb& climb) {
-  return std::string(trim(disagreements(climb) + what_copies_cost(climb) + what_to_set(climb) +
+  return std::string(trim(doubts(climb) + what_copies_cost(climb) + what_to_set(climb) +
                           how_configured_fares(climb)));
 }
 

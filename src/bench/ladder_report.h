@@ -18,6 +18,7 @@ struct Climb {
   std::string reference;             // The step whose detections the others were held to.
   std::vector<double> network_rate;  // Frames/s of the network alone, for each repeat.
   std::optional<WholeRuns> configured;
+  pipeline::PipelineOptions in_use;  // The user's. Once `configured` has run, as they were settled.
 };
 
 // What copies cost, and what to set.

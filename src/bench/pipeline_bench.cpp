@@ -94,7 +94,9 @@ class Climber {
         options_(options),
         batch_(fixed_batch(options.configured.batch, device)),
         seconds_(options.seconds.value_or(1)),
-        climb_{device.has_value(), options.predecoded} {}
+        climb_{.on_gpu = device.has_value(),
+               .predecoded = options.predecoded,
+               .in_use = options.configured} {}
 
   PipelineOutcome climb() {
     pipeline::PipelineOptions fixed = options_.configured;
@@ -113,8 +115,9 @@ class Climber {
       }
       std::rethrow_exception(last_failure_);
     }
-    const bool sound = std::ranges::all_of(
-        climb_.steps, [](const StepResult& result) { return !result.failed && result.agrees; });
+    const bool sound = std::ranges::all_of(climb_.steps, [](const StepResult& result) {
+      return !result.failed && result.accord != Accord::disagrees;
+    });
     return {report(), sound && failures_.empty()};
   }
 
@@ -259,6 +262,8 @@ class Climber {
                                                          {.pipeline = options_.configured,
                                                           .source_count = sources.size(),
                                                           .tracker = options_.tracker});
+    climb_.in_use = resources.options;
+    climb_.in_use.lanes = resources.engine->lane_count();
     const bool alone = options_.steps.size() == 1;
     climb_.configured = measure_whole_runs(sources, resources, options_.repeats,
                                            alone ? options_.seconds : seconds_);
@@ -294,14 +299,10 @@ class Climber {
       notes.emplace_back(
           "Transfer modes, the bus, the CUDA graph and NVDEC need a GPU, and were not measured.");
     }
-    const auto compared = [](const StepResult& result) { return result.agreement.has_value(); };
-    const auto had_boxes = [](const StepResult& result) {
-      return result.agreement && result.agreement->boxes > 0;
-    };
-    if (std::ranges::any_of(climb_.steps, compared) &&
-        std::ranges::none_of(climb_.steps, had_boxes)) {
+    if (std::ranges::any_of(climb_.steps, compared_nothing)) {
       notes.emplace_back(
-          "The first frames hold no confident box, so the steps' agreement says little.");
+          "The first frames hold no confident box. To check the steps' detections, name a video "
+          "that starts with objects in view.");
     }
     return notes;
   }

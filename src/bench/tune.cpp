@@ -32,8 +32,9 @@ double trial_seconds_of(const Options& options, bool on_card) {
   return options.seconds / trials;
 }
 
-std::vector<int> plan_lanes(const Abilities& abilities) {
-  std::vector<int> lanes{0};
+std::vector<int> plan_lanes(const Abilities& abilities, int current) {
+  // A number that `auto` comes to stands for it, or noise would decide between the two.
+  std::vector<int> lanes{current == abilities.automatic_lanes ? current : 0};
   for (const int count : abilities.card ? std::vector{1, 2, 3, 4} : std::vector{1, 2, 4, 8, 16}) {
     if (count != abilities.automatic_lanes && (abilities.card || count <= abilities.cores)) {
       lanes.push_back(count);
@@ -114,6 +115,10 @@ class Tuner {
   Grid settle_grid() {
     const std::optional<gpu::Device>& device = rig_.device();
     Abilities abilities{on_card_, device && !video::nvdec_problem(*device), available_cores()};
+    // Where the card cannot decode, `auto` is the CPU already.
+    if (on_card_ && !abilities.card_decodes && current_.route.decoder == DecoderChoice::automatic) {
+      current_.route.decoder = DecoderChoice::cpu;
+    }
     log::info("building the detector");
     abilities.automatic_lanes = rig_.load(plan_grid(abilities, current_, options_.held).defaults());
     return plan_grid(abilities, current_, options_.held);
@@ -237,7 +242,7 @@ Grid plan_grid(const Abilities& abilities, const Setting& current, const Held& h
   // The CPU takes a batch's frames one by one.
   const std::vector<int> batches = abilities.card ? std::vector{0, 1, 4, 16, 32} : std::vector{0};
   return {held.batch ? std::vector{current.batch} : batches,
-          held.lanes ? std::vector{current.lanes} : plan_lanes(abilities),
+          held.lanes ? std::vector{current.lanes} : plan_lanes(abilities, current.lanes),
           plan_routes(abilities, current.route, held)};
 }
 

@@ -69,7 +69,7 @@ struct Abilities {
   bool card = false;
   bool card_decodes = false;
   int cores = 1;
-  int automatic_lanes = 1;  // What `auto` comes to.
+  int automatic_lanes = 0;  // What `auto` comes to, once that is known.
 };
 
 // The settings worth trying. `current` supplies the keys that are held.

@@ -90,6 +90,26 @@ std::string comparison(const Tuning& tuning) {
                              : "Your present settings miss the limit.";
 }
 
+// Only the keys that differ from the present ones.
+std::string what_to_set(const Tuning& tuning) {
+  const Setting& pick = pick_of(tuning).setting;
+  const Setting& current = tuning.current;
+  std::vector<std::string> changes;
+  if (pick.batch != current.batch) {
+    changes.push_back("batch " + size_text(pick.batch));
+  }
+  if (pick.lanes != current.lanes) {
+    changes.push_back("lanes " + size_text(pick.lanes));
+  }
+  if (pick.route.decoder != current.route.decoder) {
+    changes.push_back("decoder " + decoder_text(pick.route.decoder));
+  }
+  if (pick.route.transfer != current.route.transfer) {
+    changes.push_back(fmt::format("transfer {}", gpu::to_string(pick.route.transfer)));
+  }
+  return changes.empty() ? "Change nothing." : fmt::format("Set {}.", join(changes, ", "));
+}
+
 // How many cameras one resource can carry.
 struct Limit {
   std::string name;
@@ -244,8 +264,8 @@ std::string to_yaml(const Tuning& tuning) {
 Report to_report(const Tuning& tuning) {
   const Candidate& pick = pick_of(tuning);
   Report report{"tune", tuning.conditions};
-  report.answer = fmt::format("Set {}. {} {}", describe(pick.setting, tuning.device.has_value()),
-                              achievement(tuning), comparison(tuning));
+  report.answer =
+      fmt::format("{} {} {}", what_to_set(tuning), achievement(tuning), comparison(tuning));
   report.notes = tuning.notes;
   report.figures.push_back({"frames_per_second", "frames/s", rates_of(pick)});
   if (tuning.options.latency_ms > 0) {

@@ -218,10 +218,15 @@ double tie_margin(const std::vector<Candidate>& finalists) {
                          : std::clamp(percentile(spreads, 0.5), narrowest_tie, widest_tie);
 }
 
-Candidate simplest_of_the_best(const Grid& grid, std::vector<Candidate> ranked) {
+// The present setting, which may be null, unless another is clearly faster. Otherwise the simplest
+// of the best.
+Candidate choose(const Grid& grid, std::vector<Candidate> ranked, const Candidate* present) {
   const double least = ranked.front().rate() * (1 - tie_margin(ranked));
   if (least <= 0) {
     return ranked.front();
+  }
+  if (present != nullptr && present->rate() >= least) {
+    return *present;
   }
   std::erase_if(ranked, [&](const Candidate& candidate) { return candidate.rate() < least; });
   return std::ranges::min(
@@ -258,7 +263,11 @@ Search search(const Grid& grid, const Setting& current, const Meter& meter) {
   Scoreboard board;
   Search result;
   result.cut_short = !climb(grid, current, meter, board);
-  const std::vector<Setting> finalists = finalists_of(grid, board);
+  std::vector<Setting> finalists = finalists_of(grid, board);
+  if (const Candidate* present = board.find(current);
+      present != nullptr && present->rate() > 0 && present->rate() >= board.qualifying_rate()) {
+    add_once(finalists, current);
+  }
   run_final(finalists, meter, board);
   // Missing the latency limit near the best load does not show that no load meets it.
   if (!finalists.empty() && board.contending_rate() <= 0 && !meter.stopped()) {
@@ -267,7 +276,7 @@ Search search(const Grid& grid, const Setting& current, const Meter& meter) {
   }
   result.tried = board.candidates();
   if (const std::vector<Candidate> ranked = standings(finalists, board); !ranked.empty()) {
-    result.pick = simplest_of_the_best(grid, ranked);
+    result.pick = choose(grid, ranked, board.find(current));
   }
   return result;
 }

@@ -164,6 +164,15 @@ Conditions conditions_of(std::span<const SourceOptions> sources, const Resources
 
 }  // namespace
 
+std::vector<double> samples_named(const WholeRuns& runs, const std::string& key) {
+  return std::ranges::find(runs.figures, key, &Figure::key)->samples;
+}
+
+std::vector<double> settled_samples(const WholeRuns& runs, const std::string& key) {
+  const std::vector<double> steady = samples_named(runs, "steady_" + key);
+  return steady.empty() ? samples_named(runs, key) : steady;
+}
+
 WholeRuns measure_whole_runs(std::span<const SourceOptions> sources, const Resources& resources,
                              int repeats, std::optional<double> seconds) {
   warm_up(sources, resources, seconds);

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "bench/measurement.h"
@@ -15,6 +16,11 @@ struct WholeRuns {
   Conditions conditions;  // These two are of the last run.
   pipeline::RunFacts facts;
 };
+
+std::vector<double> samples_named(const WholeRuns& runs, const std::string& key);
+
+// The steady state's, where the runs were long enough to have one.
+std::vector<double> settled_samples(const WholeRuns& runs, const std::string& key);
 
 // After a short warm-up, runs the sources `repeats` times as `saccade run` would, writing records
 // to a temporary file. With `seconds`, a run is stopped that long after its sources have started.

@@ -41,12 +41,21 @@ std::string cores_in_use(const RunFacts& facts) {
 std::string decoder_advice(const RunFacts& facts) {
   // A card has up to 7 decoders, and a stream runs on one of them.
   constexpr std::size_t streams_for_every_decoder = 8;
+  const std::string more_files = facts.files_waited
+                                     ? "read more files at once (pipeline.max_open_sources)"
+                                     : "give one run more files";
   if (!facts.mostly_nvdec) {
-    return "read more files at once (pipeline.max_open_sources), as cores are left";
+    return more_files + ", as cores are left";
   }
   return facts.open_sources < streams_for_every_decoder
-             ? "read more files at once, as each keeps only one of the card's decoders busy"
+             ? more_files + ", as each keeps only one of the card's decoders busy"
              : "use smaller pictures or HEVC, which the card's decoders take faster";
+}
+
+// For frames that the CPU decoded beside a card.
+std::string nvdec_advice(const RunFacts& facts) {
+  return facts.may_use_nvdec ? "use a codec that the card can decode"
+                             : "let the card decode (pipeline.decoder is cpu, or NVDEC is missing)";
 }
 
 std::string bus_advice(const RunFacts& facts) {
@@ -56,8 +65,7 @@ std::string bus_advice(const RunFacts& facts) {
   if (facts.mostly_nvdec) {
     return "annotate fewer frames (--fps), since only those cross the bus";
   }
-  return "decode on the card (--decoder auto, and a codec that it knows), so that frames cross "
-         "compressed";
+  return nvdec_advice(facts) + ", so that frames cross compressed";
 }
 
 Verdict judge_sources(const RunFacts& facts) {
@@ -70,9 +78,8 @@ Verdict judge_sources(const RunFacts& facts) {
   if (cores_are_full(facts)) {
     const bool could_use_nvdec = facts.on_gpu && !facts.mostly_nvdec;
     return {Bottleneck::cpu, cores_in_use(facts) + ", and decoding could not keep up",
-            could_use_nvdec
-                ? "decode on the card (--decoder auto) if it knows the codec, or add cores"
-                : "add cores, or use smaller pictures"};
+            could_use_nvdec ? nvdec_advice(facts) + ", or add cores"
+                            : "add cores, or use smaller pictures"};
   }
   return {Bottleneck::decoder,
           fmt::format("sources spent {} of the time reading and decoding",
@@ -194,7 +201,9 @@ RunFacts gather_facts(const Statistics& statistics, const Resources& resources) 
           .has_cameras = statistics.cameras > 0,
           .dropped = ratio(static_cast<double>(statistics.camera_frames.dropped), received),
           .lagged = ratio(static_cast<double>(statistics.lagged), received),
-          .classifying = statistics.classifying};
+          .classifying = statistics.classifying,
+          .may_use_nvdec = resources.options.decoder != video::DecoderChoice::cpu,
+          .files_waited = statistics.sources - statistics.cameras > statistics.open_sources};
 }
 
 double busy_share(const RunFacts& facts, Stage stage) {

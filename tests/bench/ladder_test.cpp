@@ -95,7 +95,7 @@ TEST_F(Ladder, OnlyAnotherPreprocessorOrDecoderMayMoveABoxOnAGpu) {
   EXPECT_EQ(check_agreement(climb.steps, true, 0.25F), "fused");
   EXPECT_THAT(answer_of(climb), testing::StartsWith("The detections disagree in: mapped, graph. "));
   check_agreement(climb.steps, false, 0.25F);
-  EXPECT_TRUE(climb.steps[3].agrees);
+  EXPECT_EQ(climb.steps[3].accord, Accord::agrees);
 }
 
 TEST(Agreement, ALostMovedRescoredOrRelabelledBoxIsNotCloseUnlessItIsFaint) {
@@ -115,18 +115,77 @@ TEST_F(Ladder, TheAnswerSaysWhatCopiesCostAndWhatToSet) {
   add("opencv", 200);
   spend(add("fused", 2000), Stage::upload, 0.3);
   spend(add("pinned", 4000), Stage::upload, 0.06);
-  add("lanes", 8100).hidden_copy_share = 0.95;
-  add("graph", 8000);
+  add("lanes", 7900);
+  add("graph", 8000).hidden_copy_share = 0.95;
   add("nvdec", 5000);
   climb.network_rate = {10'000};
   EXPECT_EQ(answer_of(climb),
             "Copying a frame takes 0.300 ms pageable and 0.060 ms pinned, against 0.100 ms for the "
-            "network; 3 lanes hide 95% of the copying. Set `pipeline: {decoder: cpu, transfer: "
-            "pinned, graph: true, lanes: 3}` for 8000.0 frames/s, 40.0 times the OpenCV loop.");
+            "network; 3 lanes hide 95% of the copying. Set `pipeline: {decoder: cpu}` "
+            "for 8000.0 frames/s, 40.0 times the OpenCV loop.");
   climb.steps.back().trial->stretches[0].frames_per_second = 9000;
-  EXPECT_THAT(answer_of(climb), HasSubstr("decoder: auto"));
+  climb.in_use.decoder = video::DecoderChoice::cpu;
+  EXPECT_THAT(answer_of(climb), HasSubstr("Set `pipeline: {decoder: auto}` for 9000.0"));
   climb.predecoded = true;
   EXPECT_THAT(answer_of(climb), Not(HasSubstr("decoder:")));
+}
+
+TEST_F(Ladder, OnlyAChangeThatIsClearlyFasterThanTheSettingsInUseIsAdvised) {
+  const auto advice = [](int lanes_in_use, double one_lane, double three_lanes, double configured) {
+    Climb cpu{.in_use = {.lanes = lanes_in_use}};
+    for (const auto& [rung, lanes, rate] :
+         {std::tuple(Rung::fused, 1, one_lane), std::tuple(Rung::lanes, 3, three_lanes)}) {
+      cpu.steps.push_back({.step = {.rung = rung, .options = {.lanes = lanes == 1 ? 1 : 0}},
+                           .trial = Trial{.stretches = {{.frames_per_second = rate}}},
+                           .lanes = lanes});
+    }
+    if (configured > 0) {
+      cpu.configured = {
+          {{"steady_frames_per_second", "", {}}, {"frames_per_second", "", {configured}}}};
+    }
+    return answer_of(cpu);
+  };
+  const auto is_to_keep = testing::AllOf(HasSubstr("No step is clearly"), Not(HasSubstr("Set")));
+  EXPECT_THAT(advice(0, 100, 200, 0), is_to_keep) << "auto comes to three lanes";
+  EXPECT_THAT(advice(3, 100, 200, 50), is_to_keep) << "in use, with fewer files open";
+  EXPECT_THAT(advice(1, 100, 98, 0), is_to_keep) << "slower";
+  EXPECT_THAT(advice(1, 100, 102, 0), is_to_keep) << "a tie";
+  EXPECT_THAT(advice(1, 100, 200, 210), is_to_keep) << "slower than as configured";
+  EXPECT_THAT(advice(2, 100, 200, 210), is_to_keep);
+  EXPECT_THAT(advice(2, 100, 200, 0), Not(HasSubstr("Set"))) << "nothing to compare with";
+  EXPECT_THAT(advice(2, 100, 200, 150), HasSubstr("Set `pipeline: {lanes: 3}` for 200.0"));
+  EXPECT_THAT(advice(2, 100, 98, 50), HasSubstr("Set `pipeline: {lanes: 1}` for 100.0"));
+  EXPECT_THAT(advice(0, 200, 100, 0), HasSubstr("Set `pipeline: {lanes: 1}` for 200.0"));
+}
+
+TEST_F(Ladder, AdviceUndoesASlowKeyAndPassesOverAStepThatDisagrees) {
+  climb.in_use = {.lanes = 1,
+                  .decoder = video::DecoderChoice::cpu,
+                  .transfer = {.mode = Memory::pinned, .write_combined = true},
+                  .graph = false};
+  add("pinned", 2000);
+  add("pinned-combined", 1000);
+  add("mapped", 3000).detections = frame_of({});
+  check_agreement(climb.steps, true, 0.25F);
+  EXPECT_THAT(answer_of(climb), HasSubstr("Set `pipeline: {write_combined: false}` for 2000.0"));
+}
+
+TEST_F(Ladder, AStepThatComparedNoBoxesDoesNotAgree) {
+  const Detection faint{box.box, 0.3F, 3};
+  add("opencv", 1).detections = frame_of({faint});
+  add("fused", 1).detections = frame_of({});
+  add("pinned", 1).detections = frame_of({});
+  add("mapped", 1).detections = {{{"another clip", 0}, {box}}};
+  add("graph", 1).detections = frame_of({faint});
+  check_agreement(climb.steps, true, 0.25F);
+  EXPECT_THAT(answer_of(climb), testing::StartsWith("The detections disagree in: graph. No boxes "
+                                                    "were compared in: opencv, pinned, mapped. "));
+  const Table table = tables_of(climb).back();
+  ASSERT_EQ(table.lines.size(), 4);
+  for (const Table::Line& line : std::span(table.lines).first(3)) {
+    EXPECT_EQ(line.note, "no boxes compared");
+    EXPECT_TRUE(line.figures.at(1).samples.empty()) << line.figures.at(1).key;
+  }
 }
 
 TEST_F(Ladder, OneStepAloneIsNoAdvice) {

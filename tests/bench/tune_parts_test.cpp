@@ -75,6 +75,14 @@ TEST(TuneReport, YamlLoadsAsAConfigWithThePick) {
   EXPECT_EQ(loaded.transfer.mode, Memory::mapped);
 }
 
+TEST(TuneReport, TheAnswerSetsOnlyWhatIsNotInUse) {
+  Tuning tuning = tuning_on_a_card();
+  tuning.current = tuning.search.pick.value().setting;
+  EXPECT_TRUE(to_report(tuning).answer.starts_with("Change nothing. "));
+  tuning.current.lanes = 0;
+  EXPECT_TRUE(to_report(tuning).answer.starts_with("Set lanes 2. "));
+}
+
 TEST(TuneReport, CountsCamerasAtTheAnalysedRateAndNamesTheLimit) {
   const std::string yaml = to_yaml(tuning_on_a_card());
   for (const char* part : {"decoders    100 ", "compute     300 ", "memory       80 ", "decode 60.",

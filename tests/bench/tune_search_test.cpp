@@ -237,6 +237,16 @@ TEST(TuneSearch, KeepsAPresentSettingThatBeatsTheGrid) {
             Setting{.batch = 64});
 }
 
+TEST(TuneSearch, NeverLeavesThePresentSettingForOneThatIsNoFaster) {
+  for (const double others : {980.0, 1000.0, 1010.0}) {
+    const Setting present{32, 4};
+    FakeMeter fake{[&](const Setting& setting, double) {
+      return Reading{setting == present ? 1000 : others};
+    }};
+    EXPECT_EQ(search(card_grid, present, fake.meter()).pick.value().setting, present) << others;
+  }
+}
+
 TEST(TuneSweep, FindsAPeakThatThePickMissed) {
   const Setting peak{4, 1, {DecoderChoice::cpu, Memory::mapped}};
   FakeMeter fake{
@@ -269,6 +279,7 @@ TEST(TuneGrid, LeavesOutWhatTheMachineLacksAndWhatIsHeld) {
   const Grid without_nvdec = plan_grid({true, false, 4, 3}, {}, {});
   EXPECT_EQ(without_nvdec.routes.size(), 4U);
   EXPECT_EQ(without_nvdec.defaults().route, (Route{DecoderChoice::cpu, Memory::pinned}));
+  EXPECT_EQ(plan_grid({false, false, 4, 4}, {.lanes = 4}, {}).lanes, (std::vector{4, 1, 2}));
 
   const Setting current{8, 2, {DecoderChoice::cpu, Memory::mapped}};
   EXPECT_EQ(plan_grid(full_card, current, {true, true, true, true}).settings(),

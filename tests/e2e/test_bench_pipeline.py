@@ -59,7 +59,8 @@ def test_every_step_is_measured_on_a_generated_clip_and_they_agree(bench, device
     agreement = lines(report, "agreement")
     assert list(agreement) == ["opencv", *ours[1:]]
     assert all(median(line, "matched_percent") == 100 for line in agreement.values())
-    assert "Set `pipeline: {" in report["answer"]
+    assert "times the OpenCV loop" in report["answer"]
+    assert "lanes: 2" not in report["answer"]
     assert any("generated" in note for note in report["notes"])
     assert any("need a GPU" in note for note in report["notes"]) != on_gpu
     assert "lane 0" in page.read_text()
@@ -89,6 +90,16 @@ def test_the_configured_step_alone_runs_the_sources_to_their_ends(bench, clip, d
     assert figures["boxes_per_frame"]["samples"] == [1, 1]
     rate, seconds = figures["frames_per_second"]["max"], figures["seconds"]["min"]
     assert rate * seconds == pytest.approx(60, rel=0.01)
+
+
+def test_steps_that_found_nothing_are_not_said_to_agree(bench, clip, tmp_path):
+    page = tmp_path / "report.html"
+    flags = ["--device", "cpu", "--set", "model.confidence=1", "--report", page]
+    report = bench(clip, *QUICK, *flags, "--steps", "fused,lanes")
+    assert report["answer"].startswith("No boxes were compared in: lanes. ")
+    line = lines(report, "agreement")["lanes"]
+    assert (line["note"], line["figures"]["identical_percent"]) == ("no boxes compared", None)
+    assert "no boxes compared" in page.read_text()
 
 
 def test_a_step_that_needs_a_gpu_says_so(bench, clip):

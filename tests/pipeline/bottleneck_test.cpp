@@ -51,7 +51,18 @@ TEST_F(GpuRun, BlamesTheCpuForDecodingOnlyWhenNoCoresAreLeft) {
   EXPECT_EQ(named(), "decoder");
   facts.cores_used = 15.5;
   EXPECT_EQ(named(), "CPU");
-  EXPECT_TRUE(advises("--decoder auto"));
+  EXPECT_TRUE(advises("pipeline.decoder"));
+}
+
+TEST_F(GpuRun, AdvisesNoSettingThatIsInUseOrCouldNotHelp) {
+  facts.held_back = 0.02;
+  EXPECT_FALSE(advises("max_open_sources")) << "every file is open already";
+  facts.files_waited = true;
+  EXPECT_TRUE(advises("max_open_sources"));
+  facts.cores_used = 15.5;
+  facts.may_use_nvdec = true;
+  EXPECT_FALSE(advises("decoder"));
+  EXPECT_TRUE(advises("codec"));
 }
 
 TEST_F(GpuRun, BlamesTheBusWhenDecodersWaitForManagedMemory) {
@@ -69,9 +80,9 @@ TEST_F(GpuRun, BlamesTheBusierOfTheBusAndTheCard) {
   set(Stage::upload, 0.99, 25, 1000);
   set(Stage::compute, 0.7, 8);
   EXPECT_EQ(named(), "bus");
-  EXPECT_TRUE(advises("--decoder auto"));
+  EXPECT_TRUE(advises("pipeline.decoder"));
   facts.mostly_nvdec = true;
-  EXPECT_FALSE(advises("--decoder auto"));
+  EXPECT_FALSE(advises("pipeline.decoder"));
   facts.transfer.mode = Memory::pageable;
   EXPECT_TRUE(advises("--transfer pinned"));
 }
