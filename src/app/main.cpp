@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <malloc.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -31,6 +32,11 @@ void prepare_process() {
     if (fcntl(descriptor, F_GETFD) < 0) {
       open("/dev/null", O_RDONLY);
     }
+  }
+  // The usual soft limit of 1,024 protects select(), and a few hundred cameras use it up.
+  if (rlimit descriptors{}; getrlimit(RLIMIT_NOFILE, &descriptors) == 0) {
+    descriptors.rlim_cur = descriptors.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &descriptors);
   }
 #ifdef M_ARENA_MAX
   // By default each thread gets an arena, and each arena keeps the most that it ever held.
