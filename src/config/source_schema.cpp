@@ -17,12 +17,13 @@ void read_tags(const Value& value, SourceOptions& options) {
   if (members.size() > most) {
     value.refuse(fmt::format("expected at most {} tags, got {}", most, members.size()));
   }
+  sink::Tags& tags = options.tags.edit();
   for (const Value& member : members) {
     const std::string& key = member.node().key;
-    std::erase_if(options.tags, [&](const auto& tag) { return tag.first == key; });
+    std::erase_if(tags, [&](const auto& tag) { return tag.first == key; });
     if (!member.is_null()) {
       const bool blank = member.is_scalar() && member.node().text.empty();
-      options.tags.emplace_back(key, blank ? "" : member.text());
+      tags.emplace_back(key, blank ? "" : member.text());
     }
   }
 }
@@ -77,7 +78,7 @@ void read_keys(const Value& value, const Fields<SourceOptions>& fields, const Co
   read_fields(value, fields, source);
   for (const Value& member : value.members()) {
     if (lower_case(member.node().key) == "classifiers" && !member.is_null()) {
-      source.classifiers = read_classifier_names(member, config);
+      source.classifiers.edit() = read_classifier_names(member, config);
     }
   }
 }

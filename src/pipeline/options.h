@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/shared.h"
 #include "engine/engine.h"
 #include "gpu/transfer.h"
 #include "pipeline/source_model.h"
@@ -36,17 +37,18 @@ struct PipelineOptions {
   friend bool operator==(const PipelineOptions&, const PipelineOptions&) = default;
 };
 
-// One entry of the config's `sources`.
+// One entry of the config's `sources`. Each file of a folder has one, so what can be large is
+// shared.
 struct SourceOptions {
   std::string name;
   std::string url;              // May hold credentials: show the name instead.
   double fps = 0;               // 0 analyses every frame.
   std::int64_t max_frames = 0;  // 0 reads to the end.
-  sink::Tags tags;
+  Shared<sink::Tags> tags;
   video::CameraOptions camera;
-  track::RuleOptions rules;
-  SourceModel model;
-  std::optional<std::vector<std::string>> classifiers;  // By name. All when not set.
+  Shared<track::RuleOptions> rules;
+  Shared<SourceModel> model;
+  Shared<std::optional<std::vector<std::string>>> classifiers;  // By name. All when not set.
   bool skip_still = false;
 
   friend bool operator==(const SourceOptions&, const SourceOptions&) = default;

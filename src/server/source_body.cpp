@@ -128,7 +128,7 @@ pipeline::SourceOptions read_settings(const Node& settings, const config::Config
   if (!member_text(settings, "ca_file").empty()) {
     source.camera.ca_file = allowed_file("ca_file", source.camera.ca_file, config.http);
   }
-  confine_model(source.model, config);
+  confine_model(source.model.edit(), config);
   return source;
 }
 

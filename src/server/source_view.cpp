@@ -198,7 +198,7 @@ void append_source(std::string& out, const SourceView& source) {
                 (source.added && !member_text(source.added->settings, "password").empty()));
   json.key("fps") += options.fps > 0 ? fmt::format("{}", options.fps) : "null";
   json.flag("skip_still", options.skip_still);
-  sink::append_object(json.key("tags"), options.tags);
+  sink::append_object(json.key("tags"), *options.tags);
   add_model(json, status.model.get());
   add_measures(json, status);
   add_rules(json, status);
