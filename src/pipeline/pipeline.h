@@ -85,6 +85,10 @@ class Pipeline {
   // As the Roster's. Names are unique.
   bool set_sources(std::span<const SourceOptions> sources) { return roster_.set_sources(sources); }
 
+  bool change_sources(std::span<const std::string> gone, std::span<const SourceOptions> sources) {
+    return roster_.change_sources(gone, sources);
+  }
+
   void retry_failed() { roster_.retry_failed(); }
 
   // Gives each station its new lineup, and waits until the runners that go have drained. While
@@ -118,7 +122,9 @@ class Pipeline {
   void finish();
 
   Statistics statistics() const;
-  std::vector<SourceStatus> sources() const { return roster_.statuses(); }
+  std::vector<SourceStatus> sources(const std::optional<std::string>& name = {}) const {
+    return roster_.statuses(name);
+  }
 
   // What a lane threw, if one did.
   std::optional<std::string> engine_fault() const;

@@ -30,9 +30,8 @@ std::vector<pipeline::SourceOptions> running(const Entries& entries) {
   return sources;
 }
 
-std::size_t count_running(const Entries& entries) {
-  return std::ranges::count_if(entries,
-                               [](const Entry& entry) { return entry->options.has_value(); });
+bool runs(const Entry& entry) {
+  return entry && entry->options;
 }
 
 Entry refused(const AddedSource& source, std::string_view cause) {
@@ -41,20 +40,6 @@ Entry refused(const AddedSource& source, std::string_view cause) {
   }
   return std::make_shared<const AddedSource>(AddedSource{
       source.name, source.settings, std::nullopt, std::string(cause), WallTime::clock::now()});
-}
-
-// Replaces, appends or removes the item that matches, and gives the one that was there.
-template <typename Item, typename Matches>
-std::optional<Item> exchange_item(std::vector<Item>& items, Matches matches,
-                                  std::optional<Item> item) {
-  const auto found = std::ranges::find_if(items, matches);
-  std::optional<Item> old = found == items.end() ? std::nullopt : std::optional(*found);
-  if (item) {
-    (old ? *found : items.emplace_back()) = std::move(*item);
-  } else if (old) {
-    items.erase(found);
-  }
-  return old;
 }
 
 // What is wrong with a body is the client's fault.
@@ -87,21 +72,22 @@ Node named_settings(const std::string& name, std::string_view body) {
 
 }  // namespace
 
-Entry AddedSources::Snapshot::find(const std::string& name) const {
-  const auto found = std::ranges::find(entries, name, &AddedSource::name);
-  return found == entries.end() ? nullptr : *found;
-}
-
 AddedSources::AddedSources(SourceStore store) : store_(std::move(store)) {
   load();
 }
 
 AddedSources::Snapshot AddedSources::snapshot() const {
   const std::lock_guard lock(snapshot_mutex_);
-  return snapshot_;
+  return {{entries_.begin(), entries_.end()}, configured_};
 }
 
-void AddedSources::configure(std::shared_ptr<const config::Config> config, const Apply& apply) {
+AddedSources::Snapshot AddedSources::snapshot(const std::string& name) const {
+  const std::lock_guard lock(snapshot_mutex_);
+  const Entry entry = find(name);
+  return {entry ? Entries{entry} : Entries{}, configured_};
+}
+
+void AddedSources::configure(std::shared_ptr<const config::Config> config, const ApplyAll& apply) {
   const std::lock_guard lock(change_mutex_);
   config_ = std::move(config);
   if (!store_fault_.empty()) {
@@ -112,13 +98,14 @@ void AddedSources::configure(std::shared_ptr<const config::Config> config, const
     names->insert(source.name);
   }
   Snapshot next{.configured = std::move(names)};
-  for (const Entry& entry : snapshot_.entries) {
-    next.entries.push_back(judge(*entry, next));
+  std::size_t running = 0;
+  for (const Entry& entry : entries_) {
+    running += runs(next.entries.emplace_back(judge(*entry, *next.configured, running))) ? 1 : 0;
   }
   run_those_accepted(next, apply);
-  for (std::size_t index = 0; index < next.entries.size(); ++index) {
-    const AddedSource& source = *next.entries[index];
-    if (!source.options && source.refusal != snapshot_.entries[index]->refusal) {
+  for (const Entry& entry : next.entries) {
+    const AddedSource& source = *entry;
+    if (!source.options && source.refusal != find(source.name)->refusal) {
       log::warning("{}: this source from the API is kept, but not started: {}",
                    public_name(source.name), source.refusal);
     }
@@ -158,7 +145,7 @@ void AddedSources::remove(const std::string& name, const Apply& apply) {
 
 void AddedSources::load() {
   try {
-    Snapshot next = snapshot_;
+    Snapshot next = snapshot();
     for (Node& settings : store_.read()) {
       next.entries.push_back(std::make_shared<const AddedSource>(
           AddedSource{.name = member_text(settings, "name"), .settings = std::move(settings)}));
@@ -176,11 +163,12 @@ void AddedSources::load() {
   }
 }
 
-Entry AddedSources::judge(const AddedSource& stored, const Snapshot& next) const {
-  if (next.configured->contains(stored.name)) {
+Entry AddedSources::judge(const AddedSource& stored, const Names& configured,
+                          std::size_t running) const {
+  if (configured.contains(stored.name)) {
     return refused(stored, shadowed);
   }
-  if (count_running(next.entries) >= config_->http.max_sources) {
+  if (running >= config_->http.max_sources) {
     return refused(stored, fmt::format("http.max_sources is {}", config_->http.max_sources));
   }
   try {
@@ -191,7 +179,7 @@ Entry AddedSources::judge(const AddedSource& stored, const Snapshot& next) const
 }
 
 // When the service refuses the lot, they go in one by one, so that one's fault stops no other.
-void AddedSources::run_those_accepted(Snapshot& next, const Apply& apply) const {
+void AddedSources::run_those_accepted(Snapshot& next, const ApplyAll& apply) const {
   const auto attempt = [&](const Entries& entries) -> std::optional<std::string> {
     try {
       apply(running(entries));
@@ -217,7 +205,8 @@ void AddedSources::run_those_accepted(Snapshot& next, const Apply& apply) const 
   Entries accepted = next.entries;
   std::vector<std::size_t> untried;
   for (std::size_t index = 0; index < accepted.size(); ++index) {
-    if (accepted[index]->options && accepted[index]->options != snapshot_.entries[index]->options) {
+    if (accepted[index]->options &&
+        accepted[index]->options != find(accepted[index]->name)->options) {
       accepted[index] = refused(*accepted[index], "");
       untried.push_back(index);
     }
@@ -233,8 +222,13 @@ void AddedSources::run_those_accepted(Snapshot& next, const Apply& apply) const 
   next.entries = std::move(accepted);
 }
 
+Entry AddedSources::find(const std::string& name) const {
+  const Entry* entry = entries_.find(name);
+  return entry != nullptr ? *entry : nullptr;
+}
+
 Entry AddedSources::changeable(const std::string& name) const {
-  if (snapshot_.configured->contains(name)) {
+  if (configured_->contains(name)) {
     throw HttpError(409, fmt::format("{} is a source of the config, which the API cannot change; "
                                      "edit the file and reload it",
                                      name));
@@ -245,7 +239,7 @@ Entry AddedSources::changeable(const std::string& name) const {
   if (!store_fault_.empty()) {
     throw HttpError(503, store_fault_);
   }
-  return snapshot_.find(name);
+  return find(name);
 }
 
 Entry AddedSources::existing(const std::string& name) const {
@@ -266,20 +260,15 @@ Entry AddedSources::accept(Node settings) const {
 
 void AddedSources::commit(const std::string& name, const Entry& entry, bool must_be_new,
                           const Apply& apply) {
-  Snapshot next = snapshot_;
-  exchange_item(
-      next.entries, [&](const Entry& other) { return other->name == name; },
-      entry ? std::optional(entry) : std::nullopt);
-  if (entry && count_running(next.entries) > config_->http.max_sources) {
+  const std::size_t running = running_ - (runs(find(name)) ? 1 : 0) + (entry ? 1 : 0);
+  if (entry && running > config_->http.max_sources) {
     throw HttpError(409, fmt::format("the API has added {} sources, which is http.max_sources",
                                      config_->http.max_sources));
   }
-  const auto is_named = [&](const Node& other) { return member_text(other, "name") == name; };
   std::optional<Node> before;
   try {
-    store_.update([&](SourceStore::Entries& stored) {
-      before =
-          exchange_item(stored, is_named, entry ? std::optional(entry->settings) : std::nullopt);
+    store_.update(name, [&](std::optional<Node>& stored) {
+      before = std::exchange(stored, entry ? std::optional(entry->settings) : std::nullopt);
       if (before && must_be_new) {
         throw HttpError(409, fmt::format("another process with this state folder has a source "
                                          "named {}",
@@ -293,18 +282,32 @@ void AddedSources::commit(const std::string& name, const Entry& entry, bool must
     throw HttpError(503, error.what());
   }
   try {
-    as_request([&] { apply(running(next.entries)); });
+    as_request([&] {
+      apply(entry ? service::SourceChange{.put = {entry->options.value()}}
+                  : service::SourceChange{.gone = {name}});
+    });
   } catch (...) {
-    store_.update([&](SourceStore::Entries& stored) { exchange_item(stored, is_named, before); });
+    store_.update(name, [&](std::optional<Node>& stored) { stored = before; });
     throw;
   }
   log::info("{}: {} through the API", name, !entry ? "removed" : before ? "changed" : "added");
-  publish(std::move(next));
+  const std::lock_guard lock(snapshot_mutex_);
+  running_ = running;
+  if (entry) {
+    entries_.put(name, entry);
+  } else {
+    entries_.erase(name);
+  }
 }
 
 void AddedSources::publish(Snapshot next) {
   const std::lock_guard lock(snapshot_mutex_);
-  snapshot_ = std::move(next);
+  entries_ = {};
+  for (const Entry& entry : next.entries) {
+    entries_.put(entry->name, entry);
+  }
+  running_ = std::ranges::count_if(next.entries, runs);
+  configured_ = std::move(next.configured);
 }
 
 }  // namespace saccade::server

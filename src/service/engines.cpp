@@ -39,10 +39,19 @@ std::vector<Site> open_sites(const config::Config& config, const Engines* decodi
   return sites;
 }
 
-void add_sources(NetworkPlan& plan, const EngineRequest& request) {
-  for (const pipeline::SourceOptions& source : request.sources) {
-    plan.add(source);
+// The files of a folder have the same model and rules, which need checking only once.
+void add_all(NetworkPlan& plan, std::span<const pipeline::SourceOptions> sources) {
+  const pipeline::SourceOptions* previous = nullptr;
+  for (const pipeline::SourceOptions& source : sources) {
+    if (previous == nullptr || source.model != previous->model || source.rules != previous->rules) {
+      plan.add(source);
+    }
+    previous = &source;
   }
+}
+
+void add_sources(NetworkPlan& plan, const EngineRequest& request) {
+  add_all(plan, request.sources);
   if (request.if_they_fit == nullptr) {
     return;
   }
@@ -233,6 +242,56 @@ Engines load_engines(const EngineRequest& request) {
   if (request.if_they_fit != nullptr) {
     prepare_comparisons(engines, *request.if_they_fit);
   }
+  return engines;
+}
+
+std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engines>& earlier,
+                                              const config::Config& config,
+                                              std::span<const pipeline::SourceOptions> sources,
+                                              std::span<const pipeline::SourceModel> unused) {
+  NetworkPlan plan(config, earlier.get(), false);
+  add_all(plan, sources);
+  if (!std::ranges::all_of(plan.drafts(),
+                           [](const auto& draft) { return draft.kept != nullptr; })) {
+    return nullptr;
+  }
+  // The plan always has the run's own model, which stays even when no source has it.
+  const auto is_planned = [&](const pipeline::SourceModel& keys) {
+    return plan.choices().contains(keys);
+  };
+  const auto is_assigned = [&](const pipeline::SourceOptions& source) {
+    return earlier->assignments->contains(source.model);
+  };
+  if (std::ranges::all_of(unused, is_planned) && std::ranges::all_of(sources, is_assigned)) {
+    prepare_comparisons(*earlier, sources);
+    return earlier;
+  }
+  auto engines = std::make_shared<Engines>(*earlier);
+  const auto& networks = engines->networks;
+  pipeline::Assignments assignments = *earlier->assignments;
+  for (const pipeline::SourceModel& keys : unused) {
+    if (!is_planned(keys)) {
+      assignments.erase(keys);
+      engines->options.erase(keys);
+    }
+  }
+  for (const auto& [keys, choice] : plan.choices()) {
+    if (engines->options.emplace(keys, choice.options).second) {
+      const auto network = std::ranges::find(networks, plan.drafts()[choice.draft].kept);
+      pipeline::Assignment& assignment = assignments[keys];
+      assignment = assign(choice.options, **network, config.tracker, *networks.front());
+      assignment.runner = network - networks.begin();
+    }
+  }
+  std::set<std::size_t> runners_in_use;
+  for (const auto& [keys, assignment] : assignments) {
+    runners_in_use.insert(assignment.runner);
+  }
+  if (runners_in_use.size() < networks.size()) {
+    return nullptr;
+  }
+  engines->assignments = std::make_shared<const pipeline::Assignments>(std::move(assignments));
+  prepare_comparisons(*engines, sources);
   return engines;
 }
 

@@ -52,6 +52,14 @@ struct EngineRequest {
 // Throws UsageError, which starts with the source's name when one is at fault.
 Engines load_engines(const EngineRequest& request);
 
+// The engines once these sources have come and those models have no source left, without a look at
+// the other sources. They are `earlier` itself if it serves as it is, and null when a network must
+// be compiled or freed, which is for load_engines(). Throws as that does.
+std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engines>& earlier,
+                                              const config::Config& config,
+                                              std::span<const pipeline::SourceOptions> sources,
+                                              std::span<const pipeline::SourceModel> unused);
+
 // Logs the networks that are not in `before`, which may be null.
 void announce(const Engines& engines, const config::Config& config, const Engines* before);
 

@@ -52,6 +52,7 @@ class Service::State {
     pipeline::PipelineSetup setup = engines_->plan_pipeline();
     setup.run_id = run_.id;
     setup.classifiers = classifiers_.setups;
+    wanted_ = WantedSources(config_->sources, {});
     pipeline_.emplace(merge(*config_, {}), std::move(setup), outputs_, recorder_.get());
     if (options.keep_running) {
       pipeline_->keep_running();
@@ -76,7 +77,7 @@ class Service::State {
     const auto after = std::make_shared<const config::Config>(std::move(wanted));
     const Renewal renewal = renewal_for(*config(), *after);
     std::unique_lock changing(change_mutex_);
-    const Sources added_before = added_;
+    const Sources added_before = wanted_.added();
     changing.unlock();
     Sources added = unshadowed(added_before, *after);
     std::shared_ptr<const Engines> engines = load({.config = *after,
@@ -89,8 +90,8 @@ class Service::State {
 
     changing.lock();
     refuse_if_finished();
-    if (added_ != added_before) {
-      added = unshadowed(added_, *after);
+    if (const Sources added_now = wanted_.added(); added_now != added_before) {
+      added = unshadowed(added_now, *after);
       engines = load({.config = *after,
                       .sources = after->sources,
                       .if_they_fit = &added,
@@ -104,46 +105,42 @@ class Service::State {
     classifiers_ = std::move(classifiers);
     prepare_for(sources, after->sinks);
     const bool with_cameras = has_cameras(*config()) || has_cameras(*after);
-    if ((with_cameras && config()->sources != after->sources) || added.size() < added_.size()) {
+    if ((with_cameras && config()->sources != after->sources) ||
+        added.size() < wanted_.added_count()) {
       pipeline_->keep_running();
     }
     renew(*engines, renewal, sources);
     pipeline_->retry_failed();
     sources_changed_ = true;
-    added_ = std::move(added);
+    wanted_ = WantedSources(after->sources, added);
     publish(after, std::move(engines));
     const std::lock_guard lock(mutex_);
     ++reloads_;
   }
 
-  void set_added_sources(Sources added) {
+  void set_added_sources(const Sources& added) {
     const std::lock_guard changing(change_mutex_);
     refuse_if_finished();
-    const std::shared_ptr<const config::Config> current = config();
-    const Sources sources = merge(*current, added);
-    std::shared_ptr<const Engines> engines =
-        load({.config = *current, .sources = sources, .earlier = this->engines().get()});
-    if (!sinks_.keeps_evidence() && wants_evidence(added)) {
-      pipeline_->change_outputs([&](sink::Outputs& outputs) {
-        sinks_.keep_evidence(outputs, current->evidence, state_folder_);
-      });
-    }
-    prepare_for(sources, current->sinks);
-    if (added.size() < added_.size()) {
-      pipeline_->keep_running();
-    }
-    pipeline_->swap_lineups(lineups_of(engines->plan_pipeline()), [&] {
-      sources_changed_ = pipeline_->set_sources(sources) || sources_changed_;
-    });
-    added_ = std::move(added);
-    publish(current, std::move(engines));
+    const Sources sources = merge(*config(), added);
+    switch_sources(load_for(sources), added, added.size(),
+                   [&] { return pipeline_->set_sources(sources); });
+    wanted_ = WantedSources(config()->sources, added);
   }
 
-  void narrow_added_sources(Sources added) {
+  void change_added_sources(SourceChange change) {
     const std::lock_guard changing(change_mutex_);
     refuse_if_finished();
-    sources_changed_ = pipeline_->set_sources(merge(*config(), added)) || sources_changed_;
-    added_ = std::move(added);
+    change = wanted_.trimmed(std::move(change));
+    const WantedSources::Effect effect = wanted_.effect_of(change);
+    check_camera_count(effect.cameras);
+    std::shared_ptr<const Engines> engines =
+        adjust_engines(this->engines(), *config(), change.put, effect.unused_models);
+    if (!engines) {
+      engines = load_for(merge(*config(), wanted_.added(change)));
+    }
+    switch_sources(std::move(engines), change.put, effect.added,
+                   [&] { return pipeline_->change_sources(change.gone, change.put); });
+    wanted_.apply(change);
   }
 
   void add_sinks(const std::vector<std::shared_ptr<sink::Sink>>& sinks) {
@@ -156,8 +153,8 @@ class Service::State {
     });
   }
 
-  std::vector<pipeline::SourceStatus> sources() const {
-    std::vector<pipeline::SourceStatus> statuses = pipeline_->sources();
+  std::vector<pipeline::SourceStatus> sources(const std::optional<std::string>& name) const {
+    std::vector<pipeline::SourceStatus> statuses = pipeline_->sources(name);
     const std::shared_ptr<const Engines> current = engines();
     for (pipeline::SourceStatus& status : statuses) {
       status.model = current->model_of(status.options);
@@ -229,6 +226,29 @@ class Service::State {
     request.recorder = recorder_;
     request.open_ended = daemon_;
     return std::make_shared<const Engines>(load_engines(request));
+  }
+
+  std::shared_ptr<const Engines> load_for(const Sources& sources) const {
+    return load({.config = *config(), .sources = sources, .earlier = engines().get()});
+  }
+
+  // Gets the outputs ready for the sources that come, and moves to the engines while `change` tells
+  // the pipeline of the sources. That gives whether any has changed.
+  void switch_sources(std::shared_ptr<const Engines> engines, const Sources& coming,
+                      std::size_t added_count, const std::function<bool()>& change) {
+    const std::shared_ptr<const config::Config> current = config();
+    if (!sinks_.keeps_evidence() && wants_evidence(coming)) {
+      pipeline_->change_outputs([&](sink::Outputs& outputs) {
+        sinks_.keep_evidence(outputs, current->evidence, state_folder_);
+      });
+    }
+    prepare_for(coming, current->sinks);
+    if (added_count < wanted_.added_count()) {
+      pipeline_->keep_running();
+    }
+    pipeline_->swap_lineups(lineups_of(engines->plan_pipeline()),
+                            [&] { sources_changed_ = change() || sources_changed_; });
+    publish(current, std::move(engines));
   }
 
   void open_outputs(const ServiceOptions& options) {
@@ -332,7 +352,7 @@ class Service::State {
   std::mutex reload_mutex_;  // Held for a whole reload, which may compile a model.
   std::mutex change_mutex_;  // Held while sources or sinks change.
   Classifiers classifiers_;  // Changed under both.
-  Sources added_;
+  WantedSources wanted_;
   bool sources_changed_ = false;
   bool has_finished_ = false;
 
@@ -362,20 +382,20 @@ void Service::reload(config::Config config) {
   state_->reload(std::move(config));
 }
 
-void Service::set_added_sources(std::vector<SourceOptions> sources) {
-  state_->set_added_sources(std::move(sources));
+void Service::set_added_sources(const std::vector<SourceOptions>& sources) {
+  state_->set_added_sources(sources);
 }
 
-void Service::narrow_added_sources(std::vector<SourceOptions> sources) {
-  state_->narrow_added_sources(std::move(sources));
+void Service::change_added_sources(SourceChange change) {
+  state_->change_added_sources(std::move(change));
 }
 
 void Service::add_sinks(const std::vector<std::shared_ptr<sink::Sink>>& sinks) {
   state_->add_sinks(sinks);
 }
 
-std::vector<pipeline::SourceStatus> Service::sources() const {
-  return state_->sources();
+std::vector<pipeline::SourceStatus> Service::sources(const std::optional<std::string>& name) const {
+  return state_->sources(name);
 }
 
 Status Service::status() const {

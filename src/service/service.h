@@ -16,6 +16,7 @@
 #include "pipeline/resources.h"
 #include "pipeline/source_status.h"
 #include "service/source_checks.h"
+#include "service/wanted_sources.h"
 #include "sink/records.h"
 
 namespace saccade::service {
@@ -68,17 +69,18 @@ class Service {
 
   // The sources beside the config's, which win where both have a name. Restarts only what differs,
   // and waits only for a new model to be compiled. When it throws UsageError, nothing has changed.
-  void set_added_sources(std::vector<pipeline::SourceOptions> sources);
+  void set_added_sources(const std::vector<pipeline::SourceOptions>& sources);
 
-  // The same for some of the present ones. It frees no model, since more sources are to follow.
-  void narrow_added_sources(std::vector<pipeline::SourceOptions> sources);
+  // The same for a few of them, at a cost that does not depend on how many others there are. One
+  // that goes and comes in the same change starts afresh.
+  void change_added_sources(SourceChange change);
 
   // As those of the options, from now on.
   void add_sinks(const std::vector<std::shared_ptr<sink::Sink>>& sinks);
 
   // Every camera, the files that are open, and the nearest 1,000 each that have ended or wait.
-  // These two are quick, and wait for no source, sink or reload.
-  std::vector<pipeline::SourceStatus> sources() const;
+  // With a name, that source alone. These two are quick, and wait for no source, sink or reload.
+  std::vector<pipeline::SourceStatus> sources(const std::optional<std::string>& name = {}) const;
   Status status() const;
 
   // Why the process should be restarted: the device has failed, or a lane or a daemon's

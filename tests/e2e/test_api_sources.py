@@ -1,6 +1,7 @@
 """Adding, changing and removing sources while the daemon runs."""
 
 import json
+import resource
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
@@ -99,6 +100,37 @@ def test_sources_survive_a_kill_and_follow_the_config(start_daemon, allowed, cli
     reload(daemon, allowed)
     assert wait_for_state(daemon, "a", "running")["origin"] == "api"
     assert state.read_bytes() == stored
+
+
+def test_every_answered_change_to_a_large_store_survives_a_kill(start_daemon, allowed):
+    daemon = start_daemon(allowed)
+    state = daemon.state_folder / "sources.json"
+    expected = {}
+
+    def put(name, length):
+        body = {"name": name, "url": "red.avi", "max_frames": 1, "tags": {"note": "x" * length}}
+        assert daemon.request("PUT", path_of(name), body).status in (200, 201)
+        expected[name] = body
+
+    for number in range(40):
+        put(f"file {number}", 600)
+    for number in range(0, 40, 4):
+        assert daemon.request("DELETE", path_of(f"file {number}")).status == 204
+        del expected[f"file {number}"]
+        put(f"file {number + 1}", 20 * number + 400)
+    daemon.kill()
+    assert json.loads(state.read_text())["sources"] == list(expected.values())
+    assert [each["settings"] for each in listed(daemon.start()).values()] == list(expected.values())
+
+
+def test_the_descriptor_limit_is_raised_to_the_hard_one(start_daemon):
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (256, hard))
+    try:
+        daemon = start_daemon()
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    assert resource.prlimit(daemon.pid, resource.RLIMIT_NOFILE) == (hard, hard)
 
 
 def test_a_source_belongs_to_the_shard_that_was_asked(start_daemon, allowed, tmp_path):

@@ -126,11 +126,11 @@ TEST_F(Body, ConfinesAModelsFilesButTrustsThoseOfTheDefaults) {
   const fs::path outside = folder.write("b.onnx", "model");
   fs::create_symlink(outside, inside.parent_path() / "link.onnx");
   config.http.allowed_folders = {inside.parent_path()};
-  config.source_defaults.model.path = outside;
+  config.source_defaults.model.edit().path = outside;
   const auto model_of = [&](const std::string& keys) {
     return parse_source_body(camera("a", R"(, "Model": )" + keys), config).model;
   };
-  EXPECT_EQ(model_of(R"({"iou": 0.5})").path, outside);
+  EXPECT_EQ(model_of(R"({"iou": 0.5})")->path, outside);
   EXPECT_EQ(model_of(R"({"PATH": "a.onnx", "labels": "a.onnx"})"),
             (pipeline::SourceModel{.path = inside, .labels = inside}));
   for (const char* keys : {R"({"path": "link.onnx"})", R"({"Labels": "../b.onnx"})"}) {
@@ -181,7 +181,7 @@ class Added : public testing::Test {
     reload();
   }
 
-  void reload() { added->configure(std::make_shared<const config::Config>(config), apply); }
+  void reload() { added->configure(std::make_shared<const config::Config>(config), apply_all); }
 
   Names names() const {
     Names found;
@@ -194,11 +194,16 @@ class Added : public testing::Test {
   config::Config config;
   std::vector<SourceOptions> running;
   double most_fps = 100;
-  const AddedSources::Apply apply = [this](std::vector<SourceOptions> sources) {
+  const AddedSources::ApplyAll apply_all = [this](std::vector<SourceOptions> sources) {
     if (std::ranges::any_of(sources, [&](const auto& one) { return one.fps > most_fps; })) {
       throw UsageError("too fast");
     }
     running = std::move(sources);
+  };
+  const AddedSources::Apply apply = [this](const service::SourceChange& change) {
+    EXPECT_EQ(change.gone.size() + change.put.size(), 1U);
+    const service::WantedSources wanted({}, running);
+    apply_all(wanted.added(wanted.trimmed(change)));
   };
   std::optional<AddedSources> added;
 };
@@ -224,7 +229,7 @@ TEST_F(Added, KeepsAPasswordOnlyForTheSameServer) {
 TEST_F(Added, KeepsTheCredentialsOfAUrlThatIsSentBackAsItWasShown) {
   added->put("a", R"({"url": "rtsp://u:hunter2@camera.example/1"})", apply);
   std::string shown;
-  append_json(shown, public_settings(added->snapshot().find("a")->settings));
+  append_json(shown, public_settings(added->snapshot("a").entries.at(0)->settings));
   EXPECT_EQ(shown, R"({"url":"rtsp://camera.example/1","name":"a"})");
   added->put("a", shown, apply);
   EXPECT_EQ(running.at(0).url, "rtsp://u:hunter2@camera.example/1");
@@ -256,7 +261,7 @@ TEST_F(Added, StartsTheOthersAndKeepsOneThatTheServiceNoLongerTakes) {
   most_fps = 10;
   restart();
   EXPECT_EQ(names(), (Names{"a", "c"}));
-  EXPECT_EQ(added->snapshot().find("b")->refusal, "too fast");
+  EXPECT_EQ(added->snapshot("b").entries.at(0)->refusal, "too fast");
   added->remove("a", apply);
   most_fps = 100;
   restart();
@@ -285,12 +290,13 @@ TEST_F(Added, NeverOverwritesADamagedOrNewerFile) {
 }
 
 TEST_F(Added, TwoOnOneFolderLoseNothingOfEachOther) {
+  const std::string large = R"(, "password": ")" + std::string(2000, 'x') + '"';
   const auto add_many = [&](const std::string& prefix) {
-    const AddedSources::Apply ignore = [](const auto&) {};
+    const auto ignore = [](const auto&) {};
     AddedSources own(SourceStore(folder.path(), 0));
     own.configure(std::make_shared<const config::Config>(), ignore);
     for (int number = 0; number < 15; ++number) {
-      own.add(camera(prefix + std::to_string(number)), ignore);
+      own.add(camera(prefix + std::to_string(number), large), ignore);
     }
     own.remove(prefix + "0", ignore);
   };
