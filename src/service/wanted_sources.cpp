@@ -74,7 +74,9 @@ void WantedSources::apply(const SourceChange& change) {
 
 void WantedSources::tally(const SourceOptions& source, int step) {
   cameras_ += is_camera(source) ? step : 0;
-  if ((users_[source.model] += step) == 0) {
+  std::ptrdiff_t& users = users_[source.model];
+  users += step;
+  if (users == 0) {
     users_.erase(source.model);
   }
 }

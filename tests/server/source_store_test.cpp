@@ -6,6 +6,7 @@
 #include <fstream>
 #include <random>
 
+#include "base/error.h"
 #include "base/files.h"
 #include "server/json_tree.h"
 #include "support/temporary_folder.h"
