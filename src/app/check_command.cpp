@@ -39,14 +39,13 @@ RunPlan make_plan(const config::Flags& flags, const config::Config& config, Chec
 
 // Those that the API added in earlier runs.
 void add_stored_sources(const config::Flags& flags, RunPlan& plan, CheckReport& report) {
-  const server::SourceStore store(config::find_state_folder(plan.config, flags),
-                                  plan.config.shard.index);
+  server::SourceStore store(config::find_state_folder(plan.config, flags), plan.config.shard.index);
   std::error_code unknown;
   if (!std::filesystem::exists(store.path(), unknown) ||
       !report.attempt(Kind::failure, "stored sources", [&] { store.read(); })) {
     return;
   }
-  server::AddedSources added(store);
+  server::AddedSources added(std::move(store));
   added.configure(std::make_shared<const config::Config>(plan.config), [](const auto&) {});
   const server::AddedSources::Snapshot snapshot = added.snapshot();
   for (const server::AddedSources::Entry& entry : snapshot.entries) {

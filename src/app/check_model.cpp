@@ -125,12 +125,17 @@ void check_model(const config::Config& config, Sources sources, CheckReport& rep
   // A fault in source_defaults is every source's, and gets one line.
   std::map<std::string, std::vector<std::string>> names_by_fault;
   std::size_t count = 0;
+  const pipeline::SourceOptions* sound = nullptr;  // A folder's files share one check.
   for (const pipeline::SourceOptions& source : sources) {
-    count += source.rules.zones.size() + source.rules.lines.size();
+    count += source.rules->zones.size() + source.rules->lines.size();
+    if (sound != nullptr && source.rules == sound->rules && source.model == sound->model) {
+      continue;
+    }
     const std::optional<Labels>& labels = models.reported_by(source);
     try {
-      track::check_rules(labels ? source.rules : without_classes(source.rules), config.tracker,
+      track::check_rules(labels ? *source.rules : without_classes(source.rules), config.tracker,
                          labels.value_or(Labels{}));
+      sound = &source;
     } catch (const UsageError& error) {
       names_by_fault[error.what()].push_back(source.name);
     }

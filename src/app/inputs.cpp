@@ -52,9 +52,9 @@ void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
   const pipeline::SourceModel none;
   const pipeline::SourceModel* guarded = &none;
   for (const pipeline::SourceOptions& source : sources) {
-    if (source.model != *std::exchange(guarded, &source.model)) {
-      guard.add_input(source.model.path, "the model");
-      guard.add_input(source.model.labels, "the labels");
+    if (source.model != *std::exchange(guarded, &*source.model)) {
+      guard.add_input(source.model->path, "the model");
+      guard.add_input(source.model->labels, "the labels");
     }
     if (!is_url(source.url)) {
       guard_source(guard, source.url);

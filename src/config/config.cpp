@@ -140,13 +140,18 @@ void choose_run_model(Config& config) {
   const std::span<SourceOptions> sources =
       config.sources.empty() ? std::span(&config.source_defaults, 1) : config.sources;
   if (config.model != unnamed ||
-      !std::ranges::all_of(sources, &pipeline::SourceModel::names_a_network,
-                           &SourceOptions::model)) {
+      !std::ranges::all_of(sources, [](const auto& one) { return one.model->names_a_network(); })) {
     return;
   }
+  // Neighbours that share a model go on sharing it.
+  Shared<pipeline::SourceModel> before;
+  Shared<pipeline::SourceModel> after;
   for (SourceOptions& source : sources) {
-    source.model.confidence =
-        source.model.confidence ? source.model.confidence : unnamed.confidence;
+    if (source.model != before) {
+      after = before = source.model;
+      after.edit().confidence = before->confidence ? before->confidence : unnamed.confidence;
+    }
+    source.model = after;
   }
   for (const SourceOptions& candidate : sources) {
     const pipeline::SourceModel& own = candidate.model;
@@ -170,14 +175,13 @@ Config load_config(const Flags& flags) {
   }
   apply_flags(root, flags);
   Config config = read_config(root);
-  replace_sources(config, flags);
   if (flags.shard) {
     config.shard = parse_shard(*flags.shard);
     give_own_status_topics(config.shard, config.sinks);
   }
-  const auto set_confidence = [&](pipeline::SourceModel& own) {
+  const auto set_confidence = [&](Shared<pipeline::SourceModel>& own) {
     if (flags.confidence && own != pipeline::SourceModel{}) {
-      own.confidence = config.model.confidence;
+      own.edit().confidence = config.model.confidence;
     }
   };
   set_confidence(config.source_defaults.model);
@@ -186,6 +190,7 @@ Config load_config(const Flags& flags) {
     source.max_frames = flags.max_frames ? config.source_defaults.max_frames : source.max_frames;
     set_confidence(source.model);
   }
+  replace_sources(config, flags);
   choose_run_model(config);
   return config;
 }

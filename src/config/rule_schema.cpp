@@ -198,9 +198,10 @@ void claim_name(const Value& item, const std::string& name, std::set<std::string
 void read_zones(const Value& value, SourceOptions& source) {
   const Fields<ZoneOptions> fields = zone_fields();
   std::set<std::string> names;
-  source.rules.zones.clear();
+  std::vector<ZoneOptions>& zones = source.rules.edit().zones;
+  zones.clear();
   for (const Value& item : items_up_to(value, shape_limit, "zones")) {
-    ZoneOptions& zone = source.rules.zones.emplace_back();
+    ZoneOptions& zone = zones.emplace_back();
     read_fields(item, fields, zone);
     claim_name(item, zone.name, names);
     if (zone.points.empty()) {
@@ -214,12 +215,13 @@ void read_lines(const Value& value, SourceOptions& source) {
   constexpr double shortest = 1e-6;
   const Fields<LineOptions> fields = line_fields();
   std::set<std::string> names;
-  for (const ZoneOptions& zone : source.rules.zones) {
+  for (const ZoneOptions& zone : source.rules->zones) {
     names.insert(zone.name);
   }
-  source.rules.lines.clear();
+  std::vector<LineOptions>& lines = source.rules.edit().lines;
+  lines.clear();
   for (const Value& item : items_up_to(value, shape_limit, "lines")) {
-    LineOptions& line = source.rules.lines.emplace_back(LineOptions{.from = unset, .to = unset});
+    LineOptions& line = lines.emplace_back(LineOptions{.from = unset, .to = unset});
     read_fields(item, fields, line);
     claim_name(item, line.name, names);
     if (line.from == unset || line.to == unset) {
@@ -238,11 +240,12 @@ bool is_one_polygon(const Node& node) {
 }
 
 void read_ignore(const Value& value, SourceOptions& source) {
-  source.rules.ignore.clear();
+  std::vector<std::vector<Point>>& ignore = source.rules.edit().ignore;
+  ignore.clear();
   for (const Value& item : is_one_polygon(value.node())
                                ? std::vector{value}
                                : items_up_to(value, shape_limit, "polygons")) {
-    source.rules.ignore.push_back(read_polygon(item));
+    ignore.push_back(read_polygon(item));
   }
 }
 
@@ -285,9 +288,11 @@ Fields<SourceOptions> rule_fields() {
       {"lines", read_lines},
       {"ignore", read_ignore},
       {"active",
-       [](const Value& in, SourceOptions& out) { out.rules.active.spans = read_spans(in); }},
+       [](const Value& in, SourceOptions& out) { out.rules.edit().active.spans = read_spans(in); }},
       {"timezone",
-       [](const Value& in, SourceOptions& out) { out.rules.active.timezone = read_time_zone(in); }},
+       [](const Value& in, SourceOptions& out) {
+         out.rules.edit().active.timezone = read_time_zone(in);
+       }},
   };
 }
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/error.h"
 
 namespace saccade::embed {
@@ -20,14 +18,12 @@ void SourceSet::add(const std::vector<SourceOptions>& sources) {
       throw UsageError(fmt::format("{}: a source of this name is running", source.name));
     }
   }
-  std::vector<SourceOptions> wanted = in_order();
-  // The service must forget the files that have ended, or it would not read one again.
-  service_.narrow_added_sources(wanted);
   std::size_t next_id = service_.status().statistics.sources;
-  wanted.insert(wanted.end(), sources.begin(), sources.end());
-  service_.set_added_sources(std::move(wanted));
+  // The service must forget the files that have ended, or it would not read one again.
+  service_.change_added_sources({ended_, sources});
+  ended_.clear();
   for (const SourceOptions& source : sources) {
-    entries_.emplace(source.name, Entry{source, next_id++});
+    entries_.emplace(source.name, next_id++);
   }
   size_ = entries_.size();
 }
@@ -37,7 +33,9 @@ bool SourceSet::remove(const std::string& name) {
   if (closed_ || entries_.erase(name) == 0) {
     return false;
   }
-  service_.set_added_sources(in_order());
+  ended_.push_back(name);
+  service_.change_added_sources({.gone = ended_});
+  ended_.clear();
   size_ = entries_.size();
   return true;
 }
@@ -45,22 +43,11 @@ bool SourceSet::remove(const std::string& name) {
 void SourceSet::forget_ended(const sink::Source& source) {
   const std::lock_guard lock(mutex_);
   if (const auto entry = entries_.find(source.name);
-      entry != entries_.end() && source.id >= entry->second.least_id) {
+      entry != entries_.end() && source.id >= entry->second) {
+    ended_.push_back(source.name);
     entries_.erase(entry);
   }
   size_ = entries_.size();
-}
-
-std::vector<SourceOptions> SourceSet::in_order() const {
-  std::vector<const Entry*> entries;
-  entries.reserve(entries_.size());
-  for (const auto& [name, entry] : entries_) {
-    entries.push_back(&entry);
-  }
-  std::ranges::sort(entries, {}, &Entry::least_id);
-  std::vector<SourceOptions> sources(entries.size());
-  std::ranges::transform(entries, sources.begin(), &Entry::options);
-  return sources;
 }
 
 }  // namespace saccade::embed

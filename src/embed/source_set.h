@@ -26,16 +26,11 @@ class SourceSet {
   bool empty() const { return size_ == 0; }
 
  private:
-  struct Entry {
-    pipeline::SourceOptions options;
-    std::size_t least_id;  // A source of this name with a lower id is one that was removed.
-  };
-
-  std::vector<pipeline::SourceOptions> in_order() const;
-
   service::Service& service_;
   std::mutex mutex_;
-  std::map<std::string, Entry> entries_;
+  // For each name, the least id: a source with a lower one is one that was removed.
+  std::map<std::string, std::size_t> entries_;
+  std::vector<std::string> ended_;  // Which the service still has.
   std::atomic<std::size_t> size_ = 0;
   std::atomic<bool> closed_ = false;
 };

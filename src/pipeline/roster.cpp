@@ -53,24 +53,47 @@ bool Roster::set_sources(std::span<const SourceOptions> sources) {
   }
   for (auto next = entries_.begin(); next != entries_.end();) {
     const auto entry = next++;
-    Entry& source = entry->second;
-    if (source.listed_in == listings_ || !source.wanted) {
-      continue;
-    }
-    changed = true;
-    if (source.due) {
-      waiting_.erase(*std::exchange(source.due, std::nullopt));
-    }
-    source.wanted.reset();
-    if (source.active) {
-      stop(source, {SourceState::stopped, "removed"});
-    } else {
-      entries_.erase(entry);
-    }
+    changed = (entry->second.listed_in != listings_ && drop(entry)) || changed;
   }
   add_readers();
   idled_.notify_all();
   return changed;
+}
+
+bool Roster::change_sources(std::span<const std::string> gone,
+                            std::span<const SourceOptions> sources) {
+  const std::lock_guard lock(mutex_);
+  if (halted_) {
+    return false;
+  }
+  bool changed = false;
+  for (const std::string& name : gone) {
+    const auto entry = entries_.find(name);
+    changed = (entry != entries_.end() && drop(entry)) || changed;
+  }
+  for (const SourceOptions& options : sources) {
+    changed = want(entries_.try_emplace(options.name).first, options) || changed;
+  }
+  add_readers();
+  idled_.notify_all();
+  return changed;
+}
+
+bool Roster::drop(Entries::iterator entry) {
+  Entry& source = entry->second;
+  if (!source.wanted) {
+    return false;
+  }
+  if (source.due) {
+    waiting_.erase(*std::exchange(source.due, std::nullopt));
+  }
+  source.wanted.reset();
+  if (source.active) {
+    stop(source, {SourceState::stopped, "removed"});
+  } else {
+    entries_.erase(entry);
+  }
+  return true;
 }
 
 bool Roster::want(Entries::iterator entry, const SourceOptions& options) {
@@ -277,11 +300,14 @@ bool Roster::wait_until_idle(std::chrono::milliseconds timeout, bool until_halte
   });
 }
 
-std::vector<SourceStatus> Roster::statuses() const {
+std::vector<SourceStatus> Roster::statuses(const std::optional<std::string>& name) const {
   const std::lock_guard lock(mutex_);
   std::vector<SourceStatus> statuses;
   std::size_t waiting = 0;
-  for (const auto& [name, source] : entries_) {
+  const auto [first, last] =
+      name ? entries_.equal_range(*name) : std::pair(entries_.begin(), entries_.end());
+  for (auto entry = first; entry != last; ++entry) {
+    const Entry& source = entry->second;
     if (!source.wanted) {
       continue;
     }

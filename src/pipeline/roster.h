@@ -52,6 +52,9 @@ class Roster {
   // concluded. Returns whether anything changed.
   bool set_sources(std::span<const SourceOptions> sources);
 
+  // The same for these alone. One that is both gone and among the sources starts afresh.
+  bool change_sources(std::span<const std::string> gone, std::span<const SourceOptions> sources);
+
   // Starts failed sources again, except for files whose records that would repeat.
   void retry_failed();
 
@@ -68,7 +71,8 @@ class Roster {
   // Whether, within that time, no source is left. With `until_halted`, also none can come.
   bool wait_until_idle(std::chrono::milliseconds timeout, bool until_halted);
 
-  std::vector<SourceStatus> statuses() const;
+  // Of all the sources, or of the one with that name.
+  std::vector<SourceStatus> statuses(const std::optional<std::string>& name = {}) const;
   RosterCounts counts() const;
 
  private:
@@ -90,6 +94,7 @@ class Roster {
   };
 
   bool want(Entries::iterator entry, const SourceOptions& options);
+  bool drop(Entries::iterator entry);
   void restart(Entries::iterator entry, const std::string& cause);
   void start(Entries::iterator entry);
   void stop(Entry& entry, const Halt& reason);

@@ -75,7 +75,7 @@ void add_latency(Scrape& scrape, const pipeline::LatencyHistogram& latency, cons
 }
 
 void add_rules(Scrape& scrape, const pipeline::SourceStatus& status, const Labels& source) {
-  for (const track::ZoneOptions& zone : status.options.rules.zones) {
+  for (const track::ZoneOptions& zone : status.options.rules->zones) {
     const track::RuleCounts counts = counts_of(status, zone.name);
     const Labels labels = with(source, {{"rule", zone.name}});
     scrape.add("zone_entries_total", "Objects that entered the zone.", counts.in, labels);
@@ -84,7 +84,7 @@ void add_rules(Scrape& scrape, const pipeline::SourceStatus& status, const Label
                labels);
     scrape.add("zone_occupancy", "Objects in the zone now.", counts.occupancy, labels);
   }
-  for (const track::LineOptions& line : status.options.rules.lines) {
+  for (const track::LineOptions& line : status.options.rules->lines) {
     const track::RuleCounts counts = counts_of(status, line.name);
     for (const auto& [direction, count] : {std::pair("in", counts.in), {"out", counts.out}}) {
       scrape.add("line_crossings_total", "Objects that crossed the line.", count,

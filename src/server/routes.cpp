@@ -221,8 +221,8 @@ Response Routes::list_sources() const {
 }
 
 Response Routes::show_source(const service::Service& service, const std::string& name) const {
-  const AddedSources::Snapshot snapshot = added_.snapshot();
-  for (const SourceView& source : view_sources(service.sources(), snapshot)) {
+  const AddedSources::Snapshot snapshot = added_.snapshot(name);
+  for (const SourceView& source : view_sources(service.sources(name), snapshot)) {
     if (source.status.options.name == name) {
       std::string json;
       append_source(json, source);
@@ -236,7 +236,8 @@ Response Routes::show_source(const service::Service& service, const std::string&
 
 Response Routes::change_source(const Request& request) const {
   const std::shared_ptr<service::Service> service = ready_service();
-  const AddedSources::Apply apply = std::bind_front(&service::Service::set_added_sources, service);
+  const AddedSources::Apply apply =
+      std::bind_front(&service::Service::change_added_sources, service);
   std::string name = request.method == "POST" ? added_.add(request.body, apply) : name_in(request);
   if (request.method == "DELETE") {
     added_.remove(name, apply);

@@ -41,7 +41,10 @@ void check_network_count(std::size_t count) {
 }
 
 void check_camera_count(std::span<const SourceOptions> sources) {
-  const auto cameras = static_cast<std::size_t>(std::ranges::count_if(sources, is_camera));
+  check_camera_count(static_cast<std::size_t>(std::ranges::count_if(sources, is_camera)));
+}
+
+void check_camera_count(std::size_t cameras) {
   if (cameras > pipeline::camera_limit) {
     throw UsageError(fmt::format("one process takes at most {} cameras, not {}; see --shard",
                                  pipeline::camera_limit, cameras));

@@ -16,8 +16,9 @@ bool is_camera(const pipeline::SourceOptions& source);
 std::vector<std::string> reported_labels(const model::ModelOptions& options,
                                          const std::vector<std::string>& labels);
 
-// These two throw UsageError.
+// These throw UsageError.
 void check_network_count(std::size_t count);
+void check_camera_count(std::size_t cameras);
 void check_camera_count(std::span<const pipeline::SourceOptions> sources);
 
 bool has_cameras(const config::Config& config);

@@ -51,8 +51,8 @@ void collect_keys(const Node& node, const std::string& path, std::set<std::strin
 TEST(AnnotatedFile, HoldsTheDefaults) {
   Config config = load_config({.config = annotated_file});
   pipeline::SourceOptions example{"video.mp4", SACCADE_SOURCE_DIR "/configs/video.mp4"};
-  example.rules.zones = {{.name = "porch", .points = {{0.1, 0.5}, {0.6, 0.5}, {0.6, 1.0}}}};
-  example.rules.lines = {{.name = "gate", .from = {0.5, 0.0}, .to = {0.5, 1.0}}};
+  example.rules.edit().zones = {{.name = "porch", .points = {{0.1, 0.5}, {0.6, 0.5}, {0.6, 1.0}}}};
+  example.rules.edit().lines = {{.name = "gate", .from = {0.5, 0.0}, .to = {0.5, 1.0}}};
   EXPECT_EQ(config.sources, std::vector{example});
   config.sources.clear();
   EXPECT_EQ(config, Config{});
@@ -139,10 +139,10 @@ log: {level: debug}
        false,
        3,
        500},
-      {"", "", 10, 9, {{"site", "north"}}},
-      {{"door", root / "a.mp4", 2, 9, {{"floor", "3"}, {"site", "south"}}},
+      {"", "", 10, 9, sink::Tags{{"site", "north"}}},
+      {{"door", root / "a.mp4", 2, 9, sink::Tags{{"floor", "3"}, {"site", "south"}}},
        {"gate", root / "a.mp4", 2, 4, {}},
-       {"/b.mp4", "/b.mp4", 10, 9, {{"site", "north"}}}},
+       {"/b.mp4", "/b.mp4", 10, 9, sink::Tags{{"site", "north"}}}},
       {{sink::SinkOptions::Type::file, root / "out.jsonl"}, {}},
       root / "videos",
       log::Level::debug};
@@ -182,9 +182,9 @@ sources: [a, {url: b, classifiers: []}, {url: c, classifiers: "colour, make"}]
   EXPECT_EQ(config.classifiers,
             (std::vector<model::ClassifierOptions>{make, {"colour", root / "b.onnx"}}));
   using Names = std::vector<std::string>;
-  EXPECT_EQ(config.sources.at(0).classifiers, Names{"Make"});
-  EXPECT_EQ(config.sources.at(1).classifiers, Names{});
-  EXPECT_EQ(config.sources.at(2).classifiers, (Names{"colour", "Make"}));
+  EXPECT_EQ(*config.sources.at(0).classifiers, Names{"Make"});
+  EXPECT_EQ(*config.sources.at(1).classifiers, Names{});
+  EXPECT_EQ(*config.sources.at(2).classifiers, (Names{"colour", "Make"}));
   for (const std::string size : {"640x384", "640 X 384", "640,384", "['640', 384.0]"}) {
     EXPECT_EQ(load("", {.assignments = {"model.size=" + size}}).model.size, config.model.size);
   }
@@ -229,7 +229,7 @@ TEST_F(ConfigFile, DefaultsForOneNetworkDoNotReachAnother) {
   EXPECT_EQ(unnamed.sources.at(0).model, (SourceModel{.name = "b", .confidence = 0}));
   EXPECT_EQ(load("source_defaults: {model: {confidence: 0}}" + sources, {.confidence = "1"})
                 .sources.at(0)
-                .model.confidence,
+                .model->confidence,
             1);
 }
 
@@ -405,7 +405,7 @@ TEST_F(ConfigFile, FlagsBeatSetWhichBeatsTheFile) {
        .fps = "3"});
   EXPECT_EQ(config.model, (model::ModelOptions{"", "m.onnx", "", "", 0.5F, 0.25F, {"car", "bus"}}));
   EXPECT_EQ(config.sources.at(0),
-            (pipeline::SourceOptions{"a", folder.path() / "a", 3, 0, {{"a", "b"}}}));
+            (pipeline::SourceOptions{"a", folder.path() / "a", 3, 0, sink::Tags{{"a", "b"}}}));
   EXPECT_EQ(config.sinks,
             (std::vector<sink::SinkOptions>{{sink::SinkOptions::Type::file, "o.jsonl"}}));
   EXPECT_EQ(config.annotate, "a #1: b");

@@ -316,6 +316,21 @@ def test_the_api_loads_keeps_and_frees_a_model(start_daemon, clip, pets, plates,
     daemon.wait_until(lambda: daemon.usage()["threads"] <= threads, "the lanes' threads to end")
 
 
+def test_a_network_stays_until_the_api_removes_its_last_source(
+    start_daemon, clip, pets, plates, tmp_path
+):
+    daemon = start_daemon({"model": pets, "http": {"allowed_folders": [tmp_path]}})
+    for name, keys in [("a", {}), ("b", {"classes": ["plate"]}), ("c", {"classes": ["plate"]})]:
+        assert daemon.request("POST", SOURCES, camera(name, clip, {**plates, **keys})).status == 201
+    for name in "ab":
+        assert daemon.request("DELETE", path_of(name)).status == 204
+        daemon.wait_for_frames("c", 2)
+        wait_for_labels(daemon, "c", "plate")
+    assert daemon.log.count("running plates.onnx") == 1
+    assert daemon.request("DELETE", path_of("c")).status == 204
+    assert loaded(daemon) == ["pets.onnx"]
+
+
 def test_a_model_is_told_by_its_weights_too(start_daemon, clip, tmp_path):
     paths, weights = {}, {}
     for name, scores in [("old", PETS), ("new", {**PETS, "dog": [0.9]})]:

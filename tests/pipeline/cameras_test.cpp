@@ -144,7 +144,7 @@ TEST(Cameras, MoveBetweenRunnersThatComeAndGoWithNoRestartAndNoFrameLost) {
     Assignments assignments{{SourceModel{}, Assignment{}}};
     for (std::size_t index = 0; index < sources.size(); ++index) {
       const std::size_t chosen = random() % 4;
-      sources[index].model.name = chosen == 0 ? "" : std::to_string(chosen);
+      sources[index].model.edit().name = chosen == 0 ? "" : std::to_string(chosen);
       if (assignments.try_emplace(sources[index].model, Assignment{lineup.runners.size()}).second) {
         lineup.runners.push_back(runners[chosen]);
       }
