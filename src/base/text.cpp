@@ -5,22 +5,36 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <utility>
 
 namespace saccade {
 namespace {
 
+// Two neighbours that have changed places count as one edit.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t column = 1; column < row.size(); ++column) {
-      const std::size_t replaced = diagonal + (letter == to[column - 1] ? 0 : 1);
-      diagonal = row[column];
-      row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
+  std::vector<std::size_t> last = row;
+  for (std::size_t line = 0; line < from.size(); ++line) {
+    const std::vector<std::size_t> before_last = std::exchange(last, row);
+    row[0] = line + 1;
+    for (std::size_t column = 0; column < to.size(); ++column) {
+      const std::size_t replaced = last[column] + (from[line] == to[column] ? 0 : 1);
+      row[column + 1] = std::min({replaced, last[column + 1] + 1, row[column] + 1});
+      if (line > 0 && column > 0 && from[line] == to[column - 1] && from[line - 1] == to[column]) {
+        row[column + 1] = std::min(row[column + 1], before_last[column - 1] + 1);
+      }
     }
   }
   return row.back();
+}
+
+// About a quarter of the letters may be wrong, or one name may be the start of the other, as "conf" is.
+bool is_near(std::string_view word, std::string_view name, std::size_t distance) {
+  constexpr std::size_t shortest_stem = 4;
+  const std::size_t shorter = std::min(word.size(), name.size());
+  return distance <= (std::max(word.size(), name.size()) + 1) / 4 ||
+         (shorter >= shortest_stem && word.substr(0, shorter) == name.substr(0, shorter));
 }
 
 }  // namespace
@@ -94,13 +108,18 @@ std::string nearest(std::string_view word, std::span<const std::string> candidat
   std::string best;
   std::size_t best_distance = std::string::npos;
   for (const std::string& candidate : candidates) {
-    const std::size_t distance = edit_distance(wanted, lower_case(candidate));
-    if (distance < best_distance) {
+    const std::string name = lower_case(candidate);
+    const std::size_t distance = edit_distance(wanted, name);
+    if (distance < best_distance && is_near(wanted, name, distance)) {
       best = candidate;
       best_distance = distance;
     }
   }
   return best;
+}
+
+std::string did_you_mean(std::string_view name) {
+  return name.empty() ? "" : fmt::format("; did you mean {}?", printable(name));
 }
 
 std::string format_bytes(std::uint64_t bytes) {

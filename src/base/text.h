@@ -20,8 +20,11 @@ void append_utf8(std::string& text, char32_t code);
 // The text with its control characters written as \xNN.
 std::string printable(std::string_view text);
 
-// The candidate with the smallest edit distance to the word, ignoring letter case.
+// The candidate that the word may be a slip for, ignoring letter case. Empty when none is near.
 std::string nearest(std::string_view word, std::span<const std::string> candidates);
+
+// "; did you mean NAME?" for the end of a message, or nothing for an empty name.
+std::string did_you_mean(std::string_view name);
 
 // Such as "35.9 MB".
 std::string format_bytes(std::uint64_t bytes);

@@ -1,7 +1,5 @@
 #include "config/fields.h"
 
-#include <fmt/core.h>
-
 #include "config/schema.h"
 
 namespace saccade::config {
@@ -21,7 +19,7 @@ void refuse_key(const Value& member, const std::vector<std::string>& keys) {
   if (member.is_null()) {
     path.replace(path.size() - node.key.size(), node.key.size(), first_word(node.key));
   }
-  node.key_place.refuse(path, fmt::format("unknown key; did you mean {}?", advice));
+  node.key_place.refuse(path, advice.empty() ? "unknown key; the keys here are " + join(keys, ", ") : "unknown key" + did_you_mean(advice));
 }
 
 }  // namespace saccade::config

@@ -83,11 +83,18 @@ struct Probe {
 };
 
 // Probing leaves the file's first bytes in libav's buffer, so even a pipe can go back.
-bool starts_as_heif(AVIOContext& file) {
-  std::array<char, 12> head{};
-  avio_read(&file, reinterpret_cast<unsigned char*>(head.data()), head.size());
+Probe probe_signature(AVIOContext& file) {
+  constexpr int signature_size = 32;
+  std::array<unsigned char, signature_size + AVPROBE_PADDING_SIZE> head{};
+  avio_read(&file, head.data(), signature_size);
   avio_seek(&file, 0, SEEK_SET);
-  return is_heif({head.data(), head.size()});
+  if (is_heif({reinterpret_cast<const char*>(head.data()), signature_size})) {
+    return {.format = av_find_input_format("image2"), .is_heif = true};
+  }
+  const AVProbeData data{.filename = "", .buf = head.data(), .buf_size = signature_size};
+  int score = AVPROBE_SCORE_EXTENSION;
+  const AVInputFormat* format = av_probe_input_format2(&data, 1, &score);
+  return {format != nullptr && is_picture_format(format->name) ? format : nullptr};
 }
 
 Probe probe_format(AVIOContext& file, const std::string& path) {
@@ -104,14 +111,17 @@ Probe probe_format(AVIOContext& file, const std::string& path) {
   }
   // Phones append depth and gain maps to a photo, which these two would give as further frames.
   const std::string_view name = format->name;
-  if (is_mp4_format(name) && starts_as_heif(file)) {
-    return {.format = av_find_input_format("image2"), .is_heif = true};
-  }
   if ((name == "jpeg_pipe" || name == "mjpeg") && (extension == ".jpg" || extension == ".jpeg")) {
     return {av_find_input_format("image2")};
   }
   if (name == "jpeg_pipe" && (extension == ".mjpg" || extension == ".mjpeg")) {
     return {av_find_input_format("mjpeg")};
+  }
+  // libav takes HEIC for a broken MP4, and some uncompressed pixels for sound.
+  if (name != "apng" && name != "mjpeg") {
+    if (const Probe picture = probe_signature(file); picture.format != nullptr) {
+      return picture;
+    }
   }
   return {format, score <= 1};
 }

@@ -20,6 +20,16 @@ TEST(Text, TheNearestWordIgnoresLetterCase) {
   EXPECT_EQ(nearest("CONFIDANCE", Lines{"classes", "confidence", "iou"}), "confidence");
 }
 
+TEST(Text, OnlyANearWordIsOffered) {
+  const Lines names{"batch", "confidence", "dog", "fps", "iou", "person", "toaster"};
+  for (const auto& [slip, meant] : {std::pair{"fsp", "fps"}, {"bacth", "batch"}, {"conf", "confidence"}, {"persons", "person"}, {"konfidense", "confidence"}}) {
+    EXPECT_EQ(did_you_mean(nearest(slip, names)), std::string("; did you mean ") + meant + "?");
+  }
+  for (const char* stranger : {"", "x", "gpu", "forklift", "threshold", "pallet", "helmet"}) {
+    EXPECT_EQ(did_you_mean(nearest(stranger, names)), "") << stranger;
+  }
+}
+
 TEST(Text, SizesTakeTheUnitThatSuitsThem) {
   EXPECT_EQ(format_bytes(999), "999 B");
   EXPECT_EQ(format_bytes(999'999), "1.0 MB");
