@@ -110,6 +110,12 @@ int show_model(const config::Flags& flags) {
   if (found.size) {
     print("size", fmt::format("{}x{}", found.size->width, found.size->height));
   }
+  if (!found.pixels.empty()) {
+    print("pixels", found.pixels);
+  }
+  for (const std::string& remark : found.remarks) {
+    print("note", remark);
+  }
   print("labels", describe_labels(found.labels));
   if (found.confidence) {
     print("confidence", fmt::format("{} by default", *found.confidence));

@@ -37,9 +37,12 @@ std::optional<Labels> load_labels(model::ModelOptions options, const std::string
     options.family = options.family.empty() ? entry.family : options.family;
   }
   model::Detector detector = model::load_detector(options);
-  report.fine(subject, fmt::format("{}: family {}, input {}x{}, {} label{}", name, detector.family,
-                                   detector.input.width, detector.input.height,
-                                   detector.labels.size(), detector.labels.size() == 1 ? "" : "s"));
+  detector.remarks.insert(
+      detector.remarks.begin(),
+      fmt::format("{}: family {}, input {}x{}, {} label{}", name, detector.family,
+                  detector.input.width, detector.input.height, detector.labels.size(),
+                  detector.labels.size() == 1 ? "" : "s"));
+  report.fine(subject, join(detector.remarks, "; "));
   return std::move(detector.labels);
 }
 

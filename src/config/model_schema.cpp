@@ -70,6 +70,48 @@ Precision read_precision(const Value& value) {
   return value.choice<Precision>({{"fp16", Precision::fp16}, {"fp32", Precision::fp32}});
 }
 
+// One number stands for all three.
+model::Colour read_colour(const Value& value, double least, std::string_view range) {
+  const std::string expected =
+      fmt::format("a number {} (divide one for pixels of 0 to 255 by 255)", range);
+  const std::vector<Value> items = value.is_scalar() ? std::vector(3, value) : value.items();
+  if (items.size() != 3) {
+    value.refuse(fmt::format("expected 3 numbers, for red, green and blue, got {}", items.size()));
+  }
+  model::Colour colour{};
+  std::ranges::transform(items, colour.begin(), [&](const Value& item) {
+    return static_cast<float>(item.number(least, 1, expected));
+  });
+  return colour;
+}
+
+// With the keys that detectors and classifiers share, which say how a picture is prepared.
+template <typename Out>
+Fields<Out> with_preprocessing(Fields<Out> fields) {
+  using model::CropFit;
+  fields.insert(
+      fields.end(),
+      {
+          {"fit",
+           [](const Value& in, Out& out) {
+             out.preprocessing.fit = in.choice<CropFit>({{"stretch", CropFit::stretch},
+                                                         {"middle", CropFit::middle},
+                                                         {"pad", CropFit::pad}});
+           }},
+          {"mean", [](const Value& in,
+                      Out& out) { out.preprocessing.mean = read_colour(in, 0, "from 0 to 1"); }},
+          {"deviation",
+           [](const Value& in, Out& out) {
+             out.preprocessing.deviation = read_colour(in, 1e-3, "from 0.001 to 1");
+           }},
+          {"channels",
+           [](const Value& in, Out& out) {
+             out.preprocessing.blue_first = in.choice<bool>({{"rgb", false}, {"bgr", true}});
+           }},
+      });
+  return fields;
+}
+
 void read_model_path(const Value& value, SourceModel& keys) {
   if (!keys.name.empty()) {
     value.refuse("give the model's name or its path, not both");
@@ -90,7 +132,7 @@ void read_class_confidence(const Value& value, SourceModel& keys) {
 }
 
 Fields<SourceModel> model_fields() {
-  return {
+  return with_preprocessing<SourceModel>({
       {"name", [](const Value& in, SourceModel& out) { out.name = lower_case(in.text()); }},
       {"path", read_model_path},
       {"family", [](const Value& in, SourceModel& out) { out.family = lower_case(in.text()); }},
@@ -106,7 +148,7 @@ Fields<SourceModel> model_fields() {
        [](const Value& in, SourceModel& out) {
          out.max_detections = read_count(in, model::max_detections_limit);
        }},
-  };
+  });
 }
 
 SourceModel read_model_keys(const Value& value) {
@@ -127,30 +169,9 @@ void read_classifier_name(const Value& value, ClassifierOptions& options) {
   }
 }
 
-// One number stands for all three.
-std::array<float, 3> read_colour(const Value& value, double least, std::string_view range) {
-  const std::string expected =
-      fmt::format("a number {} (divide one for pixels of 0 to 255 by 255)", range);
-  const std::vector<Value> items = value.is_scalar() ? std::vector(3, value) : value.items();
-  if (items.size() != 3) {
-    value.refuse(fmt::format("expected 3 numbers, for red, green and blue, got {}", items.size()));
-  }
-  std::array<float, 3> colour{};
-  std::ranges::transform(items, colour.begin(), [&](const Value& item) {
-    return static_cast<float>(item.number(least, 1, expected));
-  });
-  return colour;
-}
-
-void read_fit(const Value& value, ClassifierOptions& options) {
-  using model::CropFit;
-  options.fit = value.choice<CropFit>(
-      {{"stretch", CropFit::stretch}, {"middle", CropFit::middle}, {"pad", CropFit::pad}});
-}
-
 Fields<ClassifierOptions> classifier_fields() {
   using Out = ClassifierOptions;
-  return {
+  return with_preprocessing<Out>({
       {"name", read_classifier_name},
       {"path", [](const Value& in, Out& out) { out.path = in.file_path(); }},
       {"labels", [](const Value& in, Out& out) { out.labels = in.file_path(); }},
@@ -165,16 +186,8 @@ Fields<ClassifierOptions> classifier_fields() {
       {"min_side",
        [](const Value& in, Out& out) { out.min_side = read_count(in, model::max_input_side); }},
       {"size", [](const Value& in, Out& out) { out.size = read_size(in); }},
-      {"fit", read_fit},
-      {"mean", [](const Value& in, Out& out) { out.mean = read_colour(in, 0, "from 0 to 1"); }},
-      {"deviation",
-       [](const Value& in, Out& out) { out.deviation = read_colour(in, 1e-3, "from 0.001 to 1"); }},
-      {"channels",
-       [](const Value& in, Out& out) {
-         out.blue_first = in.choice<bool>({{"rgb", false}, {"bgr", true}});
-       }},
       {"precision", [](const Value& in, Out& out) { out.precision = read_precision(in); }},
-  };
+  });
 }
 
 const ClassifierOptions* find_classifier(const Config& config, std::string_view name) {

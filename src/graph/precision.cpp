@@ -1,9 +1,10 @@
 #include "graph/precision.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
+
+#include "graph/range.h"
 
 namespace saccade::graph {
 namespace {
@@ -106,24 +107,9 @@ std::vector<Needs> find_needs(const Graph& graph) {
   return needs;
 }
 
-// The numbers that a value may hold. It starts empty.
-struct Range {
-  float least = INFINITY;
-  float most = -INFINITY;
-
-  // Ignores a NaN.
-  void include(float number) {
-    least = number < least ? number : least;
-    most = number > most ? number : most;
-  }
-
-  void include(const Range& other) {
-    least = std::min(least, other.least);
-    most = std::max(most, other.most);
-  }
-
-  bool fits_half() const { return least >= -largest_half && most <= largest_half; }
-};
+bool fits_half(const Range& range) {
+  return range.lies_within(-largest_half, largest_half);
+}
 
 // What layers are taken to give: room for sums and small factors, but not for squares.
 constexpr Range activations{-512, 512};
@@ -136,24 +122,7 @@ Range range_of(const Tensor& tensor) {
   return range;
 }
 
-// Functions that can grow large do so at the ends of a range, or at zero.
-Range range_after(Function function, const Range& x, const Range& y) {
-  const auto probes = [](const Range& range) {
-    return std::array{range.least, range.most, std::min(std::max(0.0F, range.least), range.most)};
-  };
-  if (function == Function::sin || function == Function::cos) {
-    return {-1, 1};
-  }
-  Range range;
-  for (const float left : probes(x)) {
-    for (const float right : probes(y)) {
-      range.include(apply(function, left, right));
-    }
-  }
-  return range;
-}
-
-Range range_after(const Graph& graph, const Node& node, const std::vector<Range>& ranges) {
+Range range_of_output(const Graph& graph, const Node& node, const std::vector<Range>& ranges) {
   Range range = ranges[node.inputs[0]];
   if (const auto* chain = std::get_if<Elementwise>(&node.operation)) {
     for (const Link& link : chain->links) {
@@ -194,7 +163,7 @@ std::vector<Range> find_ranges(const Graph& graph) {
     ranges.push_back(value.constant ? range_of(*value.constant) : activations);
   }
   for (const Node& node : graph.nodes) {
-    ranges[node.output] = range_after(graph, node, ranges);
+    ranges[node.output] = range_of_output(graph, node, ranges);
   }
   return ranges;
 }
@@ -216,7 +185,7 @@ template <typename Layer>
 bool has_huge_weight(const Node& node) {
   const auto* layer = std::get_if<Layer>(&node.operation);
   return layer != nullptr &&
-         !(range_of(*layer->weights).fits_half() && range_of(*layer->bias).fits_half());
+         !(fits_half(range_of(*layer->weights)) && fits_half(range_of(*layer->bias)));
 }
 
 }  // namespace
@@ -242,7 +211,7 @@ std::vector<Element> choose_elements(const Graph& graph) {
         only_moves(node) && (is_one_of<Concat>(node) ? std::ranges::all_of(node.inputs, is_rounded)
                                                      : is_rounded(node.inputs[0]));
     const bool at_risk =
-        need.digits || need.small_numbers || (need.computed_with && !ranges[value].fits_half());
+        need.digits || need.small_numbers || (need.computed_with && !fits_half(ranges[value]));
     if ((need.feeds_layer && (lossless || !at_risk)) ||
         (writes_halves(node) && !epilogue_adds_digits(node, rounded))) {
       elements[value] = Element::f16;

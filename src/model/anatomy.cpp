@@ -283,7 +283,6 @@ Anatomy examine(const OnnxModel& model) {
     return writers.comes_from(part, "Sigmoid");
   };
   const std::vector<std::string> parts = writers.parts(model.outputs.front());
-  anatomy.boxes_are_corners = writers.are_corners(parts[0]);
   anatomy.boxes_are_sigmoids = is_sigmoid(parts[0]);
   if (parts.size() >= 2 && !anatomy.tail_ranks && is_sigmoid(parts[1])) {
     anatomy.joins_boxes_and_classes = parts.size() == 2;
@@ -294,6 +293,10 @@ Anatomy examine(const OnnxModel& model) {
         !anatomy.boxes_are_sigmoids && !std::all_of(parts.begin() + 2, parts.end(), is_sigmoid);
   }
   return anatomy;
+}
+
+bool comes_from(const OnnxModel& model, const std::string& tensor, std::string_view type) {
+  return Writers(model).comes_from(tensor, type);
 }
 
 const OnnxNode* find_nms(const OnnxModel& model) {

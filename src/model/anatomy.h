@@ -59,13 +59,15 @@ struct Anatomy {
   std::vector<std::string> probabilities;  // The outputs that are those already.
   // Of the first output.
   bool boxes_are_sigmoids = false;
-  bool boxes_are_corners = false;        // Anchors, less and plus distances, times strides.
   bool joins_boxes_and_classes = false;  // It is boxes, then probabilities.
   bool appends_values = false;           // Something else follows those two.
   int joined_axis = 0;                   // Along which those two were joined, or 0 if unknown.
 };
 
 Anatomy examine(const graph::OnnxModel& model);
+
+// Whether a node of that type computed the tensor's values, and later ones only moved them.
+bool comes_from(const graph::OnnxModel& model, const std::string& tensor, std::string_view type);
 
 // The node that does NMS, or holds it in a branch. Null when the network leaves NMS to its caller.
 const graph::OnnxNode* find_nms(const graph::OnnxModel& model);

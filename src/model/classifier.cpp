@@ -11,12 +11,12 @@
 #include "graph/passes/passes.h"
 #include "model/anatomy.h"
 #include "model/classifier_hints.h"
+#include "model/features.h"
 #include "model/whole_picture.h"
 
 namespace saccade::model {
 namespace {
 
-constexpr int grey = 114;
 constexpr std::string_view detector_advice = "a detector belongs under `model`";
 
 bool is_channels_last(const graph::Shape& shape) {
@@ -69,42 +69,36 @@ InputSize settle_size(const graph::Shape& shape, const std::optional<InputSize>&
   return size;
 }
 
-Fit to_fit(CropFit fit) {
-  if (fit == CropFit::pad) {
-    return Fit::centred;
+// What the graph does to its input counts only where the file's maker says nothing.
+void settle_colours(ClassifierHints& hints, const graph::Graph& graph) {
+  if (!hints.colour_origin.empty()) {
+    return;
   }
-  return fit == CropFit::middle ? Fit::middle : Fit::stretch;
+  hints.colour_origin = "ImageNet's mean and deviation";
+  const Colours own = InputStage(graph).colours(hints.colours);
+  if (own.mean == Colour{}) {
+    hints.colours = own;
+    hints.colour_origin = fmt::format("{} from 0 to {:.0f}, which it scales itself",
+                                      own.blue_first ? "BGR" : "RGB", 1 / own.deviation[0]);
+  }
 }
 
-InputFormat settle_input(const graph::Shape& shape, const ClassifierOptions& options,
-                         const ClassifierHints& hints) {
-  const InputSize size = settle_size(shape, options.size, hints.size);
-  InputFormat format{.width = size.width,
-                     .height = size.height,
-                     .fit = to_fit(options.fit.value_or(hints.fit)),
-                     .blue_first = options.blue_first || hints.blue_first,
-                     .padding = grey,
-                     .antialias = true};
-  const Colour mean = options.mean.value_or(hints.mean);
-  const Colour deviation = options.deviation.value_or(hints.deviation);
-  for (std::size_t channel = 0; channel < mean.size(); ++channel) {
-    const std::size_t colour = format.blue_first ? 2 - channel : channel;
-    if (!(deviation.at(colour) > 1e-6F) || !std::isfinite(mean.at(colour))) {
-      throw UsageError(fmt::format("{} cannot be used; set the classifier's mean and deviation",
-                                   hints.colour_origin));
-    }
-    format.scale.at(channel) = 1 / (255 * deviation.at(colour));
-    format.offset.at(channel) = -mean.at(colour) / deviation.at(colour);
+InputFormat settle_input(InputSize size, Preprocessing keys, const ClassifierHints& hints) {
+  const auto is_usable = [](float deviation) { return deviation > 1e-6F; };
+  const auto is_finite = [](float mean) { return std::isfinite(mean); };
+  if (!std::ranges::all_of(keys.deviation.value_or(hints.colours.deviation), is_usable) ||
+      !std::ranges::all_of(keys.mean.value_or(hints.colours.mean), is_finite)) {
+    throw UsageError(fmt::format("{} cannot be used; set the classifier's mean and deviation",
+                                 hints.colour_origin));
   }
-  return format;
+  keys.fit = keys.fit.value_or(hints.fit);
+  return prepare({.width = size.width, .height = size.height, .antialias = true}, hints.colours,
+                 keys);
 }
 
 // Lanes feed a graph batch x 3 x height x width, so any other gets a transposition in front.
-graph::Graph compile(const graph::OnnxFile& file, const InputFormat& input) {
+graph::Graph compile(graph::Graph graph, const InputFormat& input, bool channels_last) {
   const graph::Shape planes{1, 3, input.height, input.width};
-  const bool channels_last = is_channels_last(file.inputs()[0].shape);
-  graph::Graph graph = file.import_one_sample(
-      channels_last ? graph::Shape{1, input.height, input.width, 3} : planes);
   graph::optimise(graph);
   if (!channels_last) {
     return graph;
@@ -131,9 +125,8 @@ void check_outputs(const std::vector<graph::Port>& outputs) {
   for (const graph::Port& port : outputs) {
     if (port.name == "pooler_output" || port.name == "last_hidden_state" ||
         lower_case(port.name).find("embed") != std::string::npos) {
-      throw UsageError(fmt::format(
-          "it is not a classifier: it gives features ({}); export it with its classifying head",
-          describe_ports(outputs)));
+      throw UsageError(fmt::format("{} ({}); export it with its classifying head", gives_features,
+                                   describe_ports(outputs)));
     }
   }
   if (std::ranges::any_of(outputs, [](const graph::Port& port) {
@@ -177,10 +170,12 @@ Labels settle_labels(int count, const ClassifierHints& hints) {
 
 std::string describe(const Detector& network, const ClassifierOptions& options,
                      const ClassifierHints& hints) {
-  return fmt::format(
-      "{}: input {}x{}, {} {}, {}", network.name, network.input.width, network.input.height,
-      network.labels.size(), hints.labels ? "labels" : "classes without labels",
-      options.mean || options.deviation ? "the config's mean or deviation" : hints.colour_origin);
+  return fmt::format("{}: input {}x{}, {} {}, {}", network.name, network.input.width,
+                     network.input.height, network.labels.size(),
+                     hints.labels ? "labels" : "classes without labels",
+                     options.preprocessing.mean || options.preprocessing.deviation
+                         ? "the config's mean or deviation"
+                         : hints.colour_origin);
 }
 
 }  // namespace
@@ -191,19 +186,26 @@ Classifier read_classifier(const graph::OnnxFile& file, const ClassifierOptions&
                    .weight_stamps = file.weight_stamps()};
   about_file(options.path, [&] { check_task(file); });
   file.check();
-  const ClassifierHints hints = about_file(options.path, [&] {
+  ClassifierHints hints = about_file(options.path, [&] {
     check_input(file);
     ClassifierHints found = find_hints(file, options);
     if (!options.labels.empty()) {
       found.labels = without_numbers(read_labels(options.labels));
       found.label_origin = options.labels.string();
     }
-    network.input = settle_input(file.inputs()[0].shape, options, found);
+    found.size = settle_size(file.inputs()[0].shape, options.size, found.size);
     return found;
   });
-  network.graph = compile(file, network.input);
-  network.graph.precision = options.precision;
+  const InputSize size = hints.size;
+  const bool channels_last = is_channels_last(file.inputs()[0].shape);
+  graph::Graph graph =
+      file.import_one_sample(channels_last ? graph::Shape{1, size.height, size.width, 3}
+                                           : graph::Shape{1, 3, size.height, size.width});
   about_file(options.path, [&] {
+    settle_colours(hints, graph);
+    network.input = settle_input(size, options.preprocessing, hints);
+    network.graph = compile(std::move(graph), network.input, channels_last);
+    network.graph.precision = options.precision;
     check_outputs(output_ports(network.graph));
     read_as_classifier(network, file, hints.labels ? hints.labels->size() : 0);
     network.labels = settle_labels(network.output.classes, hints);

@@ -51,7 +51,7 @@ std::optional<Colour> find_colour(const Metadata& metadata, const std::string& k
 }
 
 void rescale(ClassifierHints& hints, float divisor) {
-  for (Colour* colour : {&hints.mean, &hints.deviation}) {
+  for (Colour* colour : {&hints.colours.mean, &hints.colours.deviation}) {
     std::ranges::transform(*colour, colour->begin(), [&](float part) { return part / divisor; });
   }
 }
@@ -62,10 +62,11 @@ void read_colours(const Metadata& metadata, ClassifierHints& hints) {
   if (!mean && !deviation) {
     return;
   }
-  hints.mean = mean.value_or(Colour{0, 0, 0});
-  hints.deviation = deviation.value_or(Colour{1, 1, 1});
+  hints.colours.mean = mean.value_or(Colour{0, 0, 0});
+  hints.colours.deviation = deviation.value_or(Colour{1, 1, 1});
   hints.colour_origin = "the mean and deviation in its metadata";
-  if (std::max(std::ranges::max(hints.mean), std::ranges::max(hints.deviation)) > 1) {
+  if (std::max(std::ranges::max(hints.colours.mean), std::ranges::max(hints.colours.deviation)) >
+      1) {
     rescale(hints, 255);
   }
 }
@@ -76,8 +77,8 @@ int to_side(const json& value) {
 
 void read_ultralytics(const Metadata& metadata, ClassifierHints& hints) {
   hints.fit = CropFit::middle;
-  hints.mean = {0, 0, 0};
-  hints.deviation = {1, 1, 1};
+  hints.colours.mean = {0, 0, 0};
+  hints.colours.deviation = {1, 1, 1};
   hints.colour_origin = "pixels from 0 to 1, as for Ultralytics";
   if (const auto found = metadata.find("imgsz"); found != metadata.end()) {
     const json size = parse_numbers(found->second);
@@ -110,17 +111,18 @@ void read_preprocessor(const json& config, ClassifierHints& hints) {
     hints.size = to_size(config[size]);
   }
   const bool normalises = config.contains("image_mean") && config.value("do_normalize", true);
-  hints.mean = normalises ? to_colour(config["image_mean"], "image_mean") : Colour{0, 0, 0};
-  hints.deviation = normalises ? to_colour(config.at("image_std"), "image_std") : Colour{1, 1, 1};
+  hints.colours.mean = normalises ? to_colour(config["image_mean"], "image_mean") : Colour{0, 0, 0};
+  hints.colours.deviation =
+      normalises ? to_colour(config.at("image_std"), "image_std") : Colour{1, 1, 1};
   // These two are EfficientNet's: it may take 1 off first, and divide by the deviation twice.
-  for (std::size_t channel = 0; channel < hints.mean.size(); ++channel) {
-    hints.mean.at(channel) += config.value("rescale_offset", false) ? 1 : 0;
-    float& deviation = hints.deviation.at(channel);
+  for (std::size_t channel = 0; channel < hints.colours.mean.size(); ++channel) {
+    hints.colours.mean.at(channel) += config.value("rescale_offset", false) ? 1 : 0;
+    float& deviation = hints.colours.deviation.at(channel);
     deviation *= config.value("include_top", false) ? deviation : 1;
   }
   const bool rescales = config.value("do_rescale", true);
   rescale(hints, rescales ? 255 * config.value("rescale_factor", 1 / 255.0F) : 255);
-  hints.blue_first = config.value("do_flip_channel_order", false);
+  hints.colours.blue_first = config.value("do_flip_channel_order", false);
   hints.colour_origin = "the mean and deviation in preprocessor_config.json";
 }
 
@@ -179,7 +181,7 @@ ClassifierHints find_hints(const graph::OnnxFile& file, const ClassifierOptions&
       task != metadata.end() && task->second == "classify") {
     read_ultralytics(metadata, hints);
   }
-  if (!options.mean || !options.deviation) {
+  if (!options.preprocessing.mean || !options.preprocessing.deviation) {
     read_colours(metadata, hints);
   }
   if (options.labels.empty() && !hints.labels) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -8,20 +7,16 @@
 
 #include "graph/onnx_file.h"
 #include "model/labels.h"
-#include "model/options.h"
+#include "model/preprocessing.h"
 
 namespace saccade::model {
-
-using Colour = std::array<float, 3>;  // Red, green and blue, for pixels from 0 to 1.
 
 // What a classifier's maker says of it, or else what is usual.
 struct ClassifierHints {
   InputSize size{224, 224};
   CropFit fit = CropFit::stretch;
-  Colour mean{0.485F, 0.456F, 0.406F};
-  Colour deviation{0.229F, 0.224F, 0.225F};
-  bool blue_first = false;
-  std::string colour_origin = "ImageNet's mean and deviation";
+  Colours colours = imagenet_colours;
+  std::string colour_origin;  // Empty when nothing says what they are.
   std::optional<Labels> labels;
   std::string label_origin = "its metadata";
 };

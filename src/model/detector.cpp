@@ -8,15 +8,17 @@
 #include "base/about_file.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "graph/onnx_model.h"
 #include "graph/passes/passes.h"
-#include "model/box_scale.h"
 #include "model/family.h"
 #include "model/feeding.h"
 #include "model/fetch.h"
 #include "model/labels.h"
 #include "model/other_kinds.h"
+#include "model/preprocessing.h"
 #include "model/selection.h"
+#include "model/table.h"
 
 namespace saccade::model {
 namespace {
@@ -47,26 +49,6 @@ std::optional<int> count_named_classes(const graph::OnnxFile& file) {
   }
 }
 
-// From corners to centres and sizes, in a table whose values lie along `axis`.
-graph::ValueId centre_boxes(graph::Graph& graph, graph::ValueId table, int axis) {
-  const graph::Shape whole = graph.shape(table);
-  const auto slice = [&](std::int64_t start, std::int64_t length) {
-    graph::Slice part{graph::Shape(whole.size(), 0), graph::Shape(whole.size(), 1)};
-    part.starts[axis] = start;
-    graph::Shape shape = whole;
-    shape[axis] = length;
-    return graph.add_node("corners", std::move(part), {table}, shape);
-  };
-  const std::vector corners{slice(2, 2), slice(0, 2)};
-  const graph::Shape pair = graph.shape(corners.front());
-  const graph::Elementwise middle{{{Function::add, 1}, {Function::multiply, -1, 0.5F}}};
-  const std::vector parts{
-      graph.add_node("centres", middle, corners, pair),
-      graph.add_node("sizes", graph::Elementwise{{{Function::subtract, 1}}}, corners, pair),
-      slice(4, whole[axis] - 4)};
-  return graph.add_node(graph.values[table].name, graph::Concat{axis}, parts, whole);
-}
-
 // Leaves the graph with only the outputs that are read. Three lists become one table.
 void keep_head(Detector& detector, const Head& head) {
   graph::Graph& graph = detector.graph;
@@ -90,9 +72,7 @@ void keep_head(Detector& detector, const Head& head) {
 }
 
 Classes find_classes(Head& head, const Family& family, const graph::OnnxFile& file,
-                     const std::filesystem::path& label_file) {
-  std::optional<Labels> given =
-      label_file.empty() ? metadata_labels(file.metadata()) : read_labels(label_file);
+                     std::optional<Labels> given, const std::filesystem::path& label_file) {
   if (head.classes == 0 && given && !given->empty()) {
     head.classes = static_cast<int>(given->size());
   } else if (head.classes == 0) {
@@ -103,35 +83,40 @@ Classes find_classes(Head& head, const Family& family, const graph::OnnxFile& fi
   // RF-DETR trains one logit more than it has classes, and never uses the last.
   const bool has_spare =
       family.name == "rf-detr" && given && std::ssize(*given) + 1 == head.classes;
-  const bool allow_sparse = family.input.fit == Fit::stretch;
-  Classes classes = name_classes(head.classes - (has_spare ? 1 : 0), allow_sparse, std::move(given),
-                                 label_file.empty() ? "its metadata" : label_file.string());
+  Classes classes =
+      name_classes(head.classes - (has_spare ? 1 : 0), family.is_transformer(), std::move(given),
+                   label_file.empty() ? "its metadata" : label_file.string());
   classes.ids.resize(head.classes, -1);
   return classes;
 }
 
-// Anchors in pixels reach across the whole input. Read as pixels, fractions would be specks.
-void refuse_fractions(const graph::Graph& graph, const Signature& signature) {
-  const float reach = reach_of_anchors(graph, graph.outputs.front());
-  if (reach > 0 && 4 * reach < static_cast<float>(std::max(signature.width, signature.height))) {
-    throw UsageError(
-        "its boxes are not in pixels, as in the ONNX file that an export to TFLite leaves behind; "
-        "export it with format=onnx");
+void describe_input(Detector& detector, const Family& family, InputSize size,
+                    const Preprocessing& keys) {
+  const InputStage stage(detector.graph);
+  const Colours colours = stage.colours(family.colours);
+  detector.input = prepare(family.input, colours, keys);
+  detector.input.width = size.width;
+  detector.input.height = size.height;
+  if (!keys.deviation) {
+    stage.check_weights(detector.input);
+  }
+  if (colours != family.colours || keys != Preprocessing{}) {
+    detector.remarks.push_back(
+        fmt::format("it {}gets {}", colours != family.colours ? "prepares its own input, and " : "",
+                    describe_pixels(detector.input)));
   }
 }
 
 void describe_ends(Detector& detector, const Family& family, const Signature& signature,
                    const graph::OnnxFile& file, const ModelOptions& options) {
   Head head = find_head(family, signature);
-  Classes classes = find_classes(head, family, file, options.labels);
+  std::optional<Labels> given =
+      options.labels.empty() ? metadata_labels(file.metadata()) : read_labels(options.labels);
   keep_head(detector, head);
-  if (head.encoding == BoxEncoding::anchors) {
-    refuse_fractions(detector.graph, signature);
-  }
-  if (head.encoding == BoxEncoding::anchors && signature.anatomy.boxes_are_corners) {
-    graph::Graph& graph = detector.graph;
-    graph.outputs = {centre_boxes(graph, graph.outputs.front(), head.transposed ? 1 : 2)};
-  }
+  detector.remarks = confirm_head(detector.graph, head, family, signature,
+                                  given ? std::optional<int>(given->size()) : std::nullopt);
+  Classes classes = find_classes(head, family, file, std::move(given), options.labels);
+  describe_input(detector, family, {signature.width, signature.height}, options.preprocessing);
   // Ultralytics' RT-DETR, which alone gives fractions, is as lenient as its YOLOs.
   const bool lenient =
       head.encoding == BoxEncoding::fractions || head.encoding == BoxEncoding::chosen_fractions;
@@ -139,9 +124,6 @@ void describe_ends(Detector& detector, const Family& family, const Signature& si
   detector.family = family.name;
   detector.labels = std::move(classes.labels);
   detector.class_ids = std::move(classes.ids);
-  detector.input = family.input;
-  detector.input.width = signature.width;
-  detector.input.height = signature.height;
   detector.output = {.encoding = head.encoding,
                      .rows = head.rows,
                      .classes = head.classes,
@@ -211,7 +193,11 @@ Detector load_detector(const ModelOptions& options) {
     find_family(options.family);
   }
   const ModelOptions located = locate_model(options);
-  return read_detector(open_detector(located.path), located);
+  Detector detector = read_detector(open_detector(located.path), located);
+  if (!detector.remarks.empty()) {
+    log::info("{}: {}", located.path.string(), join(detector.remarks, "; "));
+  }
+  return detector;
 }
 
 }  // namespace saccade::model

@@ -34,6 +34,7 @@ struct Detector {
   int score_output = 0;
   int box_output = 0;
   graph::WeightStamps weight_stamps;
+  std::vector<std::string> remarks;  // How it is fed or read, where that is not the family's way.
 };
 
 // Throws UsageError.

@@ -12,26 +12,15 @@ namespace {
 
 using enum BoxEncoding;
 
-constexpr std::array unit_scale{1 / 255.0F, 1 / 255.0F, 1 / 255.0F};
-
 constexpr InputFormat letterboxed{
-    .width = 640, .height = 640, .fit = Fit::centred, .padding = 114, .scale = unit_scale};
-
-// By ImageNet's mean and deviation.
-constexpr InputFormat normalised(int width, int height) {
-  return {.width = width,
-          .height = height,
-          .fit = Fit::stretch,
-          .scale = {1 / (255 * 0.229F), 1 / (255 * 0.224F), 1 / (255 * 0.225F)},
-          .offset = {-0.485F / 0.229F, -0.456F / 0.224F, -0.406F / 0.225F}};
-}
+    .width = 640, .height = 640, .fit = Fit::centred, .padding = padding_grey};
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all{
       {.name = "yolox",
        .members = "YOLOX",
-       .input =
-           {.width = 640, .height = 640, .fit = Fit::top_left, .blue_first = true, .padding = 114},
+       .input = {.width = 640, .height = 640, .fit = Fit::top_left, .padding = padding_grey},
+       .colours = {.deviation = one_level, .blue_first = true},
        .encodings = {grid},
        .outputs = "one output of 1 x anchors x (5 + classes), with an anchor for each cell at "
                   "strides 8, 16, 32 and perhaps 64",
@@ -60,21 +49,23 @@ const std::vector<Family>& families() {
        .confidence = 0.25F},
       {.name = "detr",
        .members = "DETR",
-       .input = normalised(800, 608),
+       .input = {.width = 800, .height = 608, .fit = Fit::stretch},
+       .colours = imagenet_colours,
        .encodings = {queries},
        .outputs = "'logits' 1 x queries x (classes + 1) and 'pred_boxes' 1 x queries x 4",
        .confidence = 0.7F},
       {.name = "rt-detr",
        .members = "RT-DETR and D-FINE",
        .other_names = {"rt-detrv2", "d-fine"},
-       .input = {.width = 640, .height = 640, .fit = Fit::stretch, .scale = unit_scale},
+       .input = {.width = 640, .height = 640, .fit = Fit::stretch},
        .encodings = {sigmoid_queries, chosen_fractions, chosen_corners, fractions},
        .outputs = "'logits' and 'pred_boxes', or 'labels', 'boxes' and 'scores', or one output of "
                   "1 x queries x 6 or x (4 + classes)",
        .confidence = 0.5F},
       {.name = "rf-detr",
        .members = "RF-DETR",
-       .input = normalised(576, 576),
+       .input = {.width = 576, .height = 576, .fit = Fit::stretch},
+       .colours = imagenet_colours,
        .encodings = {sigmoid_queries, chosen_corners},
        .outputs =
            "'labels' or 'logits' 1 x queries x classes, and 'dets' or 'pred_boxes' 1 x queries x 4",

@@ -10,6 +10,7 @@
 #include "base/sampling.h"
 #include "graph/onnx_file.h"
 #include "model/anatomy.h"
+#include "model/preprocessing.h"
 
 namespace saccade::model {
 
@@ -18,10 +19,13 @@ struct Family {
   std::string_view name;
   std::string_view members;  // For people.
   std::vector<std::string_view> other_names;
-  InputFormat input;                   // Its size serves a file that leaves the size open.
+  InputFormat input;  // Its size serves a file that leaves the size open.
+  Colours colours;
   std::vector<BoxEncoding> encodings;  // Those that its exporters write. The first that fits wins.
   std::string_view outputs;            // The same, for people.
   float confidence;
+
+  bool is_transformer() const { return input.fit == Fit::stretch; }
 };
 
 // By any of its names, whatever their case and hyphens. Throws UsageError, listing the families.

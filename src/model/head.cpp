@@ -174,7 +174,7 @@ Head find_head(const Family& family, const Signature& signature) {
   for (const BoxEncoding encoding : family.encodings) {
     const std::optional<Head> head = fit_head(encoding, signature);
     // Only the transformers give three lists.
-    if (head && !(head->class_output && family.input.fit != Fit::stretch)) {
+    if (head && !(head->class_output && !family.is_transformer())) {
       return *head;
     }
   }

@@ -8,6 +8,7 @@
 #include "model/classifier.h"
 #include "model/detector.h"
 #include "model/family.h"
+#include "model/features.h"
 #include "model/feeding.h"
 #include "model/labels.h"
 #include "model/other_kinds.h"
@@ -53,14 +54,9 @@ bool attempt(Inspection& inspection, const Step& step) {
 void note_detector(Inspection& inspection, Detector detector) {
   inspection.family = detector.family;
   inspection.kind = find_family(detector.family).members;
-  // A file with an open size declares its outputs with open ones.
-  for (const graph::Port& output : output_ports(detector.graph)) {
-    const auto declared = std::ranges::find(inspection.outputs, output.name, &graph::Port::name);
-    if (declared != inspection.outputs.end()) {
-      declared->shape = output.shape;
-    }
-  }
   inspection.size = {detector.input.width, detector.input.height};
+  inspection.pixels = describe_pixels(detector.input);
+  inspection.remarks = std::move(detector.remarks);
   inspection.confidence = detector.default_confidence;
   inspection.flops = graph::count_flops(detector.graph);
   inspection.labels = std::move(detector.labels);
@@ -95,13 +91,18 @@ void note_classifier(Inspection& inspection, const graph::OnnxFile& file,
   inspection.faults.clear();
   attempt(inspection, [&] { file.check(); });
   attempt(inspection, [&] {
-    const Detector network =
-        read_classifier(file,
-                        {.path = options.path, .labels = options.labels, .size = options.size})
-            .network;
+    const Detector network = read_classifier(file, {.path = options.path,
+                                                    .labels = options.labels,
+                                                    .size = options.size,
+                                                    .preprocessing = options.preprocessing})
+                                 .network;
     inspection.size = {network.input.width, network.input.height};
     inspection.flops = inspection.flops.value_or(graph::count_flops(network.graph));
+    inspection.pixels = describe_pixels(network.input);
   });
+  if (!inspection.faults.empty() && inspection.faults.back().starts_with(gives_features)) {
+    inspection.kind = "a network that gives only features";
+  }
 }
 
 // The outputs that a file declares may tell the family of a network that does not compile.
@@ -144,14 +145,9 @@ Inspection inspect_model(const ModelOptions& options) {
   }
   inspection.kind = find_other_kind(model, inspection.outputs).value_or("");
   if (attempt(inspection, [&] { note_detector(inspection, read_detector(file, located)); })) {
-    // The detector no longer has the outputs that it joins or does not read.
-    if (std::ranges::any_of(inspection.outputs, [](const graph::Port& output) {
-          return output.shape.empty() || std::ranges::count(output.shape, -1) > 0;
-        })) {
-      const InputSize size =
-          exported_size(file, located.size, inspection.size.value_or(InputSize{}));
-      inspection.outputs = output_ports(compile_detector(file, size, located.size));
-    }
+    // The file may declare open sizes, and the detector's own outputs are converted and joined.
+    const InputSize size = exported_size(file, located.size, inspection.size.value_or(InputSize{}));
+    inspection.outputs = output_ports(compile_detector(file, size, located.size));
     return inspection;
   }
   attempt(inspection, [&] {

@@ -25,6 +25,8 @@ struct Inspection {
   std::string family;  // Empty unless it is a detector of a known one.
   std::string kind;    // The family's members, or what else it is.
   std::optional<InputSize> size;
+  std::string pixels;  // How pictures are prepared for it. Empty unless it can run.
+  std::vector<std::string> remarks;
   std::optional<float> confidence;
   std::optional<double> flops;  // For one picture.
   std::vector<std::string> faults;

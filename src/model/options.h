@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -20,6 +21,21 @@ struct InputSize {
   friend bool operator==(const InputSize&, const InputSize&) = default;
 };
 
+// How a picture or a box becomes a network's input: stretched, its middle, or whole with padding.
+enum class CropFit { stretch, middle, pad };
+
+using Colour = std::array<float, 3>;  // Red, green and blue, for pixels from 0 to 1.
+
+// The keys that say what a network's file takes. Its own conventions hold for those not set.
+struct Preprocessing {
+  std::optional<CropFit> fit;
+  std::optional<Colour> mean;
+  std::optional<Colour> deviation;
+  std::optional<bool> blue_first;  // The key `channels`.
+
+  friend auto operator<=>(const Preprocessing&, const Preprocessing&) = default;
+};
+
 // The config's `model` section.
 struct ModelOptions {
   std::string name;              // From the catalog. With no name and no path, the default model.
@@ -33,13 +49,11 @@ struct ModelOptions {
   // By label. Other classes have `confidence`.
   std::vector<std::pair<std::string, float>> class_confidence;
   std::optional<InputSize> size;  // The file's own when not set.
+  Preprocessing preprocessing;
   Precision precision = Precision::fp16;
 
   friend bool operator==(const ModelOptions&, const ModelOptions&) = default;
 };
-
-// How a box becomes a classifier's input: stretched, its middle, or whole with padding.
-enum class CropFit { stretch, middle, pad };
 
 // One entry of the config's `classifiers`.
 struct ClassifierOptions {
@@ -52,11 +66,7 @@ struct ClassifierOptions {
   int max_crops = 16;                // For each frame.
   int min_side = 16;                 // Of a box worth looking at, in pixels.
   std::optional<InputSize> size;
-  std::optional<CropFit> fit;
-  // For red, green and blue from 0 to 1. The file's own when not set.
-  std::optional<std::array<float, 3>> mean;
-  std::optional<std::array<float, 3>> deviation;
-  bool blue_first = false;
+  Preprocessing preprocessing;
   Precision precision = Precision::fp16;
 
   friend bool operator==(const ClassifierOptions&, const ClassifierOptions&) = default;

@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "base/error.h"
 #include "graph/onnx_model.h"
 #include "model/anatomy.h"
+#include "model/features.h"
 
 namespace saccade::model {
 namespace {
@@ -112,6 +114,14 @@ void add_opposite(graph::Graph& graph, Row& row) {
 
 void read_as_classifier(Detector& detector, const graph::OnnxFile& file, std::size_t labels) {
   Row row = find_row(detector.graph, file.model());
+  const bool labelled = std::cmp_equal(labels, row.length);
+  if (const auto sign = find_sign_of_features(detector.graph, file.model(), row.output, labelled);
+      sign && !row.has_probabilities && row.length > 1) {
+    throw UsageError(fmt::format(
+        "{} ({}), which end in {} and not in a layer that scores classes; export it with its "
+        "classifying head",
+        gives_features, describe_ports(output_ports(detector.graph)), *sign));
+  }
   if (row.length == 1 && labels == 2) {
     add_opposite(detector.graph, row);
   }

@@ -7,10 +7,10 @@ namespace {
 
 auto key_of(const SourceModel& keys) {
   const model::InputSize size = keys.size.value_or(model::InputSize{});
-  return std::tuple_cat(
-      std::tie(keys.confidence, keys.name, keys.path.native(), keys.family, keys.labels.native(),
-               keys.classes, keys.class_confidence, keys.iou, keys.max_detections, keys.precision),
-      std::tuple(size.width, size.height));
+  return std::tuple_cat(std::tie(keys.confidence, keys.name, keys.path.native(), keys.family,
+                                 keys.labels.native(), keys.classes, keys.class_confidence,
+                                 keys.iou, keys.max_detections, keys.precision, keys.preprocessing),
+                        std::tuple(size.width, size.height));
 }
 
 bool names_another_network(const SourceModel& own, const std::string& name,
@@ -50,6 +50,10 @@ void take_keys(Options& options, const SourceModel& own) {
   options.family = own.family.empty() ? options.family : own.family;
   options.labels = own.labels.empty() ? options.labels : own.labels;
   take(options.size, own.size);
+  take(options.preprocessing.fit, own.preprocessing.fit);
+  take(options.preprocessing.mean, own.preprocessing.mean);
+  take(options.preprocessing.deviation, own.preprocessing.deviation);
+  take(options.preprocessing.blue_first, own.preprocessing.blue_first);
   take(options.confidence, own.confidence);
   take(options.classes, own.classes);
   take(options.class_confidence, own.class_confidence);

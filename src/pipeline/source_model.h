@@ -17,6 +17,7 @@ struct SourceModel {
   std::string family;
   std::filesystem::path labels;
   std::optional<model::InputSize> size;
+  model::Preprocessing preprocessing;
   std::optional<float> confidence;
   std::optional<std::vector<std::string>> classes;
   std::optional<std::vector<std::pair<std::string, float>>> class_confidence;

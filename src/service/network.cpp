@@ -14,6 +14,7 @@ NetworkKey::NetworkKey(const model::ModelOptions& whole)
               .labels = whole.labels,
               .iou = whole.iou,
               .size = whole.size,
+              .preprocessing = whole.preprocessing,
               .precision = whole.precision},
       files{FileStamp(whole.path), FileStamp(whole.labels)} {}
 
