@@ -145,9 +145,16 @@ Inspection inspect_model(const ModelOptions& options) {
   }
   inspection.kind = find_other_kind(model, inspection.outputs).value_or("");
   if (attempt(inspection, [&] { note_detector(inspection, read_detector(file, located)); })) {
-    // The file may declare open sizes, and the detector's own outputs are converted and joined.
-    const InputSize size = exported_size(file, located.size, inspection.size.value_or(InputSize{}));
-    inspection.outputs = output_ports(compile_detector(file, size, located.size));
+    // The detector's own outputs may have been converted or joined.
+    const auto is_settled = [](const graph::Port& output) {
+      return !output.shape.empty() && output.shape[0] == 1 &&
+             std::ranges::count(output.shape, -1) == 0;
+    };
+    if (located.size || !std::ranges::all_of(inspection.outputs, is_settled)) {
+      const InputSize size =
+          exported_size(file, located.size, inspection.size.value_or(InputSize{}));
+      inspection.outputs = output_ports(compile_detector(file, size, located.size));
+    }
     return inspection;
   }
   attempt(inspection, [&] {

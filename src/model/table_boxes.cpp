@@ -37,6 +37,11 @@ bool all_terms(const Samples& samples, std::initializer_list<Kind> kinds) {
   });
 }
 
+// Then no anchors can be hidden in a term.
+bool are_understood(const Samples& samples) {
+  return all_terms(samples, {Kind::logit, Kind::share, Kind::function});
+}
+
 // A network that picks single elements at run time makes all four columns look like one.
 bool shows_anything(const Samples& samples) {
   return all_formulas(samples, [](const Formula& formula) { return !formula.terms.empty(); }) &&
@@ -118,7 +123,8 @@ std::optional<Layout> layout_on_anchors(const Samples& samples, int side) {
 
 // A grid's cells are listed row by row, so x is the first to move.
 bool has_y_first(const Table& table, const Samples& samples) {
-  for (const double place : {0.0005, 0.005}) {
+  for (int power = -20; power < 0; ++power) {
+    const double place = std::ldexp(1, power);
     if (table.trace(0, place).constant != samples[0][0].constant) {
       return false;
     }
@@ -143,13 +149,16 @@ void check_reach(const Samples& samples, Pair sides) {
   constexpr float cell = 16;
   for (const int side : {0, 1}) {
     const float reach = range_of_constants(samples.at(side)).most;
-    if (reach < std::max(0.6F * sides.at(side) - cell, 2.0F) ||
-        reach > 1.1F * sides.at(side) + cell) {
+    const bool are_fractions = reach < 2;
+    const bool is_off =
+        reach < 0.6F * sides.at(side) - cell || reach > 1.1F * sides.at(side) + cell;
+    if (are_fractions || (is_off && are_understood(samples))) {
       throw UsageError(fmt::format(
           "its boxes are not in pixels of its {}x{} input: their anchors reach {:.4g} {}; {}",
           sides[0], sides[1], reach, side == 0 ? "across" : "down",
-          reach < 2 ? "an export to TFLite leaves such a file behind, so export it with format=onnx"
-                    : export_again));
+          are_fractions
+              ? "an export to TFLite leaves such a file behind, so export it with format=onnx"
+              : export_again));
     }
   }
 }
@@ -157,6 +166,9 @@ void check_reach(const Samples& samples, Pair sides) {
 void confirm_anchored(Table& table, const Samples& samples, Head& head, Pair sides, Boxes& boxes) {
   const std::optional<Layout> layout = layout_on_anchors(samples, 0);
   if (!layout || layout != layout_on_anchors(samples, 1) || has_y_first(table, samples)) {
+    if (!are_understood(samples)) {
+      return;
+    }
     throw UsageError(
         "its rows do not start with a box's x, y, width and height, nor with its left, top, right "
         "and bottom; export it with its makers' own package");
@@ -165,10 +177,17 @@ void confirm_anchored(Table& table, const Samples& samples, Head& head, Pair sid
   if (layout != Layout::corners && std::ranges::all_of(samples[2], is_undecoded_size)) {
     throw UsageError(fmt::format("its boxes' sizes are not decoded into pixels; {}", export_again));
   }
-  head.encoding = head.encoding == BoxEncoding::grid ? BoxEncoding::pixels : head.encoding;
   const std::vector<Term>& far = samples[2][0].terms;
   // Each of two corners has one distance, and a width has both.
   boxes.from_distances = far.size() == (layout == Layout::corners ? 1 : 2);
+  if (head.encoding == BoxEncoding::grid) {
+    if (boxes.from_distances) {
+      throw UsageError(
+          "its boxes are decoded from distances to their sides, which a YOLOX's are not; set "
+          "model.family to yolov8, or to yolov5 if it has an objectness");
+    }
+    head.encoding = BoxEncoding::pixels;
+  }
   convert(table, *layout, head.encoding, {1, 1}, boxes);
 }
 
@@ -192,7 +211,7 @@ void confirm_yolo(Table& table, const Samples& samples, Head& head, const Family
     confirm_anchored(table, samples, head, sides, boxes);
     return;
   }
-  if (!all_terms(samples, {Kind::logit, Kind::share, Kind::function})) {
+  if (!are_understood(samples)) {
     return;
   }
   const bool has_offsets = are_cell_offsets(table, samples);

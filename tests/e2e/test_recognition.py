@@ -139,6 +139,14 @@ SAME_AS = {
         {"before": lambda p, x: p("Conv", x, np.eye(3)[::-1].reshape(3, 3, 1, 1) / 255)},
     ),
 }
+# The outputs of these do not tell their family.
+NAMED = {
+    "corners by a matrix": "yolov8",
+    "corner and size": "yolov8",
+    "transformer's corners": "rt-detr",
+    "transformer's pixels": "rt-detr",
+    "objectness applied": "yolox",
+}
 
 
 def assert_same(found, expected):
@@ -150,7 +158,9 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("name", SAME_AS)
 def test_what_the_graph_shows_is_read_rightly(run, name, device):
     model, changes = SAME_AS[name]
-    keys = ("model.precision=fp32", "pipeline.batch=1")
+    keys = ["model.precision=fp32", "pipeline.batch=1"]
+    if name in NAMED:
+        keys.append(f"model.family={NAMED[name]}")
     assert_same(rows(run(changed(model, **changes), *keys, device=device)), rows(run(model)))
 
 
@@ -167,6 +177,10 @@ def test_logits_get_their_sigmoid(run, model, family, tmp_path):
 
 def test_a_family_with_an_objectness_does_not_take_a_class_for_it(run):
     assert_same(rows(run(YOLOV8, "model.family=yolov5")), rows(run(YOLOV8)))
+
+
+def test_a_narrow_grid_is_not_taken_for_one_with_y_first(show):
+    assert show(small.yolov5(64, 416))["unsupported"] == "nothing"
 
 
 def test_a_mean_inside_shows_the_scale_and_the_order_of_the_channels(run, show):
@@ -218,7 +232,7 @@ REFUSED = {
     "cells": (without(YOLOV8, "Mul"), "yolov8", "not in pixels"),
     "fractions": (changed(YOLOV5, after=scaled(1 / WIDTH, 1 / HEIGHT)), None, "not in pixels"),
     "chosen fractions": (changed(YOLOV10, after=scaled(0.01, 0.01)), None, "not in pixels"),
-    "another size": (changed(YOLOV8, after=scaled(3.0, 3.0)), None, "not in pixels"),
+    "another size": (changed(YOLOV8, after=scaled(3.0, 3.0)), "yolov8", "not in pixels"),
     "logarithms": (
         changed(YOLOX, after=with_boxes(lambda *given: decoded_as_yolox(*given, False))),
         "yolox",
@@ -247,6 +261,7 @@ REFUSED = {
         None,
         "ranges from 0.5 to 0.731",
     ),
+    "distances": (changed(YOLOV8, after=corners_by_matrix), None, "which a YOLOX's are not"),
     "yolo as a transformer": (YOLOV8, "rt-detr", "as a YOLO's do"),
 }
 
