@@ -70,7 +70,7 @@ def without_coco_gaps(found: list[Detection]) -> list[Detection]:
 
 def pictures_in(folder: Path) -> dict[str, Array]:
     """The BGR pictures that the folder's models were seeded and run on."""
-    return {path.name: next(read_frames(path)) for path in sorted(folder.glob("pictures/*.png"))}
+    return {path.name: next(read_frames(path)) for path in sorted(folder.glob("pictures/*.bmp"))}
 
 
 def stretched(pictures: Iterable[Array], size: Sequence[int], pixels: Pixels) -> Array:

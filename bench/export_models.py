@@ -20,10 +20,10 @@ GROUPS = ("ultralytics", "transformers", "rfdetr", "timm", "variants")
 
 
 def keep_pictures(sources: list[Path], folder: Path) -> None:
-    """As PNG, so that every decoder gives the same pixels."""
+    """As BMP, which every decoder reads alike, and Saccade without libvips."""
     (folder / "pictures").mkdir(parents=True, exist_ok=True)
     for source in sources:
-        cv2.imwrite(str(folder / "pictures" / f"{source.stem}.png"), next(read_frames(source)))
+        cv2.imwrite(str(folder / "pictures" / f"{source.stem}.bmp"), next(read_frames(source)))
 
 
 def exports_of(group: str) -> dict[str, Callable[[Path], Case]]:

@@ -11,6 +11,10 @@ model:
   family:                 # Recognised from the file unless set. docs/models.md lists them.
   labels:                 # A file with one label on each line. The model's own unless set.
   size:                   # The input's width and height, such as [640, 384]. The file's own unless set.
+  fit:                    # How a picture fills the input: stretch, middle or pad. The family's unless set.
+  mean:                   # For red, green and blue from 0 to 1, such as [0.485, 0.456, 0.406],
+  deviation:              # and [0.229, 0.224, 0.225]. The family's and the file's own unless set.
+  channels:               # The input's order, rgb or bgr. The same.
   precision: fp16         # On a GPU: fp16, with FP32 where that is needed, or fp32 throughout.
   confidence:             # The lowest score to report. The family's own unless set: 0.25 for YOLO.
   class_confidence: {}    # Another for some labels, such as {person: 0.5}.
@@ -77,6 +81,10 @@ sources:                  # There is no default. Sources on the command line rep
       family:             # So are the rest, unless the network is another.
       labels:
       size:
+      fit:
+      mean:
+      deviation:
+      channels:
       confidence:
       class_confidence:
       classes:

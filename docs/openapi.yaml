@@ -418,6 +418,14 @@ components:
         from: {$ref: "#/components/schemas/Point"}
         to: {$ref: "#/components/schemas/Point"}
     Fraction: {type: [number, "null"], minimum: 0, maximum: 1}
+    Colour:
+      description: For red, green and blue. One number stands for all three.
+      type: [number, array, "null"]
+      minimum: 0
+      maximum: 1
+      minItems: 3
+      maxItems: 3
+      items: {type: number, minimum: 0, maximum: 1}
     ModelSettings:
       description: >-
         The keys of the config's `model`, for one source. Files must be in `http.allowed_folders`,
@@ -435,6 +443,10 @@ components:
           minItems: 1
           maxItems: 2
           items: {type: integer, minimum: 1, maximum: 8192}
+        fit: {enum: [stretch, middle, pad, null]}
+        mean: {$ref: "#/components/schemas/Colour"}
+        deviation: {$ref: "#/components/schemas/Colour"}
+        channels: {enum: [rgb, bgr, null]}
         precision: {enum: [fp16, fp32, null]}
         confidence: {$ref: "#/components/schemas/Fraction"}
         class_confidence:

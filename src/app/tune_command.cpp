@@ -39,8 +39,11 @@ void keep_commonest_network(config::Config& config, std::vector<pipeline::Source
   std::map<pipeline::SourceModel, std::size_t> counts;
   const auto network_of = [&](const pipeline::SourceOptions& source) {
     const model::ModelOptions own = pipeline::resolve(source.model, config.model);
-    return pipeline::SourceModel{
-        .name = own.name, .path = own.path, .size = own.size, .precision = own.precision};
+    return pipeline::SourceModel{.name = own.name,
+                                 .path = own.path,
+                                 .size = own.size,
+                                 .preprocessing = own.preprocessing,
+                                 .precision = own.precision};
   };
   for (const pipeline::SourceOptions& source : sources) {
     ++counts[network_of(source)];

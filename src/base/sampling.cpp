@@ -112,8 +112,10 @@ FrameSlot make_slot(const Picture& picture, const InputFormat& format,
   if (format.fit == Fit::middle) {
     keep_middle(across, down, format);
   }
-  const Placement placement =
+  Placement placement =
       place(format.fit, across.displayed, down.displayed, format.width, format.height);
+  placement.shown_across = static_cast<float>(across.used);
+  placement.shown_down = static_cast<float>(down.used);
   return {.picture = picture,
           .placement = placement,
           .across = map_axis(across, placement.width, orientation.flip_x),

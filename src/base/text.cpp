@@ -29,7 +29,8 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-// About a quarter of the letters may be wrong, or one name may be the start of the other, as "conf" is.
+// About a quarter of the letters may be wrong, or one name may be the start of the other, as "conf"
+// is.
 bool is_near(std::string_view word, std::string_view name, std::size_t distance) {
   constexpr std::size_t shortest_stem = 4;
   const std::size_t shorter = std::min(word.size(), name.size());

@@ -155,8 +155,8 @@ void choose_run_model(Config& config) {
   }
   for (const SourceOptions& candidate : sources) {
     const pipeline::SourceModel& own = candidate.model;
-    model::ModelOptions run =
-        pipeline::resolve({own.name, own.path, own.family, own.labels, own.size}, unnamed);
+    model::ModelOptions run = pipeline::resolve(
+        {own.name, own.path, own.family, own.labels, own.size, own.preprocessing}, unnamed);
     run.confidence = unnamed.confidence;
     // Another source on that network must not come to inherit this one's labels or size.
     if (std::ranges::all_of(sources, [&](const SourceOptions& source) {

@@ -19,7 +19,8 @@ void refuse_key(const Value& member, const std::vector<std::string>& keys) {
   if (member.is_null()) {
     path.replace(path.size() - node.key.size(), node.key.size(), first_word(node.key));
   }
-  node.key_place.refuse(path, advice.empty() ? "unknown key; the keys here are " + join(keys, ", ") : "unknown key" + did_you_mean(advice));
+  node.key_place.refuse(path, advice.empty() ? "unknown key; the keys here are " + join(keys, ", ")
+                                             : "unknown key" + did_you_mean(advice));
 }
 
 }  // namespace saccade::config

@@ -44,8 +44,8 @@ const CatalogEntry& Catalog::find(const std::string& name) const {
     }
     names.push_back(entry.name);
   }
-  throw UsageError(fmt::format("no model is named '{}'; did you mean '{}'? The catalog has {}",
-                               name, nearest(name, names), join(names, ", ")));
+  throw UsageError(fmt::format("no model is named '{}' (the catalog has {}){}", name,
+                               join(names, ", "), did_you_mean(nearest(name, names))));
 }
 
 const Catalog& built_in_catalog() {

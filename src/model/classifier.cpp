@@ -224,8 +224,8 @@ void check_classes(const ClassifierOptions& options, std::span<const std::string
     if (std::ranges::none_of(labels, [&](const auto& own) { return lower_case(own) == folded; })) {
       constexpr std::size_t longest = 80;
       const std::string shown = wanted.substr(0, longest);
-      throw UsageError(fmt::format("no model has a class named {}; did you mean {}?",
-                                   printable(shown), printable(nearest(shown, labels))));
+      throw UsageError(fmt::format("no model has a class named {}{}", printable(shown),
+                                   did_you_mean(nearest(shown, labels))));
     }
   }
 }

@@ -25,8 +25,8 @@ std::vector<std::size_t> find_label(std::span<const std::string> labels, const s
     }
   }
   if (found.empty()) {
-    throw UsageError(fmt::format("model.{}: the model has no label '{}'; the nearest is '{}'", key,
-                                 name, nearest(name, labels)));
+    throw UsageError(fmt::format("model.{}: the model has no label '{}'{}", key, name,
+                                 did_you_mean(nearest(name, labels))));
   }
   return found;
 }

@@ -5,6 +5,8 @@
 #include <iterator>
 #include <utility>
 
+#include "base/log.h"
+
 namespace saccade::pipeline {
 namespace {
 
@@ -222,6 +224,7 @@ void Runner::analyse(engine::Lane& lane, Batch& batch) const {
     result.still = !found;
     if (found) {
       result.detections = std::move(*found);
+      drop_impossible(result.detections);
     }
     if (result.model) {
       keep_best(result.detections, *result.model);
@@ -229,6 +232,24 @@ void Runner::analyse(engine::Lane& lane, Batch& batch) const {
       result.model = setup_.model;
     }
     fresh[index].analysed = true;
+  }
+}
+
+// Loading refuses a model whose graph shows such scores, but not every graph shows them.
+void Runner::drop_impossible(std::vector<Detection>& detections) const {
+  constexpr float rounded_one = 1.001F;
+  const auto is_impossible = [](const Detection& each) { return each.score > rounded_one; };
+  const auto first = std::ranges::find_if(detections, is_impossible);
+  if (first != detections.end() && !has_logged_score_.test_and_set()) {
+    log::error(
+        "{} gave a score of {:.4g}, so its outputs are not the probabilities that they are read "
+        "as. Results that score above 1 are left out, and the others may be wrong; check its "
+        "family and how it was exported",
+        setup_.model ? setup_.model->name : "a model", first->score);
+  }
+  std::erase_if(detections, is_impossible);
+  for (Detection& detection : detections) {
+    detection.score = std::min(detection.score, 1.0F);
   }
 }
 

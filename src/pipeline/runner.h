@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
@@ -82,6 +83,7 @@ class Runner {
   void drive(engine::Lane& lane, Turn& turn);
   Batch wait_for_batch(Turn& turn);
   void analyse(engine::Lane& lane, Batch& batch) const;
+  void drop_impossible(std::vector<Detection>& detections) const;
   static engine::Findings detect(engine::Lane& lane, std::span<Job> jobs,
                                  std::optional<engine::ComparisonTurn> turn);
   void release_lane(Turn& turn);
@@ -90,6 +92,7 @@ class Runner {
   const Callbacks callbacks_;
   // Held by the one idle lane that watches the batcher, so that a frame wakes at most one thread.
   std::mutex watch_;
+  mutable std::atomic_flag has_logged_score_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   Batcher batcher_;

@@ -108,10 +108,21 @@ class Notes {
   sink::Settings settings_;
 };
 
+void note_preprocessing(Notes& notes, const std::string& prefix,
+                        const model::Preprocessing& options) {
+  const auto& [fit, mean, deviation, blue_first] = options;
+  notes.add(prefix + "fit", fit);
+  notes.add(prefix + "mean", mean);
+  notes.add(prefix + "deviation", deviation);
+  if (blue_first) {
+    notes.set(prefix + "channels", *blue_first ? "bgr" : "rgb");
+  }
+}
+
 void note_model(Notes& notes, const model::ModelOptions& options, const LoadedModels& loaded) {
   const model::ModelOptions usual;
   const auto& [name, path, family, labels, confidence, iou, classes, max_detections,
-               class_confidence, size, precision] = options;
+               class_confidence, size, preprocessing, precision] = options;
   const std::optional<float> least = confidence ? confidence : loaded.default_confidence;
   notes.set("model.confidence", least ? text_of(*least) : "");
   notes.add("model.family", family);
@@ -122,6 +133,7 @@ void note_model(Notes& notes, const model::ModelOptions& options, const LoadedMo
   notes.add_set("model.class_confidence", class_confidence);
   notes.add("model.size", size);
   notes.add("model.precision", precision, usual.precision);
+  note_preprocessing(notes, "model.", preprocessing);
 }
 
 void note_tracker(Notes& notes, const track::TrackerOptions& options) {
@@ -135,8 +147,8 @@ void note_tracker(Notes& notes, const track::TrackerOptions& options) {
 
 std::string digest_of(const model::ClassifierOptions& options) {
   const model::ClassifierOptions usual;
-  const auto& [name, path, labels, classes, confidence, refresh, max_crops, min_side, size, fit,
-               mean, deviation, blue_first, precision] = options;
+  const auto& [name, path, labels, classes, confidence, refresh, max_crops, min_side, size,
+               preprocessing, precision] = options;
   Notes notes;
   notes.add_labels("labels", labels);
   notes.add_set("classes", classes);
@@ -145,10 +157,7 @@ std::string digest_of(const model::ClassifierOptions& options) {
   notes.add("max_crops", max_crops, usual.max_crops);
   notes.add("min_side", min_side, usual.min_side);
   notes.add("size", size);
-  notes.add("fit", fit);
-  notes.add("mean", mean);
-  notes.add("deviation", deviation);
-  notes.add("blue_first", blue_first);
+  note_preprocessing(notes, "", preprocessing);
   notes.add("precision", precision, usual.precision);
   return notes.digest();
 }
@@ -230,7 +239,7 @@ sink::Settings result_settings(const config::Config& config, const pipeline::Sou
   note_model(notes, pipeline::resolve(model, config.model), loaded);
   note_tracker(notes, config.tracker);
   for (const model::ClassifierOptions& classifier : config.classifiers) {
-    if (classifiers && std::ranges::count(*classifiers, classifier.name) == 0) {
+    if (*classifiers && std::ranges::count(**classifiers, classifier.name) == 0) {
       continue;
     }
     const std::string key = "classifiers." + classifier.name;

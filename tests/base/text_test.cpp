@@ -22,7 +22,11 @@ TEST(Text, TheNearestWordIgnoresLetterCase) {
 
 TEST(Text, OnlyANearWordIsOffered) {
   const Lines names{"batch", "confidence", "dog", "fps", "iou", "person", "toaster"};
-  for (const auto& [slip, meant] : {std::pair{"fsp", "fps"}, {"bacth", "batch"}, {"conf", "confidence"}, {"persons", "person"}, {"konfidense", "confidence"}}) {
+  for (const auto& [slip, meant] : {std::pair{"fsp", "fps"},
+                                    {"bacth", "batch"},
+                                    {"conf", "confidence"},
+                                    {"persons", "person"},
+                                    {"konfidense", "confidence"}}) {
     EXPECT_EQ(did_you_mean(nearest(slip, names)), std::string("; did you mean ") + meant + "?");
   }
   for (const char* stranger : {"", "x", "gpu", "forklift", "threshold", "pallet", "helmet"}) {

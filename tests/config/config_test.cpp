@@ -174,10 +174,10 @@ sources: [a, {url: b, classifiers: []}, {url: c, classifiers: "colour, make"}]
                                       .max_crops = 3,
                                       .min_side = 8,
                                       .size = {{224, 224}},
-                                      .fit = model::CropFit::pad,
-                                      .mean = {{0, 0.5F, 1}},
-                                      .deviation = {{0.25F, 0.25F, 0.25F}},
-                                      .blue_first = true,
+                                      .preprocessing = {.fit = model::CropFit::pad,
+                                                        .mean = {{0, 0.5F, 1}},
+                                                        .deviation = {{0.25F, 0.25F, 0.25F}},
+                                                        .blue_first = true},
                                       .precision = Precision::fp32};
   EXPECT_EQ(config.classifiers,
             (std::vector<model::ClassifierOptions>{make, {"colour", root / "b.onnx"}}));
@@ -194,10 +194,11 @@ TEST_F(ConfigFile, ASourceInheritsOnlyWhatSuitsItsNetwork) {
   const std::filesystem::path first = folder.write("a.onnx", "");
   const Config config = load(R"(
 model: {path: a.onnx, family: yolox, labels: a.txt, size: 320, confidence: 0.5, classes: [car],
-        class_confidence: {car: 0.75}, iou: 0.25, max_detections: 7, precision: fp32}
+        class_confidence: {car: 0.75}, iou: 0.25, max_detections: 7, precision: fp32,
+        fit: stretch, mean: 0.5, deviation: 0.25, channels: bgr}
 sources:
   - a
-  - {url: b, model: {path: ./a.onnx, classes: [], confidence: 0.125}}
+  - {url: b, model: {path: ./a.onnx, classes: [], confidence: 0.125, channels: rgb}}
   - {url: c, model: {name: other}}
   - {url: d, model: {name: other}}
 )",
@@ -210,6 +211,8 @@ sources:
   EXPECT_EQ(model_of(0), expected);
   expected.classes.clear();
   expected.confidence = 0.125F;
+  expected.preprocessing = {
+      model::CropFit::stretch, {{0.5F, 0.5F, 0.5F}}, {{0.25F, 0.25F, 0.25F}}, false};
   EXPECT_EQ(model_of(1), expected);
   expected = {.name = "other", .iou = 0.25F, .max_detections = 7, .precision = Precision::fp32};
   EXPECT_EQ(model_of(2), expected);

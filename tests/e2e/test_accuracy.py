@@ -71,7 +71,7 @@ def test_seeded_outputs_match_onnx_runtime(program, device, seeded_model):
 
 
 def test_seeded_boxes_match_the_reference(program, device, seeded_model, tmp_path):
-    sources = [tmp_path / f"{seed}.png" for seed in range(4)]
+    sources = [tmp_path / f"{seed}.bmp" for seed in range(4)]
     for seed, source in enumerate(sources):
         cv2.imwrite(str(source), scene(seed))
     result = compare.compare_boxes(program, device, seeded_model, sources, frames=1)
@@ -93,18 +93,18 @@ def test_a_jpeg_gives_the_very_boxes_of_opencvs_pixels(program, seeded_model, tm
     for name, (pixels, options) in kinds.items():
         jpeg = str(tmp_path / f"{name}.jpg")
         cv2.imwrite(jpeg, pixels, options)
-        cv2.imwrite(str(tmp_path / f"{name}.png"), cv2.imread(jpeg))
+        cv2.imwrite(str(tmp_path / f"{name}.bmp"), cv2.imread(jpeg))
     options = ("--model", seeded_model, "--device", "cpu", "--confidence", 0.05)
     records = compare.frame_records(program("run", tmp_path, *options))
     found = {Path(record["source"]).name: record["detections"] for record in records}
     for name in kinds:
-        assert found[f"{name}.png"], name
-        assert found[f"{name}.jpg"] == found[f"{name}.png"], name
+        assert found[f"{name}.bmp"], name
+        assert found[f"{name}.jpg"] == found[f"{name}.bmp"], name
 
 
 def test_centred_letterboxes_match_the_reference(program, device, blob_model, tmp_path):
     sizes = [(640, 360), (333, 777), (1511, 629), (200, 150)]
-    sources = [tmp_path / f"{width}.png" for width, _ in sizes]
+    sources = [tmp_path / f"{width}.bmp" for width, _ in sizes]
     for (width, height), source in zip(sizes, sources, strict=True):
         picture = np.full((height, width, 3), 128, np.uint8)
         picture[height // 5 : height // 2, width // 2 : width - 9] = (0, 0, 255)

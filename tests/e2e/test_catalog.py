@@ -91,7 +91,7 @@ def test_list_shows_every_model_and_which_are_cached(model, proxy, tmp_path):
 def test_a_misspelt_name_gets_the_nearest_before_any_download(model, proxy):
     result = model("get", "yolox-s", "yolox-nanno")
     assert result.returncode == 2
-    assert "did you mean 'yolox-nano'" in result.stderr
+    assert "did you mean yolox-nano?" in result.stderr
     assert proxy.requests == []
 
 

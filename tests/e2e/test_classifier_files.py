@@ -36,12 +36,12 @@ def write(path, ending, labels=None):
 def run(saccade, blob_model, tmp_path):
     pixels = np.full((128, 160, 3), 128, np.uint8)
     pixels[30:90, 40:100] = (0, 70, 255)
-    cv2.imwrite(str(tmp_path / "still.png"), pixels)
+    cv2.imwrite(str(tmp_path / "still.bmp"), pixels)
 
     def run(paths, device="cpu", cwd=tmp_path):
         listed = json.dumps([{"name": name, "path": path} for name, path in paths.items()])
         flags = ("--model", blob_model, "--device", device, "--set", f"classifiers={listed}")
-        return saccade("run", tmp_path / "still.png", *flags, cwd=cwd)
+        return saccade("run", tmp_path / "still.bmp", *flags, cwd=cwd)
 
     return run
 

@@ -94,7 +94,7 @@ def test_a_tracks_answer_is_refreshed_and_reaches_every_output(run, tmp_path, de
 
 
 def test_every_convention_gives_the_score_that_its_arithmetic_does(run, tmp_path, device):
-    cv2.imwrite(str(tmp_path / "still.png"), picture(GREEN))
+    cv2.imwrite(str(tmp_path / "still.bmp"), picture(GREEN))
     (tmp_path / "labels.txt").write_bytes("\ufeff0,a, b\r\n1,c\r\n".encode())
     hub = tmp_path / "hub"
     (hub / "onnx").mkdir(parents=True)
@@ -128,7 +128,7 @@ def test_every_convention_gives_the_score_that_its_arithmetic_does(run, tmp_path
         {"name": name, "path": tint.write(tmp_path / f"{name}.onnx", **file), **keys}
         for name, (file, keys, _, _) in cases.items()
     ]
-    result = run({"device": device, "classifiers": listed, "sources": ["still.png"]})
+    result = run({"device": device, "classifiers": listed, "sources": ["still.bmp"]})
     assert result.returncode == 0, result.stderr
     (frame,) = records.frames(records.parse(result.stdout))
     assert list(attributes(frame)) == list(cases)

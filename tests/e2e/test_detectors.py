@@ -33,13 +33,13 @@ def yolov5(rows=126, shape=(1, 3, 32, 64), **metadata):
 
 @pytest.fixture
 def run(saccade, tmp_path):
-    cv2.imwrite(str(tmp_path / "picture.png"), np.zeros((64, 128, 3), np.uint8))
+    cv2.imwrite(str(tmp_path / "picture.bmp"), np.zeros((64, 128, 3), np.uint8))
 
     def run_model(model, *settings):
         onnx.save(model, tmp_path / "model.onnx")
         flags = [word for setting in settings for word in ("--set", setting)]
         flags += ["--model", "model.onnx", "--device", "cpu"]
-        return saccade("run", "picture.png", *flags, cwd=tmp_path)
+        return saccade("run", "picture.bmp", *flags, cwd=tmp_path)
 
     return run_model
 
@@ -118,7 +118,7 @@ def test_classes_filter_and_a_misspelt_one_gets_the_nearest(run):
     model = yolov5(names="{0: 'cat', 1: 'dog'}")
     assert len(found(run(model, "model.classes=[DOG]"))) == 1
     assert found(run(model, "model.classes=[cat]")) == []
-    assert "nearest is 'dog'" in refusal(run(model, "model.classes=[dogs]"))
+    assert "did you mean dog?" in refusal(run(model, "model.classes=[dogs]"))
 
 
 def test_decoded_boxes_in_the_shape_of_yolox_are_not_taken_for_it(run):
@@ -154,7 +154,7 @@ def test_a_small_file_cannot_ask_for_a_huge_constant(run):
 
 def test_full_precision_holds_from_the_picture_to_the_boxes(saccade, device, tmp_path):
     """FP16 would overflow in the first layer, and a picture in FP16 would move the box."""
-    cv2.imwrite(str(tmp_path / "picture.png"), np.full((32, 64, 3), 100, np.uint8))
+    cv2.imwrite(str(tmp_path / "picture.bmp"), np.full((32, 64, 3), 100, np.uint8))
     pack = Pack(13, images=[1, 3, 32, 64])
     level = pack("Conv", "images", np.full((1, 3, 1, 1), 63750.0))
     shift = pack("Sub", pack("Slice", level, [0] * 4, [1] * 4), 75000.0)
@@ -162,6 +162,6 @@ def test_full_precision_holds_from_the_picture_to_the_boxes(saccade, device, tmp
     pack.case("output", pack("Add", moved, one_row(126, [16, 8, 8, 4, 1, 0, 0.5])))
     onnx.save(pack.model(), tmp_path / "model.onnx")
     flags = ("--model", "model.onnx", "--device", device, "--set", "model.precision=fp32")
-    result = saccade("run", "picture.png", *flags, "--set", "pipeline.batch=1", cwd=tmp_path)
+    result = saccade("run", "picture.bmp", *flags, "--set", "pipeline.batch=1", cwd=tmp_path)
     ((_, _, box),) = found(result)
     assert box == pytest.approx([12, 6, 20, 10], abs=0.11)

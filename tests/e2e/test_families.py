@@ -22,7 +22,7 @@ def pixels(tmp_path):
     rgb = np.random.default_rng(3).integers(0, 256, (HEIGHT // 4, WIDTH // 4, 3), np.uint8)
     rgb[:3, :3] = [255, 0, 0]
     rgb = rgb.repeat(4, 0).repeat(4, 1)
-    cv2.imwrite(str(tmp_path / "picture.png"), rgb[..., ::-1])
+    cv2.imwrite(str(tmp_path / "picture.bmp"), rgb[..., ::-1])
     return rgb
 
 
@@ -33,7 +33,7 @@ def run(saccade, tmp_path, pixels):
             onnx.save(model, tmp_path / "model.onnx")
         flags = [word for setting in settings for word in ("--set", setting)]
         flags += ["--model", "model.onnx", "--device", device]
-        return saccade("run", "picture.png", *flags, cwd=tmp_path)
+        return saccade("run", "picture.bmp", *flags, cwd=tmp_path)
 
     return run_model
 
@@ -222,7 +222,7 @@ def test_nodes_that_tell_a_fixed_batchs_pictures_apart_get_copies(run, pixels):
 @pytest.mark.parametrize("transposed", [False, True])
 def test_as_many_anchors_as_values_are_told_apart(run, monkeypatch, tmp_path, pixels, transposed):
     monkeypatch.setattr(small, "CLASSES", 80)
-    cv2.imwrite(str(tmp_path / "picture.png"), pixels[:64, :64, ::-1])
+    cv2.imwrite(str(tmp_path / "picture.bmp"), pixels[:64, :64, ::-1])
     table = reference(small.yolov8(64, 64), pixels[:64, :64])
     assert table.shape == (84, 84)
     found = rows(run(small.yolov8(64, 64, transposed)))

@@ -300,8 +300,8 @@ def test_sources_that_prepare_one_file_differently_get_their_own_boxes(saccade, 
         "device": "cpu",
         "model": {"path": "model.onnx", "channels": "bgr"},
         "sources": [
-            {"name": "inherits", "url": "picture.png", "model": {"max_detections": 300}},
-            {"name": "own", "url": "picture.png", "model": {"channels": "rgb"}},
+            {"name": "inherits", "url": "picture.bmp", "model": {"max_detections": 300}},
+            {"name": "own", "url": "picture.bmp", "model": {"channels": "rgb"}},
         ],
     }
     (tmp_path / "site.yaml").write_text(json.dumps(config))

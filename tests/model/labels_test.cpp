@@ -99,7 +99,7 @@ TEST(Selection, AClassKeepsItsOwnConfidenceUnlessItIsLeftOut) {
 TEST(Selection, AnUnknownLabelGetsItsKeyAndTheNearest) {
   const ModelOptions options{.class_confidence = {{"dogs", 0.5F}}};
   EXPECT_EQ(thrown<UsageError>([&] { least_scores(options, Labels{"cat", "dog"}, 0); }),
-            "model.class_confidence: the model has no label 'dogs'; the nearest is 'dog'");
+            "model.class_confidence: the model has no label 'dogs'; did you mean dog?");
 }
 
 }  // namespace
