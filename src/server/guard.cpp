@@ -120,8 +120,7 @@ void check_origin(const Request& request) {
 }
 
 bool needs_token(const Request& request, const config::HttpOptions& options) {
-  const bool is_trusted = request.peer == Peer::owner ||
-                          (request.peer == Peer::remote && options.allow_unauthenticated);
+  const bool is_trusted = request.peer == Peer::owner || options.allow_unauthenticated;
   return !options.token.empty() || !is_trusted;
 }
 

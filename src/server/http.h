@@ -20,9 +20,8 @@ using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 // Who is at the other end of a connection.
 enum class Peer {
-  local,   // On loopback, and another user or unknown.
-  owner,   // On loopback, and the daemon's own user or root.
-  remote,  // Beyond loopback.
+  stranger,
+  owner,  // On loopback, and the daemon's own user or root.
 };
 
 struct Request {
@@ -31,7 +30,7 @@ struct Request {
   Pairs query;         // Percent-decoded.
   Pairs headers;       // With names in lower case.
   std::string body;
-  Peer peer = Peer::local;
+  Peer peer = Peer::stranger;
 
   // Empty when there is none.
   std::string_view header(std::string_view name) const;

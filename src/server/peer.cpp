@@ -78,16 +78,13 @@ PeerLookup::PeerLookup()
 Peer PeerLookup::identify(int connection) const {
   const std::optional<sockaddr_in6> ours = end_of(connection, getsockname);
   const std::optional<sockaddr_in6> theirs = end_of(connection, getpeername);
-  if (!ours || !theirs) {
-    return Peer::local;
-  }
-  if (!is_loopback(*ours) && !is_loopback(*theirs)) {
-    return Peer::remote;
+  if (!ours || !theirs || (!is_loopback(*ours) && !is_loopback(*theirs))) {
+    return Peer::stranger;
   }
   const std::optional<uid_t> owner = owner_of(kernel_.get(), *theirs, *ours);
   // Had the connection been reset meanwhile, its ports could be another's by now.
   const bool is_trusted = owner && (*owner == 0 || *owner == geteuid());
-  return is_trusted && end_of(connection, getpeername) ? Peer::owner : Peer::local;
+  return is_trusted && end_of(connection, getpeername) ? Peer::owner : Peer::stranger;
 }
 
 }  // namespace saccade::server

@@ -10,7 +10,7 @@ class PeerLookup {
  public:
   PeerLookup();
 
-  // It is one look-up in a hash table, and never waits. Any failure gives Peer::local.
+  // It is one look-up in a hash table, and never waits. Any failure gives Peer::stranger.
   Peer identify(int connection) const;
 
  private:

@@ -61,14 +61,14 @@ TEST_P(Loopback, KnowsTheOwnerUntilTheSocketIsClosed) {
   shutdown(connection.client.get(), SHUT_WR);
   EXPECT_EQ(connection.peer(), Peer::owner);
   connection.client = Descriptor();
-  EXPECT_EQ(connection.peer(), Peer::local);
+  EXPECT_EQ(connection.peer(), Peer::stranger);
 }
 
 TEST_P(Loopback, TellsAnotherUserApart) {
   if (geteuid() != 0) {
     GTEST_SKIP() << "only root can act as another user";
   }
-  EXPECT_EQ(connect_as(other_user).peer(), Peer::local);
+  EXPECT_EQ(connect_as(other_user).peer(), Peer::stranger);
 }
 
 INSTANTIATE_TEST_SUITE_P(Addresses, Loopback,

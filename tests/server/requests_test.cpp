@@ -90,12 +90,12 @@ TEST(Guard, NothingMatchesATokenThatCouldNotBeKept) {
 
 TEST(Guard, OnlyTheOwnerDoesWithoutATokenOnLoopback) {
   const auto let_in = [](const config::HttpOptions& options) {
-    std::vector peers{Peer::local, Peer::owner, Peer::remote};
+    std::vector peers{Peer::stranger, Peer::owner};
     std::erase_if(peers, [&](Peer peer) { return needs_token({.peer = peer}, options); });
     return peers;
   };
   EXPECT_EQ(let_in({}), std::vector{Peer::owner});
-  EXPECT_EQ(let_in({.allow_unauthenticated = true}), (std::vector{Peer::owner, Peer::remote}));
+  EXPECT_EQ(let_in({.allow_unauthenticated = true}), (std::vector{Peer::stranger, Peer::owner}));
   EXPECT_TRUE(let_in({.token = Secret("set"), .allow_unauthenticated = true}).empty());
 }
 
