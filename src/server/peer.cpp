@@ -1,5 +1,7 @@
 #include "server/peer.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
@@ -8,7 +10,10 @@
 #include <sys/socket.h>
 
 #include <cstring>
+#include <fstream>
 #include <optional>
+#include <span>
+#include <sstream>
 
 namespace saccade::server {
 namespace {
@@ -70,6 +75,40 @@ std::optional<uid_t> owner_of(int kernel, const sockaddr_in6& theirs, const sock
   return answer.body.idiag_uid;
 }
 
+// As /proc writes it, from that 32-bit word of the address on.
+std::string listed(const sockaddr_in6& end, std::size_t first_word) {
+  return fmt::format("{:08X}:{:04X}",
+                     fmt::join(std::span(end.sin6_addr.s6_addr32).subspan(first_word), ""),
+                     ntohs(end.sin6_port));
+}
+
+std::optional<uid_t> owner_in_table(const char* path, const std::string& ends) {
+  std::ifstream table(path);
+  for (std::string line; std::getline(table, line);) {
+    if (const std::size_t at = line.find(ends); at != line.npos) {
+      std::istringstream columns(line.substr(at + ends.size()));
+      std::string skipped;
+      uid_t user = 0;
+      ino_t inode = 0;
+      if (columns >> skipped >> skipped >> skipped >> skipped >> user >> skipped >> inode &&
+          inode != 0) {
+        return user;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<uid_t> listed_owner_of(const sockaddr_in6& theirs, const sockaddr_in6& ours) {
+  const auto ends = [&](std::size_t first_word) {
+    return fmt::format(": {} {} ", listed(theirs, first_word), listed(ours, first_word));
+  };
+  const std::optional<uid_t> narrow = IN6_IS_ADDR_V4MAPPED(&theirs.sin6_addr)
+                                          ? owner_in_table("/proc/net/tcp", ends(3))
+                                          : std::nullopt;
+  return narrow ? narrow : owner_in_table("/proc/net/tcp6", ends(0));
+}
+
 }  // namespace
 
 PeerLookup::PeerLookup()
@@ -81,7 +120,8 @@ Peer PeerLookup::identify(int connection) const {
   if (!ours || !theirs || (!is_loopback(*ours) && !is_loopback(*theirs))) {
     return Peer::stranger;
   }
-  const std::optional<uid_t> owner = owner_of(kernel_.get(), *theirs, *ours);
+  const std::optional<uid_t> owner =
+      kernel_.get() < 0 ? listed_owner_of(*theirs, *ours) : owner_of(kernel_.get(), *theirs, *ours);
   // Had the connection been reset meanwhile, its ports could be another's by now.
   const bool is_trusted = owner && (*owner == 0 || *owner == geteuid());
   return is_trusted && end_of(connection, getpeername) ? Peer::owner : Peer::stranger;

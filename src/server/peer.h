@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "server/descriptor.h"
 #include "server/http.h"
 
@@ -10,7 +12,11 @@ class PeerLookup {
  public:
   PeerLookup();
 
-  // It is one look-up in a hash table, and never waits. Any failure gives Peer::stranger.
+  // Sandboxes such as gVisor give no socket to ask through. Without one it reads /proc/net, which
+  // takes longer the more connections there are.
+  explicit PeerLookup(Descriptor kernel) : kernel_(std::move(kernel)) {}
+
+  // It never waits. Any failure gives Peer::stranger.
   Peer identify(int connection) const;
 
  private:

@@ -32,7 +32,11 @@ struct Connection {
     served = Descriptor(accept(port.socket.get(), nullptr, nullptr));
   }
 
-  Peer peer() const { return PeerLookup().identify(served.get()); }
+  Peer peer() const {
+    const Peer found = PeerLookup().identify(served.get());
+    EXPECT_EQ(PeerLookup(Descriptor()).identify(served.get()), found);
+    return found;
+  }
 
   Descriptor client;
   Descriptor served;
