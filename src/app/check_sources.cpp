@@ -8,6 +8,7 @@
 
 #include "app/check.h"
 #include "base/secrets.h"
+#include "pipeline/rate_warning.h"
 #include "video/camera.h"
 
 namespace saccade::app {
@@ -95,6 +96,9 @@ void check_sources(Sources sources, const video::DecodeResources& resources, Che
     Finding finding = findings[index].get();
     finding.subject = "source " + chosen[index]->name;
     report.add(finding);
+    if (const std::optional<std::string> warning = pipeline::rate_warning(*chosen[index])) {
+      report.warn(finding.subject, *warning);
+    }
   }
   if (files > most_files) {
     report.warn("sources",

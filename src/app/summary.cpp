@@ -1,9 +1,11 @@
 #include "app/summary.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "pipeline/rate_warning.h"
 #include "pipeline/stage_report.h"
 
 namespace saccade::app {
@@ -88,6 +90,22 @@ void log_rules(const Statistics& statistics, const service::Service& service, bo
   }
 }
 
+// Sources that share a warning share its line, as a folder's files do.
+void log_rate_warnings(const service::Service& service) {
+  std::map<std::string, std::vector<std::string>> names;
+  for (const pipeline::SourceStatus& source : service.sources()) {
+    if (const std::optional<std::string> warning = pipeline::rate_warning(source.options)) {
+      names[*warning].push_back(source.options.name);
+    }
+  }
+  for (const auto& [warning, sources] : names) {
+    constexpr std::size_t most_names = 20;
+    const std::span shown = std::span(sources).first(std::min(sources.size(), most_names));
+    log::warning("{}{}: these counts may be wrong: {}", join(shown, ", "),
+                 shown.size() < sources.size() ? " and others" : "", warning);
+  }
+}
+
 void log_models(const service::Status& status) {
   if (status.models.size() > 1) {
     std::vector<std::string> names;
@@ -141,6 +159,7 @@ void log_summary(const Statistics& statistics, const service::Service& service, 
     log_cameras(statistics);
   }
   log_rules(statistics, service, resumed);
+  log_rate_warnings(service);
   log_classifiers(statistics);
   log_sinks(status.sinks);
   log_models(status);

@@ -116,7 +116,7 @@ void add_track_command(CLI::App& parent, Action& chosen) {
   add_number_flag(command, "--weak-confidence", options.tracker.weak_confidence, -1000, 1000,
                   "The lowest score that keeps a track alive");
   add_number_flag(command, "--keep-lost", options.tracker.keep_lost, 0, 600,
-                  "Seconds for which a track waits for its object");
+                  "Seconds for which a track waits for a moving object");
   command.callback([&chosen, flags] { chosen = [flags] { return run_tracker(*flags); }; });
 }
 

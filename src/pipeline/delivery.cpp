@@ -6,13 +6,14 @@
 
 #include "base/log.h"
 #include "base/stage_timer.h"
+#include "pipeline/rate_warning.h"
 
 namespace saccade::pipeline {
 namespace {
 
 using sink::SourceState;
 
-void add_to_totals(std::vector<track::RuleCounts>& totals, const track::RuleCounts& counts) {
+void add_by_name(std::vector<track::RuleCounts>& totals, const track::RuleCounts& counts) {
   constexpr std::size_t most = 100;
   for (track::RuleCounts& total : totals) {
     if (total.rule == counts.rule && total.is_line == counts.is_line) {
@@ -72,12 +73,42 @@ void Delivery::use_outputs(const Use& use) {
 
 void Delivery::begin(std::shared_ptr<SourceRun> run) {
   Desk& desk = desk_of(run->id());
-  desk.mailbox.put({.act = [&desk, run = std::move(run)] {
+  desk.mailbox.put({.act = [this, &desk, run = std::move(run)] {
     Progress& progress = desk.sources[run->id()];
     progress.run = run;
-    progress.analyser = track::make_analyser(run->tracker(), run->options().rules);
-    run->set_rule_counts(progress.analyser->counts());
+    progress.analysis = std::make_unique<SourceAnalysis>(*run);
+    warn_of_low_rate(*run);
   }});
+}
+
+// A source that has not begun will find the edit when it does.
+void Delivery::note_edit(std::size_t source) {
+  Desk& desk = desk_of(source);
+  desk.mailbox.put({.act = [this, &desk, source] {
+    if (const auto found = desk.sources.find(source); found != desk.sources.end()) {
+      add_to_totals(found->second.analysis->apply_edit());
+      warn_of_low_rate(*found->second.run);
+    }
+  }});
+}
+
+// A folder's files share their settings, and one warning does for them all.
+void Delivery::warn_of_low_rate(const SourceRun& run) {
+  const std::optional<std::string> warning = rate_warning(*run.latest_options());
+  if (!warning || !run.tracker().enabled) {
+    return;
+  }
+  const std::lock_guard lock(counts_mutex_);
+  if (run.is_camera() || std::exchange(last_file_warning_, *warning) != *warning) {
+    log::warning("{}: {}", run.options().name, *warning);
+  }
+}
+
+void Delivery::add_to_totals(std::span<const track::RuleCounts> rules) {
+  const std::lock_guard lock(counts_mutex_);
+  for (const track::RuleCounts& counts : rules) {
+    add_by_name(counts_.rules, counts);
+  }
 }
 
 void Delivery::post(std::vector<Job> jobs) {
@@ -262,7 +293,7 @@ void Delivery::deliver(Progress& progress, Job& job) {
     run.count_dropped();
     return;
   }
-  analyse(progress, job.result);
+  progress.analysis->analyse(job.result);
   pass_on(progress, job);
   if (++progress.written == wanted && run.is_camera()) {
     callbacks_.satisfied(run);
@@ -285,11 +316,7 @@ void Delivery::repeat_if_still(Progress& progress, Job& job) {
 }
 
 void Delivery::deliver(Progress& progress, sink::SourceChange& change) {
-  Attributor::Tracks ended;
-  if (change.state == SourceState::reconnecting) {
-    change.events = end_tracks(progress);
-    ended = progress.analyser->ended();
-  }
+  const Attributor::Tracks ended = progress.analysis->analyse(change);
   progress.attributor ? progress.attributor->add(std::move(change), ended)
                       : write(progress, change);
 }
@@ -305,7 +332,7 @@ void Delivery::pass_on(Progress& progress, Job& job) {
     return;
   }
   const bool keep_pixels = job.ticket == nullptr || needs_pictures_;
-  progress.attributor->add(std::move(job), progress.analyser->ended(), keep_pixels, Clock::now());
+  progress.attributor->add(std::move(job), progress.analysis->ended(), keep_pixels, Clock::now());
 }
 
 void Delivery::write_attributed(Progress& progress) {
@@ -340,35 +367,6 @@ void Delivery::write(Progress& /*progress*/, sink::SourceChange& change) {
   });
 }
 
-void Delivery::analyse(Progress& progress, sink::FrameResult& result) {
-  track::Observation seen{.pts = result.frame.pts,
-                          .time = result.frame.time,
-                          .width = result.frame.picture.display_width,
-                          .height = result.frame.picture.display_height,
-                          .detections = result.detections};
-  if (result.model) {
-    seen.labels = result.model->labels;
-    seen.confidence = result.model->confidence;
-    seen.least_scores = result.model->least_scores;
-  }
-  track::Analysis analysis = progress.analyser->update(seen);
-  result.detections = std::move(analysis.detections);
-  result.tracks = std::move(analysis.tracks);
-  result.events = std::move(analysis.events);
-  if (!result.source->rules.zones.empty() || !result.source->rules.lines.empty()) {
-    progress.run->set_rule_counts(progress.analyser->counts());
-  }
-}
-
-std::vector<track::Event> Delivery::end_tracks(Progress& progress) {
-  std::vector<track::Event> events = progress.analyser->end_tracks();
-  for (track::Event& event : events) {
-    event.wanted.picture = false;  // There is no frame.
-  }
-  progress.run->set_rule_counts(progress.analyser->counts());
-  return events;
-}
-
 // With the outputs in hand.
 void Delivery::issue(const sink::Source& source, std::vector<track::Event>& events) {
   for (track::Event& event : events) {
@@ -398,7 +396,7 @@ void Delivery::wind_up(Progress& progress) {
     log::debug("{}: done after {} frames", end.source->name, progress.written);
   }
   end.frames = progress.written;
-  end.events = end_tracks(progress);
+  progress.analysis->analyse(end);
   if (progress.attributor) {
     progress.attributor->describe(end.events);
   }
@@ -438,11 +436,9 @@ void Delivery::conclude(std::size_t source) {
   if (end.state != run->state()) {
     run->set_state(end.state, end.cause);
   }
+  add_to_totals(progress.analysis->counts());
   {
     const std::lock_guard lock(counts_mutex_);
-    for (const track::RuleCounts& counts : progress.analyser->counts()) {
-      add_to_totals(counts_.rules, counts);
-    }
     counts_.done += end.state == SourceState::done ? 1 : 0;
     counts_.failed += end.state == SourceState::failed ? 1 : 0;
     counts_.stopped += end.state == SourceState::stopped ? 1 : 0;

@@ -15,9 +15,9 @@
 #include "pipeline/attributor.h"
 #include "pipeline/batcher.h"
 #include "pipeline/reorder_buffer.h"
+#include "pipeline/source_analysis.h"
 #include "pipeline/source_run.h"
 #include "sink/outputs.h"
-#include "track/analyser.h"
 
 namespace saccade::pipeline {
 
@@ -29,7 +29,8 @@ struct DeliveryCounts {
   std::size_t failed = 0;
   std::size_t stopped = 0;
   std::int64_t events = 0;
-  // Summed by name over the sources that have ended, for the first 100 names.
+  // Summed by name over the sources that have ended and the rules that were edited, for the first
+  // 100 names.
   std::vector<track::RuleCounts> rules;
 };
 
@@ -54,6 +55,9 @@ class Delivery {
 
   // Before anything else of that source.
   void begin(std::shared_ptr<SourceRun> run);
+
+  // Call it after SourceRun::edit(). The new rules and tags apply to the results that follow.
+  void note_edit(std::size_t source);
 
   // Pixels that no sink will see go back to their pool at once.
   void post(std::vector<Job> jobs);
@@ -88,7 +92,7 @@ class Delivery {
 
   struct Progress {
     std::shared_ptr<SourceRun> run;
-    std::unique_ptr<track::Analyser> analyser;
+    std::unique_ptr<SourceAnalysis> analysis;
     ReorderBuffer<Step> steps;
     std::unique_ptr<Attributor> attributor;  // From its first frame in a run with classifiers.
     std::int64_t written = 0;                // With those that the attributor holds.
@@ -132,8 +136,8 @@ class Delivery {
   void write_attributed(Progress& progress);
   void write(Progress& progress, Job& job);
   void write(Progress& progress, sink::SourceChange& change);
-  static void analyse(Progress& progress, sink::FrameResult& result);
-  static std::vector<track::Event> end_tracks(Progress& progress);
+  void add_to_totals(std::span<const track::RuleCounts> rules);
+  void warn_of_low_rate(const SourceRun& run);
   void issue(const sink::Source& source, std::vector<track::Event>& events);
   void wind_up(Progress& progress);
   sink::Hold conclude_on_release(const sink::SourceEnd& end);
@@ -151,6 +155,7 @@ class Delivery {
   std::mutex outputs_mutex_;
   mutable std::mutex counts_mutex_;
   DeliveryCounts counts_;
+  std::string last_file_warning_;  // Under the same lock.
   std::vector<Desk> desks_;
   SecondStage second_stage_;
 };

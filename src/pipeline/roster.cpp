@@ -24,9 +24,13 @@ void add_frames(RosterCounts& counts, const SourceRun& run) {
   counts.lagged += run.lagged();
 }
 
-bool differ_only_in_model(SourceOptions one, const SourceOptions& other) {
-  one.model = other.model;
-  return one == other;
+bool needs_restart(SourceOptions before, const SourceOptions& after, bool is_connected_camera) {
+  before.rules = after.rules;
+  before.tags = after.tags;
+  if (is_connected_camera) {
+    before.model = after.model;
+  }
+  return before != after;
 }
 
 }  // namespace
@@ -79,14 +83,15 @@ bool Roster::want(Entries::iterator entry, const SourceOptions& options) {
   if (source.wanted && *source.wanted == options) {
     return false;
   }
-  const bool stays_connected = source.wanted && source.camera && !source.due &&
-                               !source.run->halted() &&
-                               differ_only_in_model(*source.wanted, options);
+  const bool restarts =
+      !source.wanted || source.due ||
+      needs_restart(*source.wanted, options, source.camera && !source.run->halted());
   source.wanted = std::make_shared<const SourceOptions>(options);
-  if (stays_connected) {
-    source.run->set_model(options.model);
-  } else {
+  if (restarts) {
     restart(entry, "its settings changed");
+  } else if (source.run) {
+    source.run->edit(source.wanted);
+    shared_.delivery.note_edit(source.run->id());
   }
   return true;
 }

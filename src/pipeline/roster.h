@@ -47,8 +47,8 @@ class Roster {
   Roster(Shared shared, Stations stations, const SourceSettings& settings);
   ~Roster();  // Halt it and wait until it is idle first.
 
-  // Starts the new ones, stops those that are gone, and restarts those that differ, but for a
-  // camera of which only the model does. A source's next run begins once its last has been
+  // Starts the new ones, stops those that are gone, and restarts those that differ in more than
+  // their rules, their tags and a camera's model. A source's next run begins once its last has been
   // concluded. Returns whether anything changed.
   bool set_sources(std::span<const SourceOptions> sources);
 

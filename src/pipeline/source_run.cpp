@@ -41,7 +41,7 @@ SourceRun::SourceRun(std::size_t id, std::shared_ptr<const SourceOptions> option
   status_.live = is_camera_;
   status_.station = station;
   set_state(is_camera_ ? sink::SourceState::connecting : sink::SourceState::running, "");
-  set_model(options_->model);
+  edit(options_);
 }
 
 std::shared_ptr<const SourceModel> SourceRun::model() const {
@@ -49,8 +49,15 @@ std::shared_ptr<const SourceModel> SourceRun::model() const {
   return model_;
 }
 
-void SourceRun::set_model(const SourceModel& keys) {
+std::shared_ptr<const SourceOptions> SourceRun::latest_options() const {
   const std::lock_guard lock(mutex_);
+  return latest_;
+}
+
+void SourceRun::edit(std::shared_ptr<const SourceOptions> options) {
+  const std::lock_guard lock(mutex_);
+  latest_ = std::move(options);
+  const SourceModel& keys = latest_->model;
   model_ = keys == SourceModel{} ? nullptr : std::make_shared<const SourceModel>(keys);
 }
 
@@ -154,10 +161,9 @@ SourceStatus SourceRun::status() const {
     const double seconds = std::max(Seconds(Clock::now() - earlier_.time).count(), 0.5);
     status.fps = static_cast<double>(status.frames.analysed - earlier_.analysed) / seconds;
   }
-  const std::shared_ptr<const SourceModel> keys = model_;
+  const std::shared_ptr<const SourceOptions> latest = latest_;
   lock.unlock();
-  status.options = *options_;
-  status.options.model = keys ? *keys : SourceModel{};
+  status.options = *latest;
   return status;
 }
 

@@ -31,9 +31,13 @@ class SourceRun {
   bool is_camera() const { return is_camera_; }
   int station() const { return station_; }
 
-  // Null when it sets no key. A camera's can change while it runs, which options() does not show.
+  // Its rules, its tags and a camera's model can change while it runs, which options() does not
+  // show.
+  std::shared_ptr<const SourceOptions> latest_options() const;
+  void edit(std::shared_ptr<const SourceOptions> options);
+
+  // The latest. Null when it sets no key.
   std::shared_ptr<const SourceModel> model() const;
-  void set_model(const SourceModel& keys);
 
   // The first reason stands.
   void halt(const Halt& reason);
@@ -73,6 +77,7 @@ class SourceRun {
 
   mutable std::mutex mutex_;
   std::optional<Halt> halt_;
+  std::shared_ptr<const SourceOptions> latest_;
   std::shared_ptr<const SourceModel> model_;
   SourceStatus status_;  // Without its options.
   video::CameraStatus reader_;

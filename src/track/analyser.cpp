@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -13,20 +14,38 @@
 namespace saccade::track {
 namespace {
 
+// Seconds in which a new track shows where it is heading.
+constexpr double settling_time = 0.3;
+
+// Makes the rules those that are wanted, and returns the ones that are not.
+template <typename RuleType, typename Options>
+std::vector<RuleType> exchange_rules(std::vector<RuleType>& rules,
+                                     const std::vector<Options>& wanted, const ActiveHours& hours,
+                                     std::span<const Subject> subjects) {
+  std::vector<RuleType> left_over = std::exchange(rules, {});
+  for (const Options& options : wanted) {
+    const auto same = std::ranges::find(left_over, options, &RuleType::options);
+    if (same != left_over.end()) {
+      rules.emplace_back(std::move(*same)).set_hours(hours);
+      left_over.erase(same);
+      continue;
+    }
+    RuleType& rule = rules.emplace_back(options, hours);
+    for (int slot = 0; slot < std::ssize(subjects); ++slot) {
+      rule.start(slot, subjects[slot]);
+    }
+  }
+  return left_over;
+}
+
 class SourceAnalyser final : public Analyser {
  public:
   SourceAnalyser(const TrackerOptions& options, const RuleOptions& rules)
       : enabled_(options.enabled),
         weak_confidence_(options.weak_confidence),
-        ignore_(rules.ignore),
         labels_(options.similar_classes),
         tracker_(options.keep_lost) {
-    for (const ZoneOptions& zone : rules.zones) {
-      zones_.emplace_back(zone, rules.active);
-    }
-    for (const LineOptions& line : rules.lines) {
-      lines_.emplace_back(line, rules.active);
-    }
+    SourceAnalyser::set_rules(rules);
   }
 
   Analysis update(const Observation& observation) override {
@@ -36,26 +55,51 @@ class SourceAnalyser final : public Analyser {
     if (!enabled_) {
       return analysis;
     }
-    pts_ = observation.pts;
     time_ = observation.time;
-    tracker_.update(
-        {pts_, observation.width, observation.height, observation.confidence, reported_, weak_});
+    watching_since_ = watching_since_.value_or(observation.pts);
+    tracker_.update({observation.pts, observation.width, observation.height, observation.confidence,
+                     reported_, weak_, ignored_});
     const std::span<const int> slots = tracker_.slots();
     for (std::size_t index = 0; index < slots.size(); ++index) {
-      analysis.tracks[index] =
-          slots[index] == Tracker::no_slot ? 0 : tracker_.track(slots[index]).id;
+      if (slots[index] == Tracker::no_slot) {
+        continue;
+      }
+      const Track& track = tracker_.track(slots[index]);
+      analysis.tracks[index] = track.id;
+      if (track.id != 0 && track.body.is_stationary()) {
+        analysis.stationary.resize(slots.size());
+        analysis.stationary[index] = true;
+      }
     }
-    if (!zones_.empty() || !lines_.empty()) {
-      apply_rules(observation, {pts_, time_, labels_, analysis.events});
+    if (zones_.empty() && lines_.empty()) {
+      subjects_.clear();
+    } else {
+      apply_rules(observation, {time_, labels_, analysis.events});
     }
     return analysis;
   }
 
+  std::vector<Event> interrupt() override {
+    tracker_.interrupt();
+    return stop_watching(ExitReason::outage);
+  }
+
   std::vector<Event> end_tracks() override {
-    std::vector<Event> events;
     tracker_.end_all();
-    end_subjects({pts_, time_, labels_, events});
-    return events;
+    return stop_watching(ExitReason::ended);
+  }
+
+  RetiredRules set_rules(const RuleOptions& rules) override {
+    RetiredRules retired;
+    ignore_ = rules.ignore;
+    for (Zone& zone : exchange_rules(zones_, rules.zones, rules.active, subjects_)) {
+      zone.end_all(subjects_, ExitReason::changed, {time_, labels_, retired.exits});
+      retired.counts.push_back(zone.counts());
+    }
+    for (const Line& line : exchange_rules(lines_, rules.lines, rules.active, subjects_)) {
+      retired.counts.push_back(line.counts());
+    }
+    return retired;
   }
 
   std::span<const std::int64_t> ended() const override { return tracker_.ended_ids(); }
@@ -76,22 +120,26 @@ class SourceAnalyser final : public Analyser {
   void sort_out(const Observation& observation, std::vector<Detection>& to_report) {
     reported_.clear();
     weak_.clear();
+    ignored_.clear();
     to_report.reserve(observation.detections.size());
     for (const Detection& detection : observation.detections) {
       const bool strong = detection.score >= (observation.least_scores.empty()
                                                   ? observation.confidence
                                                   : observation.least_scores[detection.class_id]);
       const bool useful = strong || (enabled_ && detection.score >= weak_confidence_);
-      if (!useful || is_ignored(detection.box, observation)) {
+      if (!useful) {
         continue;
       }
-      if (strong) {
+      const bool ignored = is_ignored(detection.box, observation);
+      if (strong && !ignored) {
         to_report.push_back(detection);
       }
-      if (enabled_) {
+      if (enabled_ && (strong || !ignored)) {
         const int label = labels_.number_of(observation.labels, detection.class_id);
-        (strong ? reported_ : weak_)
-            .push_back({detection.box, detection.score, label, labels_.group(label)});
+        std::vector<Sighting>& tracked = strong ? reported_ : weak_;
+        (ignored ? ignored_ : tracked)
+            .push_back(
+                {detection.box, detection.score, label, labels_.group(label), labels_.role(label)});
       }
     }
   }
@@ -108,42 +156,99 @@ class SourceAnalyser final : public Analyser {
     std::ranges::for_each(lines_, action);
   }
 
-  // Rules see only reported boxes: a weak box's bottom edge is seldom the object's.
+  // Only reported boxes move an object: a weak box's bottom edge is seldom the object's.
   void apply_rules(const Observation& observation, const Moment& moment) {
-    end_subjects(moment);
+    end_subjects(ExitReason::lost, moment);
+    const WallTime time = time_ ? *time_ : std::chrono::system_clock::now();
+    for (const int slot : tracker_.slots()) {
+      if (slot != Tracker::no_slot) {
+        update_subject(slot, observation);
+      }
+    }
+    for (const int slot : tracker_.live()) {
+      if (is_subject(slot)) {
+        const Track& track = tracker_.track(slot);
+        Subject& subject = subjects_[slot];
+        subject.lost = track.is_lost();
+        subject.pts = track.seen;
+        subject.time = track.matched ? time : subject.time;
+      }
+    }
     for_each_rule([&](auto& rule) { rule.open(subjects_, moment); });
     for (const int slot : tracker_.slots()) {
-      if (slot == Tracker::no_slot) {
-        continue;
+      if (slot != Tracker::no_slot) {
+        for_each_rule([&](auto& rule) { rule.move(slot, subjects_[slot], moment); });
       }
-      if (slot >= std::ssize(subjects_)) {
-        subjects_.resize(slot + 1);
-      }
-      const Track& track = tracker_.track(slot);
-      Subject& subject = subjects_[slot];
-      const bool is_new = !subject.alive;
-      subject = {true,
-                 track.id,
-                 track.label,
-                 track.box,
-                 foot_of(track.box, observation.width, observation.height),
-                 moment.pts};
-      for_each_rule([&](auto& rule) {
-        if (is_new) {
-          rule.start(slot, subject);
+    }
+    for (Zone& zone : zones_) {
+      for (const int slot : tracker_.weak_slots()) {
+        if (is_subject(slot)) {
+          zone.stay(slot, subjects_[slot], moment);
         }
-        rule.move(slot, subject, moment);
-      });
+      }
+      zone.count_occupants(subjects_);
     }
   }
 
-  void end_subjects(const Moment& moment) {
-    for (const int slot : tracker_.ended()) {
-      if (slot < std::ssize(subjects_)) {
-        for_each_rule([&](auto& rule) { rule.end(slot, subjects_[slot], moment); });
-        subjects_[slot].alive = false;
+  bool is_subject(int slot) const {
+    return slot != Tracker::no_slot && slot < std::ssize(subjects_) && subjects_[slot].alive;
+  }
+
+  void update_subject(int slot, const Observation& observation) {
+    const int width = observation.width;
+    const int height = observation.height;
+    const Track& track = tracker_.track(slot);
+    const bool is_new = !is_subject(slot);
+    subjects_.resize(std::max<std::size_t>(subjects_.size(), slot + 1));
+    Subject& subject = subjects_[slot];
+    const std::optional<Box> first = is_new ? std::nullopt : subject.first;
+    subject = {.alive = true,
+               .id = track.id,
+               .label = track.label,
+               .box = track.box,
+               .foot = foot_of(track.box, width, height),
+               .whole_foot = foot_of(track.body.whole(), width, height),
+               .whole = in_fractions(track.body.whole(), width, height),
+               .first = first,
+               .stationary = track.body.is_stationary(),
+               .pts = track.seen};
+    if (is_new) {
+      for_each_rule([&](auto& rule) { rule.start(slot, subject); });
+      // What was in view from the start did not come in.
+      if (track.born == track.seen && track.born - *watching_since_ > settling_time) {
+        subject.first = subject.whole;
+      }
+    } else if (first && track.seen - track.born >= settling_time) {
+      subject.first.reset();
+      if (const auto way_in = find_way_out(in_fractions(track.box, width, height), *first,
+                                           track.seen - track.born, tracker_.interval())) {
+        std::ranges::for_each(lines_, [&](Line& line) { line.arrive(slot, *way_in); });
       }
     }
+  }
+
+  void end_subjects(ExitReason otherwise, const Moment& moment) {
+    for (const auto& [slot, lost, way_out] : tracker_.ended()) {
+      if (!is_subject(slot)) {
+        continue;
+      }
+      const ExitReason reason = lost ? ExitReason::lost : otherwise;
+      for (Zone& zone : zones_) {
+        zone.end(slot, subjects_[slot], way_out ? ExitReason::left : reason, moment);
+      }
+      for (Line& line : lines_) {
+        line.end(slot, subjects_[slot], way_out, moment);
+      }
+      subjects_[slot].alive = false;
+    }
+  }
+
+  std::vector<Event> stop_watching(ExitReason reason) {
+    std::vector<Event> events;
+    watching_since_.reset();
+    end_subjects(reason, {time_, labels_, events});
+    std::ranges::for_each(zones_, [&](Zone& zone) { zone.count_occupants(subjects_); });
+    return events;
   }
 
   bool enabled_;
@@ -153,11 +258,12 @@ class SourceAnalyser final : public Analyser {
   Tracker tracker_;
   std::vector<Zone> zones_;
   std::vector<Line> lines_;
-  std::vector<Subject> subjects_;  // By the tracker's slots.
-  double pts_ = 0;
+  std::vector<Subject> subjects_;         // By the tracker's slots.
+  std::optional<double> watching_since_;  // The pts of the first frame since any outage.
   std::optional<WallTime> time_;
   std::vector<Sighting> reported_;
   std::vector<Sighting> weak_;
+  std::vector<Sighting> ignored_;
 };
 
 template <typename Options>

@@ -29,7 +29,14 @@ struct Observation {
 struct Analysis {
   std::vector<Detection> detections;  // To report, best first: neither weak nor ignored.
   std::vector<std::int64_t> tracks;   // For each of those, its track's id, or 0.
+  std::vector<bool> stationary;       // For each of those. Empty when none is.
   std::vector<Event> events;
+};
+
+// What is left of the rules that an edit has changed or removed.
+struct RetiredRules {
+  std::vector<Event> exits;
+  std::vector<RuleCounts> counts;
 };
 
 // One source's tracker and rules. Cheap to make, since each still picture is a source.
@@ -40,11 +47,17 @@ class Analyser {
   // Takes the analysed frames in order.
   virtual Analysis update(const Observation& observation) = 0;
 
-  // Ends every track, because the source has ended or is lost. Updates may follow.
+  // The camera has dropped out. Moving objects' tracks end, and stationary ones wait for it.
+  virtual std::vector<Event> interrupt() = 0;
+
+  // Ends every track, because the source has ended. Updates may follow.
   virtual std::vector<Event> end_tracks() = 0;
 
-  // The tracks that the last of those two calls ended, with 0 for one that never had an id.
+  // The tracks that the last of those three calls ended, with 0 for one that never had an id.
   virtual std::span<const std::int64_t> ended() const = 0;
+
+  // Tracks go on, and so do the visits and counts of each zone and line that is as it was.
+  virtual RetiredRules set_rules(const RuleOptions& rules) = 0;
 
   virtual std::vector<RuleCounts> counts() const = 0;
 };

@@ -17,10 +17,18 @@ namespace saccade::track {
 enum class EventKind { enter, exit, dwell, cross };
 enum class Direction { in, out };
 
-enum class ExitReason { left, lost, ended };
+enum class ExitReason {
+  left,      // It was seen outside the zone, or walked out of the picture.
+  lost,      // It vanished, and was not found again.
+  ended,     // Its source did.
+  outage,    // Its camera dropped out while it was moving.
+  inactive,  // The zone's hours ended.
+  changed,   // The zone was edited or removed.
+};
 
 constexpr std::string_view to_string(ExitReason reason) {
-  constexpr std::array<std::string_view, 3> names{"left", "lost", "ended"};
+  constexpr std::array<std::string_view, 6> names{"left",   "lost",     "ended",
+                                                  "outage", "inactive", "changed"};
   return names.at(static_cast<std::size_t>(reason));
 }
 
@@ -43,14 +51,14 @@ struct Event {
   std::optional<double> clip_offset;     // Seconds from the start of `clip` to the event.
 };
 
-// One rule's totals since its source started.
+// One rule's totals since its source started, or since it was edited.
 struct RuleCounts {
   std::string rule;
   bool is_line = false;
   std::int64_t in = 0;   // Entries, or crossings inward.
   std::int64_t out = 0;  // Exits, or crossings outward.
   std::int64_t dwells = 0;
-  std::int64_t occupancy = 0;  // In a zone now.
+  std::int64_t occupancy = 0;  // In a zone now, and not lost.
 };
 
 }  // namespace saccade::track

@@ -1,11 +1,25 @@
 #include "track/label_table.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "base/text.h"
 
 namespace saccade::track {
+namespace {
+
+Role role_of(const std::string& folded) {
+  static const std::set<std::string> riders{"person", "pedestrian", "people", "rider"};
+  static const std::set<std::string> ridden{"bicycle",   "bike",       "horse",   "motor",
+                                            "motorbike", "motorcycle", "scooter", "wheelchair"};
+  if (riders.contains(folded)) {
+    return Role::rider;
+  }
+  return ridden.contains(folded) ? Role::ridden : Role::none;
+}
+
+}  // namespace
 
 LabelTable::LabelTable(std::vector<std::vector<std::string>> similar)
     : similar_(std::move(similar)) {}
@@ -31,6 +45,7 @@ int LabelTable::find_or_add(const std::string& text) {
     return number;
   }
   Entry& entry = entries_.emplace_back(Entry{text, lower_case(text)});
+  entry.role = role_of(entry.folded);
   entry.group = static_cast<int>(std::ranges::find(entries_, entry.folded, &Entry::folded) -
                                  entries_.begin());
   for (int group = 0; std::cmp_less(group, similar_.size()); ++group) {

@@ -6,6 +6,9 @@
 
 namespace saccade::track {
 
+// A rider and what they ride are two objects, even when their boxes are the same.
+enum class Role { none, rider, ridden };
+
 // Numbers the labels that a source has seen. Unlike class ids, these outlast a change of model.
 class LabelTable {
  public:
@@ -16,14 +19,16 @@ class LabelTable {
   const std::string& text(int label) const { return entries_[label].text; }
   const std::string& folded(int label) const { return entries_[label].folded; }  // In lower case.
 
-  // The same for labels that one track may mix.
+  // The same for labels that one track may mix, however its box changes.
   int group(int label) const { return entries_[label].group; }
+  Role role(int label) const { return entries_[label].role; }
 
  private:
   struct Entry {
     std::string text;
     std::string folded;
     int group = 0;
+    Role role = Role::none;
   };
 
   int find_or_add(const std::string& text);

@@ -11,15 +11,16 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "track/analyser.h"
+#include "track/mot_heading.h"
+#include "track/tracker.h"
 
 namespace saccade::track {
 namespace {
 
-constexpr std::array<std::string_view, 7> column_names{"frame", "id",     "left", "top",
-                                                       "width", "height", "score"};
 constexpr double coordinate_limit = 1e7;
+constexpr std::size_t column_limit = 1000;
 
-using Columns = std::array<std::string_view, column_names.size()>;
+using Columns = std::vector<std::string_view>;
 
 bool is_blank(char letter) {
   return letter == ' ' || letter == '\t';
@@ -34,86 +35,130 @@ std::string_view take_line(std::string_view& text) {
   return line;
 }
 
-// At commas, semicolons or runs of blanks. A line with semicolons may have decimal commas, so
-// there a comma separates nothing. Returns how many it found.
-std::size_t split_columns(std::string_view line, Columns& columns) {
-  const char separator = line.find(';') == line.npos ? ',' : ';';
-  std::size_t count = 0;
-  for (std::size_t at = 0; count < columns.size() && at < line.size();) {
+// A line with semicolons may have decimal commas, so there a comma separates nothing.
+char separator_of(std::string_view line) {
+  return line.find(';') == line.npos ? ',' : ';';
+}
+
+// At the separator, and with `at_blanks` at runs of blanks too. Quotes keep a column whole.
+void split_columns(std::string_view line, char separator, bool at_blanks, std::size_t most,
+                   Columns& columns) {
+  columns.clear();
+  for (std::size_t at = 0; columns.size() < most && at < line.size();) {
     const auto skip_blanks = [&] {
-      while (at < line.size() && is_blank(line[at])) {
+      while (at < line.size() && is_blank(line[at]) && line[at] != separator) {
         ++at;
       }
     };
     skip_blanks();
     const std::size_t start = at;
-    while (at < line.size() && line[at] != separator && !is_blank(line[at])) {
-      ++at;
+    for (bool quoted = false; at < line.size(); ++at) {
+      quoted = quoted != (line[at] == '"');
+      if (!quoted && (line[at] == separator || (at_blanks && is_blank(line[at])))) {
+        break;
+      }
     }
-    std::string_view column = line.substr(start, at - start);
+    std::string_view column = trim(line.substr(start, at - start));
     if (column.size() >= 2 && column.front() == '"' && column.back() == '"') {
       column = column.substr(1, column.size() - 2);
     }
-    columns[count++] = column;
+    columns.push_back(column);
     skip_blanks();
     at += at < line.size() && line[at] == separator ? 1 : 0;
   }
-  return count;
 }
 
-double read_column(const Columns& columns, std::size_t index, double least, double most,
-                   std::string_view expected) {
-  const std::string_view text = columns[index];
-  const char* end = text.data() + text.size();
-  double value = 0;
-  const auto [stop, fault] = std::from_chars(text.data() + text.starts_with('+'), end, value);
-  const bool in_range = value >= least && value <= most;
-  if (stop != end || fault != std::errc() || !in_range ||
-      (index == 0 && value != std::floor(value))) {
-    constexpr std::size_t longest = 40;
-    throw UsageError(fmt::format("{}: expected {}, got {}", column_names[index], expected,
-                                 text.empty() ? "nothing" : printable(text.substr(0, longest))));
+// Splits a file's lines, and finds their numbers by its heading if it has one.
+class RowReader {
+ public:
+  // Whether the line is a heading or a comment. NumPy writes its heading as a comment, which counts
+  // as one if it starts with the frame and can be used.
+  bool take_heading(std::string_view line) {
+    const bool is_comment = line.front() == '#';
+    line = trim(line.substr(is_comment ? 1 : 0));
+    const std::size_t found = line.find_first_of(line.find(';') == line.npos ? ",\t" : ";");
+    const char separator = found == line.npos ? ',' : line[found];
+    split_columns(line, separator, found == line.npos, column_limit, columns_);
+    if (!is_mot_heading(columns_) ||
+        (is_comment && (layout_ != MotLayout{} || !lower_case(line).starts_with("frame")))) {
+      return is_comment;
+    }
+    try {
+      layout_ = read_mot_heading(columns_);
+      separator_ = found == line.npos ? std::nullopt : std::optional(separator);
+    } catch (const UsageError&) {
+      if (!is_comment) {
+        throw;
+      }
+    }
+    return true;
   }
-  return value;
-}
 
-MotRow read_row(const Columns& columns, std::size_t count) {
-  if (count < columns.size() - 1) {
-    throw UsageError(fmt::format(
-        "expected frame, id, left, top, width, height and score, got {} of them", count));
+  MotRow read(std::string_view line) {
+    // Under a heading, a column of text may have blanks in it.
+    const bool as_heading = separator_ && line.find(*separator_) != line.npos;
+    const std::size_t needed =
+        1 + std::max({layout_.frame, layout_.across.first, layout_.across.second,
+                      layout_.down.first, layout_.down.second});
+    split_columns(line, as_heading ? *separator_ : separator_of(line), !as_heading,
+                  std::max(needed, layout_.score.value_or(0) + 1), columns_);
+    if (columns_.size() < needed) {
+      throw UsageError(fmt::format("expected {}, got {} of them",
+                                   layout_ == MotLayout{}
+                                       ? "frame, id, left, top, width, height and score"
+                                       : "the heading's columns",
+                                   columns_.size()));
+    }
+    MotRow row{.frame = static_cast<std::int64_t>(number(
+                   layout_.frame, "frame", 0, 1e12, "a whole number from 0 to 1000000000000"))};
+    std::tie(row.left, row.width) = read_span(layout_.across, {"left", "width", "right"});
+    std::tie(row.top, row.height) = read_span(layout_.down, {"top", "height", "bottom"});
+    const bool has_score = layout_.score && *layout_.score < columns_.size();
+    row.score = has_score ? static_cast<float>(coordinate(*layout_.score, "score")) : 1;
+    return row;
   }
-  const auto position = [&](std::size_t index) {
-    return static_cast<float>(read_column(columns, index, -coordinate_limit, coordinate_limit,
-                                          "a number from -10000000 to 10000000"));
-  };
-  const auto size = [&](std::size_t index) {
-    return static_cast<float>(
-        read_column(columns, index, 0, coordinate_limit, "a number from 0 to 10000000"));
-  };
-  return {.frame = static_cast<std::int64_t>(
-              read_column(columns, 0, 0, 1e12, "a whole number from 0 to 1000000000000")),
-          .left = position(2),
-          .top = position(3),
-          .width = size(4),
-          .height = size(5),
-          .score = count == columns.size() ? position(6) : 1};
-}
 
-bool is_heading(const Columns& columns) {
-  return lower_case(columns[0]).find("frame") != std::string::npos;
-}
-
-// Without an id, every later column would be read as the one before it.
-void check_heading(const Columns& columns) {
-  const std::string second = lower_case(columns[1]);
-  const auto has = [&](std::string_view part) { return second.find(part) != second.npos; };
-  if (!second.empty() && second != "-1" && (!has("id") || has("width") || has("confid")) &&
-      !has("track") && !has("object")) {
-    throw UsageError(
-        "the heading's second column is not an id: expected frame, id, left, top, "
-        "width, height and score; add a column of -1");
+ private:
+  double number(std::size_t index, std::string_view name, double least, double most,
+                std::string_view expected) const {
+    const std::string_view text = columns_[index];
+    const char* end = text.data() + text.size();
+    double value = 0;
+    const auto [stop, fault] = std::from_chars(text.data() + text.starts_with('+'), end, value);
+    const bool in_range = value >= least && value <= most;
+    if (stop != end || fault != std::errc() || !in_range ||
+        (index == layout_.frame && value != std::floor(value))) {
+      constexpr std::size_t longest = 40;
+      throw UsageError(fmt::format("{}: expected {}, got {}", name, expected,
+                                   text.empty() ? "nothing" : printable(text.substr(0, longest))));
+    }
+    return value;
   }
-}
+
+  double coordinate(std::size_t index, std::string_view name) const {
+    return number(index, name, -coordinate_limit, coordinate_limit,
+                  "a number from -10000000 to 10000000");
+  }
+
+  // Its start and its size. The names are of the start, the size and the end.
+  std::pair<float, float> read_span(const MotLayout::Span& span,
+                                    const std::array<std::string_view, 3>& names) const {
+    using Form = MotLayout::Form;
+    const double first = coordinate(span.first, span.form == Form::centre ? "centre" : names[0]);
+    const double size =
+        span.form == Form::ends
+            ? number(span.second, names[2], first, coordinate_limit,
+                     "a number from the box's other edge to 10000000") -
+                  first
+            : number(span.second, names[1], 0, coordinate_limit, "a number from 0 to 10000000");
+    return {static_cast<float>(span.form == Form::centre ? first - size / 2 : first),
+            static_cast<float>(size)};
+  }
+
+  MotLayout layout_;
+  std::optional<char> separator_;  // The heading's, unless it has only spaces.
+  Columns columns_;
+};
 
 void put_in_order(std::vector<MotRow>& rows, std::string_view name) {
   const auto key = [](const MotRow& row) {
@@ -124,6 +169,22 @@ void put_in_order(std::vector<MotRow>& rows, std::string_view name) {
     if (rows[index].frame == rows[index - mot_frame_limit].frame) {
       throw UsageError(fmt::format("{}: frame {} has more than {} boxes; keep the best ones", name,
                                    rows[index].frame, mot_frame_limit));
+    }
+  }
+}
+
+// A frame without lines was dropped or empty. Either way, nothing was seen in it. Only a wait that
+// can end a track is shown to the tracker, a second at a time.
+void pass_empty_frames(Analyser& analyser, Observation& observation, double until,
+                       double keep_lost) {
+  const double wait = until - observation.pts;
+  if (wait > std::max(keep_lost, Tracker::stationary_patience)) {
+    analyser.end_tracks();
+  } else if (wait > keep_lost) {
+    observation.detections = {};
+    while (observation.pts < until) {
+      observation.pts = std::min(observation.pts + 1, until);
+      analyser.update(observation);
     }
   }
 }
@@ -140,19 +201,16 @@ void append_column(std::string& text, Number number) {
 
 std::vector<MotRow> parse_mot(std::string_view text, std::string_view name) {
   std::vector<MotRow> rows;
+  RowReader reader;
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = trim(take_line(text));
     // A spreadsheet saves an empty row as its separators.
-    if (line.find_first_not_of(",; \t") == line.npos || line.front() == '#') {
+    if (line.find_first_not_of(",; \t") == line.npos) {
       continue;
     }
-    Columns columns;
-    const std::size_t count = split_columns(line, columns);
     try {
-      if (rows.empty() && is_heading(columns)) {
-        check_heading(columns);
-      } else {
-        rows.push_back(read_row(columns, count));
+      if (!(rows.empty() ? reader.take_heading(line) : line.front() == '#')) {
+        rows.push_back(reader.read(line));
       }
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("{}:{}: {}", name, number, error.what()));
@@ -180,11 +238,8 @@ std::vector<MotRow> track_mot(std::span<const MotRow> rows, const MotOptions& op
       detections.push_back(
           {{row.left, row.top, row.left + row.width, row.top + row.height}, row.score});
     }
-    // A frame without lines was dropped or empty. Either way, nothing was seen in it.
-    if (static_cast<double>(frame - 1) / options.fps - observation.pts >
-        options.tracker.keep_lost) {
-      analyser->end_tracks();
-    }
+    pass_empty_frames(*analyser, observation, static_cast<double>(frame - 1) / options.fps,
+                      options.tracker.keep_lost);
     observation.pts = static_cast<double>(frame) / options.fps;
     observation.detections = detections;
     // Rows are best first, so the reported boxes are the first ones.

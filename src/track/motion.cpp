@@ -17,29 +17,11 @@ constexpr Shape widest_error{1.5F, 1.5F, 0.3F, 0.3F};
 // How far beyond three standard deviations it is still looked for.
 constexpr float longest_leap = 1.5F;
 
-constexpr float smallest_side = 0.001F;
-
 float squared(float value) {
   return value * value;
 }
 
 }  // namespace
-
-Shape shape_of(const Box& box) {
-  return {(box.left + box.right) / 2, (box.top + box.bottom) / 2,
-          std::max(box.right - box.left, smallest_side),
-          std::max(box.bottom - box.top, smallest_side)};
-}
-
-float overlap(const Box& first, const Box& second) {
-  const float width = std::min(first.right, second.right) - std::max(first.left, second.left);
-  const float height = std::min(first.bottom, second.bottom) - std::max(first.top, second.top);
-  if (width <= 0 || height <= 0) {
-    return 0;
-  }
-  const auto area = [](const Box& box) { return (box.right - box.left) * (box.bottom - box.top); };
-  return width * height / (area(first) + area(second) - width * height);
-}
 
 Motion::Motion(const Shape& seen) : shape_(seen) {
   for (int axis = 0; axis < 4; ++axis) {

@@ -3,18 +3,12 @@
 #include <array>
 #include <cmath>
 
-#include "saccade/detection.h"
+#include "track/boxes.h"
 
 namespace saccade::track {
 
-// A box as its centre's x and y, its width and its height.
-using Shape = std::array<float, 4>;
-
 // A change to a centre's x and y, and to their speeds.
 using Nudge = std::array<float, 4>;
-
-Shape shape_of(const Box& box);
-float overlap(const Box& first, const Box& second);  // Intersection over union.
 
 // Where an object's next box is expected.
 struct Forecast {
@@ -55,6 +49,7 @@ class Motion {
   void predict(float seconds);
   Nudge correct(const Shape& seen, float doubt);  // A doubt of 2 doubles the error expected.
   void nudge(const Nudge& change);
+  void jump_to(const Shape& seen) { shape_ = seen; }  // It keeps its speed.
 
   // For a box that the picture's edge cuts along axis 0 or 1, whose next size is anyone's guess. It
   // holds until the next predict().

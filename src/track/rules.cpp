@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "track/body.h"
 #include "track/geometry.h"
 
 namespace saccade::track {
@@ -21,6 +22,15 @@ State& grown_to(std::vector<State>& states, int slot) {
 int side_of(double distance) {
   constexpr double rounding = 1e-9;
   return static_cast<int>(distance > rounding) - static_cast<int>(distance < -rounding);
+}
+
+// As a box is when its object comes straight towards the camera, or goes straight away.
+bool is_rescaled(const Box& from, const Box& to) {
+  constexpr float least_change = 0.03F;
+  const float wider = std::log(shape_of(to)[2] / shape_of(from)[2]);
+  const float taller = std::log(shape_of(to)[3] / shape_of(from)[3]);
+  const auto [less, more] = std::minmax({std::abs(wider), std::abs(taller)});
+  return wider * taller > 0 && less > std::max(least_change, more / 3);
 }
 
 }  // namespace
@@ -48,17 +58,14 @@ Event& Rule::emit(EventKind kind, const Subject& subject, const Moment& moment) 
             .track = subject.id,
             .label = moment.labels.text(subject.label),
             .box = subject.box,
-            .pts = moment.pts,
-            .time = moment.time ? *moment.time : std::chrono::system_clock::now(),
+            .pts = subject.pts,
+            .time = subject.time,
             .wanted = kind == EventKind::exit ? Evidence{} : evidence_});
 }
 
 Zone::Zone(const ZoneOptions& options, const ActiveHours& source_hours)
-    : Rule(options, source_hours, false),
-      points_(options.points),
-      least_{1, 1},
-      dwell_(options.dwell) {
-  for (const Point point : points_) {
+    : Rule(options, source_hours, false), options_(options), least_{1, 1} {
+  for (const Point point : options_.points) {
     least_ = {std::min(least_.x, point.x), std::min(least_.y, point.y)};
     most_ = {std::max(most_.x, point.x), std::max(most_.y, point.y)};
   }
@@ -66,8 +73,8 @@ Zone::Zone(const ZoneOptions& options, const ActiveHours& source_hours)
 
 void Zone::open(std::span<const Subject> subjects, const Moment& moment) {
   active_ = schedule_.is_active(moment.time);
-  for (int slot = 0; !active_ && counts_.occupancy > 0 && slot < std::ssize(visits_); ++slot) {
-    end(slot, subjects[slot], moment);
+  if (!active_) {
+    end_all(subjects, ExitReason::inactive, moment);
   }
 }
 
@@ -75,84 +82,174 @@ void Zone::start(int slot, const Subject& subject) {
   grown_to(visits_, slot) = {.agreed = subject.pts};
 }
 
+bool Zone::holds(Point foot) const {
+  return foot.x >= least_.x && foot.x <= most_.x && foot.y >= least_.y && foot.y <= most_.y &&
+         contains(options_.points, foot);
+}
+
 void Zone::move(int slot, const Subject& subject, const Moment& moment) {
   Visit& visit = visits_[slot];
-  const Point foot = subject.foot;
-  const bool within = active_ && foot.x >= least_.x && foot.x <= most_.x && foot.y >= least_.y &&
-                      foot.y <= most_.y && (visit.inside || takes(subject.label, moment.labels)) &&
-                      contains(points_, foot);
+  const bool within = visit.inside ? holds(subject.foot) || holds(subject.whole_foot)
+                                   : active_ && takes(subject.label, moment.labels) &&
+                                         holds(subject.foot) && holds(subject.whole_foot);
+  const auto is_near = [&](Point foot) {
+    return is_near_edge(options_.points, foot, hysteresis_.distance);
+  };
   if (within == visit.inside) {
     visit.agreed = subject.pts;
   } else if (subject.id != 0 && has_lasted(visit.agreed, subject.pts)) {
     if (within) {
       visit = {true, false, subject.label, subject.pts, subject.pts};
       report(EventKind::enter, visit, subject, moment);
-    } else if (!is_near_edge(points_, foot, hysteresis_.distance)) {
-      end(slot, subject, moment);
+    } else if (!is_near(subject.foot) && !is_near(subject.whole_foot)) {
+      end(slot, subject, ExitReason::left, moment);
     }
   }
-  if (visit.inside && !visit.dwelt && dwell_ > 0 &&
-      subject.pts - visit.entered + time_rounding >= dwell_) {
+  stay(slot, subject, moment);
+}
+
+void Zone::stay(int slot, const Subject& subject, const Moment& moment) {
+  Visit& visit = visits_[slot];
+  if (visit.inside && !visit.dwelt && options_.dwell > 0 &&
+      subject.pts - visit.entered + time_rounding >= options_.dwell) {
     visit.dwelt = true;
     report(EventKind::dwell, visit, subject, moment);
   }
 }
 
-void Zone::end(int slot, const Subject& subject, const Moment& moment) {
+void Zone::end(int slot, const Subject& subject, ExitReason reason, const Moment& moment) {
   Visit& visit = visits_[slot];
   if (visit.inside) {
-    report(EventKind::exit, visit, subject, moment);
+    report(EventKind::exit, visit, subject, moment).reason = reason;
     visit = {.agreed = subject.pts};
   }
 }
 
-void Zone::report(EventKind kind, const Visit& visit, Subject subject, const Moment& moment) {
-  subject.label = visit.label;
-  emit(kind, subject, moment).duration = subject.pts - visit.entered;
+void Zone::end_all(std::span<const Subject> subjects, ExitReason reason, const Moment& moment) {
+  for (int slot = 0; counts_.in > counts_.out && slot < std::ssize(visits_); ++slot) {
+    end(slot, subjects[slot], reason, moment);
+  }
+  counts_.occupancy = 0;
+}
+
+void Zone::count_occupants(std::span<const Subject> subjects) {
+  counts_.occupancy = 0;
+  for (int slot = 0; counts_.in > counts_.out && slot < std::ssize(visits_); ++slot) {
+    counts_.occupancy += visits_[slot].inside && !subjects[slot].lost ? 1 : 0;
+  }
+}
+
+Event& Zone::report(EventKind kind, const Visit& visit, Subject subject, const Moment& moment) {
   ++(kind == EventKind::enter  ? counts_.in
      : kind == EventKind::exit ? counts_.out
                                : counts_.dwells);
-  counts_.occupancy = counts_.in - counts_.out;
+  subject.label = visit.label;
+  Event& event = emit(kind, subject, moment);
+  event.duration = subject.pts - visit.entered;
+  return event;
 }
 
 Line::Line(const LineOptions& options, const ActiveHours& source_hours)
-    : Rule(options, source_hours, true), from_(options.from), to_(options.to) {}
+    : Rule(options, source_hours, true), options_(options) {}
 
 void Line::open(std::span<const Subject>, const Moment& moment) {
   active_ = schedule_.is_active(moment.time);
 }
 
 void Line::start(int slot, const Subject& subject) {
-  grown_to(passages_, slot) = {.foot = subject.foot, .agreed = subject.pts};
+  Passage& passage = grown_to(passages_, slot);
+  passage = {.agreed = subject.pts, .origin = subject.whole};
+  step(passage, subject.whole_foot);
+}
+
+void Line::arrive(int slot, const WayOut& way_in) {
+  if (Passage& passage = passages_[slot]; !passage.changed) {
+    // One that came in along the line may have been on either side of it.
+    Passage outside{.agreed = passage.agreed};
+    step(outside, way_in.beyond);
+    const bool is_clear = outside.clear;
+    step(outside, way_in.edge);
+    passage = is_clear ? outside : passage;
+  }
+}
+
+double Line::distance_to(Point point) const {
+  return signed_distance(options_.from, options_.to, point);
+}
+
+void Line::step(Passage& passage, Point foot) const {
+  const Point from = options_.from;
+  const Point to = options_.to;
+  const double distance = distance_to(foot);
+  const int side = side_of(distance);
+  if (side != 0 && side != passage.latest) {
+    passage.through = passage.latest != 0 && segments_meet(passage.foot, foot, from, to);
+    passage.latest = side;
+  }
+  passage.foot = foot;
+  // A foot cannot get further than the picture's bottom edge.
+  passage.clear =
+      side != 0 && (std::abs(distance) > hysteresis_.distance ||
+                    (foot.y >= 1 && std::min(from.y, to.y) >= 1 - hysteresis_.distance));
+  if (passage.side == 0) {
+    passage.side = side;
+  }
 }
 
 void Line::move(int slot, const Subject& subject, const Moment& moment) {
   Passage& passage = passages_[slot];
-  const double distance = signed_distance(from_, to_, subject.foot);
-  const int side = side_of(distance);
-  if (side != 0 && side != passage.latest) {
-    passage.through = passage.latest != 0 && segments_meet(passage.foot, subject.foot, from_, to_);
-    passage.latest = side;
-  }
-  passage.foot = subject.foot;
-  // A foot cannot get further than the picture's bottom edge.
-  passage.clear =
-      side != 0 && (std::abs(distance) > hysteresis_.distance ||
-                    (subject.foot.y >= 1 && std::min(from_.y, to_.y) >= 1 - hysteresis_.distance));
-  if (passage.side == 0) {
-    passage.side = side;
-  }
+  const bool whole_lags =
+      (distance_to(subject.whole_foot) - distance_to(subject.foot)) * passage.side > 0;
+  step(passage, whole_lags ? subject.whole_foot : subject.foot);
   if (passage.latest == passage.side) {
     passage.agreed = subject.pts;
-  } else if (passage.clear && subject.id != 0 && has_lasted(passage.agreed, subject.pts)) {
-    change_side(passage, subject, moment);
+  } else if (subject.id != 0 && has_lasted(passage.agreed, subject.pts)) {
+    constexpr float clearly_larger = 1.15F;
+    constexpr double longest_sway = 1;
+    if (has_travelled(passage, subject)) {
+      if (passage.clear) {
+        change_side(passage, subject, moment);
+      }
+    } else if (!passage.changed && subject.stationary &&
+               subject.pts - passage.agreed > longest_sway &&
+               area_of(subject.whole) > clearly_larger * area_of(*passage.origin)) {
+      // It stood on this side all along, with its foot hidden. After a crossing that would count
+      // the same way twice.
+      passage.through = false;
+      change_side(passage, subject, moment);
+    }
   }
 }
 
-// An object that leaves the picture just past the line has no time to wait out the debounce.
-void Line::end(int slot, const Subject& subject, const Moment& moment) {
+// An object that was partly hidden from the start moves its foot by coming into view.
+bool Line::has_travelled(const Passage& passage, const Subject& subject) const {
+  if (!passage.origin || is_rescaled(*passage.origin, subject.whole)) {
+    return true;
+  }
+  const Point from = foot_of(*passage.origin, 1, 1);
+  const std::array shift = rigid_shift(*passage.origin, subject.whole);
+  const auto is_ever_cut = [&](int axis) {
+    return is_cut(*passage.origin, axis, 1) || is_cut(subject.whole, axis, 1);
+  };
+  const Point carried{is_ever_cut(0) ? subject.whole_foot.x : from.x + shift[0],
+                      is_ever_cut(1) ? subject.whole_foot.y : from.y + shift[1]};
+  const auto progress = [&](Point to) {
+    return (distance_to(to) - distance_to(from)) * passage.latest;
+  };
+  constexpr double least_share = 1.0 / 3;
+  return progress(carried) >= least_share * progress(subject.whole_foot);
+}
+
+// An object that vanishes just past the line has no time to wait out the debounce.
+void Line::end(int slot, const Subject& subject, const std::optional<WayOut>& way_out,
+               const Moment& moment) {
   Passage& passage = passages_[slot];
-  if (passage.latest != passage.side && passage.clear && subject.id != 0) {
+  if (way_out) {
+    step(passage, way_out->edge);
+    step(passage, way_out->beyond);
+  }
+  if (passage.latest != passage.side && passage.clear && subject.id != 0 &&
+      (way_out || has_travelled(passage, subject))) {
     change_side(passage, subject, moment);
   }
 }
@@ -160,6 +257,8 @@ void Line::end(int slot, const Subject& subject, const Moment& moment) {
 void Line::change_side(Passage& passage, const Subject& subject, const Moment& moment) {
   passage.side = passage.latest;
   passage.agreed = subject.pts;
+  passage.origin = subject.whole;
+  passage.changed = true;
   if (passage.through && active_ && takes(subject.label, moment.labels)) {
     const bool inward = passage.side > 0;
     emit(EventKind::cross, subject, moment).direction = inward ? Direction::in : Direction::out;

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "track/event.h"
 #include "track/label_table.h"
 #include "track/schedule.h"
+#include "track/way_out.h"
 
 namespace saccade::track {
 
@@ -16,14 +18,21 @@ struct Subject {
   std::int64_t id = 0;  // 0 while unconfirmed, when it makes no events.
   int label = 0;
   Box box;
+  // The foot of its box, and of the whole object. These differ when it seems to be partly hidden,
+  // and it has then changed sides only if both have.
   Point foot;
-  double pts = 0;
+  Point whole_foot;
+  Box whole;                 // In fractions of the picture.
+  std::optional<Box> first;  // Likewise, until it is known whether it came in over the edge.
+  bool stationary = false;
+  bool lost = false;
+  double pts = 0;  // These two are of its last box, weak or not.
+  WallTime time;
 };
 
 // One frame, as the rules see it, and where they put its events.
 struct Moment {
-  double pts = 0;
-  std::optional<WallTime> time;
+  std::optional<WallTime> time;  // For a camera.
   const LabelTable& labels;
   std::vector<Event>& events;
 };
@@ -61,11 +70,17 @@ class Zone : public Rule {
  public:
   Zone(const ZoneOptions& options, const ActiveHours& source_hours);
 
-  // Once for each frame, before anything else. `subjects` is by slot.
+  const ZoneOptions& options() const { return options_; }
+  void set_hours(const ActiveHours& source) { schedule_ = Schedule(options_.active, source); }
+
+  // Once for each frame, before anything moves. `subjects` is by slot.
   void open(std::span<const Subject> subjects, const Moment& moment);
   void start(int slot, const Subject& subject);
   void move(int slot, const Subject& subject, const Moment& moment);
-  void end(int slot, const Subject& subject, const Moment& moment);
+  void stay(int slot, const Subject& subject, const Moment& moment);  // It has a weak box.
+  void end(int slot, const Subject& subject, ExitReason reason, const Moment& moment);
+  void end_all(std::span<const Subject> subjects, ExitReason reason, const Moment& moment);
+  void count_occupants(std::span<const Subject> subjects);
 
  private:
   struct Visit {
@@ -76,12 +91,12 @@ class Zone : public Rule {
     double agreed = 0;  // When it was last seen on the side that `inside` says.
   };
 
-  void report(EventKind kind, const Visit& visit, Subject subject, const Moment& moment);
+  bool holds(Point foot) const;
+  Event& report(EventKind kind, const Visit& visit, Subject subject, const Moment& moment);
 
-  std::vector<Point> points_;
+  ZoneOptions options_;
   Point least_;
   Point most_;
-  double dwell_;
   std::vector<Visit> visits_;
 };
 
@@ -89,10 +104,15 @@ class Line : public Rule {
  public:
   Line(const LineOptions& options, const ActiveHours& source_hours);
 
+  const LineOptions& options() const { return options_; }
+  void set_hours(const ActiveHours& source) { schedule_ = Schedule(options_.active, source); }
+
   void open(std::span<const Subject> subjects, const Moment& moment);
   void start(int slot, const Subject& subject);
+  void arrive(int slot, const WayOut& way_in);  // It turns out to have come in over the edge.
   void move(int slot, const Subject& subject, const Moment& moment);
-  void end(int slot, const Subject& subject, const Moment& moment);
+  void end(int slot, const Subject& subject, const std::optional<WayOut>& way_out,
+           const Moment& moment);
 
  private:
   // Sides are 1 where `in` leads, -1 opposite, and 0 until the object has been off the line.
@@ -102,13 +122,17 @@ class Line : public Rule {
     bool through = false;  // Whether it got there through the segment, rather than around it.
     bool clear = false;    // Whether it was last seen beyond the hysteresis.
     Point foot;
-    double agreed = 0;  // When it was last seen on the counted side.
+    double agreed = 0;          // When it was last seen on the counted side.
+    std::optional<Box> origin;  // The whole object as it came to that side, if it was seen there.
+    bool changed = false;       // Whether that side is another than its first.
   };
 
+  double distance_to(Point point) const;
+  void step(Passage& passage, Point foot) const;
+  bool has_travelled(const Passage& passage, const Subject& subject) const;
   void change_side(Passage& passage, const Subject& subject, const Moment& moment);
 
-  Point from_;
-  Point to_;
+  LineOptions options_;
   std::vector<Passage> passages_;
 };
 

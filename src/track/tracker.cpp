@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace saccade::track {
 namespace {
@@ -10,9 +11,9 @@ namespace {
 constexpr float weak_odds = 0.03F;
 constexpr float missed_odds = 0.3F;
 constexpr float other_label_odds = 0.3F;
+constexpr float other_group_odds = 0.1F;
+constexpr float covered_claim = 0.2F;
 
-constexpr float same_object_overlap = 0.7F;
-constexpr float same_place_overlap = 0.5F;
 constexpr std::size_t offer_limit = 16;  // For each track, which bounds the search in a crowd.
 
 // Tracks from which the camera's own movement is judged.
@@ -23,34 +24,26 @@ constexpr std::size_t most_witnesses = 11;
 constexpr double brief_loss = 0.25;
 constexpr double longest_prediction = 2.5;
 constexpr double longest_weak_run = 30;
+constexpr double longest_memory = 24 * 3600;
+constexpr double youth = 1;
+constexpr double cover_interval = 1;
+constexpr double usual_interval = 0.04;
+
+// Shares of an object's box that must lie within other boxes for it to be hidden: in all, and
+// beyond those that were there while it was seen, as a sofa's is around whoever sits on it.
+constexpr float least_cover = 0.5F;
+constexpr float least_new_cover = 0.3F;
 
 // From 0 at the lowest reported score to 1 at a perfect one, whatever the model's range.
 float strength(float score, float confidence) {
   return std::clamp((score - confidence) / std::max(1 - confidence, 0.01F), 0.0F, 1.0F);
 }
 
-// A running majority vote. The cap lets a long-lived track's label still change.
-void vote(Track& track, const Sighting& sighting) {
-  constexpr float greatest_lead = 20;
-  const float change = sighting.label == track.label ? sighting.score : -sighting.score;
-  track.label_lead = std::min(track.label_lead + change, greatest_lead);
-  if (track.label_lead < 0) {
-    track.label = sighting.label;
-    track.label_lead = -track.label_lead;
-  }
-}
-
 void doubt_cut_sides(Track& track, int width, int height) {
-  const auto is_cut = [](float start, float end, int size) {
-    constexpr float margin = 0.005F;
-    const auto whole = static_cast<float>(size);
-    return size > 0 && (start <= margin * whole || end >= (1 - margin) * whole);
-  };
-  if (is_cut(track.box.left, track.box.right, width)) {
-    track.motion.doubt_size(0);
-  }
-  if (is_cut(track.box.top, track.box.bottom, height)) {
-    track.motion.doubt_size(1);
+  for (int axis = 0; axis < 2; ++axis) {
+    if (is_cut(track.box, axis, static_cast<float>(axis == 0 ? width : height))) {
+      track.motion.doubt_size(axis);
+    }
   }
 }
 
@@ -64,11 +57,13 @@ bool has_left(const Shape& shape, int width, int height) {
 template <typename Condition>
 void Tracker::end_if(Condition condition) {
   std::erase_if(live_, [&](int slot) {
-    if (!condition(tracks_[slot])) {
+    const Track& track = tracks_[slot];
+    if (!condition(track)) {
       return false;
     }
-    ended_.push_back(slot);
-    ended_ids_.push_back(tracks_[slot].id);
+    ended_.push_back({slot, track.is_lost(),
+                      track.matched ? std::nullopt : track.way_out(width_, height_, interval_)});
+    ended_ids_.push_back(track.id);
     free_.push_back(slot);
     return true;
   });
@@ -78,20 +73,31 @@ void Tracker::update(const Frame& frame) {
   ended_.clear();
   ended_ids_.clear();
   slots_.assign(frame.reported.size(), no_slot);
+  weak_slots_.assign(frame.weak.size(), no_slot);
   advance(frame);
   nudges_.clear();
   associate(frame, Pass::reported);
   follow_camera();
+  drop_young_twins(frame);
+  find_parts(frame, Pass::reported);
   associate(frame, Pass::weak);
+  find_parts(frame, Pass::weak);
+  explain_absences(frame);
   end_if([&](const Track& track) { return is_over(track, frame); });
   start_tracks(frame);
-  previous_pts_ = frame.pts;
+  interrupted_ = false;
 }
 
-void Tracker::end_all() {
+void Tracker::interrupt() {
   ended_.clear();
   ended_ids_.clear();
   slots_.clear();
+  end_if([](const Track& track) { return !track.body.is_stationary(); });
+  interrupted_ = true;
+}
+
+void Tracker::end_all() {
+  interrupt();
   end_if([](const Track&) { return true; });
 }
 
@@ -100,23 +106,22 @@ void Tracker::advance(const Frame& frame) {
     const float x = static_cast<float>(frame.width) / static_cast<float>(width_);
     const float y = static_cast<float>(frame.height) / static_cast<float>(height_);
     for (const int slot : live_) {
-      Box& box = tracks_[slot].box;
-      box = {box.left * x, box.top * y, box.right * x, box.bottom * y};
-      tracks_[slot].motion.scale(x, y);
+      tracks_[slot].scale(x, y);
     }
   }
   width_ = frame.width;
   height_ = frame.height;
 
-  // Over a long gap nothing can be predicted, but what stands where it stood is the same object.
-  const double elapsed = std::max(frame.pts - previous_pts_, 0.0);
-  after_gap_ = elapsed > std::max(keep_lost_, longest_prediction);
+  previous_pts_ = std::exchange(pts_, frame.pts);
+  interval_ = std::max(pts_ - previous_pts_, 0.0);
+  after_gap_ = interrupted_ || interval_ > std::max(keep_lost_, longest_prediction);
   for (const int slot : live_) {
     Track& track = tracks_[slot];
-    if (after_gap_) {
-      track.motion = Motion(shape_of(track.box));
+    const bool in_place = is_sought_in_place(track, Pass::reported);
+    if (in_place) {
+      track.motion = Motion(shape_of(track.body.whole()));
     }
-    track.motion.predict(static_cast<float>(after_gap_ ? brief_loss : elapsed));
+    track.motion.predict(static_cast<float>(in_place ? brief_loss : interval_));
     doubt_cut_sides(track, width_, height_);
     track.matched = false;
   }
@@ -141,42 +146,54 @@ void Tracker::associate(const Frame& frame, Pass pass) {
   const int count = static_cast<int>(sightings.size());
   assignment_.start(count);
   offers_.resize(count);
-  const float odds = pass == Pass::weak ? weak_odds : 1;
   for (const int slot : rows_) {
-    assignment_.add_row(make_offers(tracks_[slot], sightings, odds));
+    assignment_.add_row(make_offers(tracks_[slot], sightings, pass));
   }
   for (int column = 0; column < count; ++column) {
     if (const int row = assignment_.row_of(column); row != Assignment::none) {
       follow(tracks_[rows_[row]], sightings[column], frame, pass);
-      if (pass == Pass::reported) {
-        slots_[column] = rows_[row];
-      }
+      (pass == Pass::weak ? weak_slots_ : slots_)[column] = rows_[row];
     }
   }
 }
 
 bool Tracker::takes_part(const Track& track, Pass pass) const {
-  return pass == Pass::reported || (!track.matched && previous_pts_ - track.seen <= brief_loss);
+  return pass == Pass::reported || (!track.matched && (previous_pts_ - track.seen <= brief_loss ||
+                                                       track.body.is_stationary()));
+}
+
+// Over a long gap nothing can be predicted, but what stands where it stood is the same object. One
+// that has stopped must not take the box of whatever passes while it is hidden.
+bool Tracker::is_sought_in_place(const Track& track, Pass pass) const {
+  const double unseen = previous_pts_ - track.seen;
+  return after_gap_ || (track.body.is_stationary() && (pass == Pass::weak || unseen >= keep_lost_ ||
+                                                       (track.covered && unseen >= brief_loss)));
 }
 
 std::span<const Assignment::Offer> Tracker::make_offers(const Track& track,
                                                         std::span<const Sighting> sightings,
-                                                        float odds) {
-  const Forecast forecast =
-      track.motion.forecast(odds * (track.seen < previous_pts_ ? missed_odds : 1));
+                                                        Pass pass) {
+  const Forecast forecast = track.motion.forecast((pass == Pass::weak ? weak_odds : 1) *
+                                                  (track.seen < previous_pts_ ? missed_odds : 1));
   // Every candidate is written down, and only a good one moves the end on.
   std::size_t count = 0;
   index_.for_each_near(forecast.area(), [&](int column) {
     const float gain = forecast.odds_of(shapes_[column]);
     offers_[count] = {column, gain};
-    count += static_cast<int>(gain > 1) & static_cast<int>(sightings[column].group == track.group);
+    count += static_cast<int>(gain > 1);
   });
+  const bool in_place = is_sought_in_place(track, pass);
   std::size_t kept = 0;
   for (const auto [column, gain] : std::span(offers_).first(count)) {
     const Sighting& sighting = sightings[column];
-    if (!after_gap_ || overlap(track.box, sighting.box) >= same_place_overlap) {
+    const bool same_group = sighting.group == track.group;
+    if ((same_group || track.fits(sighting.box)) &&
+        (!in_place || (track.is_in_place(sighting.box, track.seen) && !is_echo(sighting, pass)))) {
+      const float odds = same_group ? other_label_odds : other_group_odds;
+      // Whoever covers it must keep their own box when they stop on its spot.
+      const float claim = track.covered && continues_a_track(sighting.box) ? covered_claim : 1;
       offers_[kept++] = {column,
-                         std::log(gain * (sighting.label == track.label ? 1 : other_label_odds))};
+                         claim * std::log(gain * (sighting.label == track.label ? 1 : odds))};
     }
   }
   const std::span<Assignment::Offer> offers = std::span(offers_).first(kept);
@@ -188,17 +205,31 @@ std::span<const Assignment::Offer> Tracker::make_offers(const Track& track,
   return offers.first(std::min(kept, offer_limit));
 }
 
+// A detector scatters weak boxes over what it reports. Those of whoever has taken an object's place
+// must not keep its track.
+bool Tracker::is_echo(const Sighting& sighting, Pass pass) const {
+  constexpr float least_share = 0.7F;
+  return pass == Pass::weak && std::ranges::any_of(slots_, [&](int slot) {
+           return slot != no_slot && tracks_[slot].group == sighting.group &&
+                  share_within(sighting.box, tracks_[slot].box) >= least_share;
+         });
+}
+
+bool Tracker::continues_a_track(const Box& box) const {
+  constexpr float least_overlap = 0.3F;
+  return std::ranges::any_of(live_, [&](int slot) {
+    return tracks_[slot].seen == previous_pts_ && overlap(tracks_[slot].box, box) > least_overlap;
+  });
+}
+
 void Tracker::follow(Track& track, const Sighting& sighting, const Frame& frame, Pass pass) {
-  const Nudge nudge =
-      track.motion.correct(shape_of(sighting.box), 2 - strength(sighting.score, frame.confidence));
   // A young or refound track's correction says more about itself than about the camera.
-  if (track.seen == previous_pts_ && track.seen - track.born > brief_loss &&
-      nudges_.size() < most_witnesses) {
+  const bool is_witness = track.seen == previous_pts_ && track.seen - track.born > brief_loss;
+  const Nudge nudge = track.follow(
+      sighting, frame.pts, 2 - strength(sighting.score, frame.confidence), pass == Pass::weak);
+  if (is_witness && nudges_.size() < most_witnesses) {
     nudges_.push_back(nudge);
   }
-  track.box = sighting.box;
-  track.seen = frame.pts;
-  track.matched = true;
   if (pass == Pass::reported) {
     believe(track, sighting, frame);
   }
@@ -206,8 +237,7 @@ void Tracker::follow(Track& track, const Sighting& sighting, const Frame& frame,
 
 // One box in the upper half of the reported scores confirms a track, and so do any three.
 void Tracker::believe(Track& track, const Sighting& sighting, const Frame& frame) {
-  track.reported = frame.pts;
-  vote(track, sighting);
+  track.vote(sighting, interval_ > 0 ? interval_ : usual_interval);
   if (track.id == 0) {
     track.belief += std::max(2 * strength(sighting.score, frame.confidence), 0.34F);
     track.id = track.belief >= 1 ? ++last_id_ : 0;
@@ -236,13 +266,112 @@ void Tracker::follow_camera() {
   }
 }
 
+// One rough box under a second label starts a second track, and from then on each label would keep
+// to its own. The box is free again afterwards.
+void Tracker::drop_young_twins(const Frame& frame) {
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
+    if (slots_[index] == no_slot || previous_pts_ - tracks_[slots_[index]].born > youth) {
+      continue;
+    }
+    const Track& young = tracks_[slots_[index]];
+    const Sighting& sighting = frame.reported[index];
+    const auto elders = std::span(live_.begin(), std::ranges::find(live_, slots_[index]));
+    const auto elder = std::ranges::find_if(elders, [&](int slot) {
+      const Track& track = tracks_[slot];
+      return track.group != young.group &&
+             track.is_twin(track.matched ? track.box : box_of(track.motion.shape()), sighting);
+    });
+    if (elder == elders.end()) {
+      continue;
+    }
+    slots_[index] = no_slot;
+    if (!tracks_[*elder].matched) {
+      follow(tracks_[*elder], sighting, frame, Pass::reported);
+      slots_[index] = *elder;
+    }
+    end_if([&](const Track& track) { return &track == &young; });
+  }
+}
+
+// When much of an object is suddenly hidden, or comes back into view, its box is too unlike the
+// forecast to be offered.
+void Tracker::find_parts(const Frame& frame, Pass pass) {
+  const std::span<const Sighting> sightings = pass == Pass::weak ? frame.weak : frame.reported;
+  std::vector<int>& slots = pass == Pass::weak ? weak_slots_ : slots_;
+  for (const int slot : live_) {
+    Track& track = tracks_[slot];
+    const bool stationary = track.body.is_stationary();
+    if (track.matched || (!stationary && (pass == Pass::weak || after_gap_ ||
+                                          previous_pts_ - track.seen > brief_loss))) {
+      continue;
+    }
+    for (std::size_t index = 0; index < sightings.size() && !track.matched; ++index) {
+      const Sighting& sighting = sightings[index];
+      if (slots[index] == no_slot && sighting.group == track.group &&
+          track.is_in_place(sighting.box, frame.pts) && !is_echo(sighting, pass) &&
+          find_twin(sighting) == nullptr) {
+        track.motion.jump_to(shape_of(sighting.box));
+        follow(track, sighting, frame, pass);
+        slots[index] = slot;
+      }
+    }
+  }
+}
+
+void Tracker::explain_absences(const Frame& frame) {
+  // Nobody was looking during an outage, or for most of a long gap.
+  const double watched = interrupted_ ? 0 : std::min(interval_, longest_prediction);
+  for (const int slot : live_) {
+    Track& track = tracks_[slot];
+    if (track.matched) {
+      constexpr int most_samples = 20;
+      if (track.body.rest_time() < cover_interval) {
+        track.cover_samples = 0;
+      } else if (track.cover_samples == 0 || frame.pts - track.cover_sampled >= cover_interval) {
+        track.cover_sampled = frame.pts;
+        track.cover_samples = std::min(track.cover_samples + 1, most_samples);
+        track.usual_cover +=
+            (cover_of(track, frame) - track.usual_cover) / static_cast<float>(track.cover_samples);
+      }
+    } else if (track.body.is_stationary()) {
+      track.covered =
+          cover_of(track, frame) >= std::max(least_cover, track.usual_cover + least_new_cover);
+      // Time under cover makes up for the frames in which the cover itself was missed.
+      track.unexplained = std::max(track.unexplained + (track.covered ? -watched : watched), 0.0);
+    } else {
+      track.unexplained = frame.pts - track.seen;
+    }
+  }
+}
+
+float Tracker::cover_of(const Track& track, const Frame& frame) const {
+  float cover = 0;
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
+    const Track* other = slots_[index] == no_slot ? nullptr : &tracks_[slots_[index]];
+    if (other != nullptr && other != &track) {
+      cover += track.share_hidden_by(frame.reported[index], other->body.is_stationary(), frame.pts);
+    }
+  }
+  for (const Sighting& other : frame.ignored) {
+    cover += track.share_hidden_by(other, true, frame.pts);
+  }
+  return cover;
+}
+
 bool Tracker::is_over(const Track& track, const Frame& frame) const {
   // Else clutter that a track has latched on to would hold a zone occupied for good.
-  if (frame.pts - track.reported > std::max(longest_weak_run, keep_lost_)) {
+  if (frame.pts - track.reported > longest_memory ||
+      (!track.body.is_stationary() &&
+       frame.pts - track.trusted > std::max(longest_weak_run, keep_lost_))) {
     return true;
   }
   if (track.matched) {
     return false;
+  }
+  if (track.id != 0 && track.body.is_stationary()) {
+    const bool sets_off = track.way_out(width_, height_, interval_).has_value();
+    return !track.covered &&
+           track.unexplained >= (sets_off ? keep_lost_ : std::max(stationary_patience, keep_lost_));
   }
   const bool doubtful = track.id == 0 || has_left(track.motion.shape(), width_, height_);
   return frame.pts - track.seen >= (doubtful ? std::min(brief_loss, keep_lost_) : keep_lost_);
@@ -251,17 +380,15 @@ bool Tracker::is_over(const Track& track, const Frame& frame) const {
 void Tracker::start_tracks(const Frame& frame) {
   make_room(std::ranges::count(slots_, no_slot));
   for (int index = 0; index < std::ssize(slots_) && live_.size() < track_limit; ++index) {
-    if (slots_[index] != no_slot || is_duplicate(frame, index)) {
+    if (slots_[index] != no_slot) {
       continue;
     }
     const Sighting& sighting = frame.reported[index];
-    Track track{.motion = Motion(shape_of(sighting.box)),
-                .box = sighting.box,
-                .group = sighting.group,
-                .label = sighting.label,
-                .born = frame.pts,
-                .seen = frame.pts,
-                .matched = true};
+    if (Track* twin = find_twin(sighting)) {
+      twin->vote(sighting, interval_);
+      continue;
+    }
+    Track track(sighting, frame.pts);
     believe(track, sighting, frame);
     if (free_.empty()) {
       free_.push_back(static_cast<int>(tracks_.size()));
@@ -275,15 +402,11 @@ void Tracker::start_tracks(const Frame& frame) {
 }
 
 // NMS works within a class, so one vehicle can come as both a car and a truck.
-bool Tracker::is_duplicate(const Frame& frame, int index) const {
-  const Sighting& sighting = frame.reported[index];
-  for (int other = 0; other < std::ssize(slots_); ++other) {
-    if (slots_[other] != no_slot && frame.reported[other].group == sighting.group &&
-        overlap(frame.reported[other].box, sighting.box) > same_object_overlap) {
-      return true;
-    }
-  }
-  return false;
+Track* Tracker::find_twin(const Sighting& sighting) {
+  const auto found = std::ranges::find_if(slots_, [&](int slot) {
+    return slot != no_slot && tracks_[slot].is_twin(tracks_[slot].box, sighting);
+  });
+  return found == slots_.end() ? nullptr : &tracks_[*found];
 }
 
 // Ends the tracks that have been lost longest.

@@ -6,32 +6,9 @@
 
 #include "track/assignment.h"
 #include "track/centre_index.h"
-#include "track/motion.h"
-#include "track/options.h"
+#include "track/track.h"
 
 namespace saccade::track {
-
-// A detection, with its numbers from the LabelTable.
-struct Sighting {
-  Box box;
-  float score = 0;
-  int label = 0;
-  int group = 0;
-};
-
-struct Track {
-  Motion motion;
-  std::int64_t id = 0;  // 0 until it is confirmed.
-  Box box;              // The last that it was given.
-  int group = 0;
-  int label = 0;         // What it has mostly been called.
-  float label_lead = 0;  // By how much, in scores.
-  float belief = 0;      // It is confirmed at 1.
-  double born = 0;
-  double seen = 0;
-  double reported = 0;   // When it last had a box that was not weak.
-  bool matched = false;  // In the current frame.
-};
 
 // ByteTrack's association: reported boxes are offered to every track, then weak boxes to the tracks
 // left over. A track lives in a slot, which a later track may take once it has ended.
@@ -44,23 +21,38 @@ class Tracker {
     float confidence = 0;
     std::span<const Sighting> reported;  // Best first.
     std::span<const Sighting> weak;
+    std::span<const Sighting> ignored;  // They get no tracks, but may hide objects that have one.
+  };
+
+  // What a track was like when it ended.
+  struct Ending {
+    int slot = 0;
+    bool lost = false;
+    std::optional<WayOut> way_out;
   };
 
   static constexpr int no_slot = -1;
   static constexpr std::size_t track_limit = 2000;
 
+  // Seconds for which a stationary object may be absent with nothing to explain it.
+  static constexpr double stationary_patience = 5;
+
   explicit Tracker(double keep_lost) : keep_lost_(keep_lost) {}
 
   void update(const Frame& frame);
+  void interrupt();  // Ends the tracks that are not stationary. The wait counts against no other.
   void end_all();
 
   // What the last call did. Slots that ended may already hold new tracks.
-  std::span<const int> ended() const { return ended_; }
+  std::span<const Ending> ended() const { return ended_; }
   std::span<const std::int64_t> ended_ids() const { return ended_ids_; }
   std::span<const int> slots() const { return slots_; }  // For each reported box.
+  std::span<const int> weak_slots() const { return weak_slots_; }
 
   const Track& track(int slot) const { return tracks_[slot]; }
+  std::span<const int> live() const { return live_; }
   std::size_t size() const { return live_.size(); }
+  double interval() const { return interval_; }  // Between the last two frames.
 
  private:
   enum class Pass { reported, weak };
@@ -68,14 +60,21 @@ class Tracker {
   void advance(const Frame& frame);
   void associate(const Frame& frame, Pass pass);
   bool takes_part(const Track& track, Pass pass) const;
+  bool is_sought_in_place(const Track& track, Pass pass) const;
   std::span<const Assignment::Offer> make_offers(const Track& track,
-                                                 std::span<const Sighting> sightings, float odds);
+                                                 std::span<const Sighting> sightings, Pass pass);
+  bool is_echo(const Sighting& sighting, Pass pass) const;
+  bool continues_a_track(const Box& box) const;
   void follow(Track& track, const Sighting& sighting, const Frame& frame, Pass pass);
   void believe(Track& track, const Sighting& sighting, const Frame& frame);
   void follow_camera();
+  void drop_young_twins(const Frame& frame);
+  void find_parts(const Frame& frame, Pass pass);
+  void explain_absences(const Frame& frame);
+  float cover_of(const Track& track, const Frame& frame) const;
   bool is_over(const Track& track, const Frame& frame) const;
   void start_tracks(const Frame& frame);
-  bool is_duplicate(const Frame& frame, int index) const;
+  Track* find_twin(const Sighting& sighting);
   void make_room(std::size_t wanted);
 
   template <typename Condition>
@@ -85,18 +84,22 @@ class Tracker {
   std::vector<Track> tracks_;
   std::vector<int> live_;  // Oldest first.
   std::vector<int> free_;
-  std::vector<int> ended_;
+  std::vector<Ending> ended_;
   std::vector<std::int64_t> ended_ids_;
   std::vector<int> slots_;
   std::int64_t last_id_ = 0;
+  double pts_ = 0;
   double previous_pts_ = 0;
+  double interval_ = 0;
   bool after_gap_ = false;
+  bool interrupted_ = false;
   int width_ = 0;
   int height_ = 0;
 
   // Scratch space, kept so that a frame allocates nothing.
   std::vector<Shape> shapes_;
   std::vector<int> rows_;
+  std::vector<int> weak_slots_;
   std::vector<Nudge> nudges_;
   std::vector<Assignment::Offer> offers_;
   CentreIndex index_;

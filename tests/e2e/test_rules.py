@@ -8,6 +8,7 @@ import pytest
 
 import records
 import walks
+from cameras import Proxy, media_server  # noqa: F401
 from daemon import start_daemon  # noqa: F401
 
 GATE = {"name": "gate", "from": [0.5, 0.0], "to": [0.5, 1.0]}
@@ -71,9 +72,21 @@ def test_a_crossing_between_two_analysed_frames_counts(run):
     assert walks.story(events(found)) == ["in"]
 
 
+def test_too_few_frames_for_a_rule_are_named_by_check_the_log_and_the_summary(
+    run, saccade, tmp_path
+):
+    warning = "fps 1 is too low for line gate"
+    _, log = run({"lines": [GATE], "fps": 1}, {"one": [60] * 3, "two": [60] * 3})
+    assert log.count(warning) == 2
+    assert f"one, two: these counts may be wrong: {warning}" in log
+    checked = saccade("check", "-c", tmp_path / "site.yaml")
+    assert (checked.returncode, checked.stdout.count(warning)) == (0, 2)
+
+
 def test_a_file_that_ends_inside_a_zone_exits_it_first(run):
     found, _ = run({"zones": [PORCH]}, {"cut": walks.ACROSS[:26]}, bottom=walks.HEIGHT)
     assert walks.story(events(found)) == ["enter", "exit"]
+    assert events(found)[1]["reason"] == "ended"
     assert [record["type"] for record in found[-2:]] == ["event", "source"]
 
 
@@ -132,3 +145,55 @@ def test_rules_come_through_the_api_and_a_removed_source_exits(start_daemon, tmp
     daemon.request("DELETE", "/api/v1/sources/door")
     daemon.wait_until(lambda: walks.story(daemon.records("event"))[-1] == "exit")
     assert walks.story(daemon.records("event")) == ["enter", "exit"]
+
+
+def is_stationary(daemon):
+    boxes = [box for frame in daemon.records("frame")[-1:] for box in frame["detections"]]
+    return boxes and boxes[0].get("stationary")
+
+
+def test_a_stationary_object_outlasts_an_outage(start_daemon, media_server, tmp_path):  # noqa: F811
+    clip = tmp_path / "stand.mp4"
+    walks.to_h264(walks.write(tmp_path / "stand.avi", [160] * 10), clip)
+    with media_server.publish(clip) as camera, Proxy(camera.port) as proxy:
+        source = {"name": "bay", "url": camera.url(port=proxy.port), "zones": [PORCH]}
+        daemon = start_daemon({"sources": [source]})
+        daemon.wait_until(lambda: is_stationary(daemon))
+        proxy.cut()
+        daemon.wait_until(lambda: len(daemon.records("source")) >= 4, "the second connection")
+        daemon.wait_for_frames("bay", 10)
+        assert daemon.stop() == 0
+    told = [(one["kind"], one["track"], one.get("reason")) for one in daemon.records("event")]
+    assert told == [("enter", 1, None), ("exit", 1, "ended")]
+
+
+@pytest.mark.parametrize("through", ["api", "reload"])
+def test_editing_rules_and_tags_restarts_nothing(start_daemon, tmp_path, through):  # noqa: F811
+    clip = tmp_path / "stand.mp4"
+    walks.to_h264(walks.write(tmp_path / "stand.avi", [160] * 10), clip)
+    folder = tmp_path / "evidence"
+    evidence = {"folder": folder, "pre_roll": 0.2, "post_roll": 0.2}
+    config = {"http": {"allowed_folders": [tmp_path]}, "evidence": evidence}
+    daemon = start_daemon(config)
+
+    def put(**keys):
+        source = {"name": "door", "url": clip, "loop": True, **keys}
+        if through == "api":
+            assert daemon.request("PUT", "/api/v1/sources/door", source).status < 300
+        else:
+            daemon.reload({**config, "sources": [source]})
+
+    kept = {**PORCH, "evidence": ["picture"]}
+    put(zones=[kept, {**PORCH, "name": "old"}])
+    daemon.wait_until(lambda: len(daemon.records("event")) == 2)
+    put(zones=[kept, {**PORCH, "name": "new", "evidence": ["clip"]}], tags={"floor": "2"})
+    daemon.wait_until(lambda: len(daemon.records("event")) == 4)
+
+    closed, opened = daemon.records("event")[2:]
+    assert (closed["rule"], closed["reason"]) == ("old", "changed")
+    assert (opened["rule"], opened["track"], opened["tags"]) == ("new", 1, {"floor": "2"})
+    daemon.wait_until((folder / opened["clip"]).exists, "the new rule's clip")
+    shown = daemon.get("/api/v1/sources/door").json()
+    counts = [(zone["name"], zone["entered"], zone["exited"]) for zone in shown["zones"]]
+    assert (counts, shown["tags"]) == ([("porch", 1, 0), ("new", 1, 0)], {"floor": "2"})
+    assert [one["state"] for one in daemon.records("source")] == ["connecting", "running"]

@@ -24,7 +24,8 @@ def ids(found):
 
 
 def without_ids(frames):
-    return [[{k: v for k, v in box.items() if k != "track"} for box in frame] for frame in frames]
+    own = ("track", "stationary")
+    return [[{k: v for k, v in box.items() if k not in own} for box in frame] for frame in frames]
 
 
 @pytest.mark.parametrize("rate", [25, 2])

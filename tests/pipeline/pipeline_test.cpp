@@ -1,8 +1,10 @@
 #include <gtest/gtest.h>
 
+#include <latch>
 #include <numeric>
 #include <random>
 
+#include "pipeline/rate_warning.h"
 #include "pipeline/rig.h"
 
 namespace saccade::pipeline {
@@ -42,6 +44,54 @@ void randomise(Rig& rig, unsigned seed) {
   rig.needs_pictures = random() % 2 == 0;
   rig.on_decode = [=](int source, int index) { dawdle(seed + 31 * source + index); };
   rig.on_detect = [=](std::span<const Frame> frames) { dawdle(seed + frames[0].index); };
+}
+
+TEST(Pipeline, GivesAFileThatIsBeingReadItsNewTagsAndRulesWithoutStartingAgain) {
+  Rig rig;
+  rig.lengths = {300};
+  std::latch reached(1);
+  std::latch edited(1);
+  rig.on_decode = [&](int, int index) {
+    if (index == 200) {
+      reached.count_down();
+      edited.wait();
+    }
+  };
+  std::shared_ptr<const sink::Source> last;
+  rig.on_write = [&](const sink::FrameResult& result) { last = result.source; };
+  const std::unique_ptr<Pipeline> pipeline = rig.start();
+  reached.wait();
+  std::vector<SourceOptions> sources = rig.sources;
+  sources[0].tags = {{"floor", "2"}};
+  sources[0].rules.lines = {{.name = "gate", .from = {0.5, 0}, .to = {0.5, 1}}};
+  EXPECT_TRUE(pipeline->set_sources(sources));
+  edited.count_down();
+  ASSERT_TRUE(pipeline->wait_for(60s));
+  EXPECT_EQ(last->tags, sources[0].tags);
+  EXPECT_EQ(last->rules, sources[0].rules);
+
+  sources[0].tags.clear();
+  pipeline->set_sources(sources);
+  pipeline->finish();
+  expect_complete(rig, 0);
+  EXPECT_EQ(pipeline->statistics().sources, 1);
+}
+
+TEST(RateWarning, IsForRulesThatGetTooFewFrames) {
+  const track::RuleOptions line{.lines = {{.name = "gate"}}};
+  const track::RuleOptions zone{.zones = {{.name = "porch"}}};
+  const track::RuleOptions bay{.zones = {{.name = "bay", .dwell = 60}}};
+  for (const auto& [rules, fps, warns] : {std::tuple{line, 0.0, false},
+                                          {line, 5, false},
+                                          {line, 2, true},
+                                          {zone, 1, true},
+                                          {bay, 0.2, false},
+                                          {bay, 0.02, true},
+                                          {{}, 0.1, false}}) {
+    EXPECT_EQ(rate_warning({.fps = fps, .rules = rules}).has_value(), warns) << fps;
+  }
+  EXPECT_TRUE(rate_warning({.camera = {.keyframes_only = true}, .rules = line}));
+  EXPECT_FALSE(rate_warning({.camera = {.keyframes_only = true}, .rules = bay}));
 }
 
 TEST(Pipeline, DeliversEveryFrameInOrderWithinItsBoundsWhateverTheTiming) {

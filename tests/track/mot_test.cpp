@@ -97,11 +97,49 @@ TEST(MotTracks, CountMissingFramesAsTime) {
   EXPECT_EQ(ids(10), "123");
 }
 
-TEST(MotText, NeedsAnIdInItsHeadingAndMayEndInEmptyRows) {
-  for (const std::string heading : {"frame,x,y,w,h,score", "frame,width,height,x,y,score"}) {
-    EXPECT_TRUE(refusal(heading + "\n1,0,0,9,9,1").starts_with("det.txt:1: the heading's second"));
+TEST(MotTracks, ForgetAStationaryObjectAfterFiveSecondsOfMissingFrames) {
+  for (const auto& [next, id] : {std::pair{8, 1}, {10, 2}}) {
+    std::string text;
+    for (const int frame : {1, 2, 3, next}) {
+      text += std::to_string(frame) + ",-1,0,0,9,9,1\n";
+    }
+    EXPECT_EQ(track_mot(parse_mot(text, "det.txt"), {.fps = 1}).back().track, id);
   }
-  EXPECT_EQ(parse_mot("Frame,Track ID,x,y,w,h\n1,-1,0,0,9,9\n,,,,,\n;;;\n", "det.txt").size(), 1);
+}
+
+TEST(MotText, IsReadByItsHeadingsNames) {
+  for (const char* text : {
+           "frame,x,y,w,h,score\n3,10,20,30,40,0.5",
+           "frame,width,height,x,y,score\n3,30,40,10,20,0.5",
+           "frame,id,x1,y1,x2,y2,conf\n3,-1,10,20,40,60,0.5",
+           "frame,id,x0,y0,x1,y1,conf\n3,-1,10,20,40,60,0.5",
+           "frame,id,ymin,xmin,ymax,xmax,conf\n3,-1,20,10,60,40,0.5",
+           "frame,id,cx,cy,w,h,conf\n3,-1,25,40,30,40,0.5",
+           "frame,id,x,y,w,h,class,confidence\n3,-1,10,20,30,40,2,0.5",
+           "frame,id,a,b,c,d,e\n3,-1,10,20,30,40,0.5",
+           "<frame>, <id>, <bb_left>, <bb_top>, <bb_width>, <bb_height>, <conf>, <x>, <y>, <z>\n"
+           "3,-1,10,20,30,40,0.5,-1,-1,-1",
+           ",Label,Det Score,Frame No,Left (px),Top (px),Right (px),Bottom (px)\n"
+           "0,\"traffic light, red\",0.5,3,10,20,40,60\n,,,,,\n;;;\n",
+           "name\tframe\tX Center\tY Center\tW\tH\tprob\nstop sign\t3\t25\t40\t30\t40\t0.5",
+           "# frame xmin ymin xmax ymax score\n3 10 20 40 60 0.5",
+           "# Columns: frame id x y w h\n3 -1 10 20 30 40 0.5",
+       }) {
+    EXPECT_EQ(parse_mot(text, "det.txt"), (std::vector<MotRow>{{3, 0, 10, 20, 30, 40, 0.5F}}))
+        << text;
+  }
+  EXPECT_EQ(parse_mot("frame,id,x,y,w,h,class\n1,-1,0,0,9,9,0", "det.txt").at(0).score, 1);
+}
+
+TEST(MotText, IsRefusedWhenItsHeadingDoesNotGiveABox) {
+  for (const auto& [text, start] :
+       {std::pair{"frame,a,b,c,d,score\n1,0,0,9,9,1", "1: the heading does not say"},
+        {"frame,id,x1,y1,x2,conf\n1,-1,0,0,9,1", "1: the heading does not say"},
+        {"time,x,y,w,h\n1,0,0,9,9", "1: the heading has no column named frame"},
+        {"frame,x1,y1,x2,y2\n1,9,0,5,9", "2: right: expected"},
+        {"frame,x1,y1,x2,y2\n1,0,0,5", "2: expected the heading's columns"}}) {
+    EXPECT_TRUE(refusal(text).starts_with(std::string("det.txt:") + start)) << refusal(text);
+  }
 }
 
 }  // namespace

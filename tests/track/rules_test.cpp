@@ -237,9 +237,9 @@ TEST(Rules, EveryEnterHasItsExitWhateverHappens) {
   }
   scene.end();
   std::map<std::int64_t, std::string> inside;
-  double pts = 0;
+  std::map<std::int64_t, double> pts;
   for (const Event& event : scene.events) {
-    ASSERT_GE(event.pts, std::exchange(pts, event.pts));
+    ASSERT_GE(event.pts, std::exchange(pts[event.track], event.pts));
     ASSERT_GT(event.track, 0);
     ASSERT_GE(event.duration, 0);
     ASSERT_EQ(inside.emplace(event.track, event.label).second, event.kind == EventKind::enter);

@@ -13,6 +13,8 @@ namespace saccade::track {
 constexpr int person = 0;
 constexpr int car = 1;
 constexpr int truck = 2;
+constexpr int bicycle = 3;
+constexpr int dog = 4;
 
 // A box of 100 by 200 pixels whose foot is at this point.
 inline Detection at(float x, float y, float score = 0.9F, int class_id = person) {
@@ -61,6 +63,11 @@ struct Scene {
 
   void end() { std::ranges::copy(analyser->end_tracks(), std::back_inserter(events)); }
 
+  void interrupt(double seconds) {
+    std::ranges::copy(analyser->interrupt(), std::back_inserter(events));
+    pts += seconds;
+  }
+
   // Such as "enter in exit".
   std::string story() const {
     std::string words;
@@ -74,7 +81,7 @@ struct Scene {
   }
 
   std::unique_ptr<Analyser> analyser;
-  std::vector<std::string> labels{"person", "car", "truck"};
+  std::vector<std::string> labels{"person", "car", "truck", "bicycle", "dog"};
   float confidence = 0.25F;
   int width = 1000;
   int height = 1000;

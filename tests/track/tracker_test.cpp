@@ -137,15 +137,14 @@ TEST(Tracker, FindsALostObjectAfterTheCameraHasTurned) {
   EXPECT_EQ(scene.show(view(300, true)).tracks, (Ids{1, 2, 3, 4, 5}));
 }
 
-TEST(Tracker, MixesOnlySimilarClasses) {
-  Scene scene;
-  EXPECT_EQ(scene.id_of(at(500, 500, 0.9F, car)), 1);
-  EXPECT_EQ(scene.id_of(at(500, 500, 0.9F, truck)), 1);
-  EXPECT_EQ(scene.id_of(at(500, 500, 0.9F, person)), 2);
-
-  Scene strict({}, {.similar_classes = {}});
-  EXPECT_EQ(strict.id_of(at(500, 500, 0.9F, car)), 1);
-  EXPECT_EQ(strict.id_of(at(500, 500, 0.9F, truck)), 2);
+TEST(Tracker, MixesOnlySimilarClassesWhenTheBoxChangesToo) {
+  const Box lower{450, 370, 550, 500};
+  for (const auto& [label, similar, id] :
+       {std::tuple{truck, true, 1}, {person, true, 2}, {truck, false, 2}}) {
+    Scene scene({}, similar ? TrackerOptions{} : TrackerOptions{.similar_classes = {}});
+    EXPECT_EQ(scene.id_of(at(500, 500, 0.9F, car)), 1);
+    EXPECT_EQ(scene.id_of({lower, 0.9F, label}), id);
+  }
 }
 
 TEST(Tracker, MakesOneTrackOfAVehicleReportedUnderTwoLabels) {
@@ -160,7 +159,7 @@ TEST(Tracker, FollowsLabelsThroughAChangeOfModel) {
   Scene scene;
   scene.hold({at(500, 500, 0.9F, 0)}, 1);
   scene.labels = {"dog", "Person", "person"};
-  EXPECT_EQ(scene.show({at(500, 500, 0.9F, 0), at(500, 500, 0.8F, 1)}).tracks, (Ids{2, 1}));
+  EXPECT_EQ(scene.show({at(490, 500, 0.9F, 0), at(510, 500, 0.8F, 1)}).tracks, (Ids{2, 1}));
 }
 
 TEST(Tracker, FollowsAChangeOfPictureSize) {
