@@ -58,8 +58,8 @@ pipeline:
 tracker:
   enabled: true           # Gives each object in a video a `track` id. Zones and lines need it.
   weak_confidence: 0.1    # Boxes from this score up keep tracks alive, without being reported.
-  keep_lost: 2            # Seconds for which a track waits for an object that is not seen.
-  similar_classes: [[car, truck, bus], [bicycle, motorcycle]]  # Labels that one track may mix.
+  keep_lost: 2            # Seconds for which a track waits for a moving object that is not seen.
+  similar_classes: [[car, truck, bus], [bicycle, motorcycle]]  # Labels that one track mixes freely.
 
 source_defaults: {}       # Any key of a source but url and name. For the command line's sources too.
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/secrets.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -103,7 +104,9 @@ void CameraSource::on_change(video::CameraState state, const std::string& cause)
   refresh();
   const SourceState now = translate(state);
   if (state >= video::CameraState::done) {
-    route_.delivery.post({.source = source_, .state = now, .frames = sequence_, .cause = cause});
+    const bool damaged = !is_url(route_.run->options().url) && camera_->status().damaged;
+    route_.delivery.post(
+        {.source = source_, .state = now, .frames = sequence_, .cause = cause, .damaged = damaged});
     return;
   }
   if (now == SourceState::running) {

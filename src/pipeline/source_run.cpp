@@ -15,8 +15,9 @@ using Seconds = std::chrono::duration<double>;
 constexpr std::chrono::seconds mark_interval(3);
 
 track::TrackerOptions tracker_for(const SourceOptions& source, track::TrackerOptions tracker) {
-  static const std::set<std::string> stills{".bmp", ".jfif", ".jpe", ".jpeg", ".jpg", ".pgm",
-                                            ".png", ".ppm",  ".tif", ".tiff", ".webp"};
+  static const std::set<std::string> stills{".bmp", ".heic", ".heif", ".hif", ".jfif",
+                                            ".jpe", ".jpeg", ".jpg",  ".pgm", ".png",
+                                            ".ppm", ".tif",  ".tiff", ".webp"};
   const std::string extension = std::filesystem::path(source.url).extension().string();
   if (stills.contains(lower_case(extension)) && !video::is_camera(source.url, source.camera)) {
     tracker.enabled = false;

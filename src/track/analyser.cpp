@@ -279,8 +279,8 @@ void check_rule(std::string_view kind, const Options& rule, const TrackerOptions
     if (std::ranges::none_of(labels, [&](const auto& own) { return lower_case(own) == folded; })) {
       constexpr std::size_t longest = 80;
       const std::string shown = wanted.substr(0, longest);
-      throw UsageError(fmt::format("{}: the model reports no class named {}; did you mean {}?",
-                                   name, printable(shown), printable(nearest(shown, labels))));
+      throw UsageError(fmt::format("{}: the model reports no class named {}{}", name,
+                                   printable(shown), did_you_mean(nearest(shown, labels))));
     }
   }
 }

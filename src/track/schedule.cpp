@@ -130,8 +130,9 @@ std::string advise_zone(const std::string& wanted, const std::vector<std::string
   const auto city = std::ranges::find_if(
       names, [&](const std::string& name) { return lower_case(name).ends_with("/" + wanted); });
   constexpr std::size_t longest = 64;
-  return fmt::format("did you mean {}?",
-                     city != names.end() ? *city : nearest(wanted.substr(0, longest), names));
+  const std::string near = city != names.end() ? *city : nearest(wanted.substr(0, longest), names);
+  return near.empty() ? "name a place, such as Europe/Berlin"
+                      : fmt::format("did you mean {}?", near);
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ def test_a_reload_restarts_only_what_changed(start_daemon, clip):
     daemon = start_daemon({"sources": cameras(clip, "same", "changed", "gone")})
     for name in ("same", "changed", "gone"):
         daemon.wait_for_frames(name)
-    changed = cameras(clip, "changed", tags={"site": "north"})
+    changed = cameras(clip, "changed", fps=20, tags={"site": "north"})
     reload(daemon, {"sources": cameras(clip, "same", "new") + changed})
     daemon.wait_for_frames("new")
     daemon.wait_until(lambda: "tags" in daemon.records("frame", "changed")[-1])
