@@ -45,7 +45,7 @@ void SourceAnalysis::analyse(sink::FrameResult& result) {
   result.tracks = std::move(analysis.tracks);
   result.stationary = std::move(analysis.stationary);
   result.events = after_waiting_exits(std::move(analysis.events));
-  if (!options_->rules.zones.empty() || !options_->rules.lines.empty()) {
+  if (!options_->rules->zones.empty() || !options_->rules->lines.empty()) {
     run_.set_rule_counts(counts());
   }
 }
