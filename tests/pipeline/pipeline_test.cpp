@@ -62,15 +62,15 @@ TEST(Pipeline, GivesAFileThatIsBeingReadItsNewTagsAndRulesWithoutStartingAgain) 
   const std::unique_ptr<Pipeline> pipeline = rig.start();
   reached.wait();
   std::vector<SourceOptions> sources = rig.sources;
-  sources[0].tags = {{"floor", "2"}};
-  sources[0].rules.lines = {{.name = "gate", .from = {0.5, 0}, .to = {0.5, 1}}};
+  sources[0].tags = sink::Tags{{"floor", "2"}};
+  sources[0].rules.edit().lines = {{.name = "gate", .from = {0.5, 0}, .to = {0.5, 1}}};
   EXPECT_TRUE(pipeline->set_sources(sources));
   edited.count_down();
   ASSERT_TRUE(pipeline->wait_for(60s));
-  EXPECT_EQ(last->tags, sources[0].tags);
-  EXPECT_EQ(last->rules, sources[0].rules);
+  EXPECT_EQ(last->tags, *sources[0].tags);
+  EXPECT_EQ(last->rules, *sources[0].rules);
 
-  sources[0].tags.clear();
+  sources[0].tags.edit().clear();
   pipeline->set_sources(sources);
   pipeline->finish();
   expect_complete(rig, 0);
