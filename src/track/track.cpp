@@ -13,7 +13,7 @@ constexpr float same_box_overlap = 0.8F;
 constexpr double mark_interval = 0.4;
 constexpr double longest_flicker = 0.5;
 // What has had less of reported boxes may be clutter, which weak ones must not make stationary.
-constexpr double time_to_trust = 2;
+constexpr double time_to_trust = 1;
 
 // One that stands in front has its foot lower in the picture.
 bool is_on_the_same_spot(const Box& place, const Box& other) {
@@ -109,24 +109,34 @@ bool Track::is_twin(const Box& own, const Sighting& other) const {
   return !is_riding && overlap(own, other.box) > same_box_overlap;
 }
 
-// A queue or a crowd always has someone before the place, and would hold the track all day. So one
-// of its own kind hides it only for about as long as it had stood there, and not at all by stopping
-// on its very spot. After a short stop, one that passes must also hide nearly all of it.
-float Track::share_hidden_by(const Sighting& other, bool has_stopped, double pts) const {
+// A queue or a crowd always has someone before the place, and would hold the track all day. So those
+// of its own kind hide it only for about as long as it had stood there, and not at all by stopping
+// on its very spot. One that stops in that time and hides nearly all of it does so while it stays.
+// After a short stop, one that passes must also hide nearly all of it.
+float Track::share_hidden_by(const Sighting& other, std::optional<double> stopped,
+                             double pts) const {
   constexpr double short_stop = 10;
   constexpr double wait_behind_one_that_stops = 30;
   constexpr float nearly_all = 0.9F;
-  const float share = share_within(body.whole(), other.box);
-  if (has_stopped && other.group == group && is_on_the_same_spot(body.whole(), other.box)) {
+  constexpr float plainly_larger = 1.5F;
+  const Box whole = body.whole();
+  const float share = share_within(whole, other.box);
+  if (share == 0) {
+    return 0;
+  }
+  const bool is_alike =
+      other.label == label ||
+      (other.group == group && area_of(other.box) < plainly_larger * area_of(whole));
+  if (stopped && is_alike && is_on_the_same_spot(whole, other.box)) {
     return 0;
   }
   if (other.label != label) {
     return share;
   }
   const double stood = body.rest_time();
-  const bool hides = has_stopped
-                         ? pts - seen <= std::max(stood, wait_behind_one_that_stops)
-                         : pts - seen <= stood && (stood >= short_stop || share >= nearly_all);
+  const bool hides = stopped ? (share >= nearly_all ? *stopped : pts) - seen <=
+                                   std::max(stood, wait_behind_one_that_stops)
+                             : pts - seen <= stood && (stood >= short_stop || share >= nearly_all);
   return hides ? share : 0;
 }
 

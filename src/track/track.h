@@ -46,8 +46,9 @@ struct Track {
   // Whether the two are one object that a detector has given two labels, or one label twice.
   bool is_twin(const Box& own, const Sighting& other) const;
 
-  // The share of it that another object's box may be hiding at that time.
-  float share_hidden_by(const Sighting& other, bool has_stopped, double pts) const;
+  // The share of it that another object's box may be hiding at that time. `stopped` is when the
+  // other came to rest, if it is stationary.
+  float share_hidden_by(const Sighting& other, std::optional<double> stopped, double pts) const;
 
   // How it leaves a picture of that size, if it is never seen again.
   std::optional<WayOut> way_out(int width, int height, double interval) const;

@@ -344,16 +344,24 @@ void Tracker::explain_absences(const Frame& frame) {
   }
 }
 
+// A weak box that keeps no track is most likely clutter, and hides nothing.
 float Tracker::cover_of(const Track& track, const Frame& frame) const {
   float cover = 0;
-  for (std::size_t index = 0; index < slots_.size(); ++index) {
-    const Track* other = slots_[index] == no_slot ? nullptr : &tracks_[slots_[index]];
-    if (other != nullptr && other != &track) {
-      cover += track.share_hidden_by(frame.reported[index], other->body.is_stationary(), frame.pts);
+  const auto add = [&](std::span<const int> slots, std::span<const Sighting> sightings) {
+    for (std::size_t index = 0; index < slots.size(); ++index) {
+      if (slots[index] == no_slot || &tracks_[slots[index]] == &track) {
+        continue;
+      }
+      const Body& body = tracks_[slots[index]].body;
+      const auto stopped =
+          body.is_stationary() ? std::optional(frame.pts - body.rest_time()) : std::nullopt;
+      cover += track.share_hidden_by(sightings[index], stopped, frame.pts);
     }
-  }
+  };
+  add(slots_, frame.reported);
+  add(weak_slots_, frame.weak);
   for (const Sighting& other : frame.ignored) {
-    cover += track.share_hidden_by(other, true, frame.pts);
+    cover += track.share_hidden_by(other, frame.pts, frame.pts);
   }
   return cover;
 }

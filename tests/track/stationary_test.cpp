@@ -115,6 +115,36 @@ TEST(Stationary, KeepsItsIdBehindAnyBoxForLongThoughThatIsSometimesMissed) {
   }
 }
 
+TEST(Stationary, KeepsItsIdForAsLongAsOneVehicleIsParkedBeforeIt) {
+  const Box beside = standing(500, 560, 280, 170);
+  for (const auto& [cover, score] : {std::pair{Detection{lorry.box, 0.85F, car}, 0.85F},
+                                     {{beside, 0.85F, truck}, 0.85F},
+                                     {lorry, 0.15F}}) {
+    RuleOptions rules = bay();
+    rules.zones[0].classes = {"car"};
+    on_many_streets(
+        rules,
+        [&](Street& street) {
+          const auto drive = [&](double from) {
+            street.play(4, [&](double time) {
+              const Detection driving = shifted(cover, 100 * (time + from));
+              return share_within(parked.box, driving.box) > 0.6 ? Boxes{driving}
+                                                                 : Boxes{driving, parked};
+            });
+          };
+          street.keep(5, {parked});
+          drive(-4);
+          street.keep(4, {cover});
+          street.keep(120, {scoring(cover, score)});
+          drive(0);
+          street.keep(1, {parked});
+          EXPECT_EQ(street.story(), "enter") << cover.class_id << " " << score;
+          EXPECT_EQ(street.last.tracks.at(0), 1);
+        },
+        5);
+  }
+}
+
 TEST(Stationary, KeepsItsIdAndDwellsThroughANightOfWeakScores) {
   RuleOptions rules = bay();
   rules.zones[0].dwell = 60;
@@ -188,8 +218,8 @@ TEST(Stationary, IsSomeoneNewAfterFiveSecondsThatNothingExplains) {
   }
 }
 
-TEST(Stationary, IsNotHeldByTheNextCustomerOnItsSpotOrBeforeIt) {
-  const Detection nearer{standing(500, 680, 170, 450), 0.8F, person};
+TEST(Stationary, IsNotHeldByTheNextCustomerOnItsSpotOrPartlyBeforeIt) {
+  const Detection nearer{standing(500, 780, 170, 450), 0.8F, person};
   for (const auto& [next, wait] : {std::pair{customer, 10.0}, {nearer, 40}}) {
     on_many_streets(bay(), [&](Street& street) {
       street.play(6, [&](double time) {
