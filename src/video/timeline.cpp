@@ -101,6 +101,9 @@ bool Timeline::is_reordered(double time, const Stamp& stamp) const {
   if (stamp.in_order || time > stated_ - rounding) {
     return false;
   }
+  if (frames_when_stated_ == 1 && static_cast<double>(frames_ - 1) > deepest_reordering) {
+    return false;
+  }
   const bool decoded_later = last_decoded_ && stamp.decoded && *stamp.decoded > *last_decoded_;
   if (time <= stated_before_ + rounding) {
     return decoded_later && stated_ - time < deepest_reordering * frame_time_;
