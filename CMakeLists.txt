@@ -26,7 +26,7 @@ include(cmake/cuda.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder base gpu graph track kernels model video engine sink pipeline config service server
+foreach(folder base result gpu graph tasks track kernels model video engine sink pipeline config service server
                bench embed app)
   add_subdirectory(src/${folder})
 endforeach()

@@ -14,7 +14,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "model/anatomy.h"
+#include "graph/anatomy.h"
 #include "model/inspection.h"
 #include "model/model_store.h"
 

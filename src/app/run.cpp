@@ -38,7 +38,7 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
     throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), fault.message()));
   }
   pipeline::AnnotationTarget(plan.config.annotate).remember(plan.videos);
-  const auto make = [&plan, daemon, model = resources.model, transfer = resources.options.transfer,
+  const auto make = [&plan, daemon, transfer = resources.options.transfer,
                      recorder = resources.recorder](const sink::Source& source, bool restarted) {
     const fs::path named = plan.videos.at(source.name);
     std::error_code absent;
@@ -49,8 +49,8 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
     if (path != named) {
       log::info("{}: annotating to {}, and leaving the earlier video", source.name, path.string());
     }
-    return video::make_annotator({path, model->labels, source.frame_rate, source.device, transfer,
-                                  recorder, daemon || source.live});
+    return video::make_annotator(
+        {path, source.frame_rate, source.device, transfer, recorder, daemon || source.live});
   };
   const auto names = std::views::keys(plan.videos);
   return std::make_unique<sink::AnnotationSink>(make, std::set(names.begin(), names.end()));

@@ -5,10 +5,8 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "base/picture.h"
-#include "saccade/detection.h"
 
 struct CUevent_st;
 
@@ -34,9 +32,6 @@ struct StreamPosition {
 
 using WallTime = std::chrono::system_clock::time_point;
 
-// For each of a model's labels, the lowest score that is kept. Infinity keeps none.
-using LeastScores = std::vector<float>;
-
 struct Frame {
   Picture picture;  // All its planes lie inside `buffer`.
   std::shared_ptr<const Buffer> buffer;
@@ -47,10 +42,6 @@ struct Frame {
   // For cameras: when the frame's packet left the demuxer, by both clocks.
   std::chrono::steady_clock::time_point arrived_at;
   std::optional<WallTime> time;
-
-  // These two tell a lane what is wanted of the frame.
-  std::shared_ptr<const LeastScores> least_scores;  // Null for the model's own.
-  std::optional<Box> region;  // The only part that the network sees, in pixels as displayed.
 };
 
 }  // namespace saccade

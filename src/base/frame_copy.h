@@ -4,11 +4,10 @@
 
 namespace saccade {
 
-// The frame's picture in a copy of its buffer, which may be on the other side of the bus.
-inline Picture picture_in_copy(const Frame& frame, const std::uint8_t* copy) {
-  Picture picture = frame.picture;
+// A picture in a copy of its buffer, which may be on the other side of the bus.
+inline Picture picture_in_copy(Picture picture, const Buffer& buffer, const std::uint8_t* copy) {
   for (Plane& plane : picture.planes) {
-    plane.data = copy + (plane.data - frame.buffer->data);
+    plane.data = copy + (plane.data - buffer.data);
   }
   return picture;
 }

@@ -66,7 +66,7 @@ struct FrameSlot {
   SACCADE_HOST_DEVICE bool empty() const { return placement.width == 0; }
 };
 
-// Reads no pixels, so the picture may be in device memory. A region, as in Frame, is cut out at the
+// Reads no pixels, so the picture may be in device memory. A request's region is cut out at the
 // nearest whole pixels and then stands for the whole picture, in the placement too.
 FrameSlot make_slot(const Picture& picture, const InputFormat& format,
                     const std::optional<Box>& region = std::nullopt);

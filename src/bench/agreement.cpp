@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/box_decoding.h"
+#include "tasks/detect/decoding.h"
 
 namespace saccade::bench {
 namespace {
@@ -13,7 +13,7 @@ constexpr double least_share = 0.9;
 
 bool alike(const Detection& first, const Detection& second) {
   return std::abs(first.score - second.score) <= score_tolerance &&
-         suppresses({.iou = least_overlap}, first, second);
+         tasks::suppresses({.iou = least_overlap}, first, second);
 }
 
 void match(std::span<const Detection> boxes, std::span<const Detection> others, float confidence,

@@ -27,7 +27,7 @@ bool suits_opencv(const Picture& picture) {
          (picture.matrix == ColorMatrix::bt601 || picture.matrix == ColorMatrix::bt709);
 }
 
-// Keeps its pictures between frames, so that it allocates nothing once it has seen their size.
+// Keeps its pictures between requests, so that it allocates nothing once it has seen their size.
 class Preprocessor {
  public:
   explicit Preprocessor(const InputFormat& format) : format_(format) {}
@@ -98,11 +98,7 @@ class HostEndsEngine final : public engine::Engine, engine::Lane {
                  const engine::EngineOptions& options)
       : batch_(std::max(options.batch, 1)),
         input_(detector.input),
-        output_(detector.output),
-        class_ids_(detector.class_ids),
-        least_scores_(detector.least_scores),
-        score_output_(detector.score_output),
-        box_output_(detector.box_output),
+        head_(detector.head),
         recorder_(options.recorder),
         network_(engine::make_network(detector.graph, batch_, device)),
         preprocessor_(input_),
@@ -114,19 +110,20 @@ class HostEndsEngine final : public engine::Engine, engine::Lane {
   int lane_count() const override { return 1; }
   engine::Lane& lane(int /*index*/) override { return *this; }
 
-  std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) override {
-    const int count = static_cast<int>(frames.size());
+  std::vector<result::Prediction> predict(std::span<const InferenceRequest> requests) override {
+    const int count = static_cast<int>(requests.size());
     const TimePoint begun = Clock::now();
-    const std::vector<Placement> placements = fill_tensor(frames);
+    const std::vector<Placement> placements = fill_tensor(requests);
     const TimePoint filled = Clock::now();
     const std::vector<graph::Tensor> outputs = network_->run({&tensor_, 1});
     const TimePoint returned = Clock::now();
-    const RawOutput raw{outputs[score_output_].reals.data(), outputs[box_output_].reals.data()};
-    std::vector<std::vector<Detection>> detections(count);
+    std::vector<const float*> raw(outputs.size());
+    std::ranges::transform(outputs, raw.begin(),
+                           [](const auto& each) { return each.reals.data(); });
+    std::vector<result::Prediction> predictions(count);
     for (int index = 0; index < count; ++index) {
-      const std::shared_ptr<const LeastScores>& wanted = frames[index].least_scores;
-      detections[index] = find_detections(output_, class_ids_, sample_of(raw, output_, index),
-                                          placements[index], wanted ? *wanted : least_scores_);
+      predictions[index] =
+          tasks::decode(head_, raw, index, placements[index], requests[index].least_scores.get());
     }
     if (recorder_) {
       const TimePoint ended = Clock::now();
@@ -135,22 +132,22 @@ class HostEndsEngine final : public engine::Engine, engine::Lane {
       record_network({Stage::network, filled, returned, count});
       recorder_->record(host_row_, {Stage::postprocess, returned, ended, count});
     }
-    return detections;
+    return predictions;
   }
 
  private:
-  std::vector<Placement> fill_tensor(std::span<const Frame> frames) {
-    if (std::ssize(frames) > batch_) {
+  std::vector<Placement> fill_tensor(std::span<const InferenceRequest> requests) {
+    if (std::ssize(requests) > batch_) {
       throw Error("a lane was given more frames than its largest batch");
     }
     std::vector<Placement> placements;
-    placements.reserve(frames.size());
+    placements.reserve(requests.size());
     float* sample = tensor_.reals.data();
-    for (const Frame& frame : frames) {
-      if (frame.buffer && frame.buffer->memory == Memory::device) {
+    for (const InferenceRequest& request : requests) {
+      if (request.buffer && request.buffer->memory == Memory::device) {
         throw Error("OpenCV cannot read a frame that is in a GPU's memory");
       }
-      const FrameSlot slot = make_slot(frame.picture, input_);
+      const FrameSlot slot = make_slot(request.picture, input_);
       preprocessor_.write(slot, sample);
       placements.push_back(slot.placement);
       sample += tensor_.reals.size() / batch_;
@@ -174,11 +171,7 @@ class HostEndsEngine final : public engine::Engine, engine::Lane {
 
   int batch_;
   InputFormat input_;
-  OutputFormat output_;
-  std::vector<int> class_ids_;
-  LeastScores least_scores_;
-  int score_output_;
-  int box_output_;
+  tasks::Head head_;
   std::shared_ptr<Recorder> recorder_;
   Row host_row_{RowKind::lane, "lane 0"};
   Row stream_row_{RowKind::stream, "lane 0 compute"};

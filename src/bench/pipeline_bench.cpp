@@ -106,7 +106,8 @@ class Climber {
         climb_.steps.push_back(take(step));
       }
     }
-    climb_.reference = check_agreement(climb_.steps, climb_.on_gpu, detector_.output.confidence);
+    climb_.reference =
+        check_agreement(climb_.steps, climb_.on_gpu, detector_.boxes().format.confidence);
     attempt("network", [this] { measure_network(); });
     attempt("configured", [this] { measure_configured(); });
     if (climb_.reference.empty() && climb_.network_rate.empty() && !climb_.configured) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/json.h"
 #include "base/text.h"
-#include "sink/json.h"
 
 namespace saccade::bench {
 
@@ -65,7 +65,7 @@ Table squared(const Table& table) {
 
 std::string escaped(std::string_view text) {
   std::string out;
-  for (const char letter : sink::valid_utf8(printable(text))) {
+  for (const char letter : valid_utf8(printable(text))) {
     if (std::string_view("&<>\"'").find(letter) == std::string_view::npos) {
       out += letter;
     } else {

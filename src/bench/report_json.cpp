@@ -1,6 +1,6 @@
+#include "base/json.h"
 #include "bench/measurement.h"
 #include "bench/report_format.h"
-#include "sink/json.h"
 
 namespace saccade::bench {
 namespace {
@@ -8,14 +8,14 @@ namespace {
 constexpr int decimals = 6;
 
 void append_key(std::string& out, std::string_view key) {
-  sink::append_separator(out);
-  sink::append_string(out, key);
+  append_separator(out);
+  append_string(out, key);
   out += ':';
 }
 
 void append_text(std::string& out, std::string_view key, std::string_view text) {
   append_key(out, key);
-  sink::append_string(out, text);
+  append_string(out, text);
 }
 
 void append_figure(std::string& out, const Figure& figure) {
@@ -25,15 +25,15 @@ void append_figure(std::string& out, const Figure& figure) {
     return;
   }
   out += R"({"median":)";
-  sink::append_number(out, summary->median, decimals);
+  append_number(out, summary->median, decimals);
   out += R"(,"min":)";
-  sink::append_number(out, summary->least, decimals);
+  append_number(out, summary->least, decimals);
   out += R"(,"max":)";
-  sink::append_number(out, summary->most, decimals);
+  append_number(out, summary->most, decimals);
   out += R"(,"samples":[)";
   for (const double sample : figure.samples) {
-    sink::append_separator(out);
-    sink::append_number(out, sample, decimals);
+    append_separator(out);
+    append_number(out, sample, decimals);
   }
   out += "]}";
 }
@@ -53,7 +53,7 @@ void append_table(std::string& out, const Table& table) {
   append_text(out, "unit", table.unit);
   out += R"(,"lines":[)";
   for (const Table::Line& line : table.lines) {
-    sink::append_separator(out);
+    append_separator(out);
     out += '{';
     append_text(out, "key", line.key);
     append_text(out, "label", line.label);
@@ -71,7 +71,7 @@ std::string to_json(const Report& report) {
   append_text(out, "benchmark", report.benchmark);
   append_text(out, "answer", report.answer);
   append_key(out, "conditions");
-  sink::append_object(out, report.conditions);
+  append_object(out, report.conditions);
   append_figures(out, report.figures);
   out += R"(,"tables":{)";
   for (const Table& table : report.tables) {
@@ -80,8 +80,8 @@ std::string to_json(const Report& report) {
   }
   out += R"(},"notes":[)";
   for (const std::string& note : report.notes) {
-    sink::append_separator(out);
-    sink::append_string(out, note);
+    append_separator(out);
+    append_string(out, note);
   }
   return out + "]}\n";
 }

@@ -51,9 +51,10 @@ class Meter {
     latencies_ms_.push_back(1e3 * Seconds(pipeline::Clock::now() - frame.decoded_at).count());
     trial_.sizes.emplace(frame.picture.width, frame.picture.height);
     if (frame.index < options_.kept_frames) {
-      const auto [kept, is_new] = trial_.detections.try_emplace(
-          {sources_[result.source->id].url, frame.index}, result.detections);
-      trial_.changed_frames += is_new || kept->second == result.detections ? 0 : 1;
+      const std::vector<Detection> found(result.objects.begin(), result.objects.end());
+      const auto [kept, is_new] =
+          trial_.detections.try_emplace({sources_[result.source->id].url, frame.index}, found);
+      trial_.changed_frames += is_new || kept->second == found ? 0 : 1;
     }
     if (++in_burst_ == longest_burst) {
       flush();

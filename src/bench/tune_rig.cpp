@@ -156,11 +156,12 @@ double Rig::compute_rate(const Setting& setting, double seconds) {
   const OpenSources& own = sources_for(setting);
   const std::span<const Frame> samples = (on_card_ ? *on_card_ : own).samples();
   engine::Engine& engine = *resources_.engine;
-  std::vector<Frame> batch(engine.batch_sizes().back());
+  std::vector<InferenceRequest> batch(engine.batch_sizes().back());
   for (std::size_t index = 0; index < batch.size(); ++index) {
-    batch[index] = samples[index % samples.size()];
+    const Frame& sample = samples[index % samples.size()];
+    batch[index] = {sample.picture, sample.buffer};
   }
-  const auto detect = [&](std::size_t lane) { engine.lane(static_cast<int>(lane)).detect(batch); };
+  const auto detect = [&](std::size_t lane) { engine.lane(static_cast<int>(lane)).predict(batch); };
   return static_cast<double>(batch.size()) * calls_per_second(engine.lane_count(), seconds, detect);
 }
 

@@ -1,8 +1,6 @@
 #include "embed/translation.h"
 
-#include <utility>
-
-#include "sink/records.h"
+#include "base/labels.h"
 
 namespace saccade::embed {
 namespace {
@@ -11,12 +9,12 @@ Tags tags_of(const sink::Source& source) {
   return {source.tags.begin(), source.tags.end()};
 }
 
-Attributes translate(std::span<const Trait> traits) {
-  Attributes attributes;
-  for (const Trait& trait : traits) {
-    attributes[trait.classifier] = {trait.label, trait.class_id, trait.score};
+Attributes translate(std::span<const result::Attribute> attributes) {
+  Attributes named;
+  for (const result::Attribute& attribute : attributes) {
+    named[attribute.classifier] = {attribute.label, attribute.class_id, attribute.score};
   }
-  return attributes;
+  return named;
 }
 
 RuleEvent::Kind translate(track::EventKind kind) {
@@ -66,14 +64,10 @@ AnalysedFrame translate(const sink::FrameResult& result, std::span<const std::st
                       .width = result.frame.picture.display_width,
                       .height = result.frame.picture.display_height,
                       .still = result.still};
-  for (const Detection& detection : result.detections) {
-    const bool has_label = std::cmp_less(detection.class_id, labels.size());
-    const std::size_t index = frame.objects.size();
-    frame.objects.push_back(
-        {detection, has_label ? labels[detection.class_id] : std::to_string(detection.class_id),
-         result.tracks.empty() ? 0 : result.tracks[index],
-         translate(sink::traits_of(result, index)),
-         !result.stationary.empty() && result.stationary[index]});
+  for (const result::Object& object : result.objects) {
+    frame.objects.push_back({static_cast<const Detection&>(object),
+                             label_of(labels, object.class_id), object.track,
+                             translate(object.attributes), object.stationary});
   }
   return frame;
 }
@@ -95,7 +89,7 @@ RuleEvent translate(const sink::Source& source, const track::Event& event) {
       .direction = inward ? RuleEvent::Direction::in : RuleEvent::Direction::out,
       .picture = event.picture,
       .clip = event.clip,
-      .attributes = translate(event.traits),
+      .attributes = translate(event.attributes),
       .reason = std::string(event.kind == track::EventKind::exit ? to_string(event.reason) : ""),
       .clip_offset = event.clip_offset};
 }

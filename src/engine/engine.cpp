@@ -8,10 +8,11 @@
 
 namespace saccade::engine {
 
-Findings Lane::detect_changed(std::span<const Frame> frames,
-                              std::span<const Comparison> /*comparisons*/, ComparisonTurn turn) {
+BatchResults Lane::predict_changed(std::span<const InferenceRequest> requests,
+                                   std::span<const Comparison> /*comparisons*/,
+                                   ComparisonTurn turn) {
   turn.pass();
-  std::vector<std::vector<Detection>> found = detect(frames);
+  std::vector<result::Prediction> found = predict(requests);
   return {std::move_iterator(found.begin()), std::move_iterator(found.end())};
 }
 

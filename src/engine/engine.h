@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "base/frame.h"
 #include "base/recorder.h"
 #include "engine/comparison.h"
 #include "gpu/device.h"
 #include "gpu/transfer.h"
-#include "saccade/detection.h"
+#include "result/object.h"
+#include "result/request.h"
 
 namespace saccade::model {
 struct Detector;
@@ -44,25 +44,26 @@ struct EngineOptions {
   std::string row_prefix;  // Tells apart the rows of engines that share a recorder.
 };
 
-// For each frame its detections, or nothing if it is still.
-using Findings = std::vector<std::optional<std::vector<Detection>>>;
+// For each request its prediction, or nothing if its frame is still.
+using BatchResults = std::vector<std::optional<result::Prediction>>;
 
 // Holds one batch in flight. One thread at a time drives it; different lanes overlap.
 class Lane {
  public:
   virtual ~Lane() = default;
 
-  // Returns each frame's detections, best first, once they are ready. Takes from one frame up to
-  // the engine's largest batch size. An Error means that the device has failed.
-  virtual std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) = 0;
+  // Returns a prediction for each request, once they are ready. Takes from one request up to the
+  // engine's largest batch size. An Error means that the device has failed.
+  virtual std::vector<result::Prediction> predict(std::span<const InferenceRequest> requests) = 0;
 
-  // As detect(), but leaves out each frame that looks like the last one analysed with its
-  // reference. There is a comparison for each frame. A lane that cannot compare analyses them all.
-  virtual Findings detect_changed(std::span<const Frame> frames,
-                                  std::span<const Comparison> comparisons, ComparisonTurn turn);
+  // As predict(), but leaves out each frame that looks like the last one analysed with its
+  // reference. There is a comparison for each. A lane that cannot compare analyses them all.
+  virtual BatchResults predict_changed(std::span<const InferenceRequest> requests,
+                                       std::span<const Comparison> comparisons,
+                                       ComparisonTurn turn);
 };
 
-// A detector compiled for one device.
+// A model compiled for one device.
 class Engine {
  public:
   virtual ~Engine() = default;
@@ -76,8 +77,8 @@ class Engine {
   // From 1% on, and with no timeline kept, only some batches are timed. Empty when it is free.
   virtual std::vector<double> timing_costs() const { return {}; }
 
-  // Makes now what the lanes would otherwise make for their first detect_changed(). Safe while they
-  // work, and free after the first time.
+  // Makes now what the lanes would otherwise make for their first predict_changed(). Safe while
+  // they work, and free after the first time.
   virtual void prepare_comparisons() {}
 };
 

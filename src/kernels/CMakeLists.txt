@@ -1,1 +1,1 @@
-saccade_library(kernels PUBLIC saccade_gpu CUDA CUDA::cudart_static)
+saccade_library(kernels PUBLIC saccade_gpu saccade_tasks CUDA CUDA::cudart_static)

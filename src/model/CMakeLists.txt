@@ -1,4 +1,4 @@
-saccade_library(model PUBLIC saccade_graph
+saccade_library(model PUBLIC saccade_tasks
                 PRIVATE onnx_schema CURL::libcurl nlohmann_json::nlohmann_json PkgConfig::yaml)
 
 # The catalog is built in as a string literal, so that the program needs no file beside it.

@@ -7,12 +7,13 @@
 #include <utility>
 
 #include "base/about_file.h"
+#include "base/labels.h"
 #include "base/text.h"
+#include "graph/anatomy.h"
 #include "graph/passes/passes.h"
-#include "model/anatomy.h"
 #include "model/classifier_hints.h"
-#include "model/features.h"
-#include "model/whole_picture.h"
+#include "tasks/classify/features.h"
+#include "tasks/classify/recognition.h"
 
 namespace saccade::model {
 namespace {
@@ -117,7 +118,7 @@ graph::Graph compile(graph::Graph graph, const InputFormat& input, bool channels
 // Either may have an output of one row, which is no row of classes.
 void check_outputs(const std::vector<graph::Port>& outputs) {
   const auto is_logits = [](const graph::Port& port) {
-    return port.name == "logits" && is_one_row(port.shape);
+    return port.name == "logits" && graph::is_one_row(port.shape);
   };
   if (std::ranges::any_of(outputs, is_logits)) {
     return;
@@ -125,12 +126,12 @@ void check_outputs(const std::vector<graph::Port>& outputs) {
   for (const graph::Port& port : outputs) {
     if (port.name == "pooler_output" || port.name == "last_hidden_state" ||
         lower_case(port.name).find("embed") != std::string::npos) {
-      throw UsageError(fmt::format("{} ({}); export it with its classifying head", gives_features,
-                                   describe_ports(outputs)));
+      throw UsageError(fmt::format("{} ({}); export it with its classifying head",
+                                   tasks::gives_features, describe_ports(outputs)));
     }
   }
   if (std::ranges::any_of(outputs, [](const graph::Port& port) {
-        return port.shape.size() == 3 && !is_one_row(port.shape);
+        return port.shape.size() == 3 && !graph::is_one_row(port.shape);
       })) {
     throw UsageError(
         fmt::format("it is not a classifier: it gives rows of boxes or the like ({}); {}",
@@ -183,6 +184,7 @@ std::string describe(const Detector& network, const ClassifierOptions& options,
 Classifier read_classifier(const graph::OnnxFile& file, const ClassifierOptions& options) {
   Detector network{.name = options.path.filename().string(),
                    .sha256 = file.sha256(),
+                   .family = "classifier",
                    .weight_stamps = file.weight_stamps()};
   about_file(options.path, [&] { check_task(file); });
   file.check();
@@ -207,8 +209,10 @@ Classifier read_classifier(const graph::OnnxFile& file, const ClassifierOptions&
     network.graph = compile(std::move(graph), network.input, channels_last);
     network.graph.precision = options.precision;
     check_outputs(output_ports(network.graph));
-    read_as_classifier(network, file, hints.labels ? hints.labels->size() : 0);
-    network.labels = settle_labels(network.output.classes, hints);
+    const tasks::ClassHead head = tasks::recognise_classifier(
+        network.graph, file.model(), hints.labels ? hints.labels->size() : 0);
+    network.head = head;
+    network.labels = settle_labels(head.classes, hints);
   });
   std::string description = describe(network, options, hints);
   return {std::move(network), std::move(description)};
@@ -220,12 +224,8 @@ Classifier load_classifier(const ClassifierOptions& options) {
 
 void check_classes(const ClassifierOptions& options, std::span<const std::string> labels) {
   for (const std::string& wanted : options.classes) {
-    const std::string folded = lower_case(trim(wanted));
-    if (std::ranges::none_of(labels, [&](const auto& own) { return lower_case(own) == folded; })) {
-      constexpr std::size_t longest = 80;
-      const std::string shown = wanted.substr(0, longest);
-      throw UsageError(fmt::format("no model has a class named {}{}", printable(shown),
-                                   did_you_mean(nearest(shown, labels))));
+    if (find_classes(labels, wanted).empty()) {
+      throw UsageError("no model has a class named " + describe_unknown_label(labels, wanted));
     }
   }
 }

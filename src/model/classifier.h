@@ -8,7 +8,7 @@
 namespace saccade::model {
 
 struct Classifier {
-  Detector network;  // It gives each picture one detection, with the likeliest class.
+  Detector network;
   // Such as "cars.onnx: input 224x224, 196 labels, ImageNet's mean and deviation".
   std::string description;
 };

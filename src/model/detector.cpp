@@ -19,6 +19,7 @@
 #include "model/preprocessing.h"
 #include "model/selection.h"
 #include "model/table.h"
+#include "tasks/task.h"
 
 namespace saccade::model {
 namespace {
@@ -27,11 +28,12 @@ namespace {
 constexpr int most_unnamed_classes = 1000;
 
 // The family cannot be recognised before the network has a size.
-InputSize usual_size(const graph::OnnxFile& file, const Anatomy& anatomy, const Family* family) {
+InputSize usual_size(const graph::OnnxFile& file, const graph::Anatomy& anatomy,
+                     const Family* family) {
   if (family == nullptr) {
     const bool from_transformers = image_port(file).name == "pixel_values";
     if (anatomy.proposes_queries) {
-      family = &find_family(anatomy.stem == Stem::patches ? "rf-detr" : "rt-detr");
+      family = &find_family(anatomy.stem == graph::Stem::patches ? "rf-detr" : "rt-detr");
     } else {
       family = &find_family(from_transformers ? "detr" : "yolov5");
     }
@@ -67,12 +69,12 @@ void keep_head(Detector& detector, const Head& head) {
     graph.outputs = {scores};
   } else {
     graph.outputs = {scores, boxes};
-    detector.box_output = 1;
+    detector.boxes().box_output = 1;
   }
 }
 
-Classes find_classes(Head& head, const Family& family, const graph::OnnxFile& file,
-                     std::optional<Labels> given, const std::filesystem::path& label_file) {
+Classes settle_classes(Head& head, const Family& family, const graph::OnnxFile& file,
+                       std::optional<Labels> given, const std::filesystem::path& label_file) {
   if (head.classes == 0 && given && !given->empty()) {
     head.classes = static_cast<int>(given->size());
   } else if (head.classes == 0) {
@@ -115,7 +117,7 @@ void describe_ends(Detector& detector, const Family& family, const Signature& si
   keep_head(detector, head);
   detector.remarks = confirm_head(detector.graph, head, family, signature,
                                   given ? std::optional<int>(given->size()) : std::nullopt);
-  Classes classes = find_classes(head, family, file, std::move(given), options.labels);
+  Classes classes = settle_classes(head, family, file, std::move(given), options.labels);
   describe_input(detector, family, {signature.width, signature.height}, options.preprocessing);
   // Ultralytics' RT-DETR, which alone gives fractions, is as lenient as its YOLOs.
   const bool lenient =
@@ -123,16 +125,23 @@ void describe_ends(Detector& detector, const Family& family, const Signature& si
   detector.default_confidence = (lenient ? find_family("yolov8") : family).confidence;
   detector.family = family.name;
   detector.labels = std::move(classes.labels);
-  detector.class_ids = std::move(classes.ids);
-  detector.output = {.encoding = head.encoding,
-                     .rows = head.rows,
-                     .classes = head.classes,
-                     .input_width = signature.width,
-                     .input_height = signature.height,
-                     .confidence = options.confidence.value_or(detector.default_confidence),
-                     .iou = options.iou,
-                     .max_detections = options.max_detections,
-                     .transposed = head.transposed};
+  detector.boxes().class_ids = std::move(classes.ids);
+  detector.boxes().format = {.encoding = head.encoding,
+                             .rows = head.rows,
+                             .classes = head.classes,
+                             .input_width = signature.width,
+                             .input_height = signature.height,
+                             .confidence = options.confidence.value_or(detector.default_confidence),
+                             .iou = options.iou,
+                             .max_detections = options.max_detections,
+                             .transposed = head.transposed};
+}
+
+void add_extras(Detector& detector, const tasks::Task& task, const tasks::ExtraOutput& extras) {
+  detector.boxes().extra_output = static_cast<int>(detector.graph.outputs.size());
+  detector.boxes().format.extra = extras.format;
+  detector.graph.outputs.push_back(extras.value);
+  detector.remarks.insert(detector.remarks.begin(), fmt::format("its task is {}", task.name));
 }
 
 }  // namespace
@@ -163,9 +172,10 @@ Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options)
   const Family* family = options.family.empty() ? nullptr : &find_family(options.family);
   const std::filesystem::path& path = file.path();
   const graph::OnnxModel& model = file.model();
-  const Anatomy anatomy = examine(model);
+  const graph::Anatomy anatomy = examine(model);
+  const tasks::Task* task = tasks::find_task(model);
   const InputSize exported = about_file(path, [&] {
-    refuse_other_kinds(model, declared_outputs(model));
+    task != nullptr ? refuse_inner_nms(model) : refuse_other_kinds(model, declared_outputs(model));
     return exported_size(file, options.size, usual_size(file, anatomy, family));
   });
   Detector detector{.name = options.name,
@@ -173,15 +183,25 @@ Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options)
                     .graph = compile_detector(file, exported, options.size),
                     .weight_stamps = file.weight_stamps()};
 
+  tasks::ExtraOutput extras;
+  if (task != nullptr) {
+    extras = about_file(path, [&] { return task->split(detector.graph, model); });
+  }
   const InputSize size = options.size.value_or(exported);
   const std::vector<graph::Port> outputs = output_ports(detector.graph);
   const Signature signature{size.width, size.height, outputs, count_named_classes(file), anatomy};
   about_file(path, [&] {
-    refuse_other_kinds(model, outputs);
+    if (task == nullptr) {
+      refuse_other_kinds(model, outputs);
+    }
     describe_ends(detector, family != nullptr ? *family : recognize_family(signature), signature,
                   file, options);
   });
-  detector.least_scores = least_scores(options, detector.labels, detector.default_confidence);
+  if (task != nullptr) {
+    add_extras(detector, *task, extras);
+  }
+  detector.boxes().least_scores =
+      least_scores(options, detector.labels, detector.default_confidence);
   detector.graph.precision = options.precision;
   graph::optimise(detector.graph);
   return detector;

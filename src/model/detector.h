@@ -3,12 +3,11 @@
 #include <string>
 #include <vector>
 
-#include "base/box_decoding.h"
-#include "base/frame.h"
 #include "base/sampling.h"
 #include "graph/graph.h"
 #include "graph/weight_stamps.h"
 #include "model/options.h"
+#include "tasks/head.h"
 
 namespace saccade::graph {
 class OnnxFile;
@@ -16,7 +15,7 @@ class OnnxFile;
 
 namespace saccade::model {
 
-// A network together with what is needed to feed it pictures and read boxes from it.
+// A network together with what is needed to feed it pictures and to read its outputs.
 struct Detector {
   std::string name;  // The catalog's name, or the file's.
   std::string sha256;
@@ -25,16 +24,14 @@ struct Detector {
   graph::Graph graph;
 
   InputFormat input;
-  OutputFormat output;
-  // For each of the network's classes, an index into `labels`, or -1 if it is never reported.
-  std::vector<int> class_ids;
-  LeastScores least_scores;      // For frames that bring none. When empty, the output's confidence.
+  tasks::Head head;
   float default_confidence = 0;  // The family's.
-  // Which of the graph's outputs are RawOutput's `scores` and `boxes`.
-  int score_output = 0;
-  int box_output = 0;
   graph::WeightStamps weight_stamps;
   std::vector<std::string> remarks;  // How it is fed or read, where that is not the family's way.
+
+  // Of a network that finds objects, as every source's does.
+  tasks::BoxHead& boxes() { return std::get<tasks::BoxHead>(head); }
+  const tasks::BoxHead& boxes() const { return std::get<tasks::BoxHead>(head); }
 };
 
 // Throws UsageError.

@@ -6,13 +6,15 @@
 #include <string_view>
 #include <vector>
 
-#include "base/box_decoding.h"
 #include "base/sampling.h"
+#include "graph/anatomy.h"
 #include "graph/onnx_file.h"
-#include "model/anatomy.h"
 #include "model/preprocessing.h"
+#include "tasks/detect/decoding.h"
 
 namespace saccade::model {
+
+using tasks::BoxEncoding;
 
 // The conventions that a kind of detector follows at its input and output.
 struct Family {
@@ -39,7 +41,7 @@ struct Signature {
   int height = 0;
   std::span<const graph::Port> outputs;
   std::optional<int> named_classes;  // How many labels its metadata lists.
-  Anatomy anatomy;
+  graph::Anatomy anatomy;
 };
 
 // Throws UsageError when the network fits no family, or more than one.
@@ -47,7 +49,7 @@ const Family& recognize_family(const Signature& signature);
 
 // Whether that many rows cover the grids from stride 8 to 32 or 64.
 bool covers_grids(const Signature& signature, std::int64_t rows, int rows_per_cell,
-                  int finest_stride = finest_grid_stride);
+                  int finest_stride = tasks::finest_grid_stride);
 
 // Where a network keeps its rows of scores and of boxes, and what they mean.
 struct Head {

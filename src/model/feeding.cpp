@@ -7,16 +7,16 @@
 
 #include "base/about_file.h"
 #include "base/error.h"
+#include "graph/anatomy.h"
 #include "graph/onnx_model.h"
 #include "graph/resize.h"
-#include "model/anatomy.h"
 #include "model/labels.h"
 
 namespace saccade::model {
 namespace {
 
 bool is_companion(const graph::Port& port) {
-  return (port.name == sizes_input && port.shape.size() == 2) ||
+  return (port.name == graph::sizes_input && port.shape.size() == 2) ||
          (port.name == "pixel_mask" && port.shape.size() == 3);
 }
 
@@ -35,7 +35,7 @@ graph::Shape trained_size(const graph::OnnxFile& file) {
 
 graph::TensorPtr companion_values(const graph::Port& port, InputSize size, std::int64_t batch) {
   graph::Tensor tensor{{1, 2}, {}, {size.width, size.height}, true};
-  if (port.name != sizes_input) {
+  if (port.name != graph::sizes_input) {
     const auto side = [&](int axis, int open) {
       return port.shape[axis] > 0 ? std::min<std::int64_t>(port.shape[axis], max_input_side) : open;
     };
@@ -77,7 +77,7 @@ const graph::Port& image_port(const graph::OnnxFile& file) {
   if (std::ranges::count_if(inputs, is_companion) + 1 != std::ssize(inputs)) {
     throw UsageError(fmt::format(
         "a detector takes one picture, and perhaps '{}' or 'pixel_mask', but this network takes {}",
-        sizes_input, inputs.empty() ? "nothing" : describe_ports(inputs)));
+        graph::sizes_input, inputs.empty() ? "nothing" : describe_ports(inputs)));
   }
   const graph::Port& port = *std::ranges::find_if_not(inputs, is_companion);
   if (port.integer) {

@@ -115,7 +115,7 @@ std::optional<Head> fit_chosen_table(BoxEncoding encoding, const Signature& sign
   if (table == nullptr || table->shape[2] != 6) {
     return std::nullopt;
   }
-  const Anatomy& anatomy = signature.anatomy;
+  const graph::Anatomy& anatomy = signature.anatomy;
   if (!anatomy.tail_ranks &&
       (anatomy.joins_boxes_and_classes || covers_grids(signature, table->shape[1], 1) ||
        covers_grids(signature, table->shape[1], 3))) {
@@ -137,7 +137,8 @@ bool covers_grids(const Signature& signature, std::int64_t rows, int rows_per_ce
                   int finest_stride) {
   int cells = 0;
   for (int stride = finest_stride; stride <= 64; stride *= 2) {
-    cells += grid_cells(signature.width, stride) * grid_cells(signature.height, stride);
+    cells +=
+        tasks::grid_cells(signature.width, stride) * tasks::grid_cells(signature.height, stride);
     if (stride >= 32 && rows == std::int64_t{cells} * rows_per_cell) {
       return true;
     }

@@ -8,10 +8,10 @@
 #include "model/classifier.h"
 #include "model/detector.h"
 #include "model/family.h"
-#include "model/features.h"
 #include "model/feeding.h"
 #include "model/labels.h"
 #include "model/other_kinds.h"
+#include "tasks/classify/features.h"
 
 namespace saccade::model {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "graph/anatomy.h"
 #include "graph/onnx_model.h"
-#include "model/anatomy.h"
 
 namespace saccade::model {
 namespace {
@@ -42,7 +42,7 @@ bool is_row_of_classes(graph::Shape shape) {
     return false;
   }
   shape[0] = 1;
-  return shape[1] > 0 && is_one_row(shape);
+  return shape[1] > 0 && graph::is_one_row(shape);
 }
 
 std::optional<std::string> by_outputs(std::span<const graph::Port> outputs) {
@@ -75,7 +75,7 @@ std::optional<std::string> by_operators(const graph::OnnxModel& model,
   if (outputs.size() != 1 || outputs[0].shape.size() != 3) {
     return std::nullopt;
   }
-  const Anatomy anatomy = examine(model);
+  const graph::Anatomy anatomy = examine(model);
   const std::int64_t columns = outputs[0].shape[2];
   if (anatomy.tail_ranks && columns > 6) {
     return std::string(columns == 7 ? oriented : pose_estimator);
@@ -95,14 +95,18 @@ std::optional<std::string> find_other_kind(const graph::OnnxModel& model,
   return kind ? kind : by_operators(model, outputs);
 }
 
-void refuse_other_kinds(const graph::OnnxModel& model, std::span<const graph::Port> outputs) {
-  if (const graph::OnnxNode* nms = find_nms(model);
-      nms != nullptr && !by_metadata(model.metadata)) {
+void refuse_inner_nms(const graph::OnnxModel& model) {
+  if (const graph::OnnxNode* nms = find_nms(model)) {
     throw UsageError(
         fmt::format("it has NMS inside (in a node of type {}), which Saccade cannot cut off; "
-                    "export it without, as by leaving "
-                    "out nms=True or --end2end",
+                    "export it without, as by leaving out nms=True or --end2end",
                     nms->type));
+  }
+}
+
+void refuse_other_kinds(const graph::OnnxModel& model, std::span<const graph::Port> outputs) {
+  if (!by_metadata(model.metadata)) {
+    refuse_inner_nms(model);
   }
   if (const std::optional<std::string> kind = find_other_kind(model, outputs)) {
     throw UsageError(fmt::format(

@@ -13,7 +13,10 @@ namespace saccade::model {
 std::optional<std::string> find_other_kind(const graph::OnnxModel& model,
                                            std::span<const graph::Port> outputs);
 
-// Throws UsageError for those, and for a detector with NMS inside.
+// Throws UsageError for a network with NMS inside.
+void refuse_inner_nms(const graph::OnnxModel& model);
+
+// The same, and for those other kinds.
 void refuse_other_kinds(const graph::OnnxModel& model, std::span<const graph::Port> outputs);
 
 constexpr std::string_view classifier_kind = "a classifier";

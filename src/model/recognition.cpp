@@ -20,7 +20,8 @@ constexpr int most_chosen_rows = 1000;
 }
 
 [[noreturn]] void give_up(const Signature& signature) {
-  const bool may_classify = std::ranges::all_of(signature.outputs, is_one_row, &graph::Port::shape);
+  const bool may_classify =
+      std::ranges::all_of(signature.outputs, graph::is_one_row, &graph::Port::shape);
   throw UsageError(fmt::format(
       "its outputs ({}) fit none of the detector families: {}{}", describe_ports(signature.outputs),
       family_names(), may_classify ? ". If it is a classifier, list it under `classifiers`" : ""));
@@ -28,12 +29,13 @@ constexpr int most_chosen_rows = 1000;
 
 // These families have the same outputs, and differ in their backbones and decoders.
 std::string_view recognize_queries(const Head& head, const Signature& signature) {
-  const Anatomy& anatomy = signature.anatomy;
+  const graph::Anatomy& anatomy = signature.anatomy;
   if (signature.outputs[head.box_output].name == "dets") {
     return "rf-detr";
   }
-  if (anatomy.proposes_queries && anatomy.stem != Stem::wide && anatomy.stem != Stem::none) {
-    return anatomy.stem == Stem::patches ? "rf-detr" : "rt-detr";
+  if (anatomy.proposes_queries && anatomy.stem != graph::Stem::wide &&
+      anatomy.stem != graph::Stem::none) {
+    return anatomy.stem == graph::Stem::patches ? "rf-detr" : "rt-detr";
   }
   // DETR has 100 queries. Its successors, which all score by sigmoids, have 300 or more.
   constexpr int sparse_ids_and_nothing = 92;
@@ -54,7 +56,7 @@ std::string_view recognize_queries(const Head& head, const Signature& signature)
 }
 
 std::string_view recognize_three_lists(const Signature& signature) {
-  if (!signature.anatomy.takes_sizes || signature.anatomy.stem == Stem::patches) {
+  if (!signature.anatomy.takes_sizes || signature.anatomy.stem == graph::Stem::patches) {
     ask(signature,
         "rt-detr for pictures from 0 to 1, or rf-detr for those with ImageNet's mean and "
         "deviation, if its boxes are corners in pixels");
@@ -63,7 +65,7 @@ std::string_view recognize_three_lists(const Signature& signature) {
 }
 
 std::string_view recognize_six_values(const Signature& signature) {
-  const Anatomy& anatomy = signature.anatomy;
+  const graph::Anatomy& anatomy = signature.anatomy;
   if (anatomy.tail_ranks || anatomy.claims_end_to_end || signature.named_classes > 2) {
     return "yolov10";
   }
@@ -80,9 +82,9 @@ std::string_view recognize_six_values(const Signature& signature) {
 std::string_view recognize_anchors(const Head& head, const Signature& signature) {
   constexpr int coco_classes = 80;
   constexpr int finest_stride = 4;
-  const Anatomy& anatomy = signature.anatomy;
+  const graph::Anatomy& anatomy = signature.anatomy;
   const std::optional<int> named = signature.named_classes;
-  const bool undecoded = anatomy.stem != Stem::none && !anatomy.tail_scales;
+  const bool undecoded = anatomy.stem != graph::Stem::none && !anatomy.tail_scales;
   const bool one_for_each_cell = covers_grids(signature, head.rows, 1);
   if (head.classes > 1 && named != head.classes && covers_grids(signature, head.rows, 3)) {
     return "yolov5";
@@ -90,7 +92,8 @@ std::string_view recognize_anchors(const Head& head, const Signature& signature)
   // YOLOX's output comes straight from its convolutions, or else through an exponential.
   if (one_for_each_cell && !head.transposed && head.classes > 1) {
     const bool fits_yolov8 = named.value_or(coco_classes) == head.classes;
-    if (undecoded || anatomy.tail_exponentiates || (anatomy.stem == Stem::none && !fits_yolov8)) {
+    if (undecoded || anatomy.tail_exponentiates ||
+        (anatomy.stem == graph::Stem::none && !fits_yolov8)) {
       return "yolox";
     }
   }
@@ -110,9 +113,9 @@ std::string_view recognize_anchors(const Head& head, const Signature& signature)
 }
 
 std::string_view recognize_table(const graph::Shape& shape, const Signature& signature) {
-  const Anatomy& anatomy = signature.anatomy;
+  const graph::Anatomy& anatomy = signature.anatomy;
   if (anatomy.samples_features && anatomy.proposes_queries && !anatomy.claims_rt_detr &&
-      (anatomy.stem != Stem::narrow || !anatomy.boxes_are_sigmoids)) {
+      (anatomy.stem != graph::Stem::narrow || !anatomy.boxes_are_sigmoids)) {
     ask(signature,
         "rt-detr if it takes pictures from 0 to 1, and each row starts with a centre and size in "
         "fractions");

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "base/error.h"
+#include "base/labels.h"
 #include "base/text.h"
 
 namespace saccade::model {
@@ -14,16 +15,9 @@ namespace {
 
 constexpr float never = std::numeric_limits<float>::infinity();
 
-// Several classes can have one label.
 std::vector<std::size_t> find_label(std::span<const std::string> labels, const std::string& name,
                                     std::string_view key) {
-  const std::string folded = lower_case(trim(name));
-  std::vector<std::size_t> found;
-  for (std::size_t index = 0; index < labels.size(); ++index) {
-    if (lower_case(trim(labels[index])) == folded) {
-      found.push_back(index);
-    }
-  }
+  std::vector<std::size_t> found = find_classes(labels, name);
   if (found.empty()) {
     throw UsageError(fmt::format("model.{}: the model has no label '{}'{}", key, name,
                                  did_you_mean(nearest(name, labels))));

@@ -3,8 +3,8 @@
 #include <span>
 #include <string>
 
-#include "base/frame.h"
 #include "model/options.h"
+#include "result/request.h"
 
 namespace saccade::model {
 

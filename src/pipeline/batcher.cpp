@@ -7,7 +7,7 @@ namespace saccade::pipeline {
 namespace {
 
 std::size_t bytes_of(const Job& job) {
-  return job.result.frame.buffer ? job.result.frame.buffer->size : 0;
+  return job.request.buffer ? job.request.buffer->size : 0;
 }
 
 }  // namespace
@@ -19,7 +19,7 @@ Batcher::Batcher(std::vector<int> sizes, Clock::duration max_wait, std::size_t m
       max_bytes_(max_bytes) {}
 
 std::vector<Job> Batcher::add(Job job, Clock::time_point now) {
-  const std::size_t source = job.result.source->id;
+  const std::size_t source = job.source;
   std::deque<Entry>& queue = queues_[source];
   if (queue.empty()) {
     turns_.push_back(source);

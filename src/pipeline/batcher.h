@@ -8,29 +8,9 @@
 #include <optional>
 #include <vector>
 
-#include "engine/comparison.h"
-#include "pipeline/window.h"
-#include "sink/sink.h"
+#include "pipeline/job.h"
 
 namespace saccade::pipeline {
-
-// One frame on its way through a runner.
-struct Job {
-  sink::FrameResult result;
-  std::int64_t sequence = 0;  // Counts the source's jobs from 0.
-  bool analysed = false;
-  Window::Ticket* ticket = nullptr;  // A file's. The result's hold keeps it alive.
-  // For a live source: its earlier frames give way to this one once they have waited this long.
-  std::optional<Clock::duration> patience;
-  Clock::time_point expires = Clock::time_point::max();  // A lane leaves it unanalysed after this.
-  engine::Comparison comparison;
-  bool compared = false;  // A lane took it, so later frames may have been compared with it.
-
-  void release_pixels() {
-    result.frame.buffer.reset();
-    result.frame.picture.planes = {};
-  }
-};
 
 // Decides when a batch leaves and which frames are in it. It has no thread and no clock.
 class Batcher {

@@ -36,7 +36,7 @@ CameraSource::CameraSource(Route route, DecodeCounts& decoded, Clock::duration m
       max_lag_(max_lag),
       source_(std::make_shared<sink::Source>(route_.describe())),
       packets_(source_->packets) {
-  route_.delivery.begin(route_.run);
+  route_.delivery.begin(route_.run, source_->device);
   try {
     camera_ = route_.station->decoding().open_camera(route_.reader_options(*source_), *this);
   } catch (const std::exception& error) {
@@ -72,7 +72,7 @@ void CameraSource::on_frame(Frame frame, bool can_wait) {
     can_wait ? route_.run->count_surplus() : route_.run->count_dropped();
     return;
   }
-  Job job{.result = {source_, std::move(hold), std::move(frame)}, .sequence = sequence_++};
+  FrameJob job{.result = {source_, std::move(hold), std::move(frame)}, .sequence = sequence_++};
   const Clock::time_point now = Clock::now();
   if (!can_wait) {
     job.patience = max_lag_.load() / (now < behind_until_ ? lag_divisor_if_behind : 1);

@@ -63,8 +63,8 @@ void read_frames(const Route& route, const FileThread& thread, sink::Source& sou
 }  // namespace
 
 void read_file_source(const Route& route, const FileThread& thread) {
-  route.delivery.begin(route.run);
   const auto source = std::make_shared<sink::Source>(route.describe());
+  route.delivery.begin(route.run, source->device);
   sink::SourceEnd end{.source = source};
   try {
     read_frames(route, thread, *source, end);

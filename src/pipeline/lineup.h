@@ -14,7 +14,7 @@ namespace saccade::pipeline {
 struct Assignment {
   std::size_t runner = 0;                           // Its place in the lineup.
   std::shared_ptr<const sink::Model> model;         // Null for the runner's.
-  std::shared_ptr<const LeastScores> least_scores;  // As in Frame.
+  std::shared_ptr<const LeastScores> least_scores;  // As in a request.
 };
 
 // By the keys that a source's `model` sets, which for most sources is none.

@@ -151,7 +151,7 @@ Statistics Pipeline::statistics() const {
   const auto files = static_cast<double>(counts.sources - counts.cameras);
   Statistics statistics{
       .sources = counts.sources,
-      .delivered = delivery_.counts(),
+      .delivered = delivery_.writer().counts(),
       .decoded_on_gpu = decoded_.on_gpu,
       .decoded_on_cpu = decoded_.on_cpu,
       .progress = files > 0 ? counts.files_read / files : 1,

@@ -104,7 +104,7 @@ class Pipeline {
     delivery_.set_classifiers(setups);
   }
   void change_outputs(const std::function<void(sink::Outputs&)>& change) {
-    delivery_.change_outputs(change);
+    delivery_.writer().change_outputs(change);
   }
 
   // From now on it does not end for want of sources.

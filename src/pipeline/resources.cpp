@@ -118,9 +118,8 @@ std::unique_ptr<engine::Engine> compile(const model::Detector& detector, const R
   if (!tracker.enabled) {
     return engine::make_engine(detector, resources.device, options);
   }
-  // A box only ever suppresses weaker ones, so those that are reported stay the same.
   model::Detector lenient = detector;
-  lenient.least_scores = model::lowered(detector.least_scores, tracker.weak_confidence);
+  lenient.boxes().least_scores = scores_for_lanes(detector.boxes().least_scores, tracker);
   return engine::make_engine(lenient, resources.device, options);
 }
 
@@ -148,8 +147,8 @@ Resources make_resources(const model::Detector& detector, const std::optional<gp
                          const ResourceOptions& options) {
   Resources resources{
       .device = device,
-      .model = std::make_shared<sink::Model>(
-          sink::Model{detector.name, detector.sha256, detector.labels, detector.output.confidence}),
+      .model = std::make_shared<sink::Model>(sink::Model{
+          detector.name, detector.sha256, detector.labels, detector.boxes().format.confidence}),
       .tracker = options.tracker,
       .options = settle_options(options.pipeline, device),
       .recorder = options.recorder ? options.recorder : std::make_shared<Recorder>()};

@@ -233,7 +233,7 @@ void Roster::read_files(Reader& reader, Window::Account& account) {
       ++counts_.files_read;
     }
     // A sink that takes pictures has an encoder for each source, which counts as open too.
-    if (shared_.delivery.needs_pictures()) {
+    if (shared_.delivery.writer().needs_pictures()) {
       account.wait_until_settled();
     }
   }

@@ -25,8 +25,8 @@ sink::Source Route::describe() const {
           .tags = options.tags,
           .live = run->is_camera(),
           .rules = options.rules,
-          .device = station->decoding().device,
-          .packets = make_feed(*run, delivery.needs_packets()),
+          .device = key_of(station->decoding().device),
+          .packets = make_feed(*run, delivery.writer().needs_packets()),
           .model = station->model_of(*run)};
 }
 

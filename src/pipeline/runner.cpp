@@ -10,25 +10,6 @@
 namespace saccade::pipeline {
 namespace {
 
-// An engine that is shared may give more than one source wants. Weak boxes give way first.
-void keep_best(std::vector<Detection>& detections, const sink::Model& model) {
-  std::ptrdiff_t surplus = std::ssize(detections) - model.max_detections;
-  if (model.max_detections == 0 || surplus <= 0) {
-    return;
-  }
-  // From the worst up, which packs those that stay against the end.
-  auto kept = detections.end();
-  for (auto each = detections.rbegin(); each != detections.rend(); ++each) {
-    if (surplus > 0 && each->score < model.least_score(each->class_id)) {
-      --surplus;
-    } else {
-      *--kept = *each;
-    }
-  }
-  detections.erase(detections.begin(), kept);
-  detections.resize(model.max_detections);
-}
-
 bool is_watched(const Job& job) {
   return job.comparison.reference != nullptr;
 }
@@ -217,51 +198,49 @@ void Runner::analyse(engine::Lane& lane, Batch& batch) const {
   if (fresh.empty()) {
     return;
   }
-  engine::Findings findings = detect(lane, fresh, std::move(batch.comparison_turn));
+  engine::BatchResults results = predict(lane, fresh, std::move(batch.comparison_turn));
   for (std::size_t index = 0; index < fresh.size(); ++index) {
-    sink::FrameResult& result = fresh[index].result;
-    std::optional<std::vector<Detection>>& found = findings.at(index);
-    result.still = !found;
-    if (found) {
-      result.detections = std::move(*found);
-      drop_impossible(result.detections);
+    Job& job = fresh[index];
+    job.analysed = true;
+    job.prediction = std::move(results.at(index));
+    if (job.prediction) {
+      drop_impossible(*job.prediction);
     }
-    if (result.model) {
-      keep_best(result.detections, *result.model);
-    } else {
-      result.model = setup_.model;
-    }
-    fresh[index].analysed = true;
   }
 }
 
 // Loading refuses a model whose graph shows such scores, but not every graph shows them.
-void Runner::drop_impossible(std::vector<Detection>& detections) const {
-  constexpr float rounded_one = 1.001F;
-  const auto is_impossible = [](const Detection& each) { return each.score > rounded_one; };
-  const auto first = std::ranges::find_if(detections, is_impossible);
-  if (first != detections.end() && !has_logged_score_.test_and_set()) {
-    log::error(
-        "{} gave a score of {:.4g}, so its outputs are not the probabilities that they are read "
-        "as. Results that score above 1 are left out, and the others may be wrong; check its "
-        "family and how it was exported",
-        setup_.model ? setup_.model->name : "a model", first->score);
-  }
-  std::erase_if(detections, is_impossible);
-  for (Detection& detection : detections) {
-    detection.score = std::min(detection.score, 1.0F);
+void Runner::drop_impossible(result::Prediction& prediction) const {
+  const auto is_impossible = [&](float& score) {
+    constexpr float rounded_one = 1.001F;
+    if (score <= rounded_one) {
+      score = std::min(score, 1.0F);
+      return false;
+    }
+    if (!has_logged_score_.test_and_set()) {
+      log::error(
+          "{} gave a score of {:.4g}, so its outputs are not the probabilities that they are read "
+          "as. Results that score above 1 are left out, and the others may be wrong; check its "
+          "family and how it was exported",
+          setup_.model ? setup_.model->name : "a model", score);
+    }
+    return true;
+  };
+  std::erase_if(prediction.objects, [&](Detection& each) { return is_impossible(each.score); });
+  if (prediction.classification && is_impossible(prediction.classification->score)) {
+    prediction.classification.reset();
   }
 }
 
-engine::Findings Runner::detect(engine::Lane& lane, std::span<Job> jobs,
-                                std::optional<engine::ComparisonTurn> turn) {
-  std::vector<Frame> frames;
-  frames.reserve(jobs.size());
+engine::BatchResults Runner::predict(engine::Lane& lane, std::span<Job> jobs,
+                                     std::optional<engine::ComparisonTurn> turn) {
+  std::vector<InferenceRequest> requests;
+  requests.reserve(jobs.size());
   for (const Job& job : jobs) {
-    frames.push_back(job.result.frame);
+    requests.push_back(job.request);
   }
   if (!turn) {
-    std::vector<std::vector<Detection>> found = lane.detect(frames);
+    std::vector<result::Prediction> found = lane.predict(requests);
     return {std::move_iterator(found.begin()), std::move_iterator(found.end())};
   }
   std::vector<engine::Comparison> comparisons;
@@ -270,7 +249,7 @@ engine::Findings Runner::detect(engine::Lane& lane, std::span<Job> jobs,
     job.compared = is_watched(job);
     comparisons.push_back(std::move(job.comparison));
   }
-  return lane.detect_changed(frames, comparisons, std::move(*turn));
+  return lane.predict_changed(requests, comparisons, std::move(*turn));
 }
 
 void Runner::release_lane(Turn& turn) {

@@ -29,7 +29,7 @@ struct BatchCounts {
 
 struct RunnerSetup {
   std::shared_ptr<engine::Engine> engine;
-  std::shared_ptr<const sink::Model> model;  // For results that have none. May be null.
+  std::shared_ptr<const result::Model> model;  // For sources with none of their own. May be null.
   Clock::duration max_wait{};
   std::size_t waiting_bytes = ~std::size_t{0};  // As for the Batcher.
 };
@@ -83,9 +83,9 @@ class Runner {
   void drive(engine::Lane& lane, Turn& turn);
   Batch wait_for_batch(Turn& turn);
   void analyse(engine::Lane& lane, Batch& batch) const;
-  void drop_impossible(std::vector<Detection>& detections) const;
-  static engine::Findings detect(engine::Lane& lane, std::span<Job> jobs,
-                                 std::optional<engine::ComparisonTurn> turn);
+  void drop_impossible(result::Prediction& prediction) const;
+  static engine::BatchResults predict(engine::Lane& lane, std::span<Job> jobs,
+                                      std::optional<engine::ComparisonTurn> turn);
   void release_lane(Turn& turn);
 
   const RunnerSetup setup_;

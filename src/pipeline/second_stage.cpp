@@ -16,9 +16,8 @@ std::vector<Answer> read_answers(const std::vector<Job>& jobs, Classifier::Tally
   std::vector<Answer> answers;
   answers.reserve(jobs.size());
   for (const Job& job : jobs) {
-    const std::vector<Detection>& found = job.result.detections;
-    answers.push_back({job.result.source->id, job.sequence, job.analysed,
-                       found.empty() ? std::nullopt : std::optional(found.front())});
+    answers.push_back({job.source, job.sequence, job.analysed,
+                       job.prediction ? job.prediction->classification : std::nullopt});
   }
   const auto analysed = std::ranges::count_if(jobs, &Job::analysed);
   tally.crops += analysed;

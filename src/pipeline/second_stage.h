@@ -62,7 +62,7 @@ struct Answer {
   std::size_t source = 0;
   std::int64_t question = 0;  // Its job's sequence.
   bool analysed = false;
-  std::optional<Detection> best;
+  std::optional<result::Classification> best;
 };
 
 // The classifiers' runners, one for each classifier and device. Safe on any thread.

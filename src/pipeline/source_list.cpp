@@ -10,12 +10,12 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "base/secrets.h"
 #include "base/text.h"
 #include "pipeline/annotation_target.h"
 #include "sink/evidence_paths.h"
-#include "sink/json.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -158,8 +158,7 @@ void make_names_unique(std::vector<SourceOptions>& sources) {
   std::vector<SourceOptions*> repeats;
   for (SourceOptions& source : sources) {
     // Two names that differ only in invalid bytes would be one name in JSON.
-    source.name =
-        sink::valid_utf8(is_url(source.name) ? without_credentials(source.name) : source.name);
+    source.name = valid_utf8(is_url(source.name) ? without_credentials(source.name) : source.name);
     if (!uses.emplace(source.name, 1).second) {
       repeats.push_back(&source);
     }

@@ -83,14 +83,18 @@ Station::Place Station::place_of(const SourceRun& run) const {
   return {};
 }
 
-bool Station::submit(Job job, const SourceRun& run, StillWatch& watch) {
+bool Station::submit(FrameJob frame, const SourceRun& run, StillWatch& watch) {
+  Job job{.request = {frame.result.frame.picture, frame.result.frame.buffer},
+          .source = run.id(),
+          .sequence = frame.sequence,
+          .patience = frame.patience};
+  result::FrameResult& result = job.frame.emplace(std::move(frame)).result;
   std::unique_lock lock(mutex_);
   if (const Place place = place_of(run); place.runner != nullptr) {
-    job.result.model = place.assignment->model;
-    job.result.frame.least_scores = place.assignment->least_scores;
+    result.model = place.model();
+    job.request.least_scores = place.assignment->least_scores;
     if (run.options().skip_still) {
-      job.comparison =
-          watch.next(job.result.frame, place.runner->setup().engine, *place.assignment);
+      job.comparison = watch.next(result.frame, place.runner->setup().engine, *place.assignment);
     }
     return place.runner->submit(std::move(job));
   }
@@ -104,10 +108,7 @@ bool Station::submit(Job job, const SourceRun& run, StillWatch& watch) {
 std::shared_ptr<const sink::Model> Station::model_of(const SourceRun& run) const {
   const std::lock_guard lock(mutex_);
   const Place place = place_of(run);
-  if (place.runner == nullptr) {
-    return nullptr;
-  }
-  return place.assignment->model ? place.assignment->model : place.runner->setup().model;
+  return place.runner == nullptr ? nullptr : place.model();
 }
 
 void Station::cancel_at(std::optional<Clock::time_point> time) {

@@ -44,7 +44,7 @@ class Station {
 
   // As the runner's. A job comes back unanalysed when its source, which is being stopped, no longer
   // has a place. The watch is that source's own.
-  bool submit(Job job, const SourceRun& run, StillWatch& watch);
+  bool submit(FrameJob frame, const SourceRun& run, StillWatch& watch);
 
   // What that source's next frame would be analysed with. May be null.
   std::shared_ptr<const sink::Model> model_of(const SourceRun& run) const;
@@ -70,6 +70,10 @@ class Station {
   struct Place {
     Runner* runner = nullptr;
     const Assignment* assignment = nullptr;
+
+    const std::shared_ptr<const result::Model>& model() const {
+      return assignment->model ? assignment->model : runner->setup().model;
+    }
   };
 
   Crew hire(Lineup lineup, const Runners& at_work) const;

@@ -4,7 +4,7 @@
 #include <limits>
 #include <utility>
 
-#include "base/text.h"
+#include "base/labels.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -18,9 +18,8 @@ std::vector<bool> classes_taken(const std::vector<std::string>& wanted,
                                 const std::vector<std::string>& labels) {
   std::vector<bool> taken(labels.size());
   for (const std::string& name : wanted) {
-    const std::string folded = lower_case(trim(name));
-    for (std::size_t index = 0; index < labels.size(); ++index) {
-      taken[index] = taken[index] || lower_case(labels[index]) == folded;
+    for (const std::size_t index : find_classes(labels, name)) {
+      taken[index] = true;
     }
   }
   return taken;
@@ -38,7 +37,7 @@ void TrackAnswers::use(std::shared_ptr<const Classifier> classifier) {
   taken_.clear();
 }
 
-bool TrackAnswers::takes(const sink::FrameResult& result, std::size_t detection) {
+bool TrackAnswers::takes(const sink::FrameResult& result, std::size_t object) {
   const std::vector<std::string>& wanted = classifier_->options.classes;
   if (wanted.empty()) {
     return true;
@@ -47,7 +46,7 @@ bool TrackAnswers::takes(const sink::FrameResult& result, std::size_t detection)
     detector_ = result.model;
     taken_ = classes_taken(wanted, detector_->labels);
   }
-  const auto class_id = static_cast<std::size_t>(result.detections[detection].class_id);
+  const auto class_id = static_cast<std::size_t>(result.objects[object].class_id);
   return class_id < taken_.size() && taken_[class_id];
 }
 
@@ -66,9 +65,10 @@ std::optional<double> TrackAnswers::urgency(std::int64_t track, double pts) cons
 std::vector<std::size_t> TrackAnswers::find_due(const sink::FrameResult& result) {
   const auto min_side = static_cast<float>(classifier_->options.min_side);
   std::vector<std::pair<double, std::size_t>> ranked;
-  for (std::size_t index = 0; index < result.detections.size(); ++index) {
-    if (takes(result, index) && shorter_side(result.detections[index].box) >= min_side) {
-      if (const std::optional<double> rank = urgency(track_of(result, index), result.frame.pts)) {
+  for (std::size_t index = 0; index < result.objects.size(); ++index) {
+    if (takes(result, index) && shorter_side(result.objects[index].box) >= min_side) {
+      if (const std::optional<double> rank =
+              urgency(result.objects[index].track, result.frame.pts)) {
         ranked.emplace_back(*rank, index);
       }
     }
@@ -86,7 +86,7 @@ void TrackAnswers::note_asked(std::int64_t track, double pts) {
 }
 
 void TrackAnswers::note_answer(std::int64_t track, double pts,
-                               const std::optional<Detection>& best) {
+                               const std::optional<result::Classification>& best) {
   const auto found = tracks_.find(track);
   if (found != tracks_.end() && pts >= found->second.answered_at.value_or(-forever)) {
     found->second.answered_at = pts;
@@ -107,15 +107,16 @@ void TrackAnswers::forget(std::span<const std::int64_t> tracks) {
   }
 }
 
-std::optional<Trait> TrackAnswers::describe(const std::optional<Detection>& best) const {
+std::optional<result::Attribute> TrackAnswers::describe(
+    const std::optional<result::Classification>& best) const {
   if (!best || best->score < classifier_->options.confidence) {
     return std::nullopt;
   }
-  return Trait{classifier_->options.name, classifier_->model->labels.at(best->class_id),
-               best->class_id, best->score};
+  return result::Attribute{classifier_->options.name, classifier_->model->labels.at(best->class_id),
+                           best->class_id, best->score};
 }
 
-std::optional<Trait> TrackAnswers::trait_of(std::int64_t track) const {
+std::optional<result::Attribute> TrackAnswers::attribute_of(std::int64_t track) const {
   const auto found = tracks_.find(track);
   return found == tracks_.end() ? std::nullopt : describe(found->second.best);
 }

@@ -19,20 +19,22 @@ class TrackAnswers {
   void use(std::shared_ptr<const Classifier> classifier);
   const Classifier& classifier() const { return *classifier_; }
 
-  // The detections that are due: new tracks, then the oldest answers, then boxes without a track.
+  // The objects that are due: new tracks, then the oldest answers, then boxes without a track.
   std::vector<std::size_t> find_due(const sink::FrameResult& result);
 
   void note_asked(std::int64_t track, double pts);
-  void note_answer(std::int64_t track, double pts, const std::optional<Detection>& best);
+  void note_answer(std::int64_t track, double pts,
+                   const std::optional<result::Classification>& best);
   void note_unanswered(std::int64_t track, double pts);
   void forget(std::span<const std::int64_t> tracks);
 
-  // Whether the classifier is for that detection's class.
-  bool takes(const sink::FrameResult& result, std::size_t detection);
+  // Whether the classifier is for that object's class.
+  bool takes(const sink::FrameResult& result, std::size_t object);
 
   // Nothing for an answer that is too weak.
-  std::optional<Trait> describe(const std::optional<Detection>& best) const;
-  std::optional<Trait> trait_of(std::int64_t track) const;
+  std::optional<result::Attribute> describe(
+      const std::optional<result::Classification>& best) const;
+  std::optional<result::Attribute> attribute_of(std::int64_t track) const;
 
   std::size_t size() const { return tracks_.size(); }
 
@@ -40,7 +42,7 @@ class TrackAnswers {
   struct Known {
     std::optional<double> asked_at;
     std::optional<double> answered_at;  // The `pts` of the crop that `best` is for.
-    std::optional<Detection> best;
+    std::optional<result::Classification> best;
   };
 
   std::optional<double> urgency(std::int64_t track, double pts) const;
@@ -50,9 +52,5 @@ class TrackAnswers {
   std::vector<bool> taken_;
   std::unordered_map<std::int64_t, Known> tracks_;
 };
-
-inline std::int64_t track_of(const sink::FrameResult& result, std::size_t detection) {
-  return detection < result.tracks.size() ? result.tracks[detection] : 0;
-}
 
 }  // namespace saccade::pipeline

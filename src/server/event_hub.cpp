@@ -7,8 +7,8 @@
 #include <span>
 #include <sstream>
 
+#include "base/json.h"
 #include "base/text.h"
-#include "sink/json.h"
 
 namespace saccade::server {
 namespace {
@@ -92,7 +92,7 @@ std::string EventHub::recent(const RecordFilter& filter, std::size_t limit) cons
   const std::vector<const Record*> records = kept_after(0, filter);
   std::string json = "{\"events\":[";
   for (const Record* record : std::span(records).last(std::min(limit, records.size()))) {
-    sink::append_separator(json);
+    append_separator(json);
     record->append(json);
     json.pop_back();
   }

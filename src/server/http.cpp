@@ -6,9 +6,9 @@
 #include <cctype>
 #include <charconv>
 
+#include "base/json.h"
 #include "base/passwords.h"
 #include "config/document.h"
-#include "sink/json.h"
 
 namespace saccade::server {
 namespace {
@@ -182,7 +182,7 @@ Response json_response(std::string json, int status) {
 Response error_response(int status, std::string_view message) {
   std::string json = "{\"error\":";
   // Not redact(): whoever can have a guess repeated would learn from the mask that it was right.
-  sink::append_string(json, without_passwords_in(message, /*spares_files=*/false));
+  append_string(json, without_passwords_in(message, /*spares_files=*/false));
   return json_response(json + "}", status);
 }
 

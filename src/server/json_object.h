@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sink/json.h"
+#include "base/json.h"
 
 namespace saccade::server {
 
@@ -18,23 +18,21 @@ class JsonObject {
 
   // For the caller to append the value to.
   std::string& key(std::string_view name) {
-    sink::append_separator(out_);
-    sink::append_string(out_, name);
+    append_separator(out_);
+    append_string(out_, name);
     return out_ += ':';
   }
 
-  void text(std::string_view name, std::string_view value) {
-    sink::append_string(key(name), value);
-  }
+  void text(std::string_view name, std::string_view value) { append_string(key(name), value); }
 
   void flag(std::string_view name, bool value) { key(name) += value ? "true" : "false"; }
 
   void number(std::string_view name, double value, int decimals = 3) {
-    sink::append_number(key(name), value, decimals);
+    append_number(key(name), value, decimals);
   }
 
   void count(std::string_view name, std::integral auto value) {
-    sink::append_integer(key(name), static_cast<std::int64_t>(value));
+    append_integer(key(name), static_cast<std::int64_t>(value));
   }
 
   JsonObject object(std::string_view name) { return JsonObject(key(name)); }
@@ -47,7 +45,7 @@ class JsonObject {
   static void append_list(std::string& out, const auto& items, auto append) {
     out += '[';
     for (const auto& item : items) {
-      sink::append_separator(out);
+      append_separator(out);
       append(out, item);
     }
     out += ']';

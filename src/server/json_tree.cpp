@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/json.h"
 #include "base/text.h"
-#include "sink/json.h"
 
 namespace saccade::server {
 namespace {
@@ -117,14 +117,14 @@ void append_json(std::string& out, const Node& node) {
   } else if (node.kind == Kind::scalar && node.is_literal) {
     out += node.text;
   } else if (node.kind == Kind::scalar) {
-    sink::append_string(out, node.text);
+    append_string(out, node.text);
   } else {
     const bool is_map = node.kind == Kind::map;
     out += is_map ? '{' : '[';
     for (const Node& child : node.children) {
-      sink::append_separator(out);
+      append_separator(out);
       if (is_map) {
-        sink::append_string(out, child.key);
+        append_string(out, child.key);
         out += ':';
       }
       append_json(out, child);

@@ -5,11 +5,11 @@
 #include <limits>
 #include <map>
 
+#include "base/json.h"
 #include "base/log_output.h"
 #include "base/text.h"
 #include "saccade/version.h"
 #include "server/process_facts.h"
-#include "sink/json.h"
 
 namespace saccade::server {
 namespace {
@@ -41,7 +41,7 @@ class Scrape {
     ClientMetric& metric = families_[place->second].metric.emplace_back();
     for (const ClientMetric::Label& label : labels) {
       // One invalid byte would make Prometheus refuse the whole scrape.
-      metric.label.push_back({label.name, sink::valid_utf8(label.value)});
+      metric.label.push_back({label.name, valid_utf8(label.value)});
     }
     return metric;
   }

@@ -77,7 +77,7 @@ bool is_for_api(const Request& request) {
 
 std::string name_in(const Request& request) {
   const std::string_view name = std::string_view(request.path).substr(source_prefix.size());
-  if (sink::valid_utf8(name) != name) {
+  if (valid_utf8(name) != name) {
     throw HttpError(400, "a source's name must be UTF-8");
   }
   return public_name(name);

@@ -66,7 +66,7 @@ void add_hours(JsonObject& json, const track::ActiveHours& hours) {
 void add_rule(JsonObject& json, const auto& rule) {
   const track::Hysteresis usual;
   json.text("name", rule.name);
-  json.list("classes", rule.classes, sink::append_string);
+  json.list("classes", rule.classes, append_string);
   if (rule.hysteresis.distance != usual.distance) {
     append_exact(json.key("hysteresis"), rule.hysteresis.distance);
   }
@@ -191,14 +191,14 @@ void append_source(std::string& out, const SourceView& source) {
   json.flag("live", status.live);
   json.text("state", source.state());
   json.text("cause", status.cause);
-  sink::append_time(json.key("since") += '"', status.since);
+  append_time(json.key("since") += '"', status.since);
   out += '"';
   json.flag("has_password",
             url != options.url || !options.camera.password.empty() ||
                 (source.added && !member_text(source.added->settings, "password").empty()));
   json.key("fps") += options.fps > 0 ? fmt::format("{}", options.fps) : "null";
   json.flag("skip_still", options.skip_still);
-  sink::append_object(json.key("tags"), *options.tags);
+  append_object(json.key("tags"), *options.tags);
   add_model(json, status.model.get());
   add_measures(json, status);
   add_rules(json, status);

@@ -15,7 +15,7 @@ void add_run(JsonObject run, const service::Status& status) {
 void add_model(JsonObject model, const sink::RunInfo& run) {
   model.text("name", run.model_name);
   model.text("sha256", run.model_sha256);
-  model.list("labels", run.labels, sink::append_string);
+  model.list("labels", run.labels, append_string);
 }
 
 void append_model(std::string& out, const std::shared_ptr<const sink::Model>& model) {

@@ -72,8 +72,8 @@ std::shared_ptr<const Network> compile(const NetworkPlan::Draft& draft, std::spa
   const std::lock_guard lock(one_at_a_time);
   const model::Detector& detector = *draft.detector;
   auto network = std::make_shared<Network>(
-      Network{draft.key, detector.default_confidence, detector.output.max_detections,
-              pipeline::scores_for_lanes(detector.least_scores, options.tracker),
+      Network{draft.key, detector.default_confidence, detector.boxes().format.max_detections,
+              pipeline::scores_for_lanes(detector.boxes().least_scores, options.tracker),
               static_cast<double>(detector.input.width) * detector.input.height});
   for (std::size_t index = 0; index < sites.size(); ++index) {
     options.pipeline = sites[index].options;

@@ -103,13 +103,13 @@ void NetworkPlan::make_room(const Choice& choice) {
       throw UsageError(
           fmt::format("model: {} has changed since it was loaded; reload first", detector.name));
     }
-    detector.output.max_detections = draft.kept->max_detections;
-    detector.least_scores = draft.kept->least_scores;
+    detector.boxes().format.max_detections = draft.kept->max_detections;
+    detector.boxes().least_scores = draft.kept->least_scores;
     draft.detector = std::move(detector);
     draft.kept.reset();
   }
   if (draft.detector) {
-    int& room = draft.detector->output.max_detections;
+    int& room = draft.detector->boxes().format.max_detections;
     room = std::max(room, needed);
   }
 }

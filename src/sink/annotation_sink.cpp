@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/mailbox.h"
+#include "sink/drawing.h"
 
 namespace saccade::sink {
 
@@ -44,11 +45,7 @@ class AnnotationSink::Video {
     if (!annotator_) {
       annotator_ = owner_.factory_(*result.source, restarted_);
     }
-    if (result.model && result.model != model_) {
-      model_ = result.model;
-      annotator_->set_labels(model_->labels);
-    }
-    annotator_->write(result.frame, result.detections, result.traits);
+    annotator_->write(result.frame, [&](const BgraView& image) { draw_frame(image, result); });
   }
 
   void finish() {
@@ -79,7 +76,6 @@ class AnnotationSink::Video {
   const bool restarted_;
   Mailbox<FrameResult> results_;  // One with no source is the end.
   std::unique_ptr<video::Annotator> annotator_;
-  std::shared_ptr<const Model> model_;  // Whose labels the annotator has.
   bool failed_ = false;
   std::atomic<bool> finished_ = false;
   std::thread thread_;

@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 
-#include "sink/json.h"
+#include "base/json.h"
+#include "base/labels.h"
 #include "sink/records.h"
+#include "tasks/classify/output.h"
+#include "tasks/decimals.h"
 
 namespace saccade::sink {
 namespace {
@@ -47,26 +50,25 @@ std::string tags_field(const Tags& tags) {
   return csv_field(object);
 }
 
-std::string attributes_field(std::span<const Trait> traits) {
+std::string attributes_field(std::span<const result::Attribute> attributes) {
   std::string object;
-  if (!traits.empty()) {
-    append_traits(object, traits);
+  if (!attributes.empty()) {
+    tasks::write_attributes(object, attributes);
   }
   return csv_field(object);
 }
 
 void append_detection(std::string& out, const Detection& detection,
                       const std::vector<std::string>& labels) {
-  const bool known = static_cast<std::size_t>(detection.class_id) < labels.size();
-  out += known ? csv_field(labels[detection.class_id]) : std::to_string(detection.class_id);
+  out += csv_field(label_of(labels, detection.class_id));
   out += ',';
   append_integer(out, detection.class_id);
   out += ',';
-  append_number(out, detection.score, score_decimals);
+  append_number(out, detection.score, tasks::score_decimals);
   const Box& box = detection.box;
   for (const float edge : {box.left, box.top, box.right, box.bottom}) {
     out += ',';
-    append_number(out, edge, box_decimals);
+    append_number(out, edge, tasks::pixel_decimals);
   }
 }
 
@@ -107,23 +109,23 @@ std::string csv_text(std::string_view field) {
 
 void append_rows(std::string& out, const FrameResult& result,
                  const std::vector<std::string>& labels, bool with_attributes) {
-  if (result.detections.empty()) {
+  if (result.objects.empty()) {
     return;
   }
   const std::string frame = frame_fields(result);
   const std::string tags = tags_field(result.source->tags);
-  for (std::size_t index = 0; index < result.detections.size(); ++index) {
+  for (const result::Object& object : result.objects) {
     out += frame;
-    append_detection(out, result.detections[index], labels);
+    append_detection(out, object, labels);
     out += ',';
-    if (index < result.tracks.size() && result.tracks[index] != 0) {
-      append_integer(out, result.tracks[index]);
+    if (object.track != 0) {
+      append_integer(out, object.track);
     }
     out += ',';
     out += tags;
     if (with_attributes) {
       out += ',';
-      out += attributes_field(traits_of(result, index));
+      out += attributes_field(object.attributes);
     }
     out += csv_line_end;
   }

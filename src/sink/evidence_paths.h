@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "track/event.h"
+#include "result/event.h"
 
 // Where evidence lies under its folder: DATE/SOURCE/TIME-RULE-KIND-ID-CHECK.jpg, or .mp4. CHECK is
 // a hash of the rest and of this layout's version, which tells our files from anyone else's.

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/shutdown.h"
-#include "sink/evidence_drawing.h"
+#include "sink/drawing.h"
 #include "sink/evidence_queue.h"
 #include "sink/evidence_store.h"
 #include "sink/losses.h"
@@ -133,11 +133,12 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
     // Once scaled, a camera's picture holds nothing back.
     const Order order{result.source, result.hold, std::ssize(events)};
     const Order rest{order.source, order.source->live ? nullptr : order.hold, order.files};
-    submit(scaling_, order, 1, [this, rest, frame = result.frame, events] {
+    const auto shown = std::make_shared<const FrameResult>(result.without_pixels());
+    submit(scaling_, order, 1, [this, rest, frame = result.frame, shown, events] {
       const auto image = std::make_shared<const video::Image>(
           snapshotter_.take(frame, options_.picture_size, rest.source->device));
       for (const track::Event& event : events) {
-        encode({rest.source, rest.hold}, image, frame.picture, event);
+        encode({rest.source, rest.hold}, image, shown, event);
       }
     });
   }
@@ -186,11 +187,11 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
 
  private:
   void encode(const Order& order, const std::shared_ptr<const video::Image>& image,
-              const Picture& picture, const track::Event& event) {
-    submit(encoding_, order, image->pixels.size(), [this, order, image, picture, event] {
+              const std::shared_ptr<const FrameResult>& shown, const track::Event& event) {
+    submit(encoding_, order, image->pixels.size(), [this, order, image, shown, event] {
       video::Image drawn = *image;
       if (options_.draw) {
-        draw_event(drawn, picture, event, order.source->rules);
+        draw_event(drawn.view(), *shown, event);
       }
       write(order, event.picture, video::encode_jpeg(drawn, options_.picture_quality));
     });

@@ -38,14 +38,16 @@ FormattingSink::FormattingSink(const SinkOptions& options, const RunInfo& run, b
 }
 
 void FormattingSink::write(const FrameResult& result) {
-  if (csv_ && !result.detections.empty()) {
-    if (run_.classifiers.empty() && !result.traits.empty() && !std::exchange(warned_, true)) {
+  if (csv_ && !result.objects.empty()) {
+    const auto has_attributes = [](const result::Object& each) { return !each.attributes.empty(); };
+    if (run_.classifiers.empty() && std::ranges::any_of(result.objects, has_attributes) &&
+        !std::exchange(warned_, true)) {
       log::warning(
           "a CSV output that was opened without classifiers has no column for attributes; give it "
           "a new path to get one");
     }
     append_rows(text_, result, format_.labels_of(result), !run_.classifiers.empty());
-    pass_on(RecordType::frame, result.source.get(), result.hold, std::ssize(result.detections));
+    pass_on(RecordType::frame, result.source.get(), result.hold, std::ssize(result.objects));
   } else if (!csv_ && types_.frame) {
     format_.append_frame(text_, result);
     pass_on(RecordType::frame, result.source.get(), result.hold);

@@ -4,8 +4,8 @@
 
 #include <utility>
 
+#include "base/json.h"
 #include "base/sha256.h"
-#include "sink/json.h"
 
 namespace saccade::sink {
 namespace {

@@ -1,6 +1,6 @@
 #include "sink/progress_file.h"
 
-#include "sink/json.h"
+#include "base/json.h"
 
 namespace saccade::sink {
 

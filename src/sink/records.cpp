@@ -6,8 +6,10 @@
 #include <random>
 #include <utility>
 
+#include "base/json.h"
 #include "saccade/version.h"
-#include "sink/json.h"
+#include "tasks/classify/output.h"
+#include "tasks/detect/output.h"
 
 namespace saccade::sink {
 namespace {
@@ -54,47 +56,6 @@ void append_tags(std::string& out, const Source& source) {
   }
 }
 
-void append_box(std::string& out, const Box& box) {
-  out += R"(,"box":[)";
-  for (const float edge : {box.left, box.top, box.right, box.bottom}) {
-    append_separator(out);
-    append_number(out, edge, box_decimals);
-  }
-  out += ']';
-}
-
-void append_attributes(std::string& out, std::span<const Trait> traits) {
-  if (!traits.empty()) {
-    append_key(out, "attributes");
-    append_traits(out, traits);
-  }
-}
-
-void append_detection(std::string& out, const Detection& detection,
-                      const std::vector<std::string>& labels, std::int64_t track, bool stationary,
-                      std::span<const Trait> traits) {
-  out += R"({"label":)";
-  if (static_cast<std::size_t>(detection.class_id) < labels.size()) {
-    append_string(out, labels[detection.class_id]);
-  } else {
-    append_string(out, std::to_string(detection.class_id));
-  }
-  out += R"(,"class":)";
-  append_integer(out, detection.class_id);
-  out += R"(,"score":)";
-  append_number(out, detection.score, score_decimals);
-  append_box(out, detection.box);
-  if (track != 0) {
-    out += R"(,"track":)";
-    append_integer(out, track);
-  }
-  if (stationary) {
-    out += R"(,"stationary":true)";
-  }
-  append_attributes(out, traits);
-  out += '}';
-}
-
 void append_state(std::string& out, const Source& source, SourceState state) {
   out += R"({"type":"source")";
   append_text_member(out, "source", source.name);
@@ -131,25 +92,6 @@ void append_extra_model(std::string& out, const Model* model) {
   }
 }
 
-void append_traits(std::string& out, std::span<const Trait> traits) {
-  out += '{';
-  for (const Trait& trait : traits) {
-    append_separator(out);
-    append_string(out, trait.classifier);
-    out += R"(:{"label":)";
-    append_string(out, trait.label);
-    append_count(out, "class", trait.class_id);
-    append_key(out, "score");
-    append_number(out, trait.score, score_decimals);
-    out += '}';
-  }
-  out += '}';
-}
-
-std::span<const Trait> traits_of(const FrameResult& result, std::size_t detection) {
-  return detection < result.traits.size() ? result.traits[detection] : std::span<const Trait>();
-}
-
 RecordFormat::RecordFormat(RunInfo run) : run_(std::move(run)) {}
 
 void RecordFormat::append_run(std::string& out) const {
@@ -180,12 +122,9 @@ void RecordFormat::append_frame(std::string& out, const FrameResult& result) con
   append_tags(out, *result.source);
   out += R"(,"detections":[)";
   const std::vector<std::string>& labels = labels_of(result);
-  for (std::size_t index = 0; index < result.detections.size(); ++index) {
+  for (const result::Object& object : result.objects) {
     append_separator(out);
-    append_detection(out, result.detections[index], labels,
-                     index < result.tracks.size() ? result.tracks[index] : 0,
-                     index < result.stationary.size() && result.stationary[index],
-                     traits_of(result, index));
+    tasks::write_object(out, object, result.extras, labels);
   }
   out += "]}\n";
 }
@@ -230,8 +169,8 @@ void RecordFormat::append_event(std::string& out, const Source& source, const tr
   append_text_member(out, "rule", event.rule);
   append_count(out, "track", event.track);
   append_text_member(out, "label", event.label);
-  append_box(out, event.box);
-  append_attributes(out, event.traits);
+  tasks::write_box_member(out, event.box);
+  tasks::write_attributes_member(out, event.attributes);
   append_seconds(out, "pts", event.pts);
   append_time_member(out, event.time);
   if (event.kind == EventKind::exit || event.kind == EventKind::dwell) {

@@ -12,8 +12,6 @@ namespace saccade::sink {
 constexpr int format_version = 1;
 
 constexpr int pts_decimals = 6;
-constexpr int score_decimals = 4;
-constexpr int box_decimals = 1;
 
 struct RunInfo {
   std::string id;
@@ -31,11 +29,6 @@ void append_exact_name(std::string& out, std::string_view name);
 
 // Adds the member `model` for another network than the run's. The model may be null.
 void append_extra_model(std::string& out, const Model* model);
-
-// The JSON object that a record has as `attributes`.
-void append_traits(std::string& out, std::span<const Trait> traits);
-
-std::span<const Trait> traits_of(const FrameResult& result, std::size_t detection);
 
 // Appends the records of docs/output.md, each as one line. Safe on any thread.
 class RecordFormat {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "sink/earlier_output.h"
-#include "sink/json.h"
 #include "sink/progress_file.h"
 
 namespace saccade::sink {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <string>
 
-#include "sink/json.h"
+#include "base/json.h"
 #include "sink/output_file.h"
 
 namespace saccade::sink {

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <utility>
 
-#include "sink/json.h"
+#include "base/json.h"
 
 namespace saccade::sink {
 namespace {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/labels.h"
 #include "base/text.h"
 #include "track/geometry.h"
 #include "track/rules.h"
@@ -48,12 +49,11 @@ class SourceAnalyser final : public Analyser {
     SourceAnalyser::set_rules(rules);
   }
 
-  Analysis update(const Observation& observation) override {
-    Analysis analysis;
-    sort_out(observation, analysis.detections);
-    analysis.tracks.resize(analysis.detections.size());
+  std::vector<Event> update(const Observation& observation,
+                            std::vector<result::Object>& objects) override {
+    sort_out(observation, objects);
     if (!enabled_) {
-      return analysis;
+      return {};
     }
     time_ = observation.time;
     watching_since_ = watching_since_.value_or(observation.pts);
@@ -61,22 +61,19 @@ class SourceAnalyser final : public Analyser {
                      reported_, weak_, ignored_});
     const std::span<const int> slots = tracker_.slots();
     for (std::size_t index = 0; index < slots.size(); ++index) {
-      if (slots[index] == Tracker::no_slot) {
-        continue;
-      }
-      const Track& track = tracker_.track(slots[index]);
-      analysis.tracks[index] = track.id;
-      if (track.id != 0 && track.body.is_stationary()) {
-        analysis.stationary.resize(slots.size());
-        analysis.stationary[index] = true;
+      if (slots[index] != Tracker::no_slot) {
+        const Track& track = tracker_.track(slots[index]);
+        objects[index].track = track.id;
+        objects[index].stationary = track.id != 0 && track.body.is_stationary();
       }
     }
+    std::vector<Event> events;
     if (zones_.empty() && lines_.empty()) {
       subjects_.clear();
     } else {
-      apply_rules(observation, {time_, labels_, analysis.events});
+      apply_rules(observation, {time_, labels_, events});
     }
-    return analysis;
+    return events;
   }
 
   std::vector<Event> interrupt() override {
@@ -117,31 +114,30 @@ class SourceAnalyser final : public Analyser {
   }
 
  private:
-  void sort_out(const Observation& observation, std::vector<Detection>& to_report) {
+  void sort_out(const Observation& observation, std::vector<result::Object>& objects) {
     reported_.clear();
     weak_.clear();
     ignored_.clear();
-    to_report.reserve(observation.detections.size());
-    for (const Detection& detection : observation.detections) {
-      const bool strong = detection.score >= (observation.least_scores.empty()
-                                                  ? observation.confidence
-                                                  : observation.least_scores[detection.class_id]);
-      const bool useful = strong || (enabled_ && detection.score >= weak_confidence_);
-      if (!useful) {
-        continue;
-      }
-      const bool ignored = is_ignored(detection.box, observation);
-      if (strong && !ignored) {
-        to_report.push_back(detection);
-      }
-      if (enabled_ && (strong || !ignored)) {
-        const int label = labels_.number_of(observation.labels, detection.class_id);
-        std::vector<Sighting>& tracked = strong ? reported_ : weak_;
-        (ignored ? ignored_ : tracked)
-            .push_back(
-                {detection.box, detection.score, label, labels_.group(label), labels_.role(label)});
-      }
+    std::erase_if(objects, [&](const Detection& each) { return !admit(each, observation); });
+  }
+
+  // Lists it for the tracker, and says whether it is to be reported.
+  bool admit(const Detection& detection, const Observation& observation) {
+    const bool strong = detection.score >= (observation.least_scores.empty()
+                                                ? observation.confidence
+                                                : observation.least_scores[detection.class_id]);
+    if (!strong && !(enabled_ && detection.score >= weak_confidence_)) {
+      return false;
     }
+    const bool ignored = is_ignored(detection.box, observation);
+    if (enabled_ && (strong || !ignored)) {
+      const int label = labels_.number_of(observation.labels, detection.class_id);
+      std::vector<Sighting>& tracked = strong ? reported_ : weak_;
+      (ignored ? ignored_ : tracked)
+          .push_back(
+              {detection.box, detection.score, label, labels_.group(label), labels_.role(label)});
+    }
+    return strong && !ignored;
   }
 
   bool is_ignored(const Box& box, const Observation& observation) const {
@@ -275,12 +271,9 @@ void check_rule(std::string_view kind, const Options& rule, const TrackerOptions
         fmt::format("{} needs tracks, but tracker.enabled is false; turn it on", name));
   }
   for (const std::string& wanted : rule.classes) {
-    const std::string folded = lower_case(wanted);
-    if (std::ranges::none_of(labels, [&](const auto& own) { return lower_case(own) == folded; })) {
-      constexpr std::size_t longest = 80;
-      const std::string shown = wanted.substr(0, longest);
-      throw UsageError(fmt::format("{}: the model reports no class named {}{}", name,
-                                   printable(shown), did_you_mean(nearest(shown, labels))));
+    if (find_classes(labels, wanted).empty()) {
+      throw UsageError(fmt::format("{}: the model reports no class named {}", name,
+                                   describe_unknown_label(labels, wanted)));
     }
   }
 }

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "track/event.h"
+#include "track/events.h"
 #include "track/options.h"
 
 namespace saccade::track {
@@ -20,17 +20,8 @@ struct Observation {
   // These two change when the model does.
   std::span<const std::string> labels;
   float confidence = 0;  // The lowest score that is reported.
-  // Best first, with the weak ones.
-  std::span<const Detection> detections;
   // For each label, a lowest score that replaces `confidence` and is no lower. May be empty.
   std::span<const float> least_scores;
-};
-
-struct Analysis {
-  std::vector<Detection> detections;  // To report, best first: neither weak nor ignored.
-  std::vector<std::int64_t> tracks;   // For each of those, its track's id, or 0.
-  std::vector<bool> stationary;       // For each of those. Empty when none is.
-  std::vector<Event> events;
 };
 
 // What is left of the rules that an edit has changed or removed.
@@ -44,8 +35,10 @@ class Analyser {
  public:
   virtual ~Analyser() = default;
 
-  // Takes the analysed frames in order.
-  virtual Analysis update(const Observation& observation) = 0;
+  // Takes the analysed frames in order, each with its objects, best first and with the weak ones.
+  // Leaves only those to report, which are neither weak nor ignored, and gives them their tracks.
+  virtual std::vector<Event> update(const Observation& observation,
+                                    std::vector<result::Object>& objects) = 0;
 
   // The camera has dropped out. Moving objects' tracks end, and stationary ones wait for it.
   virtual std::vector<Event> interrupt() = 0;

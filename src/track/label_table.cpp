@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "base/text.h"
+#include "base/labels.h"
 
 namespace saccade::track {
 namespace {
@@ -44,13 +44,13 @@ int LabelTable::find_or_add(const std::string& text) {
   if (std::cmp_less(number, entries_.size())) {
     return number;
   }
-  Entry& entry = entries_.emplace_back(Entry{text, lower_case(text)});
+  Entry& entry = entries_.emplace_back(Entry{text, fold_label(text)});
   entry.role = role_of(entry.folded);
   entry.group = static_cast<int>(std::ranges::find(entries_, entry.folded, &Entry::folded) -
                                  entries_.begin());
   for (int group = 0; std::cmp_less(group, similar_.size()); ++group) {
     for (const std::string& label : similar_[group]) {
-      if (lower_case(label) == entry.folded) {
+      if (fold_label(label) == entry.folded) {
         entry.group = -1 - group;
       }
     }

@@ -17,7 +17,7 @@ class LabelTable {
   int number_of(std::span<const std::string> labels, int class_id);
 
   const std::string& text(int label) const { return entries_[label].text; }
-  const std::string& folded(int label) const { return entries_[label].folded; }  // In lower case.
+  const std::string& folded(int label) const { return entries_[label].folded; }  // By fold_label().
 
   // The same for labels that one track may mix, however its box changes.
   int group(int label) const { return entries_[label].group; }

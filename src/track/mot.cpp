@@ -181,10 +181,10 @@ void pass_empty_frames(Analyser& analyser, Observation& observation, double unti
   if (wait > std::max(keep_lost, Tracker::stationary_patience)) {
     analyser.end_tracks();
   } else if (wait > keep_lost) {
-    observation.detections = {};
+    std::vector<result::Object> none;
     while (observation.pts < until) {
       observation.pts = std::min(observation.pts + 1, until);
-      analyser.update(observation);
+      analyser.update(observation, none);
     }
   }
 }
@@ -228,26 +228,25 @@ std::vector<MotRow> track_mot(std::span<const MotRow> rows, const MotOptions& op
   const std::unique_ptr<Analyser> analyser = make_analyser(options.tracker, {});
   const std::array<std::string, 1> labels{"object"};
   Observation observation{.labels = labels, .confidence = options.confidence};
-  std::vector<Detection> detections;
+  std::vector<result::Object> objects;
   std::vector<MotRow> tracked;
-  for (; !rows.empty(); rows = rows.subspan(detections.size())) {
+  for (std::size_t count = 0; !rows.empty(); rows = rows.subspan(count)) {
     const std::int64_t frame = rows.front().frame;
-    detections.clear();
-    for (std::size_t index = 0; index < rows.size() && rows[index].frame == frame; ++index) {
-      const MotRow& row = rows[index];
-      detections.push_back(
-          {{row.left, row.top, row.left + row.width, row.top + row.height}, row.score});
+    objects.clear();
+    for (count = 0; count < rows.size() && rows[count].frame == frame; ++count) {
+      const MotRow& row = rows[count];
+      objects.push_back(
+          {{{row.left, row.top, row.left + row.width, row.top + row.height}, row.score}});
     }
     pass_empty_frames(*analyser, observation, static_cast<double>(frame - 1) / options.fps,
                       options.tracker.keep_lost);
     observation.pts = static_cast<double>(frame) / options.fps;
-    observation.detections = detections;
+    analyser->update(observation, objects);
     // Rows are best first, so the reported boxes are the first ones.
-    const std::vector<std::int64_t> tracks = analyser->update(observation).tracks;
     const std::ptrdiff_t first = std::ssize(tracked);
-    for (std::size_t index = 0; index < tracks.size(); ++index) {
-      if (tracks[index] != 0) {
-        tracked.emplace_back(rows[index]).track = tracks[index];
+    for (std::size_t index = 0; index < objects.size(); ++index) {
+      if (objects[index].track != 0) {
+        tracked.emplace_back(rows[index]).track = objects[index].track;
       }
     }
     std::ranges::sort(tracked.begin() + first, tracked.end(), {}, &MotRow::track);

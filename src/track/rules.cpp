@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
+#include "base/labels.h"
 #include "track/body.h"
 #include "track/geometry.h"
 
@@ -41,7 +41,7 @@ bool Rule::takes(int label, const LabelTable& labels) const {
   }
   for (int next = static_cast<int>(taken_.size()); next <= label; ++next) {
     taken_.push_back(std::ranges::any_of(classes_, [&](const std::string& wanted) {
-      return lower_case(wanted) == labels.folded(next);
+      return fold_label(wanted) == labels.folded(next);
     }));
   }
   return taken_[label];

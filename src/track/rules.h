@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "track/event.h"
+#include "track/events.h"
 #include "track/label_table.h"
 #include "track/schedule.h"
 #include "track/way_out.h"

@@ -1,9 +1,8 @@
 #include "video/annotator.h"
 
-#include <opencv2/imgproc.hpp>
+#include <opencv2/core.hpp>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
@@ -16,16 +15,6 @@
 
 namespace saccade::video {
 namespace {
-
-constexpr int font = cv::FONT_HERSHEY_SIMPLEX;
-
-// All light enough for black text.
-cv::Scalar class_colour(int class_id) {
-  constexpr std::array<unsigned, 10> palette{0x3ddc84, 0xffb300, 0x40c4ff, 0xff80ab, 0xeeff41,
-                                             0xb388ff, 0x64ffda, 0xff8a65, 0x8c9eff, 0xe0e0e0};
-  const unsigned rgb = palette[static_cast<unsigned>(class_id) % palette.size()];
-  return cv::Scalar(rgb & 0xff, rgb >> 8 & 0xff, rgb >> 16, 0xff);
-}
 
 cv::Size video_size(const Picture& picture) {
   const VideoSize size = playable_size(picture.display_width, picture.display_height);
@@ -40,29 +29,6 @@ cv::Rect place(const Picture& picture, cv::Size canvas) {
   const int width = std::clamp(cvRound(size.width * scale), 1, canvas.width);
   const int height = std::clamp(cvRound(size.height * scale), 1, canvas.height);
   return {(canvas.width - width) / 2, (canvas.height - height) / 2, width, height};
-}
-
-cv::Rect scale_box(const Box& box, const Picture& picture, cv::Size size) {
-  const double across = static_cast<double>(size.width) / picture.display_width;
-  const double down = static_cast<double>(size.height) / picture.display_height;
-  return {cv::Point(cvRound(box.left * across), cvRound(box.top * down)),
-          cv::Point(cvRound(box.right * across), cvRound(box.bottom * down))};
-}
-
-// Above the box where there is room, and never off the picture's side.
-void draw_label(cv::Mat& image, const cv::Rect& box, const std::string& text,
-                const cv::Scalar& colour) {
-  const double scale = std::max(0.4, std::max(image.cols, image.rows) / 2200.0);
-  const int weight = std::max(1, cvRound(scale * 1.6));
-  const int margin = cvRound(scale * 6);
-  int descent = 0;
-  const cv::Size letters = cv::getTextSize(text, font, scale, weight, &descent);
-  const cv::Size size(letters.width + 2 * margin, letters.height + descent + margin);
-  const cv::Point corner(std::max(0, std::min(box.x, image.cols - size.width)),
-                         box.y >= size.height ? box.y - size.height : box.y);
-  cv::rectangle(image, cv::Rect(corner, size), colour, cv::FILLED);
-  cv::putText(image, text, corner + cv::Point(margin, margin + letters.height), font, scale,
-              cv::Scalar(0, 0, 0, 0xff), weight, cv::LINE_AA);
 }
 
 cv::Mat view(AVFrame& frame) {
@@ -82,9 +48,7 @@ class Mp4Annotator final : public Annotator {
     }
   }
 
-  void set_labels(std::vector<std::string> labels) override { options_.labels = std::move(labels); }
-
-  void write(const Frame& frame, std::span<const Detection> detections, Traits traits) override {
+  void write(const Frame& frame, const Overlay& overlay) override {
     naming_the_file([&] {
       if (finished_) {
         throw Error("the file is already closed");
@@ -93,7 +57,7 @@ class Mp4Annotator final : public Annotator {
       if (!writer_) {
         start(video_size(picture));
       }
-      AVFrame& image = compose(picture, detections, traits);
+      AVFrame& image = compose(picture, overlay);
       const StageTimer timer(options_.recorder.get(), row_, Stage::encode, 1);
       writer_->write(layout_of(image), frame.pts);
     });
@@ -132,49 +96,19 @@ class Mp4Annotator final : public Annotator {
       return frame.picture;
     }
     if (!fetcher_) {
-      fetcher_ = make_fetcher(options_.device ? options_.device->index : 0,
+      fetcher_ = make_fetcher(options_.device.value_or(0),
                               {options_.transfer, options_.recorder, row_.name + " fetch"});
     }
     return fetcher_->fetch(frame);
   }
 
-  AVFrame& compose(const Picture& picture, std::span<const Detection> detections, Traits traits) {
+  AVFrame& compose(const Picture& picture, const Overlay& overlay) {
     const StageTimer timer(options_.recorder.get(), row_, Stage::draw, 1);
     const cv::Rect area = place(picture, size_);
     AVFrame& image = renderer_.render(picture, area.width, area.height);
-    draw(view(image), picture, detections, traits);
+    overlay(
+        {image.data[0], image.width, image.height, static_cast<std::size_t>(image.linesize[0])});
     return area.size() == size_ ? image : letterbox(image, area);
-  }
-
-  // The labels come last, and the first detection's last of all, so that no line crosses them.
-  void draw(cv::Mat image, const Picture& picture, std::span<const Detection> detections,
-            Traits traits) const {
-    const int weight = std::max(2, std::max(image.cols, image.rows) / 640);
-    for (const Detection& detection : detections) {
-      cv::rectangle(image, scale_box(detection.box, picture, image.size()),
-                    class_colour(detection.class_id), weight);
-    }
-    for (std::size_t index = detections.size(); index-- > 0;) {
-      const Detection& detection = detections[index];
-      draw_label(image, scale_box(detection.box, picture, image.size()),
-                 caption(detection) + (index < traits.size() ? caption(traits[index]) : ""),
-                 class_colour(detection.class_id));
-    }
-  }
-
-  std::string caption(const Detection& detection) const {
-    const auto index = static_cast<std::size_t>(detection.class_id);
-    const std::string name = index < options_.labels.size() ? options_.labels[index]
-                                                            : std::to_string(detection.class_id);
-    return fmt::format("{} {:.2f}", name, detection.score);
-  }
-
-  static std::string caption(std::span<const Trait> traits) {
-    std::string text;
-    for (const Trait& trait : traits) {
-      text += " | " + trait.label;
-    }
-    return text;
   }
 
   AVFrame& letterbox(AVFrame& image, const cv::Rect& area) {

@@ -1,19 +1,16 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
-#include <vector>
 
+#include "base/bgra_view.h"
 #include "base/frame.h"
 #include "base/recorder.h"
-#include "base/trait.h"
-#include "gpu/device.h"
 #include "gpu/transfer.h"
-#include "saccade/detection.h"
 
 namespace saccade::video {
 
@@ -24,26 +21,23 @@ constexpr std::string_view mark_of_daemon = "SacD";
 
 struct AnnotatorOptions {
   std::filesystem::path path;
-  std::vector<std::string> labels;
-  double frame_rate = 0;  // A hint for the encoder, or 0. Each frame keeps its own time.
-  std::optional<gpu::Device> device;   // Where frames in device memory lie.
-  gpu::TransferOptions transfer;       // How those come back.
+  double frame_rate = 0;          // A hint for the encoder, or 0. Each frame keeps its own time.
+  std::optional<int> device;      // The GPU where frames in device memory lie.
+  gpu::TransferOptions transfer;  // How those come back.
   std::shared_ptr<Recorder> recorder;  // Gets the fetching, drawing and encoding, unless null.
   bool daemon = false;  // It is written in fragments, and plays however the process ends.
 };
 
-// Draws detections on one source's frames and writes them as an H.264 MP4 that a browser plays.
+// Writes one source's frames, with drawings on them, as an H.264 MP4 that a browser plays.
 // Every fault is an Error that names the file. One thread at a time may use it.
 class Annotator {
  public:
   virtual ~Annotator() = default;
 
-  using Traits = std::span<const std::vector<Trait>>;  // For each detection, unless it is empty.
+  // Draws on an image of the whole frame, which may have another size.
+  using Overlay = std::function<void(const BgraView&)>;
 
-  virtual void write(const Frame& frame, std::span<const Detection> detections, Traits traits) = 0;
-
-  // For the frames from now on.
-  virtual void set_labels(std::vector<std::string> labels) = 0;
+  virtual void write(const Frame& frame, const Overlay& overlay) = 0;
 
   // Drains the encoder and closes the file. The destructor tries the same but cannot report.
   virtual void finish() = 0;

@@ -31,7 +31,7 @@ class CudaFetcher final : public Fetcher {
       span.end += faults;
       recorder_->record(row_, span);
     }
-    return picture_in_copy(frame, link_->host());
+    return picture_in_copy(frame.picture, *frame.buffer, link_->host());
   }
 
  private:

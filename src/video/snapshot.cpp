@@ -45,8 +45,7 @@ Snapshotter::Snapshotter() : renderer_(std::make_unique<Renderer>()) {}
 
 Snapshotter::~Snapshotter() = default;
 
-Image Snapshotter::take(const Frame& frame, int longest_side,
-                        const std::optional<gpu::Device>& device) {
+Image Snapshotter::take(const Frame& frame, int longest_side, std::optional<int> device) {
   if (!frame.buffer) {
     throw Error("the frame's pixels were not kept");
   }
@@ -58,9 +57,9 @@ Image Snapshotter::take(const Frame& frame, int longest_side,
   if (!device) {
     throw Error("the frame is on a card, but its source has none");
   }
-  std::unique_ptr<CardShrinker>& card = cards_[device->index];
+  std::unique_ptr<CardShrinker>& card = cards_[*device];
   if (!card) {
-    card = make_card_shrinker(device->index);
+    card = make_card_shrinker(*device);
   }
   card->shrink(frame, image);
   return image;

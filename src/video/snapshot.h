@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "base/bgra_view.h"
 #include "base/frame.h"
-#include "gpu/device.h"
 
 namespace saccade::video {
 
@@ -20,6 +20,8 @@ struct Image {
   int width = 0;
   int height = 0;
   std::vector<std::uint8_t> pixels;
+
+  BgraView view() { return {pixels.data(), width, height, pixels.size() / height}; }
 };
 
 // Makes small pictures of frames from any sources. One thread at a time may use it.
@@ -31,9 +33,9 @@ class Snapshotter {
   Snapshotter& operator=(const Snapshotter&) = delete;
 
   // The frame as displayed, scaled down if it is longer than `longest_side`. A frame in device
-  // memory is scaled on `device`, its source's card, and only the result crosses the bus. The frame
-  // is not needed afterwards. Throws Error.
-  Image take(const Frame& frame, int longest_side, const std::optional<gpu::Device>& device);
+  // memory is scaled on the GPU with the index `device`, and only the result crosses the bus. The
+  // frame is not needed afterwards. Throws Error.
+  Image take(const Frame& frame, int longest_side, std::optional<int> device);
 
  private:
   std::unique_ptr<Renderer> renderer_;

@@ -27,12 +27,12 @@ model::Detector channel_detector(int channel, bool blue_first) {
   graph.outputs = {graph.add_node("rows", graph::Transpose{{0, 2, 3, 1}}, {cells}, {1, 4, 4, 6})};
   detector.input = {
       32, 32, Fit::centred, blue_first, 114, {0.001F, 0.001F, 0.001F}, {0.1F, 0.2F, 0.3F}};
-  detector.output = {BoxEncoding::grid, 16, 1, 32, 32, 0, 0.45F, 100};
-  detector.class_ids = {0};
+  detector.head = tasks::BoxHead{{tasks::BoxEncoding::grid, 16, 1, 32, 32, 0, 0.45F, 100}, {0}};
   return detector;
 }
 
-void expect_within_two_levels(std::vector<Detection> found, std::vector<Detection> expected) {
+void expect_within_two_levels(std::vector<result::Object> found,
+                              std::vector<result::Object> expected) {
   const auto place = [](const Detection& each) { return std::pair(each.box.top, each.box.left); };
   std::ranges::sort(found, {}, place);
   std::ranges::sort(expected, {}, place);
@@ -52,7 +52,7 @@ TEST(HostEnds, GivesTheNetworkWhatOurOwnPreprocessingDoes) {
   for (std::size_t index = 0; index < bytes.size(); ++index) {
     bytes[index] = std::array{110, 90, 160}[3 * index / bytes.size()] + bytes[index] / 16;
   }
-  std::vector<Frame> frames(4, Frame{noise.view_of_copy(bytes.data())});
+  std::vector<InferenceRequest> frames(4, InferenceRequest{noise.view_of_copy(bytes.data())});
   frames[1].picture.matrix = ColorMatrix::bt709;
   frames[2].picture.full_range = true;
   frames[3].picture.orientation.flip_x = true;
@@ -62,12 +62,12 @@ TEST(HostEnds, GivesTheNetworkWhatOurOwnPreprocessingDoes) {
     const auto recorder = std::make_shared<Recorder>();
     const auto found = make_host_ends_engine(detector, {}, {.batch = 5, .recorder = recorder})
                            ->lane(0)
-                           .detect(frames);
+                           .predict(frames);
     const auto expected =
-        engine::make_engine(detector, {}, {.batch = 5, .lanes = 1})->lane(0).detect(frames);
+        engine::make_engine(detector, {}, {.batch = 5, .lanes = 1})->lane(0).predict(frames);
     for (std::size_t index = 0; index < frames.size(); ++index) {
       SCOPED_TRACE(testing::Message() << "channel " << channel << ", frame " << index);
-      expect_within_two_levels(found.at(index), expected.at(index));
+      expect_within_two_levels(found.at(index).objects, expected.at(index).objects);
     }
     for (const Stage stage :
          {Stage::preprocess, Stage::network, Stage::postprocess, Stage::batch}) {

@@ -47,14 +47,14 @@ TEST(CpuEngine, AFramesBoxesDoNotDependOnItsBatchOrOnOtherLanes) {
   ASSERT_EQ(engine->batch_sizes(), std::vector{2});
   const RandomPicture first(picture_form(50, 41), Packing::planar, 1);
   const RandomPicture second(picture_form(33, 64), Packing::interleaved_chroma, 2);
-  const std::vector<Frame> frames{{first.view()}, {second.view()}};
-  const auto together = engine->lane(0).detect(frames);
-  ASSERT_FALSE(together.at(0).empty());
+  const std::vector<InferenceRequest> frames{{first.view()}, {second.view()}};
+  const auto together = engine->lane(0).predict(frames);
+  ASSERT_FALSE(together.at(0).objects.empty());
   ASSERT_NE(together.at(0), together.at(1));
 
   const auto repeat_alone = [&](int index) {
     for (int repeat = 0; repeat < 200; ++repeat) {
-      ASSERT_EQ(engine->lane(index).detect({&frames[index], 1}).at(0), together[index]);
+      ASSERT_EQ(engine->lane(index).predict({&frames[index], 1}).at(0), together[index]);
     }
   };
   std::future<void> other = std::async(std::launch::async, repeat_alone, 1);
@@ -65,13 +65,13 @@ TEST(CpuEngine, AFramesBoxesDoNotDependOnItsBatchOrOnOtherLanes) {
 TEST(CpuEngine, EachFrameOfABatchHasItsOwnLeastScoresOrElseTheDetectors) {
   constexpr float never = std::numeric_limits<float>::infinity();
   model::Detector detector = noise_detector();
-  detector.least_scores = {never, never};
+  detector.boxes().least_scores = {never, never};
   const RandomPicture picture(picture_form(50, 41), Packing::planar, 1);
-  std::vector<Frame> frames(2, {picture.view()});
+  std::vector<InferenceRequest> frames(2, {picture.view()});
   frames[1].least_scores = std::make_shared<const LeastScores>(LeastScores{0, 0});
-  const auto found = make_cpu_engine(detector, {.batch = 2, .lanes = 1})->lane(0).detect(frames);
-  EXPECT_TRUE(found.at(0).empty());
-  EXPECT_FALSE(found.at(1).empty());
+  const auto found = make_cpu_engine(detector, {.batch = 2, .lanes = 1})->lane(0).predict(frames);
+  EXPECT_TRUE(found.at(0).objects.empty());
+  EXPECT_FALSE(found.at(1).objects.empty());
 }
 
 TEST(CpuEngine, NoKindOfDetectorLayerFallsToReferenceCode) {

@@ -199,10 +199,10 @@ TEST_F(Uploading, SendsAFrameOnceForAllItsCrops) {
   const auto crop_of = [](int level) {
     const std::shared_ptr<Buffer> buffer = gpu::allocate_buffer(Memory::pinned, bytes, 0);
     std::fill_n(buffer->data, bytes, level);
-    return Frame{.buffer = buffer, .region = Box{}};
+    return InferenceRequest{.buffer = buffer, .region = Box{}};
   };
-  const Frame first = crop_of(1);
-  const Frame second = crop_of(2);
+  const InferenceRequest first = crop_of(1);
+  const InferenceRequest second = crop_of(2);
   const std::vector frames{first, second, first, second};
   cuda::UploadOrder order;
   cuda::Timekeeper timekeeper(nullptr);

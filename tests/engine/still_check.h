@@ -13,7 +13,7 @@
 #include "support/one_layer_detector.h"
 #include "support/random_picture.h"
 
-// Holds either back end's detect_changed to one simple account of it.
+// Holds either back end's predict_changed to one simple account of it.
 namespace saccade::engine::still_check {
 
 inline model::Detector make_detector() {
@@ -31,7 +31,7 @@ inline model::Detector make_detector() {
 }
 
 struct Shot {
-  Frame frame;
+  InferenceRequest frame;
   Comparison comparison;
   bool changed = true;
 };
@@ -75,12 +75,12 @@ class Script {
     const bool changed =
         source == 0 || due || std::abs(state.level - state.analysed_level) > cell_tolerance;
     state.analysed_level = changed ? state.level : state.analysed_level;
-    Frame frame = paint(source, state.level);
+    InferenceRequest frame = paint(source, state.level);
     frame.least_scores = state.least_scores;
     return {std::move(frame), state.comparison, changed};
   }
 
-  static Frame paint(int source, int level) {
+  static InferenceRequest paint(int source, int level) {
     Picture picture = picture_form(33 + 7 * source, 41);
     auto pixels = std::make_shared<std::vector<std::uint8_t>>(picture.width * picture.height);
     std::mt19937 texture(source);
@@ -95,18 +95,19 @@ class Script {
   std::array<State, sources> states_;
 };
 
-inline void check_findings(Lane& lane, const std::vector<Shot>& shots, const Findings& findings) {
-  ASSERT_EQ(findings.size(), shots.size());
+inline void check_findings(Lane& lane, const std::vector<Shot>& shots,
+                           const BatchResults& results) {
+  ASSERT_EQ(results.size(), shots.size());
   for (std::size_t index = 0; index < shots.size(); ++index) {
-    ASSERT_EQ(findings[index].has_value(), shots[index].changed) << "frame " << index;
-    if (!findings[index]) {
+    ASSERT_EQ(results[index].has_value(), shots[index].changed) << "frame " << index;
+    if (!results[index]) {
       continue;
     }
-    const std::vector<Detection> alone = lane.detect({&shots[index].frame, 1}).at(0);
+    const std::vector<result::Object> alone = lane.predict({&shots[index].frame, 1}).at(0).objects;
     ASSERT_EQ(alone.empty(), shots[index].frame.least_scores != nullptr);
-    ASSERT_EQ(findings[index]->empty(), alone.empty());
+    ASSERT_EQ(results[index]->objects.empty(), alone.empty());
     if (!alone.empty()) {
-      EXPECT_NEAR(findings[index]->front().score, alone.front().score, 1e-5);
+      EXPECT_NEAR(results[index]->objects.front().score, alone.front().score, 1e-5);
     }
   }
 }
@@ -121,13 +122,13 @@ inline void check_lanes(std::span<Lane* const> lanes, int largest_batch, int bat
       const std::vector<Shot> shots = script.batch(largest_batch);
       ComparisonTurn turn = turns.next();
       lock.unlock();
-      std::vector<Frame> frames;
+      std::vector<InferenceRequest> frames;
       std::vector<Comparison> comparisons;
       for (const Shot& shot : shots) {
         frames.push_back(shot.frame);
         comparisons.push_back(shot.comparison);
       }
-      check_findings(lane, shots, lane.detect_changed(frames, comparisons, std::move(turn)));
+      check_findings(lane, shots, lane.predict_changed(frames, comparisons, std::move(turn)));
     }
   };
   std::vector<std::future<void>> drivers;

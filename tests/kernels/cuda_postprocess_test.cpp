@@ -2,11 +2,13 @@
 #include <random>
 
 #include "kernels/guarded_buffer.h"
-#include "kernels/postprocess.h"
+#include "kernels/heads/head.h"
 #include "support/gpu_test.h"
 
 namespace saccade::kernels {
 namespace {
+
+using tasks::BoxEncoding;
 
 constexpr int batch = 4;
 constexpr int empty_slot = 2;
@@ -44,6 +46,11 @@ class Postprocess : public GpuTest {
 
   // Launches a captured graph twice, and returns how many the first frame has.
   std::size_t expect_matches_cpu() {
+    return expect_matches_cpu(tasks::BoxHead{format, class_ids, {}, 0, 1, 2}).objects.size();
+  }
+
+  template <typename Kind>
+  result::Prediction expect_matches_cpu(const Kind& description) {
     const gpu::Stream stream;
     std::vector<FrameSlot> slots(batch);
     slots[0].placement = place(Fit::stretch, 1920, 1080, format.input_width, format.input_height);
@@ -53,35 +60,42 @@ class Postprocess : public GpuTest {
     const GuardedBuffer table(slots, stream);
     const GuardedBuffer device_scores(scores, stream);
     const GuardedBuffer device_boxes(box_values, stream);
-    Postprocessor postprocessor(format, class_ids, batch);
-    const GuardedBuffer results(postprocessor.result_bytes(batch), stream);
+    const GuardedBuffer device_extras(extras, stream);
+    const std::unique_ptr<Head> head = make_head(description, batch);
+    const GuardedBuffer results(head->result_bytes(batch), stream);
+    const std::array<const float*, 3> outputs{
+        device_scores.data<float>(), device_boxes.data<float>(), device_extras.data<float>()};
     const gpu::GraphExec graph(stream.view(), [&] {
-      postprocessor.launch({device_scores.data<float>(), device_boxes.data<float>()},
-                           table.data<FrameSlot>(), batch, results.data(), stream.view());
+      head->launch(outputs, table.data<FrameSlot>(), batch, results.data(), stream.view(), nullptr);
     });
-    postprocessor.set_least_scores(earlier_frames, stream.view());
+    head->set_least_scores(earlier_frames, stream.view());
     stream.synchronize();
-    postprocessor.set_least_scores(frames, stream.view());
+    head->set_least_scores(frames, stream.view());
     graph.launch(stream.view());
     const std::vector<std::byte> block = results.download(stream);
     graph.launch(stream.view());
     EXPECT_TRUE(results.download(stream) == block) << "two launches differ";
 
-    EXPECT_TRUE(postprocessor.read(block.data(), empty_slot).empty());
+    EXPECT_EQ(head->read(block.data(), empty_slot), result::Prediction{});
+    const std::array<const float*, 3> on_host{scores.data(), box_values.data(), extras.data()};
     for (const int frame : {0, 1, 3}) {
       SCOPED_TRACE("frame " + std::to_string(frame));
-      const RawOutput raw = sample_of({scores.data(), box_values.data()}, format, frame);
-      const auto& wanted = frames[frame].least_scores;
-      expect_same(postprocessor.read(block.data(), frame),
-                  find_detections(format, class_ids, raw, slots[frame].placement,
-                                  wanted ? *wanted : LeastScores{}));
+      expect_same(head->read(block.data(), frame),
+                  tasks::decode(description, on_host, frame, slots[frame].placement,
+                                frames[frame].least_scores.get()));
     }
-    return postprocessor.read(block.data(), 0).size();
+    return head->read(block.data(), 0);
   }
 
   // Only exponentials may differ, in their last bits.
-  static void expect_same(const std::vector<Detection>& found,
-                          const std::vector<Detection>& expected) {
+  static void expect_same(const result::Prediction& on_gpu, const result::Prediction& on_cpu) {
+    const result::Classification none{0, -1};
+    EXPECT_EQ(on_gpu.classification.value_or(none).class_id,
+              on_cpu.classification.value_or(none).class_id);
+    EXPECT_NEAR(on_gpu.classification.value_or(none).score,
+                on_cpu.classification.value_or(none).score, 1e-6);
+    const std::vector<result::Object>& found = on_gpu.objects;
+    const std::vector<result::Object>& expected = on_cpu.objects;
     EXPECT_EQ(found.size(), expected.size());
     for (std::size_t index = 0; index < std::min(found.size(), expected.size()); ++index) {
       SCOPED_TRACE("detection " + std::to_string(index));
@@ -90,16 +104,22 @@ class Postprocess : public GpuTest {
       for (const auto edge : {&Box::left, &Box::top, &Box::right, &Box::bottom}) {
         ASSERT_NEAR(found[index].box.*edge, expected[index].box.*edge, 0.01);
       }
+      ASSERT_EQ(found[index].extra, expected[index].extra);
+      for (std::size_t value = 0; value < found[index].extra.count; ++value) {
+        ASSERT_NEAR(on_gpu.extras[found[index].extra][value],
+                    on_cpu.extras[expected[index].extra][value], 0.01);
+      }
     }
   }
 
   std::mt19937 random{11};
-  OutputFormat format{BoxEncoding::pixels, 9001, 3, 320, 256, 0.97F, 0.45F, 1000};
+  tasks::OutputFormat format{BoxEncoding::pixels, 9001, 3, 320, 256, 0.97F, 0.45F, 1000};
   std::vector<int> class_ids{0, 1, 2};
-  std::vector<Frame> earlier_frames;
-  std::vector<Frame> frames = std::vector<Frame>(batch);
+  std::vector<InferenceRequest> earlier_frames;
+  std::vector<InferenceRequest> frames = std::vector<InferenceRequest>(batch);
   std::vector<float> scores;
   std::vector<float> boxes;
+  std::vector<float> extras{0};
 };
 
 TEST_F(Postprocess, MatchesTheCpuWithFewCandidates) {
@@ -187,12 +207,11 @@ TEST_F(Postprocess, DecodesRowsWithoutObjectnessAlongEitherAxis) {
 }
 
 TEST_F(Postprocess, GivesAClassifiersBestClass) {
-  format = {BoxEncoding::picture_logits, 1, 3, 320, 256, 0, 0, 1};
-  scores.resize(batch * score_pitch(format));
+  scores.resize(batch * 3);
   std::ranges::generate(scores, [&] { return uniform(0, 1); });
-  EXPECT_EQ(expect_matches_cpu(), 1);
-  format.encoding = BoxEncoding::picture_probabilities;
-  EXPECT_EQ(expect_matches_cpu(), 1);
+  for (const bool has_probabilities : {false, true}) {
+    EXPECT_TRUE(expect_matches_cpu(tasks::ClassHead{0, 3, has_probabilities}).classification);
+  }
 }
 
 }  // namespace

@@ -13,11 +13,13 @@ using testing::HasSubstr;
 using Outputs = std::vector<graph::Port>;
 
 constexpr std::nullopt_t unnamed = std::nullopt;
-const Anatomy yolov8{.stem = Stem::narrow, .tail_scales = true, .joins_boxes_and_classes = true};
-const Anatomy yolox{.stem = Stem::narrow};
-const Anatomy end_to_end{.stem = Stem::narrow, .tail_ranks = true, .tail_scales = true};
+const graph::Anatomy yolov8{
+    .stem = graph::Stem::narrow, .tail_scales = true, .joins_boxes_and_classes = true};
+const graph::Anatomy yolox{.stem = graph::Stem::narrow};
+const graph::Anatomy end_to_end{
+    .stem = graph::Stem::narrow, .tail_ranks = true, .tail_scales = true};
 
-Anatomy deformable(Stem stem, bool ranks = false) {
+graph::Anatomy deformable(graph::Stem stem, bool ranks = false) {
   return {.stem = stem,
           .samples_features = true,
           .proposes_queries = true,
@@ -27,7 +29,7 @@ Anatomy deformable(Stem stem, bool ranks = false) {
 
 // The family's name, or the error.
 std::string recognize(const Outputs& outputs, std::optional<int> named_classes = {},
-                      const Anatomy& anatomy = {}, int width = 640, int height = 640) {
+                      const graph::Anatomy& anatomy = {}, int width = 640, int height = 640) {
   try {
     return std::string(recognize_family({width, height, outputs, named_classes, anatomy}).name);
   } catch (const UsageError& error) {
@@ -35,7 +37,8 @@ std::string recognize(const Outputs& outputs, std::optional<int> named_classes =
   }
 }
 
-Head head_of(const Outputs& outputs, std::optional<int> named_classes, const Anatomy& anatomy) {
+Head head_of(const Outputs& outputs, std::optional<int> named_classes,
+             const graph::Anatomy& anatomy) {
   const Signature signature{640, 640, outputs, named_classes, anatomy};
   return find_head(recognize_family(signature), signature);
 }
@@ -90,9 +93,9 @@ TEST(Family, SixValuesAreToldApartByTheOperatorsOrTheLabels) {
   const Outputs six = table(300, 6);
   EXPECT_EQ(head_of(six, 2, end_to_end).encoding, BoxEncoding::chosen_corners);
   EXPECT_EQ(head_of(six, 80, {}).encoding, BoxEncoding::chosen_corners);
-  EXPECT_EQ(head_of(six, 2, deformable(Stem::narrow, true)).encoding,
+  EXPECT_EQ(head_of(six, 2, deformable(graph::Stem::narrow, true)).encoding,
             BoxEncoding::chosen_fractions);
-  EXPECT_EQ(head_of(six, 2, deformable(Stem::narrow)).encoding, BoxEncoding::fractions);
+  EXPECT_EQ(head_of(six, 2, deformable(graph::Stem::narrow)).encoding, BoxEncoding::fractions);
   EXPECT_THAT(recognize(six), HasSubstr("Set model.family to yolov10 if"));
   EXPECT_THAT(recognize(table(8400, 6), 80, {.tail_picks_classes = true}),
               HasSubstr("another program's parser"));
@@ -111,11 +114,12 @@ TEST(Family, DetrIsFoundByItsOutputsNamesInAnyOrder) {
 }
 
 TEST(Family, TransformersAreToldApartByTheirBackbonesAndDecoders) {
-  EXPECT_EQ(recognize(queries(100, 4), unnamed, {.stem = Stem::wide}), "detr");
-  EXPECT_EQ(recognize(queries(100, 92), unnamed, deformable(Stem::narrow)), "rt-detr");
-  EXPECT_EQ(recognize(queries(300, 80), unnamed, deformable(Stem::patches)), "rf-detr");
+  EXPECT_EQ(recognize(queries(100, 4), unnamed, {.stem = graph::Stem::wide}), "detr");
+  EXPECT_EQ(recognize(queries(100, 92), unnamed, deformable(graph::Stem::narrow)), "rt-detr");
+  EXPECT_EQ(recognize(queries(300, 80), unnamed, deformable(graph::Stem::patches)), "rf-detr");
   EXPECT_EQ(recognize({{"dets", {1, 300, 4}}, {"labels", {1, 300, 4}}}), "rf-detr");
-  for (const Anatomy& anatomy : {Anatomy{.stem = Stem::wide}, deformable(Stem::wide)}) {
+  for (const graph::Anatomy& anatomy :
+       {graph::Anatomy{.stem = graph::Stem::wide}, deformable(graph::Stem::wide)}) {
     EXPECT_THAT(recognize(queries(300, 91), unnamed, anatomy), HasSubstr("model.family"));
   }
 }

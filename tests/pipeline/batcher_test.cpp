@@ -16,7 +16,7 @@ using namespace std::chrono_literals;
 constexpr Clock::time_point start{};
 
 Job job_of(std::size_t source, std::int64_t sequence = 0) {
-  return {{std::make_shared<sink::Source>(sink::Source{source})}, sequence};
+  return {.source = source, .sequence = sequence};
 }
 
 std::size_t taken_of(int waiting, std::vector<int> sizes) {
@@ -30,7 +30,7 @@ std::size_t taken_of(int waiting, std::vector<int> sizes) {
 Job live_job_of(std::size_t source, std::int64_t sequence, std::size_t bytes = 1) {
   Job job = job_of(source, sequence);
   job.patience = 100ms;
-  job.result.frame.buffer = std::make_shared<Buffer>(Buffer{.size = bytes});
+  job.request.buffer = std::make_shared<Buffer>(Buffer{.size = bytes});
   return job;
 }
 
@@ -69,7 +69,7 @@ TEST(Batcher, ServesOverloadedLiveSourcesEquallyWhateverTheirRates) {
       }
     }
     for (const Job& job : batcher.take()) {
-      ++served[job.result.source->id];
+      ++served[job.source];
     }
   }
   EXPECT_EQ(served, std::vector(6, 1000));
@@ -133,7 +133,7 @@ TEST(Batcher, ServesWaitingSourcesEquallyAndInOrder) {
     std::vector<std::int64_t> served(added.size());
     while (batcher.waiting() > 0) {
       for (const Job& job : batcher.take()) {
-        ASSERT_EQ(job.sequence, served[job.result.source->id]++);
+        ASSERT_EQ(job.sequence, served[job.source]++);
       }
       const std::int64_t most = *std::max_element(served.begin(), served.end());
       for (std::size_t source = 0; source < added.size(); ++source) {

@@ -57,7 +57,7 @@ struct CameraRig : Rig {
       rig_.on_write(result);
       History& history = of(*result.source);
       history.in_order = history.in_order && result.frame.index >= least_[result.source->id] &&
-                         result.detections.at(0).class_id == result.frame.index;
+                         result.objects.at(0).class_id == result.frame.index;
       least_[result.source->id] = result.frame.index + 1;
       history.frames.push_back(result.frame.index);
       history.models.push_back(result.model->name);

@@ -50,8 +50,8 @@ TEST(Cameras, KeepTheirOrderAndTheirCountsThroughAnyChanges) {
     pace(rig);
     rig.lanes = static_cast<int>(1 + random() % 3);
     rig.settings.max_lag = std::chrono::microseconds(random() % 2000);
-    rig.on_detect = [](std::span<const Frame> frames) {
-      std::this_thread::sleep_for(std::chrono::microseconds(frames[0].index * 7919 % 900));
+    rig.on_detect = [](std::span<const InferenceRequest> frames) {
+      std::this_thread::sleep_for(std::chrono::microseconds(frames[0].picture.height * 7919 % 900));
     };
     const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(3));
     pipeline->keep_running();
@@ -183,7 +183,7 @@ TEST(Cameras, NeverWaitForAStalledLaneOrSinkAndHoldFewFrames) {
     rig.length = 2000;
     const auto stall = [&] { eventually([&] { return rig.decoded == 2 * rig.length; }); };
     rig.on_write = [&](const sink::FrameResult&) { in_sink ? stall() : void(); };
-    rig.on_detect = [&](std::span<const Frame>) { in_sink ? void() : stall(); };
+    rig.on_detect = [&](std::span<const InferenceRequest>) { in_sink ? void() : stall(); };
     const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(2));
     pipeline->wait();
     expect_accounted_for(rig);
@@ -228,8 +228,8 @@ TEST(Cameras, GoToTheStationWithTheLeastLoad) {
 TEST(Cameras, AllFailWithTheCauseWhenTheDeviceDoes) {
   CameraRig rig;
   pace(rig);
-  rig.on_detect = [](std::span<const Frame> frames) {
-    if (frames[0].index > 20) {
+  rig.on_detect = [](std::span<const InferenceRequest> frames) {
+    if (frames[0].picture.height > 20) {
       throw Error("an illegal memory access");
     }
   };
@@ -245,7 +245,9 @@ TEST(Cameras, ShowHowLongALaneHasHeldItsBatch) {
   CameraRig rig;
   rig.length = 1;
   std::atomic<bool> released = false;
-  rig.on_detect = [&](std::span<const Frame>) { eventually([&] { return released.load(); }); };
+  rig.on_detect = [&](std::span<const InferenceRequest>) {
+    eventually([&] { return released.load(); });
+  };
   const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(1));
   EXPECT_TRUE(eventually([&] { return pipeline->longest_turn() > 20ms; }));
   released = true;

@@ -43,7 +43,9 @@ void randomise(Rig& rig, unsigned seed) {
   rig.limits = {static_cast<int>(1 + random() % 6), std::chrono::microseconds(random() % 1000)};
   rig.needs_pictures = random() % 2 == 0;
   rig.on_decode = [=](int source, int index) { dawdle(seed + 31 * source + index); };
-  rig.on_detect = [=](std::span<const Frame> frames) { dawdle(seed + frames[0].index); };
+  rig.on_detect = [=](std::span<const InferenceRequest> frames) {
+    dawdle(seed + frames[0].picture.height);
+  };
 }
 
 TEST(Pipeline, GivesAFileThatIsBeingReadItsNewTagsAndRulesWithoutStartingAgain) {
@@ -121,7 +123,7 @@ TEST(Pipeline, LeavesNoGapWhenStoppedOrBrokenAtAnyMoment) {
     randomise(rig, seed);
     rig.lengths[0] = 1'000'000;
     std::atomic<unsigned> batches = 0;
-    rig.on_detect = [&](std::span<const Frame>) {
+    rig.on_detect = [&](std::span<const InferenceRequest>) {
       const unsigned batch = batches++;
       dawdle(seed + batch);
       if (breaks && batch == seed / 2) {
@@ -195,7 +197,7 @@ TEST(Pipeline, OneFileFillsEveryLaneWithFullBatches) {
   rig.lanes = 3;
   rig.limits.max_wait = 1h;
   Gauge full_batches;
-  rig.on_detect = [&](std::span<const Frame> frames) {
+  rig.on_detect = [&](std::span<const InferenceRequest> frames) {
     if (frames.size() == 8) {
       full_batches.add(1);
       eventually([&] { return full_batches.peak() == 3; });
@@ -215,7 +217,7 @@ TEST(Pipeline, APartialBatchLeavesAtItsDeadlineWhileAnotherLaneIsBusy) {
   std::atomic<int> batches = 0;
   bool overlapped = false;
   rig.on_decode = [&](int, int index) { eventually([&] { return index == 0 || batches > 0; }); };
-  rig.on_detect = [&](std::span<const Frame>) {
+  rig.on_detect = [&](std::span<const InferenceRequest>) {
     if (++batches == 1) {
       overlapped = eventually([&] { return batches == 2; });
     }

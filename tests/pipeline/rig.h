@@ -50,7 +50,8 @@ inline bool eventually(const std::function<bool()>& condition) {
 struct Rig : engine::Engine, engine::Lane {
   static constexpr std::size_t frame_bytes = 1000;
 
-  // The frame's number and its source's go through the lane, to show whose result is whose.
+  // The frame's number and its source's go through the lane as its height and width, to show whose
+  // result is whose.
   class Reader : public video::Reader {
    public:
     Reader(Rig& rig, int source) : rig_(rig), source_(source) { rig_.open_readers.add(1); }
@@ -79,7 +80,7 @@ struct Rig : engine::Engine, engine::Lane {
     bool needs_pictures() const override { return rig_.needs_pictures; }
     void write(const sink::FrameResult& result) override {
       rig_.on_write(result);
-      const Detection& found = result.detections.at(0);
+      const Detection& found = result.objects.at(0);
       const bool own = found.class_id == result.frame.index &&
                        found.box.left == static_cast<float>(result.source->id);
       const bool late = rig_.ends.contains(result.source->id);
@@ -100,7 +101,7 @@ struct Rig : engine::Engine, engine::Lane {
       delete buffer;
       live_frames.add(-1);
     };
-    return {.picture = {.width = source},
+    return {.picture = {.width = source, .height = index},
             .buffer = {new Buffer{.size = frame_bytes}, release},
             .index = index};
   }
@@ -109,12 +110,12 @@ struct Rig : engine::Engine, engine::Lane {
   int lane_count() const override { return lanes; }
   engine::Lane& lane(int /*index*/) override { return *this; }
 
-  std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) override {
+  std::vector<result::Prediction> predict(std::span<const InferenceRequest> frames) override {
     on_detect(frames);
-    std::vector<std::vector<Detection>> found;
-    for (const Frame& frame : frames) {
-      found.push_back(
-          {{{static_cast<float>(frame.picture.width)}, 1, static_cast<int>(frame.index)}});
+    std::vector<result::Prediction> found;
+    for (const InferenceRequest& frame : frames) {
+      const Detection box{{static_cast<float>(frame.picture.width)}, 1, frame.picture.height};
+      found.push_back({.objects = {{box}}});
     }
     return found;
   }
@@ -146,7 +147,8 @@ struct Rig : engine::Engine, engine::Lane {
   std::set<std::size_t> skipping_still;
   bool needs_pictures = false;
   std::function<void(int source, int index)> on_decode = [](int, int) {};
-  std::function<void(std::span<const Frame>)> on_detect = [](std::span<const Frame>) {};
+  std::function<void(std::span<const InferenceRequest>)> on_detect =
+      [](std::span<const InferenceRequest>) {};
   std::function<void(const sink::FrameResult&)> on_write = [](const sink::FrameResult&) {};
 
   // What happened. Read the maps only once the pipeline has ended.

@@ -19,12 +19,12 @@ struct Judge : engine::Engine, engine::Lane {
   int lane_count() const override { return 2; }
   engine::Lane& lane(int /*index*/) override { return *this; }
 
-  std::vector<std::vector<Detection>> detect(std::span<const Frame> crops) override {
+  std::vector<result::Prediction> predict(std::span<const InferenceRequest> crops) override {
     on_detect();
-    std::vector<std::vector<Detection>> answers;
-    for (const Frame& crop : crops) {
-      answers.push_back(
-          {{{}, crop.region.value().left / 1000, static_cast<int>(crop.index % classes)}});
+    std::vector<result::Prediction> answers;
+    for (const InferenceRequest& crop : crops) {
+      answers.push_back({.classification = result::Classification{crop.region.value().left / 1000,
+                                                                  crop.picture.height % classes}});
     }
     return answers;
   }
@@ -41,45 +41,47 @@ struct Judge : engine::Engine, engine::Lane {
       std::make_shared<sink::Model>(sink::Model{.labels = std::vector<std::string>(classes, "x")});
 };
 
-// One source's attributor, with ten frames to the second.
+// One source's scheduler, with ten frames to the second.
 class Attributing : public testing::Test {
  protected:
   // For each detection, the frame that its answer is from, or -1.
   using Seen = std::vector<int>;
 
   void start(const model::ClassifierOptions& options) {
-    attributor_.emplace(options_, std::nullopt, stage_.set({judge_.setup(options)}));
+    scheduler_.emplace(options_, std::nullopt, stage_.set({judge_.setup(options)}),
+                       [] { return false; });
   }
 
   // Track t is at 100 t, and from track 9 on they are of the second class.
   void add(const std::vector<std::int64_t>& tracks, const std::vector<std::int64_t>& ended = {}) {
-    Job job{.result = {.source = source_, .tracks = tracks, .model = detector_},
-            .patience = patience_};
-    job.result.frame = {.buffer = std::make_shared<Buffer>(), .index = index_, .pts = 0.1 * index_};
+    FrameJob job{.result = {.source = source_, .model = detector_}, .patience = patience_};
+    job.result.frame = {
+        .picture = {.height = index_}, .buffer = std::make_shared<Buffer>(), .pts = 0.1 * index_};
     ++index_;
     for (const std::int64_t track : tracks) {
       const auto left = static_cast<float>(100 * track);
-      job.result.detections.push_back({{left, 0, left + 50, side_}, 1, track < 9 ? 0 : 1});
+      job.result.objects.push_back({{{left, 0, left + 50, side_}, 1, track < 9 ? 0 : 1}, track});
     }
     for (const std::int64_t track : ended) {
       job.result.events.push_back({.track = track});
     }
-    attributor_->add(std::move(job), ended, false, now_);
+    scheduler_->add({std::move(job), ended}, now_);
   }
 
-  void hear() { attributor_->accept(answers_.take().value()); }
+  void hear() { scheduler_->accept(answers_.take().value()); }
 
   Seen take() {
-    std::optional<Attributor::Step> step;
-    while (!(step = attributor_->take(now_))) {
+    std::optional<Step> step;
+    while (!(step = scheduler_->take(now_))) {
       hear();
     }
-    last_ = std::get<Job>(*step).result;
-    Seen seen(last_.detections.size(), -1);
-    for (std::size_t index = 0; index < last_.traits.size(); ++index) {
-      for (const Trait& trait : last_.traits[index]) {
-        seen[index] = trait.class_id;
-        EXPECT_EQ(trait.score, last_.detections[index].box.left / 1000);
+    last_ = std::get<FrameJob>(step->content).result;
+    Seen seen;
+    for (const result::Object& object : last_.objects) {
+      seen.push_back(-1);
+      for (const result::Attribute& attribute : object.attributes) {
+        seen.back() = attribute.class_id;
+        EXPECT_EQ(attribute.score, object.box.left / 1000);
       }
     }
     return seen;
@@ -101,7 +103,7 @@ class Attributing : public testing::Test {
   std::shared_ptr<sink::Source> source_ = std::make_shared<sink::Source>();
   std::shared_ptr<sink::Model> detector_ =
       std::make_shared<sink::Model>(sink::Model{.labels = {"Car", "dog"}});
-  std::optional<Attributor> attributor_;
+  std::optional<CropScheduler> scheduler_;
   std::optional<Clock::duration> patience_;
   Clock::time_point now_ = Clock::now();
   int index_ = 0;
@@ -116,8 +118,8 @@ TEST_F(Attributing, KeepsEachAnswerUntilItsRefreshAndForgetsEndedTracks) {
   EXPECT_EQ(pass({1, 2}), (Seen{0, 1}));
   EXPECT_EQ(pass({1, 2}), (Seen{3, 1}));
   EXPECT_EQ(pass({2}, {1}), (Seen{4}));
-  EXPECT_EQ(last_.events.at(0).traits.at(0).class_id, 3);
-  EXPECT_EQ(attributor_->tracks_known(), 1);
+  EXPECT_EQ(last_.events.at(0).attributes.at(0).class_id, 3);
+  EXPECT_EQ(scheduler_->tracks_known(), 1);
   EXPECT_EQ(status().crops, 6);
 }
 
@@ -139,12 +141,12 @@ TEST_F(Attributing, LeavesOutWeakAnswersAndSmallBoxes) {
 TEST_F(Attributing, KeepsAnswersThroughNewOptionsButNotThroughANewModel) {
   start({.name = "a", .refresh = 9});
   pass({1});
-  attributor_->choose(stage_.set({judge_.setup({.name = "a", .refresh = 8})}));
+  scheduler_->choose(stage_.set({judge_.setup({.name = "a", .refresh = 8})}));
   add({1});
   judge_.model = std::make_shared<sink::Model>(*judge_.model);
-  attributor_->choose(stage_.set({judge_.setup({.name = "a"})}));
+  scheduler_->choose(stage_.set({judge_.setup({.name = "a"})}));
   add({1});
-  attributor_->choose({});
+  scheduler_->choose({});
   add({1});
   EXPECT_EQ(take(), Seen{0});
   EXPECT_EQ(take(), Seen{2});
@@ -177,8 +179,8 @@ TEST_F(Attributing, LetsACamerasFrameGoAndGivesTheLateAnswerToLaterOnes) {
   patience_ = 1h;
   start({.refresh = 9});
   add({1});
-  EXPECT_FALSE(attributor_->take(now_));
-  now_ = attributor_->deadline().value_or(now_);
+  EXPECT_FALSE(scheduler_->take(now_));
+  now_ = scheduler_->deadline().value_or(now_);
   EXPECT_EQ(take(), Seen{-1});
   EXPECT_EQ(pass({1, 2}), (Seen{-1, -1}));
   EXPECT_EQ(status().dropped, 1);
@@ -215,7 +217,10 @@ TEST(SecondStage, HoldsFilesBackAndKeepsTheirOrder) {
   judge.on_detect = [] { std::this_thread::sleep_for(300us); };
   std::atomic<int> own = 0;
   rig.on_write = [&](const sink::FrameResult& result) {
-    own += result.traits.at(0).at(0).class_id == result.frame.index && !result.frame.buffer ? 1 : 0;
+    own +=
+        result.objects.at(0).attributes.at(0).class_id == result.frame.index && !result.frame.buffer
+            ? 1
+            : 0;
   };
   const auto pipeline = start_files(rig, judge);
   pipeline->wait();

@@ -54,27 +54,27 @@ TEST(StillWatch, StartsAfreshOnEveryChangeOfEngineEvenBackToAnEarlierOne) {
 struct StillRig : Rig {
   static constexpr int spacing = 5;
 
-  engine::Findings detect_changed(std::span<const Frame> frames,
-                                  std::span<const engine::Comparison> comparisons,
-                                  engine::ComparisonTurn turn) override {
-    std::minstd_rand random(frames[0].index + 1);
+  engine::BatchResults predict_changed(std::span<const InferenceRequest> frames,
+                                       std::span<const engine::Comparison> comparisons,
+                                       engine::ComparisonTurn turn) override {
+    std::minstd_rand random(frames[0].picture.height + 1);
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 500));
     turn.wait();
     for (std::size_t index = 0; index < frames.size(); ++index) {
       if (comparisons[index].reference) {
-        EXPECT_EQ(frames[index].index, compared[frames[index].picture.width]++);
+        EXPECT_EQ(frames[index].picture.height, compared[frames[index].picture.width]++);
       }
     }
     turn.pass();
     std::this_thread::sleep_for(std::chrono::microseconds(random() % 500));
-    const std::vector<std::vector<Detection>> found = detect(frames);
-    engine::Findings findings(frames.size());
+    const std::vector<result::Prediction> found = predict(frames);
+    engine::BatchResults results(frames.size());
     for (std::size_t index = 0; index < frames.size(); ++index) {
-      if (!comparisons[index].reference || frames[index].index % spacing == 0) {
-        findings[index] = found[index];
+      if (!comparisons[index].reference || frames[index].picture.height % spacing == 0) {
+        results[index] = found[index];
       }
     }
-    return findings;
+    return results;
   }
 
   std::map<int, std::int64_t> compared;
@@ -87,8 +87,8 @@ TEST(StillFrames, AreComparedInOrderAndRepeatTheLastChangedFrameOfTheirOwnSource
   rig.on_write = [](const sink::FrameResult& result) {
     const std::int64_t age = result.source->id == 1 ? 0 : result.frame.index % StillRig::spacing;
     EXPECT_EQ(result.still, age > 0);
-    EXPECT_EQ(result.detections.at(0).class_id, result.frame.index - age);
-    EXPECT_EQ(result.detections.at(0).box.left, static_cast<float>(result.source->id));
+    EXPECT_EQ(result.objects.at(0).class_id, result.frame.index - age);
+    EXPECT_EQ(result.objects.at(0).box.left, static_cast<float>(result.source->id));
   };
   rig.skipping_still = {0, 2};
   const Statistics statistics = rig.run();

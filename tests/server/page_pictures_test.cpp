@@ -36,8 +36,7 @@ class PagePictures : public testing::Test {
     viewers.write({.source = std::make_shared<sink::Source>(sink::Source{.name = source}),
                    .hold = hold,
                    .frame = {.buffer = pixels, .index = index},
-                   .detections = {{{1, 2, 3, 4}, 0.5F, 1}},
-                   .tracks = {7}});
+                   .objects = {{{{1, 2, 3, 4}, 0.5F, 1}, 7}}});
   }
 
   // Jobs are done in order, so all that were queued before this one are over.

@@ -37,7 +37,7 @@ class PageVideo : public testing::Test {
   static sink::FrameResult result_at(std::shared_ptr<const sink::Source> of, int frame) {
     return {.source = std::move(of),
             .frame = {.index = frame, .position = {0, frame / 25.0}},
-            .detections = {{{1, 2, 3, 4}, 0.5F, 0}}};
+            .objects = {{{{1, 2, 3, 4}, 0.5F, 0}}}};
   }
 
   static std::shared_ptr<sink::Source> make_source() {

@@ -26,14 +26,12 @@ class NotingAnnotator : public video::Annotator {
  public:
   NotingAnnotator(std::string& notes, bool fails) : notes_(notes), fails_(fails) {}
 
-  void write(const Frame& /*frame*/, std::span<const Detection> /*detections*/,
-             Traits /*traits*/) override {
+  void write(const Frame& /*frame*/, const Overlay& /*overlay*/) override {
     if (fails_ && !notes_.empty()) {
       throw Error("no room");
     }
     notes_ += "frame ";
   }
-  void set_labels(std::vector<std::string> labels) override { notes_ += labels.at(0) + " "; }
   void finish() override { notes_ += "finish"; }
 
  private:
@@ -76,20 +74,6 @@ TEST(AnnotationSink, HoldsASourceUntilItsVideoIsClosed) {
   sink.end({frame_of(0).source, Hold(&notes, [&](const void*) { at_release = notes; })});
   sink.close();
   EXPECT_EQ(at_release, "frame finish");
-}
-
-TEST(AnnotationSink, CaptionsEachFrameWithTheLabelsOfItsOwnModel) {
-  std::string notes;
-  AnnotationSink sink(
-      [&](const Source&, bool) { return std::make_unique<NotingAnnotator>(notes, false); }, {"0"});
-  FrameResult result = frame_of(0);
-  for (const char* label : {"cat", "plate"}) {
-    result.model = std::make_shared<Model>(Model{.labels = {label}});
-    sink.write(result);
-    sink.write(result);
-  }
-  sink.close();
-  EXPECT_EQ(notes, "cat frame frame plate frame frame finish");
 }
 
 TEST(AnnotationSink, GivesARestartedSourceAnotherVideoAndALaterOneNone) {

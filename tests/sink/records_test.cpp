@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "sink/json.h"
+#include "base/json.h"
 
 namespace saccade::sink {
 namespace {
@@ -55,7 +55,7 @@ TEST(Json, TextIsEscapedAndAlwaysUtf8) {
 TEST(Records, AFrameAndAnEndHaveTheDocumentedKeys) {
   const RecordFormat format({.labels = {"person"}});
   const auto source = std::make_shared<Source>(Source{0, "door", {{"site", "north"}}});
-  FrameResult result{.source = source, .detections = {{{812.4F, 240, 955.1F, 701.7F}, 0.91F, 0}}};
+  FrameResult result{.source = source, .objects = {{{{812.4F, 240, 955.1F, 701.7F}, 0.91F, 0}}}};
   result.frame = {
       .picture = {.display_width = 1920, .display_height = 1080}, .index = 12, .pts = 0.48};
   std::string out;
@@ -77,8 +77,7 @@ TEST(Records, ACamerasHaveTimesTracksAndCounts) {
   const WallTime time{std::chrono::microseconds(1'709'251'199'000'250)};
   FrameResult result{.source = source,
                      .frame = {.time = time},
-                     .detections = {{{}, 0.5F, 0}, {{}, 0.5F, 1}},
-                     .tracks = {3, 0},
+                     .objects = {{{{}, 0.5F, 0}, 3}, {{{}, 0.5F, 1}}},
                      .model = std::make_shared<Model>(Model{"new", "ab", {"cat"}})};
   std::string out;
   format.append_frame(out, result);

@@ -26,7 +26,7 @@ inline FrameResult frame(const std::shared_ptr<const Source>& from, std::int64_t
   FrameResult result{.source = from};
   result.frame.index = index;
   result.frame.time = from->live ? std::optional(WallTime{}) : std::nullopt;
-  result.detections.assign(detections, {{1, 2, 3, 4}, 0.5F, 0});
+  result.objects.assign(detections, {{{1, 2, 3, 4}, 0.5F, 0}});
   return result;
 }
 

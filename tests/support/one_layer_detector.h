@@ -15,8 +15,7 @@ inline model::Detector one_layer_detector(graph::Conv conv) {
   const auto cells = graph.add_node("cells", conv, graph.inputs, {1, 7, 4, 4});
   graph.outputs = {graph.add_node("rows", graph::Transpose{{0, 2, 3, 1}}, {cells}, {1, 4, 4, 7})};
   detector.input = {.width = 32, .height = 32, .scale = {0.004F, 0.004F, 0.004F}};
-  detector.output = {BoxEncoding::grid, 16, 2, 32, 32, 0, 0.45F, 100};
-  detector.class_ids = {0, 1};
+  detector.head = tasks::BoxHead{{tasks::BoxEncoding::grid, 16, 2, 32, 32, 0, 0.45F, 100}, {0, 1}};
   return detector;
 }
 

@@ -21,6 +21,14 @@ inline Detection at(float x, float y, float score = 0.9F, int class_id = person)
   return {{x - 50, y - 200, x + 50, y}, score, class_id};
 }
 
+// A frame's reported objects, as lists that are easy to compare.
+struct Analysis {
+  std::vector<Detection> detections;
+  std::vector<std::int64_t> tracks;
+  std::vector<bool> stationary;  // Empty when none is.
+  std::vector<Event> events;
+};
+
 // Shows frames to an analyser, and keeps its events.
 struct Scene {
   explicit Scene(const RuleOptions& rules = {}, const TrackerOptions& tracker = {})
@@ -32,8 +40,21 @@ struct Scene {
     if (start) {
       time = *start + std::chrono::round<WallTime::duration>(std::chrono::duration<double>(pts));
     }
-    Analysis analysis =
-        analyser->update({pts, time, width, height, labels, confidence, detections});
+    std::vector<result::Object> objects;
+    objects.reserve(detections.size());
+    for (const Detection& detection : detections) {
+      objects.push_back({detection});
+    }
+    Analysis analysis{
+        .events = analyser->update({pts, time, width, height, labels, confidence}, objects)};
+    const bool any_stationary = std::ranges::any_of(objects, &result::Object::stationary);
+    for (const result::Object& object : objects) {
+      analysis.detections.push_back(object);
+      analysis.tracks.push_back(object.track);
+      if (any_stationary) {
+        analysis.stationary.push_back(object.stationary);
+      }
+    }
     events.insert(events.end(), analysis.events.begin(), analysis.events.end());
     pts += interval;
     return analysis;

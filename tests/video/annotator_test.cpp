@@ -47,6 +47,8 @@ testing::AssertionResult shows(const Frame& frame, int x, int y, std::array<int,
 constexpr std::array<int, 3> red{220, 20, 20};
 constexpr std::array<int, 3> grey{100, 100, 100};
 
+void draw_nothing(const BgraView& /*image*/) {}
+
 class AnnotatorTest : public testing::Test {
  protected:
   void SetUp() override {
@@ -57,14 +59,14 @@ class AnnotatorTest : public testing::Test {
 
   TemporaryFolder folder_;
   std::filesystem::path path_ = folder_.path() / "new" / "12:30 %d.mp4";
-  std::unique_ptr<Annotator> annotator_ = make_annotator({.path = path_, .labels = {"cat"}});
+  std::unique_ptr<Annotator> annotator_ = make_annotator({.path = path_});
 };
 
 TEST_F(AnnotatorTest, KeepsEachFramesTimeAndPutsTheIndexFirst) {
   const MarkedFrame source(161, 97);
   const std::vector times{0.0, 0.04, 0.5, 0.5, 3.25};
   for (const double pts : times) {
-    annotator_->write(source.at(pts), {}, {});
+    annotator_->write(source.at(pts), draw_nothing);
   }
   annotator_->finish();
   const Reading reading = read_all(path_);
@@ -80,24 +82,22 @@ TEST_F(AnnotatorTest, KeepsEachFramesTimeAndPutsTheIndexFirst) {
   EXPECT_LT(bytes.find("moov"), bytes.find("mdat"));
 }
 
-TEST_F(AnnotatorTest, DrawsABoxAndItsLabelOnTheUprightPicture) {
+TEST_F(AnnotatorTest, LetsItsCallerDrawOnTheUprightPicture) {
   const MarkedFrame source(200, 300, {.transpose = true, .flip_x = true});
-  const std::vector<Detection> detections{{{60, 80, 180, 160}, 0.9F, 0},
-                                          {{290, 190, 300, 200}, 0.5F, 77}};
-  annotator_->write(source.at(0), detections, {});
+  annotator_->write(source.at(0), [](const BgraView& image) {
+    std::fill(image.data + 180 * image.pitch, image.data + image.height * image.pitch, 0);
+  });
   annotator_->finish();
   const Frame frame = read_all(path_).frames.at(0);
   EXPECT_EQ(frame.picture.width, 300);
   EXPECT_TRUE(shows(frame, 290, 10, red));
   EXPECT_TRUE(shows(frame, 120, 120, grey));
-  EXPECT_FALSE(shows(frame, 60, 120, grey, 40));
-  EXPECT_FALSE(shows(frame, 120, 159, grey, 40));
-  EXPECT_FALSE(shows(frame, 61, 72, grey, 40));
+  EXPECT_TRUE(shows(frame, 120, 190, {0, 0, 0}));
 }
 
 TEST_F(AnnotatorTest, LetterboxesALaterSize) {
-  annotator_->write(MarkedFrame(200, 100).at(0), {}, {});
-  annotator_->write(MarkedFrame(50, 50).at(1), {}, {});
+  annotator_->write(MarkedFrame(200, 100).at(0), draw_nothing);
+  annotator_->write(MarkedFrame(50, 50).at(1), draw_nothing);
   annotator_.reset();
   const Frame frame = read_all(path_).frames.at(1);
   EXPECT_EQ(frame.picture.width, 200);
@@ -114,7 +114,7 @@ TEST_F(AnnotatorTest, MakesNoFileWithoutAFrame) {
 TEST_F(AnnotatorTest, ReportsAFullDisk) {
   try {
     const auto annotator = make_annotator({.path = "/dev/full"});
-    annotator->write(MarkedFrame(64, 64).at(0), {}, {});
+    annotator->write(MarkedFrame(64, 64).at(0), draw_nothing);
     annotator->finish();
     FAIL() << "nothing was thrown";
   } catch (const Error& error) {

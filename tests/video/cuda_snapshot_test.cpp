@@ -54,7 +54,7 @@ TEST_F(CardSnapshot, WaitsForTheFrameToBeWrittenAtChangingSizes) {
     written.record(stream.view());
     const Frame frame{random.view_of_copy(data),
                       std::make_shared<Buffer>(Buffer{data, bytes, Memory::device, written.get()})};
-    const Image image = snapshotter.take(frame, longest_side, device());
+    const Image image = snapshotter.take(frame, longest_side, device().index);
     EXPECT_EQ(image.height, std::min(longest_side, 641));
     EXPECT_LT(farthest_level(image.pixels.data(),
                              exact_average(random.view(), image.width, image.height)),

@@ -26,21 +26,11 @@ namespace {
 // What all lanes share.
 struct CompiledDetector {
   CompiledDetector(const model::Detector& detector, graph::Plan plan, int threads)
-      : program(std::move(plan), threads),
-        input(detector.input),
-        output(detector.output),
-        class_ids(detector.class_ids),
-        least_scores(detector.least_scores),
-        scores(program.plan().outputs[detector.score_output]),
-        boxes(program.plan().outputs[detector.box_output]) {}
+      : program(std::move(plan), threads), input(detector.input), head(detector.head) {}
 
   cpu::Program program;
   InputFormat input;
-  OutputFormat output;
-  std::vector<int> class_ids;
-  LeastScores least_scores;
-  graph::View scores;
-  graph::View boxes;
+  tasks::Head head;
 };
 
 // Whether the frame is to be analysed, and then it becomes the reference.
@@ -64,54 +54,55 @@ class CpuLane final : public Lane {
         recorder_(options.recorder),
         row_{RowKind::lane, options.row_prefix + "lane " + std::to_string(index)} {}
 
-  std::vector<std::vector<Detection>> detect(std::span<const Frame> frames) override {
-    const auto count = static_cast<int>(frames.size());
+  std::vector<result::Prediction> predict(std::span<const InferenceRequest> requests) override {
+    const auto count = static_cast<int>(requests.size());
     const StageTimer batch(recorder_.get(), row_, Stage::batch, count);
     const cpu::Team team(detector_.program.threads());
     const StageTimer compute(recorder_.get(), row_, Stage::compute, count);
-    std::vector<std::vector<Detection>> results;
-    results.reserve(frames.size());
-    for (const Frame& frame : frames) {
-      results.push_back(analyse(frame, 1));
+    std::vector<result::Prediction> results;
+    results.reserve(requests.size());
+    for (const InferenceRequest& request : requests) {
+      results.push_back(analyse(request, 1));
     }
     return results;
   }
 
-  Findings detect_changed(std::span<const Frame> frames, std::span<const Comparison> comparisons,
-                          ComparisonTurn turn) override {
-    const auto count = static_cast<int>(frames.size());
+  BatchResults predict_changed(std::span<const InferenceRequest> requests,
+                               std::span<const Comparison> comparisons,
+                               ComparisonTurn turn) override {
+    const auto count = static_cast<int>(requests.size());
     const StageTimer batch(recorder_.get(), row_, Stage::batch, count);
     const cpu::Team team(detector_.program.threads());
     const StageTimer compute(recorder_.get(), row_, Stage::compute, count);
-    const std::vector<bool> changed = compare(frames, comparisons, std::move(turn));
-    Findings findings(count);
+    const std::vector<bool> changed = compare(requests, comparisons, std::move(turn));
+    BatchResults results(count);
     for (int index = 0; index < count; ++index) {
       if (changed[index]) {
-        findings[index] = analyse(frames[index], 0);
+        results[index] = analyse(requests[index], 0);
       }
     }
     // As on the card, a stage's time for each frame is over the still ones too.
     for (const Stage stage : {Stage::network, Stage::postprocess}) {
       const StageTimer timer(recorder_.get(), row_, stage, count);
     }
-    return findings;
+    return results;
   }
 
  private:
-  FrameSlot slot_of(const Frame& frame) const {
-    if (frame.buffer && frame.buffer->memory == Memory::device) {
+  FrameSlot slot_of(const InferenceRequest& request) const {
+    if (request.buffer && request.buffer->memory == Memory::device) {
       throw Error("the CPU cannot read a frame that is in a GPU's memory");
     }
-    return make_slot(frame.picture, detector_.input, frame.region);
+    return make_slot(request.picture, detector_.input, request.region);
   }
 
-  std::vector<bool> compare(std::span<const Frame> frames, std::span<const Comparison> comparisons,
-                            ComparisonTurn turn) const {
-    const auto count = static_cast<int>(frames.size());
+  std::vector<bool> compare(std::span<const InferenceRequest> requests,
+                            std::span<const Comparison> comparisons, ComparisonTurn turn) const {
+    const auto count = static_cast<int>(requests.size());
     const StageTimer timer(recorder_.get(), row_, Stage::preprocess, count);
     std::vector<std::vector<Cell>> cells(count);
     for (int index = 0; index < count; ++index) {
-      const FrameSlot slot = slot_of(frames[index]);
+      const FrameSlot slot = slot_of(requests[index]);
       cells[index].resize(comparisons[index].reference ? cell_count(slot) : 0);
       for (int cell = 0; cell < std::ssize(cells[index]); ++cell) {
         cells[index][cell] = measure_cell(slot, cell);
@@ -128,11 +119,11 @@ class CpuLane final : public Lane {
   }
 
   // `counted` is how many frames the stages' times are recorded for.
-  std::vector<Detection> analyse(const Frame& frame, int counted) const {
-    const FrameSlot slot = slot_of(frame);
+  result::Prediction analyse(const InferenceRequest& request, int counted) const {
+    const FrameSlot slot = slot_of(request);
     preprocess(slot, counted);
     run_network(counted);
-    return postprocess(frame, slot, counted);
+    return postprocess(request, slot, counted);
   }
 
   void preprocess(const FrameSlot& slot, int counted) const {
@@ -146,12 +137,15 @@ class CpuLane final : public Lane {
     detector_.program.run(workspace_.bindings());
   }
 
-  std::vector<Detection> postprocess(const Frame& frame, const FrameSlot& slot, int counted) const {
+  result::Prediction postprocess(const InferenceRequest& request, const FrameSlot& slot,
+                                 int counted) const {
     const StageTimer timer(recorder_.get(), row_, Stage::postprocess, counted);
     const cpu::Bindings& bindings = workspace_.bindings();
-    const RawOutput raw{bindings.at(detector_.scores), bindings.at(detector_.boxes)};
-    return find_detections(detector_.output, detector_.class_ids, raw, slot.placement,
-                           frame.least_scores ? *frame.least_scores : detector_.least_scores);
+    std::vector<const float*> outputs;
+    for (const graph::View& output : detector_.program.plan().outputs) {
+      outputs.push_back(bindings.at(output));
+    }
+    return tasks::decode(detector_.head, outputs, 0, slot.placement, request.least_scores.get());
   }
 
   const CompiledDetector& detector_;

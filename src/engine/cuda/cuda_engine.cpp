@@ -18,7 +18,8 @@ DeviceMemory describe_memory(const model::Detector& detector, const cuda::CardGr
   constexpr std::size_t staging = std::size_t{4} << 20;
   const std::size_t sample =
       staging + graph::make_plan(model.graph, 1, model.layout, graph::Feed::image).arena_bytes +
-      kernels::Postprocessor::workspace_bytes(detector.output, 1);
+      std::visit([](const auto& head) { return kernels::bytes_for_each_sample(head); },
+                 detector.head);
   return {.free = gpu::free_memory(device),
           .shared = cuda::Weights::estimate_bytes(detector.graph),
           .for_lane = [sample](int batch) { return lane_overhead + batch * sample; }};

@@ -7,6 +7,7 @@
 
 #include "engine/cuda/timekeeper.h"
 #include "gpu/cuda_transfer.h"
+#include "result/request.h"
 
 namespace saccade::engine::cuda {
 
@@ -18,8 +19,9 @@ class FrameFetch {
   const gpu::Stream& stream() const { return stream_; }
 
   // `addresses` are the frames' buffers as the card sees them.
-  void start(std::span<const Frame> frames, std::span<const std::uint8_t* const> addresses);
-  void finish(std::span<const Frame> frames, Timekeeper& timekeeper) const;
+  void start(std::span<const InferenceRequest> requests,
+             std::span<const std::uint8_t* const> addresses);
+  void finish(std::span<const InferenceRequest> requests, Timekeeper& timekeeper) const;
 
  private:
   gpu::TransferOptions options_;

@@ -9,24 +9,25 @@
 namespace saccade::engine::cuda {
 namespace {
 
-bool on_host(const Frame& frame) {
-  return frame.buffer->memory != Memory::device;
+bool on_host(const InferenceRequest& request) {
+  return request.buffer->memory != Memory::device;
 }
 
-int count_on_host(std::span<const Frame> frames) {
-  return static_cast<int>(std::count_if(frames.begin(), frames.end(), on_host));
+int count_on_host(std::span<const InferenceRequest> requests) {
+  return static_cast<int>(std::count_if(requests.begin(), requests.end(), on_host));
 }
 
 // Crops of one frame share its buffer, which crosses the bus for the first of them alone.
-std::size_t first_with_buffer(std::span<const Frame> frames, std::size_t index) {
-  if (!frames[index].region) {
+std::size_t first_with_buffer(std::span<const InferenceRequest> requests, std::size_t index) {
+  if (!requests[index].region) {
     return index;
   }
-  return std::ranges::find(frames, frames[index].buffer, &Frame::buffer) - frames.begin();
+  return std::ranges::find(requests, requests[index].buffer, &InferenceRequest::buffer) -
+         requests.begin();
 }
 
-bool is_sent(std::span<const Frame> frames, std::size_t index) {
-  return on_host(frames[index]) && first_with_buffer(frames, index) == index;
+bool is_sent(std::span<const InferenceRequest> requests, std::size_t index) {
+  return on_host(requests[index]) && first_with_buffer(requests, index) == index;
 }
 
 }  // namespace
@@ -43,19 +44,19 @@ Uploader::Uploader(const gpu::TransferOptions& options, int device_index, int la
   }
 }
 
-std::vector<const std::uint8_t*> Uploader::send(std::span<const Frame> frames,
+std::vector<const std::uint8_t*> Uploader::send(std::span<const InferenceRequest> requests,
                                                 Timekeeper& timekeeper) {
-  std::vector<const std::uint8_t*> addresses(frames.size());
-  std::transform(frames.begin(), frames.end(), addresses.begin(),
-                 [](const Frame& frame) { return frame.buffer->data; });
-  const int count = count_on_host(frames);
+  std::vector<const std::uint8_t*> addresses(requests.size());
+  std::transform(requests.begin(), requests.end(), addresses.begin(),
+                 [](const InferenceRequest& request) { return request.buffer->data; });
+  const int count = count_on_host(requests);
   if (count == 0) {
     return addresses;
   }
   const auto for_each_on_host = [&](const auto& use) {
-    for (std::size_t index = 0; index < frames.size(); ++index) {
-      if (is_sent(frames, index)) {
-        use(links_[index], *frames[index].buffer, addresses[index]);
+    for (std::size_t index = 0; index < requests.size(); ++index) {
+      if (is_sent(requests, index)) {
+        use(links_[index], *requests[index].buffer, addresses[index]);
       }
     }
   };
@@ -79,30 +80,31 @@ std::vector<const std::uint8_t*> Uploader::send(std::span<const Frame> frames,
     address = link.send(buffer, stream_.view());
   });
   ended_.record(stream_.view());
-  for (std::size_t index = 0; index < frames.size(); ++index) {
-    addresses[index] = addresses[first_with_buffer(frames, index)];
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    addresses[index] = addresses[first_with_buffer(requests, index)];
   }
   return addresses;
 }
 
-void Uploader::precede(const gpu::Stream& reader, std::span<const Frame> frames) const {
-  for (const Frame& frame : frames) {
-    if (!on_host(frame)) {
-      reader.wait(frame.buffer->written);
+void Uploader::precede(const gpu::Stream& reader,
+                       std::span<const InferenceRequest> requests) const {
+  for (const InferenceRequest& request : requests) {
+    if (!on_host(request)) {
+      reader.wait(request.buffer->written);
     }
   }
-  if (count_on_host(frames) > 0) {
+  if (count_on_host(requests) > 0) {
     reader.wait(ended_.get());
   }
 }
 
-void Uploader::report(std::span<const Frame> frames, std::span<const FrameSlot> slots,
+void Uploader::report(std::span<const InferenceRequest> requests, std::span<const FrameSlot> slots,
                       Timekeeper& timekeeper) const {
   std::size_t bytes = 0;
   bool copied = false;
-  for (std::size_t index = 0; index < frames.size(); ++index) {
-    const Buffer& buffer = *frames[index].buffer;
-    if (is_sent(frames, index)) {
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    const Buffer& buffer = *requests[index].buffer;
+    if (is_sent(requests, index)) {
       // Faults move whole blocks of pages, but mapped memory gives only what a kernel reads.
       const bool deferred = links_[index].is_deferred(buffer);
       bytes +=
@@ -111,8 +113,8 @@ void Uploader::report(std::span<const Frame> frames, std::span<const FrameSlot> 
     }
   }
   if (bytes > 0) {
-    timekeeper.record(row_, Stage::upload, copied ? began_ : ended_, ended_, count_on_host(frames),
-                      bytes);
+    timekeeper.record(row_, Stage::upload, copied ? began_ : ended_, ended_,
+                      count_on_host(requests), bytes);
   }
 }
 

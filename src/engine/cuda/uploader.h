@@ -8,6 +8,7 @@
 #include "base/sampling.h"
 #include "engine/cuda/timekeeper.h"
 #include "gpu/cuda_transfer.h"
+#include "result/request.h"
 
 namespace saccade::engine::cuda {
 
@@ -26,13 +27,14 @@ class Uploader {
 
   // Returns each frame's buffer as the card sees it. The work that read the last batch must have
   // finished.
-  std::vector<const std::uint8_t*> send(std::span<const Frame> frames, Timekeeper& timekeeper);
+  std::vector<const std::uint8_t*> send(std::span<const InferenceRequest> requests,
+                                        Timekeeper& timekeeper);
 
   // Makes the stream wait until the frames are there.
-  void precede(const gpu::Stream& reader, std::span<const Frame> frames) const;
+  void precede(const gpu::Stream& reader, std::span<const InferenceRequest> requests) const;
 
   // Once the batch has finished.
-  void report(std::span<const Frame> frames, std::span<const FrameSlot> slots,
+  void report(std::span<const InferenceRequest> requests, std::span<const FrameSlot> slots,
               Timekeeper& timekeeper) const;
 
  private:

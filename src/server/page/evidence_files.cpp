@@ -1,7 +1,7 @@
 #include "server/page/evidence_files.h"
 
+#include "base/json.h"
 #include "sink/evidence_paths.h"
-#include "sink/json.h"
 
 namespace saccade::server::page {
 namespace {
@@ -39,8 +39,8 @@ Response list_saved_evidence(const Request& request, const fs::path& folder) {
   std::string json = R"({"saved":[)";
   for (const auto& [name, path] : request.query) {
     if (name == "path" && is_saved(folder, path)) {
-      sink::append_separator(json);
-      sink::append_string(json, path);
+      append_separator(json);
+      append_string(json, path);
     }
   }
   return json_response(json + "]}");

@@ -1,6 +1,6 @@
 #include "server/page/messages.h"
 
-#include "sink/json.h"
+#include "base/json.h"
 
 namespace saccade::server::page {
 namespace {
@@ -19,9 +19,9 @@ std::string message(std::string_view header, std::string_view body = {}) {
 
 void append_place(std::string& header, int stream, double media_time) {
   header += R"(,"stream":)";
-  sink::append_integer(header, stream);
+  append_integer(header, stream);
   header += R"(,"time":)";
-  sink::append_number(header, media_time, 6);
+  append_number(header, media_time, 6);
 }
 
 void close_with_record(std::string& header, const sink::RecordFormat& format,
@@ -43,7 +43,7 @@ std::string fragment_messages(const video::Fragment& fragment) {
   std::string messages;
   if (fragment.init) {
     std::string header = R"({"type":"init","mime":)";
-    sink::append_string(header, fragment.init->mime_type);
+    append_string(header, fragment.init->mime_type);
     messages = message(header + '}', fragment.init->bytes);
   }
   std::string header = R"({"type":"fragment","key":)";
@@ -69,22 +69,10 @@ std::string picture_message(const sink::RecordFormat& format, const sink::FrameR
 
 std::string failure_message(std::string_view source, std::string_view cause) {
   std::string header = R"({"type":"failure","source":)";
-  sink::append_string(header, source);
+  append_string(header, source);
   header += R"(,"cause":)";
-  sink::append_string(header, cause);
+  append_string(header, cause);
   return message(header + '}');
-}
-
-sink::FrameResult boxes_of(const sink::FrameResult& result) {
-  sink::FrameResult copy{.source = result.source,
-                         .frame = result.frame,
-                         .detections = result.detections,
-                         .tracks = result.tracks,
-                         .model = result.model,
-                         .traits = result.traits};
-  copy.frame.buffer.reset();
-  copy.frame.picture.planes = {};
-  return copy;
 }
 
 }  // namespace saccade::server::page

@@ -30,7 +30,4 @@ std::string picture_message(const sink::RecordFormat& format, const sink::FrameR
                             std::string_view jpeg);
 std::string failure_message(std::string_view source, std::string_view cause);
 
-// A copy for the messages above. It has no pixels, and does not hold its source back.
-sink::FrameResult boxes_of(const sink::FrameResult& result);
-
 }  // namespace saccade::server::page

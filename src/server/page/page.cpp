@@ -20,8 +20,8 @@ constexpr std::chrono::milliseconds thumbnail_interval{2000};
 constexpr std::chrono::milliseconds live_picture_interval{100};
 
 PictureViewers::Scale make_scale() {
-  return [snapshotter = std::make_shared<video::Snapshotter>()](
-             const Frame& frame, int size, const std::optional<gpu::Device>& device) {
+  return [snapshotter = std::make_shared<video::Snapshotter>()](const Frame& frame, int size,
+                                                                std::optional<int> device) {
     return snapshotter->take(frame, size, device);
   };
 }

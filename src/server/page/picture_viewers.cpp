@@ -73,7 +73,7 @@ void PictureViewers::enqueue(const sink::FrameResult& result, Clock::time_point 
       return;
     }
   }
-  *place = {.boxes = boxes_of(result), .frame = result.frame, .due = due};
+  *place = {.boxes = result.without_pixels(), .frame = result.frame, .due = due};
   changed_.notify_one();
 }
 

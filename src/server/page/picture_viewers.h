@@ -34,7 +34,7 @@ class PictureViewers {
   static constexpr std::size_t most_waiting_frames = 8;
 
   // As Snapshotter::take. It is called and destroyed on that thread.
-  using Scale = std::function<video::Image(const Frame&, int, const std::optional<gpu::Device>&)>;
+  using Scale = std::function<video::Image(const Frame&, int, std::optional<int>)>;
 
   explicit PictureViewers(Scale scale);
   ~PictureViewers();

@@ -40,7 +40,7 @@ class VideoViewers::Viewer {
   void put(const sink::FrameResult& result) {
     const std::lock_guard lock(inbox_mutex_);
     if (inbox_.results.size() < most_waiting_results) {
-      inbox_.results.push_back(boxes_of(result));
+      inbox_.results.push_back(result.without_pixels());
     }
   }
 

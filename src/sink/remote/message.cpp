@@ -9,7 +9,7 @@ extern "C" {
 #include <algorithm>
 #include <charconv>
 
-#include "sink/json.h"
+#include "base/json.h"
 
 namespace saccade::sink {
 namespace {

@@ -1,0 +1,142 @@
+#include "engine/cuda/batch_work.h"
+
+#include <algorithm>
+#include <iterator>
+#include <variant>
+
+#include "base/frame_copy.h"
+#include "base/stage_timer.h"
+#include "kernels/preprocess.h"
+#include "model/detector.h"
+
+namespace saccade::engine::cuda {
+
+BatchWork::BatchWork(const model::Detector& model, const Programs& programs, int device_index,
+                     const gpu::TransferOptions& transfer)
+    : input_(model.input),
+      largest_batch_(programs.all().back().plan.batch),
+      context_(programs.make_context()),
+      head_(std::visit([&](const auto& head) { return kernels::make_head(head, largest_batch_); },
+                       model.head)),
+      host_slots_(largest_batch_ * sizeof(FrameSlot)),
+      slots_(host_slots_.size()),
+      results_(transfer, device_index, head_->result_bytes(largest_batch_)) {
+  std::uninitialized_fill_n(host_slots_.data<FrameSlot>(), largest_batch_, FrameSlot{});
+  if (!results_.is_direct()) {
+    device_results_ = gpu::DeviceBuffer(results_.size());
+    // The rows past a frame's last box are downloaded too.
+    gpu::check(cudaMemsetAsync(device_results_.data(), 0, results_.size(), stream().view()),
+               "clear memory");
+  }
+  std::generate_n(std::back_inserter(stage_starts_), stages.size(),
+                  [] { return gpu::Event(gpu::Event::Use::timing); });
+}
+
+void BatchWork::open(std::span<const InferenceRequest> requests,
+                     std::span<const std::uint8_t* const> addresses, int slots) {
+  const std::span table(host_slots_.data<FrameSlot>(), slots);
+  std::fill(table.begin() + std::ssize(requests), table.end(), FrameSlot{});
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    const InferenceRequest& request = requests[index];
+    table[index] = make_slot(picture_in_copy(request.picture, *request.buffer, addresses[index]),
+                             input_, request.region);
+  }
+  head_->set_least_scores(requests, stream().view());
+  results_.open(stream().view());
+}
+
+void BatchWork::close() {
+  results_.close(stream().view());
+}
+
+void BatchWork::enqueue(const Program& program, bool timed) const {
+  std::size_t next = 0;
+  const auto stage = [&](const auto& work) {
+    const ProfilerRange range(stages[next]);
+    if (timed) {
+      mark_start(next);
+    }
+    ++next;
+    work();
+  };
+  stage([&] { preprocess(program, send_slots(program.plan.batch)); });
+  stage([&] { program.launch(context_); });
+  stage([&] { postprocess(program, slots_.data<FrameSlot>(), nullptr, 0); });
+  stage([&] { download(program.plan.batch); });
+}
+
+void BatchWork::mark_start(std::size_t stage) const {
+  stage_starts_[stage].record(stream().view());
+}
+
+const FrameSlot* BatchWork::send_slots(int count) const {
+  // A copy engine would make the whole graph wait behind other lanes' uploads.
+  gpu::launch_copy(slots_.data(), host_slots_.data(), count * sizeof(FrameSlot), stream().view());
+  return slots_.data<FrameSlot>();
+}
+
+void BatchWork::analyse(const Program& program, const FrameSlot* slots, const int* origins,
+                        int first) const {
+  preprocess(program, slots);
+  program.launch(context_);
+  postprocess(program, slots, origins, first);
+}
+
+void BatchWork::preprocess(const Program& program, const FrameSlot* slots) const {
+  const graph::Plan& plan = program.plan;
+  kernels::launch_preprocess(slots, plan.batch, input_,
+                             {program.address<void>(context_, plan.image.storage), plan.image.block,
+                              plan.image.pitch, plan.storages[plan.image.storage].element},
+                             stream().view());
+}
+
+void BatchWork::postprocess(const Program& program, const FrameSlot* slots, const int* origins,
+                            int first) const {
+  std::vector<const float*> outputs;
+  outputs.reserve(program.plan.outputs.size());
+  for (const graph::View& output : program.plan.outputs) {
+    outputs.push_back(program.address<const float>(context_, output.storage));
+  }
+  std::byte* results = results_.is_direct() ? reinterpret_cast<std::byte*>(results_.direct())
+                                            : device_results_.data();
+  head_->launch(outputs, slots, program.plan.batch, results + head_->result_bytes(first),
+                stream().view(), origins);
+}
+
+void BatchWork::download(int count) const {
+  if (!results_.is_direct()) {
+    results_.fill(device_results_.data(), head_->result_bytes(count), stream().view());
+  }
+}
+
+std::span<const FrameSlot> BatchWork::slots(std::size_t count) const {
+  return {host_slots_.data<FrameSlot>(), count};
+}
+
+std::vector<result::Prediction> BatchWork::read(int count, Recorder* recorder,
+                                                const Row& row) const {
+  const TimePoint begin = std::chrono::steady_clock::now();
+  std::vector<result::Prediction> predictions(count);
+  for (int index = 0; index < count; ++index) {
+    predictions[index] = head_->read(reinterpret_cast<const std::byte*>(results_.host()), index);
+  }
+  if (recorder != nullptr && results_.comes_by_faults()) {
+    recorder->record(row, {Stage::download, begin, std::chrono::steady_clock::now(), count,
+                           head_->result_bytes(count)});
+  }
+  return predictions;
+}
+
+void BatchWork::report_stages(Timekeeper& timekeeper, const Row& row, const gpu::Event& finished,
+                              int count, int slots) const {
+  // What kernels write straight into host memory is only the boxes, which is less.
+  const std::size_t bytes = head_->result_bytes(slots);
+  const std::size_t on_gpu = stages.size() - (results_.comes_by_faults() ? 1 : 0);
+  for (std::size_t index = 0; index < on_gpu; ++index) {
+    const bool last = index + 1 == stages.size();
+    timekeeper.record(row, stages[index], stage_starts_[index],
+                      last ? finished : stage_starts_[index + 1], count, last ? bytes : 0);
+  }
+}
+
+}  // namespace saccade::engine::cuda

@@ -1,0 +1,327 @@
+#include "graph/anatomy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+#include <optional>
+#include <set>
+
+#include "base/text.h"
+#include "graph/onnx_model.h"
+
+namespace saccade::graph {
+namespace {
+
+Shape integers(const OnnxNode& node, std::string_view attribute) {
+  const auto found = node.attributes.find(attribute);
+  return found == node.attributes.end() ? Shape{} : found->second.integers;
+}
+
+class Writers {
+ public:
+  explicit Writers(const OnnxModel& model) {
+    for (const OnnxNode& node : model.nodes) {
+      for (const std::string& output : node.outputs) {
+        writers_[output] = &node;
+      }
+    }
+    writers_.erase("");
+  }
+
+  // The node that computed the tensor's values, before any that only moved them. Null for an input
+  // or a constant.
+  const OnnxNode* origin(const std::string& tensor) const {
+    const OnnxNode* node = writer(tensor);
+    while (node != nullptr && !node->inputs.empty() &&
+           (is_one_of(*node, {"Cast", "Dropout", "Flatten", "Gather", "GatherElements", "Identity",
+                              "Reshape", "Squeeze", "Transpose", "Unsqueeze"}) ||
+            (node->type == "Concat" && node->inputs.size() == 1))) {
+      node = writer(node->inputs.front());
+    }
+    return node;
+  }
+
+  bool comes_from(const std::string& tensor, std::string_view type) const {
+    const OnnxNode* node = origin(tensor);
+    return node != nullptr && node->type == type;
+  }
+
+  bool gives_probabilities(const std::string& tensor) const {
+    const OnnxNode* node = origin(tensor);
+    return node != nullptr && (is_one_of(*node, {"Softmax", "Sigmoid"}) ||
+                               (node->type == "Div" && !node->inputs.empty() &&
+                                comes_from(node->inputs.front(), "Exp")));
+  }
+
+  // For boxes that are two pairs times strides: the operators that made those pairs.
+  std::vector<std::string_view> makers_of_pairs(const std::string& boxes) const {
+    const OnnxNode* product = origin(boxes);
+    if (product == nullptr || product->type != "Mul" || product->inputs.empty()) {
+      return {};
+    }
+    std::vector<std::string_view> makers;
+    for (const std::string& pair : parts(product->inputs.front())) {
+      const OnnxNode* node = origin(pair);
+      makers.push_back(node == nullptr ? std::string_view() : node->type);
+    }
+    return makers;
+  }
+
+  bool are_corners(const std::string& boxes) const {
+    return makers_of_pairs(boxes) == std::vector<std::string_view>{"Sub", "Add"};
+  }
+
+  bool are_centres_and_sizes(const std::string& boxes) const {
+    const std::vector<std::string_view> makers = makers_of_pairs(boxes);
+    return makers.size() == 2 && (makers[0] == "Div" || makers[0] == "Mul") && makers[1] == "Sub";
+  }
+
+  // The tensors that were joined to make this one. Boxes and probabilities that were joined
+  // beforehand count as two.
+  std::vector<std::string> parts(const std::string& tensor) const {
+    std::vector<std::string> found{tensor};
+    const OnnxNode* node = origin(tensor);
+    while (node != nullptr && node->type == "Concat" && !node->inputs.empty()) {
+      found.insert(found.erase(found.begin()), node->inputs.begin(), node->inputs.end());
+      node = writer(found.front());
+      if (node != nullptr &&
+          (node->inputs.size() != 2 || !comes_from(node->inputs[1], "Sigmoid"))) {
+        break;
+      }
+    }
+    return found;
+  }
+
+  // The axis of a table along which its parts were joined, or 0.
+  int joined_axis(const std::string& table) const {
+    constexpr std::int64_t rank = 3;
+    bool swapped = false;
+    const OnnxNode* node = writer(table);
+    for (; node != nullptr && !node->inputs.empty(); node = writer(node->inputs.front())) {
+      if (node->type == "Transpose" && integers(*node, "perm") == Shape{0, 2, 1}) {
+        swapped = !swapped;
+      } else if (!is_one_of(*node, {"Cast", "Identity"})) {
+        break;
+      }
+    }
+    const Shape axis =
+        node != nullptr && node->type == "Concat" ? integers(*node, "axis") : Shape{};
+    if (axis.size() != 1 || axis[0] % rank == 0) {
+      return 0;
+    }
+    return (axis[0] == 1 || axis[0] == 1 - rank) != swapped ? 1 : 2;
+  }
+
+ private:
+  const OnnxNode* writer(const std::string& tensor) const {
+    const auto found = writers_.find(tensor);
+    return found == writers_.end() ? nullptr : found->second;
+  }
+
+  std::map<std::string_view, const OnnxNode*> writers_;
+};
+
+// The nodes whose results depend on the inputs' contents, in order.
+std::vector<const OnnxNode*> data_nodes(const OnnxModel& model) {
+  std::set<std::string_view> data;
+  for (const Port& input : model.inputs) {
+    data.insert(input.name);
+  }
+  std::vector<const OnnxNode*> nodes;
+  for (const OnnxNode& node : model.nodes) {
+    if (node.type != "Shape" && std::ranges::any_of(node.inputs, [&](const std::string& input) {
+          return !input.empty() && data.contains(input);
+        })) {
+      data.insert(node.outputs.begin(), node.outputs.end());
+      nodes.push_back(&node);
+    }
+  }
+  return nodes;
+}
+
+Stem find_stem(const OnnxModel& model, std::span<const OnnxNode* const> nodes) {
+  constexpr int smallest_patch = 8;
+  Stem stem = Stem::none;
+  for (const OnnxNode* node : nodes) {
+    if (node->type != "Conv" || node->inputs.size() < 2) {
+      continue;
+    }
+    Shape window = integers(*node, "kernel_shape");
+    const auto weights = model.constants.find(node->inputs[1]);
+    if (window.empty() && weights != model.constants.end() && weights->second) {
+      window = weights->second->shape;
+    }
+    const std::int64_t side = window.empty() ? 1 : window.back();
+    // A transformer can have a convolutional branch beside it.
+    if (side >= smallest_patch && integers(*node, "strides") == Shape{side, side}) {
+      return Stem::patches;
+    }
+    if (stem == Stem::none) {
+      stem = side <= 3 ? Stem::narrow : Stem::wide;
+    }
+  }
+  return stem;
+}
+
+// The tensor's value, if it is one number that the file spells out.
+std::optional<double> find_number(const OnnxModel& model, const Writers& writers,
+                                  const std::string& name) {
+  const auto found = model.constants.find(name);
+  TensorPtr tensor = found == model.constants.end() ? nullptr : found->second;
+  if (const OnnxNode* node = writers.origin(name); node != nullptr && node->type == "Constant") {
+    if (const Shape number = integers(*node, "value_int"); !number.empty()) {
+      return number.front();
+    }
+    const auto value = node->attributes.find("value");
+    tensor = value == node->attributes.end() ? nullptr : value->second.tensor;
+  }
+  if (!tensor || tensor->reals.size() + tensor->integers.size() != 1) {
+    return std::nullopt;
+  }
+  return tensor->is_integer ? static_cast<double>(tensor->integers[0]) : tensor->reals[0];
+}
+
+// A rank among all classes of all rows is taken apart by dividing it by the number of classes.
+int divisor_of_ranks(const OnnxModel& model, const Writers& writers, const OnnxNode& node) {
+  constexpr double most_classes = 1 << 20;
+  if (!is_one_of(node, {"Div", "Mod"}) || node.inputs.size() != 2 ||
+      !writers.comes_from(node.inputs[0], "TopK")) {
+    return 0;
+  }
+  const double number = find_number(model, writers, node.inputs[1]).value_or(0);
+  return number >= 1 && number <= most_classes ? static_cast<int>(number) : 0;
+}
+
+void examine_tail(const OnnxModel& model, const Writers& writers,
+                  std::span<const OnnxNode* const> nodes, Anatomy& anatomy) {
+  std::set<std::string_view> feeding_layers;
+  for (auto each = nodes.rbegin(); each != nodes.rend(); ++each) {
+    const OnnxNode& node = **each;
+    if (is_layer(node) || std::ranges::any_of(node.outputs, [&](const std::string& output) {
+          return !output.empty() && feeding_layers.contains(output);
+        })) {
+      feeding_layers.insert(node.inputs.begin(), node.inputs.end());
+      anatomy.proposes_queries |= node.type == "TopK";
+    } else {
+      anatomy.tail_ranks |= node.type == "TopK";
+      anatomy.tail_picks_classes |= node.type == "ArgMax";
+      anatomy.tail_scales |= node.type == "Mul" && anatomy.stem != Stem::none;
+      anatomy.tail_exponentiates |= node.type == "Exp";
+      anatomy.tail_rotates |= node.type == "Cos";
+      anatomy.ranked_classes =
+          std::max(anatomy.ranked_classes, divisor_of_ranks(model, writers, node));
+    }
+    anatomy.samples_features |= node.type == "GridSample";
+  }
+}
+
+}  // namespace
+
+std::vector<Port> output_ports(const Graph& graph) {
+  std::vector<Port> ports;
+  ports.reserve(graph.outputs.size());
+  for (const ValueId output : graph.outputs) {
+    ports.push_back({graph.values[output].name, graph.shape(output)});
+  }
+  return ports;
+}
+
+std::vector<Port> declared_outputs(const OnnxModel& model) {
+  std::vector<Port> ports;
+  ports.reserve(model.outputs.size());
+  for (std::size_t index = 0; index < model.outputs.size(); ++index) {
+    ports.push_back({model.outputs[index], model.output_shapes.at(index)});
+  }
+  return ports;
+}
+
+std::string describe_ports(std::span<const Port> ports) {
+  std::vector<std::string> parts;
+  parts.reserve(ports.size());
+  for (const Port& port : ports) {
+    parts.push_back(fmt::format("'{}' {}", port.name, to_string(port.shape)));
+  }
+  return join(parts, ", ");
+}
+
+bool is_one_row(const Shape& shape) {
+  return !shape.empty() && (shape.size() == 1 || shape[0] == 1) &&
+         std::ranges::count(shape, 1) + 1 >= std::ssize(shape);
+}
+
+bool is_one_of(const OnnxNode& node, std::initializer_list<std::string_view> types) {
+  return std::ranges::find(types, node.type) != types.end();
+}
+
+bool is_layer(const OnnxNode& node) {
+  return is_one_of(node, {"Conv", "Gemm", "MatMul"});
+}
+
+Anatomy examine(const OnnxModel& model) {
+  const std::vector<const OnnxNode*> nodes = data_nodes(model);
+  const auto says = [&](const std::string& key, std::string_view word) {
+    const auto found = model.metadata.find(key);
+    return found != model.metadata.end() && lower_case(found->second) == word;
+  };
+  Anatomy anatomy{.claims_end_to_end = says("end2end", "true"),
+                  .claims_rt_detr = says("head", "rtdetrdecoder"),
+                  .takes_sizes = std::ranges::count(model.inputs, sizes_input, &Port::name) > 0,
+                  .stem = find_stem(model, nodes)};
+  const Writers writers(model);
+  examine_tail(model, writers, nodes, anatomy);
+  std::ranges::copy_if(
+      model.outputs, std::back_inserter(anatomy.probabilities),
+      [&](const std::string& output) { return writers.gives_probabilities(output); });
+
+  const auto is_sigmoid = [&](const std::string& part) {
+    return writers.comes_from(part, "Sigmoid");
+  };
+  const std::vector<std::string> parts = writers.parts(model.outputs.front());
+  anatomy.boxes_are_sigmoids = is_sigmoid(parts[0]);
+  if (parts.size() >= 2 && !anatomy.tail_ranks && is_sigmoid(parts[1])) {
+    anatomy.joins_boxes_and_classes = parts.size() == 2;
+    if (anatomy.joins_boxes_and_classes && !anatomy.boxes_are_sigmoids) {
+      anatomy.joined_axis = writers.joined_axis(model.outputs.front());
+    }
+    anatomy.appends_values =
+        !anatomy.boxes_are_sigmoids && !std::all_of(parts.begin() + 2, parts.end(), is_sigmoid);
+  }
+  return anatomy;
+}
+
+bool comes_from(const OnnxModel& model, const std::string& tensor, std::string_view type) {
+  return Writers(model).comes_from(tensor, type);
+}
+
+const OnnxNode* find_nms(const OnnxModel& model) {
+  const auto in_branch = [](const auto& attribute) {
+    return attribute.second.graph && find_nms(*attribute.second.graph) != nullptr;
+  };
+  const auto found = std::ranges::find_if(model.nodes, [&](const OnnxNode& node) {
+    return node.type == "NonMaxSuppression" ||
+           lower_case(node.type).find("nms") != std::string::npos ||
+           std::ranges::any_of(node.attributes, in_branch);
+  });
+  return found == model.nodes.end() ? nullptr : &*found;
+}
+
+std::optional<std::string> find_table_before_nms(const OnnxModel& model) {
+  const OnnxNode* nms = find_nms(model);
+  if (nms == nullptr) {
+    return std::nullopt;
+  }
+  const Writers writers(model);
+  std::vector<std::string> tables;
+  for (const OnnxNode& node : std::span(model.nodes.data(), nms)) {
+    if (node.type == "Concat" && node.inputs.size() == 2 &&
+        writers.comes_from(node.inputs[1], "Sigmoid") &&
+        (writers.are_corners(node.inputs[0]) || writers.are_centres_and_sizes(node.inputs[0]))) {
+      tables.push_back(node.outputs.front());
+    }
+  }
+  return tables.size() == 1 ? std::optional(tables.front()) : std::nullopt;
+}
+
+}  // namespace saccade::graph

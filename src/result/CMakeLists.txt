@@ -1,0 +1,1 @@
+saccade_library(result)

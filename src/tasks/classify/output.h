@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "result/object.h"
+
+// How classifiers' answers are written and shown.
+namespace saccade::tasks {
+
+// The JSON object that a record has as `attributes`.
+void write_attributes(std::string& out, std::span<const result::Attribute> attributes);
+
+// The same as a member, after a comma, unless there are none.
+void write_attributes_member(std::string& out, std::span<const result::Attribute> attributes);
+
+// The end of an object's caption, such as " | red | van".
+std::string caption_of(std::span<const result::Attribute> attributes);
+
+}  // namespace saccade::tasks

@@ -1,0 +1,72 @@
+#include "tasks/detect/decoding.h"
+
+#include <algorithm>
+#include <functional>
+#include <string>
+
+#include "base/error.h"
+#include "tasks/extra_decoding.h"
+
+namespace saccade::tasks {
+
+std::vector<float> make_thresholds(const OutputFormat& format, std::span<const int> class_ids,
+                                   std::span<const float> least_scores) {
+  std::vector<float> thresholds(threshold_count(format), INFINITY);
+  for (int index = 0; index < format.classes; ++index) {
+    const int id = class_ids[index];
+    if (!least_scores.empty() && id >= std::ssize(least_scores)) {
+      throw Error("a frame has least scores for only " + std::to_string(least_scores.size()) +
+                  " of its model's labels");
+    }
+    if (id >= 0) {
+      thresholds[1 + index] = least_scores.empty() ? format.confidence : least_scores[id];
+    }
+  }
+  thresholds[0] = std::ranges::min(thresholds);
+  return thresholds;
+}
+
+result::Prediction find_objects(const OutputFormat& format, std::span<const int> class_ids,
+                                const RawOutput& output, const Placement& placement,
+                                std::span<const float> least_scores) {
+  const std::vector<float> thresholds = make_thresholds(format, class_ids, least_scores);
+  std::vector<Candidate> candidates;
+  for (int index = 0; index < candidate_count(format); ++index) {
+    const Verdict verdict =
+        judge(format, class_ids.data(), thresholds.data(), output, placement, index);
+    if (verdict.class_id >= 0) {
+      candidates.push_back(
+          {{decode_box(format, output, index), verdict.score, verdict.class_id}, index});
+    }
+  }
+  std::ranges::stable_sort(candidates, std::greater{}, &Detection::score);
+
+  std::vector<Candidate> kept;
+  for (const Candidate& candidate : candidates) {
+    if (std::ssize(kept) == format.max_detections) {
+      break;
+    }
+    const auto wins = [&](const Detection& better) {
+      return suppresses(format, better, candidate);
+    };
+    if (std::ranges::none_of(kept, wins)) {
+      kept.push_back(candidate);
+    }
+  }
+
+  result::Prediction found;
+  found.objects.reserve(kept.size());
+  std::vector<float> extra(format.extra.values);
+  for (const Candidate& candidate : kept) {
+    for (int index = 0; index < format.extra.values; ++index) {
+      extra[index] =
+          decode_extra(format.extra, extra_row(format, output, candidate), index, placement);
+    }
+    result::Object& object = found.objects.emplace_back(result::Object{candidate});
+    object.box = to_display(candidate.box, placement);
+    object.extra = found.extras.add(format.extra.kind, extra);
+  }
+  return found;
+}
+
+}  // namespace saccade::tasks
