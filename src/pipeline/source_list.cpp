@@ -16,6 +16,7 @@
 #include "pipeline/annotation_target.h"
 #include "sink/evidence_paths.h"
 #include "sink/json.h"
+#include "video/image/still_names.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -175,17 +176,14 @@ void make_names_unique(std::vector<SourceOptions>& sources) {
 }  // namespace
 
 bool has_media_extension(const fs::path& path) {
-  static const std::set<std::string> extensions{
-      ".264",  ".265",  ".266",  ".360",  ".3g2",  ".3gp",  ".3gpp",  ".apng", ".asf", ".av1",
-      ".avi",  ".avif", ".bmp",  ".dav",  ".divx", ".dpx",  ".dv",    ".exr",  ".f4v", ".flv",
-      ".gif",  ".h263", ".h264", ".h265", ".h266", ".heic", ".heif",  ".hevc", ".hif", ".insv",
-      ".ivf",  ".j2k",  ".jfif", ".jp2",  ".jpe",  ".jpeg", ".jpg",   ".jxl",  ".lrf", ".lrv",
-      ".m1v",  ".m2t",  ".m2ts", ".m2v",  ".m4v",  ".mj2",  ".mjpeg", ".mjpg", ".mkv", ".mov",
-      ".mp4",  ".mpe",  ".mpeg", ".mpg",  ".mpv",  ".mts",  ".mxf",   ".nut",  ".obu", ".ogg",
-      ".ogm",  ".ogv",  ".pam",  ".pbm",  ".pgm",  ".png",  ".pnm",   ".ppm",  ".qoi", ".qt",
-      ".rm",   ".rmvb", ".tga",  ".tif",  ".tiff", ".tod",  ".ts",    ".vob",  ".vro", ".vvc",
-      ".webm", ".webp", ".wmv",  ".wtv",  ".y4m"};
-  return extensions.contains(lower_case(path.extension().string()));
+  static const std::set<std::string> videos{
+      ".264",  ".265",  ".266",   ".360",  ".3g2", ".3gp", ".3gpp", ".apng", ".asf",  ".av1",
+      ".avi",  ".dav",  ".divx",  ".dv",   ".f4v", ".flv", ".gif",  ".h263", ".h264", ".h265",
+      ".h266", ".hevc", ".insv",  ".ivf",  ".lrf", ".lrv", ".m1v",  ".m2t",  ".m2ts", ".m2v",
+      ".m4v",  ".mj2",  ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4",  ".mpe",  ".mpeg", ".mpg",
+      ".mpv",  ".mts",  ".mxf",   ".nut",  ".obu", ".ogg", ".ogm",  ".ogv",  ".qt",   ".rm",
+      ".rmvb", ".tod",  ".ts",    ".vob",  ".vro", ".vvc", ".webm", ".wmv",  ".wtv",  ".y4m"};
+  return video::has_still_extension(path) || videos.contains(lower_case(path.extension().string()));
 }
 
 std::vector<std::string> read_source_list(const fs::path& path) {

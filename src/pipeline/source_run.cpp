@@ -1,11 +1,10 @@
 #include "pipeline/source_run.h"
 
 #include <algorithm>
-#include <filesystem>
-#include <set>
 #include <utility>
 
-#include "base/text.h"
+#include "base/secrets.h"
+#include "video/image/still_names.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -15,11 +14,9 @@ using Seconds = std::chrono::duration<double>;
 constexpr std::chrono::seconds mark_interval(3);
 
 track::TrackerOptions tracker_for(const SourceOptions& source, track::TrackerOptions tracker) {
-  static const std::set<std::string> stills{".bmp", ".heic", ".heif", ".hif", ".jfif",
-                                            ".jpe", ".jpeg", ".jpg",  ".pgm", ".png",
-                                            ".ppm", ".tif",  ".tiff", ".webp"};
-  const std::string extension = std::filesystem::path(source.url).extension().string();
-  if (stills.contains(lower_case(extension)) && !video::is_camera(source.url, source.camera)) {
+  const std::string& url = source.url;
+  const std::string path = is_url(url) ? url.substr(0, url.find_first_of("?#")) : url;
+  if (video::has_still_extension(path) && !video::is_camera(url, source.camera)) {
     tracker.enabled = false;
   }
   return tracker;

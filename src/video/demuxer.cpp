@@ -314,10 +314,13 @@ AVPacket* Demuxer::read_from_file() {
       break;
     } else if (packet_->stream_index == stream_index_ && packet_->size > 0) {
       note_corruption();
+      met_damage_ |= holes_.has_hole(stream_.parameters->codec_id, *packet_);
       position_ = std::max(position_.load(), packet_->pos + packet_->size);
       return packet_.get();
     }
   }
+  met_damage_ |= end_status_ == AVERROR_EOF &&
+                 holes_.misses_data(*input_->iformat, *input_->streams[stream_index_]);
   position_ = size_;
   has_ended_ = true;
   return nullptr;

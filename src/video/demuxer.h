@@ -9,6 +9,7 @@
 #include <string>
 
 #include "video/camera_options.h"
+#include "video/hole_watch.h"
 #include "video/libav.h"
 #include "video/pipe_input.h"
 #include "video/video_stream.h"
@@ -63,6 +64,7 @@ class Demuxer {
   AvPacket packet_ = make_packet();
   std::deque<AvPacket> read_ahead_;
   VideoStream stream_;
+  HoleWatch holes_;
   int stream_index_ = 0;
   int end_status_ = AVERROR_EOF;
   bool has_ended_ = false;

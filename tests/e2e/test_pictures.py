@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import zlib
 
 import numpy as np
 import pytest
@@ -63,6 +64,40 @@ def test_every_format_is_turned_upright_and_not_stretched_by_its_density(run, tm
 
 
 @needs_vips
+def test_a_png_is_turned_wherever_its_exif_is(run, tmp_path):
+    exif = Image.Exif()
+    exif[0x112] = 6
+    tags = exif.tobytes()
+    profile = f"\nexif\n{len(tags):8}\n{tags.hex(chr(10), -18)}\n".encode()
+    keyword = b"Raw profile type exif\0"
+    chunks = [
+        b"eXIf" + tags.removeprefix(b"Exif\0\0"),
+        b"tEXt" + keyword + profile,
+        b"zTXt" + keyword + b"\0" + zlib.compress(profile),
+        b"iTXt" + keyword + b"\1\0\0\0" + zlib.compress(profile),
+    ]
+    UPRIGHT.transpose(Image.Transpose[STORED[6]]).save(tmp_path / "plain.png")
+    plain = (tmp_path / "plain.png").read_bytes()
+    (tmp_path / "plain.png").unlink()
+    for index, body in enumerate(chunks):
+        chunk = (len(body) - 4).to_bytes(4, "big") + body + zlib.crc32(body).to_bytes(4, "big")
+        for at in (plain.index(b"IDAT") - 4, plain.rindex(b"IEND") - 4):
+            (tmp_path / f"{index} {at}.png").write_bytes(plain[:at] + chunk + plain[at:])
+    assert_all_show_the_box(run("--device", "cpu"))
+
+
+@needs_vips
+def test_a_picture_has_no_tracks_in_any_format(run, tmp_path):
+    for kind in ("png", "avif", "jp2", "j2k", "tga"):
+        UPRIGHT.save(tmp_path / f"a.{kind}")
+    vips("copy", tmp_path / "a.png", tmp_path / "a.jxl")
+    outcome = run("--device", "cpu")
+    assert_all_show_the_box(outcome)
+    for name, (frame, _) in outcome.items():
+        assert "track" not in frame["detections"][0], name
+
+
+@needs_vips
 def test_reads_each_way_of_storing_pixels(run, tmp_path):
     UPRIGHT.save(tmp_path / "plain.png")
     UPRIGHT.convert("RGBA").save(tmp_path / "-100%d*: alpha.png")
@@ -84,7 +119,12 @@ def test_sixteen_bits_are_stretched_where_few_of_their_levels_are_used(run, tmp_
     levels = np.asarray(UPRIGHT).astype(np.uint16)
     thermal = 29000 + levels * 3
     thermal[0, :2] = [[0] * 3, [65535] * 3]  # A dead pixel and a hot one.
-    for name, pixels in {"ten": levels * 4, "fourteen": levels * 64, "thermal": thermal}.items():
+    pictures = {"ten": levels * 4, "fourteen": levels * 64, "thermal": thermal}
+    for name, base, hot in (("worn", 29000, 65535), ("worn fourteen", 8000, 16383)):
+        pictures[name] = base + levels * 3
+        pictures[name][::10, ::10] = 0
+        pictures[name][5::10, 5::10] = hot
+    for name, pixels in pictures.items():
         path = tmp_path / f"{name}.ppm"
         path.write_bytes(f"P6 {WIDTH} {HEIGHT} 65535\n".encode() + pixels.astype(">u2").tobytes())
         vips("copy", path, tmp_path / f"{name}.png[bitdepth=16]")

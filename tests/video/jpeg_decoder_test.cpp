@@ -127,6 +127,19 @@ TEST_F(JpegDecoderTest, LeavesCmykAndTruncatedPicturesToLibav) {
   }
 }
 
+TEST_F(JpegDecoderTest, CallsAPictureDamagedWhenLibjpegDoes) {
+  for (const std::string& whole : {noise_jpeg(), noise_jpeg(TJSAMP_444, TJPF_CMYK)}) {
+    EXPECT_FALSE(read(whole).damaged);
+    const std::size_t middle = whole.size() / 2;
+    const std::size_t end = whole.size() - 2;
+    EXPECT_TRUE(read(std::string(whole).erase(middle, 300)).damaged);
+    EXPECT_TRUE(read(std::string(whole).erase(end - 20, 20)).damaged);
+    EXPECT_TRUE(read(std::string(whole).insert(middle, whole.substr(middle, 300))).damaged);
+    // As webcams write them.
+    EXPECT_FALSE(read(std::string(whole).insert(end, 8, '\0')).damaged);
+  }
+}
+
 TEST_F(JpegDecoderTest, RefusesAFalseSizeWithoutTakingMemory) {
   for (const int side : {9000, 65000}) {
     std::string jpeg = noise_jpeg();

@@ -251,6 +251,57 @@ TEST_F(ReaderTest, CallsAFileWithAHoleDamagedInEveryContainer) {
   }
 }
 
+TEST_F(ReaderTest, CallsAnAviDamagedWhenAHoleTookWholeFrames) {
+  std::string video = bytes_of(clip("a.avi", {.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ420P}));
+  EXPECT_FALSE(read_all(folder_.path() / "a.avi").damaged);
+  const std::size_t start = video.find("00dc", video.size() / 2);
+  const std::size_t size = video.find("00dc", start + 4) - start;
+  const Reading reading = read_all(folder_.write("a.avi", video.replace(start, size, size, '\0')));
+  EXPECT_EQ(reading.frames.size(), 29);
+  EXPECT_TRUE(reading.damaged);
+}
+
+TEST_F(ReaderTest, CallsARawStreamWithAHoleDamaged) {
+  for (const auto& [name, encoder] :
+       {std::pair{"a.h264", "libx264"}, {"a.hevc", "libx265"}, {"a.mjpeg", "mjpeg"}}) {
+    if (!has_encoder(encoder)) {
+      continue;
+    }
+    const AVPixelFormat format =
+        std::string_view(encoder) == "mjpeg" ? AV_PIX_FMT_YUVJ420P : AV_PIX_FMT_YUV420P;
+    const std::string whole = bytes_of(
+        clip(name, {.encoder = encoder, .format = format, .frames = 60, .keyframe_interval = 2}));
+    EXPECT_FALSE(read_all(folder_.path() / name).damaged) << name;
+    constexpr std::size_t size = 4096;
+    for (const std::size_t start :
+         {whole.size() / 4, whole.size() / 3, whole.size() / 2, whole.size() - size}) {
+      const std::string video = std::string(whole).replace(start, size, size, '\0');
+      EXPECT_TRUE(read_all(folder_.write(name, video)).damaged) << name << " " << start;
+    }
+  }
+}
+
+TEST_F(ReaderTest, DoesNotTakePaddingOrAFlatPictureForAHole) {
+  const std::string zeros(5000, '\0');
+  if (has_encoder("libx264")) {
+    const std::string part = bytes_of(clip("a.h264", {.encoder = "libx264", .frames = 5})) + zeros;
+    EXPECT_FALSE(read_all(folder_.write("a.h264", part + part)).damaged);
+  }
+  // With the best Huffman tables for it, each block of plain grey is two zero bits.
+  const Clip grey{.encoder = "mjpeg", .format = AV_PIX_FMT_YUVJ420P, .width = 1280, .height = 720};
+  const AvCodecContext encoder = open_encoder(grey, false);
+  const AvFrame frame = make_frame(grey.format, grey.width, grey.height);
+  std::fill_n(frame->buf[0]->data, frame->buf[0]->size, 128);
+  const AvPacket packet = make_packet();
+  check_libav(avcodec_send_frame(encoder.get(), frame.get()), "encode");
+  check_libav(avcodec_receive_packet(encoder.get(), packet.get()), "encode");
+  const std::string flat(packet->data, packet->data + packet->size);
+  ASSERT_NE(flat.find(zeros), flat.npos);
+  const Reading reading = read_all(folder_.write("a.mjpeg", flat + flat + zeros + flat));
+  EXPECT_EQ(reading.frames.size(), 3);
+  EXPECT_FALSE(reading.damaged);
+}
+
 TEST_F(ReaderTest, KeepsTheRateOfAFileInWhichFewFramesHaveTimestamps) {
   if (!has_encoder("libx264")) {
     GTEST_SKIP() << "no encoder";

@@ -1,6 +1,7 @@
 #include "video/image/contrast.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <vector>
 
@@ -13,8 +14,11 @@ constexpr int levels = 1 << 16;
 constexpr int widest_narrow_range = levels / 4;
 constexpr int least_useful_range = 16;
 
-// One sample in this many, at each end, may be from a dead or a hot pixel.
+// One sample in this many, at each end, may be noise.
 constexpr std::int64_t samples_per_outlier = 1000;
+
+// One in this many may be from a dead pixel, at 0, and as many from a hot one, with every bit set.
+constexpr std::int64_t samples_per_stuck = 50;
 
 struct Range {
   int low = 0;
@@ -37,9 +41,8 @@ void for_each_sample(const Picture& picture, const Visit& visit) {
   }
 }
 
-Range used_range(const Picture& picture) {
-  std::vector<std::int64_t> up_to(levels);
-  for_each_sample(picture, [&](int, int, int, int sample) { ++up_to[sample]; });
+// `up_to` starts as the number of samples at each level.
+Range range_of_most(std::vector<std::int64_t> up_to) {
   std::partial_sum(up_to.begin(), up_to.end(), up_to.begin());
   const auto without = [&](std::int64_t outliers) {
     return Range{
@@ -49,6 +52,22 @@ Range used_range(const Picture& picture) {
   // On a flat background, the outliers are the subject.
   const Range usual = without(up_to.back() / samples_per_outlier);
   return usual.high - usual.low < least_useful_range ? without(0) : usual;
+}
+
+Range used_range(const Picture& picture) {
+  std::vector<std::int64_t> counts(levels);
+  unsigned brightest = 0;
+  for_each_sample(picture, [&](int, int, int, unsigned sample) {
+    ++counts[sample];
+    brightest = std::max(brightest, sample);
+  });
+  const Range with_stuck = range_of_most(counts);
+  const std::int64_t most_stuck = std::reduce(counts.begin(), counts.end()) / samples_per_stuck;
+  for (const unsigned stuck : {0U, std::bit_ceil(brightest + 1) - 1}) {
+    counts[stuck] = counts[stuck] > most_stuck ? counts[stuck] : 0;
+  }
+  const Range range = range_of_most(std::move(counts));
+  return range.high - range.low < least_useful_range ? with_stuck : range;
 }
 
 }  // namespace

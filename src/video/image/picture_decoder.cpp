@@ -5,6 +5,7 @@
 
 #include "video/decoder.h"
 #include "video/image/contrast.h"
+#include "video/image/exif.h"
 #include "video/image/formats.h"
 #include "video/image/libvips.h"
 #include "video/nal_units.h"
@@ -56,7 +57,7 @@ class PictureDecoder final : public Decoder {
       LoadedPicture picture = load_picture(bytes_of(packet), frames_);
       header_->pts = packet.pts;
       header_->best_effort_timestamp = packet.pts == AV_NOPTS_VALUE ? packet.dts : packet.pts;
-      stream_.orientation = picture.orientation;
+      stream_.orientation = orientation_of_png(bytes_of(packet)).value_or(picture.orientation);
       loaded_ = Frame{.picture = describe(picture.pixels.layout, *header_, stream_),
                       .buffer = std::move(picture.pixels.buffer)};
       unreceived_ = true;
