@@ -24,6 +24,10 @@ enum class Layout { centre_and_size, corners, corner_and_size };
 constexpr std::string_view export_again =
     "export it with its makers' own package, with the box decoding left in";
 
+constexpr std::string_view wrong_order =
+    "its rows do not start with a box's x, y, width and height, nor with its left, top, right "
+    "and bottom; export it with its makers' own package";
+
 template <typename Test>
 bool all_formulas(const Samples& samples, const Test& test) {
   return std::ranges::all_of(samples,
@@ -165,13 +169,12 @@ void check_reach(const Samples& samples, Pair sides) {
 
 void confirm_anchored(Table& table, const Samples& samples, Head& head, Pair sides, Boxes& boxes) {
   const std::optional<Layout> layout = layout_on_anchors(samples, 0);
-  if (!layout || layout != layout_on_anchors(samples, 1) || has_y_first(table, samples)) {
-    if (!are_understood(samples)) {
-      return;
-    }
-    throw UsageError(
-        "its rows do not start with a box's x, y, width and height, nor with its left, top, right "
-        "and bottom; export it with its makers' own package");
+  const bool is_box = layout && layout == layout_on_anchors(samples, 1);
+  if (!is_box && !are_understood(samples)) {
+    return;
+  }
+  if (!is_box || has_y_first(table, samples)) {
+    throw UsageError(std::string(wrong_order));
   }
   check_reach(samples, sides);
   if (layout != Layout::corners && std::ranges::all_of(samples[2], is_undecoded_size)) {
@@ -204,8 +207,24 @@ bool are_cell_offsets(const Table& table, const Samples& samples) {
          layer_size(samples[0].front()) >= layer_size(samples[0].back());
 }
 
+// A YOLOX's layer gives x, y, width and height in that order, whatever grid is added to them.
+bool has_filters_out_of_order(const Samples& samples) {
+  return std::ranges::adjacent_find(samples, [](const auto& left, const auto& right) {
+           if (left[0].terms.size() != 1 || right[0].terms.size() != 1) {
+             return false;
+           }
+           const graph::Filter& first = left[0].terms[0].filter;
+           const graph::Filter& second = right[0].terms[0].filter;
+           return first.layer == second.layer && first.index > second.index;
+         }) != samples.end();
+}
+
 void confirm_yolo(Table& table, const Samples& samples, Head& head, const Family& family,
                   Pair sides, Boxes& boxes) {
+  const bool is_yolox = family.encodings.front() == BoxEncoding::grid;
+  if (is_yolox && has_filters_out_of_order(samples)) {
+    throw UsageError(std::string(wrong_order));
+  }
   if (std::ranges::any_of(
           samples, [](const auto& column) { return spread(range_of_constants(column)) > 0; })) {
     confirm_anchored(table, samples, head, sides, boxes);
@@ -215,7 +234,7 @@ void confirm_yolo(Table& table, const Samples& samples, Head& head, const Family
     return;
   }
   const bool has_offsets = are_cell_offsets(table, samples);
-  if (!has_offsets || family.encodings.front() != BoxEncoding::grid) {
+  if (!has_offsets || !is_yolox) {
     throw UsageError(fmt::format(
         "its boxes are not decoded as a {} model's are: no grid of anchors is added to them; {}{}",
         family.name, export_again, has_offsets ? ", or set model.family if it is a YOLOX" : ""));

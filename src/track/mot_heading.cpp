@@ -48,6 +48,15 @@ class Names {
     });
   }
 
+  // Each word with the axis's letter before or after it, as in xmin and minx.
+  Column find_on_axis(std::string_view letter, Words words) const {
+    return find_by(words, [&](std::string_view name, std::string_view word) {
+      return name.size() == letter.size() + word.size() &&
+             ((name.starts_with(letter) && name.ends_with(word)) ||
+              (name.starts_with(word) && name.ends_with(letter)));
+    });
+  }
+
  private:
   template <typename Matches>
   Column find_by(Words words, Matches matches) const {
@@ -86,18 +95,54 @@ struct Axis {
   }
 };
 
+Column first_of(std::initializer_list<Column> columns) {
+  const auto* found =
+      std::ranges::find_if(columns, [](Column column) { return column.has_value(); });
+  return found == columns.end() ? std::nullopt : *found;
+}
+
+Axis find_axis(const Names& names, std::string_view letter, std::string_view near,
+               std::string_view far, std::string_view size) {
+  // Alone, a t may be a time and an r a radius.
+  const bool has_initials = names.find({"l"}) && names.find({"t"});
+  const auto by_initial = [&](std::string_view side) {
+    return has_initials ? names.find({side.substr(0, 1)}) : std::nullopt;
+  };
+  return {
+      first_of({names.find({near}),
+                names.find_on_axis(letter, {near, "min", "tl", "topleft", "lefttop", "ul",
+                                            "upperleft", "start", "begin", "0", "", "1"}),
+                by_initial(near)}),
+      first_of({names.find({size, size.substr(0, 1)}), names.find_on_axis(letter, {size, "size"})}),
+      first_of({names.find({far}),
+                names.find_on_axis(letter, {far, "max", "br", "bottomright", "rightbottom", "lr",
+                                            "lowerright", "end", "stop", "2"}),
+                by_initial(far)}),
+      names.find_on_axis(letter,
+                         {"c", "center", "centre", "centroid", "cen", "ctr", "mid", "middle"})};
+}
+
 Axis find_across(const Names& names) {
-  return {names.find({"left", "xmin", "minx", "xtl", "tlx", "topleftx", "x0", "x", "x1"}),
-          names.find({"width", "w"}),
-          names.find({"right", "xmax", "maxx", "xbr", "brx", "bottomrightx", "x2"}),
-          names.find({"cx", "xc", "xcenter", "xcentre", "centerx", "centrex"})};
+  return find_axis(names, "x", "left", "right", "width");
 }
 
 Axis find_down(const Names& names) {
-  return {names.find({"top", "ymin", "miny", "ytl", "tly", "toplefty", "y0", "y", "y1"}),
-          names.find({"height", "h"}),
-          names.find({"bottom", "ymax", "maxy", "ybr", "bry", "bottomrighty", "y2"}),
-          names.find({"cy", "yc", "ycenter", "ycentre", "centery", "centrey"})};
+  return find_axis(names, "y", "top", "bottom", "height");
+}
+
+// Whether the third to sixth columns end in a width and a height, and may start with a corner.
+bool has_usual_box(std::span<const std::string_view> columns) {
+  if (columns.size() < 6) {
+    return false;
+  }
+  const auto names_size = [&](std::size_t column, std::string_view size) {
+    const Names name(columns.subspan(column, 1));
+    return name.find_containing({size}) || name.find({size.substr(0, 1)});
+  };
+  return names_size(4, "width") && names_size(5, "height") &&
+         !Names(columns.subspan(2, 2))
+              .find_containing(
+                  {"cen", "mid", "ctr", "cx", "xc", "right", "bottom", "foot", "max", "end"});
 }
 
 // x1 is the left edge beside x2, and the right one beside x0. A bare x gives way to any other name.
@@ -143,7 +188,8 @@ MotLayout read_mot_heading(std::span<const std::string_view> columns) {
             : columns.size() > *usual.score &&
                   !Names(columns.subspan(*usual.score, 1))
                        .find_containing({"cl", "label", "cat", "name", "type", "vis", "time"});
-  if (frame == usual.frame && has_id && across.may_be(usual.across) && down.may_be(usual.down)) {
+  if (frame == usual.frame && has_id && has_usual_box(columns) && across.may_be(usual.across) &&
+      down.may_be(usual.down)) {
     return {.score = scores_as_usual ? usual.score : score};
   }
   if (const auto first = across.span(), second = down.span(); first && second) {

@@ -226,6 +226,7 @@ def reordered(*order):
     return lambda p, table: p("Gather", table, list(order), axis=2)
 
 
+Y_FIRST = reordered(1, 0, 3, 2, 4, 5, 6, 7)
 REFUSED = {
     "undecoded yolov5": (without(YOLOV5, "Add", "Mul"), None, "no grid of anchors"),
     "undecoded, as yolov8": (YOLOX, "yolov8", "set model.family if it is a YOLOX"),
@@ -238,7 +239,11 @@ REFUSED = {
         "yolox",
         "sizes are not decoded",
     ),
-    "y first": (changed(YOLOV5, after=reordered(1, 0, 3, 2, 4, 5, 6, 7)), None, "do not start"),
+    "y first": (changed(YOLOV5, after=Y_FIRST), None, "do not start"),
+    "yolox's y first": (changed(YOLOX, after=Y_FIRST), None, "do not start"),
+    "yolox's size first": (changed(YOLOX, after=reordered(2, 3, 0, 1, 4, 5, 6, 7)), None, "do not start"),
+    "y first, then decoded": (changed(changed(YOLOX, after=Y_FIRST), after=with_boxes(decoded_as_yolox)), None, "do not start"),
+    "decoded, then y first": (changed(changed(YOLOX, after=with_boxes(decoded_as_yolox)), after=Y_FIRST), None, "do not start"),
     "score first": (changed(YOLOV5, after=reordered(4, 0, 1, 2, 3, 5, 6, 7)), None, "do not start"),
     "objectness cut": (changed(YOLOV5, after=reordered(0, 1, 2, 3, 5, 6, 7)), None, "lack the obj"),
     "yolox's cut": (changed(YOLOX, after=reordered(0, 1, 2, 3, 5, 6, 7)), None, "no objectness"),

@@ -116,7 +116,12 @@ TEST(MotText, IsReadByItsHeadingsNames) {
            "frame,id,ymin,xmin,ymax,xmax,conf\n3,-1,20,10,60,40,0.5",
            "frame,id,cx,cy,w,h,conf\n3,-1,25,40,30,40,0.5",
            "frame,id,x,y,w,h,class,confidence\n3,-1,10,20,30,40,2,0.5",
-           "frame,id,a,b,c,d,e\n3,-1,10,20,30,40,0.5",
+           "frame,id,a,b,object width,object height,e\n3,-1,10,20,30,40,0.5",
+           "frame,id,x_left,y_top,x_right,y_bottom,conf\n3,-1,10,20,40,60,0.5",
+           "frame,id,l,t,r,b,conf\n3,-1,10,20,40,60,0.5",
+           "frame,id,x_start,y_start,end_x,end_y,conf\n3,-1,10,20,40,60,0.5",
+           "frame,id,x_mid,y_mid,w,h,conf\n3,-1,25,40,30,40,0.5",
+           "frame,t,r,x,y,w,h,conf\n3,7,7,10,20,30,40,0.5",
            "<frame>, <id>, <bb_left>, <bb_top>, <bb_width>, <bb_height>, <conf>, <x>, <y>, <z>\n"
            "3,-1,10,20,30,40,0.5,-1,-1,-1",
            ",Label,Det Score,Frame No,Left (px),Top (px),Right (px),Bottom (px)\n"
@@ -135,6 +140,9 @@ TEST(MotText, IsRefusedWhenItsHeadingDoesNotGiveABox) {
   for (const auto& [text, start] :
        {std::pair{"frame,a,b,c,d,score\n1,0,0,9,9,1", "1: the heading does not say"},
         {"frame,id,x1,y1,x2,conf\n1,-1,0,0,9,1", "1: the heading does not say"},
+        {"frame,id,a,b,c,d,e\n1,-1,0,0,9,9,1", "1: the heading does not say"},
+        {"frame,id,x,y,far_x,far_y\n1,-1,0,0,9,9", "1: the heading does not say"},
+        {"frame,id,foot_x,foot_y,w,h\n1,-1,0,0,9,9", "1: the heading does not say"},
         {"time,x,y,w,h\n1,0,0,9,9", "1: the heading has no column named frame"},
         {"frame,x1,y1,x2,y2\n1,9,0,5,9", "2: right: expected"},
         {"frame,x1,y1,x2,y2\n1,0,0,5", "2: expected the heading's columns"}}) {
