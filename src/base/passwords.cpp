@@ -19,8 +19,9 @@ constexpr std::string_view letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOP
 
 // Of a scheme, with the quotes or blanks before it and the signs after it. 0 for none.
 std::size_t scheme_length(std::string_view text) {
-  constexpr std::array<std::string_view, 10> schemes{"rtsp", "rtsps", "rstp", "http", "https",
-                                                     "rtmp", "rtmps", "srt",  "mqtt", "mqtts"};
+  constexpr std::array<std::string_view, 13> schemes{"rtsp", "rtsps", "rstp", "http", "https",
+                                                     "rtmp", "rtmps", "srt",  "mqtt", "mqtts",
+                                                     "udp",  "tcp",   "rtp"};
   const std::size_t start = std::min(text.find_first_of(letters), text.size());
   const std::size_t end = std::min(text.find_first_not_of(letters, start), text.size());
   const std::size_t rest = std::min(text.find_first_not_of(":;/\\ ", end), text.size());
@@ -174,6 +175,19 @@ std::optional<SecretKey> find_secret_key(std::string_view text, std::string_view
     start = text.find_first_of(letters, end);
   }
   return std::nullopt;
+}
+
+bool has_login_parameter(std::string_view url) {
+  constexpr std::array<std::string_view, 6> words{"pass", "pwd", "psw", "user", "usr", "login"};
+  for (std::size_t sign = url.find('=', 1); sign != npos; sign = url.find('=', sign + 1)) {
+    const std::size_t start = url.find_last_of("/?&;=", sign - 1) + 1;
+    const std::string key = lower_case(url.substr(start, sign - start));
+    if (key == "pw" || key == "auth" ||
+        std::ranges::any_of(words, [&](auto word) { return key.find(word) != npos; })) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool starts_like_url(std::string_view text) {

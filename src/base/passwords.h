@@ -25,6 +25,9 @@ struct SecretKey {
 std::optional<SecretKey> find_secret_key(std::string_view text, std::string_view after,
                                          std::string_view signs);
 
+// Whether a URL's path or query names a user or gives a password, as in "?user=me&pwd=word".
+bool has_login_parameter(std::string_view url);
+
 // Whether it starts as a URL does, rightly or not: "rtsp:/", " 'RTSP//" or "http:".
 bool starts_like_url(std::string_view text);
 

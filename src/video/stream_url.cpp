@@ -7,6 +7,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "base/passwords.h"
 #include "base/text.h"
 #include "video/camera_error.h"
 
@@ -238,7 +239,7 @@ StreamUrl parse_stream_url(const std::string& url, const CameraOptions& options)
   StreamUrl parsed{.protocol = scheme.protocol, .encrypted = scheme.encrypted};
   const Credentials given = choose_credentials(parts, options, parsed);
   read_query(parts.rest, parsed);
-  parsed.has_credentials = !given.empty();
+  parsed.has_credentials = !given.empty() || has_login_parameter(parts.rest);
   parsed.text = parts.scheme + "://";
   if (scheme.protocol == Protocol::srt) {
     use_as_passphrase(given, parsed);

@@ -2,6 +2,11 @@
 
 # ruff: noqa: F811 - fixtures are imported by name
 
+import contextlib
+import socketserver
+import struct
+import threading
+
 import pytest
 
 from receivers import kafka  # noqa: F401
@@ -18,6 +23,43 @@ def _not_under_thread_sanitizer(saccade):
 
 def delivered(kafka):
     return [record for _partition, _key, record in kafka.read()]
+
+
+class RefusingBroker(socketserver.StreamRequestHandler):
+    """Speaks just enough of the protocol to refuse a login, which the mock cluster cannot."""
+
+    HANDSHAKE, VERSIONS, AUTHENTICATE, LOGIN_FAILED = 17, 18, 36, 58
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):
+            while size := self.rfile.read(4):
+                request = self.rfile.read(int.from_bytes(size, "big"))
+                reply = request[4:8] + self.answer(int.from_bytes(request[:2], "big"))
+                self.wfile.write(struct.pack(">i", len(reply)) + reply)
+
+    def answer(self, kind):
+        if kind == self.VERSIONS:
+            versions = [struct.pack(">hhhx", key, 0, 1) for key in range(self.AUTHENTICATE + 1)]
+            return struct.pack(">hb", 0, len(versions) + 1) + b"".join(versions) + bytes(5)
+        if kind == self.HANDSHAKE:
+            return struct.pack(">hih5s", 0, 1, 5, b"PLAIN")
+        self.server.logins += 1
+        return struct.pack(">hh11siq", self.LOGIN_FAILED, 11, b"wrong login", 0, 0)
+
+
+def test_a_refused_password_is_not_repeated(run_files, tmp_path):
+    properties = {"security.protocol": "sasl_plaintext", "sasl.mechanism": "PLAIN"}
+    properties |= {"sasl.username": "shop", "sasl.password": "tiger-lily7"}
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), RefusingBroker) as broker:
+        broker.logins = 0
+        threading.Thread(target=broker.serve_forever, daemon=True).start()
+        address = f"127.0.0.1:{broker.server_address[1]}"
+        sink = {"type": "kafka", "brokers": address, "properties": properties, "timeout": 4}
+        result = run_files(sink)
+        broker.shutdown()
+    assert "wrong login" in result.stderr
+    assert broker.logins == 1
+    assert spooled(tmp_path / "state") == result.events
 
 
 def test_events_are_keyed_by_source_and_in_order(kafka, run_files):

@@ -51,6 +51,37 @@ def test_a_refused_password_is_tried_again_when_it_is_edited(webhook, start_daem
     expect_all_in_order(daemon, webhook.accepted)
 
 
+@pytest.mark.parametrize(
+    ("status", "query", "keys"),
+    [
+        (403, "", {"username": "shop", "password": "wrong"}),
+        (401, "", {"headers": {"authorization": "Basic c2hvcDp3cm9uZw=="}}),
+        (401, "?user=shop&password=wrong", {}),
+    ],
+)
+def test_a_refused_password_waits_wherever_it_is(webhook, start_daemon, site, status, query, keys):
+    webhook.answer = lambda _request: status
+    daemon = start_daemon(site({"type": "webhook", "url": webhook.url + query, **keys}))
+    wait_until_down(daemon)
+    (waiting,) = metric(daemon, "sink_waiting", "webhook")
+    daemon.wait_until(lambda: metric(daemon, "sink_waiting", "webhook") > [waiting + 3], "more")
+    assert len(webhook.requests) == 1
+
+
+def test_an_overlapping_restart_with_a_corrected_url_loses_nothing(webhook, start_daemon, site):
+    webhook.answer = lambda request: 204 if request.path == "/events" else 404
+    old = start_daemon(site({"type": "webhook", "url": webhook.url + "/evnets"}))
+    wait_until_down(old)
+    sink = {"type": "webhook", "url": webhook.url + "/events"}
+    new = start_daemon(site(sink, state_folder=old.state_folder))
+    new.wait_for_log("once it is free")
+    assert old.stop() == 0
+    made = old.records("event")
+    new.wait_until(lambda: made[-1] in webhook.accepted(), "the old daemon's events")
+    assert [event for event in webhook.accepted() if event in made] == made
+    assert metric(new, "stranded_spool_records") == []
+
+
 def test_a_restart_that_overlaps_the_old_daemon_loses_nothing(webhook, start_daemon, site):
     sink = {"type": "webhook", "url": webhook.url}
     old = start_daemon(site(sink))

@@ -86,6 +86,14 @@ TEST(SpoolHandover, CarriesASpoolOnlyToWhatIsPlainlyTheSameSink) {
       {"one of each type", {mqtt("a"), kafka("a:1")}, {kafka("b:1"), mqtt("b")}, "10", "10"},
       {"two unlike", {hook("a.example/x"), hook("b.example/y")}, {till, alarm}, "10", "--!!"},
       {"two alike", {hook("a/1"), hook("a/2")}, {hook("a/3"), hook("a/4")}, "--!!", "--!!"},
+      {"two ports", {hook("a:1/x"), hook("a:1/y")}, {hook("a/y"), hook("a/x")}, "10", "--!!"},
+      {"two hosts' ports",
+       {hook("a:1/x"), hook("b:1/x")},
+       {hook("b/x"), hook("a/x")},
+       "10",
+       "--!!"},
+      {"two slashes", {hook("a/x/"), hook("a/y")}, {hook("a/y/"), hook("a/x")}, "10", "--!!"},
+      {"a host and a slash", {hook("a/x/")}, {hook("b/x")}, "0", "0"},
       {"two heirs", {hook("a/1")}, {hook("a/2"), hook("a/3")}, "--!", "--!"},
       {"another receiver", {alarm}, {till}, "-!", "0"},
       {"another broker and topic", {mqtt("a", "x")}, {mqtt("b", "y")}, "-!", "0"},
@@ -132,6 +140,19 @@ TEST(SpoolHandover, ProcessesThatShareAStateFolderKeepTheirOwnSpools) {
   }
   state.start({hook("a/1")});
   EXPECT_EQ(state.outcome({hook("a/2")}), "-!");
+}
+
+TEST(SpoolHandover, ASpoolThatIsInUseWaitsForItsHeirThroughAnotherCorrection) {
+  const State state;
+  state.run({hook("a/1")});
+  {
+    const Spool in_use(state.spool_of(hook("a/1")), 100'000);
+    EXPECT_EQ(state.outcome({hook("a/2")}), "-");
+  }
+  EXPECT_EQ(state.outcome({hook("a/3")}), "-");
+  const std::vector<fs::path> annexes = spool_files::annexes_of(state.spool_of(hook("a/3")));
+  ASSERT_EQ(annexes.size(), 1);
+  EXPECT_EQ(Spool(annexes.front(), 100'000).size().messages, 1);
 }
 
 TEST(SpoolHandover, TheListHoldsNoPartOfAUrl) {

@@ -30,6 +30,15 @@ TEST(StreamUrl, TakesCredentialsFromTheKeysBeforeTheUrl) {
   EXPECT_EQ(text_of("http://host/a@b.m3u8"), "http://host/a@b.m3u8");
 }
 
+TEST(StreamUrl, KnowsCredentialsInThePathAndTheQuery) {
+  for (const char* url :
+       {"rtsp://host/a?user=me&password=x", "http://host/a?usr=me&PWD=x",
+        "rtsp://host/user=me_password=x_channel=1", "srt://host:1?passphrase=x"}) {
+    EXPECT_TRUE(parse_stream_url(url, {}).has_credentials) << url;
+  }
+  EXPECT_FALSE(parse_stream_url("rtsp://host/users/a?channel=1", {}).has_credentials);
+}
+
 TEST(StreamUrl, HidesItsOwnPasswordWhileItLives) {
   const StreamUrl url = parse_stream_url("rtsp://me:tiger%2Dlily7@host/a?pwd=marigold99", {});
   EXPECT_EQ(redact("tiger-lily7 or marigold99"), "*** or ***");

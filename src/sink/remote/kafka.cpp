@@ -66,6 +66,17 @@ void log_line(const rd_kafka_t* /*producer*/, int /*level*/, const char* /*area*
   }
 }
 
+bool sets(const Settings& properties, std::string_view name) {
+  return std::ranges::count(properties, name, &Settings::value_type::first) > 0;
+}
+
+// librdkafka has the same code for a connection that breaks, and for a mechanism that is not on
+// offer. Neither counts against an account.
+bool is_refused_login(int code, std::string_view reason) {
+  return code == RD_KAFKA_RESP_ERR__AUTHENTICATION && reason.find("Local: ") == reason.npos &&
+         reason.find("handshake failed") == reason.npos;
+}
+
 // librdkafka retries for ever and in order. The partitioner is the one that Java's clients use.
 Configuration configure(const Settings& properties) {
   Configuration configuration(rd_kafka_conf_new());
@@ -81,6 +92,11 @@ Configuration configure(const Settings& properties) {
     for (const auto& [name, value] : *settings) {
       set(configuration, name, value);
     }
+  }
+  // Otherwise it would repeat a refused password before the refusal has been polled for.
+  if (sets(properties, "sasl.password") && !sets(properties, "reconnect.backoff.ms") &&
+      !sets(properties, "reconnect.backoff.max.ms")) {
+    set(configuration, "reconnect.backoff.ms", "2000");
   }
   // Either keeps a message from overtaking one that failed.
   if (is_idempotent(configuration)) {
@@ -126,7 +142,7 @@ class Kafka : public Transport {
 
   bool keep_alive(Receipts& receipts) override {
     connect();
-    rd_kafka_poll(producer_.get(), 0);
+    poll(0);
     if (down_ && Clock::now() >= next_probe_) {
       next_probe_ = Clock::now() + std::chrono::seconds(2);
       down_ = !answers();
@@ -161,8 +177,23 @@ class Kafka : public Transport {
     }
   }
 
+  // Only its end keeps a producer from logging in again.
+  void poll(int milliseconds) {
+    rd_kafka_poll(producer_.get(), milliseconds);
+    if (std::exchange(password_refused_, false)) {
+      producer_.reset();
+      down_ = true;
+      throw Busy(complaint(), pause_after_failed_login);
+    }
+  }
+
   // That all brokers are down says less than the error before it.
   void note_error(int code, std::string_view reason) {
+    if (password_refused_) {
+      return;
+    }
+    password_refused_ =
+        is_refused_login(code, reason) && sets(options_.properties, "sasl.password");
     down_ |= code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
     if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN || last_error_[0] == '\0') {
       last_error_ = {};
@@ -209,7 +240,7 @@ class Kafka : public Transport {
     auto next = outcomes_.begin();
     auto progress_at = Clock::now();
     while (next != outcomes_.end() && !receipts.stopping()) {
-      rd_kafka_poll(producer_.get(), poll_milliseconds);
+      poll(poll_milliseconds);
       const auto open = std::find_if(next, outcomes_.end(), [](const std::optional<Code>& code) {
         return code != RD_KAFKA_RESP_ERR_NO_ERROR;
       });
@@ -249,6 +280,7 @@ class Kafka : public Transport {
   std::vector<std::optional<Code>> outcomes_;  // The producer points into it.
   ErrorText last_error_{};
   bool down_ = false;
+  bool password_refused_ = false;
   Clock::time_point next_probe_;
   Producer producer_;
 };

@@ -45,8 +45,9 @@ Identity identify(const SinkOptions& options) {
   unnamed.name.clear();
   const RemoteOptions& remote = options.remote;
   const Address address = parse_address(remote.url.reveal()).value_or(Address{});
+  const std::string path = address.path.substr(0, address.path.find_last_not_of('/') + 1);
   return {sink_name(options), sink_name(unnamed), hash(lower_case(address.host) + remote.brokers),
-          hash(options.type == SinkOptions::Type::webhook ? address.path : remote.topic)};
+          hash(options.type == SinkOptions::Type::webhook ? path : remote.topic)};
 }
 
 Identities identify(std::span<const SinkOptions> sinks) {
@@ -108,6 +109,14 @@ bool is_corrected(const Identity& before, const Identity& after) {
          (before.host.empty() || before.host == after.host || before.route == after.route);
 }
 
+bool keeps_route(const Identity& before, const Identity& after) {
+  return is_corrected(before, after) && before.route == after.route;
+}
+
+bool keeps_host_and_route(const Identity& before, const Identity& after) {
+  return keeps_route(before, after) && before.host == after.host;
+}
+
 // Takes out the pairs in which each matches the other and no third.
 void pair_off(Identities& gone, Identities& come, bool (*matches)(const Identity&, const Identity&),
               std::vector<Handover>& handovers) {
@@ -125,25 +134,46 @@ void pair_off(Identities& gone, Identities& come, bool (*matches)(const Identity
   come = without(come, paired);
 }
 
-// Where the sink has a spool already, this one becomes an annex.
-void move_spool(const fs::path& from, const fs::path& to) {
-  fs::path place = to;
-  for (int number = 1; fs::exists(place); ++number) {
-    place = spool_files::annex_path(to, number);
+fs::path free_annex(const fs::path& spool) {
+  int number = 1;
+  while (fs::exists(fs::symlink_status(spool_files::annex_path(spool, number)))) {
+    ++number;
   }
-  fs::rename(from, place);
+  return spool_files::annex_path(spool, number);
 }
 
+// Where the sink has a spool already, this one becomes an annex. One that is in use cannot move, so
+// the annex is a link to it, and the sink takes its records as soon as it is free.
 void hand_over(const Handover& handover, const fs::path& spools) {
-  const fs::path from = spools / handover.from;
-  // After a reload, the sink that had it may still be letting go. Another process will not.
-  if (!wait_for(std::chrono::milliseconds(500), [&] { return !spool_files::is_in_use(from); })) {
-    return;
-  }
+  const fs::path to = spools / handover.to;
+  // After a reload the sink that had it is letting go, and its records should stay ahead.
+  wait_for(std::chrono::milliseconds(500),
+           [&] { return !spool_files::is_in_use(spools / handover.from); });
   for (const fs::path& folder : spool_files::list_folders(spools)) {
-    if (spool_files::owner_of(folder) == handover.from && !spool_files::is_in_use(folder)) {
-      move_spool(folder, spools / handover.to);
-      log::info("{}: takes over the spool {}", handover.to, folder.filename().string());
+    if (spool_files::owner_of(folder) != handover.from) {
+      continue;
+    }
+    const std::string name = folder.filename();
+    if (fs::is_symlink(folder)) {
+      fs::rename(folder, free_annex(to));
+    } else if (spool_files::is_in_use(folder)) {
+      fs::create_directory_symlink(name, free_annex(to));
+      log::info("{}: takes over the spool {} once it is free", handover.to, name);
+    } else {
+      fs::rename(folder, fs::exists(to) ? free_annex(to) : to);
+      log::info("{}: takes over the spool {}", handover.to, name);
+    }
+  }
+}
+
+// A sink that starts again has not gone after all.
+void cancel_handovers_from(const Identities& sinks, const fs::path& spools) {
+  for (const fs::path& folder : spool_files::list_folders(spools)) {
+    std::error_code no_link;
+    const std::string owner = spool_files::owner_of(fs::read_symlink(folder, no_link));
+    if (!no_link && spool_files::owner_of(folder) != folder.filename() &&
+        std::ranges::count(sinks, owner, &Identity::name) > 0) {
+      fs::remove(folder, no_link);
     }
   }
 }
@@ -165,13 +195,17 @@ std::vector<Handover> plan_handovers(std::span<const SinkOptions> sinks,
   pair_off(gone, come, is_renamed, handovers);
   // One that has a spool has run before, perhaps beside the one that is gone.
   come = without(come, inferred);
-  pair_off(gone, come, is_corrected, handovers);
+  for (const auto matches : {keeps_host_and_route, keeps_route, is_corrected}) {
+    pair_off(gone, come, matches, handovers);
+  }
   return handovers;
 }
 
 void hand_over_spools(std::span<const SinkOptions> sinks, const SinkContext& context) {
   const fs::path& state_folder = context.state_folder;
   const fs::path spools = spools_folder(state_folder);
+  const Identities now = identify(sinks);
+  cancel_handovers_from(now, spools);
   for (const Handover& handover : plan_handovers(sinks, state_folder)) {
     try {
       hand_over(handover, spools);
@@ -181,7 +215,6 @@ void hand_over_spools(std::span<const SinkOptions> sinks, const SinkContext& con
     }
   }
   // A run of files with no remote sink, as with `-o`, does not mean that they are gone for good.
-  const Identities now = identify(sinks);
   const bool matters =
       !now.empty() || (context.daemon && !spool_files::list_folders(spools).empty());
   if (matters && now != read_list(state_folder)) {

@@ -53,11 +53,20 @@ std::vector<StrandedSpool> find_stranded_spools(std::span<const SinkOptions> sin
                                                 const fs::path& state_folder,
                                                 std::span<const StrandedSpool> known) {
   std::vector<StrandedSpool> found;
-  for (const fs::path& folder : spool_files::list_folders(spools_folder(state_folder))) {
+  const std::set<fs::path> folders = spool_files::list_folders(spools_folder(state_folder));
+  // An annex may be a link to a spool that is being handed over.
+  std::set<fs::path> seen;
+  std::error_code unknown;
+  for (const fs::path& folder : folders) {
     const auto owns = [&](const SinkOptions& sink) {
       return sink.is_remote() && sink_name(sink) == spool_files::owner_of(folder);
     };
-    if (std::ranges::any_of(sinks, owns) || spool_files::is_in_use(folder)) {
+    if (std::ranges::any_of(sinks, owns)) {
+      seen.insert(fs::canonical(folder, unknown));
+    }
+  }
+  for (const fs::path& folder : folders) {
+    if (!seen.insert(fs::canonical(folder, unknown)).second || spool_files::is_in_use(folder)) {
       continue;
     }
     if (std::optional<StrandedSpool> spool = inspect(folder, known)) {

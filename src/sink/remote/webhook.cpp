@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "base/passwords.h"
 #include "base/text.h"
 #include "saccade/version.h"
 #include "sink/remote/address.h"
@@ -29,6 +30,17 @@ std::size_t discard(char* /*bytes*/, std::size_t size, std::size_t count, void* 
 // Any other status could be the fault of the token, the URL or the server, and loses nothing.
 bool blames_the_record(long status) {
   return status == 400 || status == 409 || status == 413 || status == 422;
+}
+
+bool gives_password(const RemoteOptions& options) {
+  const auto holds_one = [](const std::pair<std::string, std::string>& header) {
+    const std::string name = lower_case(header.first);
+    return name == "authorization" ? lower_case(trim(header.second)).starts_with("basic ")
+                                   : is_password_word(name.substr(name.rfind('-') + 1));
+  };
+  const std::string& url = options.url.reveal();
+  return !options.password.empty() || !parse_address(url).value_or(Address()).password.empty() ||
+         has_login_parameter(url) || std::ranges::any_of(options.headers, holds_one);
 }
 
 class Webhook : public Transport {
@@ -163,17 +175,14 @@ class Webhook : public Transport {
       throw Error(answer + "; redirects are not followed, so give the final URL");
     }
     if (status == 401 || status == 403) {
-      const bool login_failed = status == 401 && gives_password_;
       throw Busy(answer + "; check the token, the password or the headers",
-                 login_failed ? pause_after_failed_login : std::chrono::seconds());
+                 gives_password(options_) ? pause_after_failed_login : std::chrono::seconds());
     }
     throw Busy(answer, std::min(std::chrono::seconds(get<curl_off_t>(CURLINFO_RETRY_AFTER)),
                                 longest_pause));
   }
 
   RemoteOptions options_;
-  bool gives_password_ = !options_.password.empty() ||
-                         !parse_address(options_.url.reveal()).value_or(Address()).password.empty();
   std::unique_ptr<curl_slist, Releaser<curl_slist_free_all>> headers_;
   // It keeps the connection between requests.
   std::unique_ptr<CURLM, Releaser<curl_multi_cleanup>> multi_{curl_multi_init()};
