@@ -15,6 +15,7 @@
 #include "app/supervision.h"
 #include "base/error.h"
 #include "base/log_output.h"
+#include "base/state_folder.h"
 #include "base/text.h"
 #include "pipeline/annotation_target.h"
 #include "server/server.h"
@@ -96,11 +97,14 @@ void reload(const config::Flags& flags, service::Service& service, Serving& serv
 
 service::ServiceOptions service_options(const config::Flags& flags, const RunPlan& plan,
                                         server::Server* server, bool daemon) {
-  const auto before_outputs = [&flags, &plan, daemon](const pipeline::Resources& resources,
-                                                      sink::Outputs& outputs) {
+  const fs::path state_folder = config::find_state_folder(plan.config, flags);
+  const auto before_outputs = [&flags, &plan, daemon, state_folder](
+                                  const pipeline::Resources& resources, sink::Outputs& outputs) {
     check_earlier_outputs(flags, plan, daemon);
     // Only now, so that a bad command or model, or an early Ctrl-C, leaves existing outputs alone.
     defer_first_interrupt();
+    make_state_folder_if_it_holds(state_folder, plan.config.annotate);
+    make_state_folder_if_it_holds(state_folder, flags.trace.value_or(""));
     if (!plan.videos.empty()) {
       outputs.add([&] { return make_annotation_sink(plan, resources, daemon); });
       if (outputs.failures() > 0) {
@@ -109,7 +113,7 @@ service::ServiceOptions service_options(const config::Flags& flags, const RunPla
     }
   };
   return {.config = plan.config,
-          .state_folder = config::find_state_folder(plan.config, flags),
+          .state_folder = state_folder,
           .sinks = server != nullptr ? server->sinks() : std::vector<std::shared_ptr<sink::Sink>>(),
           .recorder = std::make_shared<Recorder>(flags.trace ? sink::trace_span_limit : 0),
           .keep_running = plan.waits_for_sources(),

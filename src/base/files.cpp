@@ -147,6 +147,20 @@ void write_file_atomically(const fs::path& path, std::string_view bytes) {
   file.commit();
 }
 
+bool write_at(int descriptor, std::size_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        pwrite(descriptor, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written >= 0) {
+      bytes.remove_prefix(written);
+      offset += written;
+    } else if (errno != EINTR) {
+      return false;
+    }
+  }
+  return true;
+}
+
 fs::path cache_folder() {
   if (const char* folder = variable("SACCADE_CACHE")) {
     return folder;

@@ -35,6 +35,9 @@ class AtomicFile {
 
 void write_file_atomically(const std::filesystem::path& path, std::string_view bytes);
 
+// Writes all of the bytes to an open file, or returns false with the cause in errno.
+bool write_at(int descriptor, std::size_t offset, std::string_view bytes);
+
 // Where models and plans are kept: $SACCADE_CACHE, $XDG_CACHE_HOME/saccade or ~/.cache/saccade.
 std::filesystem::path cache_folder();
 

@@ -29,11 +29,11 @@ bool is_shard(const fs::path& folder) {
   return folder.filename().string().starts_with("shard-");
 }
 
-// People keep their records there too, as the packaged service does.
-bool is_written_by_saccade(const fs::directory_entry& entry) {
+// People keep their records there too, as the packaged service does. A new volume has lost+found.
+bool belongs_in_state_folder(const fs::directory_entry& entry) {
   const std::string name = entry.path().filename();
   const auto holds = [&](const char* part) { return name.find(part) != name.npos; };
-  return name == "token" || name == "spools" || name == "evidence" ||
+  return name == "token" || name == "spools" || name == "evidence" || name == "lost+found" ||
          (name.starts_with("sources") && holds(".json")) || holds(".jsonl") || holds(".csv") ||
          (is_shard(entry) && mode_of_own_folder(entry));
 }
@@ -45,7 +45,7 @@ bool is_shared(const fs::path& folder, mode_t mode) {
   return (mode & S_ISVTX) != 0 || (mode & for_a_team) == for_a_team ||
          fs::canonical(folder, unknown).parent_path() == "/" ||
          (home != nullptr && fs::equivalent(folder, home, unknown)) ||
-         !std::all_of(fs::directory_iterator(folder, unknown), {}, is_written_by_saccade);
+         !std::all_of(fs::directory_iterator(folder, unknown), {}, belongs_in_state_folder);
 }
 
 // One that only its group may enter was set up so, as by the service's unit, and stays.
@@ -98,6 +98,19 @@ std::error_code make_state_folder(const fs::path& folder, const char* inside) {
     mkdir((whole / inside).c_str(), S_IRWXU);
   }
   return fault;
+}
+
+void make_state_folder_if_it_holds(const fs::path& folder, const fs::path& output) {
+  std::error_code unknown;
+  const auto resolve = [&](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, unknown), unknown);
+  };
+  const fs::path named = is_shard(folder) ? folder.parent_path() : folder;
+  const fs::path inside = resolve(output).lexically_relative(resolve(named));
+  if (!output.empty() && !inside.empty() && *inside.begin() != ".." &&
+      !fs::exists(named, unknown)) {
+    make_state_folder(named);
+  }
 }
 
 }  // namespace saccade

@@ -15,4 +15,8 @@ void close_state_folder(const std::filesystem::path& folder);
 std::error_code make_state_folder(const std::filesystem::path& folder,
                                   const char* inside = nullptr);
 
+// Call it before writing an output, which could else be the first to make the state folder.
+void make_state_folder_if_it_holds(const std::filesystem::path& folder,
+                                   const std::filesystem::path& output);
+
 }  // namespace saccade

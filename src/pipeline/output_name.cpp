@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <string_view>
 
 #include "base/error.h"
+#include "base/passwords.h"
 #include "base/text.h"
 #include "pipeline/source_list.h"
 
@@ -41,12 +43,27 @@ bool lists(std::string_view extensions, const std::string& extension) {
   return fmt::format(" {} ", extensions).find(" " + extension + " ") != std::string::npos;
 }
 
+// Also a mistyped one, such as "rtsp:/host" or "udp:host:1234". A config's folder may stand before
+// it, and any folder that exists may have such a name.
+bool holds_url(const std::string& path) {
+  for (std::size_t start = 0, end = 0; start < path.size(); start = end + 1) {
+    end = std::min(path.find('/', start), path.size());
+    const bool is_scheme = starts_like_url(std::string_view(path).substr(start)) ||
+                           (end > start && end < path.size() && path[end - 1] == ':');
+    if (std::error_code absent;
+        is_scheme && !std::filesystem::exists(path.substr(0, end), absent)) {
+      return true;
+    }
+  }
+  return path.find("://") != std::string::npos;
+}
+
 }  // namespace
 
 void check_output_name(const std::filesystem::path& path, sink::OutputKind kind,
                        const std::string& role) {
-  // A config's folder may stand before it. It is not shown, since it may hold a password.
-  if (path.string().find("://") != std::string::npos) {
+  // It is not shown, since it may hold a password.
+  if (holds_url(path.string())) {
     throw UsageError(role + ": expected a path, got a URL; it can only be written to a file");
   }
   const Format& format = formats.at(static_cast<std::size_t>(kind));

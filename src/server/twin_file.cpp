@@ -19,23 +19,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool write_at(const Descriptor& file, std::size_t offset, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count =
-        pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno != EINTR) {
-      return false;
-    }
-    const auto written = static_cast<std::size_t>(std::max<ssize_t>(count, 0));
-    bytes.remove_prefix(written);
-    offset += written;
-  }
-  return true;
-}
-
 bool write_patches(const Descriptor& file, std::span<const TwinFile::Patch> patches) {
   return std::ranges::all_of(patches, [&](const TwinFile::Patch& patch) {
-    return write_at(file, patch.offset, patch.bytes);
+    return write_at(file.get(), patch.offset, patch.bytes);
   });
 }
 
@@ -97,7 +83,7 @@ void TwinFile::patch(std::span<const Patch> patches) {
 Descriptor TwinFile::write_spare() {
   unlink(spare_path_.c_str());
   Descriptor file(open(spare_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!file || !write_at(file, 0, text_)) {
+  if (!file || !write_at(file.get(), 0, text_)) {
     const int code = errno;
     unlink(spare_path_.c_str());
     fail_to_write(path_, code);

@@ -26,7 +26,8 @@ Archive::Archive(const SinkOptions& options, const RunInfo& run, const Settings&
     refuse(fmt::format("{}, which says what is finished, is missing", progress.string()));
   }
   check_classifiers(run.classifiers);
-  if (const auto change = describe_change(ends().settings().value_or(settings), settings)) {
+  const Settings now = with_record_types(settings, options);
+  if (const auto change = describe_change(ends().settings().value_or(now), now)) {
     refuse(*change + ", which changes results; set it back, or start again without --resume");
   }
   list_sources();

@@ -38,18 +38,27 @@ bool is_lost_block(std::string_view line) {
   return contains(line, std::string_view("\0\0\0\0", 4));
 }
 
-Author author_of_rows(const Descriptor& file, const fs::path& path) {
+// A file's rows are the same from a daemon and a run of files. Only the run leaves a progress file.
+Author author_of_rows(const Descriptor& file, const fs::path& path, bool has_progress) {
   Author author = Author::files;
-  read_lines(file, path, true, [&](std::string_view row, std::uint64_t offset) {
+  std::ptrdiff_t columns = 0;
+  bool has_rows = false;
+  const auto visit = [&](std::string_view row, std::uint64_t offset) {
+    has_rows = offset > 0;
     if (offset == 0) {
       row.remove_prefix(byte_order_mark.size());
       author = files_if(row == csv_header(false) || row == csv_header(true));
+      columns = std::ranges::count(row, ',') + 1;
     } else if (is_cameras_row(row)) {
       author = Author::daemon;
+    } else {
+      author = files_if(is_like_our_rows(row, columns) || is_lost_block(row));
     }
     return author == Author::files;
-  });
-  return author;
+  };
+  const std::optional<std::string> rest = read_lines(file, path, true, visit);
+  has_rows |= columns > 0 && rest != "";
+  return author == Author::files && has_rows && !has_progress ? Author::unmarked : author;
 }
 
 // Events are the same from a camera and a file. Without other records beside them, it takes the
@@ -93,26 +102,26 @@ Author author_of_records(const fs::path& path, bool has_progress) {
   }
   const std::string columns = std::string(byte_order_mark).append(csv_columns);
   if (head.starts_with(columns) || columns.starts_with(head)) {
-    return author_of_rows(file, path);
+    return author_of_rows(file, path, has_progress);
   }
   return starts_like_record(head) ? author_of_json_lines(file, path, has_progress) : Author::other;
 }
 
-// A daemon's parts may lie beside a later run's progress file. An event's id starts with its run's.
+Author author_of_output(const fs::path& path) {
+  const Author author = author_of_records(path, has_content(progress_path(path)));
+  const std::optional<std::uint64_t> closed_at = read_voucher(path).size;
+  const bool was_added_to = closed_at && fs::file_size(path) > *closed_at;
+  return author == Author::files && was_added_to ? Author::other : author;
+}
+
+// A daemon's parts may lie beside a later run's progress file.
 Author author_of_part(const fs::path& part, const fs::path& output) {
   if (!has_content(part)) {
     return Author::nobody;
   }
-  const auto run_of = [](const fs::path& path) {
-    constexpr std::string_view key = R"(,"id":")";
-    constexpr std::size_t uuid_length = 36;
-    const std::string head = read_at(open_to_read(path), 0, head_bytes);
-    const std::size_t at = head.find(key);
-    return at == head.npos ? "" : head.substr(at + key.size(), uuid_length);
-  };
-  const std::string run = run_of(progress_path(output));
-  const std::string own = run_of(part);
-  return author_of_records(part, !run.empty() && (own.empty() || own == run));
+  const Voucher voucher = read_voucher(output);
+  const std::string run = first_run_id(part);
+  return author_of_records(part, run.empty() ? voucher.rotates : run == voucher.run);
 }
 
 // The start of the first `mdat` box, where x264 states its options.
@@ -188,7 +197,7 @@ Author author_of(const fs::path& path, OutputKind kind) {
   switch (kind) {
     case OutputKind::json_lines:
     case OutputKind::csv:
-      return author_of_records(real, has_content(progress_path(real)));
+      return author_of_output(real);
     case OutputKind::video:
       return author_of_video(real, file);
     case OutputKind::trace:

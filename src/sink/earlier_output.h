@@ -7,7 +7,7 @@
 #include "sink/options.h"
 
 // Tells what an earlier run of files wrote, which a command may replace, from anything else. It
-// goes by a file's content, so it holds for a file that has been moved or copied.
+// goes by a file's content, and by its progress file where the content cannot tell.
 namespace saccade::sink {
 
 enum class OutputKind { json_lines, csv, video, trace, tracks, report_json, report_page, tensor };

@@ -121,6 +121,7 @@ std::unique_ptr<Sink> make_evidence_sink(const EvidenceOptions& options,
   if (options.folder.empty()) {
     make_state_folder(state_folder, "evidence");
   }
+  make_state_folder_if_it_holds(state_folder, options.folder);
   return std::make_unique<EvidenceSink>(options, evidence_folder(options, state_folder));
 }
 

@@ -14,6 +14,7 @@ std::unique_ptr<Sink> make_sink(const SinkOptions& options, const SinkContext& c
     make_state_folder(context.state_folder, "spools");
     return make_remote_sink(options, context);
   }
+  make_state_folder_if_it_holds(context.state_folder, options.path);
   if (context.daemon && !context.resume) {
     // A reload gives a run of files such a sink too, and that run deletes none of its results.
     SinkOptions own = options;

@@ -28,7 +28,7 @@ FormattingSink::FormattingSink(const SinkOptions& options, const RunInfo& run, b
       types_(csv_ ? frames_alone : options.record_types()),
       format_(run),
       run_(run),
-      daemon_(daemon),
+      run_members_(daemon ? R"(,"daemon":true)" : run_members(origins.get(), options)),
       origins_(std::move(origins)) {
   if (csv_) {
     opening_ = options.path.empty() ? "" : byte_order_mark;
@@ -84,7 +84,7 @@ void FormattingSink::describe_run() {
   if (types_.run) {
     opening_.clear();
     RecordFormat(run_).append_run(opening_);
-    add_members(opening_, daemon_ ? R"(,"daemon":true)" : run_members(origins_.get()));
+    add_members(opening_, run_members_);
   }
 }
 

@@ -56,7 +56,7 @@ class FormattingSink : public Sink {
   RecordTypes types_;
   RecordFormat format_;
   RunInfo run_;
-  bool daemon_;
+  std::string run_members_;
   std::shared_ptr<const Origins> origins_;
   std::string opening_;
   std::string text_;

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <utility>
+#include <vector>
 
 #include "base/sha256.h"
+#include "base/text.h"
 #include "sink/json.h"
 
 namespace saccade::sink {
@@ -20,8 +22,25 @@ std::string settings_member(const Settings& settings) {
 
 }  // namespace
 
-std::string run_members(const Origins* origins) {
-  return origins != nullptr ? settings_member(origins->settings) : "";
+// A `model` record is no result.
+Settings with_record_types(Settings settings, const SinkOptions& options) {
+  const auto [run, frame, event, source, model] = options.record_types();
+  if (options.is_csv() || (run && frame && event && source)) {
+    return settings;
+  }
+  std::vector<std::string> names;
+  for (const auto& [name, is_taken] :
+       {std::pair("run", run), {"frame", frame}, {"event", event}, {"source", source}}) {
+    if (is_taken) {
+      names.emplace_back(name);
+    }
+  }
+  settings.emplace_back("records", "[" + join(names, ", ") + "]");
+  return settings;
+}
+
+std::string run_members(const Origins* origins, const SinkOptions& options) {
+  return origins != nullptr ? settings_member(with_record_types(origins->settings, options)) : "";
 }
 
 std::string source_members(const Origins* origins, const std::string& source) {

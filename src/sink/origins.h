@@ -27,8 +27,11 @@ struct Origins {
   std::set<std::string> kept;
 };
 
+// The run's settings, with the types of record that the sink takes unless it takes all.
+Settings with_record_types(Settings settings, const SinkOptions& options);
+
 // These two give the members that a record gains, each after a comma. The origins may be null.
-std::string run_members(const Origins* origins);
+std::string run_members(const Origins* origins, const SinkOptions& options);
 std::string source_members(const Origins* origins, const std::string& source);
 
 // Such as "fps was 5, and is not set now", or nothing when they agree.

@@ -20,12 +20,24 @@ std::filesystem::path progress_path(const std::filesystem::path& output);
 // For a run that will not keep it up.
 void remove_progress_file(const std::filesystem::path& output);
 
+// What the progress file beside an output vouches for.
+struct Voucher {
+  std::string run;                    // Its id. Empty without a progress file.
+  bool rotates = false;               // Then all of the output's rotated parts are that run's.
+  std::optional<std::uint64_t> size;  // Of the output, if the run got as far as closing it.
+};
+
+Voucher read_voucher(const std::filesystem::path& output);
+
+// The run's id in a file's first `run` record or event, or nothing.
+std::string first_run_id(const std::filesystem::path& file);
+
 // What --resume needs to know of an output that does not tell it: the `run` record, and for each
 // source that has ended a `source` record with the number of its `records` in the output.
 class ProgressFile {
  public:
   // Touches nothing yet. The origins may be null, and must outlive this.
-  ProgressFile(const std::filesystem::path& output, const RunInfo& run, const Origins* origins);
+  ProgressFile(const SinkOptions& options, const RunInfo& run, const Origins* origins);
 
   // Replaces the file, unless the run resumes.
   void open(bool resume);
@@ -35,6 +47,9 @@ class ProgressFile {
 
   // For when the output has been given all that was counted.
   void flush();
+
+  // For when the output has been closed.
+  void close(std::uint64_t output_size);
 
  private:
   std::filesystem::path path_;

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "sink/csv.h"
 
 namespace saccade::sink {
 namespace {
@@ -120,6 +121,17 @@ bool is_cameras_row(std::string_view row) {
     row.remove_prefix(first_field(row).size() + 1);
   }
   return first_field(row).ends_with('Z');
+}
+
+bool is_like_our_rows(std::string_view row, std::ptrdiff_t columns) {
+  bool quoted = false;
+  for (const char letter : row) {
+    quoted ^= letter == '"';
+    columns -= letter == ',' && !quoted ? 1 : 0;
+  }
+  const std::string_view frame = first_field(row.substr(first_field(row).size() + 1));
+  return columns == 1 && row.ends_with(csv_line_end) && !frame.empty() &&
+         frame.find_first_not_of("0123456789") == frame.npos;
 }
 
 }  // namespace saccade::sink

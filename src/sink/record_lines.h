@@ -39,4 +39,7 @@ bool is_daemons_record(std::string_view line);
 std::string_view first_field(std::string_view row);
 bool is_cameras_row(std::string_view row);
 
+// Whether a row, with its line end, has so many columns and a frame's number in the second.
+bool is_like_our_rows(std::string_view row, std::ptrdiff_t columns);
+
 }  // namespace saccade::sink

@@ -23,7 +23,7 @@ bool needs_progress_file(const SinkOptions& options) {
   if (tells_progress(options) || !std::filesystem::is_regular_file(options.path, absent)) {
     return false;
   }
-  return !options.rotation.enabled() || (!options.is_csv() && !options.record_types().run);
+  return !options.rotation.enabled() || options.is_csv() || !options.record_types().run;
 }
 
 }  // namespace
@@ -41,7 +41,7 @@ RecordSink::RecordSink(const SinkOptions& options, const RunInfo& run, bool resu
       file_(options, resume ? RecordFile::Start::resume : RecordFile::Start::replace, opening()) {
   file_.open();
   if (needs_progress_file(options)) {
-    progress_.emplace(path_, run, origins.get());
+    progress_.emplace(options, run, origins.get());
   }
   if (resume || !file_.has_earlier_results()) {
     begin();
@@ -94,6 +94,11 @@ void RecordSink::close() {
   }
   flush();
   file_.close();
+  std::error_code absent;
+  const std::uintmax_t size = std::filesystem::file_size(path_, absent);
+  if (has_begun_ && progress_ && !absent) {
+    progress_->close(size);
+  }
 }
 
 std::optional<SinkStatus> RecordSink::status() const {

@@ -153,8 +153,8 @@ void Resumption::match(const Origins& origins) {
     }
   }
   for (const auto& [path, name] : unmatched) {
-    new_file_names_.insert(fs::path(path).filename());
-    new_file_names_.insert(fs::path(name).filename());
+    new_paths_.insert(path);
+    new_paths_.insert((fs::current_path() / name).lexically_normal());
   }
 }
 
@@ -182,10 +182,20 @@ void Resumption::check_unchanged(const Earlier& earlier, const Origin& now,
 // A source that was cut short has no last record to give its path. If its records stayed while it
 // ran under another name, its first frames would count twice.
 bool Resumption::may_run_under_another_name(const std::string& name, const Earlier& earlier) const {
-  const fs::path path = name.substr(0, name.rfind('#'));
-  return earlier.ends.empty() && !new_file_names_.empty() &&
-         (!path.has_extension() || new_file_names_.contains(path.filename()) ||
-          new_file_names_.contains(fs::path(name).filename()));
+  const auto is_among_new = [&](const fs::path& path) {
+    if (std::error_code absent; path.is_absolute() || fs::exists(path, absent)) {
+      return new_paths_.contains(resolved_path(path));
+    }
+    // It was named from another working folder, so only the end of its path is known.
+    std::string end;
+    for (const fs::path& part : path.lexically_normal()) {
+      end += part == ".." ? "" : "/" + part.string();
+    }
+    return !end.empty() &&
+           std::ranges::any_of(new_paths_, [&](const auto& now) { return now.ends_with(end); });
+  };
+  return earlier.ends.empty() &&
+         (is_among_new(name) || is_among_new(name.substr(0, name.rfind('#'))));
 }
 
 }  // namespace saccade::sink

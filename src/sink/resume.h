@@ -51,7 +51,7 @@ class Resumption {
   std::list<Archive> archives_;
   std::vector<std::filesystem::path> missing_;
   std::map<std::string, Earlier> earlier_;  // By its name in the files.
-  Names new_file_names_;                    // Of the sources that match no earlier one.
+  Names new_paths_;                         // Of the sources that match no earlier one.
   Names finished_;
 };
 

@@ -47,7 +47,7 @@ def test_the_owner_is_let_in_where_no_token_can_be_kept(start_daemon, clip):
     assert daemon.get(SOURCES).status == 200
 
 
-@pytest.mark.parametrize("writer", ["spools", "evidence", "an earlier run"])
+@pytest.mark.parametrize("writer", ["spools", "evidence", "a file", "a new volume", "an earlier run"])
 def test_a_run_of_files_closes_the_state_folder(saccade, blob_model, clip, tmp_path, writer):
     state = tmp_path / "state"
     config = {"state_folder": "state", "sources": [{"url": str(clip)}]}
@@ -58,8 +58,10 @@ def test_a_run_of_files_closes_the_state_folder(saccade, blob_model, clip, tmp_p
             config["sinks"] = [{"type": "webhook", "url": url}]
         elif writer == "evidence":
             config["sources"][0]["zones"] = [{**ZONE, "evidence": ["picture"]}]
+        elif writer == "a file":
+            config["sinks"] = [{"path": "state/logs/records.log"}]
         else:
-            (state / "spools").mkdir(parents=True)
+            (state / ("lost+found" if writer == "a new volume" else "spools")).mkdir(parents=True)
             state.chmod(0o755)
         (tmp_path / "site.yaml").write_text(json.dumps(config))
         saccade("run", "-c", tmp_path / "site.yaml", "--model", blob_model, "--device", "cpu")

@@ -84,6 +84,10 @@ def test_a_name_that_promises_something_else_is_refused(run, clip, tmp_path):
         ("--annotate", "a.jsonl", "would be MP4"),
         ("--annotate", "-", "standard output"),
         ("--annotate", "rtmp://user:hunter2@video.invalid/live", "got a URL"),
+        ("--annotate", "rtsp:/video.invalid/live", "got a URL"),
+        ("--annotate", "RTMP//video.invalid/live.mp4", "got a URL"),
+        ("--annotate", "udp:video.invalid:1234", "got a URL"),
+        ("-o", "s3:/bucket/a.jsonl", "got a URL"),
     ]:
         refused = run(clip, *args, "--overwrite")
         assert refused.returncode == 2

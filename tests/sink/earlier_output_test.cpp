@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "sink/csv.h"
+#include "sink/progress_file.h"
 #include "sink/sink_rig.h"
 #include "support/temporary_folder.h"
 
@@ -17,20 +18,21 @@ using namespace std::string_literals;
 
 class EarlierOutput : public testing::Test {
  protected:
-  static void write(const SinkOptions& options, bool daemon) {
+  static void write(const SinkOptions& options, bool daemon, bool may_be_live = true) {
+    const bool live = daemon && may_be_live;
     RunInfo run = run_info();
     run.id = make_run_id();
     const std::unique_ptr<Sink> sink = make_sink(
         options,
         {.run = run, .daemon = daemon, .origins = daemon ? nullptr : std::make_shared<Origins>()});
     const auto from = std::make_shared<Source>(
-        Source{.name = "a,\"Z", .tags = {{"a", "b"}, {"time", "noon"}}, .live = daemon});
+        Source{.name = "a,\"Z", .tags = {{"a", "b"}, {"time", "noon"}}, .live = live});
     for (int index = 0; index < 3; ++index) {
       FrameResult result = frame_with_event(from, index);
       result.events[0].id = run.id + "-1";
       sink->write(result);
     }
-    sink->end({.source = from, .time = daemon ? std::optional(WallTime{}) : std::nullopt});
+    sink->end({.source = from, .time = live ? std::optional(WallTime{}) : std::nullopt});
     sink->close();
   }
 
@@ -66,6 +68,33 @@ TEST_F(EarlierOutput, ADaemonsPartsAreNotALaterRuns) {
   EXPECT_THROW(check_replaceable(rotating), UsageError);
 }
 
+TEST_F(EarlierOutput, ADaemonsRowsOfFilesAreNotARunsNorAreItsParts) {
+  const SinkOptions options = file_at(folder.path() / "out.csv");
+  SinkOptions rotating = options;
+  rotating.rotation.bytes = 1;
+  write(options, false);
+  write(rotating, true, false);
+  EXPECT_THROW(check_replaceable(options), UsageError);
+  write(options, false);
+  EXPECT_NO_THROW(check_replaceable(options));
+  EXPECT_THROW(check_replaceable(rotating), UsageError);
+}
+
+TEST_F(EarlierOutput, ARowThatSomeoneHasAddedIsTheirs) {
+  const SinkOptions options = file_at(folder.path() / "out.csv");
+  write(options, false);
+  const std::string ours = content_of(options.path);
+  for (const char* row : {"b,0,0.0,,1,1,b,0,1,0,0,1,1,,\r\n", "checked"}) {
+    EXPECT_EQ(author(ours + row, OutputKind::csv, "out.csv"), Author::other) << row;
+  }
+  // As a kill leaves it.
+  fs::resize_file(progress_path(options.path), content_of(progress_path(options.path)).find('\n'));
+  EXPECT_EQ(author(ours, OutputKind::csv, "out.csv"), Author::files);
+  for (const char* row : {"\n", "checked\r\n", "total,,,,,,,,3,,,,,,\r\n"}) {
+    EXPECT_EQ(author(ours + row, OutputKind::csv, "out.csv"), Author::other) << row;
+  }
+}
+
 TEST_F(EarlierOutput, AnOutputCutAnywhereIsStillOurs) {
   for (const char* name : {"out.jsonl", "out.csv"}) {
     const SinkOptions options = file_at(folder.path() / name);
@@ -88,7 +117,8 @@ TEST_F(EarlierOutput, RecordsWithNoMarkAreToldByWhatTheyHold) {
   const std::pair<std::string, Author> cases[] = {
       {run + event + end, Author::files},
       {run + end + std::string(99, '\0') + end, Author::files},
-      {header + "a,0,0.0,,1,1\r\n", Author::files},
+      {header, Author::files},
+      {header + "a,0,0.0,,1,1,b,0,1,0,0,1,1,,\r\n", Author::unmarked},
       {run + end + run + end, Author::daemon},
       {run + R"({"type":"source","source":"a","time":"1Z"})" + "\n", Author::daemon},
       {header + "a,0,0.0,1Z,1,1\r\n", Author::daemon},

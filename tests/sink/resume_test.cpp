@@ -167,9 +167,47 @@ TEST_F(Resume, ASourceThatWasCutShortStaysUnlessAnotherMayBeTheSame) {
   const std::vector<std::string> before = sorted_lines();
   resume();
   EXPECT_EQ(sorted_lines(), before);
-  origins->sources["link.mp4"].path = "/elsewhere/cut.mp4";
+  origins->sources["other/cut.mp4"].path = "/elsewhere/other/cut.mp4";
+  resume();
+  EXPECT_EQ(sorted_lines(), before);
+  origins->sources["link.mp4"].path = "/elsewhere/clips/cut.mp4";
   resume();
   EXPECT_EQ(sorted_lines().size(), before.size() - sinks.size());
+}
+
+TEST_F(Resume, ASourceThatWasCutShortIsNotAnyNewOne) {
+  const std::string file = folder.write("cut.mp4", "");
+  for (const SinkOptions& options : sinks) {
+    const std::unique_ptr<Sink> sink = make_sink(options, {.run = run_info()});
+    sink->write(frame(source(0, file), 0));
+    sink->write(frame(source(1, "door"), 0));
+    sink->close();
+  }
+  const std::vector<std::string> before = sorted_lines();
+  origins->sources["copy"].path = "/backup" + file;
+  resume();
+  EXPECT_EQ(sorted_lines(), before);
+}
+
+TEST_F(Resume, RefusesOtherTypesOfRecord) {
+  sinks[0].records = {.event = false};
+  run({}, false);
+  sinks[0].records.reset();
+  expect_refusal("`records` was [run, frame, source], and is its default now");
+  sinks[0].records = {.run = false, .frame = false, .source = false};
+  run({}, false);
+  sinks[0].records->frame = true;
+  expect_refusal("`records` was [event], and is [frame, event] now");
+}
+
+TEST_F(Resume, ForgetsTheSizeAtWhichAnOutputWasClosed) {
+  for (const char* name : {"empty", "e"}) {
+    failing = name;
+    run({}, false);
+    EXPECT_EQ(read_voucher(sinks[1].path).size, fs::file_size(sinks[1].path));
+    resume();
+    EXPECT_FALSE(read_voucher(sinks[1].path).size);
+  }
 }
 
 TEST_F(Resume, RefusesOtherSettingsUnlessNoneWereRecorded) {

@@ -44,19 +44,6 @@ bool is_deleted(const Descriptor& file) {
   return fstat(file.get(), &facts) == 0 && facts.st_nlink == 0;
 }
 
-bool write_at(const Descriptor& file, std::uint64_t offset, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count =
-        pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (count < 0 && errno != EINTR) {
-      return false;
-    }
-    bytes.remove_prefix(std::max<ssize_t>(count, 0));
-    offset += std::max<ssize_t>(count, 0);
-  }
-  return true;
-}
-
 }  // namespace
 
 Spool::Spool(fs::path folder, std::uint64_t limit)
@@ -244,7 +231,7 @@ void Spool::start_segment() {
   const fs::path path = path_of(next_number_);
   const auto file =
       std::make_shared<Descriptor>(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666));
-  if (!file->is_open() || !write_at(*file, 0, header)) {
+  if (!file->is_open() || !write_at(file->get(), 0, header)) {
     fail(path, "write");
   }
   tail_ = file;
@@ -259,7 +246,7 @@ void Spool::start_segment() {
 
 // A piece that failed is written again in the same place, so a part of it does no harm.
 void Spool::append_piece(std::string_view piece) {
-  if (!write_at(*tail_, tail_size_, piece)) {
+  if (!write_at(tail_->get(), tail_size_, piece)) {
     fail(folder_, "write");
   }
   unsynced_ = true;
@@ -330,7 +317,7 @@ void Spool::advance(std::uint64_t bytes, std::int64_t messages, bool damaged) {
   const std::string place = spool_files::cursor_line(front);
   lock.unlock();
   // If this fails, a restart only repeats more.
-  write_at(cursor_, 0, place);
+  write_at(cursor_.get(), 0, place);
 }
 
 }  // namespace saccade::sink
