@@ -21,13 +21,12 @@ import threading
 import time
 import urllib.parse
 import urllib.request
-from pathlib import Path
 
 import pytest
 
 import red_clips
+from tools import ROOT
 
-ROOT = Path(__file__).resolve().parents[2]
 HOST = "127.0.0.1"
 USERNAME = "viewer"
 PASSWORD = "p@/#?%+ x"  # MediaMTX refuses any with a colon over RTSP.

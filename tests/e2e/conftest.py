@@ -4,8 +4,6 @@ SACCADE_BIN names the program. SACCADE_TEST_DATA names an optional folder of tra
 real media: see docs/building.md.
 """
 
-import ctypes
-import functools
 import os
 import subprocess
 from pathlib import Path
@@ -16,8 +14,7 @@ import pytest
 import blob
 from cameras import camera_clip, media_server  # noqa: F401
 from daemon import start_daemon  # noqa: F401
-
-ROOT = Path(__file__).resolve().parents[2]
+from tools import ROOT, has_gpu
 
 
 class Saccade:
@@ -47,18 +44,19 @@ class Saccade:
         )
 
 
-@functools.cache
-def has_gpu():
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    count = ctypes.c_int(0)
-    return (
-        driver.cuInit(0) == 0
-        and driver.cuDeviceGetCount(ctypes.byref(count)) == 0
-        and count.value > 0
-    )
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("no CUDA device")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    required = os.environ.get("SACCADE_REQUIRE_GPU") == "1" and item.get_closest_marker("gpu")
+    if required and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"SACCADE_REQUIRE_GPU is 1. {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -69,10 +67,8 @@ def saccade(tmp_path_factory):
     return Saccade(path, tmp_path_factory.mktemp("cache"))
 
 
-@pytest.fixture(scope="session", params=["cpu", "cuda"])
+@pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
-    if request.param == "cuda" and not has_gpu():
-        pytest.skip("no CUDA device")
     return request.param
 
 

@@ -12,7 +12,7 @@ import yaml
 
 import red_clips
 from api_helpers import LINE, SOURCES, ZONE, wait_for_state
-from conftest import ROOT
+from tools import ROOT
 
 TEXT = (ROOT / "docs/openapi.yaml").read_text()
 SPEC = yaml.safe_load(TEXT)

@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from cameras import H264, HEVC, ROOT, write_clip
+from cameras import H264, HEVC, write_clip
+from tools import ROOT
 
 pytestmark = pytest.mark.usefixtures("camera_clip")  # It skips without ffmpeg.
 

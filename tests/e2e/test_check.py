@@ -13,7 +13,7 @@ import pytest
 
 import red_clips
 from cameras import FFMPEG, HOST, PASSWORD, USERNAME
-from conftest import has_gpu
+from tools import has_gpu
 
 ZONE = {"name": "porch", "points": [[0, 0], [1, 0], [1, 1]]}
 

@@ -11,7 +11,6 @@ import pytest
 
 import field_clips
 import records
-from conftest import has_gpu
 from field_clips import HEIGHT, WIDTH
 
 ALL = list(range(50))
@@ -58,6 +57,7 @@ STORED = {
     7: lambda upright: np.rot90(upright, 2).swapaxes(0, 1),
     8: lambda upright: np.rot90(upright, -1),
 }
+GPU_ROUTES = [pytest.param(name, marks=pytest.mark.gpu) for name in ("cuda-auto", "cuda-cpu")]
 
 
 class Outcome:
@@ -82,12 +82,10 @@ def clips(tmp_path_factory):
     return field_clips.find_or_make(tmp_path_factory)
 
 
-@pytest.fixture(scope="module", params=["cpu-auto", "cuda-auto", "cuda-cpu"])
+@pytest.fixture(scope="module", params=["cpu-auto", *GPU_ROUTES])
 def route(request):
     """A device and a decoder."""
     device, decoder = request.param.split("-")
-    if device == "cuda" and not has_gpu():
-        pytest.skip("no CUDA device")
     return device, decoder
 
 
@@ -145,7 +143,7 @@ def test_only_what_the_card_cannot_decode_is_logged(outcome, route):
     assert logged == {}
 
 
-@pytest.mark.skipif(not has_gpu(), reason="no CUDA device")
+@pytest.mark.gpu
 def test_the_gpu_decoder_alone_takes_every_common_format(saccade, blob_model, clips):
     names = [name for name in WHOLE if name != "h264_422.mp4"]
     flags = ["--model", blob_model, "--device", "cuda", "--decoder", "gpu"]

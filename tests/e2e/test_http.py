@@ -11,7 +11,7 @@ import pytest
 
 import red_clips
 from api_helpers import LINE, SOURCES, ZONE, metrics, reload, wait_for_state
-from conftest import ROOT
+from tools import ROOT
 
 TOKEN = "c0rrect-h0rse"
 NO_TOKEN = {"Authorization": None}

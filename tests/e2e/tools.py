@@ -1,5 +1,7 @@
-"""Finds the outside programs that check what is shipped."""
+"""Finds the repository, the GPU, and the outside programs that check what is shipped."""
 
+import ctypes
+import functools
 import os
 import shutil
 import subprocess
@@ -8,6 +10,20 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
+
+
+@functools.cache
+def has_gpu():
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    count = ctypes.c_int(0)
+    return (
+        driver.cuInit(0) == 0
+        and driver.cuDeviceGetCount(ctypes.byref(count)) == 0
+        and count.value > 0
+    )
 
 
 def find(name):
