@@ -74,9 +74,10 @@ def device(request):
 
 @pytest.fixture(scope="session")
 def test_data():
-    folder = os.environ.get("SACCADE_TEST_DATA")
+    usual = ROOT.parent / "shared/data"
+    folder = os.environ.get("SACCADE_TEST_DATA", usual if usual.is_dir() else "")
     if not folder:
-        pytest.skip("SACCADE_TEST_DATA is not set")
+        pytest.skip("there is no test data: set SACCADE_TEST_DATA")
     if not Path(folder).is_dir():
         pytest.fail(f"SACCADE_TEST_DATA names {folder}, which is not a folder", pytrace=False)
     return Path(folder).absolute()

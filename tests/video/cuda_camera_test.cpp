@@ -5,6 +5,7 @@
 
 #include "support/gpu_test.h"
 #include "support/temporary_folder.h"
+#include "support/test_data.h"
 #include "video/decoder_shelf.h"
 #include "video/fed_decoder.h"
 #include "video/fetcher.h"
@@ -113,9 +114,9 @@ TEST_F(NvdecCameraTest, LoopsAFileOnItsOwnThreads) {
 }
 
 TEST_F(NvdecCameraTest, MatchesTheCpuOnTheTestData) {
-  const char* folder = std::getenv("SACCADE_TEST_DATA");
-  if (folder == nullptr) {
-    GTEST_SKIP() << "SACCADE_TEST_DATA is not set";
+  const fs::path folder = test_data_folder();
+  if (folder.empty()) {
+    GTEST_SKIP() << "there is no test data: set SACCADE_TEST_DATA";
   }
   std::set<AVCodecID> on_card;
   for (const fs::directory_entry& entry :

@@ -10,6 +10,7 @@
 #include "gpu/cuda_transfer.h"
 #include "support/gpu_test.h"
 #include "support/temporary_folder.h"
+#include "support/test_data.h"
 #include "video/clips.h"
 #include "video/decoder_shelf.h"
 #include "video/demuxer.h"
@@ -232,9 +233,9 @@ TEST_F(NvdecTest, DecodersComeAndGoWhileGraphsAreCaptured) {
 }
 
 TEST_F(NvdecTest, MatchesTheCpuOnTheTestDataWithNewAndReusedDecoders) {
-  const char* folder = std::getenv("SACCADE_TEST_DATA");
-  if (folder == nullptr) {
-    GTEST_SKIP() << "SACCADE_TEST_DATA is not set";
+  const fs::path folder = test_data_folder();
+  if (folder.empty()) {
+    GTEST_SKIP() << "there is no test data: set SACCADE_TEST_DATA";
   }
   const std::set<fs::path> extensions{".avi", ".h264", ".ivf", ".mkv",
                                       ".mov", ".mp4",  ".ts",  ".webm"};
