@@ -162,3 +162,9 @@ def test_the_workflow_is_valid():
     workflow = tools.ROOT / ".github/workflows/test.yml"
     tools.run("actionlint", workflow)
     assert {"run": "./test"} in load(workflow)["jobs"]["test"]["steps"]
+
+
+def test_the_workflow_compiles_the_cuda_code_in_the_images_own_base():
+    job = load(tools.ROOT / ".github/workflows/test.yml")["jobs"]["cuda"]
+    assert f"BUILD_IMAGE={job['container']}\n" in (DOCKER / "Dockerfile").read_text()
+    assert {"-DSACCADE_CUDA=ON", "saccade", "gpu_tests"} <= set(job["steps"][-1]["run"].split())
