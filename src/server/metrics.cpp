@@ -233,6 +233,8 @@ void add_process(Scrape& scrape, const ProcessFacts& facts) {
   scrape.add("process_cpu_seconds_total", "User and system CPU time.", facts.cpu_seconds);
   scrape.add("process_start_time_seconds", "When it started, since 1970.", facts.start_time);
   scrape.add("process_resident_memory_bytes", "Resident memory.", facts.resident_bytes);
+  scrape.add("heap_used_bytes", "Memory that is allocated and not yet freed.",
+             facts.heap_used_bytes);
   scrape.add("process_threads", "Threads.", facts.threads);
   scrape.add("process_open_fds", "Open descriptors.", facts.open_descriptors);
   scrape.add("process_max_fds", "The limit on open descriptors.", facts.descriptor_limit);

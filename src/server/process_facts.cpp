@@ -1,5 +1,6 @@
 #include "server/process_facts.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 #include <chrono>
@@ -39,9 +40,11 @@ std::int64_t count_descriptors() {
 ProcessFacts read_process_facts() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
+  const struct mallinfo2 heap = mallinfo2();
   ProcessFacts facts{
       .cpu_seconds = static_cast<double>(std::clock()) / CLOCKS_PER_SEC,
       .start_time = std::chrono::duration<double>(started_at.time_since_epoch()).count(),
+      .heap_used_bytes = static_cast<std::int64_t>(heap.uordblks + heap.hblkhd),
       .open_descriptors = count_descriptors(),
       .descriptor_limit = static_cast<double>(limit.rlim_cur)};
   read_status(facts);

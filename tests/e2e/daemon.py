@@ -175,10 +175,6 @@ class Daemon:
             "descriptors": len(os.listdir(f"/proc/{self.pid}/fd")),
         }
 
-    def is_sanitized(self):
-        """Whether a sanitizer, which holds on to memory, is built in."""
-        return re.search(rb"__[at]san_init", Path(self.saccade.path).read_bytes()) is not None
-
     def signal(self, number):
         self.process.send_signal(number)
 

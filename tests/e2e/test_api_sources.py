@@ -186,14 +186,11 @@ def test_500_adds_and_removes_leave_nothing_behind(start_daemon, allowed, dead_c
         now = daemon.usage()
         return all(now[kind] <= before[kind] for kind in ("threads", "descriptors"))
 
-    def growth(first):
-        memory = daemon.usage()["memory"]
-        churn(range(first, first + 500))
-        daemon.wait_until(is_as_before, "threads and descriptors to return")
-        return daemon.usage()["memory"] - memory
-
     churn(range(100))
     before = daemon.usage()
-    # Memory may step up once. A leak grows in every round.
-    assert any(growth(first) < 15e6 or daemon.is_sanitized() for first in (100, 600, 1100))
+    heap_before = metrics(daemon)["saccade_heap_used_bytes"]
+    assert heap_before > 0
+    churn(range(100, 600))
+    daemon.wait_until(is_as_before, "threads and descriptors to return")
+    assert metrics(daemon)["saccade_heap_used_bytes"] - heap_before < 2e6
     assert listed(daemon) == {}
