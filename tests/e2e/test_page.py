@@ -29,6 +29,9 @@ PORCH = {
 
 # For frames as they are shown: how far the drawn box's sides are from the red rectangle's, in the
 # camera's pixels. The page's own callback for a frame comes before this one.
+#
+# On a slow machine the first results come late, and the player slows down to drop back for them. It
+# has settled once it shows 25 frames in a row with a box, wherever that is, and without slowing.
 MEASURE = """async (wanted) => {
   const [video, picture, boxes] = document.querySelectorAll(".frame > video, .frame > canvas");
   const span = (image, width, height, test) => {
@@ -38,27 +41,45 @@ MEASURE = """async (wanted) => {
     const found = [...Array(width).keys()].filter((x) => test(data.subarray(4 * x, 4 * x + 4)));
     return [found[0] / width, (found.at(-1) + 1) / width];
   };
-  const errors = [];
-  const late = new Promise((_, reject) => setTimeout(reject, 90000, new Error("no frames")));
-  while (errors.length < wanted) {
-    const isVideo = video.checkVisibility();
-    await Promise.race([late, new Promise((resolve) => {
-      const measure = (_, shown) => {
-        const image = isVideo ? new VideoFrame(video) : picture;
-        const { width, height } = shown ?? picture;
-        if (!isVideo || Math.abs(image.timestamp / 1e6 - shown.mediaTime) < 0.001) {
-          const red = span(image, width, height, ([r, g]) => r - g > 100);
-          const drawn = span(boxes, boxes.width, boxes.height, (pixel) => pixel[3] > 128);
-          const error = width * Math.max(...red.map((side, at) => Math.abs(side - drawn[at])));
-          errors.push({ error: error || width * Number.isNaN(error), left: width * red[0] });
-        }
-        image.close?.();
-        resolve();
-      };
-      isVideo ? video.requestVideoFrameCallback(measure) : setTimeout(measure, 100);
-    })]);
+  const drawnSpan = () => span(boxes, boxes.width, boxes.height, (pixel) => pixel[3] > 128);
+  const samples = [];
+  const measure = (image, { width, height }) => {
+    const red = span(image, width, height, ([r, g]) => r - g > 100);
+    const drawn = drawnSpan();
+    const error = width * Math.max(...red.map((side, at) => Math.abs(side - drawn[at])));
+    return { error: Number.isNaN(error) ? width : error, left: width * red[0] };
+  };
+  let awaited = "the player to settle";
+  const late = new Promise((_, reject) => {
+    setTimeout(() => reject(new Error(`waited 90 s for ${awaited}`)), 90000);
+  });
+  const next = (schedule) => Promise.race([late, new Promise(schedule)]);
+  const nextFrame = (use) =>
+    next((resolve) => video.requestVideoFrameCallback((_, shown) => resolve(use(shown))));
+
+  const isSteady = () => video.playbackRate >= 1 && !Number.isNaN(drawnSpan()[0]);
+  for (let steady = 0; video.checkVisibility() && steady < 25; ) {
+    steady = (await nextFrame(isSteady)) ? steady + 1 : 0;
   }
-  return errors;
+  awaited = "frames";
+  while (samples.length < wanted) {
+    if (video.checkVisibility()) {
+      await nextFrame((shown) => {
+        const image = new VideoFrame(video);
+        if (Math.abs(image.timestamp / 1e6 - shown.mediaTime) < 0.001) {
+          samples.push(measure(image, shown));
+        }
+        image.close();
+      });
+    } else {
+      await next((resolve) => setTimeout(resolve, 100));
+      const sample = measure(picture, picture);
+      if (sample.left !== samples.at(-1)?.left) {
+        samples.push(sample);
+      }
+    }
+  }
+  return samples;
 }"""
 
 NEXT_CAPTION = """() => new Promise((resolve) => {
@@ -143,13 +164,9 @@ def button(page, name):
 
 
 def expect_boxes_on_the_rectangle(page, frames):
-    """On a slow machine the first results come late, until the player has dropped back for them."""
-    for _ in range(8):
-        samples = page.evaluate(MEASURE, frames)
-        moves = len({round(sample["left"]) for sample in samples}) >= 3
-        if moves and statistics.median(sample["error"] for sample in samples) < 0.6 * STEP:
-            return
-    pytest.fail(f"the boxes do not follow the rectangle: {samples}")
+    samples = page.evaluate(MEASURE, frames)
+    assert len({round(sample["left"]) for sample in samples}) >= 3, samples
+    assert statistics.median(sample["error"] for sample in samples) < 0.6 * STEP, samples
 
 
 def spot(page, x, y):
