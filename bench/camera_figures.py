@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from boxes import Detection, detections_of, have_partners
 from camera_daemon import Daemon, Record
 from camera_farm import Farm
 from camera_stream import FPS
@@ -18,8 +19,6 @@ Array = NDArray[Any]
 OUTCOMES = ("analysed", "skipped", "dropped", "undecoded")
 # A demuxer that keeps up is, at its best moment, no more frames than this behind the wire.
 LARGEST_LEAST_LAG = 10
-PARTNER_IOU = 0.9
-PARTNER_SCORE_GAP = 0.05
 
 
 @dataclass(frozen=True)
@@ -127,12 +126,12 @@ class Results:
             "cameras beyond 10% of equal": int((abs(shares - 100) > 10).sum()),
         }
 
-    def pictures(self, reference: Sequence[Array]) -> Figures:
+    def pictures(self, reference: Sequence[Sequence[Detection]]) -> Figures:
         """The control compares with the wrong frame, to show what a wrong picture would score."""
         same, control = [], []
         for row, line in self.daemon.kept.items():
             if (number := self.numbers[row]) >= 0:
-                found = boxes(json.loads(line))
+                found = detections_of(json.loads(line))
                 same.append(agreement(reference[number % len(reference)], found))
                 control.append(agreement(reference[(number + FPS // 2) % len(reference)], found))
         figures: Figures = {}
@@ -146,26 +145,11 @@ class Results:
         return figures
 
 
-def boxes(record: Record) -> Array:
-    rows = [[*found["box"], found["class"], found["score"]] for found in record["detections"]]
-    return np.array(rows, float).reshape(-1, 6)
-
-
-def agreement(reference: Array, found: Array) -> float | None:
+def agreement(reference: Sequence[Detection], found: Sequence[Detection]) -> float | None:
     """The share of the reference's better half with a partner. Weaker boxes come and go with the
     batch size."""
-    strong = reference[: (len(reference) + 1) // 2, None]
-    if len(strong) == 0:
-        return None
-    sides = np.minimum(strong[..., 2:4], found[:, 2:4]) - np.maximum(strong[..., :2], found[:, :2])
-    common = sides.clip(0).prod(-1)
-    areas = (strong[..., 2:4] - strong[..., :2]).prod(-1) + (found[:, 2:4] - found[:, :2]).prod(-1)
-    partners = (
-        (common >= PARTNER_IOU * (areas - common))
-        & (strong[..., 4] == found[:, 4])
-        & (abs(strong[..., 5] - found[:, 5]) <= PARTNER_SCORE_GAP)
-    )
-    return float(partners.any(axis=1).mean())
+    strong = reference[: (len(reference) + 1) // 2]
+    return sum(have_partners(strong, found)) / len(strong) if strong else None
 
 
 def totals(last_records: Mapping[str, Record], sources: int) -> Figures:

@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import card_interrupts
+from boxes import Detection, detections_of
 from camera_daemon import Daemon, Record, cpu_seconds
 from camera_farm import Farm
-from camera_figures import Array, Figures, Results, Window, boxes, camera_name, totals
+from camera_figures import Figures, Results, Window, camera_name, totals
 from camera_stream import Stream
 from camera_viewers import viewers
 from processes import words
@@ -61,10 +62,10 @@ class Bench:
         self.run_files("plans", [{"name": f"file{index}", **source} for index in range(32)])
 
     @functools.cached_property
-    def reference(self) -> list[Array]:
+    def reference(self) -> list[list[Detection]]:
         """Each of the clip's frames' boxes, from a run with nothing else to do."""
         records = self.run_files("reference", [{"url": str(self.options.video)}])
-        found = [boxes(record) for record in records if record["type"] == "frame"]
+        found = [detections_of(record) for record in records if record["type"] == "frame"]
         if len(found) != len(self.stream):
             raise RuntimeError(f"the clip gave {len(found)} records of {len(self.stream)} frames")
         return found

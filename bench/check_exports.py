@@ -12,14 +12,16 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatch
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 import onnx
 
+from boxes import Detection, detections_of, have_partners
 from compare import NMS_IOU, Program, frame_records, program, relative_error
 from export_case import Case, feed, open_session, pictures_in, stretched
-from reference import Array, Detection, widen
+from reference import Array, widen
 
 BATCH = 2
 # Rows that lie at a TopK's cut fall on either side of it.
@@ -95,21 +97,18 @@ def _alike(a: Detection, b: Detection) -> bool:
     side = max(a.box[2] - a.box[0], a.box[3] - a.box[1])
     gap = max(abs(x - y) for x, y in zip(a.box, b.box, strict=True))
     near = gap <= EDGE_GAP_PIXELS + EDGE_GAP_SHARE * side
-    return near and a.class_id == b.class_id and abs(a.score - b.score) <= SCORE_GAP
+    return near and abs(a.score - b.score) <= SCORE_GAP
 
 
 def partnered(boxes: Sequence[Detection], others: Sequence[Detection], least: float) -> list[bool]:
     """For each box that is no borderline case, whether it has a partner of its own."""
-    free, answers = list(others), []
-    for item in sorted(boxes, key=lambda item: -item.score):
+
+    def is_borderline(item: Detection) -> bool:
         left, top, right, bottom = item.box
-        if item.score < least + SCORE_GAP or min(right - left, bottom - top) < EDGE_GAP_PIXELS:
-            continue
-        partners = [other for other in free if _alike(item, other)]
-        answers.append(bool(partners))
-        if partners:
-            free.remove(max(partners, key=lambda partner: partner.score))
-    return answers
+        return item.score < least + SCORE_GAP or min(right - left, bottom - top) < EDGE_GAP_PIXELS
+
+    clear = sorted(filterfalse(is_borderline, boxes), key=lambda item: -item.score)
+    return have_partners(clear, others, _alike, rank=lambda _, partner: partner.score)
 
 
 def box_agreement(saccade: Program, device: str, path: Path, case: Case) -> dict[str, float]:
@@ -121,9 +120,7 @@ def box_agreement(saccade: Program, device: str, path: Path, case: Case) -> dict
     found, confirmed = [], []
     for name, boxes in case.boxes.items():
         record = records[name]
-        ours = [
-            Detection(item["class"], item["score"], item["box"]) for item in record["detections"]
-        ]
+        ours = detections_of(record)
         corner = [record["width"], record["height"]] * 2
         theirs = [
             dataclasses.replace(item, box=np.clip(item.box, 0, corner).tolist()) for item in boxes

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 import onnx
 
-from reference import Array, Conventions, Detection, Detector, Network, read_frames, widen
+from boxes import detections_of, have_partners, iou
+from reference import Array, Conventions, Detector, Network, read_frames, widen
 
 Record = dict[str, Any]
 # Runs Saccade with these arguments, and returns its standard output.
@@ -23,8 +24,6 @@ Program = Callable[..., str]
 CONFIDENCE = 0.25
 NMS_IOU = 0.45
 STRONG_SCORE = 0.4
-PARTNER_IOU = 0.9
-PARTNER_SCORE_GAP = 0.05
 
 
 def program(path: Path, environment: dict[str, str] | None = None) -> Program:
@@ -70,36 +69,13 @@ def compare_outputs(saccade: Program, device: str, path: Path, picture: Array) -
     return {"error": relative_error(ours, Network(model)(tensor)), **errors}
 
 
-def iou(a: Sequence[float], b: Sequence[float]) -> float:
-    width = max(0.0, min(a[2], b[2]) - max(a[0], b[0]))
-    height = max(0.0, min(a[3], b[3]) - max(a[1], b[1]))
-    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - width * height
-    return width * height / union if union > 0 else 0.0
-
-
-def count_partners(expected: Sequence[Detection], found: Sequence[Record]) -> int:
-    """How many expected boxes have a partner of their own among those found."""
-    free = list(found)
-    for wanted in expected:
-        partners = [
-            candidate
-            for candidate in free
-            if candidate["class"] == wanted.class_id
-            and abs(candidate["score"] - wanted.score) <= PARTNER_SCORE_GAP
-            and iou(candidate["box"], wanted.box) >= PARTNER_IOU
-        ]
-        if partners:
-            free.remove(max(partners, key=lambda partner: iou(partner["box"], wanted.box)))
-    return len(found) - len(free)
-
-
 def compare_boxes(
     saccade: Program, device: str, path: Path, sources: Sequence[Path], frames: int
 ) -> dict[str, float]:
     """The share of the reference's strong boxes that have a partner in Saccade's records."""
     options = ("--confidence", CONFIDENCE, "--set", f"model.iou={NMS_IOU}", "--max-frames", frames)
     output = saccade("run", *sources, "--model", path, "--device", device, *options)
-    found = {(item["source"], item["frame"]): item["detections"] for item in frame_records(output)}
+    found = {(item["source"], item["frame"]): detections_of(item) for item in frame_records(output)}
     detector = Detector(path)
     strong = matched = 0
     for source in sources:
@@ -112,7 +88,7 @@ def compare_boxes(
                 if item.score >= STRONG_SCORE and iou(item.box, item.box) > 0
             ]
             strong += len(expected)
-            matched += count_partners(expected, found[str(source), index])
+            matched += sum(have_partners(expected, found[str(source), index]))
     if strong == 0:
         raise ValueError("the reference finds no box to compare")
     return {

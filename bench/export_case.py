@@ -11,14 +11,8 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from reference import (
-    IMAGENET_DEVIATION,
-    IMAGENET_MEAN,
-    UNUSED_COCO_IDS,
-    Array,
-    Detection,
-    read_frames,
-)
+from boxes import Detection
+from reference import IMAGENET_DEVIATION, IMAGENET_MEAN, UNUSED_COCO_IDS, Array, read_frames
 
 # What a network takes: BGR from 0 to 255, RGB from 0 to 1, from -1 to 1, or by ImageNet's figures.
 Pixels = Literal["bytes", "unit", "signed", "imagenet"]

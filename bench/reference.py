@@ -12,6 +12,8 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import TensorProto, numpy_helper
 
+from boxes import Detection
+
 Array = NDArray[Any]
 
 STRIDES = (8, 16, 32)
@@ -21,13 +23,6 @@ IMAGENET_DEVIATION = np.array([0.229, 0.224, 0.225], np.float32)
 # DETR scores all 91 of COCO's ids. These have no class.
 UNUSED_COCO_IDS = (0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83)
 PICTURE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".png")
-
-
-@dataclass(frozen=True)
-class Detection:
-    class_id: int
-    score: float
-    box: Sequence[float]
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from compare import Record, frame_records, iou
+from boxes import Detection, detections_of, have_partners, overlap
+from compare import Record, frame_records
 
 SURE = 0.5  # The score from which a box seldom flickers.
 GPU_STAGES = ("preprocess", "network", "postprocess", "download")
@@ -33,23 +34,15 @@ def run(arguments: argparse.Namespace, video: Path, skip: bool, copies: int) -> 
     return done.stdout, done.stderr
 
 
-def unpaired(boxes: Sequence[Record], others: Sequence[Record]) -> list[Record]:
+def unpaired(boxes: Sequence[Detection], others: Sequence[Detection]) -> list[Detection]:
     """Those with no partner of their own: the same class, at an IoU of 0.5 or more."""
-    free = list(others)
-    left = []
-    for box in boxes:
-        alike = [other for other in free if other["class"] == box["class"]]
-        best = max(alike, key=lambda other: iou(box["box"], other["box"]), default=None)
-        if best is not None and iou(box["box"], best["box"]) >= 0.5:
-            free.remove(best)
-        else:
-            left.append(box)
-    return left
+    paired = have_partners(boxes, others, lambda a, b: overlap(a, b) >= 0.5)
+    return [box for box, has_partner in zip(boxes, paired, strict=True) if not has_partner]
 
 
 def count_misses(arguments: argparse.Namespace, video: Path) -> Record:
     every, some = (frame_records(run(arguments, video, skip, 1)[0]) for skip in (False, True))
-    pairs = [(a["detections"], b["detections"]) for a, b in zip(every, some, strict=True)]
+    pairs = [(detections_of(a), detections_of(b)) for a, b in zip(every, some, strict=True)]
     boxes = [box for wanted, _ in pairs for box in wanted]
     missed = [box for wanted, given in pairs for box in unpaired(wanted, given)]
     return {
@@ -58,8 +51,8 @@ def count_misses(arguments: argparse.Namespace, video: Path) -> Record:
         "boxes": len(boxes),
         "missed": len(missed),
         "extra": sum(len(unpaired(given, wanted)) for wanted, given in pairs),
-        "sure_boxes": sum(box["score"] >= SURE for box in boxes),
-        "sure_missed": sum(box["score"] >= SURE for box in missed),
+        "sure_boxes": sum(box.score >= SURE for box in boxes),
+        "sure_missed": sum(box.score >= SURE for box in missed),
     }
 
 

@@ -26,14 +26,5 @@ def frames(records, source=None):
     return of_type(records, "frame", source)
 
 
-def iou(a, b):
-    """Intersection over union of two boxes given as left, top, right, bottom."""
-    width = max(0.0, min(a[2], b[2]) - max(a[0], b[0]))
-    height = max(0.0, min(a[3], b[3]) - max(a[1], b[1]))
-    shared = width * height
-    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
-    return shared / union if union > 0 else 0.0
-
-
 def _refuse(word):
     raise ValueError(f"{word} is not JSON")

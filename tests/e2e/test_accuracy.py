@@ -1,5 +1,6 @@
 """Saccade against OpenCV and ONNX Runtime, on generated models and on trained ones."""
 
+import dataclasses
 import os
 import shutil
 from pathlib import Path
@@ -12,7 +13,8 @@ import pytest
 import compare
 import seeded_detr
 import seeded_yolox
-from reference import Detection, read_frames
+from boxes import Detection, have_partners
+from reference import read_frames
 
 OUTPUT_LIMITS = {"cpu": 1e-4, "cuda": 1e-2}
 AGREEMENT = 0.97
@@ -59,10 +61,10 @@ def trained_model(request, test_data, program, saccade):
 
 def test_a_partner_needs_the_same_class_and_a_close_box_and_score():
     wanted = Detection(3, 0.6, [0, 0, 100, 100])
-    close = {"class": 3, "score": 0.64, "box": [0, 0, 100, 91]}
-    assert compare.count_partners([wanted, wanted], [close]) == 1
-    for change in ({"class": 4}, {"score": 0.66}, {"box": [0, 0, 100, 89]}):
-        assert compare.count_partners([wanted], [close | change]) == 0
+    close = Detection(3, 0.64, [0, 0, 100, 91])
+    assert have_partners([wanted, wanted], [close]) == [True, False]
+    for change in ({"class_id": 4}, {"score": 0.66}, {"box": [0, 0, 100, 89]}):
+        assert have_partners([wanted], [dataclasses.replace(close, **change)]) == [False]
 
 
 def test_seeded_outputs_match_onnx_runtime(program, device, seeded_model):

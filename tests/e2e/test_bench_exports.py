@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from check_exports import FP16, FP32, ordered_error, partnered, ranked_error, refusal
-from reference import Detection
+from boxes import Detection
 
 
 def test_ranked_rows_may_move_but_not_part_from_their_boxes():

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import records
+from boxes import iou
 from cameras import FFMPEG, Proxy, media_server  # noqa: F401
 from daemon import start_daemon  # noqa: F401
 
@@ -226,7 +227,7 @@ def test_a_cameras_clip_is_its_own_video(start_daemon, media_server, walk, folde
     frames = frames_in(folder / event["clip"], walk)
     assert_surrounds(frames, moment, slack=3)
     assert frames[round(event["clip_offset"] * RATE)] == pytest.approx(moment, abs=1)
-    assert records.iou(red_box(folder / event["picture"]), event["box"]) > 0.85
+    assert iou(red_box(folder / event["picture"]), event["box"]) > 0.85
 
 
 def test_a_lost_connection_and_shutdown_close_clips(start_daemon, media_server, walk, folder):  # noqa: F811

@@ -11,6 +11,7 @@ import pytest
 
 import field_clips
 import records
+from boxes import iou
 from field_clips import HEIGHT, WIDTH
 
 ALL = list(range(50))
@@ -113,7 +114,7 @@ def assert_shows(frames, originals):
         scale = [WIDTH / frame["width"], HEIGHT / frame["height"]] * 2
         box = np.multiply(detection["box"], scale)
         expected = field_clips.box_at(original)
-        assert records.iou(box, expected) >= 0.9, frame
+        assert iou(box, expected) >= 0.9, frame
         # The rectangle moves 6 pixels a frame, so this tells a frame from its neighbours.
         assert np.mean(box[::2]) == pytest.approx(np.mean(expected[::2]), abs=2.9), frame
 

@@ -10,6 +10,7 @@ from PIL import Image, ImageOps
 
 import field_clips
 import records
+from boxes import iou
 from field_clips import HEIGHT, WIDTH
 
 BOX = field_clips.box_at(0)
@@ -40,7 +41,7 @@ def run(saccade, blob_model, tmp_path):
 def assert_all_show_the_box(outcome):
     for name, (frame, end) in outcome.items():
         assert (frame["width"], frame["height"]) == (WIDTH, HEIGHT), name
-        assert [records.iou(one["box"], BOX) > 0.9 for one in frame["detections"]] == [True], name
+        assert [iou(one["box"], BOX) > 0.9 for one in frame["detections"]] == [True], name
         assert (end["state"], end.get("damaged")) == ("done", None), name
 
 

@@ -9,6 +9,7 @@ import uuid
 import pytest
 
 import records
+from boxes import iou
 import red_clips
 
 
@@ -51,7 +52,7 @@ def test_a_file_gives_a_run_its_frames_and_an_end(saccade, run, clip, blob_model
         assert (frame["frame"], frame["width"], frame["height"]) == (index, 160, 128)
         assert frame["pts"] == pytest.approx(index / 25)
         assert (found["label"], found["class"]) == ("blob", 0)
-        assert records.iou(found["box"], red_clips.box_at(index)) > 0.9
+        assert iou(found["box"], red_clips.box_at(index)) > 0.9
     assert "1 done, 0 failed" in result.stderr
     assert re.search(r"frames: 10 in .* frames/s, 10 detections", result.stderr)
     assert "\r" not in result.stderr

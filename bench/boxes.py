@@ -1,0 +1,52 @@
+"""Pairs the boxes of one run with those of another, for the checks, the benchmarks and the tests."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+PARTNER_IOU = 0.9
+PARTNER_SCORE_GAP = 0.05
+
+
+@dataclass(frozen=True)
+class Detection:
+    class_id: int
+    score: float
+    box: Sequence[float]
+
+
+def detections_of(record: dict[str, Any]) -> list[Detection]:
+    return [Detection(item["class"], item["score"], item["box"]) for item in record["detections"]]
+
+
+def iou(a: Sequence[float], b: Sequence[float]) -> float:
+    """Intersection over union of two boxes given as left, top, right, bottom."""
+    width = max(0.0, min(a[2], b[2]) - max(a[0], b[0]))
+    height = max(0.0, min(a[3], b[3]) - max(a[1], b[1]))
+    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - width * height
+    return width * height / union if union > 0 else 0.0
+
+
+def overlap(a: Detection, b: Detection) -> float:
+    return iou(a.box, b.box)
+
+
+def nearly_equal(a: Detection, b: Detection) -> bool:
+    return abs(a.score - b.score) <= PARTNER_SCORE_GAP and overlap(a, b) >= PARTNER_IOU
+
+
+def have_partners(
+    boxes: Iterable[Detection],
+    others: Iterable[Detection],
+    alike: Callable[[Detection, Detection], bool] = nearly_equal,
+    rank: Callable[[Detection, Detection], float] = overlap,
+) -> list[bool]:
+    """For each box in turn, whether it gets a partner of its own: of the others that have its class
+    and are alike, the one that ranks highest."""
+    free, answers = list(others), []
+    for box in boxes:
+        partners = [other for other in free if other.class_id == box.class_id and alike(box, other)]
+        answers.append(bool(partners))
+        if partners:
+            free.remove(max(partners, key=lambda partner: rank(box, partner)))
+    return answers
