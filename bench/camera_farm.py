@@ -12,16 +12,14 @@ import math
 import mmap
 import multiprocessing
 import os
-import re
-import select
 import socket
 import time
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from camera_rtsp import HOST, Server
 from camera_stream import FPS, Stream
 
 CAMERAS_PER_PROCESS = 64
@@ -51,7 +49,7 @@ class Farm:
         self._processes = []
         count = math.ceil(cameras / CAMERAS_PER_PROCESS)
         for index in range(count):
-            with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
+            with socket.create_server((HOST, 0), backlog=1024) as listener:
                 self._ports.append(listener.getsockname()[1])
                 process = multiprocessing.get_context("fork").Process(
                     target=_serve, args=(self, listener, range(index, cameras, count)), daemon=True
@@ -60,7 +58,7 @@ class Farm:
                 self._processes.append(process)
 
     def url(self, camera: int) -> str:
-        return f"rtsp://127.0.0.1:{self._ports[camera % len(self._ports)]}/{camera}"
+        return f"rtsp://{HOST}:{self._ports[camera % len(self._ports)]}/{camera}"
 
     def frame_at(self, camera: int, tick: int) -> tuple[int, float]:
         """The frame's number, and when it is due. Both phases are spread over the cameras."""
@@ -76,115 +74,27 @@ class Farm:
             process.join()
 
 
-@dataclass
-class _Client:
-    connection: socket.socket
-    request: bytes = b""
-    backlog: bytes = b""
-    camera: int | None = None  # Once it plays.
-
-    def send(self, data: bytes) -> None:
-        data = self.backlog + data
-        try:
-            self.backlog = data[self.connection.send(data) :]
-        except BlockingIOError:
-            self.backlog = data
-        except ConnectionError:
-            self.backlog = b""  # The next read notices.
-
-    def take_request(self) -> str | None:
-        while self.request.startswith(b"$"):  # An RTCP report.
-            end = 4 + int.from_bytes(self.request[2:4])
-            if len(self.request) < end:
-                return None
-            self.request = self.request[end:]
-        head, found, rest = self.request.partition(b"\r\n\r\n")
-        if not found:
-            return None
-        self.request = rest
-        return head.decode(errors="replace")
-
-
-class _Server:
+class _Server(Server):
     def __init__(self, farm: Farm, listener: socket.socket, cameras: range) -> None:
+        super().__init__(listener)
         self.farm = farm
-        self.listener = listener
-        self.poller = select.epoll()
-        self.poller.register(listener, select.EPOLLIN)
-        self.clients: dict[int, _Client] = {}
-        self.watchers: dict[int, list[_Client]] = {camera: [] for camera in cameras}
+        self.watchers = {str(camera): [] for camera in cameras}
+        self.sdp = farm.stream.description()
         # No two cameras are more than one loop of the clip apart.
         self.packets = functools.lru_cache(2 * len(farm.stream))(farm.stream.packets)
 
-    def answer_until(self, due: float) -> None:
-        while True:
-            # epoll's own timeout is in milliseconds, which would send frames in bunches.
-            if not select.select([self.poller], [], [], max(due - time.monotonic(), 0))[0]:
-                return
-            for descriptor, _ in self.poller.poll(0):
-                if descriptor in self.clients:
-                    self.read(self.clients[descriptor])
-                else:
-                    self.accept()
-            if time.monotonic() >= due:
-                return
-
-    def accept(self) -> None:
-        connection = self.listener.accept()[0]
-        connection.setblocking(False)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.clients[connection.fileno()] = _Client(connection)
-        self.poller.register(connection, select.EPOLLIN)
-
-    def hang_up(self, client: _Client) -> None:
-        if client.camera is not None:
-            self.watchers[client.camera].remove(client)
-        self.poller.unregister(client.connection)
-        del self.clients[client.connection.fileno()]
-        client.connection.close()
-
-    def read(self, client: _Client) -> None:
-        data = b""
-        with contextlib.suppress(ConnectionError):
-            data = client.connection.recv(65536)
-        if not data:
-            self.hang_up(client)
-            return
-        client.request += data
-        while (request := client.take_request()) is not None:
-            status, headers, body = self.answer(client, request)
-            headers += re.findall(r"(?i)CSeq: *\d+", request)
-            lines = [f"RTSP/1.0 {status}", *headers, f"Content-Length: {len(body)}", "", body]
-            client.send("\r\n".join(lines).encode())
-
-    def answer(self, client: _Client, request: str) -> tuple[str, list[str], str]:
-        match = re.match(r"(\w+) (rtsp://[^/ ]+/(\d+))", request)
-        if not match or int(match[3]) not in self.watchers:
-            return "404 Not Found", [], ""
-        session = "Session: 1;timeout=60"
-        if match[1] == "OPTIONS":
-            return "200 OK", ["Public: OPTIONS, DESCRIBE, SETUP, PLAY, TEARDOWN"], ""
-        if match[1] == "DESCRIBE":
-            headers = ["Content-Type: application/sdp", f"Content-Base: {match[2]}/"]
-            return "200 OK", headers, self.farm.stream.description()
-        if match[1] == "SETUP":
-            if "RTP/AVP/TCP" not in request:
-                return "461 Unsupported Transport", [], ""
-            return "200 OK", [session, "Transport: RTP/AVP/TCP;unicast;interleaved=0-1"], ""
-        if match[1] == "PLAY" and client.camera is None:
-            client.camera = int(match[3])
-            self.watchers[client.camera].append(client)
-        return "200 OK", [session], ""
+    def description(self, stream: str) -> str | None:
+        return self.sdp if stream in self.watchers else None
 
     def send_frame(self, camera: int, number: int, due: float) -> None:
         farm = self.farm
         if farm.cut[camera]:
             farm.cut[camera] = False
-            for client in list(self.watchers[camera]):
+            for client in list(self.watchers[str(camera)]):
                 self.hang_up(client)
         if farm.stalled[camera]:
             return
-        for client in self.watchers[camera]:
+        for client in self.watchers[str(camera)]:
             if len(client.backlog) > LARGEST_BACKLOG:
                 farm.unsent[camera] += 1
                 client.send(b"")
@@ -193,7 +103,7 @@ class _Server:
             if number < farm.sent.shape[1]:
                 farm.sent[camera, number] = time.time()
             farm.worst_delay[camera] = max(farm.worst_delay[camera], time.monotonic() - due)
-            client.send(packets)
+            self.send_packets(client, packets)
 
 
 def _serve(farm: Farm, listener: socket.socket, cameras: range) -> None:

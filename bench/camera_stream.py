@@ -9,7 +9,7 @@ from pathlib import Path
 FPS = 30
 RTP_CLOCK = 90_000
 PAYLOAD_TYPE = 96
-LARGEST_PAYLOAD = 1400
+FIRST_TIMESTAMP = 1000  # libav takes 0 for none.
 # The interleaving's '$', channel and length, then RTP's header.
 HEADER = struct.Struct(">cBHBBHII")
 RTP_HEADER_BYTES = 12
@@ -32,9 +32,20 @@ def _annex_b(ffmpeg: str, clip: Path) -> tuple[str, bytes]:
 
 
 class Stream:
-    """The clip must start with a keyframe and have no B-frames. Frame numbers go on as it loops."""
+    """The clip must start with a keyframe and have no B-frames. Frame numbers go on as it loops.
 
-    def __init__(self, ffmpeg: str, clip: Path) -> None:
+    A `terse` one, like some cameras, sets no marker bits and has no parameter sets in its SDP.
+    """
+
+    def __init__(
+        self,
+        ffmpeg: str,
+        clip: Path,
+        fps: int = FPS,
+        largest_payload: int = 1400,
+        terse: bool = False,
+    ) -> None:
+        self._fps, self._largest_payload, self._terse = fps, largest_payload, terse
         self.codec, data = _annex_b(ffmpeg, clip)
         self._hevc = self.codec == "hevc"
         self._units = [unit.rstrip(b"\0") for unit in data.split(b"\0\0\1")[1:]]
@@ -53,21 +64,21 @@ class Stream:
     def is_keyframe(self, number: int) -> bool:
         return self._keyframes[number % len(self)]
 
-    def packets(self, number: int) -> bytes:
-        """One frame as it goes over TCP. Its last packet has the marker bit."""
+    def packets(self, number: int) -> list[bytes]:
+        """One frame's, each as it goes over TCP. The last has the marker bit."""
         loops, index = divmod(number, len(self))
         sequence = loops * self._packets_before[-1] + self._packets_before[index]
-        timestamp = number * RTP_CLOCK // FPS % 2**32
+        timestamp = (FIRST_TIMESTAMP + number * RTP_CLOCK // self._fps) % 2**32
         payloads = self._frames[index]
-        parts = []
+        packets = []
         for count, payload in enumerate(payloads, 1):
-            kind = PAYLOAD_TYPE | (0x80 if count == len(payloads) else 0)
+            kind = PAYLOAD_TYPE | (0x80 if count == len(payloads) and not self._terse else 0)
             length = RTP_HEADER_BYTES + len(payload)
             header = HEADER.pack(
                 b"$", 0, length, 0x80, kind, (sequence + count) % 2**16, timestamp, 1
             )
-            parts += [header, payload]
-        return b"".join(parts)
+            packets.append(header + payload)
+        return packets
 
     def description(self) -> str:
         if self._hevc:
@@ -79,11 +90,11 @@ class Stream:
             "v=0",
             "o=- 0 0 IN IP4 127.0.0.1",
             "s=Camera",
-            "c=IN IP4 0.0.0.0",
+            "c=IN IP4 127.0.0.1",
             "t=0 0",
             f"m=video 0 RTP/AVP {PAYLOAD_TYPE}",
             f"a=rtpmap:{PAYLOAD_TYPE} {'H265' if self._hevc else 'H264'}/{RTP_CLOCK}",
-            f"a=fmtp:{PAYLOAD_TYPE} {sets}",
+            *([] if self._terse else [f"a=fmtp:{PAYLOAD_TYPE} {sets}"]),
             "a=control:video",
         ]
         return "".join(f"{line}\r\n" for line in lines)
@@ -110,13 +121,13 @@ class Stream:
             waiting = []
 
     def _payloads(self, unit: bytes) -> list[bytes]:
-        if len(unit) <= LARGEST_PAYLOAD:
+        if len(unit) <= self._largest_payload:
             return [unit]
         if self._hevc:
             prefix, body = bytes([unit[0] & 0x81 | 49 << 1, unit[1]]), unit[2:]
         else:
             prefix, body = bytes([unit[0] & 0xE0 | 28]), unit[1:]
-        size = LARGEST_PAYLOAD - len(prefix) - 1
+        size = self._largest_payload - len(prefix) - 1
         payloads = []
         for start in range(0, len(body), size):
             edges = (0x80 if start == 0 else 0) | (0x40 if start + size >= len(body) else 0)

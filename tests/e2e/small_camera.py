@@ -3,48 +3,31 @@
 import base64
 import contextlib
 import hashlib
-import itertools
 import re
 import socket
-import struct
 import threading
 import time
+import weakref
 
-from cameras import H264, HOST, write_clip
+from camera_rtsp import HOST, Server
+from camera_stream import Stream
+from cameras import write_clip
 
 REALM, NONCE = "camera", "0a4f113b"
-FRAGMENT = 100
 
 
 def read_frames(folder):
-    """The NAL units of each of the red rectangle's 30 frames."""
-    clip = write_clip(folder / "small.h264", f"{H264} -x264-params aud=1")
-    frames = []
-    for unit in re.split(b"\0?\0\0\1", clip.read_bytes())[1:]:
-        if unit[0] & 31 == 9:
-            frames.append([])
-        else:
-            frames[-1].append(unit)
-    return frames
-
-
-def payloads(unit):
-    if len(unit) <= FRAGMENT:
-        return [unit]
-    parts = [unit[start : start + FRAGMENT] for start in range(1, len(unit), FRAGMENT)]
-    flags = [0x80, *[0] * (len(parts) - 2), 0x40]
-    return [
-        bytes([unit[0] & 0xE0 | 28, flag | unit[0] & 31]) + part
-        for flag, part in zip(flags, parts, strict=True)
-    ]
+    """The red rectangle's 30 frames, in packets so small that a keyframe takes several."""
+    clip = write_clip(folder / "small.h264")
+    return Stream("ffmpeg", clip, fps=25, largest_payload=100, terse=True)
 
 
 def md5(*parts):
     return hashlib.md5(":".join(parts).encode()).hexdigest()
 
 
-class SmallCamera(contextlib.AbstractContextManager):
-    """Sends H.264 with no parameter sets in its SDP, over TCP or UDP.
+class SmallCamera(Server):
+    """Sends each client the frames from the first on, over TCP or UDP.
 
     `login` is a scheme (Basic or Digest), a username and a password. After `count` frames it hangs
     up. `lose` takes a frame's number and that of one of its packets. With no `rate`, all the frames
@@ -52,60 +35,42 @@ class SmallCamera(contextlib.AbstractContextManager):
     """
 
     def __init__(self, frames, login=None, count=None, rate=25, lose=None, media="video"):
+        super().__init__(socket.create_server((HOST, 0)))
         self.frames, self.login, self.count = frames, login, count
-        self.rate, self.lose, self.media = rate, lose, media
+        self.rate, self.lose, self.media = rate, lose or (lambda *_: False), media
         self.plays = 0
         self.goodbyes = 0
-        self.listener = socket.create_server((HOST, 0))
         self.address = f"{HOST}:{self.listener.getsockname()[1]}"
         self.url = f"rtsp://{self.address}/live"
-        threading.Thread(target=self.serve, daemon=True).start()
+        self.next_frames = weakref.WeakKeyDictionary()
+        self.serving = True
+        self.thread = threading.Thread(target=self.serve, daemon=True)
+        self.thread.start()
+
+    def __enter__(self):
+        return self
 
     def __exit__(self, *_):
-        self.listener.shutdown(socket.SHUT_RDWR)
-        self.listener.close()
+        self.serving = False
+        self.thread.join()
+        self.close()
 
-    def serve(self):
-        with contextlib.suppress(OSError):
-            while True:
-                client, _ = self.listener.accept()
-                threading.Thread(target=self.converse, args=[client], daemon=True).start()
+    def description(self, stream):
+        video = self.frames.description()
+        audio = video.replace("m=video", "m=audio").replace("H264/90000", "PCMU/8000")
+        return video if self.media == "video" else audio
 
-    def converse(self, client):
-        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        port = None
-        with contextlib.suppress(OSError), client, client.makefile() as requests:
-            while lines := list(itertools.takewhile(str.strip, requests)):
-                method = lines[0].split()[0]
-                headers = dict(line.strip().split(": ", 1) for line in lines[1:])
-                self.goodbyes += method == "TEARDOWN"
-                status, extra, body = self.answer(method, headers)
-                head = [f"RTSP/1.0 {status}", f"CSeq: {headers['CSeq']}", "Session: 1", *extra]
-                head.append(f"Content-Length: {len(body)}")
-                client.sendall("\r\n".join([*head, "", body]).encode())
-                if found := re.search(r"client_port=(\d+)", headers.get("Transport", "")):
-                    port = int(found[1])
-                if method == "PLAY" and status == "200 OK":
-                    self.plays += 1
-                    threading.Thread(target=self.play, args=[client, port], daemon=True).start()
-
-    def answer(self, method, headers):
-        if not self.admits(method, headers.get("Authorization", "")):
+    def answer(self, client, request):
+        self.goodbyes += request.method == "TEARDOWN"
+        given = request.headers.get("Authorization", "")
+        if not self.admits(request.method, given):
             challenge = f'WWW-Authenticate: {self.login[0]} realm="{REALM}", nonce="{NONCE}"'
             # Careless firmware repeats what it was sent.
-            return f"401 Unauthorized {headers.get('Authorization', '')}", [challenge], ""
-        if method == "DESCRIBE":
-            codec = "H264/90000" if self.media == "video" else "PCMU/8000"
-            sdp = [
-                "v=0",
-                f"c=IN IP4 {HOST}",
-                f"m={self.media} 0 RTP/AVP 96",
-                f"a=rtpmap:96 {codec}",
-            ]
-            return "200 OK", [], "\r\n".join([*sdp, "a=control:track", ""])
-        if method == "SETUP":
-            return "200 OK", [f"Transport: {headers['Transport']}"], ""
-        return "200 OK", [], ""
+            return f"401 Unauthorized {given}", [challenge], ""
+        if request.method == "PLAY":
+            self.plays += 1
+            self.next_frames[client] = 0
+        return super().answer(client, request)
 
     def admits(self, method, given):
         if self.login is None:
@@ -117,29 +82,23 @@ class SmallCamera(contextlib.AbstractContextManager):
         expected = md5(md5(username, REALM, password), NONCE, md5(method, fields.get("uri", "")))
         return fields.get("response") == expected
 
-    def packets(self):
-        """The RTP packets of each frame."""
-        sequence = itertools.count(1)
-        for number in itertools.islice(itertools.count(), self.count):
-            units = self.frames[number % len(self.frames)]
-            whole = [
-                struct.pack(">BBHII", 0x80, 96, next(sequence) % 65536, 1000 + number * 3600, 1)
-                + part
-                for unit in units
-                for part in payloads(unit)
-            ]
-            yield [one for at, one in enumerate(whole) if not (self.lose and self.lose(number, at))]
+    def serve(self):
+        while self.serving:
+            self.answer_until(time.monotonic() + 1 / (self.rate or 1000))
+            for client in self.watchers.get("live", []):
+                self.play(client)
 
-    def play(self, client, port):
-        bursts = self.packets() if self.rate else [[*itertools.chain(*self.packets())]]
-        with contextlib.suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as datagrams:
-            datagrams.bind((HOST, 0))
-            for burst in bursts:
-                client.getpeername()  # Fails once the client has gone.
-                if port:
-                    for packet in burst:
-                        datagrams.sendto(packet, (HOST, port))
-                else:
-                    client.sendall(b"".join(b"$\0" + len(one).to_bytes(2) + one for one in burst))
-                time.sleep(1 / self.rate if self.rate else 0)
-            client.shutdown(socket.SHUT_WR)
+    def play(self, client):
+        first = self.next_frames[client]
+        end = first + 1 if self.rate and first != self.count else self.count
+        self.next_frames[client] = end
+        packets = [
+            packet
+            for number in range(first, end)
+            for at, packet in enumerate(self.frames.packets(number))
+            if not self.lose(number, at)
+        ]
+        self.send_packets(client, packets)
+        if first == end and not client.backlog:
+            with contextlib.suppress(OSError):
+                client.connection.shutdown(socket.SHUT_WR)
