@@ -11,7 +11,6 @@ import socket
 import subprocess
 import threading
 import time
-import urllib.request
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
@@ -20,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-Record = dict[str, Any]
+from daemon import Daemon, Overdue, Record
 
 # Parsing every record's boxes would take most of a core. A source's name ends in its number.
 FRAME_START = re.compile(rb'\{"type":"frame","source":"\D*(\d+)","frame":(\d+),"pts":([^,]+),')
@@ -57,96 +56,80 @@ def _free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-class Daemon:
-    """Its config, log, last metrics and state are files whose names start with `stem`."""
+class TimedDaemon(Daemon):
+    """Starts at once. Its records are not stored, but timed and counted as they come."""
 
-    def __init__(self, command: list[str], config: Record, stem: Path, keep_every: int = 0) -> None:
-        self.stem = stem
-        self.address = f"127.0.0.1:{_free_port()}"
+    def __init__(self, command: list[str], config: Record, folder: Path, keep_every: int) -> None:
+        self.listen = f"127.0.0.1:{_free_port()}"
+        super().__init__(command, folder, config, {"http": {"listen": self.listen}})
         self.last: dict[str, Record] = {}  # Each source's latest `source` record.
         self.connections: Counter[str] = Counter()  # How often each has become `running`.
         self.last_connected = math.nan
         self.events = 0
-        self.kept: dict[
-            int, bytes
-        ] = {}  # One whole record in `keep_every`, by its row in frames().
+        # One whole record in `keep_every`, by its row in frames().
+        self.kept: dict[int, bytes] = {}
         self._keep_every = keep_every
         self._frames = array.array("d")
         self._fault: Exception | None = None
-        path = Path(f"{stem}.yaml")
-        own = {"http": {"listen": self.address}, "state_folder": f"{stem.name}-state"}
-        path.write_text(json.dumps(config | own))
         self.started = time.time()
-        with open(f"{stem}.log", "wb") as log:
-            self._process = subprocess.Popen(
-                [*command, "-c", path], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log
-            )
-        self.pid = self._process.pid
+        self.start(ready=False, piped=True)
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
-    def wait_for(self, condition: Callable[[], bool], seconds: float) -> bool:
-        deadline = time.monotonic() + seconds
-        while not condition():
-            if self._fault or self._process.poll() is not None:
-                log = Path(f"{self.stem}.log").read_text(errors="replace")[-2000:]
-                cause = self._fault or f"exit {self._process.returncode}"
-                raise RuntimeError(f"saccade ended early: {cause}\n{log}")
-            if time.monotonic() >= deadline:
-                return False
-            time.sleep(0.05)
+    @property
+    def url(self) -> str:
+        """Not from the log, which `--set` may have silenced."""
+        return f"http://{self.listen}"
+
+    def comes_true(self, condition: Callable[[], bool], seconds: float) -> bool:
+        try:
+            self.wait_until(lambda: self._fault or condition(), "the scenario", seconds)
+        except Overdue:
+            return False
+        if self._fault:
+            raise self._fault
         return True
 
     def run_for(self, seconds: float) -> None:
-        self.wait_for(lambda: False, seconds)
+        self.comes_true(lambda: False, seconds)
 
     def running(self) -> int:
         return sum(record["state"] == "running" for record in list(self.last.values()))
 
-    def usage(self) -> dict[str, float]:
+    def usage_figures(self) -> dict[str, float]:
         """Asking the driver can hold up the card, so this is for outside the timed window."""
-        status = Path(f"/proc/{self.pid}/status").read_text()
-        fields = {key: int(value) for key, value in re.findall(r"(\w+):\s+(\d+)", status)}
+        usage = self.usage()
         return {
-            "host MiB": fields["VmRSS"] / 1024,
-            "host MiB, peak": fields.get("VmHWM", math.nan) / 1024,
+            "host MiB": usage.pop("memory") / 2**20,
+            "host MiB, peak": usage.pop("peak memory") / 2**20,
             **_gpu_memory(self.pid),
-            "threads": fields["Threads"],
-            "descriptors": len(os.listdir(f"/proc/{self.pid}/fd")),
+            **usage,
         }
 
     def save_metrics(self) -> None:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         try:
-            with opener.open(f"http://{self.address}/metrics", timeout=5) as reply:
-                text = reply.read()
+            text = self.get("/metrics").text
         except OSError as error:
-            text = f"# {error}\n".encode()
-        Path(f"{self.stem}.metrics").write_bytes(text)
+            text = f"# {error}\n"
+        (self.folder / "metrics.txt").write_text(text)
 
-    def stop(self) -> dict[str, float]:
+    def timed_stop(self) -> dict[str, float]:
         asked = time.monotonic()
-        self._process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(EXIT_TIMEOUT)
+            self.stop(EXIT_TIMEOUT)
         seconds = time.monotonic() - asked
         self.kill()
-        return {"SIGTERM to exit, s": seconds, "exit status": self._process.returncode}
-
-    def kill(self) -> None:
-        self._process.kill()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(EXIT_TIMEOUT)
         self._reader.join(EXIT_TIMEOUT)
+        return {"SIGTERM to exit, s": seconds, "exit status": self.process.returncode}
 
     def frames(self) -> np.ndarray[Any, Any]:
-        """A row of FRAME for each frame's record. Times are wall times. For after stop()."""
+        """A row of FRAME for each frame's record. Times are wall times. For after timed_stop()."""
         return np.frombuffer(self._frames, FRAME)
 
     def _read(self) -> None:
-        assert self._process.stdout is not None
+        assert self.process.stdout is not None
         rest = b""
-        with self._process.stdout as output:
+        with self.process.stdout as output:
             with contextlib.suppress(OSError):
                 fcntl.fcntl(output, fcntl.F_SETPIPE_SZ, 1 << 20)
             try:

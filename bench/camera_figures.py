@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from boxes import Detection, detections_of, have_partners
-from camera_daemon import Daemon, Record
+from camera_daemon import TimedDaemon
+from daemon import Record
 from camera_farm import Farm
 from camera_stream import FPS
 
@@ -63,7 +64,7 @@ def _frame_numbers(farm: Farm, camera: int, frames: Array) -> Array | None:
 class Results:
     """Of the given cameras. One that has reconnected cannot be matched with what it sent."""
 
-    def __init__(self, daemon: Daemon, farm: Farm, window: Window, cameras: Iterable[int]) -> None:
+    def __init__(self, daemon: TimedDaemon, farm: Farm, window: Window, cameras: Iterable[int]) -> None:
         self.daemon = daemon
         self.farm = farm
         self.window = window

@@ -13,7 +13,8 @@ from pathlib import Path
 
 import card_interrupts
 from boxes import Detection, detections_of
-from camera_daemon import Daemon, Record, cpu_seconds
+from daemon import Record
+from camera_daemon import TimedDaemon, cpu_seconds
 from camera_farm import Farm
 from camera_figures import Figures, Results, Window, camera_name, totals
 from camera_stream import Stream
@@ -74,7 +75,7 @@ class Bench:
 class Run:
     """A daemon at work on a farm. The figures grow as it goes, so a failure keeps some."""
 
-    def __init__(self, daemon: Daemon, farm: Farm, figures: Figures) -> None:
+    def __init__(self, daemon: TimedDaemon, farm: Farm, figures: Figures) -> None:
         self.daemon = daemon
         self.farm = farm
         self.figures = figures
@@ -103,10 +104,10 @@ class Run:
 
     def finish(self) -> None:
         self.daemon.run_for(DRAIN_SECONDS)
-        self.figures |= self.daemon.usage()
+        self.figures |= self.daemon.usage_figures()
         self.figures["running at the end"] = self.daemon.running()
         self.daemon.save_metrics()
-        self.figures |= self.daemon.stop()
+        self.figures |= self.daemon.timed_stop()
         analysed = self.window.holds(self.daemon.frames()["read"]).sum()
         self.figures["frames/s"] = analysed / self.window.seconds
         self.figures |= totals(self.daemon.last, len(self.daemon.last))
@@ -141,10 +142,11 @@ class Scenario:
             stack.callback(farm.close)
             sources = [{"name": camera_name(c), "url": farm.url(c)} for c in range(cameras)]
             config = config | {"sources": sources + config.get("sources", [])}
-            daemon = Daemon(self.bench.command, config, Path(f"{self.stem}{suffix}"), keep_every)
+            folder = Path(f"{self.stem}{suffix}")
+            daemon = TimedDaemon(self.bench.command, config, folder, keep_every)
             stack.callback(daemon.kill)
             count = len(config["sources"])
-            if daemon.wait_for(lambda: daemon.running() == count, patience):
+            if daemon.comes_true(lambda: daemon.running() == count, patience):
                 figures["all running after, s"] = daemon.last_connected - daemon.started
             else:
                 figures[f"running after {patience:g} s, of {count}"] = daemon.running()
@@ -212,12 +214,12 @@ class Scenario:
         with self.start(self.count, {"source_defaults": defaults}, self.figures) as run:
             for _ in range(WARM_ROUNDS):
                 self.cut_all(run)
-            samples = [run.daemon.usage()]
+            samples = [run.daemon.usage_figures()]
             before = run.daemon.connections.total()
             with run.timed():
                 for _ in range(math.ceil(self.length / self.count)):
                     self.cut_all(run)
-                    samples.append(run.daemon.usage())
+                    samples.append(run.daemon.usage_figures())
             self.figures["reconnects"] = run.daemon.connections.total() - before
             for label in samples[0]:
                 self.figures[f"each round: {label}"] = [sample.get(label) for sample in samples]
@@ -228,7 +230,7 @@ class Scenario:
         before = {name: connections[name] for name in map(camera_name, range(self.count))}
         run.farm.cut[:] = True
         patience = self.options.start_timeout
-        if not run.daemon.wait_for(
+        if not run.daemon.comes_true(
             lambda: all(connections[n] > before[n] for n in before), patience
         ):
             raise RuntimeError(f"only {run.daemon.running()} cameras came back in {patience:g} s")
@@ -260,7 +262,7 @@ class Scenario:
 
     def measure_watched(self, run: Run, count: int) -> None:
         watched = [camera_name(index % run.farm.cameras) for index in range(count)]
-        with viewers(run.daemon.address, watched) as seen:
+        with viewers(run.daemon.listen, watched) as seen:
             run.daemon.run_for(self.options.settle)
             run.time_for(self.length)
         run.finish()

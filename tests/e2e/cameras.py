@@ -1,10 +1,8 @@
 """Cameras for the tests: a real media server on loopback, and a proxy that misbehaves on demand.
 
-A test file takes the fixtures with `from cameras import camera_clip, media_server  # noqa: F401`.
-
-    with media_server.publish(camera_clip) as camera, Proxy(camera.port) as proxy:
-        run_on(camera.url(port=proxy.port))
-        proxy.stall()
+with media_server.publish(camera_clip) as camera, Proxy(camera.port) as proxy:
+    run_on(camera.url(port=proxy.port))
+    proxy.stall()
 """
 
 import base64

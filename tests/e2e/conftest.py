@@ -4,16 +4,18 @@ SACCADE_BIN names the program. SACCADE_TEST_DATA names an optional folder of tra
 real media: see docs/building.md.
 """
 
+import functools
 import os
 import subprocess
 from pathlib import Path
 
 import onnx
 import pytest
+import yaml
 
 import blob
 from cameras import camera_clip, media_server  # noqa: F401
-from daemon import start_daemon  # noqa: F401
+from daemon import Daemon
 from tools import ROOT, has_gpu
 
 
@@ -42,6 +44,12 @@ class Saccade:
             timeout=timeout,
             check=False,
         )
+
+    def daemon(self, folder, config, model, device="cpu", args=(), env=None):
+        """One that is not yet started. The caller kills it."""
+        base = {"model": {"path": model}, "device": device}
+        dump = functools.partial(yaml.safe_dump, allow_unicode=True)
+        return Daemon([self.path, "run", *args], folder, config, base, self.environment(env), dump)
 
 
 def pytest_runtest_setup(item):
@@ -88,3 +96,18 @@ def blob_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "blob.onnx"
     onnx.save(blob.build(), path)
     return path
+
+
+@pytest.fixture
+def start_daemon(saccade, blob_model, tmp_path):
+    """Starts daemons with the blob model on the CPU, and ends those that the test leaves."""
+    started = []
+
+    def start(config=None, args=(), env=None, ready=True):
+        folder = tmp_path / f"daemon{len(started)}"
+        started.append(saccade.daemon(folder, config or {}, blob_model, args=args, env=env))
+        return started[-1].start(ready)
+
+    yield start
+    for daemon in started:
+        daemon.kill()

@@ -15,7 +15,6 @@ import pytest
 import cameras
 import red_clips
 from cameras import HOST, Proxy
-from daemon import start_daemon  # noqa: F401
 from small_camera import SmallCamera, read_frames
 
 AWKWARD = "p@:/#?%+ x"
@@ -30,7 +29,7 @@ def frames(tmp_path_factory):
 
 
 @pytest.fixture
-def watch(start_daemon):  # noqa: F811
+def watch(start_daemon):
     """Starts a daemon on sources given by name, each as a URL or as its keys."""
 
     def start(sources, args=(), **config):
@@ -286,7 +285,7 @@ def test_carries_on_with_another_size_and_codec(watch, media_server, camera_clip
     assert all(len(record["detections"]) == 1 for record in daemon.records("frame"))
 
 
-def test_stays_flat_over_500_reconnects(watch, frames, device):
+def test_stays_flat_over_500_reconnects(saccade, watch, frames, device):
     with SmallCamera(frames, count=3, rate=1000) as camera:
         eager = {"url": camera.url, "reconnect_min": 0.001, "reconnect_max": 0.001}
         daemon = watch({"door": eager}, device=device)
@@ -297,7 +296,7 @@ def test_stays_flat_over_500_reconnects(watch, frames, device):
         assert finish(daemon)["door"]["received"] >= 1000
     assert after["threads"] == before["threads"]
     assert after["descriptors"] <= before["descriptors"] + 1
-    if b"__asan_init" not in daemon.saccade.path.read_bytes():  # It keeps freed memory for a while.
+    if b"__asan_init" not in saccade.path.read_bytes():  # It keeps freed memory for a while.
         assert after["memory"] < before["memory"] + (8 << 20)
 
 

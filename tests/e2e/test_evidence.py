@@ -12,7 +12,6 @@ import pytest
 import records
 from boxes import iou
 from cameras import FFMPEG, Proxy, media_server  # noqa: F401
-from daemon import start_daemon  # noqa: F401
 
 RATE = 25
 FRAMES = 80
@@ -202,7 +201,7 @@ def test_a_bad_key_is_named(run_file, walk):
     assert "evidence.pre_roll: expected seconds from 0 to 120, got -1" in log
 
 
-def start_watching(start_daemon, url, folder, **evidence):  # noqa: F811
+def start_watching(start_daemon, url, folder, **evidence):
     source = {"name": "yard", "url": url, "lines": [GATE]}
     return start_daemon({"sources": [source], "evidence": {"folder": folder, **ROLLS, **evidence}})
 
@@ -218,7 +217,7 @@ def wait_for_crossing(daemon, after=0):
     return event, round(event["box"][0]) - left_at(0)
 
 
-def test_a_cameras_clip_is_its_own_video(start_daemon, media_server, walk, folder):  # noqa: F811
+def test_a_cameras_clip_is_its_own_video(start_daemon, media_server, walk, folder):
     with media_server.publish(walk) as camera:
         daemon = start_watching(start_daemon, camera.url(), folder, draw=False)
         event, moment = wait_for_crossing(daemon, after=1.2)
@@ -230,7 +229,7 @@ def test_a_cameras_clip_is_its_own_video(start_daemon, media_server, walk, folde
     assert iou(red_box(folder / event["picture"]), event["box"]) > 0.85
 
 
-def test_a_lost_connection_and_shutdown_close_clips(start_daemon, media_server, walk, folder):  # noqa: F811
+def test_a_lost_connection_and_shutdown_close_clips(start_daemon, media_server, walk, folder):
     with media_server.publish(walk) as camera, Proxy(camera.port) as proxy:
         daemon = start_watching(start_daemon, camera.url(port=proxy.port), folder, post_roll=120)
         first, first_moment = wait_for_crossing(daemon)
@@ -245,7 +244,7 @@ def test_a_lost_connection_and_shutdown_close_clips(start_daemon, media_server, 
         assert originals[moment - 2] in frame_hashes(folder / event["clip"])
 
 
-def test_a_stuck_disk_stops_neither_a_camera_nor_shutdown(start_daemon, walk, folder):  # noqa: F811
+def test_a_stuck_disk_stops_neither_a_camera_nor_shutdown(start_daemon, walk, folder):
     source = {"name": "yard", "url": walk, "loop": True, "lines": [{**GATE, "evidence": ["clip"]}]}
     evidence = {"folder": folder, "post_roll": 120}
     daemon = start_daemon({"sources": [source], "evidence": evidence})

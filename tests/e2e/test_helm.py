@@ -53,7 +53,8 @@ class Pod(Daemon):
     """Does a kubelet's work for one pod, with folders for its volumes and loopback for its port."""
 
     def __init__(self, saccade, folder, cluster, pod):
-        super().__init__(saccade, folder, {})
+        super().__init__([], folder, {})
+        self.saccade = saccade
         self.cluster = cluster
         self.pod = pod
         [self.container] = pod["spec"]["containers"]
@@ -98,13 +99,9 @@ class Pod(Daemon):
             re.sub(r"\$\((\w+)\)", lambda name: variables[name[1]], self.local(argument))
             for argument in self.container["args"]
         ]
-        with self.records_path.open("wb") as output, self.log_path.open("wb") as log:
-            self.process = subprocess.Popen(
-                [self.saccade.path, *arguments],
-                env=self.saccade.environment(variables),
-                stdout=output,
-                stderr=log,
-            )
+        self.command = [self.saccade.path, *arguments]
+        self.environment = self.saccade.environment(variables)
+        self.start(ready=False)
 
     def passes(self, probe):
         headers = {"Authorization": None, "Host": "10.1.2.3:8470"}

@@ -150,7 +150,7 @@ def daemon(saccade, blob_model, clip, browser):
         "evidence": {"pre_roll": 0.5, "post_roll": 0.5},
         "http": {"allowed_hosts": ["plain.test"]},
     }
-    running = viewing.start(saccade, blob_model, clip.parent, config)
+    running = saccade.daemon(clip.parent, config, blob_model).start()
     yield running
     running.kill()
 

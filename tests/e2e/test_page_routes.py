@@ -20,7 +20,7 @@ def daemon(saccade, blob_model, device, tmp_path_factory):
         {"name": "file", "url": clip, "max_frames": 1},
     ]
     config = {"sources": sources, "http": {"token": "sesame-0123456789"}}
-    running = viewing.start(saccade, blob_model, folder, config, device)
+    running = saccade.daemon(folder, config, blob_model, device).start()
     running.wait_for_frames("door")
     yield running
     running.kill()

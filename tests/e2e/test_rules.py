@@ -9,7 +9,6 @@ import pytest
 import records
 import walks
 from cameras import Proxy, media_server  # noqa: F401
-from daemon import start_daemon  # noqa: F401
 
 GATE = {"name": "gate", "from": [0.5, 0.0], "to": [0.5, 1.0]}
 PORCH = {"name": "porch", "points": [[0.3, 0.5], [0.7, 0.5], [0.7, 1.0], [0.3, 1.0]]}
@@ -114,7 +113,7 @@ def test_a_rule_that_could_never_fire_is_refused(run, rules, sections, message):
     assert message in log
 
 
-def test_active_hours_hold_for_a_camera_but_not_for_a_file(start_daemon, tmp_path):  # noqa: F811
+def test_active_hours_hold_for_a_camera_but_not_for_a_file(start_daemon, tmp_path):
     now = datetime.now(ZoneInfo("Asia/Tokyo"))
     hours = f"{now - timedelta(hours=1):%a %H:%M}-{now + timedelta(hours=1):%H:%M}"
     lines = [{**GATE, "name": "tokyo"}, {**GATE, "name": "lima", "timezone": "America/Lima"}]
@@ -131,7 +130,7 @@ def test_active_hours_hold_for_a_camera_but_not_for_a_file(start_daemon, tmp_pat
     assert {event["rule"] for event in daemon.records("event", "live")} == {"tokyo"}
 
 
-def test_rules_come_through_the_api_and_a_removed_source_exits(start_daemon, tmp_path):  # noqa: F811
+def test_rules_come_through_the_api_and_a_removed_source_exits(start_daemon, tmp_path):
     clip = walks.write(tmp_path / "stand.avi", [160] * 25)
     daemon = start_daemon({"http": {"allowed_folders": [tmp_path]}})
     source = {"name": "door", "url": clip, "loop": True, "zones": [PORCH]}
@@ -152,7 +151,7 @@ def is_stationary(daemon):
     return boxes and boxes[0].get("stationary")
 
 
-def test_a_stationary_object_outlasts_an_outage(start_daemon, media_server, tmp_path):  # noqa: F811
+def test_a_stationary_object_outlasts_an_outage(start_daemon, media_server, tmp_path):
     clip = tmp_path / "stand.mp4"
     walks.to_h264(walks.write(tmp_path / "stand.avi", [160] * 10), clip)
     with media_server.publish(clip) as camera, Proxy(camera.port) as proxy:
@@ -168,7 +167,7 @@ def test_a_stationary_object_outlasts_an_outage(start_daemon, media_server, tmp_
 
 
 @pytest.mark.parametrize("through", ["api", "reload"])
-def test_editing_rules_and_tags_restarts_nothing(start_daemon, tmp_path, through):  # noqa: F811
+def test_editing_rules_and_tags_restarts_nothing(start_daemon, tmp_path, through):
     clip = tmp_path / "stand.mp4"
     walks.to_h264(walks.write(tmp_path / "stand.avi", [160] * 10), clip)
     folder = tmp_path / "evidence"

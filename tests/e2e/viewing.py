@@ -7,8 +7,6 @@ import urllib.parse
 
 import numpy as np
 
-from daemon import Daemon
-
 H264 = "-c:v libx264 -preset veryfast -crf 16 -g 20 -bf 2 -pix_fmt yuv420p"
 MJPEG = "-c:v mjpeg -q:v 3 -pix_fmt yuvj420p"
 STEP = 4  # Pixels that the rectangle moves in a frame.
@@ -25,11 +23,6 @@ def write_clip(path, encoding=H264, size=(320, 180)):
     command = ["ffmpeg", *reading.split(), *encoding.split(), path]
     subprocess.run(command, input=frames.tobytes(), check=True)
     return path
-
-
-def start(saccade, model, folder, config, device="cpu"):
-    """A daemon that outlasts one test. The caller kills it."""
-    return Daemon(saccade, folder, config, {"model": {"path": model}, "device": device}).start()
 
 
 def query(path, /, **parameters):
