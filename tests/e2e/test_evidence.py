@@ -11,7 +11,7 @@ import pytest
 
 import records
 from boxes import iou
-from cameras import FFMPEG, Proxy, media_server  # noqa: F401
+from cameras import FFMPEG, Proxy
 
 RATE = 25
 FRAMES = 80

@@ -8,7 +8,7 @@ import pytest
 
 import records
 import walks
-from cameras import Proxy, media_server  # noqa: F401
+from cameras import Proxy
 
 GATE = {"name": "gate", "from": [0.5, 0.0], "to": [0.5, 1.0]}
 PORCH = {"name": "porch", "points": [[0.3, 0.5], [0.7, 0.5], [0.7, 1.0], [0.3, 1.0]]}
