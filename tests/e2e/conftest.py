@@ -4,7 +4,6 @@ SACCADE_BIN names the program. SACCADE_TEST_DATA names an optional folder of tra
 real media: see docs/building.md.
 """
 
-import ctypes
 import functools
 import os
 import subprocess
@@ -12,12 +11,12 @@ from pathlib import Path
 
 import onnx
 import pytest
+import yaml
 
 import blob
 from cameras import camera_clip, media_server  # noqa: F401
-from daemon import start_daemon  # noqa: F401
-
-ROOT = Path(__file__).resolve().parents[2]
+from daemon import Daemon
+from tools import ROOT, has_gpu
 
 
 class Saccade:
@@ -46,19 +45,26 @@ class Saccade:
             check=False,
         )
 
+    def daemon(self, folder, config, model, device="cpu", args=(), env=None):
+        """One that is not yet started. The caller kills it."""
+        base = {"model": {"path": model}, "device": device}
+        dump = functools.partial(yaml.safe_dump, allow_unicode=True)
+        return Daemon([self.path, "run", *args], folder, config, base, self.environment(env), dump)
 
-@functools.cache
-def has_gpu():
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return False
-    count = ctypes.c_int(0)
-    return (
-        driver.cuInit(0) == 0
-        and driver.cuDeviceGetCount(ctypes.byref(count)) == 0
-        and count.value > 0
-    )
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not has_gpu():
+        pytest.skip("no CUDA device")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    required = os.environ.get("SACCADE_REQUIRE_GPU") == "1" and item.get_closest_marker("gpu")
+    if required and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"SACCADE_REQUIRE_GPU is 1. {report.longrepr[2]}"
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -69,18 +75,17 @@ def saccade(tmp_path_factory):
     return Saccade(path, tmp_path_factory.mktemp("cache"))
 
 
-@pytest.fixture(scope="session", params=["cpu", "cuda"])
+@pytest.fixture(scope="session", params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def device(request):
-    if request.param == "cuda" and not has_gpu():
-        pytest.skip("no CUDA device")
     return request.param
 
 
 @pytest.fixture(scope="session")
 def test_data():
-    folder = os.environ.get("SACCADE_TEST_DATA")
+    usual = ROOT.parent / "shared/data"
+    folder = os.environ.get("SACCADE_TEST_DATA", usual if usual.is_dir() else "")
     if not folder:
-        pytest.skip("SACCADE_TEST_DATA is not set")
+        pytest.skip("there is no test data: set SACCADE_TEST_DATA")
     if not Path(folder).is_dir():
         pytest.fail(f"SACCADE_TEST_DATA names {folder}, which is not a folder", pytrace=False)
     return Path(folder).absolute()
@@ -91,3 +96,18 @@ def blob_model(tmp_path_factory):
     path = tmp_path_factory.mktemp("models") / "blob.onnx"
     onnx.save(blob.build(), path)
     return path
+
+
+@pytest.fixture
+def start_daemon(saccade, blob_model, tmp_path):
+    """Starts daemons with the blob model on the CPU, and ends those that the test leaves."""
+    started = []
+
+    def start(config=None, args=(), env=None, ready=True):
+        folder = tmp_path / f"daemon{len(started)}"
+        started.append(saccade.daemon(folder, config or {}, blob_model, args=args, env=env))
+        return started[-1].start(ready)
+
+    yield start
+    for daemon in started:
+        daemon.kill()
