@@ -3,6 +3,8 @@
 #include <array>
 #include <cmath>
 
+#include "base/element.h"
+
 // The vocabulary that graphs, plans and kernels share. Kernels include it.
 #ifdef __CUDACC__
 #define SACCADE_HOST_DEVICE __host__ __device__
@@ -11,12 +13,6 @@
 #endif
 
 namespace saccade {
-
-enum class Element { f16, f32 };
-
-constexpr int element_size(Element element) {
-  return element == Element::f16 ? 2 : 4;
-}
 
 // A sliding window. Each pair is rows, then columns.
 struct Window {

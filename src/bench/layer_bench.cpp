@@ -9,6 +9,7 @@
 #include <random>
 
 #include "base/cores.h"
+#include "base/text.h"
 #include "bench/report_format.h"
 
 namespace saccade::bench {
@@ -137,13 +138,12 @@ void sort_by_gap(Table& table) {
 }  // namespace
 
 double Peaks::floor(const graph::Cost& cost) const {
-  return std::max(cost.flops / (cost.element == Element::f16 ? half_flops : float_flops),
-                  cost.bytes / bytes);
+  return std::max(cost.flops / flops.at(cost.element), cost.bytes / bytes);
 }
 
 void Peaks::raise_to(std::span<const LayerTimes> layers) {
   for (const LayerTimes& layer : layers) {
-    double& peak = layer.cost.element == Element::f16 ? half_flops : float_flops;
+    double& peak = flops[layer.cost.element];
     if (layer.cost.flops > 0) {
       peak = std::max(peak, layer.cost.flops / percentile(layer.seconds, 0.5));
     }
@@ -154,27 +154,30 @@ Peaks measure_peaks(const std::optional<gpu::Device>& device) {
   // Enough to occupy the whole device, and to pass the size of its caches.
   const int batch = device ? 16 : std::max(available_cores() / 2, 1);
   const int channels = device ? 512 : 128;
-  const auto flops = [&](Precision precision) {
-    return TestNetwork(64, precision)
-        .convolve(channels, 1)
-        .convolve(channels, 3)
-        .best_rate(&graph::Cost::flops, batch, device);
-  };
-  return {.half_flops = device ? flops(Precision::fp16) : 0,
-          .float_flops = flops(Precision::fp32),
-          .bytes = TestNetwork(256, Precision::fp16)
-                       .convolve(device ? 128 : 256, 1)
-                       .halve()
-                       .best_rate(&graph::Cost::bytes, batch, device)};
+  Peaks peaks;
+  for (const Precision precision : {Precision::fp16, Precision::fp32}) {
+    if (device || precision == Precision::fp32) {
+      peaks.flops[layer_element(precision)] = TestNetwork(64, precision)
+                                                  .convolve(channels, 1)
+                                                  .convolve(channels, 3)
+                                                  .best_rate(&graph::Cost::flops, batch, device);
+    }
+  }
+  peaks.bytes = TestNetwork(256, Precision::fp16)
+                    .convolve(device ? 128 : 256, 1)
+                    .halve()
+                    .best_rate(&graph::Cost::bytes, batch, device);
+  return peaks;
 }
 
 Conditions peak_conditions(const Peaks& peaks) {
-  Conditions conditions{{"peak_fp32_gflop_per_second", rounded(peaks.float_flops / 1e9)},
-                        {"peak_gb_per_second", rounded(peaks.bytes / 1e9)}};
-  if (peaks.half_flops > 0) {
-    conditions.emplace(conditions.begin(), "peak_fp16_gflop_per_second",
-                       rounded(peaks.half_flops / 1e9));
+  Conditions conditions;
+  for (const auto& [element, flops] : peaks.flops) {
+    conditions.emplace_back(
+        fmt::format("peak_{}_gflop_per_second", lower_case(traits_of(element).name)),
+        rounded(flops / 1e9));
   }
+  conditions.emplace_back("peak_gb_per_second", rounded(peaks.bytes / 1e9));
   return conditions;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -18,8 +19,7 @@ struct LayerTimes {
 
 // The most that a device does in a second.
 struct Peaks {
-  double half_flops = 0;  // 0 where layers never compute in FP16.
-  double float_flops = 0;
+  std::map<Element, double> flops;  // For each element that layers compute in there.
   double bytes = 0;
 
   // The larger of the times for the arithmetic and for the memory, in seconds.

@@ -138,14 +138,15 @@ Report measure_model(const model::Detector& detector, const std::optional<gpu::D
   std::ranges::sort(batch_sizes);
   batch_sizes.erase(std::unique(batch_sizes.begin(), batch_sizes.end()), batch_sizes.end());
 
+  const Element element =
+      device ? layer_element(graph::layer_precision(detector.graph)) : Element::f32;
   Report report{.benchmark = "model", .conditions = machine_conditions(device)};
   report.conditions.insert(
       report.conditions.end(),
       {{"model", detector.name},
        {"sha256", detector.sha256},
        {"input", fmt::format("{}x{} noise", detector.input.width, detector.input.height)},
-       {"precision",
-        device && graph::layer_precision(detector.graph) == Precision::fp16 ? "FP16" : "FP32"},
+       {"precision", std::string(traits_of(element).name)},
        {"gflop", fmt::format("{:.3f}", graph::count_flops(detector.graph) / 1e9)},
        {"repeats", std::to_string(repeats)}});
   LayersBySize layers;

@@ -13,6 +13,17 @@
 namespace saccade::graph {
 namespace {
 
+// Each element needs rules of its own for the values that it can hold.
+std::vector<Element> elements_for(const Graph& graph, Element layers) {
+  switch (layers) {
+    case Element::f16:
+      return choose_elements(graph);
+    case Element::f32:
+      return std::vector(graph.values.size(), Element::f32);
+  }
+  throw Error(fmt::format("layers cannot compute in {}", traits_of(layers).name));
+}
+
 template <typename... Wanted>
 bool is_one_of(const Operation& operation) {
   return (std::holds_alternative<Wanted>(operation) || ...);
@@ -46,8 +57,7 @@ std::vector<int> behind_batch(const std::vector<int>& permutation) {
 Placement::Placement(const Graph& graph, const Layout& layout, Plan& plan)
     : graph_(graph),
       plan_(plan),
-      elements_(layout.element == Element::f16 ? choose_elements(graph)
-                                               : std::vector(graph.values.size(), Element::f32)),
+      elements_(elements_for(graph, layout.element)),
       channels_last_(graph.values.size()),
       wishes_(graph.values.size()),
       writers_(graph.values.size()),

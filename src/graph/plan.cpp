@@ -62,7 +62,7 @@ class Planner {
       add_input(index, feed);
     }
     plan_.feed_steps = plan_.steps.size();
-    if (layout.element != Element::f32) {
+    if (layout.element == Element::f16) {
       separable_ = find_separable_layers(graph);
       attentions_ = find_attentions(graph, placement_);
     }

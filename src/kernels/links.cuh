@@ -74,16 +74,6 @@ __device__ void apply_links(const Chain& chain, const float (&inputs)[Inputs + 1
   }
 }
 
-// Calls use(data) with the operand's data as the type that it has.
-template <typename Use>
-__device__ void with_data(const ChainOperand& operand, Use use) {
-  if (operand.element == Element::f16) {
-    use(static_cast<__half*>(operand.data));
-  } else {
-    use(static_cast<float*>(operand.data));
-  }
-}
-
 // Whether the operand is whole, aligned vectors of FP16 along that axis.
 inline bool holds_vectors(const Chain& chain, const ChainOperand& operand, int axis) {
   for (int other = 0; other < chain.rank; ++other) {

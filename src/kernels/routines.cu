@@ -21,18 +21,12 @@ struct Cursor {
   __device__ float operator()(int i = 0, int j = 0, int k = 0) const {
     const auto& strides = operand->own_strides;
     const int at = offset + i * strides[0] + j * strides[1] + k * strides[2];
-    return operand->element == Element::f16
-               ? __half2float(static_cast<const __half*>(operand->data)[at])
-               : static_cast<const float*>(operand->data)[at];
+    return with_data(*operand, [at](const auto* data) { return static_cast<float>(data[at]); });
   }
 
   __device__ void set(float value, int i = 0) const {
     const int at = offset + i * operand->own_strides[0];
-    if (operand->element == Element::f16) {
-      static_cast<__half*>(operand->data)[at] = __float2half(value);
-    } else {
-      static_cast<float*>(operand->data)[at] = value;
-    }
+    with_data(*operand, [at, value](auto* data) { data[at] = value; });
   }
 
   const RoutineOperand* operand;

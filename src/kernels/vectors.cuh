@@ -7,6 +7,7 @@
 
 #include "base/operations.h"
 #include "kernels/dependent_launch.cuh"
+#include "kernels/numbers.h"
 
 // Pieces that the network's kernels share.
 namespace saccade::kernels {
@@ -103,16 +104,6 @@ __device__ inline void store_floats(float* to, const float (&values)[vector_widt
   float4* const halves = reinterpret_cast<float4*>(to);
   halves[0] = make_float4(values[0], values[1], values[2], values[3]);
   halves[1] = make_float4(values[4], values[5], values[6], values[7]);
-}
-
-// Calls use(zero) with a number of the element's type, to choose among a kernel's instances.
-template <typename Use>
-void with_number(Element element, Use use) {
-  if (element == Element::f16) {
-    use(__half{});
-  } else {
-    use(float{});
-  }
 }
 
 }  // namespace saccade::kernels

@@ -221,8 +221,9 @@ __global__ void max_pool(Window window, ImageShape input_shape, const __half* in
   store_vector(output + pixel.index * output_pitch + channel, largest);
 }
 
-__global__ void max_pool_floats(Window window, ImageShape input_shape, const float* input,
-                                int output_pitch, float* output, PixelGrid grid) {
+template <typename Number>
+__global__ void max_pool_scalars(Window window, ImageShape input_shape, const Number* input,
+                                 int output_pitch, Number* output, PixelGrid grid) {
   follow_previous_kernel();
   if (thread_index() >= grid.count) {
     return;
@@ -230,8 +231,9 @@ __global__ void max_pool_floats(Window window, ImageShape input_shape, const flo
   int channel = 0;
   const Pixel pixel = grid.locate(thread_index(), channel);
   float largest = -INFINITY;
-  for_each_tap(window, input_shape, pixel,
-               [&](int /*tap*/, int offset) { largest = fmaxf(largest, input[offset + channel]); });
+  for_each_tap(window, input_shape, pixel, [&](int /*tap*/, int offset) {
+    largest = fmaxf(largest, static_cast<float>(input[offset + channel]));
+  });
   output[pixel.index * output_pitch + channel] = largest;
 }
 
@@ -249,17 +251,20 @@ __global__ void fill_random(Number* data, std::size_t count, float limit, std::u
   }
 }
 
-__device__ bool is_poison(__half number) {
-  return __half_as_ushort(number) == poison_byte * 0x101;
-}
-
-__device__ bool is_poison(float number) {
-  return __float_as_uint(number) == poison_byte * 0x1010101U;
+template <typename Number>
+__device__ bool is_poison(Number number) {
+  unsigned char bytes[sizeof number];
+  memcpy(bytes, &number, sizeof number);
+  bool poison = true;
+  for (const unsigned char byte : bytes) {
+    poison = poison && byte == poison_byte;
+  }
+  return poison;
 }
 
 template <typename Number>
 __global__ void spot_check(const __grid_constant__ ConvShape shape, ConvData data, PixelGrid grid,
-                           int* mismatches) {
+                           float tolerance, int* mismatches) {
   // The first and last pixels, where padding and partial tiles are, and a scattering of the rest.
   const unsigned near = thread_index() / 8 % grid.count;
   const unsigned index = thread_index() % 8 == 0   ? near
@@ -270,7 +275,6 @@ __global__ void spot_check(const __grid_constant__ ConvShape shape, ConvData dat
   const Number found = numbers<Number>(data.output)[index];
   bool agrees = is_poison(found);
   if (filter < shape.output.channels) {
-    constexpr float tolerance = sizeof(Number) == sizeof(float) ? 1e-4F : 1e-2F;
     const float expected = convolve<Number>(shape, data, pixel, filter);
     agrees = fabsf(static_cast<float>(found) - expected) <= tolerance * (1 + fabsf(expected));
   }
@@ -288,7 +292,7 @@ bool is_square(const Window& window, int size) {
 void launch_direct_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream) {
   const PixelGrid grid(shape.output, shape.output.channels);
   const auto kernel =
-      shape.output.element == Element::f16 ? direct_conv<__half> : direct_conv<float>;
+      with_number(shape.output.element, [](auto zero) { return &direct_conv<decltype(zero)>; });
   launch_dependent(kernel, blocks_for(grid.count), block_threads, 0, stream, shape, data, grid);
   gpu::check(cudaGetLastError(), "launch a convolution");
 }
@@ -298,10 +302,13 @@ void launch_depthwise_conv(const ConvShape& shape, const ConvData& data, gpu::St
     return;
   }
   const PixelGrid grid(shape.output, shape.output.channels / vector_width);
-  const auto kernel = shape.output.element == Element::f32 ? depthwise_conv<float, 0>
-                      : is_square(shape.window, 5)         ? depthwise_conv<__half, 5>
-                      : is_square(shape.window, 7)         ? depthwise_conv<__half, 7>
-                                                           : depthwise_conv<__half, 0>;
+  const Element element = shape.output.element;
+  auto kernel = with_number(element, [](auto zero) { return &depthwise_conv<decltype(zero), 0>; });
+  if (element == Element::f16 && is_square(shape.window, 5)) {
+    kernel = depthwise_conv<__half, 5>;
+  } else if (element == Element::f16 && is_square(shape.window, 7)) {
+    kernel = depthwise_conv<__half, 7>;
+  }
   launch_dependent(kernel, blocks_for(grid.count), block_threads, 0, stream, shape, data, grid);
   gpu::check(cudaGetLastError(), "launch a depthwise convolution");
 }
@@ -318,17 +325,20 @@ void launch_separable_conv(const Separable& layer, gpu::StreamView stream) {
 
 void launch_max_pool(const Window& window, const ImageShape& input_shape, const void* input,
                      const ImageShape& output_shape, void* output, gpu::StreamView stream) {
-  if (output_shape.element == Element::f32) {
-    const PixelGrid grid(output_shape, output_shape.channels);
-    launch_dependent(max_pool_floats, blocks_for(grid.count), block_threads, 0, stream, window,
-                     input_shape, static_cast<const float*>(input), output_shape.pitch,
-                     static_cast<float*>(output), grid);
-  } else {
+  if (output_shape.element == Element::f16) {
     const PixelGrid grid(output_shape, output_shape.channels / vector_width);
     const auto kernel = is_square(window, 5) ? max_pool<5> : max_pool<0>;
     launch_dependent(kernel, blocks_for(grid.count), block_threads, 0, stream, window, input_shape,
                      static_cast<const __half*>(input), output_shape.pitch,
                      static_cast<__half*>(output), grid);
+  } else {
+    const PixelGrid grid(output_shape, output_shape.channels);
+    with_number(output_shape.element, [&](auto zero) {
+      using Number = decltype(zero);
+      launch_dependent(max_pool_scalars<Number>, blocks_for(grid.count), block_threads, 0, stream,
+                       window, input_shape, static_cast<const Number*>(input), output_shape.pitch,
+                       static_cast<Number*>(output), grid);
+    });
   }
   gpu::check(cudaGetLastError(), "launch a pooling layer");
 }
@@ -336,13 +346,11 @@ void launch_max_pool(const Window& window, const ImageShape& input_shape, const 
 void launch_fill_random(void* data, Element element, std::size_t count, float limit,
                         std::uint32_t seed, gpu::StreamView stream) {
   const unsigned blocks = blocks_for(static_cast<std::int64_t>(count));
-  if (element == Element::f16) {
-    fill_random<<<blocks, block_threads, 0, stream>>>(static_cast<__half*>(data), count, limit,
-                                                      seed);
-  } else {
-    fill_random<<<blocks, block_threads, 0, stream>>>(static_cast<float*>(data), count, limit,
-                                                      seed);
-  }
+  with_number(element, [&](auto zero) {
+    using Number = decltype(zero);
+    const auto kernel = fill_random<Number>;
+    kernel<<<blocks, block_threads, 0, stream>>>(static_cast<Number*>(data), count, limit, seed);
+  });
   gpu::check(cudaGetLastError(), "launch a random fill");
 }
 
@@ -350,9 +358,11 @@ void launch_spot_check(const ConvShape& shape, const ConvData& data, int* mismat
                        gpu::StreamView stream) {
   constexpr int samples = 4096;
   constexpr int threads = 32;
-  const auto kernel = shape.output.element == Element::f16 ? spot_check<__half> : spot_check<float>;
-  kernel<<<samples / threads, threads, 0, stream>>>(
-      shape, data, PixelGrid(shape.output, shape.output.pitch), mismatches);
+  const Element element = shape.output.element;
+  const auto kernel = with_number(element, [](auto zero) { return &spot_check<decltype(zero)>; });
+  kernel<<<samples / threads, threads, 0, stream>>>(shape, data,
+                                                    PixelGrid(shape.output, shape.output.pitch),
+                                                    traits_of(element).tolerance, mismatches);
   gpu::check(cudaGetLastError(), "launch a convolution's check");
 }
 

@@ -29,7 +29,7 @@ std::string text_of(const model::InputSize& size) {
 }
 
 std::string text_of(Precision precision) {
-  return precision == Precision::fp16 ? "fp16" : "fp32";
+  return lower_case(traits_of(layer_element(precision)).name);
 }
 
 std::string text_of(const track::Point& point) {

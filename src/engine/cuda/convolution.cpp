@@ -6,6 +6,7 @@
 #include <sstream>
 #include <utility>
 
+#include "base/text.h"
 #include "kernels/chain.h"
 #include "kernels/fence.h"
 #include "kernels/tiled_conv.h"
@@ -82,13 +83,16 @@ std::string to_string(const ConvShape& shape) {
   };
   const auto pair = [](const std::array<int, 2>& of) { return fmt::format("{},{}", of[0], of[1]); };
   const Window& window = shape.window;
+  // Keys in the plan cache have always left FP16 unsaid.
+  const Element element = shape.output.element;
+  const std::string suffix =
+      element == Element::f16 ? "" : " " + lower_case(traits_of(element).name);
   return fmt::format("{} to {} k{} s{} d{} p{},{} g{}x{}x{} f{},{} r{}/{}{}", image(shape.input),
                      image(shape.output), pair(window.size), pair(window.stride),
                      pair(window.dilation), pair(window.pad_before), pair(window.pad_after),
                      shape.groups, shape.group_channels, shape.group_filters,
                      static_cast<int>(shape.epilogue.activation), shape.epilogue.slope,
-                     static_cast<int>(shape.epilogue.residual), shape.residual_pitch,
-                     shape.output.element == Element::f32 ? " fp32" : "");
+                     static_cast<int>(shape.epilogue.residual), shape.residual_pitch, suffix);
 }
 
 Convolution::Convolution(const ConvShape& shape, Method method,

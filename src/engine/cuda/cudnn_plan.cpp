@@ -25,12 +25,18 @@ enum TensorId : std::int64_t {
   virtual_id
 };
 
+cudnnDataType_t cudnn_type(Element element) {
+#define SACCADE_ROW(name, Number, blas, cudnn, ...) cudnn,
+  return std::array{SACCADE_ELEMENTS(SACCADE_ROW)}[static_cast<int>(element)];
+#undef SACCADE_ROW
+}
+
 Ptr describe_tensor(std::int64_t id, const kernels::ImageShape& shape) {
   const bool is_virtual = id >= virtual_id;
   const std::int64_t row = std::int64_t{shape.width} * shape.pitch;
   return describe(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
       ->set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,
-            is_virtual || shape.element == Element::f32 ? CUDNN_DATA_FLOAT : CUDNN_DATA_HALF)
+            cudnn_type(is_virtual ? Element::f32 : shape.element))
       .set_integers(CUDNN_ATTR_TENSOR_DIMENSIONS,
                     {shape.batch, shape.channels, shape.height, shape.width})
       .set_integers(CUDNN_ATTR_TENSOR_STRIDES, {shape.height * row, 1, row, shape.pitch})

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <numeric>
 #include <utility>
 
@@ -16,6 +17,12 @@ void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) {
     throw Error(fmt::format("cuBLAS failed: {}", cublasLtGetStatusString(status)));
   }
+}
+
+cudaDataType_t blas_type(Element element) {
+#define SACCADE_ROW(name, Number, blas, ...) blas,
+  return std::array{SACCADE_ELEMENTS(SACCADE_ROW)}[static_cast<int>(element)];
+#undef SACCADE_ROW
 }
 
 bool is_swapped(const graph::View& view) {
@@ -39,8 +46,7 @@ MatMul::Matrices MatMul::describe(const graph::View& view, Element element) {
   const std::int64_t run = run_length(view);
   const auto count = static_cast<std::int32_t>(view.shape[0]);
   cublasLtMatrixLayout_t layout = nullptr;
-  check(cublasLtMatrixLayoutCreate(&layout, element == Element::f16 ? CUDA_R_16F : CUDA_R_32F, run,
-                                   size / run, run));
+  check(cublasLtMatrixLayoutCreate(&layout, blas_type(element), run, size / run, run));
   Matrices matrices(layout);
   check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
                                          sizeof count));

@@ -15,7 +15,7 @@ namespace saccade::engine::cuda {
 
 // NHWC with channels in eights, which tensor cores and our kernels' vectors need.
 constexpr graph::Layout layout_for(Precision precision) {
-  return {.element = precision == Precision::fp32 ? Element::f32 : Element::f16,
+  return {.element = layer_element(precision),
           .channel_multiple = 8,
           .strided_images = true,
           .streams = 5};

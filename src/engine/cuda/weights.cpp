@@ -1,11 +1,10 @@
 #include "engine/cuda/weights.h"
 
-#include <cuda_fp16.h>
-
 #include <algorithm>
 #include <vector>
 
 #include "graph/precision.h"
+#include "kernels/numbers.h"
 
 namespace saccade::engine::cuda {
 namespace {
@@ -28,8 +27,7 @@ std::vector<Number> arranged(const graph::Tensor& weights, const kernels::ConvSh
 }  // namespace
 
 std::size_t Weights::estimate_bytes(const graph::Graph& graph) {
-  const std::size_t each =
-      graph::layer_precision(graph) == Precision::fp32 ? sizeof(float) : sizeof(__half);
+  const std::size_t each = element_size(layer_element(graph::layer_precision(graph)));
   std::size_t bytes = 0;
   for (const graph::Node& node : graph.nodes) {
     if (const auto* conv = std::get_if<graph::Conv>(&node.operation)) {
@@ -45,8 +43,8 @@ std::size_t Weights::estimate_bytes(const graph::Graph& graph) {
 }
 
 template <typename Make>
-std::byte* Weights::upload(const Sources& sources, Form form, Make make) {
-  const std::tuple key(sources, form, sizeof make()[0]);
+std::byte* Weights::upload(const Sources& sources, Form form, Make make, Element element) {
+  const std::tuple key(sources, form, element);
   auto found = buffers_.find(key);
   if (found == buffers_.end()) {
     const auto numbers = make();
@@ -62,10 +60,10 @@ const void* Weights::filters(const graph::Conv& conv, const kernels::ConvShape& 
   const Form form = shape.is_depthwise() ? Form::depthwise_filters
                     : shape.groups > 1   ? Form::grouped_filters
                                          : Form::filters;
-  if (shape.input.element == Element::f32) {
-    return upload({conv.weights}, form, [&] { return arranged<float>(*conv.weights, shape); });
-  }
-  return upload({conv.weights}, form, [&] { return arranged<__half>(*conv.weights, shape); });
+  return kernels::with_number(shape.input.element, [&](auto zero) {
+    const auto make = [&] { return arranged<decltype(zero)>(*conv.weights, shape); };
+    return upload({conv.weights}, form, make, shape.input.element);
+  });
 }
 
 const float* Weights::bias(const graph::Conv& conv, const kernels::ConvShape& shape) {

@@ -30,12 +30,11 @@ class Weights {
   using Sources = std::vector<graph::TensorPtr>;
 
   template <typename Make>
-  std::byte* upload(const Sources& sources, Form form, Make make);
+  std::byte* upload(const Sources& sources, Form form, Make make, Element element = Element::f32);
 
   gpu::Stream stream_;
-  // The key keeps its tensors, whose addresses others could otherwise take. It ends with the size
-  // of one number.
-  std::map<std::tuple<Sources, Form, std::size_t>, gpu::DeviceBuffer> buffers_;
+  // The key keeps its tensors, whose addresses others could otherwise take.
+  std::map<std::tuple<Sources, Form, Element>, gpu::DeviceBuffer> buffers_;
 };
 
 }  // namespace saccade::engine::cuda
