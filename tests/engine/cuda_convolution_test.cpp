@@ -7,7 +7,6 @@ namespace saccade::engine::cuda {
 namespace {
 
 using kernels::ConvShape;
-using Method = Convolution::Method;
 using Convolutions = GpuTest;
 
 constexpr int guard = 64;
@@ -62,17 +61,39 @@ void expect_reference_results(const ConvShape& shape, const Convolution& convolu
   gpu::copy_async(device_bias.data(), bias.data(), device_bias.size(), nullptr);
   const DeviceHalves residual(shape.output.bytes() / 2, 1, 4);
   const DeviceHalves output(shape.output.bytes() / 2 + guard, NAN);
-  const Context context(256, convolution.workspace_bytes());
+  const Context context(256, convolution.workspace_bytes);
   convolution.launch({input.data(), weights.data(), device_bias.data<float>(),
                       shape.residual_pitch > 0 ? residual.data() : nullptr, output.data()},
                      context);
   EXPECT_EQ(output.first_difference(
                 reference(shape, input.values(), weights.values(), bias, residual.values())),
             -1)
-      << to_string(shape) << " by " << convolution.name();
+      << to_string(shape) << " by " << convolution.name;
 }
 
-TEST_F(Convolutions, EveryMethodThatPassesItsTrialMatchesTheReferenceAlsoOnceSaved) {
+// Plans that were saved earlier are found by this text. It needs no GPU.
+TEST(ConvolutionKeys, NameEveryElementButFp16) {
+  ConvShape shape = strided(3, 1, {});
+  const std::string key = to_string(shape);
+  EXPECT_TRUE(key.ends_with(" r0/0")) << key;
+  shape.input.element = shape.output.element = Element::f32;
+  EXPECT_EQ(to_string(shape), key + " fp32");
+}
+
+// The providers' names and order decide which saved plans open, and which kernel wins a tie.
+TEST(ConvolutionProviders, AreTriedInOrderAndRestoreByName) {
+  std::string order;
+  for (const Round& round : provider_rounds()) {
+    for (const Provider* provider : round) {
+      order += std::string(provider->name) + (provider == round.back() ? ";" : ",");
+    }
+  }
+  EXPECT_EQ(order, "fused,tiled;staged;separate;own;");
+  EXPECT_EQ(restore_convolution({}, strided(3, 1, {}), "own").save(), "own");
+  EXPECT_THROW(restore_convolution({}, strided(3, 1, {}), "other"), CudnnError);
+}
+
+TEST_F(Convolutions, EveryProviderThatPassesItsTrialMatchesTheReferenceAlsoOnceSaved) {
   const CudnnHandle handle = make_cudnn_handle();
   for (const ConvShape& shape :
        {strided(3, 1, {Function::silu, 0, Residual::after_activation}),
@@ -80,37 +101,38 @@ TEST_F(Convolutions, EveryMethodThatPassesItsTrialMatchesTheReferenceAlsoOnceSav
         strided(3, 2, {Function::sigmoid}), strided(3, 16, {Function::silu}),
         strided(5, 16, {Function::relu, 0, Residual::after_activation}), strided(7, 16, {}),
         strided(9, 16, {})}) {
-    for (const Method method : {Method::fused, Method::staged, Method::separate, Method::own}) {
+    for (const Provider* provider :
+         {&fused_provider, &staged_provider, &separate_provider, &own_provider}) {
       int passed = 0;
-      for (const Convolution& candidate : Convolution::build(handle, shape, method, 1)) {
-        if (Trial({&shape, 1}, candidate.workspace_bytes()).microseconds(shape, candidate)) {
+      for (const Convolution& candidate : provider->build(device(), handle, shape)) {
+        if (Trial({&shape, 1}, candidate.workspace_bytes).microseconds(shape, candidate)) {
           ++passed;
-          expect_reference_results(shape, Convolution::restore(handle, shape, candidate.save()));
+          expect_reference_results(shape, restore_convolution(handle, shape, candidate.save()));
         }
       }
-      // Whether cuDNN can fuse depends on the card. The last two methods must always serve.
+      // Whether cuDNN can fuse depends on the card. The last two providers must always serve.
       const bool must_serve =
-          method == Method::own || (method == Method::separate && shape.groups == 1);
-      EXPECT_TRUE(passed > 0 || !must_serve) << to_string(shape) << " " << static_cast<int>(method);
+          provider == &own_provider || (provider == &separate_provider && shape.groups == 1);
+      EXPECT_TRUE(passed > 0 || !must_serve) << to_string(shape) << " " << provider->name;
     }
   }
 }
 
 TEST_F(Convolutions, ATiledPlanMatchesTheReferenceOnceSavedAndADamagedOneIsRefused) {
   const ConvShape shape = strided(3, 1, {Function::silu, 0, Residual::after_activation});
-  const std::vector<Convolution> candidates = Convolution::build_tiled(device(), shape, 3);
+  const std::vector<Convolution> candidates = tiled_provider.build(device(), {}, shape);
   if (candidates.empty()) {
     GTEST_SKIP() << "the card is not a Hopper";
   }
   for (const Convolution& candidate : candidates) {
-    expect_reference_results(shape, Convolution::restore({}, shape, candidate.save()));
+    expect_reference_results(shape, restore_convolution({}, shape, candidate.save()));
   }
-  EXPECT_THROW(Convolution::restore({}, shape, "tiled 33 1 1 16 8 8 1 132"), CudnnError);
-  EXPECT_THROW(Convolution::restore({}, shape, "tiled"), CudnnError);
+  EXPECT_THROW(restore_convolution({}, shape, "tiled 33 1 1 16 8 8 1 132"), CudnnError);
+  EXPECT_THROW(restore_convolution({}, shape, "tiled"), CudnnError);
 }
 
 // The direct kernel lets the next one start at once, and takes long to write its results.
-TEST_F(Convolutions, NoMethodReadsAnOperandBeforeTheKernelAheadHasWrittenIt) {
+TEST_F(Convolutions, NoProviderReadsAnOperandBeforeTheKernelAheadHasWrittenIt) {
   const auto layer = [](int channels, Epilogue epilogue) {
     return ConvShape{.input = {1, 24, 24, channels, channels},
                      .output = {1, 24, 24, 128, 128},
@@ -126,16 +148,17 @@ TEST_F(Convolutions, NoMethodReadsAnOperandBeforeTheKernelAheadHasWrittenIt) {
   const DeviceHalves weights(slow.weight_count(), 0.03F, 2);
   const gpu::DeviceBuffer bias(128 * sizeof(float));
   kernels::launch_fill_random(bias.data(), Element::f32, 128, 1, 3, nullptr);
-  std::vector<Convolution> candidates = Convolution::build_tiled(device(), shape, 2);
+  std::vector<Convolution> candidates;
   const CudnnHandle handle = make_cudnn_handle();
-  for (const Method method : {Method::fused, Method::separate, Method::own}) {
-    std::ranges::move(Convolution::build(handle, shape, method, 1), std::back_inserter(candidates));
+  for (const Provider* provider :
+       {&tiled_provider, &fused_provider, &separate_provider, &own_provider}) {
+    std::ranges::move(provider->build(device(), handle, shape), std::back_inserter(candidates));
   }
   for (const Convolution& candidate : candidates) {
     for (const auto operand : {&kernels::ConvData::input, &kernels::ConvData::residual}) {
       const DeviceHalves late(shape.output.bytes() / 2, NAN);
       const DeviceHalves output(shape.output.bytes() / 2, NAN);
-      const Context context(256, candidate.workspace_bytes());
+      const Context context(256, candidate.workspace_bytes);
       const gpu::StreamView stream = context.stream.view();
       kernels::ConvData data{input.data(), weights.data(), bias.data<float>(), input.data(),
                              output.data()};
@@ -150,7 +173,7 @@ TEST_F(Convolutions, NoMethodReadsAnOperandBeforeTheKernelAheadHasWrittenIt) {
       const std::vector<float> at_once = output.values();
       candidate.launch(data, context);
       EXPECT_EQ(output.first_difference(at_once), -1)
-          << candidate.name() << (operand == &kernels::ConvData::input ? ": input" : ": residual");
+          << candidate.name << (operand == &kernels::ConvData::input ? ": input" : ": residual");
     }
   }
 }
@@ -161,8 +184,7 @@ TEST_F(Convolutions, ATrialRejectsWrongResultsAndWritesBetweenPixels) {
   overrunning.output.channels += 8;
   Trial trial({&overrunning, 1}, 0);
   const auto passes = [&](const ConvShape& computed) {
-    return trial.microseconds(shape, Convolution::build({}, computed, Method::own, 1)[0])
-        .has_value();
+    return trial.microseconds(shape, own_provider.build(device(), {}, computed)[0]).has_value();
   };
 
   EXPECT_TRUE(passes(shape));

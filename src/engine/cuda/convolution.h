@@ -1,65 +1,51 @@
 #pragma once
 
-#include <memory>
-#include <optional>
+#include <functional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "engine/cuda/context.h"
 #include "gpu/device.h"
-#include "kernels/tiling.h"
+#include "kernels/windows.h"
 
+// The ways to run a convolution on the GPU, among which the tuner chooses.
 namespace saccade::engine::cuda {
 
 // Names the shape in logs and in the plan cache.
 std::string to_string(const kernels::ConvShape& shape);
 
-// One way to run a convolution of one shape, with its epilogue.
-class Convolution {
- public:
-  // The first two compete. Each of the others serves shapes or cards that those before it refuse.
-  enum class Method {
-    tiled,     // Our own tensor-core kernel, for Hopper.
-    fused,     // One cuDNN kernel, on the tensors where they lie.
-    staged,    // The same on dense copies of them.
-    separate,  // cuDNN convolves dense copies, and our own kernel applies the epilogue.
-    own,       // Our own kernel: fast for depthwise layers, and correct for any.
-  };
-
-  // Up to `wanted` of them, or none when the method cannot serve the shape.
-  static std::vector<Convolution> build_tiled(const gpu::Device& device,
-                                              const kernels::ConvShape& shape, int wanted);
-  // The same for the other methods.
-  static std::vector<Convolution> build(const CudnnHandle& handle, const kernels::ConvShape& shape,
-                                        Method method, int wanted);
-  static Convolution restore(const CudnnHandle& handle, const kernels::ConvShape& shape,
-                             std::string_view saved);
-
-  std::string save() const;
-  std::string name() const;
-  std::size_t workspace_bytes() const;
-  bool can_run_backwards() const { return tiles_.has_value(); }
-  void launch(const kernels::ConvData& data, const Queue& queue) const;
-
- private:
-  struct Tiles {
-    int multiprocessors = 0;
-    kernels::Tiling tiling;
-    kernels::TileLayout layout;
-  };
-
-  Convolution(const kernels::ConvShape& shape, const kernels::Tiling& tiling, int multiprocessors);
-  Convolution(const kernels::ConvShape& shape, Method method,
-              std::shared_ptr<const CudnnPlan> plan);
-
-  void launch_plan(const kernels::ConvData& data, std::byte* workspace, const Queue& queue) const;
-  void launch_on_copies(const kernels::ConvData& data, const Queue& queue) const;
-
-  kernels::ConvShape shape_;
-  Method method_;
-  std::shared_ptr<const CudnnPlan> plan_;
-  std::optional<Tiles> tiles_;
+// One way to run a convolution of one shape, with its epilogue. Safe on any thread.
+struct Convolution {
+  std::string name;                   // For logs.
+  std::function<std::string()> save;  // Its provider's name, then what that needs to restore it.
+  std::function<void(const kernels::ConvData&, const Queue&)> launch;
+  std::size_t workspace_bytes = 0;
+  bool can_run_backwards = false;
 };
+
+// Makes convolutions of one kind. Its functions are called on many threads at once.
+struct Provider {
+  std::string_view name;  // Saved plans start with it, so it must not start another's name.
+  // Those that are worth timing, or none when it cannot serve the shape or the GPU.
+  std::vector<Convolution> (*build)(const gpu::Device&, const CudnnHandle&,
+                                    const kernels::ConvShape&);
+  // From the text after the name. Throws CudnnError to have the plan built again.
+  Convolution (*restore)(const CudnnHandle&, const kernels::ConvShape&, std::string_view saved);
+};
+
+extern const Provider tiled_provider;     // Our own tensor-core kernel, for Hopper.
+extern const Provider fused_provider;     // One cuDNN kernel, on the tensors where they lie.
+extern const Provider staged_provider;    // The same on dense copies of them.
+extern const Provider separate_provider;  // cuDNN on dense copies, then our own epilogue.
+extern const Provider own_provider;       // Our own: fast for depthwise layers, correct for any.
+
+// The providers of a round compete. A later round gets only the shapes that are still unserved.
+using Round = std::vector<const Provider*>;
+std::span<const Round> provider_rounds();
+
+Convolution restore_convolution(const CudnnHandle& handle, const kernels::ConvShape& shape,
+                                std::string_view saved);
 
 }  // namespace saccade::engine::cuda

@@ -126,7 +126,7 @@ struct Lowering {
     const kernels::ConvShape shape = conv_shape(plan, step);
     const Convolution& chosen = convolutions.at(to_string(shape));
     // What was written last is likeliest to be in the cache still, so layers go to and fro.
-    const bool backwards = chosen.can_run_backwards() && !written_backwards[step.input.storage];
+    const bool backwards = chosen.can_run_backwards && !written_backwards[step.input.storage];
     written_backwards[step.output.storage] = backwards;
     return [convolution = chosen, backwards, input = address(step.input),
             filters = weights.filters(step.conv, shape), bias = weights.bias(step.conv, shape),
@@ -353,7 +353,7 @@ void Programs::reserve_for(const Program& program, const Convolutions& convoluti
     workspace_bytes_.resize(std::max<std::size_t>(workspace_bytes_.size(), step.stream + 1));
     if (const auto* conv = std::get_if<graph::ConvStep>(&step.work)) {
       const std::size_t bytes =
-          convolutions.at(to_string(conv_shape(program.plan, *conv))).workspace_bytes();
+          convolutions.at(to_string(conv_shape(program.plan, *conv))).workspace_bytes;
       // Any step may be launched alone, on stream 0.
       for (const int stream : {0, step.stream}) {
         workspace_bytes_[stream] = std::max(workspace_bytes_[stream], bytes);

@@ -73,12 +73,12 @@ std::optional<float> Trial::microseconds(const ConvShape& shape, const Convoluti
     if (is_correct(shape, data, candidate)) {
       return time(data, candidate);
     }
-    log::debug("{}: {} gives wrong results", to_string(shape), candidate.name());
+    log::debug("{}: {} gives wrong results", to_string(shape), candidate.name);
   } catch (const CudnnError& error) {
     cudaGetLastError();
-    log::debug("{}: {}: {}", to_string(shape), candidate.name(), error.what());
+    log::debug("{}: {}: {}", to_string(shape), candidate.name, error.what());
   } catch (const kernels::TensorMapError& error) {
-    log::debug("{}: {}: {}", to_string(shape), candidate.name(), error.what());
+    log::debug("{}: {}: {}", to_string(shape), candidate.name, error.what());
   }
   return std::nullopt;
 }

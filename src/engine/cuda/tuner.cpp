@@ -18,8 +18,6 @@
 namespace saccade::engine::cuda {
 namespace {
 
-using Method = Convolution::Method;
-
 constexpr int max_workers = 32;
 
 // Raise this when the same saved text would come to mean something else.
@@ -30,16 +28,6 @@ struct Layer {
   std::vector<Convolution> candidates;
   std::optional<Convolution> chosen;
 };
-
-// Each candidate takes half a second to compile. cuDNN's first choice is close to the best but for
-// large, thin layers, and only in large layers does a better one save time that matters.
-int candidates_for(const kernels::ConvShape& shape) {
-  constexpr std::size_t large_output = std::size_t{16} << 20;
-  return shape.output.dense().bytes() >= large_output ? 2 : 1;
-}
-
-// These need no compiling, and each is timed in about a millisecond.
-constexpr int tiled_candidates = 8;
 
 class Tuner {
  public:
@@ -54,7 +42,7 @@ class Tuner {
     in_parallel(layers, [&](Layer& layer, const CudnnHandle& handle) {
       try {
         if (const std::optional<std::string> saved = cache_.load(key_of(layer))) {
-          layer.chosen = Convolution::restore(handle, layer.shape, *saved);
+          layer.chosen = restore_convolution(handle, layer.shape, *saved);
         }
       } catch (const CudnnError& error) {
         log::debug("{}: building its plan again: {}", to_string(layer.shape), error.what());
@@ -62,13 +50,11 @@ class Tuner {
     });
   }
 
-  void build(const std::vector<Layer*>& layers, Method method) {
+  void build(const std::vector<Layer*>& layers, const Round& round) {
     std::atomic<int> done = 0;
     in_parallel(layers, [&](Layer& layer, const CudnnHandle& handle) {
-      layer.candidates =
-          Convolution::build(handle, layer.shape, method, candidates_for(layer.shape));
-      if (method == Method::fused) {
-        std::ranges::move(Convolution::build_tiled(device_, layer.shape, tiled_candidates),
+      for (const Provider* provider : round) {
+        std::ranges::move(provider->build(device_, handle, layer.shape),
                           std::back_inserter(layer.candidates));
       }
       log::set_status_line("Building plans " +
@@ -124,7 +110,7 @@ void pick_fastest(const std::vector<Layer*>& layers) {
   for (const Layer* layer : layers) {
     for (const Convolution& candidate : layer->candidates) {
       shapes.push_back(layer->shape);
-      workspace_bytes = std::max(workspace_bytes, candidate.workspace_bytes());
+      workspace_bytes = std::max(workspace_bytes, candidate.workspace_bytes);
     }
   }
   if (shapes.empty()) {
@@ -136,7 +122,7 @@ void pick_fastest(const std::vector<Layer*>& layers) {
     std::vector<std::string> report;
     for (const Convolution& candidate : layer->candidates) {
       const float time = trial.microseconds(layer->shape, candidate).value_or(INFINITY);
-      report.push_back(fmt::format("{}: {:.1f} us", candidate.name(), time));
+      report.push_back(fmt::format("{}: {:.1f} us", candidate.name, time));
       if (time < fastest) {
         fastest = time;
         layer->chosen = candidate;
@@ -158,9 +144,9 @@ void tune(Tuner& tuner, const std::vector<Layer*>& layers) {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   };
   log::info("building plans for {} layers; later starts take them from the cache", layers.size());
-  for (const Method method : {Method::fused, Method::staged, Method::separate, Method::own}) {
+  for (const Round& round : provider_rounds()) {
     const std::vector<Layer*> open = undecided(layers);
-    tuner.build(open, method);
+    tuner.build(open, round);
     log::debug("candidates for {} layers are built after {:.2f} s", open.size(), seconds());
     pick_fastest(open);
   }
