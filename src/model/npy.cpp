@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <charconv>
+#include <cstring>
 #include <string>
 #include <string_view>
 
@@ -24,7 +25,6 @@ constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::int64_t file_limit = std::int64_t{1} << 32;
 
 struct NumberType {
-  bool big_endian = false;
   char kind = 'f';
   int bytes = 0;
 };
@@ -33,12 +33,9 @@ struct NumberType {
   throw UsageError("its header is damaged");
 }
 
-std::uint64_t read_bits(std::string_view bytes, bool big_endian) {
+std::uint64_t read_bits(std::string_view bytes) {
   std::uint64_t bits = 0;
-  for (std::size_t index = 0; index < bytes.size(); ++index) {
-    const char byte = bytes[big_endian ? index : bytes.size() - 1 - index];
-    bits = bits << 8 | static_cast<unsigned char>(byte);
-  }
+  std::memcpy(&bits, bytes.data(), bytes.size());
   return bits;
 }
 
@@ -64,11 +61,12 @@ NumberType parse_type(std::string_view header) {
   const std::string_view value = after_key(header, "descr");
   for (const std::string_view known :
        {"f2", "f4", "f8", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "b1"}) {
-    if (value.size() > 4 && value.substr(2, 2) == known && value[4] == value[0]) {
-      return {value[1] == '>', known[0], known[1] - '0'};
+    if (value.size() > 4 && value[1] != '>' && value.substr(2, 2) == known &&
+        value[4] == value[0]) {
+      return {known[0], known[1] - '0'};
     }
   }
-  throw UsageError(fmt::format("its type is {}; save it as float32",
+  throw UsageError(fmt::format("its type is {}; convert it with astype(numpy.float32)",
                                value.substr(0, std::min<std::size_t>(value.find(','), 20))));
 }
 
@@ -111,6 +109,7 @@ float to_real(std::uint64_t bits, const NumberType& type) {
                          : static_cast<float>(std::bit_cast<double>(bits));
 }
 
+// numpy.save writes a transposed array in this order without being asked.
 std::vector<float> from_fortran_order(const graph::Tensor& tensor) {
   graph::View view{.shape = tensor.shape,
                    .strides = graph::dense_strides({tensor.shape.rbegin(), tensor.shape.rend()})};
@@ -128,9 +127,10 @@ graph::Tensor parse_npy(std::string_view bytes) {
     throw UsageError("it is not a .npy file; write one array with numpy.save");
   }
   bytes.remove_prefix(magic.size());
-  const int length_bytes = take(bytes, 2).front() == 1 ? 2 : 4;
-  const std::uint64_t header_length = read_bits(take(bytes, length_bytes), false);
-  const std::string_view header = take(bytes, header_length);
+  if (take(bytes, 2).front() != 1) {
+    throw UsageError("it is not in version 1 of the format; write it with numpy.save");
+  }
+  const std::string_view header = take(bytes, read_bits(take(bytes, 2)));
   const NumberType type = parse_type(header);
 
   graph::Tensor tensor{.shape = parse_shape(header)};
@@ -141,8 +141,7 @@ graph::Tensor parse_npy(std::string_view bytes) {
   }
   tensor.reals.resize(count);
   for (std::int64_t index = 0; index < count; ++index) {
-    const std::string_view number = data.substr(index * type.bytes, type.bytes);
-    tensor.reals[index] = to_real(read_bits(number, type.big_endian), type);
+    tensor.reals[index] = to_real(read_bits(data.substr(index * type.bytes, type.bytes)), type);
   }
   if (after_key(header, "fortran_order").starts_with("True")) {
     tensor.reals = from_fortran_order(tensor);

@@ -154,7 +154,7 @@ def test_a_model_that_is_cut_short_is_refused(saccade, tmp_path, share):
 
 
 @pytest.mark.parametrize("order", ["C", "F"])
-@pytest.mark.parametrize("dtype", ["<f2", ">f4", "<f8", "i1", "u1", ">i2", "<u4", "<i8", "?"])
+@pytest.mark.parametrize("dtype", ["<f2", "<f4", "<f8", "i1", "u1", "<i2", "<u4", "<i8", "?"])
 def test_any_numeric_array_is_read(saccade, tmp_path, dtype, order):
     tensor = np.arange(-12, 12).reshape(2, 3, 4).astype(dtype, order=order)
     result = evaluate(saccade, tmp_path, one_operator("Neg", shape=(2, 3, 4)), [tensor])
@@ -175,6 +175,7 @@ def test_open_dimensions_take_the_inputs_sizes(saccade, tmp_path):
         ([np.zeros((1, 4, 4, 2))], "input0.npy: its shape is 1x4x4x2"),
         ([np.zeros((2, 4, 4))], "takes 1x2x4x4"),
         ([np.zeros((1, 2, 4, 4), complex)], "input0.npy: its type is '<c16'"),
+        ([np.zeros((1, 2, 4, 4), ">f4")], "its type is '>f4'; convert it with astype"),
         ([np.zeros((0, 2, 4, 4))], "no numbers"),
         ([np.zeros((257, 2, 4, 4))], "limit of 256"),
         ([np.zeros((1, 2, 4, 4))] * 2, "2 file(s)"),

@@ -32,6 +32,12 @@ TEST_F(Npy, RefusesAFileCutAnywhereOrExtended) {
   EXPECT_THROW(read_npy(folder.write("two.npy", bytes + bytes)), UsageError);
 }
 
+TEST_F(Npy, RefusesLaterVersionsOfTheFormat) {
+  std::string bytes = whole();
+  bytes[6] = 2;
+  EXPECT_THROW(read_npy(folder.write("later.npy", bytes)), UsageError);
+}
+
 TEST_F(Npy, RefusesADamagedShape) {
   for (const std::string shape : {"(-2, -3)", "(2, x)", "[2, 3]", "(4294967296, 4294967296)"}) {
     std::string bytes = whole();
