@@ -13,64 +13,59 @@ constexpr auto interrupt_check = std::chrono::milliseconds(20);
 
 }  // namespace
 
-class Feed::Reader final : public video::Reader {
- public:
-  Reader(Feed& feed, video::ReaderOptions options, std::int64_t max_frames)
-      : feed_(feed),
-        options_(std::move(options)),
-        max_frames_(max_frames),
-        reader_(feed.open_reader_(options_)),
-        frame_rate_(reader_->frame_rate()) {}
+EndlessReader::EndlessReader(pipeline::ReaderFactory open_reader, video::ReaderOptions options,
+                             std::int64_t max_frames, std::atomic<std::int64_t>* reopened)
+    : open_reader_(std::move(open_reader)),
+      options_(std::move(options)),
+      max_frames_(max_frames),
+      reopened_(reopened),
+      reader_(open_reader_(options_)),
+      frame_rate_(reader_->frame_rate()) {}
 
-  std::optional<Frame> next() override {
-    std::optional<Frame> frame = decode();
+std::optional<Frame> EndlessReader::next() {
+  while (!interrupted()) {
+    if (!reader_) {
+      reader_ = open_reader_(options_);
+      if (reopened_ != nullptr) {
+        ++*reopened_;
+      }
+    }
+    if (max_frames_ == 0 || in_pass_ < max_frames_) {
+      if (std::optional<Frame> frame = reader_->next()) {
+        ++in_pass_;
+        return frame;
+      }
+    }
+    reader_.reset();
+    if (std::exchange(in_pass_, 0) == 0 && !interrupted()) {
+      throw Error("it gives no frame");
+    }
+  }
+  return std::nullopt;
+}
+
+class Feed::Reader final : public EndlessReader {
+ public:
+  Reader(Feed& feed, const video::ReaderOptions& options, std::int64_t max_frames)
+      : EndlessReader(feed.open_reader_, options, max_frames, &feed.reopened_), feed_(feed) {}
+
+  std::optional<Frame> next() override try {
+    std::optional<Frame> frame = EndlessReader::next();
     if (frame && !std::exchange(started_, true)) {
-      feed_.wait_for_the_others(options_.interrupted);
+      feed_.wait_for_the_others(options().interrupted);
       frame->decoded_at = Clock::now();
     }
     return frame;
+  } catch (const Error& error) {
+    if (!interrupted()) {
+      feed_.fail(options().url, error.what());
+    }
+    return std::nullopt;
   }
-
-  std::optional<double> progress() const override { return std::nullopt; }
-  double frame_rate() const override { return frame_rate_; }
 
  private:
-  std::optional<Frame> decode() try {
-    while (!options_.interrupted()) {
-      if (max_frames_ == 0 || in_pass_ < max_frames_) {
-        if (std::optional<Frame> frame = reader_->next()) {
-          ++in_pass_;
-          return frame;
-        }
-      }
-      if (!options_.interrupted()) {
-        reopen();
-      }
-    }
-    return std::nullopt;
-  } catch (const Error& error) {
-    if (!options_.interrupted()) {
-      feed_.fail(options_.url, error.what());
-    }
-    return std::nullopt;
-  }
-
-  void reopen() {
-    if (std::exchange(in_pass_, 0) == 0) {
-      throw Error("it gives no frame");
-    }
-    reader_.reset();
-    reader_ = feed_.open_reader_(options_);
-    ++feed_.reopened_;
-  }
-
   Feed& feed_;
-  video::ReaderOptions options_;
-  std::int64_t max_frames_;
-  std::unique_ptr<video::Reader> reader_;
-  double frame_rate_;
   bool started_ = false;
-  std::int64_t in_pass_ = 0;
 };
 
 Feed::Feed(pipeline::ReaderFactory open_reader, std::size_t sources)

@@ -14,6 +14,32 @@
 
 namespace saccade::bench {
 
+// Reads a source over and over, until its options say that it is interrupted.
+class EndlessReader : public video::Reader {
+ public:
+  // A pass ends early at `max_frames`, if that is above 0. Each later pass counts in `reopened`.
+  EndlessReader(pipeline::ReaderFactory open_reader, video::ReaderOptions options,
+                std::int64_t max_frames = 0, std::atomic<std::int64_t>* reopened = nullptr);
+
+  // Throws Error also when a pass gives no frame.
+  std::optional<Frame> next() override;
+  std::optional<double> progress() const override { return std::nullopt; }
+  double frame_rate() const override { return frame_rate_; }
+
+ protected:
+  const video::ReaderOptions& options() const { return options_; }
+  bool interrupted() const { return options_.interrupted && options_.interrupted(); }
+
+ private:
+  pipeline::ReaderFactory open_reader_;
+  video::ReaderOptions options_;
+  std::int64_t max_frames_;
+  std::atomic<std::int64_t>* reopened_;
+  std::unique_ptr<video::Reader> reader_;  // Null between passes.
+  double frame_rate_;
+  std::int64_t in_pass_ = 0;
+};
+
 // Turns sources into ones that start together and never end. It must outlive its readers.
 class Feed {
  public:

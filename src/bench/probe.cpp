@@ -2,10 +2,32 @@
 
 #include <ctime>
 
+#include "bench/measurement.h"
+
 namespace saccade::bench {
 
-Mark mark_now() {
-  return {std::chrono::steady_clock::now(), static_cast<double>(std::clock()) / CLOCKS_PER_SEC};
+void Observations::add(const Frame& frame) {
+  const std::chrono::duration<double, std::milli> latency =
+      std::chrono::steady_clock::now() - frame.decoded_at;
+  latencies_ms.push_back(latency.count());
+  sizes.emplace(frame.picture.width, frame.picture.height);
+}
+
+Mark Observations::mark() const {
+  return {std::chrono::steady_clock::now(), static_cast<double>(std::clock()) / CLOCKS_PER_SEC,
+          std::ssize(latencies_ms)};
+}
+
+Stretch Observations::between(const Mark& start, const Mark& end) const {
+  const double seconds = std::chrono::duration<double>(end.time - start.time).count();
+  const std::vector<double> latencies(latencies_ms.begin() + start.frames,
+                                      latencies_ms.begin() + end.frames);
+  return {.seconds = seconds,
+          .frames = std::ssize(latencies),
+          .frames_per_second = static_cast<double>(latencies.size()) / seconds,
+          .latency_p50_ms = percentile(latencies, 0.5),
+          .latency_p99_ms = percentile(latencies, 0.99),
+          .cpu_cores = (end.cpu_seconds - start.cpu_seconds) / seconds};
 }
 
 Probe::Probe(std::size_t open_sources, std::optional<double> seconds, Observations& observations,
@@ -16,21 +38,18 @@ Probe::Probe(std::size_t open_sources, std::optional<double> seconds, Observatio
       enough_(enough) {}
 
 void Probe::write(const sink::FrameResult& result) {
-  const std::chrono::duration<double, std::milli> latency =
-      std::chrono::steady_clock::now() - result.frame.decoded_at;
-  observations_.latencies_ms.push_back(latency.count());
-  observations_.sizes.emplace(result.frame.picture.width, result.frame.picture.height);
+  observations_.add(result.frame);
   if (!observations_.steady_start && !observations_.first_end) {
     started_.insert(result.source->id);
     if (started_.size() == open_sources_) {
-      observations_.steady_start = mark();
+      observations_.steady_start = observations_.mark();
     }
   }
 }
 
 void Probe::end(const sink::SourceEnd& /*end*/) {
   if (!observations_.first_end) {
-    observations_.first_end = mark();
+    observations_.first_end = observations_.mark();
   }
 }
 
@@ -42,12 +61,6 @@ void Probe::flush() {
     end({});
     enough_ = true;
   }
-}
-
-Mark Probe::mark() const {
-  Mark now = mark_now();
-  now.frames = std::ssize(observations_.latencies_ms);
-  return now;
 }
 
 }  // namespace saccade::bench

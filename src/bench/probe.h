@@ -8,8 +8,10 @@
 #include <utility>
 #include <vector>
 
+#include "base/recorder.h"
 #include "sink/sink.h"
 
+// How every benchmark of the pipeline counts and times its results.
 namespace saccade::bench {
 
 // A moment in a run.
@@ -19,13 +21,27 @@ struct Mark {
   std::int64_t frames = 0;
 };
 
-Mark mark_now();
+// What happened between two marks.
+struct Stretch {
+  double seconds = 0;
+  std::int64_t frames = 0;
+  double frames_per_second = 0;
+  double latency_p50_ms = 0;  // From a frame's decoding to its result.
+  double latency_p99_ms = 0;
+  double cpu_cores = 0;
+  StageTotals stages;  // Only in a trial.
+};
 
 struct Observations {
+  void add(const Frame& frame);
+  Mark mark() const;
+  // There must be a frame between them.
+  Stretch between(const Mark& start, const Mark& end) const;
+
   std::vector<double> latencies_ms;  // From each frame's decoding to its record.
   std::set<std::pair<int, int>> sizes;
-  // The steady state lasts from when as many sources as can be open have each given a record,
-  // until the first source ends. Short clips may have none.
+  // Set by a Probe. The steady state lasts from when as many sources as can be open have each given
+  // a record, until the first source ends. Short clips may have none.
   std::optional<Mark> steady_start;
   std::optional<Mark> first_end;
 };
@@ -42,8 +58,6 @@ class Probe : public sink::Sink {
   void flush() override;
 
  private:
-  Mark mark() const;
-
   std::size_t open_sources_;
   std::optional<double> seconds_;
   Observations& observations_;

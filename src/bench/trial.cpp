@@ -8,8 +8,6 @@
 
 #include "base/error.h"
 #include "bench/feed.h"
-#include "bench/measurement.h"
-#include "bench/probe.h"
 #include "bench/source_error.h"
 #include "pipeline/source_list.h"
 
@@ -36,7 +34,7 @@ StageTotals difference(StageTotals later, const StageTotals& earlier) {
 
 // Cuts the results into stretches. They come in bursts, so a stretch ends only where a burst does:
 // otherwise a slow configuration's rate would depend on where in a batch the time ran out.
-class Meter {
+class Meter final : public sink::Sink {
  public:
   Meter(std::span<const SourceOptions> sources, const Resources& resources,
         const TrialOptions& options, const Feed& feed)
@@ -46,10 +44,9 @@ class Meter {
         feed_(feed),
         least_bursts_(2 * resources.engine->lane_count()) {}
 
-  void write(const sink::FrameResult& result) {
+  void write(const sink::FrameResult& result) override {
     const Frame& frame = result.frame;
-    latencies_ms_.push_back(1e3 * Seconds(pipeline::Clock::now() - frame.decoded_at).count());
-    trial_.sizes.emplace(frame.picture.width, frame.picture.height);
+    seen_.add(frame);
     if (frame.index < options_.kept_frames) {
       const auto [kept, is_new] = trial_.detections.try_emplace(
           {sources_[result.source->id].url, frame.index}, result.detections);
@@ -60,13 +57,13 @@ class Meter {
     }
   }
 
-  void end(const sink::SourceEnd& end) {
+  void end(const sink::SourceEnd& end) override {
     if (end.state == sink::SourceState::failed && failure_.empty()) {
       failure_ = fmt::format("{}: {}", end.source->name, end.cause);
     }
   }
 
-  void flush() {
+  void flush() override {
     if (std::exchange(in_burst_, 0) == 0 || phase_ == Phase::done || ++bursts_ < least_bursts_) {
       return;
     }
@@ -74,7 +71,7 @@ class Meter {
     if (phase_ == Phase::warming_up) {
       if (now - feed_.started_at().value_or(now) >= Seconds(options_.warm_up_seconds)) {
         recorder_.reset();
-        begin_stretch(mark_now(), {});
+        begin_stretch(seen_.mark(), {});
         phase_ = Phase::measuring;
       }
     } else if (now - start_.time >= Seconds(options_.seconds)) {
@@ -96,6 +93,7 @@ class Meter {
     if (phase_ != Phase::done) {
       throw Error("the pipeline stopped before it had been measured");
     }
+    trial_.sizes = seen_.sizes;
     return std::move(trial_);
   }
 
@@ -106,22 +104,14 @@ class Meter {
   void begin_stretch(const Mark& now, const StageTotals& stages) {
     start_ = now;
     stages_at_start_ = stages;
-    latencies_ms_.clear();
     bursts_ = 0;
   }
 
   void end_stretch() {
-    const Mark now = mark_now();
+    const Mark now = seen_.mark();
     const StageTotals stages = recorder_.totals();
-    const double seconds = Seconds(now.time - start_.time).count();
-    trial_.stretches.push_back(
-        {.seconds = seconds,
-         .frames = std::ssize(latencies_ms_),
-         .frames_per_second = static_cast<double>(latencies_ms_.size()) / seconds,
-         .latency_p50_ms = percentile(latencies_ms_, 0.5),
-         .latency_p99_ms = percentile(latencies_ms_, 0.99),
-         .cpu_cores = (now.cpu_seconds - start_.cpu_seconds) / seconds,
-         .stages = difference(stages, stages_at_start_)});
+    trial_.stretches.push_back(seen_.between(start_, now));
+    trial_.stretches.back().stages = difference(stages, stages_at_start_);
     begin_stretch(now, stages);
     if (std::ssize(trial_.stretches) == options_.repeats) {
       phase_ = Phase::done;
@@ -137,24 +127,11 @@ class Meter {
   std::atomic<Phase> phase_ = Phase::warming_up;
   Mark start_;
   StageTotals stages_at_start_;
-  std::vector<double> latencies_ms_;
+  Observations seen_;
   int bursts_ = 0;
   int in_burst_ = 0;
   std::string failure_;
   Trial trial_;
-};
-
-// Outputs destroy a sink that throws, so they must not own the meter.
-class MeterSink final : public sink::Sink {
- public:
-  explicit MeterSink(Meter& meter) : meter_(meter) {}
-
-  void write(const sink::FrameResult& result) override { meter_.write(result); }
-  void end(const sink::SourceEnd& end) override { meter_.end(end); }
-  void flush() override { meter_.flush(); }
-
- private:
-  Meter& meter_;
 };
 
 // Opening decoders can take as long as the measuring, and would pass for the bottleneck.
@@ -209,21 +186,21 @@ Trial run_trial(std::span<const SourceOptions> sources, const Resources& resourc
     return feed.open(reader,
                      std::ranges::find(sources, reader.name, &SourceOptions::name)->max_frames);
   };
-  Meter meter(sources, resources, options, feed);
+  const auto meter = std::make_shared<Meter>(sources, resources, options, feed);
   sink::Outputs outputs;
-  outputs.add([&] { return std::make_unique<MeterSink>(meter); });
+  outputs.add(meter);
 
   const std::vector<SourceOptions> endless = without_limits(sources);
   pipeline::Pipeline running(endless, open, *resources.engine, outputs, resources.limits,
                              resources.recorder.get());
-  const Statistics warm_up = wait_for_phase(running, meter, Phase::measuring);
-  const Statistics whole = wait_for_phase(running, meter, Phase::done);
+  const Statistics warm_up = wait_for_phase(running, *meter, Phase::measuring);
+  const Statistics whole = wait_for_phase(running, *meter, Phase::done);
   const pipeline::RunFacts facts = facts_after(warm_up, whole, resources);
   const std::optional<double> hidden = resources.recorder->hidden_copy_share();
   running.stop();
   running.wait();
 
-  Trial trial = meter.take_trial();
+  Trial trial = meter->take_trial();
   trial.statistics = whole;
   trial.reopened = feed.reopened();
   trial.facts = facts;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/recorder.h"
+#include "bench/probe.h"
 #include "pipeline/bottleneck.h"
 #include "pipeline/resources.h"
 #include "saccade/detection.h"
@@ -27,22 +28,11 @@ struct TrialOptions {
   std::int64_t kept_frames = 0;
 };
 
-// One repeat. They follow one another without a pause.
-struct Stretch {
-  double seconds = 0;
-  std::int64_t frames = 0;
-  double frames_per_second = 0;
-  double latency_p50_ms = 0;  // From a frame's decoding to its result.
-  double latency_p99_ms = 0;
-  double cpu_cores = 0;
-  StageTotals stages;
-};
-
 // By a source's URL and the frame's index.
 using KeptDetections = std::map<std::pair<std::string, std::int64_t>, std::vector<Detection>>;
 
 struct Trial {
-  std::vector<Stretch> stretches;
+  std::vector<Stretch> stretches;  // One for each repeat, with no pause between them.
   // Of the whole trial, with its warm-up.
   pipeline::Statistics statistics;
   std::set<std::pair<int, int>> sizes;  // Of the pictures.

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "bench/feed.h"
 #include "bench/tune_rate.h"
 
 namespace saccade::bench::tune {
@@ -40,34 +41,6 @@ Schedule plan_cameras(double load, double camera_rate, std::size_t readers) {
   return schedule;
 }
 
-class OpenSources::Loop {
- public:
-  Loop(pipeline::SourceOptions source, pipeline::ReaderFactory open_reader)
-      : source_(std::move(source)), open_reader_(std::move(open_reader)) {}
-
-  Frame next() {
-    std::optional<Frame> frame = reader_ ? reader_->next() : std::nullopt;
-    if (!frame) {
-      reader_.reset();
-      reader_ = open_reader_({source_.name, source_.url, source_.fps});
-      frame_rate_ = reader_->frame_rate();
-      frame = reader_->next();
-    }
-    if (!frame) {
-      throw Error("it gives no frame");
-    }
-    return std::move(*frame);
-  }
-
-  double frame_rate() const { return frame_rate_; }
-
- private:
-  pipeline::SourceOptions source_;
-  pipeline::ReaderFactory open_reader_;
-  std::unique_ptr<video::Reader> reader_;
-  double frame_rate_ = 0;
-};
-
 class OpenSources::Loan final : public video::Reader {
  public:
   struct Pace {
@@ -76,7 +49,7 @@ class OpenSources::Loan final : public video::Reader {
     std::vector<double> phases;  // Empty when it is not paced.
   };
 
-  Loan(Loop& loop, Timing& timing, Pace pace, std::function<bool()> interrupted)
+  Loan(video::Reader& loop, Timing& timing, Pace pace, std::function<bool()> interrupted)
       : loop_(loop),
         timing_(timing),
         pace_(std::move(pace)),
@@ -109,7 +82,7 @@ class OpenSources::Loan final : public video::Reader {
     return true;
   }
 
-  Loop& loop_;
+  video::Reader& loop_;
   Timing& timing_;
   Pace pace_;
   std::function<bool()> interrupted_;
@@ -123,15 +96,17 @@ OpenSources::OpenSources(std::span<const pipeline::SourceOptions> sources, std::
   double with_rate = 0;
   for (std::size_t index = 0; index < count; ++index) {
     const pipeline::SourceOptions& source = sources[index % sources.size()];
-    Loop& loop = *loops_.emplace_back(std::make_unique<Loop>(source, open_reader));
     try {
-      Frame first = loop.next();
+      loops_.push_back(std::make_unique<EndlessReader>(
+          open_reader, video::ReaderOptions{source.name, source.url, source.fps}));
+      Frame first = loops_.back()->next().value();
       if (index < most_samples) {
         samples_.push_back(std::move(first));
       }
     } catch (const Error& error) {
       throw Error(fmt::format("{}: {}", source.name, error.what()));
     }
+    const video::Reader& loop = *loops_.back();
     const bool states_rate = loop.frame_rate() > 0 && !(is_still && is_still(source.url));
     const double stated = states_rate ? loop.frame_rate() : source.fps;
     with_rate += stated > 0 ? 1 : 0;

@@ -52,7 +52,6 @@ class OpenSources {
   double measure_decoding(double seconds);
 
  private:
-  class Loop;
   class Loan;
 
   // For a reader's latest frame, in seconds from the schedule's start.
@@ -62,7 +61,7 @@ class OpenSources {
   };
 
   std::vector<pipeline::SourceOptions> sources_;
-  std::vector<std::unique_ptr<Loop>> loops_;
+  std::vector<std::unique_ptr<video::Reader>> loops_;
   std::vector<Timing> timings_;
   std::vector<Frame> samples_;
   double frame_rate_ = 0;

@@ -39,7 +39,7 @@ Run run_once(std::span<const SourceOptions> sources, const Resources& resources,
                                    enough);
   });
   resources.recorder->reset();
-  run.start = mark_now();
+  run.start = run.observations.mark();
   {
     pipeline::Pipeline running(sources, pipeline::plan_pipeline({&resources, 1}), outputs,
                                resources.recorder.get());
@@ -52,8 +52,7 @@ Run run_once(std::span<const SourceOptions> sources, const Resources& resources,
     run.statistics = running.statistics();
   }
   outputs.close();
-  run.end = mark_now();
-  run.end.frames = run.statistics.delivered.frames;
+  run.end = run.observations.mark();
   log::set_status_line("");
   if (run.statistics.delivered.failed > 0 || outputs.failures() > 0 || run.end.frames == 0) {
     throw Error("nothing was measured, because not every frame was analysed and written");
@@ -86,40 +85,31 @@ struct Reading {
   std::optional<double> value;
 };
 
-struct Rates {
-  std::optional<double> seconds;
-  std::optional<double> frames_per_second;
-  std::optional<double> cores;
-};
-
-Rates rates_between(const std::optional<Mark>& start, const std::optional<Mark>& end,
-                    std::int64_t least_frames) {
-  if (!start || !end || end->frames - start->frames < least_frames) {
-    return {};
-  }
-  const double seconds = std::chrono::duration<double>(end->time - start->time).count();
-  return {seconds, static_cast<double>(end->frames - start->frames) / seconds,
-          (end->cpu_seconds - start->cpu_seconds) / seconds};
-}
-
 std::vector<Reading> readings_of(const Run& run, const Resources& resources) {
   const Observations& seen = run.observations;
   const pipeline::Statistics& totals = run.statistics;
-  const Rates whole = rates_between(run.start, run.end, 1);
+  const Stretch whole = seen.between(run.start, run.end);
   // Results come in bursts, which would decide the rate of a stretch shorter than the window.
   const auto window = static_cast<std::int64_t>(
       pipeline::frames_in_flight(*resources.engine, resources.limits.open_sources));
-  const Rates steady = rates_between(seen.steady_start, seen.first_end, window);
+  std::optional<Stretch> settled;
+  if (seen.steady_start && seen.first_end &&
+      seen.first_end->frames - seen.steady_start->frames >= window) {
+    settled = seen.between(*seen.steady_start, *seen.first_end);
+  }
+  const auto steady = [&](double Stretch::* value) {
+    return settled ? std::optional(*settled.*value) : std::nullopt;
+  };
   const auto frames = static_cast<double>(totals.delivered.frames);
   return {
       {"frames_per_second", "frames/s, whole run", whole.frames_per_second},
-      {"steady_frames_per_second", "frames/s, steady state", steady.frames_per_second},
+      {"steady_frames_per_second", "frames/s, steady state", steady(&Stretch::frames_per_second)},
       {"seconds", "seconds, whole run", whole.seconds},
-      {"steady_seconds", "seconds, steady state", steady.seconds},
-      {"cpu_cores", "CPU cores, whole run", whole.cores},
-      {"steady_cpu_cores", "CPU cores, steady state", steady.cores},
-      {"latency_p50_ms", "latency p50, ms", percentile(seen.latencies_ms, 0.5)},
-      {"latency_p99_ms", "latency p99, ms", percentile(seen.latencies_ms, 0.99)},
+      {"steady_seconds", "seconds, steady state", steady(&Stretch::seconds)},
+      {"cpu_cores", "CPU cores, whole run", whole.cpu_cores},
+      {"steady_cpu_cores", "CPU cores, steady state", steady(&Stretch::cpu_cores)},
+      {"latency_p50_ms", "latency p50, ms", whole.latency_p50_ms},
+      {"latency_p99_ms", "latency p99, ms", whole.latency_p99_ms},
       {"boxes_per_frame", "boxes a frame",
        static_cast<double>(totals.delivered.detections) / frames},
       {"batch_size", "frames a batch", totals.batches.mean_size()},
