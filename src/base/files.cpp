@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace saccade {
 namespace {
@@ -24,24 +25,6 @@ namespace fs = std::filesystem;
 struct FileCloser {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
-
-std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    const auto high = static_cast<unsigned char>(bytes[at + (big_endian ? 0 : 1)]);
-    const auto low = static_cast<unsigned char>(bytes[at + (big_endian ? 1 : 0)]);
-    return static_cast<char32_t>(high << 8 | low);
-  };
-  std::string text;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    char32_t code = unit(at);
-    if ((code & 0xFC00) == 0xD800 && at + 3 < bytes.size()) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    append_utf8(text, code);
-  }
-  return text;
-}
 
 const char* variable(const char* name) {
   const char* value = std::getenv(name);
@@ -89,7 +72,11 @@ std::string read_text_file(const fs::path& path, std::size_t limit) {
   if (text.starts_with("\xEF\xBB\xBF")) {
     text.erase(0, 3);
   } else if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    text = from_utf16(std::string_view(text).substr(2), text[0] == '\xFE');
+    std::optional<std::string> converted = utf16_to_utf8(text);
+    if (!converted) {
+      throw UsageError(fmt::format("{}: damaged UTF-16; save it as UTF-8", path.string()));
+    }
+    text = std::move(*converted);
   }
   if (text.find('\0') != std::string::npos) {
     throw UsageError(fmt::format("{}: not a text file; save it as UTF-8", path.string()));

@@ -81,15 +81,6 @@ std::vector<std::string> split_lines(std::string_view text) {
   return lines;
 }
 
-void append_utf8(std::string& text, char32_t code) {
-  const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<char32_t, 4> leads{0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(leads[trailing] | (code >> (6 * trailing)));
-  for (int index = trailing - 1; index >= 0; --index) {
-    text += static_cast<char>(0x80 | ((code >> (6 * index)) & 0x3F));
-  }
-}
-
 std::string printable(std::string_view text) {
   std::string escaped;
   for (const char letter : text) {

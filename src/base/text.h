@@ -15,8 +15,6 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 // Splits at LF, CRLF or CR. Empty lines are kept, so that an index gives a line number.
 std::vector<std::string> split_lines(std::string_view text);
 
-void append_utf8(std::string& text, char32_t code);
-
 // The text with its control characters written as \xNN.
 std::string printable(std::string_view text);
 

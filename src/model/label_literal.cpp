@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "base/unicode.h"
 #include "model/labels.h"
 
 // YAML's flow style looks the same as Python's literals, but reads '\'' and '\xa0' otherwise.

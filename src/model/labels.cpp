@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <numeric>
 #include <utility>
 
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "base/unicode.h"
 
 namespace saccade::model {
 namespace {
@@ -36,19 +36,6 @@ Labels numbers(int count) {
     labels[index] = std::to_string(index);
   }
   return labels;
-}
-
-// Tells UTF-8 from the single-byte encodings by its runs of leading and following bytes.
-bool looks_like_utf8(std::string_view text) {
-  int following = 0;
-  for (const char byte : text) {
-    const int ones = std::countl_one(static_cast<unsigned char>(byte));
-    if ((following > 0) != (ones == 1) || ones > 4) {
-      return false;
-    }
-    following = ones > 1 ? ones - 1 : following - ones;
-  }
-  return following == 0;
 }
 
 }  // namespace
@@ -93,7 +80,7 @@ Labels read_labels(const std::filesystem::path& path) {
   int number = 0;
   for (const std::string& line : split_lines(text)) {
     ++number;
-    if (!looks_like_utf8(line)) {
+    if (!is_utf8(line)) {
       throw UsageError(fmt::format("{}:{}: not UTF-8; save it as UTF-8", path.string(), number));
     }
     if (!trim(line).empty()) {

@@ -1,8 +1,6 @@
-find_path(beast_INCLUDE_DIR boost/beast/http.hpp REQUIRED)
 saccade_find_plain(prometheus HEADER prometheus/text_serializer.h LIBRARIES prometheus-cpp-core)
 saccade_library(server PUBLIC saccade_service
-                PRIVATE prometheus nlohmann_json::nlohmann_json OpenSSL::Crypto)
-target_include_directories(saccade_server SYSTEM PRIVATE ${beast_INCLUDE_DIR})
+                PRIVATE boost prometheus nlohmann_json::nlohmann_json OpenSSL::Crypto)
 
 set(openapi_file ${PROJECT_SOURCE_DIR}/docs/openapi.yaml)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${openapi_file})

@@ -3,32 +3,23 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 
 #include "base/passwords.h"
+#include "base/percent_encoding.h"
 #include "config/document.h"
 #include "sink/json.h"
 
 namespace saccade::server {
 namespace {
 
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    auto byte = static_cast<unsigned char>(text[at]);
-    if (byte == '%') {
-      const std::string_view digits = text.substr(at + 1, 2);
-      const char* end = digits.data() + digits.size();
-      if (digits.size() != 2 || std::from_chars(digits.data(), end, byte, 16).ptr != end) {
-        throw HttpError(400, "the URL has a % without two hexadecimal digits; write it as %25");
-      }
-      at += 2;
-    }
-    if (byte == 0) {
-      throw HttpError(400, "the URL holds a NUL character");
-    }
-    decoded += static_cast<char>(byte);
+std::string strictly_decoded(std::string_view text) {
+  std::string decoded = percent_decoded(text);
+  // Each escape makes the text two bytes shorter.
+  if (std::ssize(text) - std::ssize(decoded) != 2 * std::ranges::count(text, '%')) {
+    throw HttpError(400, "the URL has a % without two hexadecimal digits; write it as %25");
+  }
+  if (decoded.find('\0') != decoded.npos) {
+    throw HttpError(400, "the URL holds a NUL character");
   }
   return decoded;
 }
@@ -41,8 +32,8 @@ Pairs read_query(std::string query) {
     rest.remove_prefix(std::min(pair.size() + 1, rest.size()));
     const std::string_view name = pair.substr(0, pair.find('='));
     if (!pair.empty()) {
-      pairs.emplace_back(percent_decoded(name),
-                         percent_decoded(pair.substr(std::min(name.size() + 1, pair.size()))));
+      pairs.emplace_back(strictly_decoded(name),
+                         strictly_decoded(pair.substr(std::min(name.size() + 1, pair.size()))));
     }
   }
   return pairs;
@@ -70,7 +61,7 @@ void read_target(std::string_view target, Request& request) {
     throw HttpError(400, "expected a path that starts with /");
   }
   const std::size_t mark = target.find('?');
-  request.path = percent_decoded(target.substr(0, mark));
+  request.path = strictly_decoded(target.substr(0, mark));
   request.query = mark == target.npos ? Pairs() : read_query(std::string(target.substr(mark + 1)));
 }
 
@@ -87,20 +78,6 @@ void check_parameters(const Request& request, std::string_view known) {
                                        known.empty() ? "none" : known));
     }
   }
-}
-
-std::string percent_encoded(std::string_view text) {
-  std::string encoded;
-  for (const char letter : text) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if ((byte < 128 && std::isalnum(byte) != 0) || letter == '-' || letter == '.' ||
-        letter == '_' || letter == '~') {
-      encoded += letter;
-    } else {
-      encoded += fmt::format("%{:02X}", byte);
-    }
-  }
-  return encoded;
 }
 
 Stream::Stream(std::size_t limit, std::string keep_alive)

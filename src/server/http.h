@@ -48,9 +48,6 @@ void check_parameters(const Request& request, std::string_view known);
 // Whether a list such as "GET, HEAD" has that word.
 bool is_listed(std::string_view word, std::string_view list);
 
-// For a name inside a path or a query.
-std::string percent_encoded(std::string_view text);
-
 // The body of a reply that goes on for as long as the client listens. Safe on any thread.
 class Stream {
  public:

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <charconv>
 
+#include "base/percent_encoding.h"
 #include "base/shutdown.h"
 #include "base/text.h"
+#include "base/unicode.h"
 #include "server/guard.h"
 #include "server/json_object.h"
 #include "server/metrics.h"
@@ -77,7 +79,7 @@ bool is_for_api(const Request& request) {
 
 std::string name_in(const Request& request) {
   const std::string_view name = std::string_view(request.path).substr(source_prefix.size());
-  if (sink::valid_utf8(name) != name) {
+  if (!is_utf8(name)) {
     throw HttpError(400, "a source's name must be UTF-8");
   }
   return public_name(name);

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "base/unicode.h"
+
 namespace saccade::sink {
 namespace {
 
@@ -31,27 +33,6 @@ void append_digits(std::string& out, std::int64_t value, int count, char next) {
 }
 
 }  // namespace
-
-std::size_t character_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) {
-    return 1;
-  }
-  const std::size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
-  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) {
-    return 0;
-  }
-  char32_t code = lead & (0x7FU >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xC0) != 0x80) {
-      return 0;
-    }
-    code = code << 6 | (byte & 0x3F);
-  }
-  constexpr std::array<char32_t, 5> smallest{0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-  return code < smallest[length] || code > 0x10FFFF || surrogate ? 0 : length;
-}
 
 std::string valid_utf8(std::string_view text) {
   std::string valid;

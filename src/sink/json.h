@@ -11,10 +11,6 @@
 // second that one card finds.
 namespace saccade::sink {
 
-// Of the character that starts the text, or 0 when it is cut short, overlong, a surrogate or past
-// U+10FFFF.
-std::size_t character_length(std::string_view text);
-
 // The text with U+FFFD for each byte that is not part of a UTF-8 character.
 std::string valid_utf8(std::string_view text);
 

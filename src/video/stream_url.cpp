@@ -7,6 +7,7 @@
 #include <charconv>
 #include <filesystem>
 
+#include "base/percent_encoding.h"
 #include "base/text.h"
 #include "video/camera_error.h"
 
@@ -107,22 +108,8 @@ void check_address(const Parts& parts, Protocol protocol) {
   }
 }
 
-// A % that starts no escape stands for itself.
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    unsigned char byte = 0;
-    const char* digits = text.data() + at + 1;
-    const bool escape = text[at] == '%' && at + 2 < text.size() &&
-                        std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    decoded += escape ? static_cast<char>(byte) : text[at];
-    at += escape ? 2 : 0;
-  }
-  return decoded;
-}
-
 // As sparing as is safe, since libav takes only so many bytes.
-std::string percent_encoded(std::string_view text) {
+std::string sparingly_encoded(std::string_view text) {
   std::string encoded;
   for (const char letter : text) {
     encoded += holds_only({&letter, 1}, "-._~!$&'()*,;=:")
@@ -177,8 +164,8 @@ std::string user_info(const Credentials& given, StreamUrl& url) {
   if (url.protocol == Protocol::rtmp) {
     return rtmp_user_info(given);
   }
-  hold(url, percent_encoded(given.password));
-  std::string both = percent_encoded(given.username) + ':' + percent_encoded(given.password);
+  hold(url, sparingly_encoded(given.password));
+  std::string both = sparingly_encoded(given.username) + ':' + sparingly_encoded(given.password);
   const std::size_t most = url.protocol == Protocol::rtsp ? 127 : 1023;
   if (both.size() > most) {
     refuse(

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "base/percent_encoding.h"
 #include "server/event_hub.h"
 #include "server/guard.h"
 

@@ -5,11 +5,12 @@ extern "C" {
 }
 
 #include <fmt/core.h>
+#include <mosquitto.h>
 
 #include <algorithm>
-#include <charconv>
 
-#include "sink/json.h"
+#include "base/percent_encoding.h"
+#include "base/unicode.h"
 
 namespace saccade::sink {
 namespace {
@@ -22,28 +23,9 @@ std::string checksum(std::string_view text) {
                      ~av_crc(av_crc_get_table(AV_CRC_32_IEEE_LE), ~0U, bytes, text.size()));
 }
 
-// MQTT forbids these in a topic.
-bool is_unprintable(std::string_view character) {
-  const auto lead = static_cast<unsigned char>(character[0]);
-  char32_t code = character.size() == 1 ? lead : lead & (0x7FU >> character.size());
-  for (const char byte : character.substr(1)) {
-    code = code << 6 | (byte & 0x3F);
-  }
-  return code < 0x20 || (code >= 0x7F && code <= 0x9F) || (code >= 0xFDD0 && code <= 0xFDEF) ||
-         (code & 0xFFFE) == 0xFFFE;
-}
-
-std::string percent_decode(std::string_view text) {
-  std::string decoded;
-  for (std::size_t at = 0; at < text.size(); ++at) {
-    auto byte = static_cast<unsigned char>(text[at]);
-    if (byte == '%' && at + 2 < text.size()) {
-      std::from_chars(text.data() + at + 1, text.data() + at + 3, byte, 16);
-      at += 2;
-    }
-    decoded += static_cast<char>(byte);
-  }
-  return decoded;
+bool suits_mqtt(std::string_view character) {
+  return mosquitto_validate_utf8(character.data(), static_cast<int>(character.size())) ==
+         MOSQ_ERR_SUCCESS;
 }
 
 }  // namespace
@@ -54,7 +36,7 @@ std::string percent_encode(std::string_view text, std::string_view reserved) {
     const std::size_t length = character_length(text);
     const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));
     if (length == 0 || text[0] == '%' || reserved.find(text[0]) != reserved.npos ||
-        is_unprintable(character)) {
+        !suits_mqtt(character)) {
       for (const char byte : character) {
         encoded += fmt::format("%{:02X}", static_cast<unsigned char>(byte));
       }
@@ -91,7 +73,7 @@ std::optional<Message> from_line(std::string_view line) {
     return std::nullopt;
   }
   return Message{std::string(text.substr(0, first)),
-                 percent_decode(text.substr(first + 1, second - first - 1)),
+                 percent_decoded(text.substr(first + 1, second - first - 1)),
                  std::string(text.substr(second + 1))};
 }
 
