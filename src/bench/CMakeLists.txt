@@ -1,1 +1,2 @@
-saccade_library(bench PUBLIC saccade_config PRIVATE PkgConfig::libav opencv)
+saccade_library(bench PUBLIC saccade_config PRIVATE PkgConfig::libav opencv
+                nlohmann_json::nlohmann_json)

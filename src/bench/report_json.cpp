@@ -1,89 +1,63 @@
+#include <nlohmann/json.hpp>
+
+#include "base/rounding.h"
 #include "bench/measurement.h"
 #include "bench/report_format.h"
-#include "sink/json.h"
 
 namespace saccade::bench {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr int decimals = 6;
 
-void append_key(std::string& out, std::string_view key) {
-  sink::append_separator(out);
-  sink::append_string(out, key);
-  out += ':';
-}
-
-void append_text(std::string& out, std::string_view key, std::string_view text) {
-  append_key(out, key);
-  sink::append_string(out, text);
-}
-
-void append_figure(std::string& out, const Figure& figure) {
+Json json_of(const Figure& figure) {
   const std::optional<Summary> summary = summarise(figure);
   if (!summary) {
-    out += "null";
-    return;
+    return nullptr;
   }
-  out += R"({"median":)";
-  sink::append_number(out, summary->median, decimals);
-  out += R"(,"min":)";
-  sink::append_number(out, summary->least, decimals);
-  out += R"(,"max":)";
-  sink::append_number(out, summary->most, decimals);
-  out += R"(,"samples":[)";
+  Json samples = Json::array();
   for (const double sample : figure.samples) {
-    sink::append_separator(out);
-    sink::append_number(out, sample, decimals);
+    samples.push_back(rounded(sample, decimals));
   }
-  out += "]}";
+  return {{"median", rounded(summary->median, decimals)},
+          {"min", rounded(summary->least, decimals)},
+          {"max", rounded(summary->most, decimals)},
+          {"samples", samples}};
 }
 
-void append_figures(std::string& out, const std::vector<Figure>& figures) {
-  out += R"(,"figures":{)";
+Json json_of(const std::vector<Figure>& figures) {
+  Json json = Json::object();
   for (const Figure& figure : figures) {
-    append_key(out, figure.key);
-    append_figure(out, figure);
+    json[figure.key] = json_of(figure);
   }
-  out += '}';
+  return json;
 }
 
-void append_table(std::string& out, const Table& table) {
-  out += '{';
-  append_text(out, "title", table.title);
-  append_text(out, "unit", table.unit);
-  out += R"(,"lines":[)";
+Json json_of(const Table& table) {
+  Json lines = Json::array();
   for (const Table::Line& line : table.lines) {
-    sink::append_separator(out);
-    out += '{';
-    append_text(out, "key", line.key);
-    append_text(out, "label", line.label);
-    append_text(out, "note", line.note);
-    append_figures(out, line.figures);
-    out += '}';
+    lines.push_back({{"key", line.key},
+                     {"label", line.label},
+                     {"note", line.note},
+                     {"figures", json_of(line.figures)}});
   }
-  out += "]}";
+  return {{"title", table.title}, {"unit", table.unit}, {"lines", lines}};
 }
 
 }  // namespace
 
 std::string to_json(const Report& report) {
-  std::string out = "{";
-  append_text(out, "benchmark", report.benchmark);
-  append_text(out, "answer", report.answer);
-  append_key(out, "conditions");
-  sink::append_object(out, report.conditions);
-  append_figures(out, report.figures);
-  out += R"(,"tables":{)";
+  Json json{{"benchmark", report.benchmark}, {"answer", report.answer},
+            {"conditions", Json::object()},  {"figures", json_of(report.figures)},
+            {"tables", Json::object()},      {"notes", report.notes}};
+  for (const auto& [name, value] : report.conditions) {
+    json["conditions"][name] = value;
+  }
   for (const Table& table : report.tables) {
-    append_key(out, table.key);
-    append_table(out, squared(table));
+    json["tables"][table.key] = json_of(squared(table));
   }
-  out += R"(},"notes":[)";
-  for (const std::string& note : report.notes) {
-    sink::append_separator(out);
-    sink::append_string(out, note);
-  }
-  return out + "]}\n";
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace saccade::bench

@@ -16,6 +16,7 @@ struct JsonLimits {
 // Messages start with the origin, and quote no value. Throws UsageError.
 config::Node parse_json(std::string_view text, const std::string& origin, JsonLimits limits = {});
 
+// A number keeps its spelling, unlike in the library's tree: as a name or a tag, 1.10 is not 1.1.
 void append_json(std::string& out, const config::Node& node);
 
 // By its exact key. Null when there is none.

@@ -9,11 +9,10 @@
 #include "base/shutdown.h"
 #include "base/text.h"
 #include "base/unicode.h"
+#include "server/api_json.h"
 #include "server/guard.h"
-#include "server/json_object.h"
 #include "server/metrics.h"
 #include "server/source_body.h"
-#include "server/status_json.h"
 
 namespace saccade::server {
 namespace {
@@ -215,20 +214,14 @@ Response Routes::metrics() const {
 }
 
 Response Routes::list_sources() const {
-  const std::vector<SourceView> sources =
-      view_sources(ready_service()->sources(), added_.snapshot());
-  std::string json;
-  JsonObject(json).list("sources", sources, append_source);
-  return json_response(std::move(json));
+  return json_response(sources_json(view_sources(ready_service()->sources(), added_.snapshot())));
 }
 
 Response Routes::show_source(const service::Service& service, const std::string& name) const {
   const AddedSources::Snapshot snapshot = added_.snapshot(name);
   for (const SourceView& source : view_sources(service.sources(name), snapshot)) {
     if (source.status.options.name == name) {
-      std::string json;
-      append_source(json, source);
-      return json_response(std::move(json));
+      return json_response(source_json(source));
     }
   }
   throw HttpError(404, snapshot.configured->contains(name)

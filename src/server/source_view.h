@@ -28,6 +28,4 @@ std::string_view decoder_of(const pipeline::SourceStatus& status);
 // Zeros before the first frame.
 track::RuleCounts counts_of(const pipeline::SourceStatus& status, const std::string& rule);
 
-void append_source(std::string& out, const SourceView& source);
-
 }  // namespace saccade::server
