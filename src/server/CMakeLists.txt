@@ -9,6 +9,4 @@ file(CONFIGURE OUTPUT openapi_text.inc CONTENT "R\"yaml(@openapi_text@)yaml\"\n"
 target_include_directories(saccade_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 set_source_files_properties(routes.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/page/page.cmake)
-  include(page/page.cmake)
-endif()
+include(page/page.cmake)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/passwords.h"
 #include "base/percent_encoding.h"
@@ -44,6 +45,11 @@ const std::string* find_in(const Pairs& pairs, std::string_view name) {
   return found == pairs.end() ? nullptr : &found->second;
 }
 
+bool is_listed(std::string_view word, std::string_view list) {
+  return !word.empty() && word.find(',') == word.npos &&
+         fmt::format(" {},", list).find(fmt::format(" {},", word)) != std::string::npos;
+}
+
 }  // namespace
 
 std::string_view Request::header(std::string_view name) const {
@@ -56,6 +62,18 @@ std::optional<std::string> Request::parameter(std::string_view name) const {
   return value != nullptr ? std::optional(*value) : std::nullopt;
 }
 
+int Request::number(std::string_view name, int usual, int least, int most) const {
+  const std::string text = parameter(name).value_or(std::to_string(usual));
+  const char* end = text.data() + text.size();
+  int value = 0;
+  const auto [stop, fault] = std::from_chars(text.data(), end, value);
+  if (stop != end || fault != std::errc() || value < least || value > most) {
+    throw HttpError(400,
+                    fmt::format("{}: expected a whole number from {} to {}", name, least, most));
+  }
+  return value;
+}
+
 void read_target(std::string_view target, Request& request) {
   if (!target.starts_with('/')) {
     throw HttpError(400, "expected a path that starts with /");
@@ -63,11 +81,6 @@ void read_target(std::string_view target, Request& request) {
   const std::size_t mark = target.find('?');
   request.path = strictly_decoded(target.substr(0, mark));
   request.query = mark == target.npos ? Pairs() : read_query(std::string(target.substr(mark + 1)));
-}
-
-bool is_listed(std::string_view word, std::string_view list) {
-  return !word.empty() && word.find(',') == word.npos &&
-         fmt::format(" {},", list).find(fmt::format(" {},", word)) != std::string::npos;
 }
 
 void check_parameters(const Request& request, std::string_view known) {

@@ -37,6 +37,9 @@ struct Request {
 
   // The first of that name.
   std::optional<std::string> parameter(std::string_view name) const;
+
+  // A parameter that is `usual` when absent. Throws HttpError.
+  int number(std::string_view name, int usual, int least, int most) const;
 };
 
 // Fills in the path and the query. Throws HttpError.
@@ -44,9 +47,6 @@ void read_target(std::string_view target, Request& request);
 
 // `known` is a list such as "source, size". Throws HttpError for a parameter that is not in it.
 void check_parameters(const Request& request, std::string_view known);
-
-// Whether a list such as "GET, HEAD" has that word.
-bool is_listed(std::string_view word, std::string_view list);
 
 // The body of a reply that goes on for as long as the client listens. Safe on any thread.
 class Stream {

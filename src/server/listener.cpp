@@ -65,7 +65,7 @@ std::string status_and_headers(const Response& response) {
 
 }  // namespace
 
-// Only its own thread uses it, but for the handlers and for posting.
+// Only its own thread uses it, but for posting.
 struct Listener::Network {
   struct Pool {
     explicit Pool(std::size_t size) : threads(size) {}
@@ -82,7 +82,7 @@ struct Listener::Network {
   void wind_down();
 
   const ListenerLimits limits;
-  const Handlers handlers;
+  const Admit admit;
   Traffic& traffic;
   const PeerLookup peers{};
   asio::io_context context{1};
@@ -223,14 +223,15 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     }
     const auto screen = [&](const Request&) {
       read_target(std::string(message.target()), request_);
-      return network_.handlers.admit(request_);
+      return network_.admit(request_);
     };
-    std::variant<Response, Workers> outcome = guarded(screen, request_);
+    std::variant<Response, Work> outcome = guarded(screen, request_);
     if (auto* response = std::get_if<Response>(&outcome)) {
       respond(std::move(*response));
       return false;
     }
-    pool_ = &network_.pools.at(static_cast<std::size_t>(std::get<Workers>(outcome)));
+    work_ = std::get<Work>(std::move(outcome));
+    pool_ = &network_.pools.at(static_cast<std::size_t>(work_.workers));
     if (!parser_->is_done() && lower_case(request_.header("expect")) == "100-continue") {
       output_ = "HTTP/1.1 100 Continue\r\n\r\n";
       write({asio::buffer(output_)}, &Connection::parse);
@@ -262,7 +263,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
                }));
   }
 
-  void handle() { reply_.emplace(guarded(network_.handlers.handle, request_), request_); }
+  void handle() { reply_.emplace(guarded(work_.handle, request_), request_); }
   void read_block() { reply_->read_block(); }
 
   void respond(Response response) {
@@ -391,6 +392,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   std::string input_;
   std::optional<Parser> parser_;
   Request request_;
+  Work work_{};
   Network::Pool* pool_ = nullptr;
   std::optional<Reply> reply_;
   std::string output_;
@@ -487,9 +489,8 @@ void Listener::Network::wind_down() {
   }
 }
 
-Listener::Listener(const Port& port, const ListenerLimits& limits, Handlers handlers,
-                   Traffic& traffic)
-    : network_(new Network{limits, std::move(handlers), traffic}) {
+Listener::Listener(const Port& port, const ListenerLimits& limits, Admit admit, Traffic& traffic)
+    : network_(new Network{limits, std::move(admit), traffic}) {
   network_->acceptor.assign(port.is_ipv6 ? tcp::v6() : tcp::v4(),
                             fcntl(port.socket.get(), F_DUPFD_CLOEXEC, 0));
   network_->sweep();

@@ -18,12 +18,14 @@ constexpr std::size_t header_limit = 16'000;
 // Each has threads of its own, so that a slow disk or a wall of thumbnails holds up no scrape.
 enum class Workers { reading, changing, page };
 
-struct Handlers {
-  // Gets a request without its body, on the network's thread, so it must be quick. It replies by
-  // itself, or chooses who will run `handle`.
-  std::function<std::variant<Response, Workers>(const Request&)> admit;
-  std::function<Response(const Request&)> handle;
+struct Work {
+  Workers workers;
+  std::function<Response(const Request&)> handle;  // Gets the request with its body.
 };
+
+// Gets a request without its body, on the network's thread, so it must be quick. It replies by
+// itself, or says what is to be done once the body has come.
+using Admit = std::function<std::variant<Response, Work>(const Request&)>;
 
 struct ListenerLimits {
   std::size_t body_bytes = 256'000;
@@ -43,7 +45,7 @@ struct Traffic {
 class Listener {
  public:
   // The traffic must outlive it.
-  Listener(const Port& port, const ListenerLimits& limits, Handlers handlers, Traffic& traffic);
+  Listener(const Port& port, const ListenerLimits& limits, Admit admit, Traffic& traffic);
 
   // Gives replies a moment to finish, closes every connection, and waits for handlers that run.
   ~Listener();

@@ -1,21 +1,26 @@
 #include "server/routes.h"
 
 #include <fmt/core.h>
+#include <fnmatch.h>
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/percent_encoding.h"
 #include "base/shutdown.h"
 #include "base/text.h"
 #include "base/unicode.h"
 #include "server/api_json.h"
+#include "server/event_hub.h"
 #include "server/guard.h"
 #include "server/metrics.h"
+#include "server/page/assets.h"
+#include "server/page/page.h"
 #include "server/source_body.h"
 
 namespace saccade::server {
 namespace {
+
+using service::Service;
 
 constexpr std::string_view openapi_text =
 #include "openapi_text.inc"
@@ -23,57 +28,46 @@ constexpr std::string_view openapi_text =
 
 constexpr std::string_view source_prefix = "/api/v1/sources/";
 
-enum class Path {
-  healthz,
-  readyz,
-  metrics,
-  status,
-  sources,
-  source,
-  events,
-  recent,
-  session,
-  openapi
-};
-
-struct Route {
-  Path path;
-  std::string_view text;
-  std::string_view methods;
-  std::string_view parameters{};
-};
-
-constexpr std::array routes{
-    Route{Path::healthz, "/healthz", "GET, HEAD"},
-    Route{Path::readyz, "/readyz", "GET, HEAD"},
-    Route{Path::metrics, "/metrics", "GET, HEAD"},
-    Route{Path::status, "/api/v1/status", "GET, HEAD"},
-    Route{Path::sources, "/api/v1/sources", "GET, HEAD, POST"},
-    Route{Path::sources, source_prefix, "GET, HEAD, POST"},
-    Route{Path::source, source_prefix, "GET, HEAD, PUT, PATCH, DELETE"},
-    Route{Path::events, "/api/v1/events", "GET, HEAD", "types, source, last_event_id"},
-    Route{Path::recent, "/api/v1/events/recent", "GET, HEAD", "types, source, limit"},
-    Route{Path::session, "/api/v1/session", "POST, DELETE"},
-    Route{Path::openapi, "/api/v1/openapi.yaml", "GET, HEAD"},
-};
-
-// Null for the page's paths, and those that are nobody's.
-const Route* find_route(const Request& request) {
-  const auto* found = std::ranges::find_if(routes, [&](const Route& route) {
-    return route.path == Path::source ? request.path.starts_with(route.text)
-                                      : request.path == route.text;
-  });
-  return found == routes.end() ? nullptr : found;
+Response show_health(const Request& /*request*/, const Context& context) {
+  const std::shared_ptr<Service> service = context.host.service();
+  if (const std::optional<std::string> fault = service ? service->fatal_fault() : std::nullopt) {
+    return error_response(503, *fault);
+  }
+  return json_response(R"({"status":"ok"})");
 }
 
-Response refuse_method(const Route& route) {
-  Response response = error_response(405, fmt::format("this path takes {}", route.methods));
-  response.headers.emplace_back("Allow", route.methods);
-  return response;
+Response show_readiness(const Request& /*request*/, const Context& context) {
+  if (const std::optional<std::string> fault = context.ready_service()->fatal_fault()) {
+    return error_response(503, *fault);
+  }
+  if (shutting_down()) {
+    return error_response(503, "not ready: the run is ending");
+  }
+  return json_response(R"({"status":"ok"})");
 }
 
-bool is_for_api(const Request& request) {
-  return request.path.starts_with("/api/");
+Response show_metrics(const Request& /*request*/, const Context& context) {
+  std::optional<service::Status> status;
+  std::vector<SourceView> sources;
+  std::vector<sink::StrandedSpool> stranded;
+  bool ready = false;
+  if (const std::shared_ptr<Service> service = context.host.service()) {
+    status = service->status();
+    sources = view_sources(service->sources(), context.added.snapshot());
+    stranded = service->stranded_spools();
+    ready = !service->fatal_fault() && !shutting_down();
+  }
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
+          .body = metrics_text(status, sources, stranded, ready, context.traffic)};
+}
+
+Response show_status(const Request& request, const Context& context) {
+  return json_response(
+      status_json(context.ready_service()->status(), needs_token(request, context.options)));
+}
+
+Response show_openapi(const Request& /*request*/, const Context& /*context*/) {
+  return {.content_type = "application/yaml", .body = std::string(openapi_text)};
 }
 
 std::string name_in(const Request& request) {
@@ -84,144 +78,20 @@ std::string name_in(const Request& request) {
   return public_name(name);
 }
 
-std::size_t read_limit(const Request& request) {
-  constexpr std::size_t most = 2 * EventHub::history_limit;
-  const std::string text = request.parameter("limit").value_or("100");
-  const char* end = text.data() + text.size();
-  std::size_t limit = 0;
-  if (std::from_chars(text.data(), end, limit).ptr != end || limit < 1 || limit > most) {
-    throw HttpError(400, fmt::format("limit: expected a whole number from 1 to {}", most));
-  }
-  return limit;
+AddedSources::Apply apply_to(const std::shared_ptr<Service>& service) {
+  return std::bind_front(&Service::change_added_sources, service);
 }
 
-Response change_session(const Request& request, const config::HttpOptions& options,
-                        const Secret& token) {
-  Response response{.status = 204};
-  if (request.method == "DELETE") {
-    response.headers.emplace_back("Set-Cookie", ended_session_cookie(request));
-  } else if (bears_token(request, token)) {
-    response.headers.emplace_back("Set-Cookie",
-                                  session_cookie(request, token, WallTime::clock::now()));
-  } else if (needs_token(request, options)) {
-    // A cookie that could renew itself would never end.
-    throw HttpError(401, "send the token in the header Authorization: Bearer");
-  }
-  return response;
-}
-
-}  // namespace
-
-std::variant<Response, Workers> Routes::admit(const Request& request,
-                                              const config::HttpOptions& options,
-                                              const Secret& token) const {
-  const Route* route = find_route(request);
-  const auto is = [&](Path path) { return route != nullptr && route->path == path; };
-  const bool is_health = is(Path::healthz) || is(Path::readyz);
-  if (!is_health) {
-    check_host(request, options);
-    if (route == nullptr && !is_for_api(request) && request.method == "GET") {
-      return Workers::reading;
-    }
-    check_origin(request);
-    if (needs_token(request, options) && !(is(Path::metrics) && options.token.empty())) {
-      check_token(request, token, WallTime::clock::now());
-    }
-  }
-  if (route == nullptr) {
-    return Workers::page;
-  }
-  if (!is_listed(request.method, route->methods)) {
-    return refuse_method(*route);
-  }
-  check_parameters(request, route->parameters);
-  if (is_health) {
-    return health(is(Path::readyz));
-  }
-  if (request.method == "GET" || route->path == Path::session) {
-    return Workers::reading;
-  }
-  if (request.method != "DELETE") {
-    check_json_type(request);
-  }
-  return Workers::changing;
-}
-
-Response Routes::handle(const Request& request, const config::HttpOptions& options,
-                        const Secret& token) const {
-  const Route* route = find_route(request);
-  if (route == nullptr) {
-    return ask_page(request);
-  }
-  const bool reads = request.method == "GET";
-  switch (route->path) {
-    case Path::healthz:
-    case Path::readyz:
-      return health(route->path == Path::readyz);
-    case Path::metrics:
-      return metrics();
-    case Path::status:
-      return json_response(status_json(ready_service()->status(), needs_token(request, options)));
-    case Path::sources:
-      return reads ? list_sources() : change_source(request);
-    case Path::source:
-      return reads ? show_source(*ready_service(), name_in(request)) : change_source(request);
-    case Path::events:
-      return stream_events(request);
-    case Path::recent:
-      return json_response(events_.recent(read_filter(request), read_limit(request)));
-    case Path::session:
-      return change_session(request, options, token);
-    case Path::openapi:
-      break;
-  }
-  return {.content_type = "application/yaml", .body = std::string(openapi_text)};
-}
-
-std::shared_ptr<service::Service> Routes::ready_service() const {
-  std::shared_ptr<service::Service> service = host_.service();
-  if (!service) {
-    throw HttpError(503, "not ready: the model is loading, or the run is ending");
-  }
-  return service;
-}
-
-Response Routes::health(bool needs_service) const {
-  const std::shared_ptr<service::Service> service =
-      needs_service ? ready_service() : host_.service();
-  if (const std::optional<std::string> fault = service ? service->fatal_fault() : std::nullopt) {
-    return error_response(503, *fault);
-  }
-  if (needs_service && shutting_down()) {
-    return error_response(503, "not ready: the run is ending");
-  }
-  return json_response(R"({"status":"ok"})");
-}
-
-Response Routes::metrics() const {
-  std::optional<service::Status> status;
-  std::vector<SourceView> sources;
-  std::vector<sink::StrandedSpool> stranded;
-  bool ready = false;
-  if (const std::shared_ptr<service::Service> service = host_.service()) {
-    status = service->status();
-    sources = view_sources(service->sources(), added_.snapshot());
-    stranded = service->stranded_spools();
-    ready = !service->fatal_fault() && !shutting_down();
-  }
-  return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = metrics_text(status, sources, stranded, ready, traffic_)};
-}
-
-Response Routes::list_sources() const {
-  return json_response(sources_json(view_sources(ready_service()->sources(), added_.snapshot())));
-}
-
-Response Routes::show_source(const service::Service& service, const std::string& name) const {
-  const AddedSources::Snapshot snapshot = added_.snapshot(name);
+Response source_response(const Service& service, const AddedSources& added, const std::string& name,
+                         bool is_new = false) {
+  const AddedSources::Snapshot snapshot = added.snapshot(name);
   for (const SourceView& source : view_sources(service.sources(name), snapshot)) {
     if (source.status.options.name == name) {
-      return json_response(source_json(source));
+      Response response = json_response(source_json(source), is_new ? 201 : 200);
+      if (is_new) {
+        response.headers = {{"Location", std::string(source_prefix) + percent_encoded(name)}};
+      }
+      return response;
     }
   }
   throw HttpError(404, snapshot.configured->contains(name)
@@ -229,48 +99,194 @@ Response Routes::show_source(const service::Service& service, const std::string&
                            : "there is no source named " + name);
 }
 
-Response Routes::change_source(const Request& request) const {
-  const std::shared_ptr<service::Service> service = ready_service();
-  const AddedSources::Apply apply =
-      std::bind_front(&service::Service::change_added_sources, service);
-  std::string name = request.method == "POST" ? added_.add(request.body, apply) : name_in(request);
-  if (request.method == "DELETE") {
-    added_.remove(name, apply);
-    return {.status = 204};
-  }
-  if (request.method == "PATCH") {
-    added_.patch(name, request.body, apply);
-  }
-  const bool is_new =
-      request.method == "PUT" ? added_.put(name, request.body, apply) : request.method == "POST";
-  Response response = show_source(*service, name);
-  if (is_new) {
-    response.status = 201;
-    response.headers.emplace_back("Location", std::string(source_prefix) + percent_encoded(name));
-  }
-  return response;
+Response list_sources(const Request& /*request*/, const Context& context) {
+  return json_response(
+      sources_json(view_sources(context.ready_service()->sources(), context.added.snapshot())));
 }
 
-Response Routes::stream_events(const Request& request) const {
+Response show_source(const Request& request, const Context& context) {
+  const std::string name = name_in(request);
+  return source_response(*context.ready_service(), context.added, name);
+}
+
+Response add_source(const Request& request, const Context& context) {
+  const std::shared_ptr<Service> service = context.ready_service();
+  const std::string name = context.added.add(request.body, apply_to(service));
+  return source_response(*service, context.added, name, /*is_new=*/true);
+}
+
+Response put_source(const Request& request, const Context& context) {
+  const std::shared_ptr<Service> service = context.ready_service();
+  const std::string name = name_in(request);
+  const bool is_new = context.added.put(name, request.body, apply_to(service));
+  return source_response(*service, context.added, name, is_new);
+}
+
+Response patch_source(const Request& request, const Context& context) {
+  const std::shared_ptr<Service> service = context.ready_service();
+  const std::string name = name_in(request);
+  context.added.patch(name, request.body, apply_to(service));
+  return source_response(*service, context.added, name);
+}
+
+Response delete_source(const Request& request, const Context& context) {
+  const std::shared_ptr<Service> service = context.ready_service();
+  context.added.remove(name_in(request), apply_to(service));
+  return {.status = 204};
+}
+
+Response stream_events(const Request& request, const Context& context) {
   std::string last_id(request.header("last-event-id"));
   if (last_id.empty()) {
     last_id = request.parameter("last_event_id").value_or("");
   }
   return {.content_type = "text/event-stream",
-          .stream = events_.subscribe(read_filter(request), last_id)};
+          .stream = context.events.subscribe(read_filter(request), last_id)};
 }
 
-Response Routes::ask_page(const Request& request) const {
-  std::optional<Response> response;
-  if (page_ != nullptr && is_for_api(request)) {
-    response = page_->handle(request);
-  } else if (page_ != nullptr && request.method == "GET") {
-    response = page_->handle_public(request);
+Response recent_events(const Request& request, const Context& context) {
+  const int limit = request.number("limit", 100, 1, 2 * EventHub::history_limit);
+  return json_response(context.events.recent(read_filter(request), limit));
+}
+
+// The cookie is for EventSource, <img> and <video>, which cannot send the token.
+Response sign_in(const Request& request, const Context& context) {
+  if (bears_token(request, context.token)) {
+    const std::string cookie = session_cookie(request, context.token, WallTime::clock::now());
+    return {.status = 204, .headers = {{"Set-Cookie", cookie}}};
   }
-  if (!response) {
-    throw HttpError(404, "nothing is at this path for this method; see /api/v1/openapi.yaml");
+  // A cookie that could renew itself would never end.
+  if (needs_token(request, context.options)) {
+    throw HttpError(401, "send the token in the header Authorization: Bearer");
   }
-  return std::move(*response);
+  return {.status = 204};
+}
+
+Response sign_out(const Request& request, const Context& /*context*/) {
+  return {.status = 204, .headers = {{"Set-Cookie", ended_session_cookie(request)}}};
+}
+
+// Who may ask. Each level has the checks of those before it.
+enum class Access {
+  anyone,
+  linked,   // Under one of our host names, though by a link from another origin.
+  scraper,  // From our own origin, with `http.token` if that is set.
+  user,     // Or else with the daemon's own token, for other users of the machine.
+};
+
+struct Route {
+  std::string_view method;  // GET takes HEAD too.
+  const char* path;         // With wildcards, as fnmatch() has them.
+  Access access;
+  std::string_view parameters;  // Those that its query may have.
+  // It may wait for a second or two. What takes longer should reply with a Stream.
+  Response (*handler)(const Request&, const Context&);
+  std::optional<Workers> workers = Workers::reading;
+};
+
+// For a handler that never waits, and must answer while every worker is busy.
+constexpr std::optional<Workers> network_thread;
+
+// As a path, it stands for each of the page's own files.
+constexpr const char* page_files = "";
+
+using enum Access;
+
+// Where two paths match, the earlier wins.
+constexpr Route routes[] = {
+    {"GET", "/healthz", anyone, "", show_health, network_thread},
+    {"GET", "/readyz", anyone, "", show_readiness, network_thread},
+    {"GET", "/metrics", scraper, "", show_metrics},
+    {"GET", "/api/v1/status", user, "", show_status},
+    {"GET", "/api/v1/sources", user, "", list_sources},
+    {"POST", "/api/v1/sources", user, "", add_source, Workers::changing},
+    {"GET", "/api/v1/sources/", user, "", list_sources},
+    {"POST", "/api/v1/sources/", user, "", add_source, Workers::changing},
+    {"GET", "/api/v1/sources/*", user, "", show_source},
+    {"PUT", "/api/v1/sources/*", user, "", put_source, Workers::changing},
+    {"PATCH", "/api/v1/sources/*", user, "", patch_source, Workers::changing},
+    {"DELETE", "/api/v1/sources/*", user, "", delete_source, Workers::changing},
+    {"GET", "/api/v1/events", user, "types, source, last_event_id", stream_events},
+    {"GET", "/api/v1/events/recent", user, "types, source, limit", recent_events},
+    {"POST", "/api/v1/session", user, "", sign_in},
+    {"DELETE", "/api/v1/session", user, "", sign_out},
+    {"GET", "/api/v1/openapi.yaml", user, "", show_openapi},
+    {"GET", "/api/v1/live", user, "source, format, size", page::live_view, Workers::page},
+    {"GET", "/api/v1/thumbnails", user, "source, size", page::thumbnails, Workers::page},
+    {"GET", "/api/v1/viewers", user, "", page::count_viewers, Workers::page},
+    {"GET", "/api/v1/evidence", user, "path", page::evidence, Workers::page},
+    {"GET", "/api/v1/evidence/saved", user, "path", page::saved_evidence, Workers::page},
+    {"GET", page_files, linked, "", page::own_file},
+};
+
+// One for each method that the path takes.
+std::vector<Route> routes_at(const std::string& path) {
+  std::vector<Route> found;
+  for (const Route& route : routes) {
+    const std::string_view pattern = route.path;
+    const bool matches =
+        pattern == page_files ? page::is_asset(path) : fnmatch(route.path, path.c_str(), 0) == 0;
+    if (matches && (found.empty() || found.front().path == pattern)) {
+      found.push_back(route);
+    }
+  }
+  return found;
+}
+
+void check_access(Access access, const Request& request, const Context& context) {
+  if (access >= linked) {
+    check_host(request, context.options);
+  }
+  if (access >= scraper) {
+    check_origin(request);
+    if (access == scraper ? !context.options.token.empty()
+                          : needs_token(request, context.options)) {
+      check_token(request, context.token, WallTime::clock::now());
+    }
+  }
+}
+
+Response refuse(const std::vector<Route>& at_path, const Request& request, const Context& context) {
+  if (at_path.empty()) {
+    const bool is_for_page = request.method == "GET" && !request.path.starts_with("/api/");
+    check_access(is_for_page ? linked : user, request, context);
+    return error_response(404, "nothing is at this path for this method; see /api/v1/openapi.yaml");
+  }
+  check_access(at_path.front().access, request, context);
+  std::vector<std::string> methods;
+  std::ranges::transform(at_path, std::back_inserter(methods), [](const Route& route) {
+    return std::string(route.method == "GET" ? "GET, HEAD" : route.method);
+  });
+  const std::string allowed = join(methods, ", ");
+  Response response = error_response(405, "this path takes " + allowed);
+  response.headers = {{"Allow", allowed}};
+  return response;
+}
+
+std::variant<Response, Work> admit(const std::shared_ptr<const Context>& context,
+                                   const Request& request) {
+  const std::vector<Route> at_path = routes_at(request.path);
+  const auto route = std::ranges::find(at_path, request.method, &Route::method);
+  if (route == at_path.end()) {
+    return refuse(at_path, request, *context);
+  }
+  check_access(route->access, request, *context);
+  check_parameters(request, route->parameters);
+  if (!route->workers) {
+    return route->handler(request, *context);
+  }
+  if (route->workers == Workers::changing && request.method != "DELETE") {
+    check_json_type(request);
+  }
+  return Work{*route->workers, [context, handler = route->handler](const Request& whole) {
+                return handler(whole, *context);
+              }};
+}
+
+}  // namespace
+
+Admit route_requests(Context context) {
+  return std::bind_front(admit, std::make_shared<const Context>(std::move(context)));
 }
 
 }  // namespace saccade::server

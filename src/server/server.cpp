@@ -5,6 +5,9 @@
 #include <tuple>
 
 #include "base/log.h"
+#include "server/added_sources.h"
+#include "server/event_hub.h"
+#include "server/page/page.h"
 #include "server/routes.h"
 #include "server/token_file.h"
 #include "service/service.h"
@@ -30,9 +33,7 @@ class HttpServer : public Server, private Host {
   HttpServer(const config::Config& config, const std::filesystem::path& state_folder)
       : state_folder_(state_folder),
         config_(std::make_shared<const config::Config>(config)),
-        added_(SourceStore(state_folder, config.shard.index)),
-        page_(make_page(*this)),
-        routes_(*this, added_, *events_, page_.get(), traffic_) {
+        added_(SourceStore(state_folder, config.shard.index)) {
     try {
       serve(config.http);
     } catch (const UsageError& error) {
@@ -45,13 +46,7 @@ class HttpServer : public Server, private Host {
 
   ~HttpServer() override { HttpServer::detach(); }
 
-  std::vector<std::shared_ptr<sink::Sink>> sinks() override {
-    std::vector<std::shared_ptr<sink::Sink>> all{events_};
-    if (std::shared_ptr<sink::Sink> own = page_ ? page_->sink() : nullptr) {
-      all.push_back(std::move(own));
-    }
-    return all;
-  }
+  std::vector<std::shared_ptr<sink::Sink>> sinks() override { return {events_, viewers_}; }
 
   void attach(service::Service& service) override {
     events_->begin(service.status().run);
@@ -90,9 +85,7 @@ class HttpServer : public Server, private Host {
       const std::lock_guard lock(mutex_);
       service_.reset();
     }
-    if (page_) {
-      page_->detach();
-    }
+    viewers_->close();
     released_.get();
   }
 
@@ -113,8 +106,6 @@ class HttpServer : public Server, private Host {
     const std::lock_guard lock(mutex_);
     return config_;
   }
-
-  const std::filesystem::path& state_folder() const override { return state_folder_; }
 
   void configure_sources(service::Service& service) {
     std::shared_ptr<const config::Config> current = service.config();
@@ -188,13 +179,9 @@ class HttpServer : public Server, private Host {
                                 .clients = options.max_clients,
                                 .streams = options.max_streams,
                                 .timeout = std::chrono::duration<double>(options.timeout)};
-    Handlers handlers{[this, options, token](const Request& request) {
-                        return routes_.admit(request, options, token);
-                      },
-                      [this, options, token](const Request& request) {
-                        return routes_.handle(request, options, token);
-                      }};
-    listener_.emplace(*port_, limits, std::move(handlers), traffic_);
+    const Context context{*this,     state_folder_, added_,  *events_,
+                          *viewers_, traffic_,      options, token};
+    listener_.emplace(*port_, limits, route_requests(context), traffic_);
     serving_ = options;
     token_ = token;
   }
@@ -206,9 +193,8 @@ class HttpServer : public Server, private Host {
   std::future<void> released_;
   AddedSources added_;
   const std::shared_ptr<EventHub> events_ = std::make_shared<EventHub>();
-  const std::unique_ptr<Extension> page_;
+  const std::shared_ptr<page::ViewerSink> viewers_ = std::make_shared<page::ViewerSink>();
   Traffic traffic_;
-  const Routes routes_;
   HttpOptions serving_;
   Secret token_;
   std::optional<Port> port_;

@@ -80,14 +80,14 @@ std::string body_of(const std::string& reply) {
 class Served : public testing::Test {
  protected:
   void start(ListenerLimits limits = {.timeout = 100s}) {
-    const auto admit = [](const Request& request) -> std::variant<Response, Workers> {
+    const auto admit = [this](const Request& request) -> std::variant<Response, Work> {
       if (request.path == "/health") {
         return json_response("{}");
       }
-      return request.path == "/block" ? Workers::page : Workers::reading;
+      return Work{request.path == "/block" ? Workers::page : Workers::reading,
+                  std::bind_front(&Served::handle, this)};
     };
-    listener.emplace(port, limits, Handlers{admit, std::bind_front(&Served::handle, this)},
-                     traffic);
+    listener.emplace(port, limits, admit, traffic);
   }
 
   Response handle(const Request& request) {

@@ -33,16 +33,23 @@ const char* content_type(std::string_view path) {
   return path.ends_with(".svg") ? "image/svg+xml" : "text/html; charset=utf-8";
 }
 
+const Asset* find_asset(std::string_view path) {
+  return std::ranges::find(assets, path == "/" ? "/index.html" : path, &Asset::path);
+}
+
 }  // namespace
 
+bool is_asset(std::string_view path) {
+  return find_asset(path) != assets.end();
+}
+
 std::optional<Response> serve_asset(const Request& request) {
-  const std::string path = request.path == "/" ? "/index.html" : request.path;
-  const auto* asset = std::ranges::find(assets, path, &Asset::path);
+  const Asset* asset = find_asset(request.path);
   if (asset == assets.end()) {
     return std::nullopt;
   }
   const std::string tag = '"' + std::string(asset->hash) + '"';
-  Response response{.content_type = content_type(path),
+  Response response{.content_type = content_type(asset->path),
                     .headers = {{"Content-Security-Policy", content_policy},
                                 {"Cache-Control", "no-cache"},
                                 {"ETag", tag}}};
