@@ -9,9 +9,10 @@
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/write.hpp>
-#include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http.hpp>
 #include <set>
+#include <sstream>
 #include <thread>
 
 #include "base/log.h"
@@ -26,6 +27,7 @@ namespace asio = boost::asio;
 namespace http = boost::beast::http;
 using namespace std::chrono_literals;
 using asio::ip::tcp;
+using Buffers = std::vector<asio::const_buffer>;
 using Clock = std::chrono::steady_clock;
 using Fault = boost::system::error_code;
 using Parser = http::request_parser<http::string_body>;
@@ -48,19 +50,31 @@ Response refusal_for(const Fault& fault, const ListenerLimits& limits) {
     return error_response(413, fmt::format("the body is larger than {} (http.max_body_kb)",
                                            format_bytes(limits.body_bytes)));
   }
-  if (fault == http::error::header_limit) {
+  if (fault == http::error::header_limit || fault == http::error::buffer_overflow) {
     return error_response(431, "the URL and headers are larger than " + format_bytes(header_limit));
   }
   return error_response(400, "not a valid HTTP request: " + fault.message());
 }
 
-std::string status_and_headers(const Response& response) {
-  const auto reason = http::obsolete_reason(http::int_to_status(response.status));
-  std::string head = fmt::format("HTTP/1.1 {} {}\r\n", response.status, std::string(reason));
+// As opposed to a connection that has ended or failed, where nobody is left to tell.
+bool is_bad_request(const Fault& fault) {
+  return fault.category() == make_error_code(http::error::bad_method).category() &&
+         fault != http::error::end_of_stream && fault != http::error::partial_message;
+}
+
+std::string head_of(const Reply& reply, bool keep_open, bool chunked) {
+  const Response& response = reply.response;
+  http::response<http::empty_body> head;
+  head.result(response.status);
   for (const auto& [name, value] : response.headers) {
-    head += fmt::format("{}: {}\r\n", name, printable(value));
+    head.insert(name, printable(value));
   }
-  return head;
+  head.keep_alive(keep_open);
+  head.chunked(chunked);
+  if (!response.stream && response.status != 204 && response.status != 304) {
+    head.content_length(reply.length());
+  }
+  return (std::ostringstream() << head.base()).str();
 }
 
 }  // namespace
@@ -118,7 +132,11 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     parser_.emplace();
     parser_->header_limit(header_limit);
     parser_->body_limit(network_.limits.body_bytes);
-    parse();
+    if (input_.size() > 0) {
+      read_head();
+    } else {
+      socket_.async_wait(tcp::socket::wait_read, Then{shared_from_this(), &Connection::read_head});
+    }
   }
 
   void check_deadline(Clock::time_point now) {
@@ -155,12 +173,16 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     std::shared_ptr<Connection> self;
     Step step;
 
-    void operator()(const Fault& fault, std::size_t count) const {
-      self->received_ = count;
-      if (fault) {
-        self->close();
-      } else if (self->phase_ != Phase::closed) {
+    void operator()(const Fault& fault, std::size_t /*count*/ = 0) const {
+      if (self->phase_ == Phase::closed) {
+        return;
+      }
+      if (!fault) {
         (*self.*step)();
+      } else if (is_bad_request(fault)) {
+        self->respond(refusal_for(fault, self->network_.limits));
+      } else {
+        self->close();
       }
     }
   };
@@ -170,11 +192,8 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     since_ = Clock::now();
   }
 
-  void read(Step step) {
-    socket_.async_read_some(asio::buffer(block_), Then{shared_from_this(), step});
-  }
-
-  void write(const std::vector<asio::const_buffer>& buffers, Step step) {
+  template <typename Sequence = Buffers>
+  void write(const Sequence& buffers, Step step) {
     const auto note_progress = [this](const Fault& fault, std::size_t) -> std::size_t {
       since_ = Clock::now();
       return fault ? 0 : 65'536;
@@ -182,39 +201,14 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     asio::async_write(socket_, buffers, note_progress, Then{shared_from_this(), step});
   }
 
-  void take_input() {
+  void read_head() {
     // The wait between requests is not taken out of the next one's time.
-    if (!parser_->got_some()) {
-      enter(Phase::reading);
-    }
-    input_.append(block_.data(), received_);
-    parse();
+    enter(Phase::reading);
+    http::async_read_header(socket_, input_, *parser_,
+                            Then{shared_from_this(), &Connection::admit});
   }
 
-  void parse() {
-    Fault fault;
-    while (!input_.empty() && !parser_->is_done() && !fault) {
-      const bool had_header = parser_->is_header_done();
-      input_.erase(0, parser_->put(asio::buffer(input_), fault));
-      if (!fault && !had_header && parser_->is_header_done() && !admit()) {
-        return;
-      }
-    }
-    // The parser sets no limit on a chunk's own header, nor on the trailers.
-    if (fault == http::error::need_more && input_.size() > header_limit) {
-      fault = http::error::header_limit;
-    }
-    if (fault && fault != http::error::need_more) {
-      respond(refusal_for(fault, network_.limits));
-    } else if (parser_->is_done()) {
-      dispatch();
-    } else {
-      read(&Connection::take_input);
-    }
-  }
-
-  // Whether to go on to the body.
-  bool admit() {
+  void admit() {
     const auto& message = parser_->get();
     head_only_ = message.method() == http::verb::head;
     request_.method = head_only_ ? "GET" : std::string(message.method_string());
@@ -228,16 +222,22 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     std::variant<Response, Work> outcome = guarded(screen, request_);
     if (auto* response = std::get_if<Response>(&outcome)) {
       respond(std::move(*response));
-      return false;
+      return;
     }
     work_ = std::get<Work>(std::move(outcome));
     pool_ = &network_.pools.at(static_cast<std::size_t>(work_.workers));
-    if (!parser_->is_done() && lower_case(request_.header("expect")) == "100-continue") {
+    if (parser_->is_done()) {
+      dispatch();
+    } else if (lower_case(request_.header("expect")) == "100-continue") {
       output_ = "HTTP/1.1 100 Continue\r\n\r\n";
-      write({asio::buffer(output_)}, &Connection::parse);
-      return false;
+      write({asio::buffer(output_)}, &Connection::read_body);
+    } else {
+      read_body();
     }
-    return true;
+  }
+
+  void read_body() {
+    http::async_read(socket_, input_, *parser_, Then{shared_from_this(), &Connection::dispatch});
   }
 
   void dispatch() {
@@ -255,7 +255,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     ++pool_->requests;
     Task after = [then = Then{shared_from_this(), step}] {
       --then.self->pool_->requests;
-      then({}, 0);
+      then({});
     };
     asio::post(pool_->threads, Task([this, job, after = std::move(after)]() mutable {
                  (this->*job)();
@@ -283,13 +283,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     const bool is_modern = parser_->is_header_done() && parser_->get().version() >= 11;
     keep_open_ = is_modern && parser_->is_done() && parser_->keep_alive() && !response.stream;
     chunked_ = is_modern && response.stream;
-    output_ = status_and_headers(response) + (keep_open_ ? "" : "Connection: close\r\n");
-    if (chunked_) {
-      output_ += "Transfer-Encoding: chunked\r\n";
-    } else if (!response.stream && response.status != 204 && response.status != 304) {
-      output_ += fmt::format("Content-Length: {}\r\n", reply_->length());
-    }
-    output_ += "\r\n";
+    output_ = head_of(*reply_, keep_open_, chunked_);
     if (head_only_) {
       write({asio::buffer(output_)}, &Connection::finish_reply);
     } else if (response.stream) {
@@ -329,7 +323,11 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   // Closes when the client does.
-  void discard_input() { read(&Connection::discard_input); }
+  void discard_input() {
+    input_.clear();
+    socket_.async_read_some(input_.prepare(4096),
+                            Then{shared_from_this(), &Connection::discard_input});
+  }
 
   void start_stream() {
     is_stream_ = true;
@@ -357,29 +355,22 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
 
   void send_chunks() {
     taken_ = reply_->response.stream->take();
-    if (taken_.state == Stream::State::broken) {
-      close();
-      return;
-    }
-    const bool last = taken_.state == Stream::State::finished;
-    if (taken_.chunks.empty() && !last) {
-      enter(Phase::quiet_stream);
-      return;
-    }
-    std::vector<asio::const_buffer> buffers(1);
+    Buffers buffers;
     for (const Stream::Chunk& chunk : taken_.chunks) {
       buffers.push_back(asio::buffer(*chunk));
     }
-    if (const std::size_t size = asio::buffer_size(buffers); chunked_ && size > 0) {
-      output_ = fmt::format("{:x}\r\n", size);
-      buffers.front() = asio::buffer(output_);
-      buffers.emplace_back("\r\n", 2);
-    }
-    if (chunked_ && last) {
-      buffers.emplace_back("0\r\n\r\n", 5);
-    }
     enter(Phase::writing);
-    write(buffers, last ? &Connection::close : &Connection::send_chunks);
+    if (!buffers.empty() && chunked_) {
+      write(http::make_chunk(buffers), &Connection::send_chunks);
+    } else if (!buffers.empty()) {
+      write(buffers, &Connection::send_chunks);
+    } else if (taken_.state == Stream::State::open) {
+      enter(Phase::quiet_stream);
+    } else if (taken_.state == Stream::State::finished && chunked_) {
+      write(http::make_chunk_last(), &Connection::close);
+    } else {
+      close();
+    }
   }
 
   Network& network_;
@@ -387,9 +378,8 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   const Peer peer_;
   Phase phase_ = Phase::reading;
   Clock::time_point since_;  // The phase's start, or while writing the last progress.
-  std::array<char, 4096> block_{};
-  std::size_t received_ = 0;
-  std::string input_;
+  // Its limit holds for a chunk's own header and the trailers too, on which the parser sets none.
+  boost::beast::flat_buffer input_{header_limit};
   std::optional<Parser> parser_;
   Request request_;
   Work work_{};
