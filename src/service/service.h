@@ -1,10 +1,14 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -15,6 +19,10 @@
 #include "pipeline/pipeline.h"
 #include "pipeline/resources.h"
 #include "pipeline/source_status.h"
+#include "service/classifiers.h"
+#include "service/engines.h"
+#include "service/monitor.h"
+#include "service/sink_set.h"
 #include "service/source_checks.h"
 #include "service/wanted_sources.h"
 #include "sink/records.h"
@@ -104,9 +112,54 @@ class Service {
   std::shared_ptr<const pipeline::Resources> resources() const;
 
  private:
-  class State;
+  using Sources = std::vector<pipeline::SourceOptions>;
 
-  std::unique_ptr<State> state_;
+  std::shared_ptr<const Engines> engines() const;
+  void refuse_if_finished() const;
+  std::shared_ptr<const Engines> load(EngineRequest request) const;
+  Sources merge(const config::Config& config, const Sources& added) const;
+
+  std::shared_ptr<const Engines> load_for(const Sources& sources) const;
+  void renew(const Engines& engines, Renewal renewal, const Sources& sources);
+  void publish(std::shared_ptr<const config::Config> config,
+               std::shared_ptr<const Engines> engines);
+
+  // Gets the outputs ready for the sources that come, and moves to the engines while `change` tells
+  // the pipeline of the sources. That gives whether any has changed.
+  void switch_sources(std::shared_ptr<const Engines> engines, const Sources& coming,
+                      std::size_t added_count, const std::function<bool()>& change);
+
+  void open_outputs(const ServiceOptions& options);
+  void change_sinks(const config::Config& after, const Sources& sources, const sink::Model& model,
+                    const Classifiers& classifiers);
+
+  // The sinks of a run of files make their sources wait, which a camera cannot.
+  void prepare_for(const Sources& sources, std::span<const sink::SinkOptions> sinks);
+
+  std::atomic<bool> daemon_;
+  const std::filesystem::path state_folder_;
+  const std::shared_ptr<Recorder> recorder_;
+  std::set<std::string> finished_;  // By the run that this one resumes.
+  std::shared_ptr<sink::Origins> origins_;
+
+  std::mutex reload_mutex_;  // Held for a whole reload, which may compile a model.
+  std::mutex change_mutex_;  // Held while sources or sinks change.
+  Classifiers classifiers_;  // Changed under both.
+  WantedSources wanted_;
+  bool sources_changed_ = false;
+  bool has_finished_ = false;
+
+  mutable std::mutex mutex_;  // Held only for a moment.
+  std::shared_ptr<const config::Config> config_;
+  std::shared_ptr<const Engines> engines_;
+  sink::RunInfo run_;
+  std::int64_t reloads_ = 0;
+
+  mutable sink::StrandedSpoolWatch stranded_;
+  SinkSet sinks_;
+  sink::Outputs outputs_;
+  std::optional<pipeline::Pipeline> pipeline_;
+  std::optional<Monitor> monitor_;
 };
 
 }  // namespace saccade::service
