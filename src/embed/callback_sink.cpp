@@ -7,16 +7,7 @@
 namespace saccade::embed {
 
 CallbackSink::CallbackSink(Callbacks callbacks, Owner owner)
-    : callbacks_(std::move(callbacks)), owner_(std::move(owner)), thread_([this] { work(); }) {}
-
-CallbackSink::~CallbackSink() {
-  finish();
-}
-
-void CallbackSink::finish() {
-  tasks_.close();
-  thread_ = {};
-}
+    : callbacks_(std::move(callbacks)), owner_(std::move(owner)) {}
 
 // The hold bounds the queue: a source gets no further ahead while its results wait here.
 template <typename Result>
@@ -27,12 +18,15 @@ void CallbackSink::post(const std::function<void(const Result&)>& callback, Resu
   }
 }
 
-void CallbackSink::post(Task task) {
-  {
-    const std::lock_guard lock(mutex_);
-    ++unfinished_;
-  }
-  tasks_.put(std::move(task));
+void CallbackSink::post(std::function<void()> call) {
+  thread_.post({[this, call = std::move(call)] {
+    try {
+      call();
+    } catch (...) {
+      owner_.callback_failed();
+      throw;
+    }
+  }});
 }
 
 void CallbackSink::post_events(const sink::Source& source, const std::vector<track::Event>& events,
@@ -63,38 +57,6 @@ void CallbackSink::end(const sink::SourceEnd& end) {
       callbacks_.on_source(update);
     }
   });
-}
-
-void CallbackSink::work() {
-  while (std::optional<Task> task = tasks_.take()) {
-    try {
-      if (!failure_) {
-        (*task)();
-      }
-    } catch (...) {
-      owner_.callback_failed();
-      const std::lock_guard lock(mutex_);
-      failure_ = std::current_exception();
-    }
-    task.reset();
-    const std::lock_guard lock(mutex_);
-    if (--unfinished_ == 0) {
-      idled_.notify_all();
-    }
-  }
-}
-
-bool CallbackSink::wait_until_idle(std::chrono::milliseconds timeout,
-                                   const std::function<bool()>& condition) {
-  std::unique_lock lock(mutex_);
-  return idled_.wait_for(lock, timeout, [&] { return unfinished_ == 0 && condition(); });
-}
-
-void CallbackSink::rethrow_failure() const {
-  const std::lock_guard lock(mutex_);
-  if (failure_) {
-    std::rethrow_exception(failure_);
-  }
 }
 
 }  // namespace saccade::embed

@@ -1,13 +1,9 @@
 #pragma once
 
 #include <chrono>
-#include <condition_variable>
-#include <exception>
 #include <functional>
-#include <mutex>
-#include <thread>
 
-#include "base/mailbox.h"
+#include "base/task_thread.h"
 #include "saccade/pipeline.h"
 #include "sink/sink.h"
 
@@ -24,7 +20,6 @@ class CallbackSink final : public sink::Sink {
   };
 
   CallbackSink(Callbacks callbacks, Owner owner);
-  ~CallbackSink() override;
 
   // Before the first result.
   void set_labels(std::vector<std::string> labels) { labels_ = std::move(labels); }
@@ -34,36 +29,27 @@ class CallbackSink final : public sink::Sink {
   void end(const sink::SourceEnd& end) override;
 
   // Whether, within that time, the condition holds while no callback runs or waits to run.
-  bool wait_until_idle(std::chrono::milliseconds timeout, const std::function<bool()>& condition);
+  bool wait_until_idle(std::chrono::milliseconds timeout, const std::function<bool()>& condition) {
+    return thread_.wait_until_idle(timeout, condition);
+  }
 
   // Runs the callbacks that are left, and no more afterwards.
-  void finish();
+  void finish() { thread_.finish(); }
 
-  bool is_own_thread() const { return std::this_thread::get_id() == thread_id_; }
-  void rethrow_failure() const;
+  bool is_own_thread() const { return thread_.is_own_thread(); }
+  void rethrow_failure() const { thread_.rethrow(); }
 
  private:
-  using Task = std::function<void()>;
-
   template <typename Result>
   void post(const std::function<void(const Result&)>& callback, Result result, sink::Hold hold);
-  void post(Task task);
+  void post(std::function<void()> call);
   void post_events(const sink::Source& source, const std::vector<track::Event>& events,
                    const sink::Hold& hold);
-  void work();
 
   const Callbacks callbacks_;
   const Owner owner_;
   std::vector<std::string> labels_;
-  Mailbox<Task> tasks_;
-
-  mutable std::mutex mutex_;
-  std::condition_variable idled_;
-  std::size_t unfinished_ = 0;
-  std::exception_ptr failure_;  // Written only by the thread.
-
-  std::jthread thread_;
-  const std::thread::id thread_id_ = thread_.get_id();
+  TaskThread thread_;
 };
 
 }  // namespace saccade::embed

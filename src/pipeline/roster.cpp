@@ -36,14 +36,9 @@ bool needs_restart(SourceOptions before, const SourceOptions& after, bool is_con
 }  // namespace
 
 Roster::Roster(Shared shared, Stations stations, const SourceSettings& settings)
-    : shared_(shared), stations_(std::move(stations)), settings_(settings), destroyer_([this] {
-        while (concluded_cameras_.take()) {
-        }
-      }) {}
+    : shared_(shared), stations_(std::move(stations)), settings_(settings) {}
 
-Roster::~Roster() {
-  concluded_cameras_.close();
-}
+Roster::~Roster() = default;
 
 bool Roster::set_sources(std::span<const SourceOptions> sources) {
   const std::lock_guard lock(mutex_);
@@ -273,7 +268,7 @@ void Roster::conclude(const SourceRun& run) {
   source.active = false;
   if (source.camera) {
     add_frames(counts_, run);
-    concluded_cameras_.put(std::move(source.camera));
+    destroyer_.post({.run = [] {}, .hold = std::move(source.camera)});
   }
   if (!source.wanted) {
     entries_.erase(entry);

@@ -10,6 +10,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/task_thread.h"
 #include "pipeline/camera_source.h"
 
 namespace saccade::pipeline {
@@ -119,8 +120,7 @@ class Roster {
   RosterCounts counts_;  // With only the concluded sources' frames.
   std::list<Reader> readers_;
   // Destroying a decoder is slow, so it has a thread of its own.
-  Mailbox<std::shared_ptr<CameraSource>> concluded_cameras_;
-  std::jthread destroyer_;
+  TaskThread destroyer_;
 };
 
 }  // namespace saccade::pipeline

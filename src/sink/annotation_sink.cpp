@@ -1,45 +1,35 @@
 #include "sink/annotation_sink.h"
 
 #include <exception>
-#include <thread>
 #include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/mailbox.h"
+#include "base/task_thread.h"
 
 namespace saccade::sink {
 
 class AnnotationSink::Video {
  public:
   Video(AnnotationSink& owner, std::size_t source, bool restarted)
-      : owner_(owner), source_(source), restarted_(restarted), thread_([this] { work(); }) {}
-  ~Video() {
-    results_.close();
-    thread_.join();
-  }
+      : owner_(owner), source_(source), restarted_(restarted) {}
+  ~Video() { end(nullptr); }
   Video(const Video&) = delete;
   Video& operator=(const Video&) = delete;
 
-  void write(const FrameResult& result) { results_.put(result); }
+  void write(const FrameResult& result) {
+    thread_.post({[this, own = result] { attempt([&] { draw(own); }); }});
+  }
 
   // The hold lasts until the file is closed, which bounds how many encoders are open.
   void end(Hold hold) {
-    results_.put({.hold = std::move(hold)});
-    results_.close();
+    thread_.post({.run = [this] { attempt([&] { finish(); }); }, .hold = std::move(hold)});
+    thread_.close();
   }
 
-  bool finished() const { return finished_; }
+  bool finished() const { return thread_.idle(); }
 
  private:
-  void work() {
-    while (const std::optional<FrameResult> result = results_.take()) {
-      attempt([&] { result->source ? draw(*result) : finish(); });
-    }
-    attempt([&] { finish(); });
-    finished_ = true;
-  }
-
   void draw(const FrameResult& result) {
     if (!annotator_) {
       annotator_ = owner_.factory_(*result.source, restarted_);
@@ -77,12 +67,10 @@ class AnnotationSink::Video {
   AnnotationSink& owner_;
   const std::size_t source_;
   const bool restarted_;
-  Mailbox<FrameResult> results_;  // One with no source is the end.
   std::unique_ptr<video::Annotator> annotator_;
   std::shared_ptr<const Model> model_;  // Whose labels the annotator has.
   bool failed_ = false;
-  std::atomic<bool> finished_ = false;
-  std::thread thread_;
+  TaskThread thread_;
 };
 
 AnnotationSink::AnnotationSink(AnnotatorFactory factory, std::set<std::string> sources)

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/shutdown.h"
+#include "base/wait_for.h"
 #include "sink/health.h"
 #include "sink/record_file.h"
 
@@ -120,13 +121,13 @@ class BackgroundSink::Writer {
 BackgroundSink::BackgroundSink(const SinkOptions& options, const RunInfo& run,
                                std::size_t backlog_bytes, bool must_open)
     : FormattingSink(options, run, true, nullptr),
-      writer_(std::make_shared<Writer>(options, opening(), backlog_bytes, must_open)),
-      worker_([writer = writer_] { writer->work(); }) {}
+      writer_(std::make_shared<Writer>(options, opening(), backlog_bytes, must_open)) {
+  thread_.post({[writer = writer_] { writer->work(); }});
+}
 
 BackgroundSink::~BackgroundSink() {
   writer_->abandoned = true;
   writer_->backlog.abandon();
-  wait_for(50ms, [this] { return worker_.ended(); });
 }
 
 void BackgroundSink::change_model(const Model& model) {
@@ -135,14 +136,14 @@ void BackgroundSink::change_model(const Model& model) {
 }
 
 void BackgroundSink::flush() {
-  worker_.rethrow();
+  thread_.rethrow();
   writer_->drops.report();
 }
 
 void BackgroundSink::close() {
   writer_->backlog.close();
   wait_while_it_writes();
-  worker_.rethrow();
+  thread_.rethrow();
   writer_->abandoned = true;
   const Backlog::Size left = writer_->backlog.abandon();
   writer_->drops.add(left.records, "it was closed before it could take them");
@@ -165,7 +166,7 @@ std::optional<SinkStatus> BackgroundSink::status() const {
 }
 
 void BackgroundSink::take(const Record& record, const Hold& hold) {
-  worker_.rethrow();
+  thread_.rethrow();
   if (!writer_->backlog.put(record, hold)) {
     writer_->drops.add(record.count, "it does not keep up with the cameras");
   }
@@ -174,7 +175,7 @@ void BackgroundSink::take(const Record& record, const Hold& hold) {
 // Cameras may be waiting for a reload, so only results of files are worth more than a moment.
 void BackgroundSink::wait_while_it_writes() {
   const auto no_reason_to_wait = [this] {
-    return worker_.ended() || shutting_down() || writer_->backlog.size().of_files == 0;
+    return thread_.idle() || shutting_down() || writer_->backlog.size().of_files == 0;
   };
   for (std::int64_t before = -1; before < writer_->delivered;) {
     before = writer_->delivered;
@@ -183,7 +184,7 @@ void BackgroundSink::wait_while_it_writes() {
       break;
     }
   }
-  wait_for(300ms, [this] { return worker_.ended(); });
+  thread_.wait_until_idle(300ms);
 }
 
 }  // namespace saccade::sink

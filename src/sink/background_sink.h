@@ -2,9 +2,9 @@
 
 #include <memory>
 
+#include "base/task_thread.h"
 #include "sink/backlog.h"
 #include "sink/formatting_sink.h"
-#include "sink/worker.h"
 
 namespace saccade::sink {
 
@@ -33,7 +33,7 @@ class BackgroundSink : public FormattingSink {
   void wait_while_it_writes();
 
   std::shared_ptr<Writer> writer_;
-  Worker worker_;
+  TaskThread thread_{std::chrono::milliseconds(50)};
 };
 
 }  // namespace saccade::sink

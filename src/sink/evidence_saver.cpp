@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/shutdown.h"
+#include "base/task_thread.h"
 #include "sink/evidence_drawing.h"
-#include "sink/evidence_queue.h"
 #include "sink/evidence_store.h"
 #include "sink/losses.h"
 #include "video/clip_writer.h"
@@ -21,7 +21,8 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Events = std::vector<track::Event>;
 
-// How much of the cameras' work may wait for each thread.
+// How much of the cameras' work may wait for each thread. It goes before the files' work, which
+// needs no bound, because its holds keep the files back.
 constexpr std::size_t most_waiting_frames = 64;
 constexpr std::size_t most_waiting_image_bytes = std::size_t{256} << 20;
 constexpr std::size_t most_waiting_file_bytes = std::size_t{512} << 20;
@@ -156,9 +157,9 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
 
   // Each queue keeps files' work in order, so this follows their pictures through all three.
   void hold_until_saved(const Hold& hold) {
-    const auto then = [&](EvidenceQueue& queue, std::function<void()> step) {
+    const auto then = [&](TaskThread& queue, std::function<void()> step) {
       return [self = shared_from_this(), &queue, hold, step = std::move(step)] {
-        queue.add({.run = step, .hold = hold});
+        queue.post({.run = step, .hold = hold});
       };
     };
     then(scaling_, then(encoding_, then(disk_, [] {})))();
@@ -172,12 +173,12 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
       }
       return !deadline || Clock::now() < *deadline;
     };
-    for (EvidenceQueue* queue : {&scaling_, &encoding_, &disk_}) {
+    for (TaskThread* queue : {&scaling_, &encoding_, &disk_}) {
       while (has_time() && !queue->wait_until_idle(shutdown_poll)) {
       }
     }
-    for (EvidenceQueue* queue : {&scaling_, &encoding_, &disk_}) {
-      queue->stop(last_task_patience);
+    for (TaskThread* queue : {&scaling_, &encoding_, &disk_}) {
+      queue->abandon(last_task_patience);
     }
   }
 
@@ -204,8 +205,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
     });
   }
 
-  void submit(EvidenceQueue& queue, const Order& order, std::size_t cost,
-              std::function<void()> step) {
+  void submit(TaskThread& queue, const Order& order, std::size_t cost, std::function<void()> step) {
     auto guarded = [self = shared_from_this(), source = order.source, files = order.files,
                     step = std::move(step)] {
       try {
@@ -214,7 +214,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
         self->tally_.lost(*source, files, error.what());
       }
     };
-    if (!queue.add({std::move(guarded), order.source->live, cost, order.hold})) {
+    if (!queue.post({std::move(guarded), order.source->live, cost, order.hold})) {
       tally_.lost(*order.source, order.files,
                   &queue == &disk_ ? "the disk is too slow" : "pictures come too fast to be made");
     }
@@ -224,9 +224,9 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
   Tally tally_;
   video::Snapshotter snapshotter_;
   EvidenceStore store_;
-  EvidenceQueue disk_{most_waiting_file_bytes};
-  EvidenceQueue encoding_{most_waiting_image_bytes};
-  EvidenceQueue scaling_{most_waiting_frames};
+  TaskThread disk_{last_task_patience, most_waiting_file_bytes};
+  TaskThread encoding_{last_task_patience, most_waiting_image_bytes};
+  TaskThread scaling_{last_task_patience, most_waiting_frames};
 };
 
 EvidenceSaver::EvidenceSaver(const EvidenceOptions& options, const std::filesystem::path& folder)

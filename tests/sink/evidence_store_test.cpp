@@ -2,13 +2,11 @@
 
 #include <gtest/gtest.h>
 
-#include <latch>
 #include <random>
 #include <set>
 
 #include "base/error.h"
 #include "sink/evidence_paths.h"
-#include "sink/evidence_queue.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
 
@@ -151,46 +149,6 @@ TEST_F(EvidenceStoreTest, AFullDiskLeavesNothingBehind) {
             file.string() + ": No space left on device");
   EXPECT_TRUE(fs::is_empty(folder_.path()));
   EXPECT_EQ(store_.stored_bytes(), 0);
-}
-
-TEST(EvidenceQueue, BoundsAndPrefersCamerasAndKeepsAllOfAFilesWork) {
-  std::latch started(1);
-  std::latch stuck(1);
-  std::string order;
-  EvidenceQueue queue(10);
-  queue.add({[&] {
-    started.count_down();
-    stuck.wait();
-  }});
-  started.wait();
-  const Hold hold = std::make_shared<int>();
-  for (int task = 0; task < 4; ++task) {
-    EXPECT_TRUE(queue.add({[&] { order += 'f'; }, false, 100, hold}));
-    EXPECT_EQ(queue.add({[&] { order += 'c'; }, true, 4}), task < 2);
-  }
-  EXPECT_EQ(hold.use_count(), 5);
-  stuck.count_down();
-  ASSERT_TRUE(queue.wait_until_idle(60s));
-  EXPECT_EQ(order, "ccffff");
-  EXPECT_EQ(hold.use_count(), 1);
-}
-
-TEST(EvidenceQueue, StopsAndLetsGoOfItsHoldsThoughATaskIsStuck) {
-  const auto started = std::make_shared<std::latch>(1);
-  const auto stuck = std::make_shared<std::latch>(1);
-  const Hold hold = std::make_shared<int>();
-  EvidenceQueue queue(10);
-  const auto stick = [started, stuck] {
-    started->count_down();
-    stuck->wait();
-  };
-  queue.add({stick, false, 0, hold});
-  queue.add({[] { ADD_FAILURE() << "it was given up"; }, false, 0, hold});
-  started->wait();
-  queue.stop(1ms);
-  EXPECT_EQ(hold.use_count(), 1);
-  EXPECT_FALSE(queue.add({[] {}}));
-  stuck->count_down();
 }
 
 }  // namespace

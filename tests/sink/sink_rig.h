@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/wait_for.h"
 #include "sink/factory.h"
-#include "sink/worker.h"
 
 namespace saccade::sink::rig {
 

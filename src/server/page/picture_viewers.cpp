@@ -14,8 +14,7 @@ bool PictureViewers::Watch::wants_picture(Clock::time_point now) const {
   return due <= now && viewer->stream->is_open() && viewer->stream->backlog() <= allowed_backlog;
 }
 
-PictureViewers::PictureViewers(Scale scale)
-    : thread_([this, own = std::move(scale)] { work(own); }) {}
+PictureViewers::PictureViewers(Scale scale) : scale_(std::move(scale)) {}
 
 PictureViewers::~PictureViewers() {
   close();
@@ -40,7 +39,7 @@ std::shared_ptr<Stream> PictureViewers::add(const PictureRequest& request,
   }
   viewers_.push_back(viewer);
   count_ = viewers_.size();
-  changed_.notify_one();
+  look_again_soon();
   return viewer->stream;
 }
 
@@ -67,6 +66,7 @@ void PictureViewers::enqueue(const sink::FrameResult& result, Clock::time_point 
                                  [](const Job& job) -> auto& { return job.boxes.source->name; });
   if (place == jobs_.end() && jobs_.size() < most_waiting_frames) {
     place = jobs_.emplace(jobs_.end());
+    thread_.post({[this] { serve(); }});
   } else if (place == jobs_.end()) {
     place = std::ranges::max_element(jobs_, {}, &Job::due);
     if (place->due <= due) {
@@ -74,7 +74,6 @@ void PictureViewers::enqueue(const sink::FrameResult& result, Clock::time_point 
     }
   }
   *place = {.boxes = boxes_of(result), .frame = result.frame, .due = due};
-  changed_.notify_one();
 }
 
 void PictureViewers::close() {
@@ -86,9 +85,9 @@ void PictureViewers::close() {
     }
     forget_closed();
     jobs_.clear();
-    changed_.notify_one();
   }
-  std::call_once(joined_, [this] { thread_.join(); });
+  thread_.post({[this] { scale_ = nullptr; }});
+  thread_.finish();
 }
 
 void PictureViewers::forget_closed() {
@@ -113,15 +112,18 @@ PictureViewers::Viewers PictureViewers::claim_viewers(const std::string& source)
   return claimed;
 }
 
-std::optional<PictureViewers::Job> PictureViewers::wait_for_job() {
-  std::unique_lock lock(mutex_);
-  while (!closed_ && jobs_.empty()) {
-    changed_.wait(lock, [this] { return closed_ || !viewers_.empty(); });
-    changed_.wait_for(lock, std::chrono::milliseconds(500),
-                      [this] { return closed_ || !jobs_.empty(); });
-    forget_closed();
+// Viewers that have left must be forgotten even while no frame comes.
+void PictureViewers::look_again_soon() {
+  if (!viewers_.empty()) {
+    thread_.set_alarm(Clock::now() + std::chrono::milliseconds(500), [this] { serve(); });
   }
-  if (closed_) {
+}
+
+std::optional<PictureViewers::Job> PictureViewers::take_job() {
+  const std::lock_guard lock(mutex_);
+  forget_closed();
+  look_again_soon();
+  if (jobs_.empty()) {
     return std::nullopt;
   }
   Job job = std::move(jobs_.front());
@@ -130,12 +132,12 @@ std::optional<PictureViewers::Job> PictureViewers::wait_for_job() {
   return job;
 }
 
-void PictureViewers::send(Job& job, const Scale& scale) {
+void PictureViewers::send(Job& job) {
   constexpr int quality = 75;
   std::map<int, video::Image> images;
   for (const auto& viewer : job.viewers) {
     if (!images.contains(viewer->size)) {
-      images[viewer->size] = scale(job.frame, viewer->size, job.boxes.source->device);
+      images[viewer->size] = scale_(job.frame, viewer->size, job.boxes.source->device);
       ++pictures_made_;
     }
   }
@@ -150,10 +152,10 @@ void PictureViewers::send(Job& job, const Scale& scale) {
   }
 }
 
-void PictureViewers::work(const Scale& scale) {
-  while (std::optional<Job> job = wait_for_job()) {
+void PictureViewers::serve() noexcept {
+  if (std::optional<Job> job = take_job()) {
     try {
-      send(*job, scale);
+      send(*job);
     } catch (const std::exception& error) {
       for (const auto& viewer : job->viewers) {
         viewer->stream->push(failure_message(job->boxes.source->name, error.what()));

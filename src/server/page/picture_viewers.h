@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -10,10 +9,10 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 #include <unordered_map>
 #include <vector>
 
+#include "base/task_thread.h"
 #include "server/http.h"
 #include "sink/records.h"
 #include "video/snapshot.h"
@@ -79,20 +78,20 @@ class PictureViewers {
   void enqueue(const sink::FrameResult& result, Clock::time_point due);
   void forget_closed();
   Viewers claim_viewers(const std::string& source);
-  std::optional<Job> wait_for_job();
-  void send(Job& job, const Scale& scale);
-  void work(const Scale& scale);
+  std::optional<Job> take_job();
+  void look_again_soon();
+  void send(Job& job);
+  void serve() noexcept;
 
   std::atomic<std::size_t> count_ = 0;
   std::atomic<std::int64_t> pictures_made_ = 0;
   std::mutex mutex_;
-  std::condition_variable changed_;
   Viewers viewers_;
   std::unordered_multimap<std::string, Watch> watches_;  // By source.
   std::deque<Job> jobs_;                                 // At most one for each source.
   bool closed_ = false;
-  std::once_flag joined_;
-  std::thread thread_;
+  Scale scale_;  // Used only by the thread.
+  TaskThread thread_;
 };
 
 }  // namespace saccade::server::page

@@ -119,8 +119,7 @@ class VideoViewers::Viewer {
       subscription_;  // Last: it fills the inbox for as long as it lives.
 };
 
-VideoViewers::VideoViewers(std::chrono::milliseconds patience)
-    : patience_(patience), thread_([this] { work(); }) {}
+VideoViewers::VideoViewers(std::chrono::milliseconds patience) : patience_(patience) {}
 
 VideoViewers::~VideoViewers() {
   close();
@@ -139,8 +138,7 @@ std::shared_ptr<Stream> VideoViewers::add(const std::shared_ptr<video::PacketFee
   }
   viewers_.push_back(viewer);
   count_ = viewers_.size();
-  has_work_ = true;
-  changed_.notify_one();
+  wake();
   return viewer->stream();
 }
 
@@ -173,42 +171,40 @@ void VideoViewers::close() {
     closed_ = true;
     left.swap(viewers_);
     count_ = 0;
-    changed_.notify_one();
   }
-  std::call_once(joined_, [this] { thread_.join(); });
+  thread_.finish();
   for (const auto& viewer : left) {
     viewer->stream()->finish();
   }
 }
 
 void VideoViewers::wake() {
-  const std::lock_guard lock(mutex_);
-  has_work_ = true;
-  changed_.notify_one();
+  if (!woken_.exchange(true)) {
+    thread_.post({[this] { serve(); }});
+  }
 }
 
-void VideoViewers::work() {
-  for (Viewers viewers; wait_for_work(viewers); viewers.clear()) {
-    for (const auto& viewer : viewers) {
-      if (viewer->is_over()) {
-        viewer->stream()->finish();
-      } else {
-        viewer->send();
-      }
+void VideoViewers::serve() noexcept {
+  woken_ = false;
+  for (const auto& viewer : take_viewers()) {
+    if (viewer->is_over()) {
+      viewer->stream()->finish();
+    } else {
+      viewer->send();
     }
   }
 }
 
 // Gives those that are over too, one last time, so that they are destroyed outside the lock.
-bool VideoViewers::wait_for_work(Viewers& viewers) {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [this] { return closed_ || !viewers_.empty(); });
-  changed_.wait_for(lock, std::chrono::milliseconds(100), [this] { return closed_ || has_work_; });
-  has_work_ = false;
-  viewers = viewers_;
+VideoViewers::Viewers VideoViewers::take_viewers() {
+  const std::lock_guard lock(mutex_);
+  Viewers viewers = viewers_;
   std::erase_if(viewers_, [](const auto& viewer) { return viewer->is_over(); });
   count_ = viewers_.size();
-  return !closed_;
+  if (!viewers_.empty()) {
+    thread_.set_alarm(Clock::now() + std::chrono::milliseconds(100), [this] { serve(); });
+  }
+  return viewers;
 }
 
 }  // namespace saccade::server::page

@@ -2,13 +2,12 @@
 
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <memory>
 #include <mutex>
 #include <string>
-#include <thread>
 #include <vector>
 
+#include "base/task_thread.h"
 #include "server/http.h"
 #include "sink/records.h"
 
@@ -40,19 +39,17 @@ class VideoViewers {
   using Viewers = std::vector<std::shared_ptr<Viewer>>;
 
   void wake();
-  void work();
-  bool wait_for_work(Viewers& viewers);
+  void serve() noexcept;
+  Viewers take_viewers();
 
   const std::chrono::milliseconds patience_;
   std::atomic<std::size_t> count_ = 0;
+  std::atomic<bool> woken_ = false;
   // Feeds call us with their own lock held, so no subscription may begin or end under this one.
   std::mutex mutex_;
-  std::condition_variable changed_;
   Viewers viewers_;
-  bool has_work_ = false;
   bool closed_ = false;
-  std::once_flag joined_;
-  std::thread thread_;
+  TaskThread thread_;
 };
 
 }  // namespace saccade::server::page

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/shutdown.h"
+#include "base/wait_for.h"
 #include "sink/remote/spool_handover.h"
 #include "sink/remote/spooler.h"
 
@@ -44,11 +45,11 @@ RemoteSink::RemoteSink(const SinkOptions& options, const SinkContext& context,
       drops_(std::make_shared<Drops>(name_)),
       sender_(std::make_shared<Sender>(name_, Spool::refused_path(spool), drops_)),
       spooler_(std::make_shared<Spooler>(name_, spool, options.remote.spool_bytes,
-                                         Spooler::Policy{patience_, daemon_}, drops_, sender_)),
-      spooling_([spooler = spooler_] { spooler->work(); }),
-      sending_([sender = sender_, owned = std::shared_ptr<Transport>(std::move(transport))] {
-        sender->work(*owned);
-      }) {
+                                         Spooler::Policy{patience_, daemon_}, drops_, sender_)) {
+  spooling_.post({[spooler = spooler_] { spooler->work(); }});
+  sending_.post({[sender = sender_, owned = std::shared_ptr<Transport>(std::move(transport))] {
+    sender->work(*owned);
+  }});
   if (const std::int64_t waiting = spooler_->spooled().messages; waiting > 0) {
     log::info("{}: delivering {} from its spool", name_, count_records(waiting));
   }
@@ -92,7 +93,7 @@ void RemoteSink::close() {
   spooler_->backlog().close();
   wait_for_delivery();
   spooler_->stop_trying();
-  const auto spooled = [this] { return spooling_.ended(); };
+  const auto spooled = [this] { return spooling_.idle(); };
   wait_for(reload_time_to_spool, [&] { return spooled() || shutting_down(); });
   wait_for(time_to_spool, spooled);
   const std::int64_t lost = spooler_->abandon();
@@ -122,7 +123,7 @@ void RemoteSink::take(const Record& record, const Hold& hold) {
 }
 
 void RemoteSink::wait_for_delivery() const {
-  const auto settled = [this] { return all_delivered() || sending_.ended(); };
+  const auto settled = [this] { return all_delivered() || sending_.idle(); };
   const auto hopeless = [this] { return !fault().empty(); };
   if (daemon_) {
     wait_for(reload_chance, [&] { return settled() || hopeless() || shutting_down(); });
@@ -157,7 +158,7 @@ std::string RemoteSink::fault() const {
 void RemoteSink::stop() {
   if (!std::exchange(stopped_, true)) {
     sender_->stop();
-    wait_for(time_to_part, [this] { return sending_.ended() && spooling_.ended(); });
+    wait_for(time_to_part, [this] { return sending_.idle() && spooling_.idle(); });
     spooler_->release_spool();
   }
 }

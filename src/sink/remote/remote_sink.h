@@ -2,10 +2,10 @@
 
 #include <memory>
 
+#include "base/task_thread.h"
 #include "sink/factory.h"
 #include "sink/formatting_sink.h"
 #include "sink/remote/transport.h"
-#include "sink/worker.h"
 
 namespace saccade::sink {
 
@@ -47,8 +47,8 @@ class RemoteSink : public FormattingSink {
   const std::shared_ptr<Drops> drops_;
   const std::shared_ptr<Sender> sender_;
   const std::shared_ptr<Spooler> spooler_;
-  Worker spooling_;
-  Worker sending_;
+  TaskThread spooling_{std::chrono::milliseconds(0)};
+  TaskThread sending_{std::chrono::milliseconds(0)};
   bool stopped_ = false;
 };
 

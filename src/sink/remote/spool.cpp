@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/files.h"
 
+#include "base/wait_for.h"
 #include "sink/output_file.h"
-#include "sink/worker.h"
 
 namespace saccade::sink {
 namespace {

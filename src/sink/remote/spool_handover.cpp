@@ -9,9 +9,9 @@
 #include "base/log.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "base/wait_for.h"
 #include "sink/remote/address.h"
 #include "sink/remote/spool_files.h"
-#include "sink/worker.h"
 
 namespace saccade::sink {
 namespace {

@@ -78,11 +78,11 @@ std::vector<StrandedSpool> StrandedSpoolWatch::look(const std::vector<SinkOption
   const std::lock_guard lock(mutex_);
   if (!worker_) {
     coming_ = std::make_shared<std::vector<StrandedSpool>>(latest_);
-    worker_.emplace([found = coming_, sinks, state_folder] {
+    worker_.emplace(std::chrono::milliseconds(0)).post({[found = coming_, sinks, state_folder] {
       *found = find_stranded_spools(sinks, state_folder, *found);
-    });
+    }});
   }
-  if (wait_for(std::chrono::milliseconds(500), [this] { return worker_->ended(); })) {
+  if (worker_->wait_until_idle(std::chrono::milliseconds(500))) {
     worker_.reset();
     latest_ = *coming_;
   }

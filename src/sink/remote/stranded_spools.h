@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "base/task_thread.h"
 #include "sink/options.h"
-#include "sink/worker.h"
 
 namespace saccade::sink {
 
@@ -43,8 +43,8 @@ class StrandedSpoolWatch {
  private:
   std::mutex mutex_;
   std::vector<StrandedSpool> latest_;
-  std::shared_ptr<std::vector<StrandedSpool>> coming_;  // The worker's, until it has ended.
-  std::optional<Worker> worker_;
+  std::shared_ptr<std::vector<StrandedSpool>> coming_;  // The worker's, until it is idle.
+  std::optional<TaskThread> worker_;
 };
 
 }  // namespace saccade::sink
