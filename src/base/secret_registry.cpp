@@ -1,5 +1,7 @@
 #include "base/secret_registry.h"
 
+#include <openssl/evp.h>
+
 #include <algorithm>
 #include <charconv>
 #include <map>
@@ -95,18 +97,14 @@ Reading read_as(Encoding encoding, std::string_view text) {
   return reading;
 }
 
+// OpenSSL takes only whole groups of four digits.
 std::string decode_base64(std::string_view digits) {
-  std::string bytes;
-  unsigned bits = 0;
-  int count = 0;
-  for (const char digit : digits) {
-    bits = bits << 6 | static_cast<unsigned>(base64_digits.find(digit));
-    count += 6;
-    if (count >= 8) {
-      count -= 8;
-      bytes += static_cast<char>(bits >> count);
-    }
-  }
+  const std::string groups = std::string(digits).append("AAA", (4 - digits.size() % 4) % 4);
+  std::string bytes(groups.size(), '\0');
+  EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                  reinterpret_cast<const unsigned char*>(groups.data()),
+                  static_cast<int>(groups.size()));
+  bytes.resize(digits.size() * 3 / 4);
   return bytes;
 }
 

@@ -1,5 +1,7 @@
 pkg_check_modules(mosquitto REQUIRED IMPORTED_TARGET libmosquitto)
 pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka)
+find_path(uuid_INCLUDE_DIR boost/uuid/uuid_io.hpp REQUIRED)
 saccade_library(sink PUBLIC saccade_video saccade_track
                 PRIVATE CURL::libcurl PkgConfig::mosquitto PkgConfig::rdkafka PkgConfig::libav opencv
                         nlohmann_json::nlohmann_json)
+target_include_directories(saccade_sink SYSTEM PRIVATE ${uuid_INCLUDE_DIR})

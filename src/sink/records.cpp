@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include <array>
-#include <random>
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
 #include <utility>
 
 #include "saccade/version.h"
@@ -109,10 +110,7 @@ void append_model_member(std::string& out, const std::string& name, const std::s
 }  // namespace
 
 std::string make_run_id() {
-  std::random_device random;
-  const auto word = [&] { return random() & 0xFFFFU; };
-  return fmt::format("{:08x}-{:04x}-4{:03x}-{:04x}-{:04x}{:08x}", random(), word(), word() >> 4,
-                     0x8000U | word() >> 2, word(), random());
+  return boost::uuids::to_string(boost::uuids::random_generator()());
 }
 
 void append_exact_name(std::string& out, std::string_view name) {
