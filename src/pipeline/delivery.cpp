@@ -350,9 +350,10 @@ void Delivery::write_attributed(Progress& progress) {
 void Delivery::write(Progress& progress, Job& job) {
   // Before the record, so that whoever has read it finds it counted.
   progress.run->count_analysed(job.result.frame, job.result.still);
+  sink::FrameRecords records = outputs_.format(job.result);
   use_outputs([&] {
     issue(*job.result.source, job.result.events, &job.result.frame);
-    outputs_.write(job.result);
+    outputs_.write(std::move(records));
   });
   const std::lock_guard lock(counts_mutex_);
   ++counts_.frames;

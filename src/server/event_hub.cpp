@@ -100,22 +100,28 @@ std::string EventHub::recent(const RecordFilter& filter, std::size_t limit) cons
 }
 
 void EventHub::write(const sink::FrameResult& result) {
+  sink::FrameRecords records(result);
+  write_records(result, records);
+}
+
+void EventHub::write_records(const sink::FrameResult& result, sink::FrameRecords& records) {
   if (result.events.empty() && !frames_wanted_) {
     return;
   }
   const std::lock_guard lock(mutex_);
   if (format_) {
-    send({RecordType::frame, result.source->name,
-          [&](std::string& out) { format_->append_frame(out, result); }});
+    send({RecordType::frame, result.source->name, [&](std::string& out) {
+            out += records.frame(sink::FrameRecords::Form::json, *format_);
+          }});
   }
-  keep_events(*result.source, result.events);
+  keep_events(*result.source, records.events());
 }
 
 void EventHub::change(const sink::SourceChange& change) {
   const sink::SourceChange kept{light_copy(*change.source), change.state, change.cause,
                                 change.time};
   const std::lock_guard lock(mutex_);
-  keep_events(*change.source, change.events);
+  keep_events(*change.source, sink::format_events(*change.source, change.events));
   keep({RecordType::source, change.source->name,
         [kept](std::string& out) { RecordFormat::append_change(out, kept); }});
 }
@@ -126,7 +132,7 @@ void EventHub::end(const sink::SourceEnd& end) {
   kept.hold = nullptr;
   kept.events.clear();
   const std::lock_guard lock(mutex_);
-  keep_events(*end.source, end.events);
+  keep_events(*end.source, sink::format_events(*end.source, end.events));
   keep({RecordType::source, end.source->name,
         [kept](std::string& out) { RecordFormat::append_end(out, kept); }});
 }
@@ -145,11 +151,9 @@ void EventHub::close() {
   forget_closed();
 }
 
-void EventHub::keep_events(const sink::Source& source, const std::vector<track::Event>& events) {
-  const std::shared_ptr<const sink::Source> copy = events.empty() ? nullptr : light_copy(source);
-  for (const track::Event& event : events) {
-    keep({RecordType::event, source.name,
-          [copy, event](std::string& out) { RecordFormat::append_event(out, *copy, event); }});
+void EventHub::keep_events(const sink::Source& source, const std::vector<std::string>& events) {
+  for (const std::string& event : events) {
+    keep({RecordType::event, source.name, [event](std::string& out) { out += event; }});
   }
 }
 

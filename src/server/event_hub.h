@@ -9,7 +9,7 @@
 #include <set>
 
 #include "server/http.h"
-#include "sink/records.h"
+#include "sink/frame_records.h"
 
 namespace saccade::server {
 
@@ -27,7 +27,7 @@ struct RecordFilter {
 // From the parameters `types` and `source`. Throws HttpError.
 RecordFilter read_filter(const Request& request);
 
-// Sends records to event streams, and keeps the latest. It formats a record only for a reader.
+// Sends records to event streams, and keeps the latest. It formats a frame only for a reader.
 class EventHub : public sink::Sink {
  public:
   static constexpr std::size_t history_limit = 1000;  // Of each type.
@@ -45,6 +45,7 @@ class EventHub : public sink::Sink {
 
   bool keeps_results() const override { return false; }
   void write(const sink::FrameResult& result) override;
+  void write_records(const sink::FrameResult& result, sink::FrameRecords& records) override;
   void change(const sink::SourceChange& change) override;
   void end(const sink::SourceEnd& end) override;
   void change_model(const sink::Model& model) override;
@@ -63,7 +64,7 @@ class EventHub : public sink::Sink {
     std::shared_ptr<Stream> stream;
   };
 
-  void keep_events(const sink::Source& source, const std::vector<track::Event>& events);
+  void keep_events(const sink::Source& source, const std::vector<std::string>& events);
   void keep(Record record);
   void send(const Record& record);
   void forget_closed();

@@ -38,35 +38,51 @@ FormattingSink::FormattingSink(const SinkOptions& options, const RunInfo& run, b
 }
 
 void FormattingSink::write(const FrameResult& result) {
-  if (csv_ && !result.detections.empty()) {
+  FrameRecords records(result);
+  write_records(result, records);
+}
+
+void FormattingSink::write_records(const FrameResult& result, FrameRecords& records) {
+  using Form = FrameRecords::Form;
+  const Form csv_form = run_.classifiers.empty() ? Form::csv : Form::csv_with_attributes;
+  if (csv_ && !records.frame(csv_form, format_).empty()) {
     if (run_.classifiers.empty() && !result.traits.empty() && !std::exchange(warned_, true)) {
       log::warning(
           "a CSV output that was opened without classifiers has no column for attributes; give it "
           "a new path to get one");
     }
-    append_rows(text_, result, format_.labels_of(result), !run_.classifiers.empty());
-    pass_on(RecordType::frame, result.source.get(), result.hold, std::ssize(result.detections));
+    pass_on({RecordType::frame, result.source.get(), records.frame(csv_form, format_),
+             std::ssize(result.detections)},
+            result.hold);
   } else if (!csv_ && types_.frame) {
-    format_.append_frame(text_, result);
-    pass_on(RecordType::frame, result.source.get(), result.hold);
+    pass_on({RecordType::frame, result.source.get(), records.frame(Form::json, format_)},
+            result.hold);
   }
-  pass_events_on(*result.source, result.events, result.hold);
+  if (types_.event) {
+    pass_events_on(*result.source, records.events(), result.hold);
+  }
 }
 
 void FormattingSink::change(const SourceChange& change) {
-  pass_events_on(*change.source, change.events, nullptr);
+  if (types_.event) {
+    pass_events_on(*change.source, format_events(*change.source, change.events), nullptr);
+  }
   if (types_.source) {
-    RecordFormat::append_change(text_, change);
-    pass_on(RecordType::source, change.source.get(), nullptr);
+    std::string text;
+    RecordFormat::append_change(text, change);
+    pass_on({RecordType::source, change.source.get(), text}, nullptr);
   }
 }
 
 void FormattingSink::end(const SourceEnd& end) {
-  pass_events_on(*end.source, end.events, end.hold);
+  if (types_.event) {
+    pass_events_on(*end.source, format_events(*end.source, end.events), end.hold);
+  }
   if (types_.source) {
-    RecordFormat::append_end(text_, end);
-    add_members(text_, source_members(origins_.get(), end.source->name));
-    pass_on(RecordType::source, end.source.get(), end.hold);
+    std::string text;
+    RecordFormat::append_end(text, end);
+    add_members(text, source_members(origins_.get(), end.source->name));
+    pass_on({RecordType::source, end.source.get(), text}, end.hold);
   }
 }
 
@@ -75,8 +91,9 @@ void FormattingSink::change_model(const Model& model) {
   run_.model_sha256 = model.sha256;
   describe_run();
   if (types_.model) {
-    RecordFormat::append_model(text_, model);
-    pass_on(RecordType::model, nullptr, nullptr);
+    std::string text;
+    RecordFormat::append_model(text, model);
+    pass_on({RecordType::model, nullptr, text}, nullptr);
   }
 }
 
@@ -88,21 +105,15 @@ void FormattingSink::describe_run() {
   }
 }
 
-void FormattingSink::pass_on(RecordType type, const Source* source, const Hold& hold,
-                             std::int64_t count) {
+void FormattingSink::pass_on(const Record& record, const Hold& hold) {
   const Hold none;
-  take({type, source, text_, count}, source != nullptr && source->live ? none : hold);
-  text_.clear();
+  take(record, record.source != nullptr && record.source->live ? none : hold);
 }
 
-void FormattingSink::pass_events_on(const Source& source, const std::vector<track::Event>& events,
+void FormattingSink::pass_events_on(const Source& source, const std::vector<std::string>& events,
                                     const Hold& hold) {
-  if (!types_.event) {
-    return;
-  }
-  for (const track::Event& event : events) {
-    RecordFormat::append_event(text_, source, event);
-    pass_on(RecordType::event, &source, hold);
+  for (const std::string& event : events) {
+    pass_on({RecordType::event, &source, event}, hold);
   }
 }
 

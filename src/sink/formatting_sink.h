@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "sink/frame_records.h"
 #include "sink/options.h"
 #include "sink/origins.h"
 #include "sink/records.h"
@@ -26,10 +27,11 @@ struct Record {
 // Adds members, each after a comma, to the record that the text ends in.
 void add_members(std::string& text, std::string_view members);
 
-// Turns results into the records that a sink takes, in its format, and formats no others.
+// Picks the records that a sink takes, in its format, and has no others formatted.
 class FormattingSink : public Sink {
  public:
-  void write(const FrameResult& result) override;
+  void write(const FrameResult& result) final;
+  void write_records(const FrameResult& result, FrameRecords& records) override;
   void change(const SourceChange& change) override;
   void end(const SourceEnd& end) override;
   void change_model(const Model& model) override;
@@ -48,8 +50,8 @@ class FormattingSink : public Sink {
 
  private:
   void describe_run();
-  void pass_on(RecordType type, const Source* source, const Hold& hold, std::int64_t count = 1);
-  void pass_events_on(const Source& source, const std::vector<track::Event>& events,
+  void pass_on(const Record& record, const Hold& hold);
+  void pass_events_on(const Source& source, const std::vector<std::string>& events,
                       const Hold& hold);
 
   bool csv_;
@@ -59,7 +61,6 @@ class FormattingSink : public Sink {
   bool daemon_;
   std::shared_ptr<const Origins> origins_;
   std::string opening_;
-  std::string text_;
   bool warned_ = false;  // Of attributes that its columns leave out.
 };
 

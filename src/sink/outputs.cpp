@@ -93,8 +93,9 @@ void Outputs::change_model(const Model& model) {
   for_each([&](Sink& sink) { sink.change_model(model); });
 }
 
-void Outputs::write(const FrameResult& result) {
-  for_each([&](Sink& sink) { sink.write(result); });
+void Outputs::write(FrameRecords records) {
+  for_each([&](Sink& sink) { sink.write_records(records.result(), records); });
+  forms_ = records.asked_for();
 }
 
 void Outputs::end(SourceEnd end) {

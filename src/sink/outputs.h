@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <functional>
 #include <memory>
@@ -7,12 +8,13 @@
 #include <string>
 #include <vector>
 
+#include "sink/frame_records.h"
 #include "sink/sink.h"
 
 namespace saccade::sink {
 
 // A run's sinks. One that fails is logged and dropped, and the others carry on; nothing here
-// throws. One thread at a time may use it.
+// throws. One thread at a time may use it, but format() is safe on any.
 class Outputs {
  public:
   // A sink that cannot be made counts as one that failed.
@@ -31,7 +33,12 @@ class Outputs {
   bool has(const Sink& sink) const;
 
   void name_evidence(const Source& source, track::Event& event, const Frame* frame);
-  void write(const FrameResult& result);
+
+  // Formats the frame in the forms that the sinks took last time. Call it before taking the lock
+  // under which write() is called, so that threads format side by side.
+  FrameRecords format(const FrameResult& result) const { return FrameRecords(result, forms_); }
+  void write(FrameRecords records);
+
   void change(const SourceChange& change);
   void change_model(const Model& model);
 
@@ -60,6 +67,7 @@ class Outputs {
   std::optional<std::string> files_fault_;
   int failures_ = 0;
   bool lost_a_keeper_ = false;
+  std::atomic<FrameRecords::Forms> forms_;
 };
 
 }  // namespace saccade::sink

@@ -49,12 +49,12 @@ RecordSink::RecordSink(const SinkOptions& options, const RunInfo& run, bool resu
   }
 }
 
-void RecordSink::write(const FrameResult& result) {
+void RecordSink::write_records(const FrameResult& result, FrameRecords& records) {
   if (!takes(*result.source)) {
     return;
   }
   begin();
-  FormattingSink::write(result);
+  FormattingSink::write_records(result, records);
   if (pending_.size() >= pending_limit) {
     flush();
   }

@@ -22,7 +22,7 @@ class RecordSink : public FormattingSink {
   RecordSink(const SinkOptions& options, const RunInfo& run, bool resume,
              const std::shared_ptr<const Origins>& origins = nullptr);
 
-  void write(const FrameResult& result) override;
+  void write_records(const FrameResult& result, FrameRecords& records) override;
   void end(const SourceEnd& end) override;
   void flush() override;
   void close() override;

@@ -117,6 +117,8 @@ struct SinkStatus {
   std::size_t stored_bytes = 0;  // On disk, in a spool or as evidence.
 };
 
+class FrameRecords;
+
 // Takes each source's frames and changes in order and then its end. Calls come one at a time, from
 // a few threads that every source shares, so each must be quick. A sink may join a run at any
 // point. After it has thrown it is not called again.
@@ -145,6 +147,10 @@ class Sink {
                              const Frame* /*frame*/) {}
 
   virtual void write(const FrameResult& result) = 0;
+  // What a run calls. A sink that writes records overrides it, and shares their text.
+  virtual void write_records(const FrameResult& result, FrameRecords& /*records*/) {
+    write(result);
+  }
   virtual void change(const SourceChange& /*change*/) {}
   virtual void end(const SourceEnd& end) = 0;
 

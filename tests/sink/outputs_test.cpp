@@ -55,7 +55,7 @@ TEST(Outputs, OneSinksFaultLeavesTheOthersWriting) {
   });
   outputs.add([&] { return std::make_unique<RecordSink>(good, RunInfo{}); });
   for (std::size_t count = 0; count < 9; ++count) {
-    outputs.write(frame_of(count % 3));
+    outputs.write(outputs.format(frame_of(count % 3)));
   }
   outputs.end({frame_of(0).source});
   outputs.flush();
@@ -65,6 +65,31 @@ TEST(Outputs, OneSinksFaultLeavesTheOthersWriting) {
   EXPECT_EQ(notes[0], "frame frame frame finish");
   EXPECT_EQ(notes[1], "frame ");
   EXPECT_EQ(notes[2], "frame frame frame finish");
+}
+
+// A frame that is renumbered after format() shows when its record was formatted.
+TEST(Outputs, FormatsAFrameAheadForAllSinksAndItsEventsOnceTheyHaveIds) {
+  const TemporaryFolder folder;
+  const std::array paths{folder.path() / "first.jsonl", folder.path() / "second.jsonl"};
+  Outputs outputs;
+  for (const fs::path& path : paths) {
+    outputs.add([&] { return std::make_unique<RecordSink>(path, RunInfo{}); });
+  }
+  FrameResult result = frame_of(0);
+  result.model = std::make_shared<Model>();
+  outputs.write(outputs.format(result));
+  result.frame.index = 1;
+  result.events.emplace_back();
+  FrameRecords records = outputs.format(result);
+  result.frame.index = 2;
+  result.events[0].id = "late";
+  outputs.write(std::move(records));
+  outputs.close();
+  for (const fs::path& path : paths) {
+    const std::vector<std::string> lines = split_lines(read_file(path, 10'000));
+    EXPECT_NE(lines.at(2).find(R"("frame":1,)"), std::string::npos) << lines[2];
+    EXPECT_NE(lines.at(3).find(R"("id":"late")"), std::string::npos) << lines[3];
+  }
 }
 
 TEST(AnnotationSink, HoldsASourceUntilItsVideoIsClosed) {
