@@ -264,38 +264,6 @@ std::string hint_for(std::string_view line) {
 
 }  // namespace
 
-void Place::refuse(std::string_view path, std::string_view problem) const {
-  const std::string where =
-      origin->is_file ? fmt::format("{}:{}", origin->name, line) : origin->name;
-  throw UsageError(fmt::format("{}: {}{}{}", where,
-                               printable(without_password(path).substr(0, 200)),
-                               path.empty() ? "" : ": ", problem));
-}
-
-Node* Node::find(std::string_view wanted) {
-  for (Node& child : children) {
-    if (lower_case(child.key) == lower_case(wanted)) {
-      return &child;
-    }
-  }
-  return nullptr;
-}
-
-std::string first_word(std::string_view text) {
-  const auto is_in_word = [](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
-           std::string_view("_-./[]").find(letter) != std::string_view::npos;
-  };
-  std::size_t end = std::ranges::find_if_not(text, is_in_word) - text.begin();
-  const std::string lowered = lower_case(text);
-  for (const std::string_view ending : {"sword", "token"}) {
-    if (const std::size_t at = lowered.find(ending); at != text.npos) {
-      end = std::min(end, at + ending.size());
-    }
-  }
-  return std::string(text.substr(0, end)) + (end < text.size() ? "..." : "");
-}
-
 Node parse_document(const std::string& text, Origin origin) {
   // A stray comma makes yaml-cpp give empty documents for ever.
   constexpr int document_limit = 8;

@@ -4,20 +4,11 @@
 #include <string>
 #include <vector>
 
+#include "base/config_value.h"
 #include "base/text.h"
-#include "config/value.h"
 
-// How a section's keys are declared and read.
+// How a section's keys are listed and read.
 namespace saccade::config {
-
-template <typename Options>
-struct Field {
-  std::string key;
-  void (*read)(const Value&, Options&);
-};
-
-template <typename Options>
-using Fields = std::vector<Field<Options>>;
 
 template <typename Options>
 std::vector<std::string> keys_of(const Fields<Options>& fields) {

@@ -11,11 +11,11 @@
 #include <thread>
 #include <utility>
 
+#include "base/config_value.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/state_folder.h"
 #include "base/text.h"
-#include "config/value.h"
 #include "server/descriptor.h"
 #include "server/json_tree.h"
 

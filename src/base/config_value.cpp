@@ -1,12 +1,14 @@
-#include "config/value.h"
+#include "base/config_value.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstdlib>
 
+#include "base/error.h"
 #include "base/passwords.h"
 #include "base/secrets.h"
 #include "base/text.h"
@@ -52,6 +54,38 @@ bool is_present(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+void Place::refuse(std::string_view path, std::string_view problem) const {
+  const std::string where =
+      origin->is_file ? fmt::format("{}:{}", origin->name, line) : origin->name;
+  throw UsageError(fmt::format("{}: {}{}{}", where,
+                               printable(without_password(path).substr(0, 200)),
+                               path.empty() ? "" : ": ", problem));
+}
+
+Node* Node::find(std::string_view wanted) {
+  for (Node& child : children) {
+    if (lower_case(child.key) == lower_case(wanted)) {
+      return &child;
+    }
+  }
+  return nullptr;
+}
+
+std::string first_word(std::string_view text) {
+  const auto is_in_word = [](char letter) {
+    return std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+           std::string_view("_-./[]").find(letter) != std::string_view::npos;
+  };
+  std::size_t end = std::ranges::find_if_not(text, is_in_word) - text.begin();
+  const std::string lowered = lower_case(text);
+  for (const std::string_view ending : {"sword", "token"}) {
+    if (const std::size_t at = lowered.find(ending); at != text.npos) {
+      end = std::min(end, at + ending.size());
+    }
+  }
+  return std::string(text.substr(0, end)) + (end < text.size() ? "..." : "");
+}
 
 std::string Value::text(std::string_view expected) const {
   std::string content = is_scalar() ? expanded() : "";

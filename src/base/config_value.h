@@ -3,14 +3,48 @@
 #include <cstdint>
 #include <filesystem>
 #include <initializer_list>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "config/document.h"
-
+// What a config says, and how to read it. It is here so that a sink can declare its own keys.
 namespace saccade::config {
+
+// A YAML file, a flag, or the body of a request.
+struct Origin {
+  std::string name;
+  bool is_file = false;  // Only a file has lines, ${VARIABLES} and a folder of its own.
+  bool is_request = false;
+};
+
+struct Place {
+  std::shared_ptr<const Origin> origin;
+  int line = 0;
+
+  // Throws UsageError, such as "cameras.yaml:14: sources[2].fps: PROBLEM".
+  [[noreturn]] void refuse(std::string_view path, std::string_view problem) const;
+};
+
+// A YAML value that knows where it was written. Aliases and merge keys are already resolved.
+struct Node {
+  enum class Kind { null, scalar, list, map };
+
+  Kind kind = Kind::null;
+  Place place;
+  std::string text;  // A scalar's.
+  std::vector<Node> children;
+  std::string key;  // In the map above.
+  Place key_place;
+  bool is_literal = false;  // In JSON, a number or a boolean rather than a string.
+
+  // Ignoring letter case. Null when there is none.
+  Node* find(std::string_view wanted);
+};
+
+// For a message about text that may be a key and its secret run together: "password...".
+std::string first_word(std::string_view text);
 
 // A node and the keys that lead to it, read as one type or another. Each reader throws UsageError
 // with the place, what was expected and what is there.
@@ -56,6 +90,9 @@ class Value {
     return choices.begin()[index_among(words)].second;
   }
 
+  // As choice(), for words that are not known until it runs.
+  std::size_t index_among(const std::vector<std::string>& words) const;
+
   std::vector<Value> items() const;
   std::vector<Value> members() const;
 
@@ -65,10 +102,19 @@ class Value {
  private:
   std::filesystem::path resolve(const std::string& given) const;
   std::string word(std::string_view expected) const;
-  std::size_t index_among(const std::vector<std::string>& words) const;
 
   const Node* node_;
   std::string path_;
 };
+
+// One key of a section.
+template <typename Options>
+struct Field {
+  std::string key;
+  void (*read)(const Value&, Options&);
+};
+
+template <typename Options>
+using Fields = std::vector<Field<Options>>;
 
 }  // namespace saccade::config
