@@ -54,10 +54,7 @@ void check_place(const std::string& subject, const fs::path& path, Entry entry,
 
 void check_remote(const sink::SinkOptions& options, CheckReport& report) {
   const std::string subject = "sink " + sink::sink_name(options);
-  const sink::RemoteOptions& remote = options.remote;
-  if (const std::optional<std::string> problem = options.type == sink::SinkOptions::Type::kafka
-                                                     ? sink::tls_file_problem(remote.properties)
-                                                     : sink::tls_file_problem(remote.tls)) {
+  if (const std::optional<std::string> problem = sink::tls_file_problem(options.remote)) {
     report.add({Kind::failure, subject, *problem});
   } else {
     report.fine(subject, "not contacted; its records wait in a spool whenever it is down");

@@ -69,9 +69,8 @@ bool save_trace(const fs::path& path, const service::Service& service, bool daem
 
 // Records that scroll up the same terminal would tear the bar.
 bool shows_progress(const config::Config& config) {
-  const bool prints_records = std::ranges::any_of(config.sinks, [](const sink::SinkOptions& sink) {
-    return sink.type == sink::SinkOptions::Type::standard_output;
-  });
+  const bool prints_records = std::ranges::any_of(
+      config.sinks, [](const sink::SinkOptions& sink) { return sink.is_standard_output(); });
   return log::on_terminal() && !(prints_records && isatty(STDOUT_FILENO) != 0);
 }
 

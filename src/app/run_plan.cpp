@@ -20,7 +20,7 @@ void check_outputs(const config::Flags& flags, const RunPlan& plan) {
   sink::OverwriteGuard guard;
   guard_inputs(guard, flags, config, config.sources);
   for (const sink::SinkOptions& options : config.sinks) {
-    if (options.type == sink::SinkOptions::Type::standard_output) {
+    if (options.is_standard_output()) {
       guard.add_output("/dev/stdout", "the output");
     } else if (!options.path.empty()) {
       guard_text_output(guard, options.path, sink::kind_of(options), "the output");

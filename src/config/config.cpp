@@ -12,8 +12,8 @@
 #include "base/text.h"
 #include "config/override.h"
 #include "config/schema.h"
-#include "config/shard_sinks.h"
 #include "pipeline/source_list.h"
+#include "sink/sink_types.h"
 
 namespace saccade::config {
 namespace {
@@ -177,7 +177,11 @@ Config load_config(const Flags& flags) {
   Config config = read_config(root);
   if (flags.shard) {
     config.shard = parse_shard(*flags.shard);
-    give_own_status_topics(config.shard, config.sinks);
+  }
+  if (config.shard.count > 1) {
+    for (sink::SinkOptions& options : config.sinks) {
+      type_of(options).fit_to_shard(options.remote, config.shard.index);
+    }
   }
   const auto set_confidence = [&](Shared<pipeline::SourceModel>& own) {
     if (flags.confidence && own != pipeline::SourceModel{}) {

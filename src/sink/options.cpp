@@ -2,12 +2,26 @@
 
 #include <fmt/core.h>
 
-#include <array>
+#include <algorithm>
 
+#include "base/error.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "sink/sink_types.h"
 
 namespace saccade::sink {
+
+const SinkType& type_of(const SinkOptions& options) {
+  const auto* const found = std::ranges::find(sink_types, options.type, &SinkType::name);
+  if (found == sink_types.end()) {
+    throw Error(fmt::format("there is no sink of the type {}", options.type));
+  }
+  return **found;
+}
+
+bool SinkOptions::is_remote() const {
+  return type_of(*this).make_transport != nullptr;
+}
 
 bool SinkOptions::is_csv() const {
   return format == Format::csv ||
@@ -15,13 +29,7 @@ bool SinkOptions::is_csv() const {
 }
 
 RecordTypes SinkOptions::record_types() const {
-  constexpr RecordTypes events{.run = false, .frame = false, .source = false, .model = false};
-  return records.value_or(is_remote() ? events : RecordTypes{});
-}
-
-std::string to_string(SinkOptions::Type type) {
-  constexpr std::array names{"stdout", "file", "mqtt", "kafka", "webhook"};
-  return names.at(static_cast<std::size_t>(type));
+  return records.value_or(type_of(*this).records);
 }
 
 std::string sink_name(const SinkOptions& options) {
@@ -29,12 +37,12 @@ std::string sink_name(const SinkOptions& options) {
     return options.name;
   }
   if (!options.is_remote()) {
-    return options.path.empty() ? to_string(options.type) : options.path.string();
+    return options.path.empty() ? options.type : options.path.string();
   }
   const RemoteOptions& remote = options.remote;
   const std::string destination = fmt::format(
       "{}\n{}\n{}", without_credentials(remote.url.reveal()), remote.brokers, remote.topic);
-  return fmt::format("{}-{:.8}", to_string(options.type), sha256(destination));
+  return fmt::format("{}-{:.8}", options.type, sha256(destination));
 }
 
 }  // namespace saccade::sink

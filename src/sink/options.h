@@ -64,28 +64,25 @@ struct RemoteOptions {
 
 // One entry of the config's `sinks`.
 struct SinkOptions {
-  enum class Type { standard_output, file, mqtt, kafka, webhook };
   enum class Format { by_path, json_lines, csv };
 
-  Type type = Type::standard_output;
-  std::filesystem::path path;  // Empty unless it is a file.
-  std::string name;            // See sink_name().
+  std::string type = "stdout";  // The name of a row in sink_types.h.
+  std::filesystem::path path;   // Empty unless it is a file.
+  std::string name;             // See sink_name().
   std::optional<RecordTypes> records;
   Format format = Format::by_path;
   Rotation rotation;
   RemoteOptions remote;
 
-  bool is_remote() const { return type != Type::standard_output && type != Type::file; }
+  bool is_remote() const;
+  bool is_standard_output() const { return type == "stdout"; }
   bool is_csv() const;
 
-  // Unless `records` is set, a remote sink takes events and any other takes everything.
+  // Unless `records` is set, those that its type takes.
   RecordTypes record_types() const;
 
   friend bool operator==(const SinkOptions&, const SinkOptions&) = default;
 };
-
-// As in the config, such as "stdout".
-std::string to_string(SinkOptions::Type type);
 
 // For logs, metrics and the spool's folder. Unless it is set, it is "stdout", a file's path, or the
 // type and a short hash of the destination, such as "webhook-3fa2b1c0". It holds no secret, and

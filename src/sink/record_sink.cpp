@@ -10,8 +10,7 @@ namespace {
 constexpr std::size_t pending_limit = std::size_t{1} << 16;
 
 SinkOptions every_record_to(const std::filesystem::path& path) {
-  using Type = SinkOptions::Type;
-  return {.type = path.empty() ? Type::standard_output : Type::file,
+  return {.type = path.empty() ? "stdout" : "file",
           .path = path,
           .format = SinkOptions::Format::json_lines};
 }

@@ -20,7 +20,7 @@ void check_resumable(std::span<const SinkOptions> sinks) {
   }
   for (const SinkOptions& sink : sinks) {
     std::error_code fault;
-    if (sink.type == SinkOptions::Type::standard_output) {
+    if (sink.is_standard_output()) {
       throw UsageError("--resume cannot take back what went to standard output: use -o FILE");
     }
     if (sink.rotation.enabled() || (!sink.is_remote() && !parts_from_files(sink.path).empty())) {

@@ -143,7 +143,7 @@ log: {level: debug}
       {{"door", root / "a.mp4", 2, 9, sink::Tags{{"floor", "3"}, {"site", "south"}}},
        {"gate", root / "a.mp4", 2, 4, {}},
        {"/b.mp4", "/b.mp4", 10, 9, sink::Tags{{"site", "north"}}}},
-      {{sink::SinkOptions::Type::file, root / "out.jsonl"}, {}},
+      {{"file", root / "out.jsonl"}, {}},
       root / "videos",
       log::Level::debug};
   EXPECT_EQ(config, expected);
@@ -409,8 +409,7 @@ TEST_F(ConfigFile, FlagsBeatSetWhichBeatsTheFile) {
   EXPECT_EQ(config.model, (model::ModelOptions{"", "m.onnx", "", "", 0.5F, 0.25F, {"car", "bus"}}));
   EXPECT_EQ(config.sources.at(0),
             (pipeline::SourceOptions{"a", folder.path() / "a", 3, 0, sink::Tags{{"a", "b"}}}));
-  EXPECT_EQ(config.sinks,
-            (std::vector<sink::SinkOptions>{{sink::SinkOptions::Type::file, "o.jsonl"}}));
+  EXPECT_EQ(config.sinks, (std::vector<sink::SinkOptions>{{"file", "o.jsonl"}}));
   EXPECT_EQ(config.annotate, "a #1: b");
 }
 

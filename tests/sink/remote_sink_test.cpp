@@ -107,8 +107,7 @@ class RemoteSinks : public testing::Test {
 
   TemporaryFolder folder;
   std::filesystem::path spool = folder.path() / "spools/hook";
-  SinkOptions options{
-      .type = SinkOptions::Type::webhook, .name = "hook", .remote = {.timeout = 60}};
+  SinkOptions options{.type = "webhook", .name = "hook", .remote = {.timeout = 60}};
   std::shared_ptr<Receiver> receiver = std::make_shared<Receiver>();
 };
 

@@ -239,7 +239,7 @@ TEST_F(Resume, RefusesSinksThatCannotBeReadBack) {
   expect_refusal("not a plain file");
   sinks = {{}};
   expect_refusal("standard output");
-  sinks = {{.type = SinkOptions::Type::mqtt}};
+  sinks = {{.type = "mqtt"}};
   expect_refusal("needs a file");
 }
 

@@ -38,7 +38,7 @@ inline FrameResult frame_with_event(const std::shared_ptr<const Source>& from, s
 }
 
 inline SinkOptions file_at(const std::filesystem::path& path) {
-  return {.type = SinkOptions::Type::file, .path = path};
+  return {.type = "file", .path = path};
 }
 
 inline std::string content_of(const std::filesystem::path& path) {

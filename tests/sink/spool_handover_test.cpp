@@ -12,18 +12,17 @@ namespace {
 
 namespace fs = std::filesystem;
 using Sinks = std::vector<SinkOptions>;
-using Type = SinkOptions::Type;
 
 SinkOptions hook(const std::string& url, const std::string& name = "") {
-  return {.type = Type::webhook, .name = name, .remote = {.url = Secret("http://" + url)}};
+  return {.type = "webhook", .name = name, .remote = {.url = Secret("http://" + url)}};
 }
 
 SinkOptions mqtt(const std::string& host, const std::string& topic = "saccade") {
-  return {.type = Type::mqtt, .remote = {.url = Secret("mqtt://" + host), .topic = topic}};
+  return {.type = "mqtt", .remote = {.url = Secret("mqtt://" + host), .topic = topic}};
 }
 
 SinkOptions kafka(const std::string& brokers, const std::string& topic = "saccade") {
-  return {.type = Type::kafka, .remote = {.brokers = brokers, .topic = topic}};
+  return {.type = "kafka", .remote = {.brokers = brokers, .topic = topic}};
 }
 
 class State {

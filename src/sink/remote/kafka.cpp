@@ -3,11 +3,13 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 #include <utility>
 #include <vector>
 
 #include "base/log.h"
 #include "base/text.h"
+#include "sink/keys.h"
 #include "sink/remote/tls_files.h"
 #include "sink/remote/transport.h"
 
@@ -35,6 +37,13 @@ void destroy_producer(rd_kafka_t* producer) {
 
 using Configuration = std::unique_ptr<rd_kafka_conf_t, Releaser<rd_kafka_conf_destroy>>;
 using Producer = std::unique_ptr<rd_kafka_t, Releaser<destroy_producer>>;
+
+bool is_secret_kafka_property(const std::string& name) {
+  constexpr std::array<std::string_view, 5> words{"password", "secret", "key.pem", "jaas",
+                                                  "oauthbearer.config"};
+  return std::any_of(words.begin(), words.end(),
+                     [&](std::string_view word) { return name.find(word) != name.npos; });
+}
 
 void set(const Configuration& configuration, const std::string& name, const std::string& value) {
   ErrorText fault{};
@@ -253,47 +262,91 @@ class Kafka : public Transport {
   Producer producer_;
 };
 
-}  // namespace
-
-std::unique_ptr<Transport> make_kafka_transport(const RemoteOptions& options) {
+std::unique_ptr<Transport> make_kafka(const RemoteOptions& options,
+                                      const std::filesystem::path& /*spool*/) {
   return std::make_unique<Kafka>(options);
 }
 
-std::optional<std::string> kafka_property_problem(const std::string& name,
-                                                  const std::string& value) {
+void read_brokers(const Value& value, SinkOptions& options) {
+  std::vector<std::string> brokers;
+  for (const Value& item : value.is_scalar() ? std::vector{value} : value.items()) {
+    std::istringstream list(one_line(item));
+    for (std::string broker; std::getline(list, broker, ',');) {
+      brokers.emplace_back(trim(broker));
+      if (!is_word(brokers.back(), ".-_:[]", 300) || !parse_address("tcp://" + brokers.back())) {
+        item.refuse("expected HOST:PORT; TLS and passwords go in `properties`");
+      }
+    }
+  }
+  std::sort(brokers.begin(), brokers.end());
+  options.remote.brokers = join(brokers, ",");
+}
+
+void read_topic(const Value& value, SinkOptions& options) {
+  options.remote.topic = value.text();
+  if (!is_word(options.remote.topic, "._-", 249)) {
+    value.mismatch("up to 249 letters, digits, dots, underscores and hyphens");
+  }
+}
+
+void check_property(const Value& member, const std::string& name, const std::string& value) {
   const auto is = [&](std::string_view property) {
     return name == property || name == fmt::format("topic.{}", property);
   };
   if (is("bootstrap.servers") || is("metadata.broker.list")) {
-    return "give the brokers as `brokers`";
+    member.refuse("give the brokers as `brokers`");
   }
   if (is("transactional.id") || is("delivery.report.only.error") || is("enabled_events") ||
       ((is("acks") || is("request.required.acks")) && trim(value) == "0")) {
-    return "with this, records could not be confirmed";
+    member.refuse("with this, records could not be confirmed");
   }
   try {
     set(Configuration(rd_kafka_conf_new()), name, value);
   } catch (const Error& error) {
-    return error.what();
+    member.refuse(error.what());
   }
-  return std::nullopt;
 }
 
-// A producer that has no brokers connects to none.
-std::optional<std::string> kafka_properties_problem(const Settings& properties) {
-  try {
-    make_producer(configure(properties));
-  } catch (const Error& error) {
-    return error.what();
+void read_properties(const Value& value, SinkOptions& options) {
+  for (const Value& member : secret_members(value)) {
+    const std::string name = lower_case(member.node().key);
+    if (!is_word(name, "._", 256)) {
+      value.refuse("expected names and values, such as `security.protocol: ssl`");
+    }
+    const std::string text = secret_text(member);
+    if (is_secret_kafka_property(name)) {
+      options.remote.secrets.emplace_back(text);
+    }
+    check_property(member, name, text);
+    options.remote.properties.emplace_back(name, text);
   }
-  return std::nullopt;
+  // A producer reads its certificates as it is made, and those may come later. One that has no
+  // brokers connects to none.
+  if (!options.remote.properties.empty() && !tls_file_problem(options.remote.properties)) {
+    try {
+      make_producer(configure(options.remote.properties));
+    } catch (const Error& error) {
+      value.refuse(error.what());
+    }
+  }
 }
 
-bool is_secret_kafka_property(const std::string& name) {
-  constexpr std::array<std::string_view, 5> words{"password", "secret", "key.pem", "jaas",
-                                                  "oauthbearer.config"};
-  return std::any_of(words.begin(), words.end(),
-                     [&](std::string_view word) { return name.find(word) != name.npos; });
+Fields kafka_fields() {
+  const Fields own{
+      {"brokers", read_brokers}, {"properties", read_properties}, {"topic", read_topic}};
+  return joined({own, spool_fields()});
 }
+
+}  // namespace
+
+constinit const SinkType kafka_sink{
+    .name = "kafka",
+    .fields = kafka_fields,
+    .missing = [](const SinkOptions& options) -> std::string_view {
+      return options.remote.brokers.empty() ? "brokers" : "";
+    },
+    .records = events_alone,
+    .make_transport = make_kafka,
+};
 
 }  // namespace saccade::sink

@@ -13,6 +13,7 @@
 
 #include "base/files.h"
 #include "base/sha256.h"
+#include "sink/keys.h"
 #include "sink/remote/address.h"
 #include "sink/remote/tls_files.h"
 #include "sink/remote/transport.h"
@@ -409,33 +410,69 @@ class Mqtt : public Transport {
   std::optional<Session> session_;
 };
 
-}  // namespace
+std::string status_topic_of(const RemoteOptions& options) {
+  return options.status_topic.empty() ? options.topic + "/status" : options.status_topic;
+}
 
-std::unique_ptr<Transport> make_mqtt_transport(const RemoteOptions& options,
-                                               const std::filesystem::path& spool) {
+// The spool's path makes the client's id unique.
+std::unique_ptr<Transport> make_mqtt(const RemoteOptions& options,
+                                     const std::filesystem::path& spool) {
   [[maybe_unused]] static const int started = mosquitto_lib_init();
   RemoteOptions complete = options;
   if (complete.client_id.empty()) {
     complete.client_id = make_client_id(spool);
   }
-  complete.status_topic = mqtt_status_topic(options);
+  complete.status_topic = status_topic_of(options);
   return std::make_unique<Mqtt>(std::move(complete));
 }
 
-std::string mqtt_status_topic(const RemoteOptions& options) {
-  return options.status_topic.empty() ? options.topic + "/status" : options.status_topic;
+void read_broker(const Value& value, SinkOptions& options) {
+  if (read_url(value, options, "mqtt").has_path) {
+    value.refuse("a broker's URL ends with its host or port; the topic has a key of its own");
+  }
 }
 
-std::optional<std::string> mqtt_topic_problem(const std::string& topic) {
+std::string topic_text(const Value& value) {
   constexpr std::size_t longest = 1024;
+  std::string topic = value.text();
   if (topic.find_first_of("+#") != topic.npos || topic.starts_with('$')) {
-    return "a topic to publish to cannot hold + or #, or start with $";
+    value.refuse("a topic to publish to cannot hold + or #, or start with $");
   }
   if (topic.size() > longest ||
       mosquitto_validate_utf8(topic.c_str(), static_cast<int>(topic.size())) != MOSQ_ERR_SUCCESS) {
-    return "expected up to 1024 bytes of UTF-8 with no control characters";
+    value.refuse("expected up to 1024 bytes of UTF-8 with no control characters");
   }
-  return std::nullopt;
+  return topic;
 }
+
+void read_topic(const Value& value, SinkOptions& options) {
+  const std::string topic = topic_text(value);
+  options.remote.topic = topic.substr(0, topic.size() - (topic.ends_with('/') ? 1 : 0));
+}
+
+Fields mqtt_fields() {
+  const Fields own{
+      {"status_topic",
+       [](const Value& in, SinkOptions& out) { out.remote.status_topic = topic_text(in); }},
+      {"client_id", [](const Value& in, SinkOptions& out) { out.remote.client_id = one_line(in); }},
+      {"topic", read_topic},
+  };
+  return joined({Fields{{"url", read_broker}}, login_fields(), own, spool_fields()});
+}
+
+void give_own_status_topic(RemoteOptions& options, int shard) {
+  options.status_topic = fmt::format("{}/shard-{}", status_topic_of(options), shard);
+}
+
+}  // namespace
+
+constinit const SinkType mqtt_sink{
+    .name = "mqtt",
+    .fields = mqtt_fields,
+    .missing = missing_url,
+    .records = events_alone,
+    .make_transport = make_mqtt,
+    .fit_to_shard = give_own_status_topic,
+};
 
 }  // namespace saccade::sink

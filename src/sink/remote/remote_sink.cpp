@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/shutdown.h"
 #include "base/wait_for.h"
-#include "sink/remote/spool_handover.h"
 #include "sink/remote/spooler.h"
 
 namespace saccade::sink {
@@ -20,18 +19,6 @@ constexpr auto time_to_part = 100ms;
 
 constexpr auto reload_chance = 250ms;
 constexpr auto reload_time_to_spool = 2s;
-
-std::unique_ptr<Transport> make_transport(const SinkOptions& options,
-                                          const std::filesystem::path& spool) {
-  switch (options.type) {
-    case SinkOptions::Type::mqtt:
-      return make_mqtt_transport(options.remote, spool);
-    case SinkOptions::Type::kafka:
-      return make_kafka_transport(options.remote);
-    default:
-      return make_webhook_transport(options.remote);
-  }
-}
 
 }  // namespace
 
@@ -179,11 +166,6 @@ void RemoteSink::report_leftovers() const {
     throw Error(
         fmt::format("{}: {} could not be delivered", name_, count_records(drops_->total())));
   }
-}
-
-std::unique_ptr<Sink> make_remote_sink(const SinkOptions& options, const SinkContext& context) {
-  const std::filesystem::path spool = spools_folder(context.state_folder) / sink_name(options);
-  return std::make_unique<RemoteSink>(options, context, spool, make_transport(options, spool));
 }
 
 }  // namespace saccade::sink

@@ -16,6 +16,7 @@ class Spooler;
 // A broker or a webhook. Records pass through a backlog in memory to one thread that appends them
 // to a spool, and from there to another that sends them. So neither the disk nor the network can
 // hold up the delivery thread, and the network cannot keep a record from the disk.
+// A daemon's opens even when neither its transport nor its spool can.
 class RemoteSink : public FormattingSink {
  public:
   RemoteSink(const SinkOptions& options, const SinkContext& context,
@@ -51,8 +52,5 @@ class RemoteSink : public FormattingSink {
   TaskThread sending_{std::chrono::milliseconds(0)};
   bool stopped_ = false;
 };
-
-// With its transport, and its spool in the state folder. A daemon's opens even when neither can.
-std::unique_ptr<Sink> make_remote_sink(const SinkOptions& options, const SinkContext& context);
 
 }  // namespace saccade::sink

@@ -12,6 +12,7 @@
 #include "base/wait_for.h"
 #include "sink/remote/address.h"
 #include "sink/remote/spool_files.h"
+#include "sink/sink_types.h"
 
 namespace saccade::sink {
 namespace {
@@ -46,7 +47,7 @@ Identity identify(const SinkOptions& options) {
   const RemoteOptions& remote = options.remote;
   const Address address = parse_address(remote.url.reveal()).value_or(Address{});
   return {sink_name(options), sink_name(unnamed), hash(lower_case(address.host) + remote.brokers),
-          hash(options.type == SinkOptions::Type::webhook ? address.path : remote.topic)};
+          hash(type_of(options).route(remote))};
 }
 
 Identities identify(std::span<const SinkOptions> sinks) {

@@ -41,4 +41,9 @@ std::optional<std::string> tls_file_problem(const Settings& kafka_properties) {
   return std::nullopt;
 }
 
+std::optional<std::string> tls_file_problem(const RemoteOptions& options) {
+  const std::optional<std::string> problem = tls_file_problem(options.tls);
+  return problem ? problem : tls_file_problem(options.properties);
+}
+
 }  // namespace saccade::sink

@@ -11,5 +11,6 @@ namespace saccade::sink {
 // service issues it, so it does not make the config wrong.
 std::optional<std::string> tls_file_problem(const TlsFiles& files);
 std::optional<std::string> tls_file_problem(const Settings& kafka_properties);
+std::optional<std::string> tls_file_problem(const RemoteOptions& options);  // Either of those.
 
 }  // namespace saccade::sink

@@ -68,21 +68,4 @@ class Transport {
   virtual bool keep_alive(Receipts& /*receipts*/) { return false; }
 };
 
-// The spool's path makes the client's id unique.
-std::unique_ptr<Transport> make_mqtt_transport(const RemoteOptions& options,
-                                               const std::filesystem::path& spool);
-std::unique_ptr<Transport> make_kafka_transport(const RemoteOptions& options);
-std::unique_ptr<Transport> make_webhook_transport(const RemoteOptions& options);
-
-// `status_topic`, or its default.
-std::string mqtt_status_topic(const RemoteOptions& options);
-
-// These say what is wrong with a setting, if anything, without showing a secret.
-std::optional<std::string> mqtt_topic_problem(const std::string& topic);
-std::optional<std::string> kafka_property_problem(const std::string& name,
-                                                  const std::string& value);
-std::optional<std::string> kafka_properties_problem(const Settings& properties);
-
-bool is_secret_kafka_property(const std::string& name);
-
 }  // namespace saccade::sink

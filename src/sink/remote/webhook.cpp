@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "saccade/version.h"
+#include "sink/keys.h"
 #include "sink/remote/address.h"
 #include "sink/remote/tls_files.h"
 #include "sink/remote/transport.h"
@@ -83,9 +84,9 @@ class Webhook : public Transport {
     }
   }
 
-  template <typename Value>
-  Value get(CURLINFO info) const {
-    Value value = 0;
+  template <typename Number>
+  Number get(CURLINFO info) const {
+    Number value = 0;
     curl_easy_getinfo(easy_.get(), info, &value);
     return value;
   }
@@ -180,11 +181,60 @@ class Webhook : public Transport {
   std::unique_ptr<CURL, Releaser<curl_easy_cleanup>> easy_{curl_easy_init()};
 };
 
-}  // namespace
-
-std::unique_ptr<Transport> make_webhook_transport(const RemoteOptions& options) {
+std::unique_ptr<Transport> make_webhook(const RemoteOptions& options,
+                                        const std::filesystem::path& /*spool*/) {
   [[maybe_unused]] static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
   return std::make_unique<Webhook>(options);
 }
+
+void read_token(const Value& value, SinkOptions& options) {
+  if (!options.remote.username.empty()) {
+    value.refuse("give a token or a username, not both");
+  }
+  options.remote.token = Secret(one_line(value));
+}
+
+void read_headers(const Value& value, SinkOptions& options) {
+  for (const Value& member : secret_members(value)) {
+    const std::string& name = member.node().key;
+    if (!is_word(name, "-_.", 256)) {
+      value.refuse("a header's name has only letters, digits, hyphens, underscores and dots");
+    }
+    const std::string lowered = lower_case(name);
+    if (lowered == "content-length" || lowered == "transfer-encoding" ||
+        (lowered == "authorization" && !options.remote.token.empty())) {
+      member.refuse("Saccade sets this header itself");
+    }
+    options.remote.headers.emplace_back(name, one_line(member));
+  }
+}
+
+Fields webhook_fields() {
+  const Fields url{{"url", [](const Value& in, SinkOptions& out) { read_url(in, out, "http"); }}};
+  const Fields own{
+      {"token", read_token},
+      {"headers", read_headers},
+      {"batch",
+       [](const Value& in, SinkOptions& out) {
+         out.remote.batch = static_cast<int>(in.integer(1, 1000, "a whole number from 1 to 1000"));
+       }},
+  };
+  return joined({url, login_fields(), own, spool_fields()});
+}
+
+std::string path_of(const RemoteOptions& options) {
+  return parse_address(options.url.reveal()).value_or(Address()).path;
+}
+
+}  // namespace
+
+constinit const SinkType webhook_sink{
+    .name = "webhook",
+    .fields = webhook_fields,
+    .missing = missing_url,
+    .records = events_alone,
+    .make_transport = make_webhook,
+    .route = path_of,
+};
 
 }  // namespace saccade::sink
