@@ -53,9 +53,10 @@ void ResultWriter::issue(const result::Source& source, std::vector<result::Event
 }
 
 void ResultWriter::write(result::FrameResult& frame) {
+  sink::FrameRecords records = outputs_.format(frame);
   use_outputs([&] {
     issue(*frame.source, frame.events, &frame.frame);
-    outputs_.write(frame);
+    outputs_.write(std::move(records));
   });
   const std::lock_guard lock(counts_mutex_);
   ++counts_.frames;

@@ -10,8 +10,7 @@ namespace {
 constexpr std::size_t pending_limit = std::size_t{1} << 16;
 
 SinkOptions every_record_to(const std::filesystem::path& path) {
-  using Type = SinkOptions::Type;
-  return {.type = path.empty() ? Type::standard_output : Type::file,
+  return {.type = path.empty() ? "stdout" : "file",
           .path = path,
           .format = SinkOptions::Format::json_lines};
 }
@@ -49,12 +48,12 @@ RecordSink::RecordSink(const SinkOptions& options, const RunInfo& run, bool resu
   }
 }
 
-void RecordSink::write(const FrameResult& result) {
+void RecordSink::write_records(const FrameResult& result, FrameRecords& records) {
   if (!takes(*result.source)) {
     return;
   }
   begin();
-  FormattingSink::write(result);
+  FormattingSink::write_records(result, records);
   if (pending_.size() >= pending_limit) {
     flush();
   }

@@ -2,10 +2,10 @@
 
 #include <memory>
 
+#include "base/task_thread.h"
 #include "sink/factory.h"
 #include "sink/formatting_sink.h"
 #include "sink/remote/transport.h"
-#include "sink/worker.h"
 
 namespace saccade::sink {
 
@@ -16,6 +16,7 @@ class Spooler;
 // A broker or a webhook. Records pass through a backlog in memory to one thread that appends them
 // to a spool, and from there to another that sends them. So neither the disk nor the network can
 // hold up the delivery thread, and the network cannot keep a record from the disk.
+// A daemon's opens even when neither its transport nor its spool can.
 class RemoteSink : public FormattingSink {
  public:
   RemoteSink(const SinkOptions& options, const SinkContext& context,
@@ -47,12 +48,9 @@ class RemoteSink : public FormattingSink {
   const std::shared_ptr<Drops> drops_;
   const std::shared_ptr<Sender> sender_;
   const std::shared_ptr<Spooler> spooler_;
-  Worker spooling_;
-  Worker sending_;
+  TaskThread spooling_{std::chrono::milliseconds(0)};
+  TaskThread sending_{std::chrono::milliseconds(0)};
   bool stopped_ = false;
 };
-
-// With its transport, and its spool in the state folder. A daemon's opens even when neither can.
-std::unique_ptr<Sink> make_remote_sink(const SinkOptions& options, const SinkContext& context);
 
 }  // namespace saccade::sink

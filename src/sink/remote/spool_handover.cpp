@@ -9,9 +9,10 @@
 #include "base/log.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "base/wait_for.h"
 #include "sink/remote/address.h"
 #include "sink/remote/spool_files.h"
-#include "sink/worker.h"
+#include "sink/sink_types.h"
 
 namespace saccade::sink {
 namespace {
@@ -45,9 +46,8 @@ Identity identify(const SinkOptions& options) {
   unnamed.name.clear();
   const RemoteOptions& remote = options.remote;
   const Address address = parse_address(remote.url.reveal()).value_or(Address{});
-  const std::string path = address.path.substr(0, address.path.find_last_not_of('/') + 1);
   return {sink_name(options), sink_name(unnamed), hash(lower_case(address.host) + remote.brokers),
-          hash(options.type == SinkOptions::Type::webhook ? path : remote.topic)};
+          hash(type_of(options).route(remote))};
 }
 
 Identities identify(std::span<const SinkOptions> sinks) {
