@@ -36,7 +36,7 @@ CameraDecoder::CameraDecoder(const ReaderOptions& options, DecodeResources resou
       counts_(counts),
       hooks_(std::move(hooks)),
       on_fallback_(log_fallback_once(options.name)),
-      picker_(fps_) {}
+      loop_(fps_, counts) {}
 
 void CameraDecoder::decode(CameraPacket packet) {
   needs_keyframe_ = needs_keyframe_ || packet.after_gap || packet.is_damaged() ||
@@ -82,7 +82,7 @@ void CameraDecoder::settle() {
   abandon_pending();
   for (; !held_.empty(); held_.pop_front()) {
     const CameraPacket& packet = held_.front();
-    const bool wanted = picker_.would_pick(packet.times.clock);
+    const bool wanted = loop_.would_keep(packet.times.clock);
     (wanted ? counts_.undecoded : counts_.skipped) += packet.frames();
   }
   needs_keyframe_ = true;
@@ -130,13 +130,12 @@ void CameraDecoder::note_group(const CameraPacket& packet) {
 bool CameraDecoder::can_hold(const CameraPacket& packet) const {
   return fps_ > 0 && decoder_ && !reorders_ && !recovering_ && held_.size() < most_held &&
          packet.frames() > 0 &&
-         !picker_.would_pick(std::max(packet.times.clock, group_start_ + group_span_));
+         !loop_.would_keep(std::max(packet.times.clock, group_start_ + group_span_));
 }
 
 void CameraDecoder::skip_held() {
   for (; !held_.empty(); held_.pop_front()) {
-    picker_.pass(held_.front().times.clock);
-    ++counts_.skipped;
+    loop_.skip(held_.front().times.clock);
   }
 }
 
@@ -231,40 +230,23 @@ void CameraDecoder::give_frames(std::optional<AVPacket*> input) {
 }
 
 std::optional<Frame> CameraDecoder::next_frame(bool& can_wait) {
-  while (true) {
-    const AVFrame* decoded = decoder_->receive();
-    if (std::exchange(turn_, nullptr) && hooks_.started && !hooks_.started()) {
-      abandon_pending();
-      needs_keyframe_ = true;
-    }
-    check_damage();
-    if (decoded == nullptr) {
-      return std::nullopt;
-    }
+  const auto times_of = [&](const AVFrame& decoded) -> std::optional<PacketTimes> {
+    check_decoder();
     const std::optional<Pending> origin =
-        is_damaged(*decoded) ? std::nullopt : take_pending(decoded->pts);
+        is_damaged(decoded) ? std::nullopt : take_pending(decoded.pts);
     if (!origin) {
-      continue;
+      return std::nullopt;
     }
     recovering_ = false;
     fruitless_keyframes_ = 0;
-    const std::optional<FramePicker::Pick> pick = picker_.pick(origin->times.clock);
-    if (!pick) {
-      ++counts_.skipped;
-      continue;
-    }
-    pending_.push_front(*origin);  // To be counted, should keep() throw.
-    Frame frame = decoder_->keep();
-    pending_.pop_front();
-    frame.index = pick->index;
-    frame.pts = pick->pts;
-    frame.decoded_at = std::chrono::steady_clock::now();
-    frame.position = origin->times.position;
-    frame.arrived_at = origin->times.arrived_at;
-    frame.time = origin->times.time;
     can_wait = origin->can_wait;
-    return frame;
+    return origin->times;
+  };
+  std::optional<Frame> frame = loop_.next(*decoder_, times_of);
+  if (!frame) {
+    check_decoder();
   }
+  return frame;
 }
 
 std::optional<CameraDecoder::Pending> CameraDecoder::take_pending(std::int64_t serial) {
@@ -284,7 +266,12 @@ std::optional<CameraDecoder::Pending> CameraDecoder::take_pending(std::int64_t s
   return taken;
 }
 
-void CameraDecoder::check_damage() {
+// After each answer from the decoder, with a frame or without.
+void CameraDecoder::check_decoder() {
+  if (std::exchange(turn_, nullptr) && hooks_.started && !hooks_.started()) {
+    abandon_pending();
+    needs_keyframe_ = true;
+  }
   const std::int64_t count = decoder_->damage_count();
   if (count <= std::exchange(damage_seen_, count) || recovering_ || recovery_point_) {
     return;

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "video/camera_timing.h"
+#include "video/decode_loop.h"
 #include "video/decoder_choice.h"
-#include "video/frame_picker.h"
 
 namespace saccade::video {
 
@@ -58,7 +58,7 @@ class CameraDecoder {
   void give_frames(std::optional<AVPacket*> input);
   std::optional<Frame> next_frame(bool& can_wait);
   std::optional<Pending> take_pending(std::int64_t serial);
-  void check_damage();
+  void check_decoder();
   void abandon_pending(TimePoint arrived_before = TimePoint::max());
   void finish();
 
@@ -70,7 +70,7 @@ class CameraDecoder {
   Hooks hooks_;
   FallbackNotice on_fallback_;
   Hourly damage_warning_;
-  FramePicker picker_;
+  DecodeLoop loop_;
 
   std::shared_ptr<const CameraStream> stream_;
   bool needs_keyframe_ = true;

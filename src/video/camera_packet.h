@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "base/frame.h"
 #include "base/recorder.h"
@@ -26,7 +27,7 @@ struct PacketTimes {
   bool is_live = false;  // That time is held to the arrival clock.
   bool in_decoding_order = false;  // The stream has no presentation times, so these stand in.
   TimePoint arrived_at;
-  WallTime time;
+  std::optional<WallTime> time;
 };
 
 struct CameraPacket {

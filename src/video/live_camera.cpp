@@ -18,10 +18,10 @@ constexpr std::chrono::milliseconds longest_wait_for_receiver(400);
 constexpr std::chrono::minutes time_between_repeats(1);
 
 // The work of a camera's decoding thread, which makes every call to the listener.
-class Presenter {
+class DecodingThread {
  public:
-  Presenter(const ReaderOptions& options, const DecodeResources& resources, CameraChannel& channel,
-            CameraListener& listener, Recorder* recorder, bool logged)
+  DecodingThread(const ReaderOptions& options, const DecodeResources& resources,
+                 CameraChannel& channel, CameraListener& listener, Recorder* recorder, bool logged)
       : name_(options.name),
         is_file_(!is_url(options.url)),
         logged_(logged),
@@ -37,7 +37,7 @@ class Presenter {
     CameraChange last;
     try {
       announce({.state = CameraState::connecting});
-      last = present_until_end();
+      last = decode_until_end();
     } catch (const std::exception& error) {
       last = {CameraState::failed, CameraFault::undecodable, redact(error.what())};
     }
@@ -52,7 +52,7 @@ class Presenter {
   }
 
  private:
-  CameraChange present_until_end() {
+  CameraChange decode_until_end() {
     while (true) {
       std::variant<CameraPacket, CameraChange> next = channel_.take();
       if (auto* packet = std::get_if<CameraPacket>(&next)) {
@@ -156,8 +156,8 @@ class LiveCamera final : public Camera {
   LiveCamera(const ReaderOptions& options, const DecodeResources& resources,
              CameraListener& listener, Recorder* recorder, bool logged)
       : channel_(std::make_shared<CameraChannel>(options, resources.share)),
-        presenter_(options, resources, *channel_, listener, recorder, logged) {
-    presenting_ = std::thread([this] { presenter_.run(); });
+        decoding_work_(options, resources, *channel_, listener, recorder, logged) {
+    decoding_ = std::thread([this] { decoding_work_.run(); });
     try {
       std::packaged_task<void()> receive(
           [options, channel = channel_] { receive_camera(options, *channel); });
@@ -171,7 +171,7 @@ class LiveCamera final : public Camera {
 
   ~LiveCamera() override {
     channel_->close();
-    presenting_.join();
+    decoding_.join();
     if (receiving_.joinable()) {
       const bool ended = received_.wait_until(channel_->closed_at() + longest_wait_for_receiver) ==
                          std::future_status::ready;
@@ -184,9 +184,9 @@ class LiveCamera final : public Camera {
 
  private:
   std::shared_ptr<CameraChannel> channel_;
-  Presenter presenter_;
+  DecodingThread decoding_work_;
   std::future<void> received_;
-  std::thread presenting_;
+  std::thread decoding_;
   std::thread receiving_;
 };
 

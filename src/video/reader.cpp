@@ -1,14 +1,13 @@
 #include "video/reader.h"
 
-#include <atomic>
+#include <deque>
 #include <utility>
 
 #include "base/log.h"
-#include "video/decoder_choice.h"
+#include "video/camera_decoder.h"
 #include "video/demuxer.h"
 #include "video/fed_stream.h"
-#include "video/keyframe_reader.h"
-#include "video/timeline.h"
+#include "video/packet_labeller.h"
 
 namespace saccade::video {
 namespace {
@@ -17,89 +16,110 @@ bool is_interrupted(const ReaderOptions& options) {
   return options.interrupted && options.interrupted();
 }
 
-class FileReader final : public Reader {
+// Reads a file's packets until it ends, fails or is interrupted. A subclass decodes them.
+class FileReader : public Reader {
  public:
-  FileReader(ReaderOptions options, const DecodeResources& resources)
+  explicit FileReader(ReaderOptions options)
       : options_(std::move(options)),
         demuxer_(options_.url, options_.interrupted, options_.camera),
-        decoder_(choose_decoder(demuxer_.stream(), resources, log_fallback_once(options_.name))),
-        fed_(options_.packets),
-        limit_(options_.fps) {
-    timeline_.begin_stream(demuxer_.stream().frame_rate, demuxer_.stream().clock_may_jump);
-    fed_.begin(0, demuxer_.stream());
-  }
+        fed_(options_.packets) {}
 
-  std::optional<Frame> next() override {
+  std::optional<Frame> next() final {
     try {
-      return decoder_ ? decode_next() : std::nullopt;
+      return ended_ ? std::nullopt : read_frame();
     } catch (...) {
       end();
       throw;
     }
   }
 
-  std::optional<double> progress() const override { return demuxer_.progress(); }
+  std::optional<double> progress() const final { return demuxer_.progress(); }
+  double frame_rate() const final { return demuxer_.stream().frame_rate; }
+  std::int64_t skipped() const final { return counts_.skipped; }
 
-  double frame_rate() const override { return demuxer_.stream().frame_rate; }
+ protected:
+  // Nothing when a packet is needed.
+  virtual std::optional<Frame> receive() = 0;
 
-  std::int64_t skipped() const override { return skipped_; }
+  // Reads one packet and passes it on. False at the end of the file.
+  virtual bool feed() = 0;
 
-  bool met_damage() const override { return damage_reported_; }
+  // After the last frame. Throws Error if the file gave none.
+  virtual void check_end() = 0;
+
+  virtual void release_decoder() = 0;
+
+  ReaderOptions options_;
+  Demuxer demuxer_;
+  FedStream fed_;
+  FrameCounts counts_;
 
  private:
-  std::optional<Frame> decode_next() {
+  std::optional<Frame> read_frame() {
     while (!is_interrupted(options_)) {
-      if (const AVFrame* decoded = decoder_->receive()) {
-        const std::int64_t index = decoded_++;
-        const std::optional<double> stamp =
-            seconds_of(decoded->best_effort_timestamp, demuxer_.stream().time_base);
-        const double pts = timeline_.place({stamp});
-        if (limit_.admit(pts)) {
-          return keep(index, pts, stamp.value_or(pts));
-        }
-        ++skipped_;
-      } else if (draining_) {
+      if (std::optional<Frame> frame = receive()) {
+        return frame;
+      }
+      if (draining_) {
+        demuxer_.check_end();
         check_end();
         break;
-      } else {
-        feed();
       }
+      draining_ = !feed();
     }
     end();
     return std::nullopt;
   }
 
   void end() {
+    ended_ = true;
     fed_.end();
-    decoder_.reset();
+    release_decoder();
   }
 
-  Frame keep(std::int64_t index, double pts, double stamp) {
-    Frame frame = decoder_->keep();
-    frame.index = index;
-    frame.pts = pts;
-    frame.position.stamp = stamp;
-    frame.decoded_at = std::chrono::steady_clock::now();
-    return frame;
+  bool draining_ = false;
+  bool ended_ = false;
+};
+
+// Decodes every packet, and carries on through damage.
+class EveryFrameReader final : public FileReader {
+ public:
+  EveryFrameReader(const ReaderOptions& options, const DecodeResources& resources)
+      : FileReader(options),
+        decoder_(choose_decoder(demuxer_.stream(), resources, log_fallback_once(options.name))),
+        loop_(options.fps, counts_) {
+    timeline_.begin_stream(demuxer_.stream().frame_rate, demuxer_.stream().clock_may_jump);
+    fed_.begin(0, demuxer_.stream());
   }
 
-  void feed() {
+  bool met_damage() const override { return damage_reported_; }
+
+ private:
+  std::optional<Frame> receive() override {
+    return loop_.next(*decoder_, [this](const AVFrame& decoded) {
+      const std::optional<double> stamp =
+          seconds_of(decoded.best_effort_timestamp, demuxer_.stream().time_base);
+      const double clock = timeline_.place({stamp});
+      return PacketTimes{.position = {.stamp = stamp.value_or(clock)}, .clock = clock};
+    });
+  }
+
+  bool feed() override {
     // Damage in the last packet is reported as truncation, so wait to see whether another follows.
     const bool damaged = sees_damage();
     AVPacket* packet = demuxer_.read();
-    draining_ = packet == nullptr;
-    if (damaged && !draining_ && decoded_ > 0) {
-      report_damage();
-    }
     if (packet != nullptr) {
+      if (damaged && loop_.numbered() > 0) {
+        report_damage();
+      }
       fed_.publish(*packet);
     }
     decoder_->send(packet);
+    return packet != nullptr;
   }
 
-  void check_end() {
-    demuxer_.check_end();
-    if (decoded_ == 0) {
+  void check_end() override {
+    if (loop_.numbered() == 0) {
       const std::string fault = decoder_->last_fault();
       const char* codec = avcodec_get_name(demuxer_.stream().parameters->codec_id);
       demuxer_.refuse(fault.empty()
@@ -112,25 +132,85 @@ class FileReader final : public Reader {
     }
   }
 
+  void release_decoder() override { decoder_.reset(); }
+
   bool sees_damage() const { return demuxer_.met_damage() || decoder_->met_damage(); }
 
   void report_damage() {
     if (!std::exchange(damage_reported_, true)) {
       log::warning("{}: damaged data near frame {}; carrying on with what can be decoded",
-                   options_.name, decoded_ - 1);
+                   options_.name, loop_.numbered() - 1);
     }
   }
 
-  ReaderOptions options_;
-  Demuxer demuxer_;
   std::unique_ptr<Decoder> decoder_;  // Null after the end.
-  FedStream fed_;
   Timeline timeline_;
-  RateLimit limit_;
-  std::int64_t decoded_ = 0;
-  std::atomic<std::int64_t> skipped_ = 0;
-  bool draining_ = false;
+  DecodeLoop loop_;
   bool damage_reported_ = false;
+};
+
+// Decodes keyframes alone, as a camera does that has lost the packets between them.
+class KeyframeReader final : public FileReader {
+ public:
+  KeyframeReader(const ReaderOptions& options, const DecodeResources& resources)
+      : FileReader(options),
+        decoder_(options, resources, counts_,
+                 {.give = [this](Frame frame, bool) { ready_.push_back(std::move(frame)); },
+                  .stopping = [this] { return is_interrupted(options_); }}) {}
+
+  bool met_damage() const override { return demuxer_.met_damage() || counts_.damaged; }
+
+ private:
+  std::optional<Frame> receive() override {
+    if (ready_.empty()) {
+      return std::nullopt;
+    }
+    Frame frame = std::move(ready_.front());
+    ready_.pop_front();
+    frame.arrived_at = {};
+    frame.time.reset();
+    has_given_ = true;
+    return frame;
+  }
+
+  bool feed() override {
+    AVPacket* data = demuxer_.read();
+    if (data == nullptr) {
+      return false;
+    }
+    if (std::optional<CameraPacket> packet = labeller_.label(*data, demuxer_.stream())) {
+      pass_on(std::move(*packet));
+    }
+    return true;
+  }
+
+  void pass_on(CameraPacket packet) {
+    if (packet.stream != stream_) {
+      stream_ = packet.stream;
+      fed_.begin(stream_->number, stream_->video);
+    }
+    fed_.publish(*packet.data);
+    if (stream_ && packet.is_keyframe() && packet.frames() > 0) {
+      packet.can_wait = true;
+      decoder_.decode(std::move(packet));
+    } else {
+      counts_.skipped += packet.frames();
+    }
+  }
+
+  void check_end() override {
+    if (!has_given_) {
+      demuxer_.refuse("the file holds no keyframe that can be decoded by itself");
+    }
+  }
+
+  void release_decoder() override { decoder_.discard(); }
+
+  PacketLabeller labeller_;
+  std::shared_ptr<const CameraStream> stream_;
+  std::deque<Frame> ready_;
+  CameraDecoder decoder_;
+  bool has_given_ = false;
 };
 
 // For a source that was interrupted while it was being opened.
@@ -147,9 +227,9 @@ std::unique_ptr<Reader> open_reader(const ReaderOptions& options,
                                     const DecodeResources& resources) {
   try {
     if (options.camera.keyframes_only) {
-      return open_keyframe_reader(options, resources);
+      return std::make_unique<KeyframeReader>(options, resources);
     }
-    return std::make_unique<FileReader>(options, resources);
+    return std::make_unique<EveryFrameReader>(options, resources);
   } catch (const Error&) {
     if (is_interrupted(options)) {
       return std::make_unique<EndedReader>();
