@@ -52,11 +52,10 @@ CameraSource::~CameraSource() {
 
 void CameraSource::stop(const Halt& reason) {
   route_.run->halt(reason);
+  account_.interrupt();
   if (camera_) {
     camera_->stop();
   }
-  const std::lock_guard lock(in_flight_->mutex);
-  in_flight_->changed.notify_all();
 }
 
 void CameraSource::refresh() const {
@@ -67,7 +66,8 @@ void CameraSource::refresh() const {
 
 void CameraSource::on_frame(Frame frame, bool can_wait) {
   decoded_.add(*route_.run, frame);
-  sink::Hold hold = take_hold(can_wait);
+  sink::Hold hold =
+      can_wait ? account_.wait_for_ticket(most_in_flight_if_waiting) : account_.try_ticket();
   if (!hold) {
     can_wait ? route_.run->count_surplus() : route_.run->count_dropped();
     return;
@@ -80,23 +80,6 @@ void CameraSource::on_frame(Frame frame, bool can_wait) {
   if (route_.station->submit(std::move(job), *route_.run, watch_)) {
     behind_until_ = now + behind_for;
   }
-}
-
-sink::Hold CameraSource::take_hold(bool can_wait) {
-  std::unique_lock lock(in_flight_->mutex);
-  const int most = can_wait ? most_in_flight_if_waiting : most_in_flight;
-  in_flight_->changed.wait(
-      lock, [&] { return !can_wait || in_flight_->frames < most || route_.run->halted(); });
-  if (in_flight_->frames >= most || (can_wait && route_.run->halted())) {
-    return nullptr;
-  }
-  ++in_flight_->frames;
-  lock.unlock();
-  return {in_flight_.get(), [kept = in_flight_](InFlight* counted) {
-            const std::lock_guard releasing(counted->mutex);
-            --counted->frames;
-            counted->changed.notify_all();
-          }};
 }
 
 void CameraSource::on_change(video::CameraState state, const std::string& cause) {

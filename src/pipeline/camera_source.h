@@ -1,9 +1,7 @@
 #pragma once
 
-#include <condition_variable>
 #include <latch>
 #include <memory>
-#include <mutex>
 
 #include "pipeline/route.h"
 
@@ -25,22 +23,14 @@ class CameraSource final : private video::CameraListener {
   const std::shared_ptr<video::PacketFeed>& packets() const { return packets_; }
 
  private:
-  // Holds may outlive the source.
-  struct InFlight {
-    std::mutex mutex;
-    std::condition_variable changed;
-    int frames = 0;
-  };
-
   void on_frame(Frame frame, bool can_wait) override;
   void on_change(video::CameraState state, const std::string& cause) override;
-  sink::Hold take_hold(bool can_wait);
   void note_rate();
 
   const Route route_;
   DecodeCounts& decoded_;
   std::atomic<Clock::duration> max_lag_;
-  const std::shared_ptr<InFlight> in_flight_ = std::make_shared<InFlight>();
+  Window::Account account_{std::make_shared<Window>(WindowLimits{.frames = most_in_flight})};
 
   // For the listener's calls alone.
   std::shared_ptr<const sink::Source> source_;

@@ -32,7 +32,7 @@ std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sour
 
 Pipeline::Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup,
                    sink::Outputs& outputs, Recorder* recorder)
-    : window_(setup.window),
+    : window_(std::make_shared<Window>(setup.window)),
       delivery_(outputs, recorder, std::move(setup.run_id), setup.delivery_threads,
                 {[this] { halt({SourceState::stopped, "every output has failed"}); },
                  [this](const SourceRun& run) { roster_.satisfy(run); },
@@ -124,7 +124,7 @@ void Pipeline::release_old_stations() {
 }
 
 bool Pipeline::wait_for(std::chrono::milliseconds timeout) {
-  return roster_.wait_until_idle(timeout, keep_running_) && window_.wait_until_empty(timeout) &&
+  return roster_.wait_until_idle(timeout, keep_running_) && window_->wait_until_empty(timeout) &&
          (halted_ || !keep_running_);
 }
 
@@ -147,7 +147,7 @@ void Pipeline::finish() {
 
 Statistics Pipeline::statistics() const {
   const RosterCounts counts = roster_.counts();
-  const Window::Shares shares = window_.shares();
+  const Window::Shares shares = window_->shares();
   const auto files = static_cast<double>(counts.sources - counts.cameras);
   Statistics statistics{
       .sources = counts.sources,

@@ -150,7 +150,7 @@ class Pipeline {
   DecodeCounts decoded_;
 
   // Each is used by the threads of those below it.
-  Window window_;
+  const std::shared_ptr<Window> window_;
   Delivery delivery_;
   mutable std::mutex mutex_;
   std::optional<std::string> engine_fault_;

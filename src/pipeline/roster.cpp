@@ -36,7 +36,10 @@ bool needs_restart(SourceOptions before, const SourceOptions& after, bool is_con
 }  // namespace
 
 Roster::Roster(Shared shared, Stations stations, const SourceSettings& settings)
-    : shared_(shared), stations_(std::move(stations)), settings_(settings), destroyer_([this] {
+    : shared_(std::move(shared)),
+      stations_(std::move(stations)),
+      settings_(settings),
+      destroyer_([this] {
         while (concluded_cameras_.take()) {
         }
       }) {}

@@ -39,7 +39,7 @@ class Roster {
 
   struct Shared {
     Delivery& delivery;
-    Window& window;
+    std::shared_ptr<Window> window;
     DecodeCounts& decoded;
     Recorder* recorder;
   };

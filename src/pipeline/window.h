@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 
 namespace saccade::pipeline {
 
@@ -17,8 +18,9 @@ struct WindowLimits {
   std::size_t bytes = ~std::size_t{0};
 };
 
-// The pipeline's one bound. A source thread takes a ticket before it decodes a frame, and the
-// ticket returns when the last sink is done with the result, so no queue in between needs a limit.
+// The limit on frames in flight. A source takes a ticket for each frame, and the ticket returns
+// when the last sink is done with the result, so no queue in between needs a limit. A pipeline's
+// files share one limit, and each camera has its own. Tickets and accounts keep it alive.
 //
 // The accounts share the limits equally: one alone may use them all. An account with nothing in
 // flight always gets a ticket, so none can starve, and the limits are passed by at most one frame
@@ -27,6 +29,7 @@ class Window {
   struct Balance {
     std::size_t held = 0;
     bool open = true;
+    bool interrupted = false;
     Clock::duration waited{};
     std::condition_variable returned;
   };
@@ -34,7 +37,8 @@ class Window {
  public:
   class Ticket {
    public:
-    Ticket(Window& window, Balance& balance) : window_(window), balance_(balance) {}
+    Ticket(std::shared_ptr<Window> window, Balance& balance)
+        : window_(std::move(window)), balance_(balance) {}
     ~Ticket();
     Ticket(const Ticket&) = delete;
     Ticket& operator=(const Ticket&) = delete;
@@ -46,7 +50,7 @@ class Window {
     void mark_classifying(Clock::duration waited) { classifying_ = waited; }
 
    private:
-    Window& window_;
+    const std::shared_ptr<Window> window_;
     Balance& balance_;
     std::size_t bytes_ = 0;
     Clock::time_point charged_at_;
@@ -57,16 +61,26 @@ class Window {
   // One source thread's share. Its tickets may outlive it.
   class Account {
    public:
-    explicit Account(Window& window);
+    explicit Account(std::shared_ptr<Window> window);
     ~Account();
     Account(const Account&) = delete;
     Account& operator=(const Account&) = delete;
 
-    std::shared_ptr<Ticket> wait_for_ticket();
+    // Waits for room, and until fewer than `most` of its own are out. Null once it is interrupted.
+    std::shared_ptr<Ticket> wait_for_ticket(std::size_t most = ~std::size_t{0});
+
+    // Null when there is no room now.
+    std::shared_ptr<Ticket> try_ticket();
+
     void wait_until_settled();
 
+    // Safe on any thread.
+    void interrupt();
+
    private:
-    Window& window_;
+    std::shared_ptr<Ticket> issue();
+
+    const std::shared_ptr<Window> window_;
     Balance* balance_;
     Clock::time_point opened_at_ = Clock::now();
   };
