@@ -64,17 +64,18 @@ void CameraSource::refresh() const {
   }
 }
 
-void CameraSource::on_frame(Frame frame, bool can_wait) {
+void CameraSource::on_frame(Frame frame, WhenFull when_full) {
   decoded_.add(*route_.run, frame);
+  const bool waits = when_full == WhenFull::wait;
   sink::Hold hold =
-      can_wait ? account_.wait_for_ticket(most_in_flight_if_waiting) : account_.try_ticket();
+      waits ? account_.wait_for_ticket(most_in_flight_if_waiting) : account_.try_ticket();
   if (!hold) {
-    can_wait ? route_.run->count_surplus() : route_.run->count_dropped();
+    waits ? route_.run->count_surplus() : route_.run->count_dropped();
     return;
   }
   Job job{.result = {source_, std::move(hold), std::move(frame)}, .sequence = sequence_++};
   const Clock::time_point now = Clock::now();
-  if (!can_wait) {
+  if (!waits) {
     job.patience = max_lag_.load() / (now < behind_until_ ? lag_divisor_if_behind : 1);
   }
   if (route_.station->submit(std::move(job), *route_.run, watch_)) {

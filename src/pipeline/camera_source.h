@@ -23,7 +23,7 @@ class CameraSource final : private video::CameraListener {
   const std::shared_ptr<video::PacketFeed>& packets() const { return packets_; }
 
  private:
-  void on_frame(Frame frame, bool can_wait) override;
+  void on_frame(Frame frame, WhenFull when_full) override;
   void on_change(video::CameraState state, const std::string& cause) override;
   void note_rate();
 

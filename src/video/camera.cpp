@@ -17,7 +17,7 @@ constexpr double decoder_start_seconds = 5;
 // Keeps the first frame's facts, or else the first fault's cause.
 class ProbeListener final : public CameraListener {
  public:
-  void on_frame(Frame frame, bool /*can_wait*/) override {
+  void on_frame(Frame frame, WhenFull /*when_full*/) override {
     conclude({.width = frame.picture.display_width,
               .height = frame.picture.display_height,
               .decoder = frame.buffer->memory == Memory::device ? "NVDEC" : "the CPU"});

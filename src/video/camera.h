@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/recorder.h"
+#include "result/when_full.h"
 #include "video/reader.h"
 
 namespace saccade::video {
@@ -19,9 +20,9 @@ class CameraListener {
  public:
   virtual ~CameraListener() = default;
 
-  // With `can_wait` the frame is from a recording, or from the backlog of a decoder that was slow
+  // A frame that may wait is from a recording, or from the backlog of a decoder that was slow
   // to start, and nothing is lost while this call blocks.
-  virtual void on_frame(Frame frame, bool can_wait) = 0;
+  virtual void on_frame(Frame frame, WhenFull when_full) = 0;
 
   // The first is `connecting`. `running` comes just before a connection's first frame. The last is
   // `done`, `failed` or `stopped`: it comes once, without waiting for the decoder to be destroyed,

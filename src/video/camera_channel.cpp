@@ -49,7 +49,8 @@ CameraStatus CameraChannel::status() const {
 
 void CameraChannel::put(CameraPacket packet) {
   std::unique_lock lock(mutex_);
-  has_room_.wait(lock, [&] { return closed_ || !packet.can_wait || !ring_.has_enough(); });
+  has_room_.wait(
+      lock, [&] { return closed_ || packet.when_full == WhenFull::drop || !ring_.has_enough(); });
   if (closed_) {
     return;
   }
@@ -113,7 +114,7 @@ std::variant<CameraPacket, CameraChange> CameraChannel::take() {
       return change;
     }
     if (next != nullptr) {
-      if (next->can_wait) {
+      if (next->when_full == WhenFull::wait) {
         has_room_.notify_one();
       }
       return ring_.pop(now);

@@ -104,7 +104,7 @@ bool CameraDecoder::is_clean_start(const CameraPacket& keyframe) const {
 
 // Only a new decoder knows to hold back the pictures that lean on those it has missed.
 void CameraDecoder::enter(const CameraPacket& keyframe) {
-  if (keyframe.after_gap && !keyframe.can_wait) {
+  if (keyframe.after_gap && keyframe.when_full == WhenFull::drop) {
     abandon_pending(keyframe.times.arrived_at - stale_after);
   }
   const bool alike = stream_ && are_alike(*stream_, *keyframe.stream);
@@ -173,7 +173,7 @@ void CameraDecoder::expect_frame(CameraPacket& packet) {
   if (!packet.is_keyframe() || (recovery_point_ && packet.times.clock > *recovery_point_)) {
     recovery_point_.reset();
   }
-  pending_.push_back({serial, packet.times, packet.can_wait});
+  pending_.push_back({serial, packet.times, packet.when_full});
 }
 
 bool CameraDecoder::start_decoder(const CameraPacket& first) {
@@ -211,25 +211,25 @@ std::shared_ptr<void> CameraDecoder::take_turn() const {
 void CameraDecoder::give_frames(std::optional<AVPacket*> input) {
   while (true) {
     std::optional<Frame> frame;
-    bool can_wait = false;
+    WhenFull when_full = WhenFull::drop;
     {
       const std::shared_ptr<void> turn = take_turn();
       StageTimer timer(pending_.empty() ? nullptr : hooks_.recorder, row_, Stage::decode);
       if (input) {
         decoder_->send(*std::exchange(input, std::nullopt));
       }
-      frame = next_frame(can_wait);
+      frame = next_frame(when_full);
       timer.add_frames(frame ? 1 : 0);
     }
     if (!frame) {
       return;
     }
     on_cpu_ = frame->buffer->memory != Memory::device;
-    hooks_.give(std::move(*frame), can_wait);
+    hooks_.give(std::move(*frame), when_full);
   }
 }
 
-std::optional<Frame> CameraDecoder::next_frame(bool& can_wait) {
+std::optional<Frame> CameraDecoder::next_frame(WhenFull& when_full) {
   const auto times_of = [&](const AVFrame& decoded) -> std::optional<PacketTimes> {
     check_decoder();
     const std::optional<Pending> origin =
@@ -239,7 +239,7 @@ std::optional<Frame> CameraDecoder::next_frame(bool& can_wait) {
     }
     recovering_ = false;
     fruitless_keyframes_ = 0;
-    can_wait = origin->can_wait;
+    when_full = origin->when_full;
     return origin->times;
   };
   std::optional<Frame> frame = loop_.next(*decoder_, times_of);

@@ -17,7 +17,7 @@ namespace saccade::video {
 class CameraDecoder {
  public:
   struct Hooks {
-    std::function<void(Frame frame, bool can_wait)> give;
+    std::function<void(Frame frame, WhenFull when_full)> give;
     std::function<bool()> stopping;
     // A new decoder has taken its first packet. False says that this is too old to be given.
     std::function<bool()> started;
@@ -43,7 +43,7 @@ class CameraDecoder {
   struct Pending {
     std::int64_t serial = 0;
     PacketTimes times;
-    bool can_wait = false;
+    WhenFull when_full = WhenFull::drop;
   };
 
   bool is_clean_start(const CameraPacket& keyframe) const;
@@ -56,7 +56,7 @@ class CameraDecoder {
   bool start_decoder(const CameraPacket& first);
   std::shared_ptr<void> take_turn() const;
   void give_frames(std::optional<AVPacket*> input);
-  std::optional<Frame> next_frame(bool& can_wait);
+  std::optional<Frame> next_frame(WhenFull& when_full);
   std::optional<Pending> take_pending(std::int64_t serial);
   void check_decoder();
   void abandon_pending(TimePoint arrived_before = TimePoint::max());

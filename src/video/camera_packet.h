@@ -7,6 +7,7 @@
 
 #include "base/frame.h"
 #include "base/recorder.h"
+#include "result/when_full.h"
 #include "video/video_stream.h"
 
 namespace saccade::video {
@@ -35,7 +36,7 @@ struct CameraPacket {
   std::shared_ptr<const CameraStream> stream;
   PacketTimes times;
   std::int64_t sequence = 0;
-  bool can_wait = false;
+  WhenFull when_full = WhenFull::drop;
   bool after_gap = false;  // Packets just before it were lost or left out.
 
   bool is_damaged() const { return (data->flags & AV_PKT_FLAG_CORRUPT) != 0; }

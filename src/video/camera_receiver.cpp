@@ -179,10 +179,12 @@ class Receiver {
 
   void pass_on(CameraPacket packet, Delivery delivery) {
     stream_ = packet.stream;
-    packet.can_wait = delivery == Delivery::recording && !camera().realtime.value_or(camera().loop);
+    if (delivery == Delivery::recording && !camera().realtime.value_or(camera().loop)) {
+      packet.when_full = WhenFull::wait;
+    }
     if (stream_) {
       packet.after_gap = std::exchange(after_gap_, false);
-      if (delivery != Delivery::live && !packet.can_wait && packet.frames() > 0) {
+      if (delivery != Delivery::live && packet.when_full == WhenFull::drop && packet.frames() > 0) {
         pace(packet, delivery == Delivery::segments ? segment_speed : 1);
       }
       last_video_ = packet.times.arrived_at;

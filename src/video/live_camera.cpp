@@ -1,5 +1,6 @@
 #include "video/live_camera.h"
 
+#include <functional>
 #include <future>
 #include <set>
 #include <thread>
@@ -28,7 +29,7 @@ class DecodingThread {
         channel_(channel),
         listener_(listener),
         decoder_(options, resources, channel.counts(),
-                 {.give = [this](Frame frame, bool can_wait) { give(std::move(frame), can_wait); },
+                 {.give = std::bind_front(&DecodingThread::give, this),
                   .stopping = [this] { return channel_.is_closed(); },
                   .started = [this] { return channel_.forgive_backlog(); },
                   .recorder = recorder}) {}
@@ -97,14 +98,14 @@ class DecodingThread {
     }
   }
 
-  void give(Frame frame, bool can_wait) {
+  void give(Frame frame, WhenFull when_full) {
     if (!running_) {
       size_ = fmt::format("{}x{}", frame.picture.display_width, frame.picture.display_height);
       faults_.clear();
       announce({.state = CameraState::running});
     }
     has_given_ = true;
-    listener_.on_frame(std::move(frame), can_wait);
+    listener_.on_frame(std::move(frame), when_full);
   }
 
   // Once for each kind of fault, however long the camera is down. A kind that comes back is

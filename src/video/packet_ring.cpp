@@ -31,7 +31,7 @@ PacketRing::PacketRing(std::shared_ptr<DecodeShare> share, FrameCounts& counts)
     : share_(std::move(share)), counts_(counts) {}
 
 void PacketRing::push(CameraPacket packet) {
-  while (!packet.can_wait && !packets_.empty() &&
+  while (packet.when_full == WhenFull::drop && !packets_.empty() &&
          (bytes_ + packet.data->size > most_bytes || packets_.size() >= most_packets ||
           lag(packet.times.arrived_at) > longest_wait)) {
     drop_oldest_group();
@@ -47,7 +47,7 @@ void PacketRing::push(CameraPacket packet) {
 }
 
 bool PacketRing::shed(TimePoint now) {
-  if (packets_.empty() || packets_.front().can_wait) {
+  if (packets_.empty() || packets_.front().when_full == WhenFull::wait) {
     backlog_.reset();
     return false;
   }
@@ -76,7 +76,7 @@ CameraPacket PacketRing::pop(TimePoint now) {
     review_quota(now);
   }
   ++given_;
-  packet.can_wait = packet.can_wait || backlog_.has_value();
+  packet.when_full = backlog_ ? WhenFull::wait : packet.when_full;
   if (packets_.empty()) {
     backlog_.reset();
   }
@@ -85,8 +85,8 @@ CameraPacket PacketRing::pop(TimePoint now) {
 
 bool PacketRing::forgive_backlog(TimePoint now) {
   // Only once, since a camera whose every start is slow would never give a frame.
-  if (!std::exchange(has_started_, true) && !packets_.empty() && !packets_.front().can_wait &&
-      lag(now) > most_backlog) {
+  if (!std::exchange(has_started_, true) && !packets_.empty() &&
+      packets_.front().when_full == WhenFull::drop && lag(now) > most_backlog) {
     clear();
     return false;
   }

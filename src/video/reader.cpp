@@ -155,7 +155,7 @@ class KeyframeReader final : public FileReader {
   KeyframeReader(const ReaderOptions& options, const DecodeResources& resources)
       : FileReader(options),
         decoder_(options, resources, counts_,
-                 {.give = [this](Frame frame, bool) { ready_.push_back(std::move(frame)); },
+                 {.give = [this](Frame frame, WhenFull) { ready_.push_back(std::move(frame)); },
                   .stopping = [this] { return is_interrupted(options_); }}) {}
 
   bool met_damage() const override { return demuxer_.met_damage() || counts_.damaged; }
@@ -191,7 +191,7 @@ class KeyframeReader final : public FileReader {
     }
     fed_.publish(*packet.data);
     if (stream_ && packet.is_keyframe() && packet.frames() > 0) {
-      packet.can_wait = true;
+      packet.when_full = WhenFull::wait;
       decoder_.decode(std::move(packet));
     } else {
       counts_.skipped += packet.frames();

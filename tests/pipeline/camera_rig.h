@@ -28,7 +28,7 @@ struct CameraRig : Rig {
           listener.on_change(State::running, "");
         }
         ++received_;
-        listener.on_frame(rig_.make_frame(number, index), rig_.can_wait);
+        listener.on_frame(rig_.make_frame(number, index), rig_.when_full);
       }
       listener.on_change(stopped_ ? State::stopped : State::done, "");
       rig_.open_readers.add(-1);
@@ -120,7 +120,7 @@ struct CameraRig : Rig {
   }
 
   int length = -1;  // Endless.
-  bool can_wait = false;
+  WhenFull when_full = WhenFull::drop;
   SourceSettings settings{.tracker = {.enabled = false}};
 
   std::atomic<int> delivered = 0;

@@ -103,7 +103,7 @@ TEST(Cameras, OnlyThoseThatChangedAreRestarted) {
 
 TEST(Cameras, LoseNoFrameToAModelSwap) {
   CameraRig rig;
-  rig.can_wait = true;
+  rig.when_full = WhenFull::wait;
   const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(3));
   for (const char* model : {"1", "2", "3"}) {
     wait_for_more(rig, 100);
@@ -123,7 +123,7 @@ TEST(Cameras, LoseNoFrameToAModelSwap) {
 
 TEST(Cameras, MoveBetweenRunnersThatComeAndGoWithNoRestartAndNoFrameLost) {
   CameraRig rig;
-  rig.can_wait = true;
+  rig.when_full = WhenFull::wait;
   std::vector<SourceOptions> sources = cameras(4);
   const std::unique_ptr<Pipeline> pipeline = rig.start(sources);
   const std::vector runners{rig.runner("0"), rig.runner("1"), rig.runner("2"), rig.runner("3")};

@@ -56,7 +56,7 @@ class NvdecCameraTest : public GpuTest {
     for (FedDecoder* fed : {&tested, &reference}) {
       for (const int lost : {7, -1}) {
         fed->play(path, [&](int number, CameraPacket& packet) {
-          packet.can_wait = true;
+          packet.when_full = WhenFull::wait;
           return number == lost || number >= 90;
         });
       }

@@ -19,7 +19,7 @@ class FedDecoder {
   explicit FedDecoder(const DecodeResources& resources = cpu_resources(),
                       const ReaderOptions& options = {.name = "clip"})
       : decoder_(options, resources, counts,
-                 {.give = [this](Frame frame, bool) { keep(std::move(frame)); },
+                 {.give = [this](Frame frame, WhenFull) { keep(std::move(frame)); },
                   .stopping = [] { return false; },
                   .started = [this] { return ++starts > stale_starts; },
                   .recorder = &recorder}) {}

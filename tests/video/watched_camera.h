@@ -67,14 +67,14 @@ class WatchedCamera final : public CameraListener {
   CameraStatus status() const { return camera_->status(); }
 
  private:
-  void on_frame(Frame frame, bool can_wait) override {
+  void on_frame(Frame frame, WhenFull when_full) override {
     if (before_frame_) {
       before_frame_(frames_++);
     }
     const std::lock_guard lock(mutex_);
     EXPECT_EQ(seen_.states.back(), CameraState::running);
     seen_.frames.push_back(std::move(frame));
-    seen_.could_wait += can_wait ? 1 : 0;
+    seen_.could_wait += when_full == WhenFull::wait ? 1 : 0;
     changed_.notify_all();
   }
 
