@@ -50,7 +50,7 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
       log::info("{}: annotating to {}, and leaving the earlier video", source.name, path.string());
     }
     return video::make_annotator({path, model->labels, source.frame_rate, source.device, transfer,
-                                  recorder, daemon || source.live});
+                                  recorder, daemon || source.when_full == WhenFull::drop});
   };
   const auto names = std::views::keys(plan.videos);
   return std::make_unique<sink::AnnotationSink>(make, std::set(names.begin(), names.end()));

@@ -23,7 +23,7 @@ sink::Source Route::describe() const {
   return {.id = run->id(),
           .name = options.name,
           .tags = options.tags,
-          .live = run->is_camera(),
+          .when_full = run->is_camera() ? WhenFull::drop : WhenFull::wait,
           .rules = options.rules,
           .device = station->decoding().device,
           .packets = make_feed(*run, delivery.needs_packets()),

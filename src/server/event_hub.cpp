@@ -29,8 +29,8 @@ RecordType read_type(std::string_view word) {
 
 // The source itself would keep a removed camera's packets alive.
 std::shared_ptr<const sink::Source> light_copy(const sink::Source& source) {
-  return std::make_shared<const sink::Source>(
-      sink::Source{.id = source.id, .name = source.name, .tags = source.tags, .live = source.live});
+  return std::make_shared<const sink::Source>(sink::Source{
+      .id = source.id, .name = source.name, .tags = source.tags, .when_full = source.when_full});
 }
 
 }  // namespace

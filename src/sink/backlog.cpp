@@ -11,7 +11,7 @@ constexpr std::size_t batch_bytes = std::size_t{1} << 16;
 
 void add(Backlog::Size& size, const QueuedRecord& record) {
   size.records += record.count;
-  size.of_files += record.live || record.source.empty() ? 0 : record.count;
+  size.of_files += record.when_full == WhenFull::drop || record.source.empty() ? 0 : record.count;
   size.bytes += sizeof(record) + record.source.size() + record.text.size();
 }
 
@@ -21,13 +21,13 @@ bool Backlog::put(const Record& record, const Hold& hold) {
   if (shutting_down()) {
     release_all_holds();
   }
-  const bool live = record.source != nullptr && record.source->live;
+  const WhenFull when_full = record.source != nullptr ? record.source->when_full : WhenFull::wait;
   QueuedRecord queued{record.type, record.source != nullptr ? record.source->name : "",
-                      std::string(record.text), record.count, live};
+                      std::string(record.text), record.count, when_full};
   {
     const std::lock_guard lock(mutex_);
     const std::size_t room = record.type == RecordType::frame ? limit_ / 2 : limit_;
-    if (live && size_.bytes >= room) {
+    if (when_full == WhenFull::drop && size_.bytes >= room) {
       return false;
     }
     add(size_, queued);

@@ -17,7 +17,7 @@ struct QueuedRecord {
   std::string source;
   std::string text;
   std::int64_t count = 1;
-  bool live = false;  // A camera's.
+  WhenFull when_full = WhenFull::wait;
 };
 
 // Records on their way from the delivery thread to a sink's own. Cameras' frames may fill half of

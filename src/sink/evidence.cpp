@@ -54,7 +54,8 @@ class EvidenceSink final : public Sink {
     if (const auto entry = sources_.extract(end.source->id); entry && entry.mapped()) {
       entry.mapped()->interrupt(end.hold);
     }
-    if (!end.source->live && evidence_wanted(end.source->rules) != track::Evidence{}) {
+    if (end.source->when_full == WhenFull::wait &&
+        evidence_wanted(end.source->rules) != track::Evidence{}) {
       saver_.hold_until_saved(end.hold);
     }
   }
@@ -85,7 +86,8 @@ class EvidenceSink final : public Sink {
   SourceClips* clips_of(const Source& source) {
     const auto [entry, is_new] = sources_.try_emplace(source.id);
     // A camera's rules may be edited to want clips. A file has by then been read too far ahead.
-    const bool can_start = source.packets && (is_new || (source.live && !entry->second));
+    const bool can_start =
+        source.packets && (is_new || (source.when_full == WhenFull::drop && !entry->second));
     if (can_start && evidence_wanted(source.rules).clip) {
       entry->second = std::make_unique<SourceClips>(source, options_, saver_);
     } else if (is_new && source.packets) {

@@ -21,7 +21,8 @@ constexpr double rounding = 1e-6;
 
 // A file's feed bounds its own memory, by using the disk.
 std::size_t most_bytes(const Source& source) {
-  return source.live ? most_camera_bytes : std::numeric_limits<std::size_t>::max();
+  return source.when_full == WhenFull::drop ? most_camera_bytes
+                                            : std::numeric_limits<std::size_t>::max();
 }
 
 }  // namespace

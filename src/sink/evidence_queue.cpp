@@ -40,7 +40,7 @@ void EvidenceQueue::work(State& state) {
     std::deque<Task>& tasks = state.live.empty() ? state.recorded : state.live;
     Task task = std::move(tasks.front());
     tasks.pop_front();
-    state.live_cost -= task.live ? task.cost : 0;
+    state.live_cost -= task.when_full == WhenFull::drop ? task.cost : 0;
     state.running_hold = std::move(task.hold);
     state.running = true;
     lock.unlock();
@@ -58,12 +58,13 @@ void EvidenceQueue::work(State& state) {
 
 bool EvidenceQueue::add(Task task) {
   const std::lock_guard lock(state_->mutex);
+  const bool drops = task.when_full == WhenFull::drop;
   const bool full = !state_->live.empty() && state_->live_cost + task.cost > state_->most_cost;
-  if (state_->stopped || (task.live && full)) {
+  if (state_->stopped || (drops && full)) {
     return false;
   }
-  state_->live_cost += task.live ? task.cost : 0;
-  (task.live ? state_->live : state_->recorded).push_back(std::move(task));
+  state_->live_cost += drops ? task.cost : 0;
+  (drops ? state_->live : state_->recorded).push_back(std::move(task));
   state_->changed.notify_all();
   return true;
 }

@@ -16,7 +16,7 @@ class EvidenceQueue {
  public:
   struct Task {
     std::function<void()> run;  // Must not throw, and must own all that it uses.
-    bool live = false;
+    WhenFull when_full = WhenFull::wait;
     std::size_t cost = 0;
     Hold hold;  // Kept until the task is done or given up.
   };

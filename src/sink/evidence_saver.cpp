@@ -76,7 +76,7 @@ class EvidenceSaver::Tally {
     status_.waiting -= files;
     status_.dropped += files;
     status_.healthy = false;
-    if (!source.live) {
+    if (source.when_full == WhenFull::wait) {
       lost_from_files_ += files;
       losses_.note(source.id, cause);
     }
@@ -132,7 +132,8 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
   void save_pictures(const FrameResult& result, const Events& events) {
     // Once scaled, a camera's picture holds nothing back.
     const Order order{result.source, result.hold, std::ssize(events)};
-    const Order rest{order.source, order.source->live ? nullptr : order.hold, order.files};
+    const Order rest{order.source, order.source->when_full == WhenFull::drop ? nullptr : order.hold,
+                     order.files};
     submit(scaling_, order, 1, [this, rest, frame = result.frame, events] {
       const auto image = std::make_shared<const video::Image>(
           snapshotter_.take(frame, options_.picture_size, rest.source->device));
@@ -214,7 +215,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
         self->tally_.lost(*source, files, error.what());
       }
     };
-    if (!queue.add({std::move(guarded), order.source->live, cost, order.hold})) {
+    if (!queue.add({std::move(guarded), order.source->when_full, cost, order.hold})) {
       tally_.lost(*order.source, order.files,
                   &queue == &disk_ ? "the disk is too slow" : "pictures come too fast to be made");
     }
@@ -255,7 +256,8 @@ void EvidenceSaver::save_clip(const std::shared_ptr<const Source>& source, const
     stages_->tally().lost(*source, 1, "the video has no keyframe to start a clip from");
     return;
   }
-  stages_->save_clip({source, source->live ? nullptr : hold}, path, std::move(packets));
+  stages_->save_clip({source, source->when_full == WhenFull::drop ? nullptr : hold}, path,
+                     std::move(packets));
 }
 
 void EvidenceSaver::hold_until_saved(const Hold& hold) {

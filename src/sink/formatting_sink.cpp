@@ -91,7 +91,8 @@ void FormattingSink::describe_run() {
 void FormattingSink::pass_on(RecordType type, const Source* source, const Hold& hold,
                              std::int64_t count) {
   const Hold none;
-  take({type, source, text_, count}, source != nullptr && source->live ? none : hold);
+  take({type, source, text_, count},
+       source != nullptr && source->when_full == WhenFull::drop ? none : hold);
   text_.clear();
 }
 

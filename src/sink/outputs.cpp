@@ -18,7 +18,7 @@ auto end_in_turn(Sink::Turn turn, const SourceEnd& end) {
 }
 
 void fail_for(const std::optional<std::string>& loss, SourceEnd& end) {
-  if (loss && end.state == SourceState::done && !end.source->live) {
+  if (loss && end.state == SourceState::done && end.source->when_full == WhenFull::wait) {
     end.state = SourceState::failed;
     end.cause = "an output lacks some of it: " + *loss;
     log::error("{}: {}", end.source->name, end.cause);

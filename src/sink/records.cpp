@@ -215,7 +215,8 @@ void RecordFormat::append_end(std::string& out, const SourceEnd& end) {
     append_count(out, "undecoded", end.counts->undecoded);
   }
   // A camera's may have changed since it started.
-  append_extra_model(out, end.source->live ? nullptr : end.source->model.get());
+  append_extra_model(out,
+                     end.source->when_full == WhenFull::drop ? nullptr : end.source->model.get());
   append_tags(out, *end.source);
   out += "}\n";
 }

@@ -12,6 +12,7 @@
 #include "base/frame.h"
 #include "base/trait.h"
 #include "gpu/device.h"
+#include "result/when_full.h"
 #include "saccade/detection.h"
 #include "track/event.h"
 
@@ -45,7 +46,7 @@ struct Source {
   std::string name;
   Tags tags;
   double frame_rate = 0;  // Of the frames that are analysed, or 0.
-  bool live = false;      // It cannot wait: what is held back is dropped.
+  WhenFull when_full = WhenFull::wait;
   track::RuleOptions rules;
   std::optional<gpu::Device> device;  // The card that its frames are on, or go to.
   // Null for a file, unless a sink needs packets. A file is read well ahead of its results.

@@ -23,8 +23,10 @@ class EarlierOutput : public testing::Test {
     const std::unique_ptr<Sink> sink = make_sink(
         options,
         {.run = run, .daemon = daemon, .origins = daemon ? nullptr : std::make_shared<Origins>()});
-    const auto from = std::make_shared<Source>(
-        Source{.name = "a,\"Z", .tags = {{"a", "b"}, {"time", "noon"}}, .live = daemon});
+    const auto from =
+        std::make_shared<Source>(Source{.name = "a,\"Z",
+                                        .tags = {{"a", "b"}, {"time", "noon"}},
+                                        .when_full = daemon ? WhenFull::drop : WhenFull::wait});
     for (int index = 0; index < 3; ++index) {
       FrameResult result = frame_with_event(from, index);
       result.events[0].id = run.id + "-1";

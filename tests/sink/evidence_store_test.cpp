@@ -184,8 +184,8 @@ TEST(EvidenceQueue, StopsAndLetsGoOfItsHoldsThoughATaskIsStuck) {
     started->count_down();
     stuck->wait();
   };
-  queue.add({stick, false, 0, hold});
-  queue.add({[] { ADD_FAILURE() << "it was given up"; }, false, 0, hold});
+  queue.add({stick, WhenFull::wait, 0, hold});
+  queue.add({[] { ADD_FAILURE() << "it was given up"; }, WhenFull::wait, 0, hold});
   started->wait();
   queue.stop(1ms);
   EXPECT_EQ(hold.use_count(), 1);

@@ -145,7 +145,7 @@ TEST_F(EvidenceTest, EventsShareAClipUntilItWouldBeTooLong) {
 }
 
 TEST_F(EvidenceTest, ALostConnectionClosesAClipAndBoundsTheNext) {
-  source_->live = true;
+  source_->when_full = WhenFull::drop;
   options_.pre_roll = options_.post_roll = 0.5;
   start(2);
   const std::string before = clip_at(57);
@@ -189,7 +189,7 @@ TEST_F(EvidenceTest, AnOffsetLeadsToTheEventsFrameWhateverTheClocksAndTheSharing
 }
 
 TEST_F(EvidenceTest, AnEventFromBeforeALostConnectionNamesNoClipThatCannotShowIt) {
-  source_->live = true;
+  source_->when_full = WhenFull::drop;
   start(2);
   play_to(59);
   sink_->change({source_, SourceState::reconnecting});
@@ -233,16 +233,17 @@ TEST_F(EvidenceTest, ACodecThatMp4CannotHoldGetsPicturesAlone) {
 }
 
 TEST_F(EvidenceTest, AStuckDiskHoldsBackAFileButNoCamera) {
-  for (const bool live : {false, true}) {
+  for (const WhenFull when_full : {WhenFull::wait, WhenFull::drop}) {
     source_ = std::make_shared<Source>(*source_);
-    source_->live = live;
+    source_->when_full = when_full;
     source_->packets = std::make_shared<video::PacketFeed>(video::PacketFeed::Recording{});
     next_ = 0;
     start();
     const fs::path pipe = block_the_disk_at(clip_at(0));
     const std::string picture = play_to(20, {picture_only})[0].picture;
     EXPECT_TRUE(comes_true([&] { return frames_[20].buffer.use_count() == 1; }));
-    EXPECT_TRUE(comes_true([&] { return hold_.use_count() == (live ? 1 : 3); }));
+    EXPECT_TRUE(
+        comes_true([&] { return hold_.use_count() == (when_full == WhenFull::drop ? 1 : 3); }));
     EXPECT_EQ(sink_->status()->waiting, 2);
 
     const int reader = open(pipe.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
@@ -253,7 +254,7 @@ TEST_F(EvidenceTest, AStuckDiskHoldsBackAFileButNoCamera) {
 }
 
 TEST_F(EvidenceTest, AFaultIsCountedAndTheSinkRecoversFromIt) {
-  source_->live = true;
+  source_->when_full = WhenFull::drop;
   const fs::path obstacle = folder_.write("evidence", "not a folder");
   start();
   play_to(0, {{true, true}});

@@ -17,15 +17,16 @@ inline RunInfo run_info() {
   return {"run-1", "blob", "abc", {"person"}};
 }
 
-inline std::shared_ptr<const Source> source(std::size_t id, std::string name, bool live = false) {
-  return std::make_shared<Source>(Source{.id = id, .name = std::move(name), .live = live});
+inline std::shared_ptr<const Source> source(std::size_t id, std::string name, bool camera = false) {
+  return std::make_shared<Source>(Source{
+      .id = id, .name = std::move(name), .when_full = camera ? WhenFull::drop : WhenFull::wait});
 }
 
 inline FrameResult frame(const std::shared_ptr<const Source>& from, std::int64_t index,
                          int detections = 1) {
   FrameResult result{.source = from};
   result.frame.index = index;
-  result.frame.time = from->live ? std::optional(WallTime{}) : std::nullopt;
+  result.frame.time = from->when_full == WhenFull::drop ? std::optional(WallTime{}) : std::nullopt;
   result.detections.assign(detections, {{1, 2, 3, 4}, 0.5F, 0});
   return result;
 }

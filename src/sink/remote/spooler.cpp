@@ -163,10 +163,11 @@ void Spooler::store(const std::vector<QueuedRecord>& records, Spool& spool) {
   std::string lines;
   for (const QueuedRecord& record : records) {
     const std::string line = line_of(record);
-    const bool yields = record.live && record.type == RecordType::frame;
+    const bool waits = record.when_full == WhenFull::wait;
+    const bool yields = !waits && record.type == RecordType::frame;
     const std::uint64_t room = spool.capacity() / (yields ? 2 : 1);
     const auto fits = [&] { return spool.size().bytes + lines.size() + line.size() <= room; };
-    while (!fits() && !record.live && line.size() <= room && worth_waiting_for()) {
+    while (!fits() && waits && line.size() <= room && worth_waiting_for()) {
       append(lines, spool);
       std::this_thread::sleep_for(room_interval);
     }
