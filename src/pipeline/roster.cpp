@@ -321,9 +321,10 @@ std::vector<SourceStatus> Roster::statuses(const std::optional<std::string>& nam
     }
     if (source.due) {
       if (source.active || waiting++ < most_listed) {
-        statuses.push_back({.options = *source.wanted,
-                            .live = video::is_camera(source.wanted->url, source.wanted->camera),
-                            .since = std::chrono::system_clock::now()});
+        statuses.push_back(
+            {.options = *source.wanted,
+             .is_camera = video::is_camera(source.wanted->url, source.wanted->camera),
+             .since = std::chrono::system_clock::now()});
       }
     } else if (source.camera) {
       source.camera->refresh();

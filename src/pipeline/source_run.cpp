@@ -39,7 +39,7 @@ SourceRun::SourceRun(std::size_t id, std::shared_ptr<const SourceOptions> option
       tracker_(tracker_for(*options_, tracker)),
       is_camera_(video::is_camera(options_->url, options_->camera)),
       station_(station) {
-  status_.live = is_camera_;
+  status_.is_camera = is_camera_;
   status_.station = station;
   set_state(is_camera_ ? sink::SourceState::connecting : sink::SourceState::running, "");
   edit(options_);

@@ -24,7 +24,7 @@ struct LatencyHistogram {
 
 struct SourceStatus {
   SourceOptions options;  // Its url and its password are secret.
-  bool live = false;
+  bool is_camera = false;
   sink::SourceState state = sink::SourceState::waiting;
   std::string cause;
   WallTime since;  // In this state.

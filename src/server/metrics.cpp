@@ -100,7 +100,7 @@ void add_source(Scrape& scrape, const SourceView& source) {
   scrape.add("source_up", "Whether the source is running.",
              status.state == sink::SourceState::running, labels);
   scrape.add("source_info", "The source's state, and how it is decoded.", 1,
-             with(labels, {{"kind", status.live ? "camera" : "file"},
+             with(labels, {{"kind", status.is_camera ? "camera" : "file"},
                            {"state", std::string(source.state())},
                            {"codec", status.codec},
                            {"decoder", std::string(decoder_of(status))},
@@ -251,7 +251,8 @@ std::string metrics_text(const std::optional<service::Status>& status,
     add_run(scrape, *status);
   }
   for (const SourceView& source : sources) {
-    if (source.added || source.status.live || source.status.state != sink::SourceState::waiting) {
+    if (source.added || source.status.is_camera ||
+        source.status.state != sink::SourceState::waiting) {
       add_source(scrape, source);
     }
   }

@@ -19,8 +19,8 @@ SourceStatus status_before_start(const AddedSource& added) {
   SourceStatus status{.cause = added.refusal, .since = added.since};
   if (added.options) {
     status.options = *added.options;
-    status.live = video::is_camera(status.options.url, status.options.camera);
-    status.state = status.live ? sink::SourceState::connecting : sink::SourceState::waiting;
+    status.is_camera = video::is_camera(status.options.url, status.options.camera);
+    status.state = status.is_camera ? sink::SourceState::connecting : sink::SourceState::waiting;
   } else {
     status.options.name = public_name(added.name);
     status.options.url = member_text(added.settings, "url");
@@ -188,7 +188,7 @@ void append_source(std::string& out, const SourceView& source) {
   json.text("name", options.name);
   json.text("url", url);
   json.text("origin", source.added ? "api" : "config");
-  json.flag("live", status.live);
+  json.flag("live", status.is_camera);
   json.text("state", source.state());
   json.text("cause", status.cause);
   sink::append_time(json.key("since") += '"', status.since);

@@ -72,7 +72,7 @@ pipeline::SourceStatus find_source(const service::Service& service, const Reques
 
 bool is_open_camera(const pipeline::SourceStatus& source) {
   using enum sink::SourceState;
-  return source.live && source.packets && source.state != done && source.state != failed &&
+  return source.is_camera && source.packets && source.state != done && source.state != failed &&
          source.state != stopped;
 }
 
