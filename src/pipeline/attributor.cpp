@@ -17,8 +17,8 @@ Job make_crop(const Job& job, std::size_t detection, std::int64_t question, Cloc
                                 .index = frame.index,
                                 .region = job.result.detections[detection].box}},
            .sequence = question};
-  if (job.patience) {
-    crop.expires = now + std::max(*job.patience, least_crop_life);
+  if (job.when_full == WhenFull::drop) {
+    crop.expires = now + std::max(job.patience, least_crop_life);
   }
   return crop;
 }
@@ -70,7 +70,8 @@ void Attributor::add(Job job, Tracks ended, bool keep_pixels, Clock::time_point 
     job.release_pixels();
   }
   const auto since = asked_ > settled_ ? std::optional(now) : std::nullopt;
-  const auto deadline = job.patience ? std::optional(now + *job.patience) : std::nullopt;
+  const auto deadline =
+      job.when_full == WhenFull::drop ? std::optional(now + job.patience) : std::nullopt;
   held_.push_back({std::move(job), duties_, {ended.begin(), ended.end()}, asked_, since, deadline});
 }
 
@@ -98,14 +99,14 @@ void Attributor::ask(const std::shared_ptr<Duty>& duty, const Job& job, Clock::t
     const std::int64_t track = track_of(job.result, detection);
     duty->answers.note_asked(track, pts);
     crops.push_back(make_crop(job, detection, asked_, now));
-    questions_[asked_++] = {duty, track, pts, detection, std::nullopt, !job.patience};
+    questions_[asked_++] = {duty, track, pts, detection, std::nullopt, job.when_full};
   }
   classifier.runners.at(device_)->submit_together(std::move(crops));
 }
 
 bool Attributor::accept(const Answer& answer) {
   Question& question = questions_.at(answer.question);
-  const bool complete = answer.analysed || !question.can_wait;
+  const bool complete = answer.analysed || question.when_full == WhenFull::drop;
   if (!answer.analysed) {
     question.duty->answers.note_unanswered(question.track, question.pts);
   }

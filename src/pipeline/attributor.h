@@ -68,7 +68,7 @@ class Attributor {
     double pts = 0;
     std::size_t detection = 0;
     std::optional<Answer> answer;
-    bool can_wait = false;
+    WhenFull when_full = WhenFull::drop;
     bool overdue = false;
   };
 

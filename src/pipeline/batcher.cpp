@@ -25,8 +25,8 @@ std::vector<Job> Batcher::add(Job job, Clock::time_point now) {
     turns_.push_back(source);
   }
   std::vector<Job> dropped;
-  if (job.patience && !queue.empty() &&
-      (now - queue.front().added_at >= *job.patience || queue.size() >= most_live_frames ||
+  if (job.when_full == WhenFull::drop && !queue.empty() &&
+      (now - queue.front().added_at >= job.patience || queue.size() >= most_live_frames ||
        waiting_bytes_ > max_bytes_)) {
     while (!queue.empty()) {
       dropped.push_back(pop(queue));

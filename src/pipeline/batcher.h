@@ -20,8 +20,9 @@ struct Job {
   std::int64_t sequence = 0;  // Counts the source's jobs from 0.
   bool analysed = false;
   Window::Ticket* ticket = nullptr;  // A file's. The result's hold keeps it alive.
-  // For a live source: its earlier frames give way to this one once they have waited this long.
-  std::optional<Clock::duration> patience;
+  // If it drops, its source's earlier frames give way to it once they have waited this long.
+  Clock::duration patience{};
+  WhenFull when_full = WhenFull::wait;
   Clock::time_point expires = Clock::time_point::max();  // A lane leaves it unanalysed after this.
   engine::Comparison comparison;
   bool compared = false;  // A lane took it, so later frames may have been compared with it.

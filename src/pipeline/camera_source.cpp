@@ -73,11 +73,11 @@ void CameraSource::on_frame(Frame frame, WhenFull when_full) {
     waits ? route_.run->count_surplus() : route_.run->count_dropped();
     return;
   }
-  Job job{.result = {source_, std::move(hold), std::move(frame)}, .sequence = sequence_++};
   const Clock::time_point now = Clock::now();
-  if (!waits) {
-    job.patience = max_lag_.load() / (now < behind_until_ ? lag_divisor_if_behind : 1);
-  }
+  Job job{.result = {source_, std::move(hold), std::move(frame)},
+          .sequence = sequence_++,
+          .patience = max_lag_.load() / (now < behind_until_ ? lag_divisor_if_behind : 1),
+          .when_full = when_full};
   if (route_.station->submit(std::move(job), *route_.run, watch_)) {
     behind_until_ = now + behind_for;
   }

@@ -114,8 +114,8 @@ void Delivery::add_to_totals(std::span<const track::RuleCounts> rules) {
 void Delivery::post(std::vector<Job> jobs) {
   std::vector<std::vector<Job>> shares(desks_.size());
   for (Job& job : jobs) {
-    const bool of_camera = job.ticket == nullptr;
-    if (!of_camera) {
+    const bool of_camera = job.result.source->when_full == WhenFull::drop;
+    if (job.ticket != nullptr) {
       job.ticket->mark_analysed();
     }
     const bool may_be_cropped =
@@ -289,7 +289,7 @@ void Delivery::deliver(Progress& progress, Job& job) {
   repeat_if_still(progress, job);
   if (!job.analysed || progress.cut_short || !any_alive_) {
     // A recording's later frames go too, so that its records have no gaps.
-    progress.cut_short = !job.patience;
+    progress.cut_short = job.when_full == WhenFull::wait;
     run.count_dropped();
     return;
   }
@@ -331,7 +331,7 @@ void Delivery::pass_on(Progress& progress, Job& job) {
     write(progress, job);
     return;
   }
-  const bool keep_pixels = job.ticket == nullptr || needs_pictures_;
+  const bool keep_pixels = job.result.source->when_full == WhenFull::drop || needs_pictures_;
   progress.attributor->add(std::move(job), progress.analysis->ended(), keep_pixels, Clock::now());
 }
 

@@ -54,7 +54,7 @@ class Runner {
   // Never waits. Returns whether earlier frames of a live source were dropped for this one.
   bool submit(Job job);
 
-  // So that an idle lane does not leave with the first alone. None may have a patience.
+  // So that an idle lane does not leave with the first alone. None may be one that drops.
   void submit_together(std::vector<Job> jobs);
 
   // Batches in flight finish. Jobs that wait, and later ones, come back unanalysed.

@@ -54,7 +54,8 @@ class Attributing : public testing::Test {
   // Track t is at 100 t, and from track 9 on they are of the second class.
   void add(const std::vector<std::int64_t>& tracks, const std::vector<std::int64_t>& ended = {}) {
     Job job{.result = {.source = source_, .tracks = tracks, .model = detector_},
-            .patience = patience_};
+            .patience = 1h,
+            .when_full = when_full_};
     job.result.frame = {.buffer = std::make_shared<Buffer>(), .index = index_, .pts = 0.1 * index_};
     ++index_;
     for (const std::int64_t track : tracks) {
@@ -102,7 +103,7 @@ class Attributing : public testing::Test {
   std::shared_ptr<sink::Model> detector_ =
       std::make_shared<sink::Model>(sink::Model{.labels = {"Car", "dog"}});
   std::optional<Attributor> attributor_;
-  std::optional<Clock::duration> patience_;
+  WhenFull when_full_ = WhenFull::wait;
   Clock::time_point now_ = Clock::now();
   int index_ = 0;
   float side_ = 50;
@@ -174,7 +175,7 @@ TEST_F(Attributing, GivesAFileTheSameRecordsHoweverFarAheadItIsRead) {
 }
 
 TEST_F(Attributing, LetsACamerasFrameGoAndGivesTheLateAnswerToLaterOnes) {
-  patience_ = 1h;
+  when_full_ = WhenFull::drop;
   start({.refresh = 9});
   add({1});
   EXPECT_FALSE(attributor_->take(now_));
@@ -187,7 +188,7 @@ TEST_F(Attributing, LetsACamerasFrameGoAndGivesTheLateAnswerToLaterOnes) {
 }
 
 TEST_F(Attributing, GivesUpACamerasStaleCropAndAsksAgain) {
-  patience_ = 1h;
+  when_full_ = WhenFull::drop;
   start({.refresh = 9});
   now_ -= 2h;
   EXPECT_EQ(pass({1}), Seen{-1});
