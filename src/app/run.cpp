@@ -50,8 +50,8 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
     if (path != named) {
       log::info("{}: annotating to {}, and leaving the earlier video", source.name, path.string());
     }
-    return video::make_annotator(
-        {path, source.frame_rate, source.device, transfer, recorder, daemon || source.live});
+    return video::make_annotator({path, source.frame_rate, source.device, transfer, recorder,
+                                  daemon || source.when_full == WhenFull::drop});
   };
   const auto names = std::views::keys(plan.videos);
   return std::make_unique<sink::AnnotationSink>(make, std::set(names.begin(), names.end()));

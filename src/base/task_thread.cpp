@@ -36,7 +36,7 @@ struct TaskThread::State {
     std::deque<Task>& tasks = urgent.empty() ? ordinary : urgent;
     Task task = std::move(tasks.front());
     tasks.pop_front();
-    urgent_cost -= task.urgent ? task.cost : 0;
+    urgent_cost -= task.when_full == WhenFull::drop ? task.cost : 0;
     return task;
   }
 
@@ -97,12 +97,13 @@ TaskThread::~TaskThread() {
 bool TaskThread::post(Task task) {
   State& state = *state_;
   const std::lock_guard lock(state.mutex);
+  const bool drops = task.when_full == WhenFull::drop;
   const bool full = !state.urgent.empty() && state.urgent_cost + task.cost > state.most_urgent_cost;
-  if (state.refusing || (task.urgent && full)) {
+  if (state.refusing || (drops && full)) {
     return false;
   }
-  state.urgent_cost += task.urgent ? task.cost : 0;
-  (task.urgent ? state.urgent : state.ordinary).push_back(std::move(task));
+  state.urgent_cost += drops ? task.cost : 0;
+  (drops ? state.urgent : state.ordinary).push_back(std::move(task));
   state.posted.notify_one();
   return true;
 }

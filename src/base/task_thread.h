@@ -8,6 +8,8 @@
 #include <optional>
 #include <thread>
 
+#include "base/when_full.h"
+
 namespace saccade {
 
 // A thread that runs tasks in the order in which they were posted. Safe on any thread. No task is
@@ -16,8 +18,9 @@ class TaskThread {
  public:
   struct Task {
     std::function<void()> run;
-    // Goes before the others, and may be refused. They have no bound: their poster must have one.
-    bool urgent = false;
+    // One that drops goes before the others, and may be refused. Those that wait have no bound
+    // here, so their poster must have one.
+    WhenFull when_full = WhenFull::wait;
     std::size_t cost = 0;
     std::shared_ptr<const void> hold;  // Kept until the task is done or given up.
   };

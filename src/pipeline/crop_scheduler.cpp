@@ -15,8 +15,8 @@ Job make_crop(const FrameJob& job, std::size_t object, std::int64_t question,
   Job crop{.request = {frame.picture, frame.buffer, job.result.objects[object].box},
            .source = job.result.source->id,
            .sequence = question};
-  if (job.patience) {
-    crop.expires = now + std::max(*job.patience, least_crop_life);
+  if (job.when_full == WhenFull::drop) {
+    crop.expires = now + std::max(job.patience, least_crop_life);
   }
   return crop;
 }
@@ -70,7 +70,8 @@ void CropScheduler::add(Step step, Clock::time_point now) {
       job->result.release_pixels();
     }
     held.since = asked_ > settled_ ? std::optional(now) : std::nullopt;
-    held.deadline = job->patience ? std::optional(now + *job->patience) : std::nullopt;
+    held.deadline =
+        job->when_full == WhenFull::drop ? std::optional(now + job->patience) : std::nullopt;
   }
   held.questions_end = asked_;
 }
@@ -96,14 +97,14 @@ void CropScheduler::ask(const std::shared_ptr<Duty>& duty, const FrameJob& job,
     const std::int64_t track = job.result.objects[object].track;
     duty->answers.note_asked(track, pts);
     crops.push_back(make_crop(job, object, asked_, now));
-    questions_[asked_++] = {duty, track, pts, object, std::nullopt, !job.patience};
+    questions_[asked_++] = {duty, track, pts, object, std::nullopt, job.when_full};
   }
   classifier.runners.at(device_)->submit_together(std::move(crops));
 }
 
 bool CropScheduler::accept(const Answer& answer) {
   Question& question = questions_.at(answer.question);
-  const bool complete = answer.analysed || !question.can_wait;
+  const bool complete = answer.analysed || question.when_full == WhenFull::drop;
   if (!answer.analysed) {
     question.duty->answers.note_unanswered(question.track, question.pts);
   }

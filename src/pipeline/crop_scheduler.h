@@ -54,7 +54,7 @@ class CropScheduler final : public ResultStage {
     double pts = 0;
     std::size_t object = 0;
     std::optional<Answer> answer;
-    bool can_wait = false;
+    WhenFull when_full = WhenFull::drop;
     bool overdue = false;
   };
 

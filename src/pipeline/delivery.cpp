@@ -87,8 +87,8 @@ void Delivery::post(std::vector<Job> jobs) {
 void Delivery::release_unwanted(Job& job) const {
   job.request = {};
   FrameJob& frame = job.frame.value();
-  const bool of_camera = frame.ticket == nullptr;
-  if (!of_camera) {
+  const bool of_camera = frame.result.source->when_full == WhenFull::drop;
+  if (frame.ticket != nullptr) {
     frame.ticket->mark_analysed();
   }
   const bool may_be_cropped =

@@ -16,8 +16,9 @@ struct FrameJob {
   result::FrameResult result;
   std::int64_t sequence = 0;         // Counts the source's frames and changes of state from 0.
   Window::Ticket* ticket = nullptr;  // A file's. The result's hold keeps it alive.
-  // For a live source: how long it waits for a lane, or for a later stage, before it gives way.
-  std::optional<Clock::duration> patience;
+  // If it drops: how long it waits for a lane, or for a later stage, before it gives way.
+  Clock::duration patience{};
+  WhenFull when_full = WhenFull::wait;
 };
 
 // One request on its way through a runner.
@@ -29,8 +30,9 @@ struct Job {
   InferenceRequest request;
   std::size_t source = 0;     // Sources take turns, and each one's jobs keep their order.
   std::int64_t sequence = 0;  // For whoever submits it.
-  // For a live source: its earlier jobs give way to this one once they have waited this long.
-  std::optional<Clock::duration> patience;
+  // If it drops: its source's earlier jobs give way to it once they have waited this long.
+  Clock::duration patience{};
+  WhenFull when_full = WhenFull::wait;
   Clock::time_point expires = Clock::time_point::max();  // A lane leaves it unanalysed after this.
   engine::Comparison comparison;
 

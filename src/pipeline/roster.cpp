@@ -36,7 +36,7 @@ bool needs_restart(SourceOptions before, const SourceOptions& after, bool is_con
 }  // namespace
 
 Roster::Roster(Shared shared, Stations stations, const SourceSettings& settings)
-    : shared_(shared), stations_(std::move(stations)), settings_(settings) {}
+    : shared_(std::move(shared)), stations_(std::move(stations)), settings_(settings) {}
 
 Roster::~Roster() = default;
 
@@ -313,9 +313,10 @@ std::vector<SourceStatus> Roster::statuses(const std::optional<std::string>& nam
     }
     if (source.due) {
       if (source.active || waiting++ < most_listed) {
-        statuses.push_back({.options = *source.wanted,
-                            .live = video::is_camera(source.wanted->url, source.wanted->camera),
-                            .since = std::chrono::system_clock::now()});
+        statuses.push_back(
+            {.options = *source.wanted,
+             .is_camera = video::is_camera(source.wanted->url, source.wanted->camera),
+             .since = std::chrono::system_clock::now()});
       }
     } else if (source.camera) {
       source.camera->refresh();

@@ -40,7 +40,7 @@ class Roster {
 
   struct Shared {
     Delivery& delivery;
-    Window& window;
+    std::shared_ptr<Window> window;
     DecodeCounts& decoded;
     Recorder* recorder;
   };

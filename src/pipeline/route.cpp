@@ -23,7 +23,7 @@ sink::Source Route::describe() const {
   return {.id = run->id(),
           .name = options.name,
           .tags = options.tags,
-          .live = run->is_camera(),
+          .when_full = run->is_camera() ? WhenFull::drop : WhenFull::wait,
           .rules = options.rules,
           .device = key_of(station->decoding().device),
           .packets = make_feed(*run, delivery.writer().needs_packets()),

@@ -98,7 +98,7 @@ bool SourceResults::admit(Job& job) {
   repeat_if_still(job);
   if (!job.prediction || cut_short_ || !writer_.any_alive()) {
     // A recording's later frames go too, so that its records have no gaps.
-    cut_short_ = !job.patience;
+    cut_short_ = job.when_full == WhenFull::wait;
     run_->count_dropped();
     return false;
   }

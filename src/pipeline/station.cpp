@@ -87,7 +87,8 @@ bool Station::submit(FrameJob frame, const SourceRun& run, StillWatch& watch) {
   Job job{.request = {frame.result.frame.picture, frame.result.frame.buffer},
           .source = run.id(),
           .sequence = frame.sequence,
-          .patience = frame.patience};
+          .patience = frame.patience,
+          .when_full = frame.when_full};
   result::FrameResult& result = job.frame.emplace(std::move(frame)).result;
   std::unique_lock lock(mutex_);
   if (const Place place = place_of(run); place.runner != nullptr) {

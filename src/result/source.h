@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/when_full.h"
 #include "result/event.h"
 #include "result/request.h"
 
@@ -44,7 +45,7 @@ struct Source {
   std::string name;
   Tags tags;
   double frame_rate = 0;  // Of the frames that are analysed, or 0.
-  bool live = false;      // It cannot wait: what is held back is dropped.
+  WhenFull when_full = WhenFull::wait;
   RuleOptions rules;
   std::optional<int> device;  // The index of the GPU that its frames are on, or go to.
   // Null for a file, unless a sink needs packets. A file is read well ahead of its results.

@@ -6,12 +6,12 @@
 #include <nlohmann/json.hpp>
 #include <numeric>
 
+#include "base/json.h"
 #include "base/rounding.h"
 #include "base/text.h"
 #include "saccade/version.h"
 #include "server/json_tree.h"
 #include "server/source_body.h"
-#include "sink/json.h"
 
 namespace saccade::server {
 namespace {
@@ -212,7 +212,7 @@ std::string source_json(const SourceView& source) {
   Json json{{"name", sink::valid_utf8(options.name)},
             {"url", sink::valid_utf8(url)},
             {"origin", source.added ? "api" : "config"},
-            {"live", status.live},
+            {"live", status.is_camera},
             {"state", source.state()},
             {"cause", status.cause},
             {"since", since},

@@ -15,8 +15,8 @@ SourceStatus status_before_start(const AddedSource& added) {
   SourceStatus status{.cause = added.refusal, .since = added.since};
   if (added.options) {
     status.options = *added.options;
-    status.live = video::is_camera(status.options.url, status.options.camera);
-    status.state = status.live ? sink::SourceState::connecting : sink::SourceState::waiting;
+    status.is_camera = video::is_camera(status.options.url, status.options.camera);
+    status.state = status.is_camera ? sink::SourceState::connecting : sink::SourceState::waiting;
   } else {
     status.options.name = public_name(added.name);
     status.options.url = member_text(added.settings, "url");

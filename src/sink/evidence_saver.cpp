@@ -7,8 +7,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/shutdown.h"
-#include "sink/drawing.h"
 #include "base/task_thread.h"
+#include "sink/drawing.h"
 #include "sink/evidence_store.h"
 #include "sink/losses.h"
 #include "video/clip_writer.h"
@@ -77,7 +77,7 @@ class EvidenceSaver::Tally {
     status_.waiting -= files;
     status_.dropped += files;
     status_.healthy = false;
-    if (!source.live) {
+    if (source.when_full == WhenFull::wait) {
       lost_from_files_ += files;
       losses_.note(source.id, cause);
     }
@@ -133,7 +133,8 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
   void save_pictures(const FrameResult& result, const Events& events) {
     // Once scaled, a camera's picture holds nothing back.
     const Order order{result.source, result.hold, std::ssize(events)};
-    const Order rest{order.source, order.source->live ? nullptr : order.hold, order.files};
+    const Order rest{order.source, order.source->when_full == WhenFull::drop ? nullptr : order.hold,
+                     order.files};
     const auto shown = std::make_shared<const FrameResult>(result.without_pixels());
     submit(scaling_, order, 1, [this, rest, frame = result.frame, shown, events] {
       const auto image = std::make_shared<const video::Image>(
@@ -215,7 +216,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
         self->tally_.lost(*source, files, error.what());
       }
     };
-    if (!queue.post({std::move(guarded), order.source->live, cost, order.hold})) {
+    if (!queue.post({std::move(guarded), order.source->when_full, cost, order.hold})) {
       tally_.lost(*order.source, order.files,
                   &queue == &disk_ ? "the disk is too slow" : "pictures come too fast to be made");
     }
@@ -256,7 +257,8 @@ void EvidenceSaver::save_clip(const std::shared_ptr<const Source>& source, const
     stages_->tally().lost(*source, 1, "the video has no keyframe to start a clip from");
     return;
   }
-  stages_->save_clip({source, source->live ? nullptr : hold}, path, std::move(packets));
+  stages_->save_clip({source, source->when_full == WhenFull::drop ? nullptr : hold}, path,
+                     std::move(packets));
 }
 
 void EvidenceSaver::hold_until_saved(const Hold& hold) {

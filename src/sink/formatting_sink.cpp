@@ -47,7 +47,8 @@ void FormattingSink::write_records(const FrameResult& result, FrameRecords& reco
   const Form csv_form = run_.classifiers.empty() ? Form::csv : Form::csv_with_attributes;
   if (csv_ && !records.frame(csv_form, format_).empty()) {
     const auto has_attributes = [](const result::Object& each) { return !each.attributes.empty(); };
-    if (run_.classifiers.empty() && std::ranges::any_of(result.objects, has_attributes) && !std::exchange(warned_, true)) {
+    if (run_.classifiers.empty() && std::ranges::any_of(result.objects, has_attributes) &&
+        !std::exchange(warned_, true)) {
       log::warning(
           "a CSV output that was opened without classifiers has no column for attributes; give it "
           "a new path to get one");
@@ -108,7 +109,8 @@ void FormattingSink::describe_run() {
 
 void FormattingSink::pass_on(const Record& record, const Hold& hold) {
   const Hold none;
-  take(record, record.source != nullptr && record.source->live ? none : hold);
+  take(record,
+       record.source != nullptr && record.source->when_full == WhenFull::drop ? none : hold);
 }
 
 void FormattingSink::pass_events_on(const Source& source, const std::vector<std::string>& events,

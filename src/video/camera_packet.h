@@ -3,9 +3,11 @@
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "base/frame.h"
 #include "base/recorder.h"
+#include "base/when_full.h"
 #include "video/video_stream.h"
 
 namespace saccade::video {
@@ -26,7 +28,7 @@ struct PacketTimes {
   bool is_live = false;  // That time is held to the arrival clock.
   bool in_decoding_order = false;  // The stream has no presentation times, so these stand in.
   TimePoint arrived_at;
-  WallTime time;
+  std::optional<WallTime> time;
 };
 
 struct CameraPacket {
@@ -34,7 +36,7 @@ struct CameraPacket {
   std::shared_ptr<const CameraStream> stream;
   PacketTimes times;
   std::int64_t sequence = 0;
-  bool can_wait = false;
+  WhenFull when_full = WhenFull::drop;
   bool after_gap = false;  // Packets just before it were lost or left out.
 
   bool is_damaged() const { return (data->flags & AV_PKT_FLAG_CORRUPT) != 0; }

@@ -1,5 +1,6 @@
 #include "video/live_camera.h"
 
+#include <functional>
 #include <future>
 #include <set>
 #include <thread>
@@ -18,17 +19,17 @@ constexpr std::chrono::milliseconds longest_wait_for_receiver(400);
 constexpr std::chrono::minutes time_between_repeats(1);
 
 // The work of a camera's decoding thread, which makes every call to the listener.
-class Presenter {
+class DecodingThread {
  public:
-  Presenter(const ReaderOptions& options, const DecodeResources& resources, CameraChannel& channel,
-            CameraListener& listener, Recorder* recorder, bool logged)
+  DecodingThread(const ReaderOptions& options, const DecodeResources& resources,
+                 CameraChannel& channel, CameraListener& listener, Recorder* recorder, bool logged)
       : name_(options.name),
         is_file_(!is_url(options.url)),
         logged_(logged),
         channel_(channel),
         listener_(listener),
         decoder_(options, resources, channel.counts(),
-                 {.give = [this](Frame frame, bool can_wait) { give(std::move(frame), can_wait); },
+                 {.give = std::bind_front(&DecodingThread::give, this),
                   .stopping = [this] { return channel_.is_closed(); },
                   .started = [this] { return channel_.forgive_backlog(); },
                   .recorder = recorder}) {}
@@ -37,7 +38,7 @@ class Presenter {
     CameraChange last;
     try {
       announce({.state = CameraState::connecting});
-      last = present_until_end();
+      last = decode_until_end();
     } catch (const std::exception& error) {
       last = {CameraState::failed, CameraFault::undecodable, redact(error.what())};
     }
@@ -52,7 +53,7 @@ class Presenter {
   }
 
  private:
-  CameraChange present_until_end() {
+  CameraChange decode_until_end() {
     while (true) {
       std::variant<CameraPacket, CameraChange> next = channel_.take();
       if (auto* packet = std::get_if<CameraPacket>(&next)) {
@@ -97,14 +98,14 @@ class Presenter {
     }
   }
 
-  void give(Frame frame, bool can_wait) {
+  void give(Frame frame, WhenFull when_full) {
     if (!running_) {
       size_ = fmt::format("{}x{}", frame.picture.display_width, frame.picture.display_height);
       faults_.clear();
       announce({.state = CameraState::running});
     }
     has_given_ = true;
-    listener_.on_frame(std::move(frame), can_wait);
+    listener_.on_frame(std::move(frame), when_full);
   }
 
   // Once for each kind of fault, however long the camera is down. A kind that comes back is
@@ -156,8 +157,8 @@ class LiveCamera final : public Camera {
   LiveCamera(const ReaderOptions& options, const DecodeResources& resources,
              CameraListener& listener, Recorder* recorder, bool logged)
       : channel_(std::make_shared<CameraChannel>(options, resources.share)),
-        presenter_(options, resources, *channel_, listener, recorder, logged) {
-    presenting_ = std::thread([this] { presenter_.run(); });
+        decoding_work_(options, resources, *channel_, listener, recorder, logged) {
+    decoding_ = std::thread([this] { decoding_work_.run(); });
     try {
       std::packaged_task<void()> receive(
           [options, channel = channel_] { receive_camera(options, *channel); });
@@ -171,7 +172,7 @@ class LiveCamera final : public Camera {
 
   ~LiveCamera() override {
     channel_->close();
-    presenting_.join();
+    decoding_.join();
     if (receiving_.joinable()) {
       const bool ended = received_.wait_until(channel_->closed_at() + longest_wait_for_receiver) ==
                          std::future_status::ready;
@@ -184,9 +185,9 @@ class LiveCamera final : public Camera {
 
  private:
   std::shared_ptr<CameraChannel> channel_;
-  Presenter presenter_;
+  DecodingThread decoding_work_;
   std::future<void> received_;
-  std::thread presenting_;
+  std::thread decoding_;
   std::thread receiving_;
 };
 

@@ -23,8 +23,8 @@ TEST(TaskThread, BoundsAndPrefersUrgentTasksAndKeepsAllOthers) {
   started.wait();
   const auto hold = std::make_shared<int>();
   for (int task = 0; task < 4; ++task) {
-    EXPECT_TRUE(thread.post({[&] { order += 'f'; }, false, 100, hold}));
-    EXPECT_EQ(thread.post({[&] { order += 'c'; }, true, 4}), task < 2);
+    EXPECT_TRUE(thread.post({[&] { order += 'f'; }, WhenFull::wait, 100, hold}));
+    EXPECT_EQ(thread.post({[&] { order += 'c'; }, WhenFull::drop, 4}), task < 2);
   }
   EXPECT_EQ(hold.use_count(), 5);
   stuck.count_down();
@@ -42,8 +42,8 @@ TEST(TaskThread, LetsGoOfItsHoldsWhenAbandonedThoughATaskIsStuck) {
     started->count_down();
     stuck->wait();
   };
-  thread.post({stick, false, 0, hold});
-  thread.post({[] { ADD_FAILURE() << "it was given up"; }, false, 0, hold});
+  thread.post({stick, WhenFull::wait, 0, hold});
+  thread.post({[] { ADD_FAILURE() << "it was given up"; }, WhenFull::wait, 0, hold});
   started->wait();
   thread.abandon(1ms);
   EXPECT_EQ(hold.use_count(), 1);
