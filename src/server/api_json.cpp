@@ -207,10 +207,10 @@ std::string source_json(const SourceView& source) {
       url != options.url || !options.camera.password.empty() ||
       (source.added && !member_text(source.added->settings, "password").empty());
   std::string since;
-  sink::append_time(since, status.since);
+  append_time(since, status.since);
   // The library would mend a name that is not UTF-8 in another way than the records do.
-  Json json{{"name", sink::valid_utf8(options.name)},
-            {"url", sink::valid_utf8(url)},
+  Json json{{"name", valid_utf8(options.name)},
+            {"url", valid_utf8(url)},
             {"origin", source.added ? "api" : "config"},
             {"live", status.is_camera},
             {"state", source.state()},
