@@ -26,8 +26,8 @@ include(cmake/cuda.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(folder base result gpu graph tasks track kernels model video engine sink pipeline config service server
-               bench embed app)
+foreach(folder result base compute gpu graph tasks track kernels model video engine sink pipeline
+               config service server bench embed app)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from camera_scenarios import Bench, Scenario
+from camera.scenarios import Bench, Scenario
 
 
 class Choice(NamedTuple):

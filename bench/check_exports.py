@@ -20,7 +20,7 @@ import onnx
 
 from boxes import Detection, detections_of, have_partners
 from compare import NMS_IOU, Program, frame_records, program, relative_error
-from export_case import Case, feed, open_session, pictures_in, stretched
+from exports.case import Case, feed, open_session, pictures_in, stretched
 from reference import Array, widen
 
 BATCH = 2

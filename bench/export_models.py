@@ -12,7 +12,7 @@ from pathlib import Path
 import cv2
 import torch
 
-from export_case import Case, pictures_in
+from exports.case import Case, pictures_in
 from reference import read_frames
 
 # In this order, because the variants are made from the others' files.
@@ -28,7 +28,7 @@ def keep_pictures(sources: list[Path], folder: Path) -> None:
 
 def exports_of(group: str) -> dict[str, Callable[[Path], Case]]:
     """Each group is imported when its turn comes, so only its own package need be installed."""
-    return dict(importlib.import_module(f"export_{group}").EXPORTS)
+    return dict(importlib.import_module(f"exports.{group}").EXPORTS)
 
 
 def main() -> int:

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import onnx
 
-import seeded_detr
-import seeded_yolox
+from seeded import detr as seeded_detr
+from seeded import yolox as seeded_yolox
 from reference import read_frames
 
 BUILDERS = {"yolox-s": seeded_yolox.build, "detr-r50": seeded_detr.build}

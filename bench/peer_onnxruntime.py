@@ -8,7 +8,7 @@ from pathlib import Path
 import onnx
 import onnxruntime
 
-from export_case import feed, open_session
+from exports.case import feed, open_session
 from peer_timing import frames_per_second, noise_batch
 from reference import Conventions, widen
 

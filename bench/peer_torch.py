@@ -12,7 +12,7 @@ import torch
 
 import torch_module
 from check_exports import ordered_error, ranked_error
-from export_case import feed, open_session
+from exports.case import feed, open_session
 from peer_timing import frames_per_second, noise_batch
 from reference import Conventions, widen
 

@@ -58,12 +58,12 @@ make_debian_image() {
 }
 
 make_job() {
-  "$python" "$source_folder/tests/e2e/main_job.py" make "$work/job"
+  "$python" "$source_folder/tests/e2e/support/main_job.py" make "$work/job"
 }
 
 # Reads the job's records from standard input.
 verify_job() {
-  "$python" "$source_folder/tests/e2e/main_job.py" verify
+  "$python" "$source_folder/tests/e2e/support/main_job.py" verify
 }
 
 # Installs the packages in a folder on a clean root, runs the job, builds the example, and purges.

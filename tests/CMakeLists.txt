@@ -14,8 +14,8 @@ endif()
 # One program for each folder. Its cuda_*.cpp files go into gpu_tests instead, the one program that
 # scripts/gpu-bundle carries to a machine with a card.
 set(gpu_sources)
-foreach(folder base gpu graph tasks track kernels model video engine sink pipeline config service server
-               bench embed)
+foreach(folder base compute gpu graph tasks track kernels model video engine sink pipeline config
+               service server bench embed)
   saccade_list_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
   set(needing_gpu ${sources})
   list(FILTER needing_gpu INCLUDE REGEX "(^|/)cuda[_/]")

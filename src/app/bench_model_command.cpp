@@ -8,10 +8,10 @@
 #include "app/precision_flag.h"
 #include "app/report_flags.h"
 #include "base/log.h"
-#include "bench/model_bench.h"
+#include "bench/model/model_bench.h"
 #include "config/config.h"
 #include "engine/engine.h"
-#include "sink/overwrite_guard.h"
+#include "sink/resume/overwrite_guard.h"
 
 namespace saccade::app {
 namespace {

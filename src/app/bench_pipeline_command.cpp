@@ -5,7 +5,7 @@
 #include "app/interrupt.h"
 #include "app/pipeline_flags.h"
 #include "app/report_flags.h"
-#include "bench/pipeline_bench.h"
+#include "bench/ladder/pipeline_bench.h"
 #include "model/detector.h"
 
 namespace saccade::app {

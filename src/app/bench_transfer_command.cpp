@@ -4,7 +4,7 @@
 #include "app/pipeline_flags.h"
 #include "app/report_flags.h"
 #include "base/log.h"
-#include "bench/transfer_bench.h"
+#include "bench/transfer/transfer_bench.h"
 
 namespace saccade::app {
 namespace {

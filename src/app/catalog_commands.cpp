@@ -16,7 +16,7 @@
 #include "config/config.h"
 #include "graph/anatomy.h"
 #include "model/inspection.h"
-#include "model/model_store.h"
+#include "model/store/model_store.h"
 
 namespace saccade::app {
 namespace {

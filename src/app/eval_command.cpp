@@ -15,9 +15,9 @@
 #include "config/config.h"
 #include "engine/engine.h"
 #include "engine/network.h"
-#include "graph/onnx_file.h"
+#include "graph/onnx/onnx_file.h"
 #include "model/npy.h"
-#include "sink/overwrite_guard.h"
+#include "sink/resume/overwrite_guard.h"
 
 namespace saccade::app {
 namespace {

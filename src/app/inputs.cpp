@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 #include "pipeline/output_name.h"
-#include "video/playlist.h"
+#include "video/file/playlist.h"
 
 namespace saccade::app {
 namespace {

@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "config/config.h"
-#include "pipeline/source_list.h"
-#include "sink/earlier_output.h"
-#include "sink/overwrite_guard.h"
+#include "pipeline/sources/source_list.h"
+#include "sink/resume/earlier_output.h"
+#include "sink/resume/overwrite_guard.h"
 
 namespace saccade::app {
 

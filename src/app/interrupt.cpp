@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <ctime>
 
-#include "base/shutdown.h"
+#include "base/threads/shutdown.h"
 
 namespace saccade::app {
 namespace {

@@ -13,7 +13,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/log_output.h"
-#include "base/passwords.h"
+#include "base/secrets/passwords.h"
 #include "base/text.h"
 #include "config/document.h"
 #include "saccade/version.h"

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "base/precision.h"
+#include "compute/precision.h"
 
 namespace saccade::app {
 

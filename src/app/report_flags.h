@@ -4,8 +4,8 @@
 #include <string>
 
 #include "bench/measurement.h"
-#include "sink/earlier_output.h"
-#include "sink/overwrite_guard.h"
+#include "sink/resume/earlier_output.h"
+#include "sink/resume/overwrite_guard.h"
 
 namespace CLI {
 class App;

@@ -10,8 +10,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "sink/output_file.h"
-#include "track/mot.h"
+#include "sink/records/output_file.h"
+#include "track/mot/mot.h"
 
 namespace saccade::app {
 namespace {

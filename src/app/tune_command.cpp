@@ -10,7 +10,7 @@
 #include "app/report_flags.h"
 #include "base/log_output.h"
 #include "base/text.h"
-#include "bench/tune_report.h"
+#include "bench/tune/tune_report.h"
 
 namespace saccade::app {
 namespace {

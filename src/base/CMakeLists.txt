@@ -1,4 +1,4 @@
-saccade_library(base PUBLIC fmt::fmt Threads::Threads
+saccade_library(base PUBLIC saccade_result fmt::fmt Threads::Threads
                 PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto CURL::libcurl boost
                 CUDA CUDA::toolkit ${CMAKE_DL_LIBS})
 set_source_files_properties(version.cpp PROPERTIES

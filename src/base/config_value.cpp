@@ -9,8 +9,8 @@
 #include <cstdlib>
 
 #include "base/error.h"
-#include "base/passwords.h"
-#include "base/secrets.h"
+#include "base/secrets/passwords.h"
+#include "base/secrets/secrets.h"
 #include "base/text.h"
 
 namespace saccade::config {

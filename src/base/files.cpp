@@ -13,9 +13,9 @@
 #include <system_error>
 #include <utility>
 
+#include "base/encoding/unicode.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "base/unicode.h"
 
 namespace saccade {
 namespace {

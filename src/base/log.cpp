@@ -11,7 +11,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log_output.h"
-#include "base/secret_registry.h"
+#include "base/secrets/secret_registry.h"
 #include "base/text.h"
 
 namespace saccade::log {

@@ -17,7 +17,7 @@
 #include <thread>
 #include <utility>
 
-#include "base/shutdown.h"
+#include "base/threads/shutdown.h"
 
 namespace saccade::log {
 namespace {

@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "video/demuxer.h"
-#include "video/mp4_writer.h"
+#include "video/file/demuxer.h"
+#include "video/mp4/mp4_writer.h"
 
 namespace saccade::bench {
 namespace {

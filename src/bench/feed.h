@@ -9,7 +9,7 @@
 #include <optional>
 #include <string>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "pipeline/pipeline.h"
 
 namespace saccade::bench {

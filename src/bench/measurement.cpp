@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/cores.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "base/threads/cores.h"
 #include "saccade/version.h"
-#include "sink/output_file.h"
+#include "sink/records/output_file.h"
 
 namespace saccade::bench {
 namespace {

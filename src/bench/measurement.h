@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "gpu/device.h"
 
 // What every benchmark shares: repeats reduced to a median and a spread, and the report.

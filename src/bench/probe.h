@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "sink/sink.h"
 
 // How every benchmark of the pipeline counts and times its results.

@@ -5,8 +5,8 @@
 #include <filesystem>
 
 #include "base/error.h"
-#include "base/secrets.h"
-#include "video/demuxer.h"
+#include "base/secrets/secrets.h"
+#include "video/file/demuxer.h"
 
 namespace saccade::bench {
 

@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "bench/feed.h"
 #include "bench/source_error.h"
-#include "pipeline/source_list.h"
+#include "pipeline/sources/source_list.h"
 
 namespace saccade::bench {
 namespace {

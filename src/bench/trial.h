@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "bench/probe.h"
-#include "pipeline/bottleneck.h"
-#include "pipeline/resources.h"
+#include "pipeline/sizing/bottleneck.h"
+#include "pipeline/sizing/resources.h"
 #include "saccade/detection.h"
 
 // One configuration, run through the real pipeline for a set time.

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/encoding/sha256.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/passwords.h"
-#include "base/sha256.h"
+#include "base/secrets/passwords.h"
 #include "base/text.h"
 #include "config/override.h"
 #include "config/schema.h"
-#include "pipeline/source_list.h"
+#include "pipeline/sources/source_list.h"
 #include "sink/sink_types.h"
 
 namespace saccade::config {

@@ -11,7 +11,7 @@
 #include "gpu/device.h"
 #include "model/options.h"
 #include "pipeline/options.h"
-#include "sink/evidence.h"
+#include "sink/evidence/evidence.h"
 #include "sink/options.h"
 
 namespace saccade::config {

@@ -12,7 +12,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/passwords.h"
+#include "base/secrets/passwords.h"
 #include "base/text.h"
 #include "config/schema.h"
 

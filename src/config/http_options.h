@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 
 namespace saccade::config {
 

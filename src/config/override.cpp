@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 #include "base/text.h"
 
 namespace saccade::config {

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <functional>
 
-#include "base/task_thread.h"
+#include "base/threads/task_thread.h"
 #include "saccade/pipeline.h"
 #include "sink/sink.h"
 

@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "config/schema.h"
 #include "config/sections.h"
-#include "pipeline/source_list.h"
+#include "pipeline/sources/source_list.h"
 
 namespace saccade {
 namespace {

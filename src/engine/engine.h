@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "engine/comparison.h"
 #include "gpu/device.h"
 #include "gpu/transfer.h"

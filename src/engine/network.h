@@ -5,10 +5,10 @@
 #include <span>
 #include <vector>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "gpu/device.h"
-#include "graph/cost.h"
-#include "graph/plan.h"
+#include "graph/plan/cost.h"
+#include "graph/plan/plan.h"
 
 namespace saccade::engine {
 

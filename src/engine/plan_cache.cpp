@@ -2,10 +2,10 @@
 
 #include <utility>
 
+#include "base/encoding/sha256.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "base/sha256.h"
 
 namespace saccade::engine {
 namespace {

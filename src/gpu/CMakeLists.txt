@@ -1,1 +1,1 @@
-saccade_library(gpu PUBLIC saccade_base CUDA CUDA::cudart_static)
+saccade_library(gpu PUBLIC saccade_compute CUDA CUDA::cudart_static)

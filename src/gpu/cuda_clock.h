@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "gpu/cuda_owners.h"
 
 namespace saccade::gpu {

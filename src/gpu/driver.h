@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <memory>
 
-#include "base/frame.h"
 #include "gpu/device.h"
+#include "result/frame.h"
 
 // What this folder's CUDA-free files need from CUDA. Each throws Error with the cause; in a build
 // without the toolkit, no_driver.cpp gives that as the cause.

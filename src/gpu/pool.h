@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <memory>
 
-#include "base/frame.h"
+#include "result/frame.h"
 
 namespace saccade::gpu {
 

@@ -3,8 +3,8 @@
 #include <array>
 #include <string_view>
 
-#include "base/frame.h"
 #include "gpu/device.h"
+#include "result/frame.h"
 
 namespace saccade::gpu {
 

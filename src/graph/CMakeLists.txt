@@ -1,1 +1,1 @@
-saccade_library(graph PUBLIC saccade_base PRIVATE onnx_schema)
+saccade_library(graph PUBLIC saccade_compute PRIVATE onnx_schema)

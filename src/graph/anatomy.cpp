@@ -9,7 +9,7 @@
 #include <set>
 
 #include "base/text.h"
-#include "graph/onnx_model.h"
+#include "graph/onnx/onnx_model.h"
 
 namespace saccade::graph {
 namespace {

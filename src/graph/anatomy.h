@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/onnx_file.h"
+#include "graph/onnx/onnx_file.h"
 
 // What a network's ports and operators show of the kind that it is.
 namespace saccade::graph {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/attention_widths.h"
+#include "compute/attention_widths.h"
 #include "graph/passes/passes.h"
 
 namespace saccade::graph {

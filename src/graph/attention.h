@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "graph/placement.h"
+#include "graph/plan/placement.h"
 
 namespace saccade::graph {
 

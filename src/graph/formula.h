@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "graph/range.h"
+#include "graph/plan/range.h"
 
 // Follows single elements back through a graph that is not yet optimised, to the layers or pixels
 // that they are made of. Recognition uses it to see what a network's inputs and outputs mean.

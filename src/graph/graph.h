@@ -4,9 +4,9 @@
 #include <variant>
 #include <vector>
 
-#include "base/operations.h"
-#include "base/precision.h"
-#include "base/routines.h"
+#include "compute/operations.h"
+#include "compute/precision.h"
+#include "compute/routines.h"
 #include "graph/tensor.h"
 
 namespace saccade::graph {

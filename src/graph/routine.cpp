@@ -4,7 +4,7 @@
 #include <array>
 #include <functional>
 
-#include "base/routine_code.h"
+#include "compute/routine_code.h"
 
 namespace saccade::graph {
 namespace {

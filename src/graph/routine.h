@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 // Routines laid out over views, and run on the host.
 namespace saccade::graph {

@@ -2,7 +2,7 @@
 
 #include <cuda_fp16.h>
 
-#include "base/element.h"
+#include "compute/element.h"
 
 // From an Element to code for its type.
 namespace saccade::kernels {

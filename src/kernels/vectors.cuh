@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "base/operations.h"
+#include "compute/operations.h"
 #include "kernels/dependent_launch.cuh"
 #include "kernels/numbers.h"
 

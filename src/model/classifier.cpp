@@ -6,12 +6,12 @@
 #include <cmath>
 #include <utility>
 
-#include "base/about_file.h"
 #include "base/labels.h"
+#include "base/storage/about_file.h"
 #include "base/text.h"
 #include "graph/anatomy.h"
 #include "graph/passes/passes.h"
-#include "model/classifier_hints.h"
+#include "model/families/classifier_hints.h"
 #include "tasks/classify/features.h"
 #include "tasks/classify/recognition.h"
 

@@ -5,20 +5,20 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/about_file.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/storage/about_file.h"
 #include "base/text.h"
-#include "graph/onnx_model.h"
+#include "graph/onnx/onnx_model.h"
 #include "graph/passes/passes.h"
-#include "model/family.h"
-#include "model/feeding.h"
-#include "model/fetch.h"
+#include "model/families/family.h"
+#include "model/families/feeding.h"
+#include "model/families/other_kinds.h"
+#include "model/families/preprocessing.h"
+#include "model/families/selection.h"
+#include "model/families/table.h"
 #include "model/labels.h"
-#include "model/other_kinds.h"
-#include "model/preprocessing.h"
-#include "model/selection.h"
-#include "model/table.h"
+#include "model/store/fetch.h"
 #include "tasks/task.h"
 
 namespace saccade::model {

@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "base/sampling.h"
+#include "compute/sampling.h"
 #include "graph/graph.h"
-#include "graph/weight_stamps.h"
+#include "graph/onnx/weight_stamps.h"
 #include "model/options.h"
 #include "tasks/head.h"
 

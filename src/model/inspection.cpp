@@ -4,13 +4,13 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "graph/onnx_model.h"
+#include "graph/onnx/onnx_model.h"
 #include "model/classifier.h"
 #include "model/detector.h"
-#include "model/family.h"
-#include "model/feeding.h"
+#include "model/families/family.h"
+#include "model/families/feeding.h"
+#include "model/families/other_kinds.h"
 #include "model/labels.h"
-#include "model/other_kinds.h"
 #include "tasks/classify/features.h"
 
 namespace saccade::model {

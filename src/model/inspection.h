@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/onnx_file.h"
+#include "graph/onnx/onnx_file.h"
 #include "model/options.h"
 
 namespace saccade::model {

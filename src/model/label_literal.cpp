@@ -3,8 +3,8 @@
 #include <map>
 #include <utility>
 
+#include "base/encoding/unicode.h"
 #include "base/text.h"
-#include "base/unicode.h"
 #include "model/labels.h"
 
 // YAML's flow style looks the same as Python's literals, but reads '\'' and '\xa0' otherwise.

@@ -7,10 +7,10 @@
 #include <numeric>
 #include <utility>
 
+#include "base/encoding/unicode.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "base/unicode.h"
 
 namespace saccade::model {
 namespace {

@@ -9,11 +9,11 @@
 #include <string>
 #include <string_view>
 
-#include "base/about_file.h"
 #include "base/error.h"
 #include "base/files.h"
-#include "base/half.h"
+#include "base/storage/about_file.h"
 #include "base/text.h"
+#include "compute/half.h"
 #include "graph/view.h"
 
 namespace saccade::model {

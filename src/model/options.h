@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/precision.h"
+#include "compute/precision.h"
 
 namespace saccade::model {
 

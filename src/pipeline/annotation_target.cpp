@@ -7,12 +7,12 @@
 #include <optional>
 #include <utility>
 
+#include "base/encoding/sha256.h"
 #include "base/error.h"
 #include "base/log.h"
-#include "base/sha256.h"
 #include "base/text.h"
 #include "pipeline/output_name.h"
-#include "pipeline/source_list.h"
+#include "pipeline/sources/source_list.h"
 
 namespace saccade::pipeline {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "pipeline/options.h"
-#include "sink/stamped_files.h"
+#include "sink/records/stamped_files.h"
 
 namespace saccade::pipeline {
 

@@ -8,10 +8,10 @@
 #include "base/shared.h"
 #include "engine/engine.h"
 #include "gpu/transfer.h"
-#include "pipeline/source_model.h"
+#include "pipeline/inference/source_model.h"
 #include "sink/sink.h"
 #include "track/options.h"
-#include "video/reader.h"
+#include "video/file/reader.h"
 
 namespace saccade::pipeline {
 

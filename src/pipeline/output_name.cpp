@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "base/error.h"
-#include "base/passwords.h"
+#include "base/secrets/passwords.h"
 #include "base/text.h"
-#include "pipeline/source_list.h"
+#include "pipeline/sources/source_list.h"
 
 namespace saccade::pipeline {
 namespace {

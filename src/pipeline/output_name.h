@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <string>
 
-#include "sink/earlier_output.h"
+#include "sink/resume/earlier_output.h"
 
 namespace saccade::pipeline {
 

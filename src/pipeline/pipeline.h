@@ -11,10 +11,10 @@
 #include <string>
 #include <vector>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "engine/engine.h"
 #include "pipeline/options.h"
-#include "pipeline/roster.h"
+#include "pipeline/sources/roster.h"
 #include "sink/outputs.h"
 
 namespace saccade::pipeline {

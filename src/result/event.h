@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/frame.h"
+#include "result/frame.h"
 #include "result/object.h"
 #include "result/rules.h"
 

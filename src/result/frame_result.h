@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "base/frame.h"
 #include "result/event.h"
+#include "result/frame.h"
 #include "result/object.h"
 #include "result/source.h"
 

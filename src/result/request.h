@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/frame.h"
+#include "result/frame.h"
 #include "saccade/detection.h"
 
 namespace saccade {

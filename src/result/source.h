@@ -10,9 +10,9 @@
 #include <utility>
 #include <vector>
 
-#include "base/when_full.h"
 #include "result/event.h"
 #include "result/request.h"
+#include "result/when_full.h"
 
 namespace saccade::video {
 class PacketFeed;

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "config/config.h"
-#include "server/http.h"
+#include "server/http/http.h"
 
 namespace saccade::service {
 class Service;

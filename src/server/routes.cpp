@@ -5,17 +5,17 @@
 
 #include <algorithm>
 
-#include "base/percent_encoding.h"
-#include "base/shutdown.h"
+#include "base/encoding/percent_encoding.h"
+#include "base/encoding/unicode.h"
 #include "base/text.h"
-#include "base/unicode.h"
-#include "server/api_json.h"
-#include "server/event_hub.h"
-#include "server/guard.h"
-#include "server/metrics.h"
+#include "base/threads/shutdown.h"
+#include "server/api/api_json.h"
+#include "server/api/event_hub.h"
+#include "server/api/metrics.h"
+#include "server/api/source_body.h"
+#include "server/http/guard.h"
 #include "server/page/assets.h"
 #include "server/page/page.h"
-#include "server/source_body.h"
 
 namespace saccade::server {
 namespace {

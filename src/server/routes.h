@@ -1,7 +1,7 @@
 #pragma once
 
 #include "server/context.h"
-#include "server/listener.h"
+#include "server/http/listener.h"
 
 namespace saccade::server {
 

@@ -5,11 +5,11 @@
 #include <tuple>
 
 #include "base/log.h"
-#include "server/added_sources.h"
-#include "server/event_hub.h"
+#include "server/api/added_sources.h"
+#include "server/api/event_hub.h"
+#include "server/http/token_file.h"
 #include "server/page/page.h"
 #include "server/routes.h"
-#include "server/token_file.h"
 #include "service/service.h"
 
 namespace saccade::server {

@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "model/classifier.h"
-#include "model/classifier_hints.h"
+#include "model/families/classifier_hints.h"
 
 namespace saccade::service {
 namespace {

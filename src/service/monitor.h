@@ -9,7 +9,7 @@
 #include <thread>
 #include <vector>
 
-#include "pipeline/bottleneck.h"
+#include "pipeline/sizing/bottleneck.h"
 #include "service/engines.h"
 
 namespace saccade::service {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/selection.h"
+#include "model/families/selection.h"
 
 namespace saccade::service {
 

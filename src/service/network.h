@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "graph/weight_stamps.h"
-#include "pipeline/lineup.h"
-#include "pipeline/resources.h"
+#include "graph/onnx/weight_stamps.h"
+#include "pipeline/inference/lineup.h"
+#include "pipeline/sizing/resources.h"
 
 namespace saccade::service {
 

@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "sink/origins.h"
+#include "sink/resume/origins.h"
 
 // Each struct of options is taken apart by a structured binding, so that a new member does not
 // compile until it is noted here or passed over. Outputs store these keys and values: a setting at

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "base/log.h"
-#include "base/shutdown.h"
+#include "base/threads/shutdown.h"
 #include "service/result_settings.h"
-#include "sink/resume.h"
+#include "sink/resume/resume.h"
 
 namespace saccade::service {
 namespace {

@@ -12,20 +12,20 @@
 #include <string>
 #include <vector>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "config/config.h"
 #include "gpu/pool.h"
-#include "pipeline/bottleneck.h"
 #include "pipeline/pipeline.h"
-#include "pipeline/resources.h"
-#include "pipeline/source_status.h"
+#include "pipeline/sizing/bottleneck.h"
+#include "pipeline/sizing/resources.h"
+#include "pipeline/sources/source_status.h"
 #include "service/classifiers.h"
 #include "service/engines.h"
 #include "service/monitor.h"
 #include "service/sink_set.h"
 #include "service/source_checks.h"
 #include "service/wanted_sources.h"
-#include "sink/records.h"
+#include "sink/records/records.h"
 #include "sink/remote/stranded_spools.h"
 
 namespace saccade::service {

@@ -4,7 +4,7 @@
 #include <cerrno>
 #include <exception>
 
-#include "sink/output_file.h"
+#include "sink/records/output_file.h"
 #include "sink/remote/spool_handover.h"
 
 namespace saccade::service {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "pipeline/options.h"
-#include "sink/evidence.h"
+#include "sink/evidence/evidence.h"
 #include "sink/factory.h"
 #include "sink/outputs.h"
 

@@ -8,8 +8,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "model/selection.h"
-#include "pipeline/source_list.h"
+#include "model/families/selection.h"
+#include "pipeline/sources/source_list.h"
 
 namespace saccade::service {
 

@@ -1,6 +1,6 @@
 #include "sink/factory.h"
 
-#include "base/state_folder.h"
+#include "base/storage/state_folder.h"
 #include "sink/remote/remote_sink.h"
 #include "sink/remote/spool_handover.h"
 #include "sink/sink_types.h"

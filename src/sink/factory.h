@@ -4,8 +4,8 @@
 #include <memory>
 
 #include "sink/options.h"
-#include "sink/origins.h"
-#include "sink/records.h"
+#include "sink/records/records.h"
+#include "sink/resume/origins.h"
 #include "sink/sink.h"
 
 namespace saccade::sink {

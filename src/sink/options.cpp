@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "base/encoding/sha256.h"
 #include "base/error.h"
-#include "base/sha256.h"
 #include "base/text.h"
 #include "sink/sink_types.h"
 

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 
 namespace saccade::sink {
 

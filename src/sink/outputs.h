@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "sink/frame_records.h"
+#include "sink/records/frame_records.h"
 #include "sink/sink.h"
 
 namespace saccade::sink {

@@ -9,7 +9,7 @@
 #include <tuple>
 #include <utility>
 
-#include "base/json.h"
+#include "base/encoding/json.h"
 
 namespace saccade::sink {
 namespace {

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 
 namespace saccade::sink {
 

@@ -1,1 +1,1 @@
-saccade_library(tasks PUBLIC saccade_graph saccade_result PRIVATE opencv)
+saccade_library(tasks PUBLIC saccade_graph PRIVATE opencv)

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "base/bgra_view.h"
+#include "result/bgra_view.h"
 #include "saccade/detection.h"
 
 namespace saccade::tasks {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/placement.h"
+#include "compute/placement.h"
 #include "tasks/extra_format.h"
 #include "tasks/rows.h"
 

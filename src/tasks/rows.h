@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstddef>
 
-#include "base/operations.h"
+#include "compute/operations.h"
 
 // Reading a row of a network's output, for the CPU and for kernels alike.
 namespace saccade::tasks {

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "graph/graph.h"
-#include "graph/onnx_file.h"
+#include "graph/onnx/onnx_file.h"
 #include "result/object.h"
 #include "tasks/canvas.h"
 #include "tasks/extra_format.h"

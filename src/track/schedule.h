@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "base/frame.h"
+#include "result/frame.h"
 #include "track/options.h"
 
 namespace cctz {

@@ -1,7 +1,7 @@
 #if !SACCADE_WITH_CUDA
-#include "video/decoder.h"
-#include "video/fetcher.h"
-#include "video/reader.h"
+#include "video/decode/decoder.h"
+#include "video/file/reader.h"
+#include "video/image/fetcher.h"
 
 namespace saccade::video {
 

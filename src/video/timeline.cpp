@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "video/libav.h"
+#include "video/libav/libav.h"
 
 namespace saccade::video {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "video/arrival_clock.h"
+#include "video/camera/arrival_clock.h"
 
 struct AVPacket;
 struct AVRational;

@@ -2,10 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include "base/encoding/sha256.h"
 #include "base/error.h"
-#include "base/file_stamp.h"
 #include "base/host_memory.h"
-#include "base/sha256.h"
+#include "base/storage/file_stamp.h"
 #include "support/temporary_folder.h"
 
 namespace saccade {

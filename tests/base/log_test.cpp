@@ -9,7 +9,7 @@
 #include <cstdlib>
 
 #include "base/log_output.h"
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 
 namespace saccade::log {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 
 #include <gtest/gtest.h>
 
@@ -7,8 +7,8 @@
 #include <random>
 #include <thread>
 
-#include "base/overlap.h"
-#include "base/stage_timer.h"
+#include "base/timing/overlap.h"
+#include "base/timing/stage_timer.h"
 
 namespace saccade {
 namespace {

@@ -1,4 +1,4 @@
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -7,8 +7,8 @@
 #include <random>
 #include <thread>
 
-#include "base/passwords.h"
-#include "base/secret_registry.h"
+#include "base/secrets/passwords.h"
+#include "base/secrets/secret_registry.h"
 #include "support/temporary_folder.h"
 
 namespace saccade {

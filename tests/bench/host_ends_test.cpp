@@ -1,4 +1,4 @@
-#include "bench/host_ends.h"
+#include "bench/transfer/host_ends.h"
 
 #include <gtest/gtest.h>
 

@@ -1,8 +1,8 @@
-#include "bench/ladder.h"
+#include "bench/ladder/ladder.h"
 
 #include <gmock/gmock.h>
 
-#include "bench/ladder_report.h"
+#include "bench/ladder/ladder_report.h"
 
 namespace saccade::bench {
 namespace {

@@ -4,8 +4,8 @@
 #include <random>
 
 #include "base/text.h"
-#include "bench/chart.h"
 #include "bench/measurement.h"
+#include "bench/report/chart.h"
 
 namespace saccade::bench {
 namespace {

@@ -1,4 +1,4 @@
-#include "bench/transfer_bench.h"
+#include "bench/transfer/transfer_bench.h"
 
 #include <gmock/gmock.h>
 
@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "bench/fake_bus.h"
-#include "bench/report_format.h"
-#include "bench/transfer_meter.h"
+#include "bench/report/report_format.h"
+#include "bench/transfer/transfer_meter.h"
 
 namespace saccade::bench {
 namespace {

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "bench/clips.h"
-#include "bench/predecoded.h"
+#include "bench/ladder/predecoded.h"
 #include "pipeline/rig.h"
 #include "support/thrown.h"
 

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "bench/tune_report.h"
-#include "bench/tune_sources.h"
+#include "bench/tune/tune_report.h"
+#include "bench/tune/tune_sources.h"
 #include "support/temporary_folder.h"
 
 namespace saccade::bench::tune {

@@ -1,4 +1,4 @@
-#include "bench/tune_search.h"
+#include "bench/tune/tune_search.h"
 
 #include <gtest/gtest.h>
 
@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 #include "bench/source_error.h"
-#include "bench/tune.h"
+#include "bench/tune/tune.h"
 
 namespace saccade::bench::tune {
 namespace {

@@ -10,7 +10,7 @@
 #include <numeric>
 #include <optional>
 
-#include "model/onnx_builder.h"
+#include "model/store/onnx_builder.h"
 #include "support/constant_model.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"

@@ -5,7 +5,7 @@
 #include <future>
 #include <limits>
 
-#include "engine/cpu/convolution.h"
+#include "engine/cpu/conv/convolution.h"
 #include "engine/cpu/preprocess.h"
 #include "engine/cpu/program.h"
 #include "engine/cpu/team.h"

@@ -9,7 +9,7 @@
 #include <random>
 #include <span>
 
-#include "engine/cpu/convolution.h"
+#include "engine/cpu/conv/convolution.h"
 #include "engine/cpu/expectation.h"
 #include "engine/cpu/layers.h"
 #include "engine/cpu/team.h"

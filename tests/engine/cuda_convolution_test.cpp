@@ -1,5 +1,5 @@
-#include "engine/cuda/convolution.h"
-#include "engine/cuda/trial.h"
+#include "engine/cuda/conv/convolution.h"
+#include "engine/cuda/conv/trial.h"
 #include "support/device_halves.h"
 #include "support/gpu_test.h"
 

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <random>
 
-#include "base/cells.h"
+#include "compute/cells.h"
 #include "engine/engine.h"
 #include "support/one_layer_detector.h"
 #include "support/random_picture.h"

@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "server/json_tree.h"
-#include "server/source_body.h"
+#include "server/api/json_tree.h"
+#include "server/api/source_body.h"
 
 namespace saccade::server {
 namespace {

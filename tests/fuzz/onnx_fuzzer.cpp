@@ -5,9 +5,9 @@
 
 #include "base/error.h"
 #include "graph/import/importer.h"
-#include "graph/onnx_model.h"
+#include "graph/onnx/onnx_model.h"
 #include "graph/passes/passes.h"
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 namespace saccade::graph {
 namespace {

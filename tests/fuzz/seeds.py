@@ -9,7 +9,7 @@ import onnx
 import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "tests/e2e"))
+sys.path.insert(0, str(ROOT / "tests/e2e/support"))
 
 import operator_cases  # noqa: E402
 

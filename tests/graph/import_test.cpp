@@ -5,7 +5,7 @@
 #include "base/error.h"
 #include "graph/import/importer.h"
 #include "graph/passes/passes.h"
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 namespace saccade::graph {
 namespace {

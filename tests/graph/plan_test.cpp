@@ -1,12 +1,12 @@
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 #include <gtest/gtest.h>
 
 #include "base/error.h"
-#include "graph/adapt.h"
-#include "graph/cost.h"
 #include "graph/passes/passes.h"
-#include "graph/precision.h"
+#include "graph/plan/adapt.h"
+#include "graph/plan/cost.h"
+#include "graph/plan/precision.h"
 #include "support/plan_interpreter.h"
 #include "support/random_graph.h"
 

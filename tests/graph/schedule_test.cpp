@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <set>
 
-#include "graph/access.h"
 #include "graph/passes/passes.h"
-#include "graph/siblings.h"
+#include "graph/plan/access.h"
+#include "graph/plan/siblings.h"
 #include "support/random_graph.h"
 
 namespace saccade::graph {

@@ -1,4 +1,4 @@
-#include "graph/siblings.h"
+#include "graph/plan/siblings.h"
 
 #include <gtest/gtest.h>
 

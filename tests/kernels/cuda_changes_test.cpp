@@ -1,8 +1,8 @@
 #include <cstring>
 #include <deque>
 
-#include "kernels/changes.h"
 #include "kernels/guarded_buffer.h"
+#include "kernels/image/changes.h"
 #include "support/gpu_test.h"
 #include "support/random_picture.h"
 

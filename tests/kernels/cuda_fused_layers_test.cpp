@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "kernels/attention.h"
-#include "kernels/pyramid.h"
-#include "kernels/splice.h"
+#include "kernels/layers/attention.h"
+#include "kernels/layers/pyramid.h"
+#include "kernels/layers/splice.h"
 #include "support/device_halves.h"
 #include "support/gpu_test.h"
 

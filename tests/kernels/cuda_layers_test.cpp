@@ -1,8 +1,8 @@
 #include <numeric>
 
-#include "kernels/chain.h"
-#include "kernels/rows.h"
-#include "kernels/windows.h"
+#include "kernels/layers/chain.h"
+#include "kernels/layers/rows.h"
+#include "kernels/layers/windows.h"
 #include "support/device_halves.h"
 #include "support/gpu_test.h"
 

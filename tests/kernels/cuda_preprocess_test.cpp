@@ -3,9 +3,9 @@
 #include <cmath>
 #include <cstring>
 
-#include "base/filtered_sampling.h"
+#include "compute/filtered_sampling.h"
 #include "kernels/guarded_buffer.h"
-#include "kernels/preprocess.h"
+#include "kernels/image/preprocess.h"
 #include "support/gpu_test.h"
 #include "support/random_picture.h"
 

@@ -3,7 +3,7 @@
 #include <random>
 #include <set>
 
-#include "kernels/tiled_conv.h"
+#include "kernels/conv/tiled_conv.h"
 #include "support/device_halves.h"
 #include "support/gpu_test.h"
 

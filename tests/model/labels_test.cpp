@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/error.h"
-#include "model/selection.h"
+#include "model/families/selection.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
 

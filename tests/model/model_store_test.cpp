@@ -1,4 +1,4 @@
-#include "model/model_store.h"
+#include "model/store/model_store.h"
 
 #include <gmock/gmock.h>
 
@@ -6,10 +6,10 @@
 #include <future>
 #include <optional>
 
+#include "base/encoding/sha256.h"
 #include "base/files.h"
-#include "base/secrets.h"
-#include "base/sha256.h"
-#include "model/download.h"
+#include "base/secrets/secrets.h"
+#include "model/store/download.h"
 #include "support/http_server.h"
 #include "support/temporary_folder.h"
 

@@ -1,4 +1,4 @@
-#include "model/safetensors.h"
+#include "model/store/safetensors.h"
 
 #include <gmock/gmock.h>
 
@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "model/detr_converter.h"
+#include "model/store/detr_converter.h"
 #include "support/temporary_folder.h"
 
 namespace saccade::model {

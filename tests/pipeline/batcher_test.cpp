@@ -1,4 +1,4 @@
-#include "pipeline/batcher.h"
+#include "pipeline/inference/batcher.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "pipeline/reorder_buffer.h"
+#include "pipeline/stages/reorder_buffer.h"
 
 namespace saccade::pipeline {
 namespace {

@@ -1,9 +1,9 @@
-#include "pipeline/bottleneck.h"
+#include "pipeline/sizing/bottleneck.h"
 
 #include <gtest/gtest.h>
 
 #include "pipeline/rig.h"
-#include "pipeline/stage_report.h"
+#include "pipeline/sizing/stage_report.h"
 
 namespace saccade::pipeline {
 namespace {

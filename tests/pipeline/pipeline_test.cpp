@@ -4,8 +4,8 @@
 #include <numeric>
 #include <random>
 
-#include "pipeline/rate_warning.h"
 #include "pipeline/rig.h"
+#include "pipeline/sources/rate_warning.h"
 
 namespace saccade::pipeline {
 namespace {

@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 
 #include "base/error.h"
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 #include "pipeline/annotation_target.h"
-#include "pipeline/budget.h"
-#include "pipeline/source_list.h"
+#include "pipeline/sizing/budget.h"
+#include "pipeline/sources/source_list.h"
 #include "support/temporary_folder.h"
 
 namespace saccade::pipeline {

@@ -2,8 +2,8 @@
 
 #include <random>
 
+#include "pipeline/inference/still_watch.h"
 #include "pipeline/rig.h"
-#include "pipeline/still_watch.h"
 
 namespace saccade::pipeline {
 namespace {

@@ -5,10 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/files.h"
-#include "base/state_folder.h"
-#include "server/peer.h"
-#include "server/port.h"
-#include "server/token_file.h"
+#include "base/storage/state_folder.h"
+#include "server/http/peer.h"
+#include "server/http/port.h"
+#include "server/http/token_file.h"
 #include "support/temporary_folder.h"
 
 namespace saccade::server {

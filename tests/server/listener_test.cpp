@@ -1,4 +1,4 @@
-#include "server/listener.h"
+#include "server/http/listener.h"
 
 #include <arpa/inet.h>
 #include <gtest/gtest.h>
@@ -10,7 +10,7 @@
 #include <random>
 #include <thread>
 
-#include "server/reply.h"
+#include "server/http/reply.h"
 #include "server/server.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"

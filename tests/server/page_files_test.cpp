@@ -4,7 +4,7 @@
 
 #include "server/page/assets.h"
 #include "server/page/evidence_files.h"
-#include "sink/evidence_paths.h"
+#include "sink/evidence/evidence_paths.h"
 #include "support/temporary_folder.h"
 
 namespace saccade::server::page {

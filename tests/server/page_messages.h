@@ -6,8 +6,8 @@
 #include <thread>
 #include <vector>
 
-#include "server/http.h"
-#include "sink/records.h"
+#include "server/http/http.h"
+#include "sink/records/records.h"
 
 // Stands in for a viewer's connection.
 namespace saccade::server::page {

@@ -6,7 +6,7 @@
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
 #include "video/clips.h"
-#include "video/demuxer.h"
+#include "video/file/demuxer.h"
 
 namespace saccade::server::page {
 namespace {

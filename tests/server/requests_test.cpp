@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "base/percent_encoding.h"
-#include "server/event_hub.h"
-#include "server/guard.h"
+#include "base/encoding/percent_encoding.h"
+#include "server/api/event_hub.h"
+#include "server/http/guard.h"
 
 namespace saccade::server {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/source_store.h"
+#include "server/api/source_store.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "server/json_tree.h"
+#include "server/api/json_tree.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
 

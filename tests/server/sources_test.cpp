@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "base/files.h"
-#include "server/added_sources.h"
-#include "server/http.h"
-#include "server/json_tree.h"
-#include "server/source_body.h"
+#include "server/api/added_sources.h"
+#include "server/api/json_tree.h"
+#include "server/api/source_body.h"
+#include "server/http/http.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
 

@@ -1,4 +1,4 @@
-#include "sink/drawing.h"
+#include "sink/annotate/drawing.h"
 
 #include <gtest/gtest.h>
 

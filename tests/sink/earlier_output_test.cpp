@@ -1,11 +1,11 @@
-#include "sink/earlier_output.h"
+#include "sink/resume/earlier_output.h"
 
 #include <gtest/gtest.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
-#include "sink/csv.h"
-#include "sink/progress_file.h"
+#include "sink/records/csv.h"
+#include "sink/resume/progress_file.h"
 #include "sink/sink_rig.h"
 #include "support/temporary_folder.h"
 

@@ -1,4 +1,4 @@
-#include "sink/evidence_store.h"
+#include "sink/evidence/evidence_store.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/error.h"
-#include "sink/evidence_paths.h"
+#include "sink/evidence/evidence_paths.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
 

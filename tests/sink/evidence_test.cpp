@@ -1,4 +1,4 @@
-#include "sink/evidence.h"
+#include "sink/evidence/evidence.h"
 
 #include <fcntl.h>
 #include <gtest/gtest.h>

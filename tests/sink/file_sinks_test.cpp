@@ -10,11 +10,11 @@
 #include <set>
 
 #include "base/error.h"
-#include "sink/background_sink.h"
-#include "sink/csv.h"
 #include "sink/descriptor.h"
+#include "sink/records/background_sink.h"
+#include "sink/records/csv.h"
+#include "sink/records/stamped_files.h"
 #include "sink/sink_rig.h"
-#include "sink/stamped_files.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
 

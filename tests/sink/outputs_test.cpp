@@ -7,9 +7,9 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "sink/annotation_sink.h"
-#include "sink/overwrite_guard.h"
-#include "sink/record_sink.h"
+#include "sink/annotate/annotation_sink.h"
+#include "sink/records/record_sink.h"
+#include "sink/resume/overwrite_guard.h"
 #include "support/temporary_folder.h"
 
 namespace saccade::sink {

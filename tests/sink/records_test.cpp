@@ -1,11 +1,11 @@
-#include "sink/records.h"
+#include "sink/records/records.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 #include <random>
 
-#include "base/json.h"
+#include "base/encoding/json.h"
 
 namespace saccade::sink {
 namespace {

@@ -10,7 +10,7 @@
 #include <set>
 #include <utility>
 
-#include "base/shutdown.h"
+#include "base/threads/shutdown.h"
 #include "sink/remote/probes.h"
 #include "sink/remote/spool.h"
 #include "sink/sink_rig.h"

@@ -1,4 +1,4 @@
-#include "sink/resume.h"
+#include "sink/resume/resume.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "sink/progress_file.h"
+#include "sink/resume/progress_file.h"
 #include "sink/sink_rig.h"
 #include "support/temporary_folder.h"
 #include "support/thrown.h"

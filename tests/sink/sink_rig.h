@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/wait_for.h"
+#include "base/threads/wait_for.h"
 #include "sink/factory.h"
 
 namespace saccade::sink::rig {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/onnx_builder.h"
+#include "model/store/onnx_builder.h"
 
 namespace saccade {
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <vector>
 
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 #include "graph/routine.h"
 
 namespace saccade {

@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "base/picture.h"
+#include "result/picture.h"
 
 namespace saccade {
 

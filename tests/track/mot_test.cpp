@@ -1,4 +1,4 @@
-#include "track/mot.h"
+#include "track/mot/mot.h"
 
 #include <gtest/gtest.h>
 

@@ -1,11 +1,11 @@
-#include "video/annotator.h"
+#include "video/mp4/annotator.h"
 
 #include <gtest/gtest.h>
 
 #include "support/temporary_folder.h"
 #include "video/clips.h"
-#include "video/describe.h"
-#include "video/renderer.h"
+#include "video/libav/describe.h"
+#include "video/mp4/renderer.h"
 
 namespace saccade::video {
 namespace {

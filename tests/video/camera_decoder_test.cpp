@@ -1,4 +1,4 @@
-#include "video/camera_decoder.h"
+#include "video/camera/camera_decoder.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
-#include "video/decode_share.h"
+#include "video/decode/decode_share.h"
 #include "video/fed_decoder.h"
 
 namespace saccade::video {

@@ -1,4 +1,4 @@
-#include "video/camera.h"
+#include "video/camera/camera.h"
 
 #include <gtest/gtest.h>
 
@@ -7,8 +7,8 @@
 
 #include "support/http_server.h"
 #include "support/temporary_folder.h"
-#include "video/packet.h"
-#include "video/packet_feed.h"
+#include "video/packets/packet.h"
+#include "video/packets/packet_feed.h"
 #include "video/watched_camera.h"
 
 namespace saccade::video {

@@ -1,4 +1,4 @@
-#include "video/camera_timing.h"
+#include "video/camera/camera_timing.h"
 
 #include <gtest/gtest.h>
 

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/error.h"
-#include "video/libav.h"
-#include "video/reader.h"
+#include "video/file/reader.h"
+#include "video/libav/libav.h"
 
 // Makes the tests' input with libav, and reads it back.
 namespace saccade::video {

@@ -6,9 +6,9 @@
 #include "support/gpu_test.h"
 #include "support/temporary_folder.h"
 #include "support/test_data.h"
-#include "video/decoder_shelf.h"
+#include "video/decode/decoder_shelf.h"
 #include "video/fed_decoder.h"
-#include "video/fetcher.h"
+#include "video/image/fetcher.h"
 #include "video/watched_camera.h"
 
 namespace saccade::video {

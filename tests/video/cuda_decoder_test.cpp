@@ -12,9 +12,9 @@
 #include "support/temporary_folder.h"
 #include "support/test_data.h"
 #include "video/clips.h"
-#include "video/decoder_shelf.h"
-#include "video/demuxer.h"
-#include "video/fetcher.h"
+#include "video/decode/decoder_shelf.h"
+#include "video/file/demuxer.h"
+#include "video/image/fetcher.h"
 
 namespace saccade::video {
 namespace {

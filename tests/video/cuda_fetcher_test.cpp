@@ -5,7 +5,7 @@
 
 #include "gpu/cuda_owners.h"
 #include "support/gpu_test.h"
-#include "video/fetcher.h"
+#include "video/image/fetcher.h"
 
 namespace saccade::video {
 namespace {

@@ -3,10 +3,10 @@
 #include <thread>
 
 #include "kernels/guarded_buffer.h"
-#include "kernels/shrink.h"
+#include "kernels/image/shrink.h"
 #include "support/gpu_test.h"
 #include "video/exact_average.h"
-#include "video/snapshot.h"
+#include "video/image/snapshot.h"
 
 namespace saccade::video {
 namespace {

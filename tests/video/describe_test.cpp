@@ -1,4 +1,4 @@
-#include "video/describe.h"
+#include "video/libav/describe.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <random>
 
 #include "video/clips.h"
-#include "video/surface.h"
+#include "video/decode/surface.h"
 
 namespace saccade::video {
 namespace {

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "base/sampling.h"
+#include "compute/sampling.h"
 #include "support/random_picture.h"
 
 namespace saccade {

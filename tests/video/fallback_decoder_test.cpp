@@ -1,11 +1,11 @@
-#include "video/fallback_decoder.h"
+#include "video/decode/fallback_decoder.h"
 
 #include <gtest/gtest.h>
 
 #include "support/temporary_folder.h"
 #include "video/clips.h"
-#include "video/codec.h"
-#include "video/demuxer.h"
+#include "video/file/demuxer.h"
+#include "video/libav/codec.h"
 
 namespace saccade::video {
 namespace {

@@ -4,10 +4,10 @@
 #include <functional>
 #include <vector>
 
-#include "video/camera_decoder.h"
+#include "video/camera/camera_decoder.h"
 #include "video/clips.h"
-#include "video/demuxer.h"
-#include "video/packet_labeller.h"
+#include "video/file/demuxer.h"
+#include "video/packets/packet_labeller.h"
 
 namespace saccade::video {
 

@@ -5,8 +5,8 @@
 
 #include "support/temporary_folder.h"
 #include "video/clips.h"
-#include "video/decoder.h"
-#include "video/demuxer.h"
+#include "video/decode/decoder.h"
+#include "video/file/demuxer.h"
 
 namespace saccade::video {
 namespace {

@@ -1,11 +1,11 @@
-#include "video/packet_feed.h"
+#include "video/packets/packet_feed.h"
 
 #include <gtest/gtest.h>
 
 #include <atomic>
 #include <thread>
 
-#include "video/nal_units.h"
+#include "video/packets/nal_units.h"
 #include "video/recorded_stream.h"
 
 namespace saccade::video {

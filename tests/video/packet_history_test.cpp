@@ -1,11 +1,11 @@
-#include "video/packet_history.h"
+#include "video/packets/packet_history.h"
 
 #include <gtest/gtest.h>
 
 #include <limits>
 
 #include "support/temporary_folder.h"
-#include "video/clip_writer.h"
+#include "video/mp4/clip_writer.h"
 #include "video/recorded_stream.h"
 
 namespace saccade::video {

@@ -1,4 +1,4 @@
-#include "video/packet_ring.h"
+#include "video/packets/packet_ring.h"
 
 #include <gtest/gtest.h>
 
@@ -8,8 +8,8 @@
 #include <random>
 #include <vector>
 
-#include "video/camera_timing.h"
-#include "video/reader.h"
+#include "video/camera/camera_timing.h"
+#include "video/file/reader.h"
 
 namespace saccade::video {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "video/clips.h"
-#include "video/packet_store.h"
+#include "video/packets/packet_store.h"
 
 namespace saccade::video {
 

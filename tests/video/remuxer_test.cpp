@@ -1,4 +1,4 @@
-#include "video/remuxer.h"
+#include "video/mp4/remuxer.h"
 
 #include <gtest/gtest.h>
 
@@ -7,7 +7,7 @@
 
 #include "support/temporary_folder.h"
 #include "support/thrown.h"
-#include "video/nal_units.h"
+#include "video/packets/nal_units.h"
 #include "video/recorded_stream.h"
 
 namespace saccade::video {

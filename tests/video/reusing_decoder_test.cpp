@@ -1,4 +1,4 @@
-#include "video/reusing_decoder.h"
+#include "video/decode/reusing_decoder.h"
 
 #include <gtest/gtest.h>
 
@@ -7,8 +7,8 @@
 #include "base/log.h"
 #include "support/temporary_folder.h"
 #include "video/clips.h"
-#include "video/codec.h"
-#include "video/demuxer.h"
+#include "video/file/demuxer.h"
+#include "video/libav/codec.h"
 
 namespace saccade::video {
 namespace {

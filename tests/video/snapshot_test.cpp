@@ -1,8 +1,8 @@
-#include "video/snapshot.h"
+#include "video/image/snapshot.h"
 
 #include <gtest/gtest.h>
 
-#include "kernels/area_average.h"
+#include "kernels/image/area_average.h"
 #include "support/temporary_folder.h"
 #include "video/clips.h"
 #include "video/exact_average.h"

@@ -1,4 +1,4 @@
-#include "video/stream_url.h"
+#include "video/network/stream_url.h"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <random>
 
 #include "support/thrown.h"
-#include "video/camera_error.h"
+#include "video/camera/camera_error.h"
 
 namespace saccade::video {
 namespace {

@@ -7,7 +7,7 @@
 #include <mutex>
 #include <vector>
 
-#include "video/camera.h"
+#include "video/camera/camera.h"
 #include "video/clips.h"
 
 namespace saccade::video {

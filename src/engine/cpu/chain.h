@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/cpu/task.h"
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 namespace saccade::engine::cpu {
 

@@ -7,13 +7,13 @@
 #include <string>
 #include <utility>
 
-#include "base/cells.h"
-#include "base/cores.h"
 #include "base/error.h"
 #include "base/host_memory.h"
 #include "base/log.h"
-#include "base/stage_timer.h"
 #include "base/text.h"
+#include "base/threads/cores.h"
+#include "base/timing/stage_timer.h"
+#include "compute/cells.h"
 #include "engine/cpu/preprocess.h"
 #include "engine/cpu/program.h"
 #include "engine/cpu/team.h"

@@ -4,8 +4,8 @@
 #include <chrono>
 #include <utility>
 
-#include "base/cores.h"
 #include "base/error.h"
+#include "base/threads/cores.h"
 #include "engine/cpu/cpu_engine.h"
 #include "engine/cpu/program.h"
 #include "engine/cpu/team.h"

@@ -4,7 +4,7 @@
 
 #include "engine/cpu/kernels.h"
 #include "engine/cpu/task.h"
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 namespace saccade::engine::cpu {
 

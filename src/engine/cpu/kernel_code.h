@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/cpu/epilogue_code.h"
-#include "engine/cpu/winograd_code.h"
+#include "engine/cpu/conv/epilogue_code.h"
+#include "engine/cpu/conv/winograd_code.h"
 
 // Each kernels_*.cpp defines a Vector and its operations, and then includes this.
 namespace saccade::engine::cpu {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/operations.h"
+#include "compute/operations.h"
 
 // For functions of a file that has named its SACCADE_INSTRUCTIONS. A compiler flag would also reach
 // the headers' inline functions, and the linker could give those copies to callers on any CPU.

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/filtered_sampling.h"
+#include "compute/filtered_sampling.h"
 
 namespace saccade::engine::cpu {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/sampling.h"
-#include "graph/plan.h"
+#include "compute/sampling.h"
+#include "graph/plan/plan.h"
 
 namespace saccade::engine::cpu {
 

@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "engine/cpu/chain.h"
-#include "engine/cpu/convolution.h"
+#include "engine/cpu/conv/convolution.h"
 #include "engine/cpu/layers.h"
 #include "engine/cpu/team.h"
 

@@ -6,7 +6,7 @@
 
 #include "engine/cpu/floats.h"
 #include "engine/cpu/task.h"
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 namespace saccade::engine::cpu {
 

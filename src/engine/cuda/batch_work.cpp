@@ -4,10 +4,10 @@
 #include <iterator>
 #include <variant>
 
-#include "base/frame_copy.h"
-#include "base/stage_timer.h"
-#include "kernels/preprocess.h"
+#include "base/timing/stage_timer.h"
+#include "kernels/image/preprocess.h"
 #include "model/detector.h"
+#include "result/frame_copy.h"
 
 namespace saccade::engine::cuda {
 

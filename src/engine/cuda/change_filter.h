@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "engine/comparison.h"
+#include "engine/cuda/conv/references.h"
 #include "engine/cuda/program.h"
-#include "engine/cuda/references.h"
 #include "engine/passes.h"
 #include "gpu/cuda_branches.h"
-#include "kernels/changes.h"
+#include "kernels/image/changes.h"
 
 namespace saccade::engine::cuda {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/cuda/cudnn_plan.h"
+#include "engine/cuda/conv/cudnn_plan.h"
 #include "gpu/cuda_owners.h"
 
 namespace saccade::engine::cuda {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/stage_timer.h"
+#include "base/timing/stage_timer.h"
 
 namespace saccade::engine::cuda {
 

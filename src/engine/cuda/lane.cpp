@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/stage_timer.h"
+#include "base/timing/stage_timer.h"
 
 namespace saccade::engine::cuda {
 

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "gpu/cuda_owners.h"
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 namespace saccade::engine::cuda {
 

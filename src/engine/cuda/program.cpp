@@ -6,14 +6,14 @@
 
 #include "base/log.h"
 #include "engine/cuda/matmul.h"
-#include "graph/adapt.h"
-#include "graph/precision.h"
-#include "kernels/attention.h"
-#include "kernels/chain.h"
-#include "kernels/pyramid.h"
-#include "kernels/routines.h"
-#include "kernels/rows.h"
-#include "kernels/splice.h"
+#include "graph/plan/adapt.h"
+#include "graph/plan/precision.h"
+#include "kernels/layers/attention.h"
+#include "kernels/layers/chain.h"
+#include "kernels/layers/pyramid.h"
+#include "kernels/layers/routines.h"
+#include "kernels/layers/rows.h"
+#include "kernels/layers/splice.h"
 
 namespace saccade::engine::cuda {
 namespace {

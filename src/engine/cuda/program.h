@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "engine/cuda/context.h"
-#include "engine/cuda/tuner.h"
+#include "engine/cuda/conv/tuner.h"
 #include "engine/cuda/weights.h"
 #include "gpu/device.h"
-#include "graph/plan.h"
+#include "graph/plan/plan.h"
 
 namespace saccade::engine::cuda {
 

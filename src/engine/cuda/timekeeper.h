@@ -3,7 +3,7 @@
 #include <memory>
 #include <utility>
 
-#include "base/recorder.h"
+#include "base/timing/recorder.h"
 #include "gpu/cuda_clock.h"
 
 namespace saccade::engine::cuda {

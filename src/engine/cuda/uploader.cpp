@@ -4,7 +4,7 @@
 #include <optional>
 #include <utility>
 
-#include "base/stage_timer.h"
+#include "base/timing/stage_timer.h"
 
 namespace saccade::engine::cuda {
 namespace {

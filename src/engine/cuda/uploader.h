@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/sampling.h"
+#include "compute/sampling.h"
 #include "engine/cuda/timekeeper.h"
 #include "gpu/cuda_transfer.h"
 #include "result/request.h"

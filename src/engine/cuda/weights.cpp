@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "graph/precision.h"
+#include "graph/plan/precision.h"
 #include "kernels/numbers.h"
 
 namespace saccade::engine::cuda {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "gpu/cuda_owners.h"
-#include "graph/plan.h"
-#include "kernels/windows.h"
+#include "graph/plan/plan.h"
+#include "kernels/layers/windows.h"
 
 namespace saccade::engine::cuda {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/graph.h"
-#include "graph/onnx_model.h"
+#include "graph/onnx/onnx_model.h"
 
 namespace saccade::graph {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <span>
 
-#include "base/sampling.h"
+#include "compute/sampling.h"
 #include "gpu/cuda_owners.h"
 #include "tasks/head.h"
 

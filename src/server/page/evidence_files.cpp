@@ -1,7 +1,7 @@
 #include "server/page/evidence_files.h"
 
-#include "base/json.h"
-#include "sink/evidence_paths.h"
+#include "base/encoding/json.h"
+#include "sink/evidence/evidence_paths.h"
 
 namespace saccade::server::page {
 namespace {

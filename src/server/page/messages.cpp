@@ -1,6 +1,6 @@
 #include "server/page/messages.h"
 
-#include "base/json.h"
+#include "base/encoding/json.h"
 
 namespace saccade::server::page {
 namespace {

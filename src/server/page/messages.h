@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "server/http.h"
-#include "sink/records.h"
-#include "video/remuxer.h"
+#include "server/http/http.h"
+#include "sink/records/records.h"
+#include "video/mp4/remuxer.h"
 
 // What viewers are sent. A message is the lengths of its header and of its body, each as four
 // big-endian bytes, then a header of JSON, then the body. docs/page.md lists the headers.

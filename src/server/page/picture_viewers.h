@@ -12,10 +12,10 @@
 #include <unordered_map>
 #include <vector>
 
-#include "base/task_thread.h"
-#include "server/http.h"
-#include "sink/records.h"
-#include "video/snapshot.h"
+#include "base/threads/task_thread.h"
+#include "server/http/http.h"
+#include "sink/records/records.h"
+#include "video/image/snapshot.h"
 
 namespace saccade::server::page {
 

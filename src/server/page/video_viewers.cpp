@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "server/page/messages.h"
-#include "video/packet.h"
-#include "video/remuxer.h"
+#include "video/mp4/remuxer.h"
+#include "video/packets/packet.h"
 
 namespace saccade::server::page {
 

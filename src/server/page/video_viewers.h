@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "base/task_thread.h"
-#include "server/http.h"
-#include "sink/records.h"
+#include "base/threads/task_thread.h"
+#include "server/http/http.h"
+#include "sink/records/records.h"
 
 namespace saccade::server::page {
 

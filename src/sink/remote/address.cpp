@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "base/secrets.h"
+#include "base/secrets/secrets.h"
 #include "base/text.h"
 
 namespace saccade::sink {

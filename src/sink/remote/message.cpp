@@ -9,9 +9,9 @@ extern "C" {
 
 #include <algorithm>
 
-#include "base/json.h"
-#include "base/percent_encoding.h"
-#include "base/unicode.h"
+#include "base/encoding/json.h"
+#include "base/encoding/percent_encoding.h"
+#include "base/encoding/unicode.h"
 
 namespace saccade::sink {
 namespace {

@@ -11,8 +11,8 @@
 #include <functional>
 #include <utility>
 
+#include "base/encoding/sha256.h"
 #include "base/files.h"
-#include "base/sha256.h"
 #include "sink/keys.h"
 #include "sink/remote/address.h"
 #include "sink/remote/tls_files.h"

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/log.h"
-#include "base/shutdown.h"
-#include "base/wait_for.h"
+#include "base/threads/shutdown.h"
+#include "base/threads/wait_for.h"
 #include "sink/remote/spooler.h"
 
 namespace saccade::sink {

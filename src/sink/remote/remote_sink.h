@@ -2,9 +2,9 @@
 
 #include <memory>
 
-#include "base/task_thread.h"
+#include "base/threads/task_thread.h"
 #include "sink/factory.h"
-#include "sink/formatting_sink.h"
+#include "sink/records/formatting_sink.h"
 #include "sink/remote/transport.h"
 
 namespace saccade::sink {

@@ -12,8 +12,8 @@
 #include "base/error.h"
 #include "base/files.h"
 
-#include "base/wait_for.h"
-#include "sink/output_file.h"
+#include "base/threads/wait_for.h"
+#include "sink/records/output_file.h"
 
 namespace saccade::sink {
 namespace {

@@ -4,12 +4,12 @@
 #include <fstream>
 #include <optional>
 
+#include "base/encoding/sha256.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
-#include "base/sha256.h"
 #include "base/text.h"
-#include "base/wait_for.h"
+#include "base/threads/wait_for.h"
 #include "sink/remote/address.h"
 #include "sink/remote/spool_files.h"
 #include "sink/sink_types.h"

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/log.h"
-#include "base/shutdown.h"
+#include "base/threads/shutdown.h"
 
 namespace saccade::sink {
 namespace {

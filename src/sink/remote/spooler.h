@@ -6,9 +6,9 @@
 #include <mutex>
 #include <string>
 
-#include "sink/backlog.h"
 #include "sink/health.h"
 #include "sink/losses.h"
+#include "sink/records/backlog.h"
 #include "sink/remote/sender.h"
 #include "sink/remote/spool.h"
 

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "base/task_thread.h"
+#include "base/threads/task_thread.h"
 #include "sink/options.h"
 
 namespace saccade::sink {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/files.h"
-#include "base/passwords.h"
+#include "base/secrets/passwords.h"
 #include "base/text.h"
 #include "saccade/version.h"
 #include "sink/keys.h"

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "graph/anatomy.h"
-#include "graph/onnx_model.h"
+#include "graph/onnx/onnx_model.h"
 #include "graph/passes/passes.h"
 
 namespace saccade::tasks {

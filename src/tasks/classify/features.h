@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "graph/onnx_file.h"
+#include "graph/onnx/onnx_file.h"
 
 namespace saccade::tasks {
 

@@ -1,6 +1,6 @@
 #include "tasks/classify/output.h"
 
-#include "base/json.h"
+#include "base/encoding/json.h"
 #include "tasks/decimals.h"
 
 namespace saccade::tasks {

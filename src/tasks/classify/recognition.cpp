@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "graph/anatomy.h"
-#include "graph/onnx_model.h"
+#include "graph/onnx/onnx_model.h"
 #include "tasks/classify/features.h"
 
 namespace saccade::tasks {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "graph/graph.h"
-#include "graph/onnx_file.h"
+#include "graph/onnx/onnx_file.h"
 #include "tasks/classify/decoding.h"
 
 namespace saccade::tasks {

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "base/operations.h"
-#include "base/placement.h"
+#include "compute/operations.h"
+#include "compute/placement.h"
 #include "result/object.h"
 #include "result/request.h"
 #include "tasks/extra_format.h"

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "base/json.h"
+#include "base/encoding/json.h"
 #include "base/labels.h"
 #include "tasks/classify/output.h"
 #include "tasks/decimals.h"

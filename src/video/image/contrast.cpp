@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "base/sampling.h"
+#include "compute/sampling.h"
 
 namespace saccade::video {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/frame.h"
-#include "video/host_frames.h"
+#include "result/frame.h"
+#include "video/libav/host_frames.h"
 
 namespace saccade::video {
 

@@ -6,7 +6,7 @@
 #include <sstream>
 #include <string>
 
-#include "video/describe.h"
+#include "video/libav/describe.h"
 
 namespace saccade::video {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "base/picture.h"
+#include "result/picture.h"
 
 // A picture's orientation tag, where its decoder does not find it. These take a whole file, and
 // give nothing when it has no such tag or is of another format.

@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "video/libav.h"
+#include "video/libav/libav.h"
 
 // Tells which pictures libvips reads, without loading it.
 namespace saccade::video {

@@ -1,11 +1,11 @@
 #include <optional>
 #include <utility>
 
-#include "video/decoder.h"
-#include "video/host_frames.h"
+#include "video/decode/decoder.h"
 #include "video/image/exif.h"
 #include "video/image/turbo_jpeg.h"
-#include "video/nal_units.h"
+#include "video/libav/host_frames.h"
+#include "video/packets/nal_units.h"
 
 namespace saccade::video {
 namespace {

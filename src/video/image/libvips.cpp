@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "video/decoder_choice.h"
+#include "video/decode/decoder_choice.h"
 
 namespace saccade::video {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "video/host_frames.h"
+#include "video/libav/host_frames.h"
 
 // Reads pictures with libvips. It brings dozens of libraries with it, so it is loaded at the first
 // call, and the program starts without it.

@@ -3,13 +3,13 @@
 #include <optional>
 #include <utility>
 
-#include "video/decoder.h"
+#include "video/decode/decoder.h"
+#include "video/file/reader.h"
 #include "video/image/contrast.h"
 #include "video/image/exif.h"
 #include "video/image/formats.h"
 #include "video/image/libvips.h"
-#include "video/nal_units.h"
-#include "video/reader.h"
+#include "video/packets/nal_units.h"
 
 namespace saccade::video {
 namespace {

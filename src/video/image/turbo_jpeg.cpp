@@ -5,7 +5,7 @@
 #include <charconv>
 #include <vector>
 
-#include "video/libav.h"
+#include "video/libav/libav.h"
 
 extern "C" {
 #include <libavutil/imgutils.h>

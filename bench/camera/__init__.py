@@ -1,0 +1,1 @@
+"""The camera farm, and what cameras.py measures with it."""

@@ -1,0 +1,1 @@
+"""Models exported by their makers' own packages, a module for each package."""

@@ -1,0 +1,1 @@
+"""Networks with real architectures and seeded weights."""

@@ -1,0 +1,157 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "app/check/check.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "model/detector.h"
+#include "model/store/model_store.h"
+#include "service/network.h"
+#include "service/source_checks.h"
+#include "track/analyser.h"
+
+namespace saccade::app {
+namespace {
+
+using Labels = std::vector<std::string>;
+
+// Nothing for a catalog model that has yet to be fetched.
+std::optional<Labels> load_labels(model::ModelOptions options, const std::string& subject,
+                                  CheckReport& report) {
+  std::string name = options.path.string();
+  if (options.path.empty()) {
+    const model::ModelStore store = model::default_store();
+    const model::CatalogEntry& entry =
+        store.catalog().find(options.name.empty() ? store.catalog().default_name : options.name);
+    const std::optional<std::filesystem::path> path = store.intact_file(entry);
+    if (!path) {
+      report.warn(subject,
+                  fmt::format("{0} is not in {1} yet, so it is not checked, nor are any "
+                              "classes; `saccade model get {0}` fetches it ({2})",
+                              entry.name, store.folder().string(), format_bytes(entry.bytes)));
+      return std::nullopt;
+    }
+    name = entry.name;
+    options.path = *path;
+    options.family = options.family.empty() ? entry.family : options.family;
+  }
+  model::Detector detector = model::load_detector(options);
+  detector.remarks.insert(
+      detector.remarks.begin(),
+      fmt::format("{}: family {}, input {}x{}, {} label{}", name, detector.family,
+                  detector.input.width, detector.input.height, detector.labels.size(),
+                  detector.labels.size() == 1 ? "" : "s"));
+  report.fine(subject, join(detector.remarks, "; "));
+  return std::move(detector.labels);
+}
+
+// Reads each network once, however many sources use it.
+class ModelChecks {
+ public:
+  ModelChecks(const config::Config& config, CheckReport& report)
+      : config_(config), report_(report) {
+    reported_.emplace(pipeline::SourceModel{}, check(config.model, "model"));
+  }
+
+  // The labels that its rules can meet, if they are known.
+  const std::optional<Labels>& reported_by(const pipeline::SourceOptions& source) {
+    const auto [entry, is_new] = reported_.try_emplace(source.model);
+    if (is_new) {
+      entry->second = check(resolve(source.model, config_.model), "model of " + source.name);
+    }
+    return entry->second;
+  }
+
+  // Of every network that has been met, unless some are not known.
+  std::optional<Labels> all_labels() const {
+    Labels all;
+    for (const Network& network : networks_) {
+      if (!network.labels) {
+        return std::nullopt;
+      }
+      all.insert(all.end(), network.labels->begin(), network.labels->end());
+    }
+    return all;
+  }
+
+ private:
+  struct Network {
+    service::NetworkKey key;
+    std::optional<Labels> labels;
+  };
+
+  std::optional<Labels> check(const model::ModelOptions& options, const std::string& subject) {
+    std::optional<Labels> reported;
+    report_.attempt(Finding::Kind::refusal, subject, [&] {
+      if (const std::optional<Labels>& labels = labels_of(service::NetworkKey(options), subject)) {
+        reported = service::reported_labels(options, *labels);
+      }
+    });
+    return reported;
+  }
+
+  const std::optional<Labels>& labels_of(const service::NetworkKey& key,
+                                         const std::string& subject) {
+    for (const Network& network : networks_) {
+      if (key.is_met_by(network.key, model::built_in_catalog().default_name)) {
+        return network.labels;
+      }
+    }
+    service::check_network_count(networks_.size() + 1);
+    // One that cannot be read stays listed, so that it is reported once.
+    Network& network = networks_.emplace_back(Network{key});
+    network.labels = load_labels(key.options, subject, report_);
+    return network.labels;
+  }
+
+  const config::Config& config_;
+  CheckReport& report_;
+  std::vector<Network> networks_;
+  std::map<pipeline::SourceModel, std::optional<Labels>> reported_;
+};
+
+track::RuleOptions without_classes(track::RuleOptions rules) {
+  for (track::ZoneOptions& zone : rules.zones) {
+    zone.classes.clear();
+  }
+  for (track::LineOptions& line : rules.lines) {
+    line.classes.clear();
+  }
+  return rules;
+}
+
+}  // namespace
+
+void check_model(const config::Config& config, Sources sources, CheckReport& report) {
+  ModelChecks models(config, report);
+  // A fault in source_defaults is every source's, and gets one line.
+  std::map<std::string, std::vector<std::string>> names_by_fault;
+  std::size_t count = 0;
+  const pipeline::SourceOptions* sound = nullptr;  // A folder's files share one check.
+  for (const pipeline::SourceOptions& source : sources) {
+    count += source.rules->zones.size() + source.rules->lines.size();
+    if (sound != nullptr && source.rules == sound->rules && source.model == sound->model) {
+      continue;
+    }
+    const std::optional<Labels>& labels = models.reported_by(source);
+    try {
+      track::check_rules(labels ? *source.rules : without_classes(source.rules), config.tracker,
+                         labels.value_or(Labels{}));
+      sound = &source;
+    } catch (const UsageError& error) {
+      names_by_fault[error.what()].push_back(source.name);
+    }
+  }
+  for (const auto& [fault, names] : names_by_fault) {
+    const std::string others =
+        names.size() > 1 ? fmt::format(" and {} more", names.size() - 1) : "";
+    report.add({Finding::Kind::refusal, "rules of " + names.front() + others, fault});
+  }
+  if (count > 0 && names_by_fault.empty()) {
+    report.fine("rules", fmt::format("{} in all", count));
+  }
+  check_classifiers(config, models.all_labels(), report);
+}
+
+}  // namespace saccade::app

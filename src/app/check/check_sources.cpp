@@ -1,0 +1,109 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "app/check/check.h"
+#include "base/secrets/secrets.h"
+#include "pipeline/sources/rate_warning.h"
+#include "video/camera/camera.h"
+
+namespace saccade::app {
+namespace {
+
+using Kind = Finding::Kind;
+
+// A camera that does not answer holds its thread until a deadline.
+constexpr std::size_t most_at_once = 32;
+constexpr std::size_t most_files = 1000;
+
+std::string_view headline(video::CameraFault fault) {
+  constexpr std::array<std::string_view, 6> words{"bad URL",        "unreachable", "login refused",
+                                                  "no such stream", "no video",    "undecodable"};
+  return words.at(static_cast<std::size_t>(fault));
+}
+
+std::string describe(int width, int height, double rate, std::string_view decoder) {
+  const std::string pace = rate > 0 ? fmt::format(" at {:.4g} frames/s", rate) : "";
+  return fmt::format("{}x{}{}, decoded on {}", width, height, pace, decoder);
+}
+
+Finding try_camera(const video::ReaderOptions& options, const video::DecodeResources& resources) {
+  const video::CameraProbe probe = video::probe_camera(options, resources);
+  if (probe.fault) {
+    return {Kind::failure, "", fmt::format("{}: {}", headline(*probe.fault), probe.cause)};
+  }
+  return {
+      Kind::fine, "",
+      probe.codec + ", " + describe(probe.width, probe.height, probe.frame_rate, probe.decoder)};
+}
+
+Finding try_file(const video::ReaderOptions& options, const video::DecodeResources& resources) {
+  const std::unique_ptr<video::Reader> reader = video::open_reader(options, resources);
+  const std::optional<Frame> frame = reader->next();
+  if (!frame) {
+    return {Kind::failure, "", "it holds no frame"};
+  }
+  return {
+      Kind::fine, "",
+      describe(frame->picture.display_width, frame->picture.display_height, reader->frame_rate(),
+               frame->buffer->memory == Memory::device ? "NVDEC" : "the CPU")};
+}
+
+Finding try_source(const pipeline::SourceOptions& source, const video::DecodeResources& resources) {
+  try {
+    std::error_code absent;
+    if (std::filesystem::is_other(source.url, absent)) {
+      return {Kind::warning, "", "not checked, since what is read from a pipe or a device is gone"};
+    }
+    const video::ReaderOptions options{.name = source.name,
+                                       .url = source.url,
+                                       .interrupted = [] { return false; },
+                                       .camera = source.camera};
+    return video::is_camera(source.url, source.camera) ? try_camera(options, resources)
+                                                       : try_file(options, resources);
+  } catch (const std::exception& error) {
+    return {Kind::failure, "", error.what()};
+  }
+}
+
+}  // namespace
+
+void check_sources(Sources sources, const video::DecodeResources& resources, CheckReport& report) {
+  std::vector<const pipeline::SourceOptions*> chosen;
+  std::size_t files = 0;
+  for (const pipeline::SourceOptions& source : sources) {
+    if (video::is_camera(source.url, source.camera) || ++files <= most_files) {
+      chosen.push_back(&source);
+    }
+  }
+  std::vector<std::promise<Finding>> promises(chosen.size());
+  std::vector<std::future<Finding>> findings(chosen.size());
+  std::ranges::transform(promises, findings.begin(), &std::promise<Finding>::get_future);
+  std::atomic<std::size_t> next = 0;
+  std::vector<std::jthread> workers(std::min(chosen.size(), most_at_once));
+  for (std::jthread& worker : workers) {
+    worker = std::jthread([&] {
+      for (std::size_t index = next++; index < chosen.size(); index = next++) {
+        promises[index].set_value(try_source(*chosen[index], resources));
+      }
+    });
+  }
+  for (std::size_t index = 0; index < chosen.size(); ++index) {
+    Finding finding = findings[index].get();
+    finding.subject = "source " + chosen[index]->name;
+    report.add(finding);
+    if (const std::optional<std::string> warning = pipeline::rate_warning(*chosen[index])) {
+      report.warn(finding.subject, *warning);
+    }
+  }
+  if (files > most_files) {
+    report.warn("sources",
+                fmt::format("only the first {} of {} files were opened", most_files, files));
+  }
+}
+
+}  // namespace saccade::app

@@ -1,0 +1,61 @@
+#include "base/timing/overlap.h"
+
+#include <algorithm>
+#include <vector>
+
+namespace saccade {
+
+void Coverage::add(TimePoint begin, TimePoint end) {
+  Stretch merged{std::max(begin, horizon_), end};
+  if (merged.end <= merged.begin) {
+    return;
+  }
+  const auto first =
+      std::partition_point(stretches_.begin(), stretches_.end(),
+                           [&](const Stretch& stretch) { return stretch.end < merged.begin; });
+  auto last = first;
+  for (; last != stretches_.end() && last->begin <= merged.end; ++last) {
+    merged = {std::min(merged.begin, last->begin), std::max(merged.end, last->end)};
+    length_ -= last->end - last->begin;
+  }
+  length_ += merged.end - merged.begin;
+  stretches_.insert(stretches_.erase(first, last), merged);
+  if (stretches_.size() > capacity_) {
+    horizon_ = stretches_.front().end;
+    stretches_.pop_front();
+  }
+}
+
+void CopyOverlap::add(const Span& span) {
+  const bool is_copy = span.stage == Stage::upload || span.stage == Stage::fetch;
+  if (is_copy || span.stage == Stage::compute) {
+    (is_copy ? copying_ : computing_).add(span.begin, span.end);
+    either_.add(span.begin, span.end);
+  }
+}
+
+std::optional<double> CopyOverlap::hidden_share() const {
+  if (copying_.length().count() == 0) {
+    return std::nullopt;
+  }
+  const std::chrono::duration<double> both =
+      copying_.length() + computing_.length() - either_.length();
+  return std::clamp(both / copying_.length(), 0.0, 1.0);
+}
+
+std::optional<double> hidden_copy_share(const Timeline& timeline) {
+  std::vector<Span> spans;
+  for (const Timeline::Track& track : timeline.tracks) {
+    spans.insert(spans.end(), track.spans.begin(), track.spans.end());
+  }
+  // In this order no span reaches back before the latest stretch.
+  std::sort(spans.begin(), spans.end(),
+            [](const Span& left, const Span& right) { return left.begin < right.begin; });
+  CopyOverlap overlap;
+  for (const Span& span : spans) {
+    overlap.add(span);
+  }
+  return overlap.hidden_share();
+}
+
+}  // namespace saccade

@@ -1,0 +1,1 @@
+saccade_library(compute PUBLIC saccade_base)

@@ -1,0 +1,193 @@
+#include "model/families/classifier_hints.h"
+
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+#include "base/error.h"
+#include "base/files.h"
+
+namespace saccade::model {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using Metadata = std::map<std::string, std::string>;
+
+constexpr std::size_t hint_file_limit = std::size_t{16} << 20;
+
+// Python writes tuples too. Anything else comes out as a value that is discarded.
+json parse_numbers(std::string text) {
+  std::ranges::replace(text, '(', '[');
+  std::ranges::replace(text, ')', ']');
+  return json::parse(text.starts_with('[') ? text : '[' + text + ']', nullptr, false);
+}
+
+// One number stands for all three.
+Colour to_colour(const json& value, std::string_view name) {
+  Colour colour{};
+  for (std::size_t channel = 0; channel < colour.size(); ++channel) {
+    const bool listed = value.is_array() && (value.size() == 1 || value.size() == colour.size());
+    const json& number = listed ? value[channel % value.size()] : value;
+    if (!number.is_number() || std::abs(number.get<double>()) > 1e6) {
+      throw UsageError(fmt::format(
+          "{} is not one number or three; set the classifier's mean and deviation", name));
+    }
+    colour.at(channel) = number.get<float>();
+  }
+  return colour;
+}
+
+std::optional<Colour> find_colour(const Metadata& metadata, const std::string& key) {
+  for (const std::string& name : {key, "image_" + key}) {
+    if (const auto found = metadata.find(name); found != metadata.end()) {
+      return to_colour(parse_numbers(found->second), fmt::format("its '{}' metadata", name));
+    }
+  }
+  return std::nullopt;
+}
+
+void rescale(ClassifierHints& hints, float divisor) {
+  for (Colour* colour : {&hints.colours.mean, &hints.colours.deviation}) {
+    std::ranges::transform(*colour, colour->begin(), [&](float part) { return part / divisor; });
+  }
+}
+
+void read_colours(const Metadata& metadata, ClassifierHints& hints) {
+  const std::optional<Colour> mean = find_colour(metadata, "mean");
+  const std::optional<Colour> deviation = find_colour(metadata, "std");
+  if (!mean && !deviation) {
+    return;
+  }
+  hints.colours.mean = mean.value_or(Colour{0, 0, 0});
+  hints.colours.deviation = deviation.value_or(Colour{1, 1, 1});
+  hints.colour_origin = "the mean and deviation in its metadata";
+  if (std::max(std::ranges::max(hints.colours.mean), std::ranges::max(hints.colours.deviation)) >
+      1) {
+    rescale(hints, 255);
+  }
+}
+
+int to_side(const json& value) {
+  return static_cast<int>(std::clamp(value.get<double>(), 0.0, 1e9));
+}
+
+void read_ultralytics(const Metadata& metadata, ClassifierHints& hints) {
+  hints.fit = CropFit::middle;
+  hints.colours.mean = {0, 0, 0};
+  hints.colours.deviation = {1, 1, 1};
+  hints.colour_origin = "pixels from 0 to 1, as for Ultralytics";
+  if (const auto found = metadata.find("imgsz"); found != metadata.end()) {
+    const json size = parse_numbers(found->second);
+    if (size.is_array() && size.size() == 2 && size[0].is_number() && size[1].is_number()) {
+      hints.size = {to_side(size[1]), to_side(size[0])};
+    }
+  }
+}
+
+// A key that is not set may be written with null.
+json without_nulls(json object) {
+  if (object.is_object()) {
+    std::erase_if(object.get_ref<json::object_t&>(),
+                  [](const auto& member) { return member.second.is_null(); });
+  }
+  return object;
+}
+
+InputSize to_size(const json& size) {
+  if (without_nulls(size).contains("width")) {
+    return {to_side(size.at("width")), to_side(size.at("height"))};
+  }
+  const int side = to_side(size.is_object() ? size.at("shortest_edge") : size);
+  return {side, side};
+}
+
+void read_preprocessor(const json& config, ClassifierHints& hints) {
+  const char* size = config.value("do_center_crop", false) ? "crop_size" : "size";
+  if (config.contains(size)) {
+    hints.size = to_size(config[size]);
+  }
+  const bool normalises = config.contains("image_mean") && config.value("do_normalize", true);
+  hints.colours.mean = normalises ? to_colour(config["image_mean"], "image_mean") : Colour{0, 0, 0};
+  hints.colours.deviation =
+      normalises ? to_colour(config.at("image_std"), "image_std") : Colour{1, 1, 1};
+  // These two are EfficientNet's: it may take 1 off first, and divide by the deviation twice.
+  for (std::size_t channel = 0; channel < hints.colours.mean.size(); ++channel) {
+    hints.colours.mean.at(channel) += config.value("rescale_offset", false) ? 1 : 0;
+    float& deviation = hints.colours.deviation.at(channel);
+    deviation *= config.value("include_top", false) ? deviation : 1;
+  }
+  const bool rescales = config.value("do_rescale", true);
+  rescale(hints, rescales ? 255 * config.value("rescale_factor", 1 / 255.0F) : 255);
+  hints.colours.blue_first = config.value("do_flip_channel_order", false);
+  hints.colour_origin = "the mean and deviation in preprocessor_config.json";
+}
+
+void read_config(const json& config, ClassifierHints& hints) {
+  if (const auto names = config.find("id2label"); names != config.end()) {
+    Labels labels;
+    for (std::size_t index = 0; index < names->size(); ++index) {
+      labels.push_back(names->at(std::to_string(index)));
+    }
+    hints.labels = std::move(labels);
+    hints.label_origin = "the config.json beside it";
+  }
+}
+
+void read_beside(const fs::path& path, void (*read)(const json&, ClassifierHints&),
+                 ClassifierHints& hints) {
+  std::error_code absent;
+  if (!fs::is_regular_file(path, absent)) {
+    return;
+  }
+  try {
+    read(without_nulls(json::parse(read_text_file(path, hint_file_limit))), hints);
+  } catch (const json::exception& error) {
+    throw UsageError(
+        fmt::format("{} is not as transformers writes it: {:.200}", path.string(), error.what()));
+  }
+}
+
+}  // namespace
+
+// A repository on the Hub keeps its ONNX files in a folder of their own.
+std::vector<fs::path> hint_files(const fs::path& model) {
+  fs::path folder = model.parent_path();
+  std::error_code absent;
+  // Such a path does not show the folder's name.
+  if (folder.empty() || folder.filename() == "." || folder.filename() == "..") {
+    folder = fs::canonical(folder / ".", absent);
+  }
+  if (folder.filename() == "onnx" && !fs::exists(folder / "config.json", absent)) {
+    folder = folder.parent_path();
+  }
+  return {folder / "preprocessor_config.json", folder / "config.json"};
+}
+
+ClassifierHints find_hints(const graph::OnnxFile& file, const ClassifierOptions& options) {
+  const Metadata& metadata = file.metadata();
+  ClassifierHints hints;
+  if (file.inputs().front().name == "pixel_values") {
+    const std::vector<fs::path> files = hint_files(options.path);
+    read_beside(files[0], read_preprocessor, hints);
+    if (options.labels.empty()) {
+      read_beside(files[1], read_config, hints);
+    }
+  }
+  if (const auto task = metadata.find("task");
+      task != metadata.end() && task->second == "classify") {
+    read_ultralytics(metadata, hints);
+  }
+  if (!options.preprocessing.mean || !options.preprocessing.deviation) {
+    read_colours(metadata, hints);
+  }
+  if (options.labels.empty() && !hints.labels) {
+    hints.labels = metadata_labels(metadata);
+  }
+  return hints;
+}
+
+}  // namespace saccade::model

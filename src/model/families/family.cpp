@@ -1,0 +1,103 @@
+#include "model/families/family.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace saccade::model {
+namespace {
+
+using enum BoxEncoding;
+
+constexpr InputFormat letterboxed{
+    .width = 640, .height = 640, .fit = Fit::centred, .padding = padding_grey};
+
+const std::vector<Family>& families() {
+  static const std::vector<Family> all{
+      {.name = "yolox",
+       .members = "YOLOX",
+       .input = {.width = 640, .height = 640, .fit = Fit::top_left, .padding = padding_grey},
+       .colours = {.deviation = one_level, .blue_first = true},
+       .encodings = {grid},
+       .outputs = "one output of 1 x anchors x (5 + classes), with an anchor for each cell at "
+                  "strides 8, 16, 32 and perhaps 64",
+       .confidence = 0.25F},
+      {.name = "yolov5",
+       .members = "YOLOv5",
+       .other_names = {"yolo5"},
+       .input = letterboxed,
+       .encodings = {pixels},
+       .outputs = "one output of 1 x anchors x (5 + classes)",
+       .confidence = 0.25F},
+      {.name = "yolov8",
+       .members = "YOLOv5u, YOLOv8, YOLOv9, YOLO11, YOLO12, and YOLOv10 or YOLO26 for NMS",
+       .other_names = {"yolo8", "yolov5u", "yolo9", "yolov9", "yolo11", "yolov11", "yolo12",
+                       "yolov12"},
+       .input = letterboxed,
+       .encodings = {anchors},
+       .outputs = "one output of 1 x (4 + classes) x anchors",
+       .confidence = 0.25F},
+      {.name = "yolov10",
+       .members = "YOLOv10 and YOLO26, end to end",
+       .other_names = {"yolo10", "yolo26", "yolov26"},
+       .input = letterboxed,
+       .encodings = {chosen_corners, anchors},
+       .outputs = "one output of 1 x boxes x 6, or of 1 x (4 + classes) x anchors",
+       .confidence = 0.25F},
+      {.name = "detr",
+       .members = "DETR",
+       .input = {.width = 800, .height = 608, .fit = Fit::stretch},
+       .colours = imagenet_colours,
+       .encodings = {queries},
+       .outputs = "'logits' 1 x queries x (classes + 1) and 'pred_boxes' 1 x queries x 4",
+       .confidence = 0.7F},
+      {.name = "rt-detr",
+       .members = "RT-DETR and D-FINE",
+       .other_names = {"rt-detrv2", "d-fine"},
+       .input = {.width = 640, .height = 640, .fit = Fit::stretch},
+       .encodings = {sigmoid_queries, chosen_fractions, chosen_corners, fractions},
+       .outputs = "'logits' and 'pred_boxes', or 'labels', 'boxes' and 'scores', or one output of "
+                  "1 x queries x 6 or x (4 + classes)",
+       .confidence = 0.5F},
+      {.name = "rf-detr",
+       .members = "RF-DETR",
+       .input = {.width = 576, .height = 576, .fit = Fit::stretch},
+       .colours = imagenet_colours,
+       .encodings = {sigmoid_queries, chosen_corners},
+       .outputs =
+           "'labels' or 'logits' 1 x queries x classes, and 'dets' or 'pred_boxes' 1 x queries x 4",
+       .confidence = 0.5F}};
+  return all;
+}
+
+std::string bare(std::string_view name) {
+  std::string letters = lower_case(trim(name));
+  std::erase_if(letters, [](char each) { return each == '-' || each == '_' || each == ' '; });
+  return letters;
+}
+
+}  // namespace
+
+std::string family_names() {
+  std::vector<std::string> names;
+  for (const Family& family : families()) {
+    names.emplace_back(family.name);
+  }
+  return join(names, ", ");
+}
+
+const Family& find_family(std::string_view name) {
+  const auto is_it = [wanted = bare(name)](std::string_view each) { return bare(each) == wanted; };
+  for (const Family& family : families()) {
+    if (is_it(family.name) || std::ranges::any_of(family.other_names, is_it)) {
+      return family;
+    }
+  }
+  throw UsageError(
+      fmt::format("model.family: unknown family '{}'; expected one of {}", name, family_names()));
+}
+
+}  // namespace saccade::model

@@ -1,0 +1,146 @@
+#include "pipeline/inference/station.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace saccade::pipeline {
+
+const Assignment* Station::Crew::find(const SourceModel* keys) const {
+  if (keys == nullptr || !assignments) {
+    return usual;
+  }
+  const auto found = assignments->find(*keys);
+  return found == assignments->end() ? nullptr : &found->second;
+}
+
+Station::Station(StationSetup setup, Runner::Callbacks callbacks)
+    : decoding_(std::move(setup.decoding)),
+      callbacks_(std::move(callbacks)),
+      current_(hire(std::move(setup.lineup), {})),
+      all_(current_.runners) {}
+
+// An engine's lanes take one thread each, so an engine that stays must keep its runner.
+Station::Crew Station::hire(Lineup lineup, const Runners& at_work) const {
+  static const Assignment to_the_first;
+  Crew crew{.assignments = std::move(lineup.assignments)};
+  crew.usual = crew.assignments ? &crew.assignments->at({}) : &to_the_first;
+  for (RunnerSetup& setup : lineup.runners) {
+    const auto same = std::ranges::find_if(at_work, [&](const std::shared_ptr<Runner>& runner) {
+      return runner->setup().engine == setup.engine && runner->setup().model == setup.model;
+    });
+    if (same == at_work.end()) {
+      crew.runners.push_back(std::make_shared<Runner>(std::move(setup), callbacks_));
+    } else {
+      crew.runners.emplace_back(*same)->set_waiting_bytes(setup.waiting_bytes);
+    }
+  }
+  return crew;
+}
+
+void Station::begin_swap(Lineup lineup) {
+  // Only a swap changes the crews, so this one may read them without the lock.
+  Crew crew = hire(std::move(lineup), current_.runners);
+  const std::lock_guard lock(mutex_);
+  if (cancelled_) {
+    return;
+  }
+  for (const std::shared_ptr<Runner>& runner : crew.runners) {
+    if (std::ranges::count(all_, runner) == 0) {
+      all_.push_back(runner);
+    }
+  }
+  leaving_ = std::exchange(current_, std::move(crew));
+}
+
+void Station::end_swap() {
+  // They end last, outside the lock: freeing an engine takes long, and frames must not wait.
+  Runners left_over;
+  std::unique_lock lock(mutex_);
+  leaving_ = {};
+  std::ranges::copy_if(all_, std::back_inserter(left_over), [&](const auto& runner) {
+    return std::ranges::count(current_.runners, runner) == 0;
+  });
+  lock.unlock();
+  for (const std::shared_ptr<Runner>& runner : left_over) {
+    runner->drain();
+  }
+  lock.lock();
+  for (const std::shared_ptr<Runner>& runner : left_over) {
+    earlier_counts_ += runner->counts();
+  }
+  all_ = current_.runners;
+}
+
+// With the lock held, or a whole swap could pass between reading the keys and using them.
+Station::Place Station::place_of(const SourceRun& run) const {
+  const std::shared_ptr<const SourceModel> keys = run.model();
+  for (const Crew* crew : {&current_, &leaving_}) {
+    if (const Assignment* assignment = crew->find(keys.get())) {
+      return {crew->runners[assignment->runner].get(), assignment};
+    }
+  }
+  return {};
+}
+
+bool Station::submit(FrameJob frame, const SourceRun& run, StillWatch& watch) {
+  Job job{.request = {frame.result.frame.picture, frame.result.frame.buffer},
+          .source = run.id(),
+          .sequence = frame.sequence,
+          .patience = frame.patience,
+          .when_full = frame.when_full};
+  result::FrameResult& result = job.frame.emplace(std::move(frame)).result;
+  std::unique_lock lock(mutex_);
+  if (const Place place = place_of(run); place.runner != nullptr) {
+    result.model = place.model();
+    job.request.least_scores = place.assignment->least_scores;
+    if (run.options().skip_still) {
+      job.comparison = watch.next(result.frame, place.runner->setup().engine, *place.assignment);
+    }
+    return place.runner->submit(std::move(job));
+  }
+  lock.unlock();
+  std::vector<Job> refused;
+  refused.push_back(std::move(job));
+  callbacks_.finished(std::move(refused));
+  return false;
+}
+
+std::shared_ptr<const sink::Model> Station::model_of(const SourceRun& run) const {
+  const std::lock_guard lock(mutex_);
+  const Place place = place_of(run);
+  return place.runner == nullptr ? nullptr : place.model();
+}
+
+void Station::cancel_at(std::optional<Clock::time_point> time) {
+  const std::lock_guard lock(mutex_);
+  cancelled_ = true;
+  for (const std::shared_ptr<Runner>& runner : all_) {
+    time ? runner->cancel_at(*time) : runner->cancel();
+  }
+}
+
+BatchCounts Station::counts() const {
+  const std::lock_guard lock(mutex_);
+  BatchCounts counts = earlier_counts_;
+  for (const std::shared_ptr<Runner>& runner : all_) {
+    counts += runner->counts();
+  }
+  return counts;
+}
+
+bool Station::is_idle() const {
+  const std::lock_guard lock(mutex_);
+  return std::ranges::all_of(all_, &Runner::is_idle);
+}
+
+Clock::duration Station::longest_turn() const {
+  const std::lock_guard lock(mutex_);
+  Clock::duration longest{};
+  for (const std::shared_ptr<Runner>& runner : all_) {
+    longest = std::max(longest, runner->longest_turn());
+  }
+  return longest;
+}
+
+}  // namespace saccade::pipeline

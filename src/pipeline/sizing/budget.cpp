@@ -1,0 +1,69 @@
+#include "pipeline/sizing/budget.h"
+
+#include <algorithm>
+
+namespace saccade::pipeline {
+namespace {
+
+constexpr std::size_t gigabyte = std::size_t{1} << 30;
+
+// The largest cards have 7 decoders, and reach their ceiling with 4 streams on each.
+constexpr int streams_that_fill_a_card = 32;
+
+// Of the card's free memory, in percent. The rest is for CUDA's own modules and graphs.
+constexpr std::size_t engine_share = 45;
+constexpr std::size_t decoder_share = 30;
+constexpr std::size_t pool_share = 15;
+// Managed memory lies on the card too, and takes the decoders' share when they are not used.
+constexpr std::size_t managed_share_beside_decoders = 5;
+
+int automatic_open_sources(const Machine& machine, video::DecoderChoice decoder) {
+  if (!machine.free_device_memory) {
+    // The network takes most of the cores, so a few decoders keep up with it.
+    return std::clamp(machine.cores / 2, 4, 8);
+  }
+  if (decoder == video::DecoderChoice::cpu) {
+    return std::clamp(machine.cores, 4, streams_that_fill_a_card);
+  }
+  const std::size_t fitting = *machine.free_device_memory / 100 * decoder_share / decoder_memory;
+  return static_cast<int>(std::clamp<std::size_t>(fitting, 1, streams_that_fill_a_card));
+}
+
+std::size_t host_pool_budget(const Machine& machine, const PipelineOptions& options) {
+  const std::size_t wanted = options.host_memory_mb > 0
+                                 ? options.host_memory_mb * megabyte
+                                 : std::min(machine.host_memory / 4, 8 * gigabyte);
+  if (!machine.free_device_memory || options.transfer.mode != Memory::managed) {
+    return wanted;
+  }
+  const std::size_t share =
+      options.decoder == video::DecoderChoice::cpu ? decoder_share : managed_share_beside_decoders;
+  return std::min(wanted, *machine.free_device_memory / 100 * share);
+}
+
+}  // namespace
+
+Budget plan_budget(const Machine& machine, const PipelineOptions& options,
+                   std::size_t source_count) {
+  const int allowed = options.max_open_sources > 0
+                          ? options.max_open_sources
+                          : automatic_open_sources(machine, options.decoder);
+  Budget budget;
+  budget.open_sources = static_cast<int>(std::clamp<std::size_t>(source_count, 1, allowed));
+  const int decoding_cores = machine.free_device_memory ? machine.cores : machine.cores / 4;
+  budget.decoder_threads = std::clamp(decoding_cores / budget.open_sources, 1, 16);
+  budget.host_pool = host_pool_budget(machine, options);
+  // The decoders keep their reference frames in the host pool too.
+  budget.frames_in_flight = budget.host_pool / 4;
+  if (machine.free_device_memory) {
+    const std::size_t percent = *machine.free_device_memory / 100;
+    budget.engine = percent * engine_share;
+    budget.device_pool = std::min(percent * pool_share, 4 * gigabyte);
+    if (options.decoder != video::DecoderChoice::cpu) {
+      budget.frames_in_flight = std::min(budget.frames_in_flight, budget.device_pool / 4 * 3);
+    }
+  }
+  return budget;
+}
+
+}  // namespace saccade::pipeline

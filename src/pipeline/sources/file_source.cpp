@@ -1,0 +1,80 @@
+#include "pipeline/sources/file_source.h"
+
+#include <algorithm>
+#include <exception>
+#include <utility>
+
+#include "base/timing/stage_timer.h"
+
+namespace saccade::pipeline {
+namespace {
+
+using sink::SourceState;
+
+double analysed_rate(const video::Reader& reader, const SourceOptions& options) {
+  return options.fps > 0 ? std::min(options.fps, reader.frame_rate()) : reader.frame_rate();
+}
+
+double share_read(const video::Reader& reader, const SourceOptions& options, std::int64_t frames) {
+  const double of_limit =
+      options.max_frames > 0 ? static_cast<double>(frames) / static_cast<double>(options.max_frames)
+                             : 0;
+  return std::max(reader.progress().value_or(0), of_limit);
+}
+
+std::optional<Frame> decode(video::Reader& reader, Recorder* recorder, const Row& row) {
+  StageTimer timer(recorder, row, Stage::decode);
+  std::optional<Frame> frame = reader.next();
+  timer.add_frames(frame ? 1 : 0);
+  return frame;
+}
+
+void read_frames(const Route& route, const FileThread& thread, sink::Source& source,
+                 sink::SourceEnd& end) {
+  SourceRun& run = *route.run;
+  const SourceOptions& options = run.options();
+  const std::unique_ptr<video::Reader> reader =
+      route.station->decoding().open_reader(route.reader_options(source));
+  source.frame_rate = analysed_rate(*reader, options);
+  const Row row{RowKind::source, options.name};
+  StillWatch watch;
+  while (options.max_frames == 0 || end.frames < options.max_frames) {
+    std::shared_ptr<Window::Ticket> ticket = thread.account.wait_for_ticket();
+    // The reader may wait for the device pool, so this thread must hold no frame here.
+    std::optional<Frame> frame =
+        run.halted() ? std::nullopt : decode(*reader, thread.recorder, row);
+    run.update({.skipped = reader->skipped()});
+    end.damaged = reader->met_damage();
+    if (!frame) {
+      end.state = run.halted() ? SourceState::stopped : SourceState::done;
+      return;
+    }
+    ticket->charge(frame->buffer->size);
+    thread.decoded.add(run, *frame);
+    Window::Ticket* const held = ticket.get();
+    route.station->submit({.result = {end.source, std::move(ticket), std::move(*frame)},
+                           .sequence = end.frames,
+                           .ticket = held},
+                          run, watch);
+    thread.progress = share_read(*reader, options, ++end.frames);
+  }
+}
+
+}  // namespace
+
+void read_file_source(const Route& route, const FileThread& thread) {
+  const auto source = std::make_shared<sink::Source>(route.describe());
+  route.delivery.begin(route.run, source->device);
+  sink::SourceEnd end{.source = source};
+  try {
+    read_frames(route, thread, *source, end);
+  } catch (const std::exception& error) {
+    end.state = route.run->halted() ? SourceState::stopped : SourceState::failed;
+    end.cause = error.what();
+    end.damaged = end.damaged || dynamic_cast<const video::DamagedFile*>(&error) != nullptr;
+  }
+  end.hold = thread.account.wait_for_ticket();
+  route.delivery.post(std::move(end));
+}
+
+}  // namespace saccade::pipeline

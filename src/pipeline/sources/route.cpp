@@ -1,0 +1,49 @@
+#include "pipeline/sources/route.h"
+
+#include "sink/evidence/evidence.h"
+#include "video/packets/packet_feed.h"
+
+namespace saccade::pipeline {
+namespace {
+
+std::shared_ptr<video::PacketFeed> make_feed(const SourceRun& run, bool sink_needs_packets) {
+  if (run.is_camera()) {
+    return std::make_shared<video::PacketFeed>();
+  }
+  if (sink_needs_packets && sink::evidence_wanted(run.options().rules).clip) {
+    return std::make_shared<video::PacketFeed>(video::PacketFeed::Recording{});
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+sink::Source Route::describe() const {
+  const SourceOptions& options = run->options();
+  return {.id = run->id(),
+          .name = options.name,
+          .tags = options.tags,
+          .when_full = run->is_camera() ? WhenFull::drop : WhenFull::wait,
+          .rules = options.rules,
+          .device = key_of(station->decoding().device),
+          .packets = make_feed(*run, delivery.writer().needs_packets()),
+          .model = station->model_of(*run)};
+}
+
+video::ReaderOptions Route::reader_options(const sink::Source& source) const {
+  const SourceOptions& options = run->options();
+  return {.name = options.name,
+          .url = options.url,
+          .fps = options.fps,
+          .interrupted = [watched = run] { return watched->halted(); },
+          .camera = options.camera,
+          .packets = source.packets};
+}
+
+void DecodeCounts::add(SourceRun& run, const Frame& frame) {
+  const bool on_nvdec = frame.buffer->memory == Memory::device;
+  ++(on_nvdec ? on_gpu : on_cpu);
+  run.count_decoded(on_nvdec);
+}
+
+}  // namespace saccade::pipeline

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "pipeline/stages/second_stage.h"
+
+namespace saccade::pipeline {
+
+// What one classifier has said of one source's tracks, and which boxes it should see next. It goes
+// by `pts` alone. Track 0 stands for none: such a box is due in every frame, and nothing is kept.
+class TrackAnswers {
+ public:
+  // Another classifier may take the place of this one if it has the same model.
+  void use(std::shared_ptr<const Classifier> classifier);
+  const Classifier& classifier() const { return *classifier_; }
+
+  // The objects that are due: new tracks, then the oldest answers, then boxes without a track.
+  std::vector<std::size_t> find_due(const sink::FrameResult& result);
+
+  void note_asked(std::int64_t track, double pts);
+  void note_answer(std::int64_t track, double pts,
+                   const std::optional<result::Classification>& best);
+  void note_unanswered(std::int64_t track, double pts);
+  void forget(std::span<const std::int64_t> tracks);
+
+  // Whether the classifier is for that object's class.
+  bool takes(const sink::FrameResult& result, std::size_t object);
+
+  // Nothing for an answer that is too weak.
+  std::optional<result::Attribute> describe(
+      const std::optional<result::Classification>& best) const;
+  std::optional<result::Attribute> attribute_of(std::int64_t track) const;
+
+  std::size_t size() const { return tracks_.size(); }
+
+ private:
+  struct Known {
+    std::optional<double> asked_at;
+    std::optional<double> answered_at;  // The `pts` of the crop that `best` is for.
+    std::optional<result::Classification> best;
+  };
+
+  std::optional<double> urgency(std::int64_t track, double pts) const;
+
+  std::shared_ptr<const Classifier> classifier_;
+  std::shared_ptr<const sink::Model> detector_;  // Whose classes `taken_` is for.
+  std::vector<bool> taken_;
+  std::unordered_map<std::int64_t, Known> tracks_;
+};
+
+}  // namespace saccade::pipeline

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "pipeline/sources/source_run.h"
+#include "pipeline/stages/result_stage.h"
+#include "track/analyser.h"
+
+namespace saccade::pipeline {
+
+// The stage that runs one source's tracker and rules. It gives each result the source's latest
+// rules and tags, and keeps the run's counts up to date.
+class TrackingStage final : public ResultStage {
+ public:
+  // The run must outlive it.
+  explicit TrackingStage(SourceRun& run);
+
+  // Takes up the run's latest options. Returns the totals of the rules that end with that, whose
+  // exits go out with the next result.
+  std::vector<track::RuleCounts> apply_edit();
+
+  // A step is ready at once, and must be taken before the next is added.
+  void add(Step step, Clock::time_point now) override;
+  std::optional<Step> take(Clock::time_point now) override;
+
+  std::vector<track::RuleCounts> counts() const { return analyser_->counts(); }
+
+ private:
+  // Each says whether the tracker has had a say, and so may have ended tracks.
+  bool analyse(FrameJob& job);
+  bool analyse(sink::SourceChange& change);
+  bool analyse(sink::SourceEnd& end);
+  void describe(std::shared_ptr<const sink::Source>& source);
+  std::vector<track::Event> after_waiting_exits(std::vector<track::Event> events);
+  std::vector<track::Event> without_a_frame(std::vector<track::Event> events);
+
+  SourceRun& run_;
+  std::shared_ptr<const SourceOptions> options_;
+  std::unique_ptr<track::Analyser> analyser_;
+  std::optional<Step> ready_;
+  std::vector<track::Event> waiting_exits_;
+  // The reader's last description of the source, and the same with the rules and tags of options_.
+  std::shared_ptr<const sink::Source> given_;
+  std::shared_ptr<const sink::Source> edited_;
+};
+
+}  // namespace saccade::pipeline

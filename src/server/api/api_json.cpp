@@ -1,0 +1,247 @@
+#include "server/api/api_json.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "base/encoding/json.h"
+#include "base/rounding.h"
+#include "base/text.h"
+#include "saccade/version.h"
+#include "server/api/json_tree.h"
+#include "server/api/source_body.h"
+
+namespace saccade::server {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using pipeline::SourceStatus;
+
+std::string text_of(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json list_of(const auto& items, auto convert) {
+  Json list = Json::array();
+  for (const auto& item : items) {
+    list.push_back(convert(item));
+  }
+  return list;
+}
+
+Json model_json(const std::shared_ptr<const sink::Model>& model) {
+  return {{"name", model->name}, {"sha256", model->sha256}, {"labels", model->labels}};
+}
+
+Json totals_json(const pipeline::Statistics& statistics) {
+  return {{"sources", statistics.sources},
+          {"frames", statistics.delivered.frames},
+          {"detections", statistics.delivered.detections},
+          {"batches", statistics.batches.batches},
+          {"batch_frames", statistics.batches.frames},
+          {"batch_slots", statistics.batches.places},
+          {"cpu_seconds", rounded(statistics.cpu_seconds, 3)}};
+}
+
+Json classifier_json(const pipeline::ClassifierStatus& status) {
+  return {{"name", status.name},      {"model", status.model},     {"sha256", status.sha256},
+          {"crops", status.crops},    {"batches", status.batches}, {"capped", status.capped},
+          {"dropped", status.dropped}};
+}
+
+Json device_json(const service::DeviceStatus& device) {
+  return {{"name", device.name},
+          {"total_memory", device.total_memory},
+          {"free_memory", device.free_memory},
+          {"host_pool_bytes", device.host_pool.current},
+          {"device_pool_bytes", device.device_pool.current}};
+}
+
+Json stages_json(const StageTotals& totals) {
+  Json stages = Json::array();
+  for (std::size_t index = 0; index < stage_count; ++index) {
+    const auto stage = static_cast<Stage>(index);
+    if (const StageTotal& total = total_of(totals, stage); total.spans > 0) {
+      stages.push_back({{"name", stage_name(stage)},
+                        {"frames", total.frames},
+                        {"seconds", rounded(total.seconds, 6)},
+                        {"busy_seconds", rounded(total.busy_seconds, 6)},
+                        {"bytes", total.bytes},
+                        {"ms_per_frame", rounded(1000 * seconds_per_frame(totals, stage), 4)}});
+    }
+  }
+  return stages;
+}
+
+Json verdict_json(const pipeline::Verdict& verdict) {
+  return {{"part", to_string(verdict.bottleneck)},
+          {"evidence", verdict.evidence},
+          {"advice", verdict.advice}};
+}
+
+Json sink_json(const sink::SinkStatus& status) {
+  return {{"name", status.name},           {"healthy", status.healthy},
+          {"delivered", status.delivered}, {"dropped", status.dropped},
+          {"waiting", status.waiting},     {"stored_bytes", status.stored_bytes}};
+}
+
+Json point_json(const track::Point& point) {
+  return Json::array({point.x, point.y});
+}
+
+Json polygon_json(const std::vector<track::Point>& points) {
+  return list_of(points, point_json);
+}
+
+std::string span_text(const track::WeeklySpan& span) {
+  constexpr std::array names{"mon", "tue", "wed", "thu", "fri", "sat", "sun"};
+  std::string days;
+  for (std::size_t day = 0; day < names.size() && span.days != track::WeeklySpan().days; ++day) {
+    if ((span.days >> day & 1U) != 0) {
+      days.append(days.empty() ? "" : ",").append(names.at(day));
+    }
+  }
+  return fmt::format("{}{}{:02}:{:02}-{:02}:{:02}", days, days.empty() ? "" : " ", span.from / 60,
+                     span.from % 60, span.to / 60, span.to % 60);
+}
+
+void add_hours(Json& json, const track::ActiveHours& hours) {
+  if (!hours.spans.empty()) {
+    json["active"] = list_of(hours.spans, span_text);
+  }
+  if (!hours.timezone.empty()) {
+    json["timezone"] = hours.timezone;
+  }
+}
+
+// The config's keys, of which the rare ones are left out at their defaults.
+Json rule_json(const auto& rule) {
+  const track::Hysteresis usual;
+  Json json{{"name", rule.name}, {"classes", rule.classes}};
+  if (rule.hysteresis.distance != usual.distance) {
+    json["hysteresis"] = rule.hysteresis.distance;
+  }
+  if (rule.hysteresis.seconds != usual.seconds) {
+    json["debounce"] = rule.hysteresis.seconds;
+  }
+  add_hours(json, rule.active);
+  if (rule.evidence.picture) {
+    json["evidence"].push_back("picture");
+  }
+  if (rule.evidence.clip) {
+    json["evidence"].push_back("clip");
+  }
+  return json;
+}
+
+void add_rules(Json& source, const SourceStatus& status) {
+  const track::RuleOptions& rules = status.options.rules;
+  source["zones"] = list_of(rules.zones, [&](const track::ZoneOptions& zone) {
+    const track::RuleCounts counts = counts_of(status, zone.name);
+    Json json = rule_json(zone);
+    json["points"] = polygon_json(zone.points);
+    if (zone.dwell > 0) {
+      json["dwell"] = zone.dwell;
+    }
+    json["entered"] = counts.in;
+    json["exited"] = counts.out;
+    json["dwells"] = counts.dwells;
+    json["occupancy"] = counts.occupancy;
+    return json;
+  });
+  source["lines"] = list_of(rules.lines, [&](const track::LineOptions& line) {
+    const track::RuleCounts counts = counts_of(status, line.name);
+    Json json = rule_json(line);
+    json["from"] = point_json(line.from);
+    json["to"] = point_json(line.to);
+    json["in"] = counts.in;
+    json["out"] = counts.out;
+    return json;
+  });
+  source["ignore"] = list_of(rules.ignore, polygon_json);
+  add_hours(source, rules.active);
+}
+
+void add_measures(Json& json, const SourceStatus& status) {
+  const auto& counts = status.latency.counts;
+  const double timed = std::accumulate(counts.begin(), counts.end(), 0.0);
+  json["analysed_fps"] = rounded(status.fps, 2);
+  json["mean_latency_ms"] = rounded(timed > 0 ? 1000 * status.latency.sum / timed : 0, 3);
+  json["reconnects"] = status.reconnects;
+  json["width"] = status.width;
+  json["height"] = status.height;
+  json["codec"] = status.codec;
+  json["decoder"] = decoder_of(status);
+  json["device"] = status.station;
+  json["frames"] = {{"received", status.frames.received},   {"analysed", status.frames.analysed},
+                    {"skipped", status.frames.skipped},     {"dropped", status.frames.dropped},
+                    {"undecoded", status.frames.undecoded}, {"still", status.frames.still}};
+}
+
+}  // namespace
+
+std::string status_json(const service::Status& status, bool token_required) {
+  const sink::RunInfo& run = status.run;
+  const double uptime = rounded(status.statistics.seconds, 3);
+  return text_of(
+      {{"version", version()},
+       {"run", {{"id", run.id}, {"uptime_seconds", uptime}, {"reloads", status.reloads}}},
+       {"model", {{"name", run.model_name}, {"sha256", run.model_sha256}, {"labels", run.labels}}},
+       {"models", list_of(status.models, model_json)},
+       {"totals", totals_json(status.statistics)},
+       {"classifiers", list_of(status.statistics.classifiers, classifier_json)},
+       {"devices", list_of(status.devices, device_json)},
+       {"stages", stages_json(status.stages)},
+       {"bottleneck", status.verdict ? verdict_json(*status.verdict) : Json()},
+       {"sinks", list_of(status.sinks, sink_json)},
+       {"token_required", token_required}});
+}
+
+std::string source_json(const SourceView& source) {
+  const SourceStatus& status = source.status;
+  const pipeline::SourceOptions& options = status.options;
+  const std::string url = without_credentials(options.url);
+  const bool has_password =
+      url != options.url || !options.camera.password.empty() ||
+      (source.added && !member_text(source.added->settings, "password").empty());
+  std::string since;
+  append_time(since, status.since);
+  // The library would mend a name that is not UTF-8 in another way than the records do.
+  Json json{{"name", valid_utf8(options.name)},
+            {"url", valid_utf8(url)},
+            {"origin", source.added ? "api" : "config"},
+            {"live", status.is_camera},
+            {"state", source.state()},
+            {"cause", status.cause},
+            {"since", since},
+            {"has_password", has_password},
+            {"fps", options.fps > 0 ? Json(options.fps) : Json()},
+            {"skip_still", options.skip_still},
+            {"tags", Json::object()},
+            {"model", nullptr}};
+  for (const auto& [key, value] : *options.tags) {
+    json["tags"][key] = value;
+  }
+  if (status.model) {
+    json["model"] = {{"name", status.model->name}, {"sha256", status.model->sha256}};
+  }
+  add_measures(json, status);
+  add_rules(json, status);
+  std::string text = text_of(json);
+  if (source.added) {
+    text.back() = ',';
+    append_json(text += R"("settings":)", public_settings(source.added->settings));
+    text += '}';
+  }
+  return text;
+}
+
+std::string sources_json(std::span<const SourceView> sources) {
+  std::vector<std::string> items;
+  std::ranges::transform(sources, std::back_inserter(items), source_json);
+  return fmt::format(R"({{"sources":[{}]}})", join(items, ","));
+}
+
+}  // namespace saccade::server

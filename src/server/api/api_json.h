@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "server/api/source_view.h"
+#include "service/service.h"
+
+// The bodies of the API's replies, as docs/openapi.yaml describes them.
+namespace saccade::server {
+
+std::string status_json(const service::Status& status, bool token_required);
+std::string source_json(const SourceView& source);
+std::string sources_json(std::span<const SourceView> sources);
+
+}  // namespace saccade::server

@@ -1,0 +1,68 @@
+#include "server/api/source_view.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "server/api/json_tree.h"
+#include "server/api/source_body.h"
+
+namespace saccade::server {
+namespace {
+
+using pipeline::SourceStatus;
+
+SourceStatus status_before_start(const AddedSource& added) {
+  SourceStatus status{.cause = added.refusal, .since = added.since};
+  if (added.options) {
+    status.options = *added.options;
+    status.is_camera = video::is_camera(status.options.url, status.options.camera);
+    status.state = status.is_camera ? sink::SourceState::connecting : sink::SourceState::waiting;
+  } else {
+    status.options.name = public_name(added.name);
+    status.options.url = member_text(added.settings, "url");
+  }
+  return status;
+}
+
+}  // namespace
+
+std::string_view SourceView::state() const {
+  return is_refused() ? "refused" : to_string(status.state);
+}
+
+std::string_view decoder_of(const SourceStatus& status) {
+  return status.width == 0 ? "" : status.on_nvdec ? "gpu" : "cpu";
+}
+
+track::RuleCounts counts_of(const SourceStatus& status, const std::string& rule) {
+  const auto found = std::ranges::find(status.rules, rule, &track::RuleCounts::rule);
+  return found == status.rules.end() ? track::RuleCounts() : *found;
+}
+
+std::vector<SourceView> view_sources(std::vector<SourceStatus> statuses,
+                                     const AddedSources::Snapshot& snapshot) {
+  std::unordered_map<std::string, SourceStatus*> latest;
+  for (SourceStatus& status : statuses) {
+    SourceStatus*& chosen = latest[status.options.name];
+    if (chosen == nullptr || status.state != sink::SourceState::stopped) {
+      chosen = &status;
+    }
+  }
+  std::vector<SourceView> views;
+  for (SourceStatus& status : statuses) {
+    const std::string& name = status.options.name;
+    if (snapshot.configured->contains(name) && latest.at(name) == &status) {
+      views.push_back({std::move(status), nullptr});
+    }
+  }
+  for (const AddedSources::Entry& added : snapshot.entries) {
+    if (!snapshot.configured->contains(added->name)) {
+      const auto found = latest.find(added->name);
+      const bool started = found != latest.end() && found->second->options == added->options;
+      views.push_back({started ? std::move(*found->second) : status_before_start(*added), added});
+    }
+  }
+  return views;
+}
+
+}  // namespace saccade::server

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "video/file/reader.h"
+#include "video/libav/video_stream.h"
+
+namespace saccade::video {
+
+enum class Delivery {
+  live,
+  segments,   // Live, but seconds of video come at once.
+  recording,  // It ends, and can be read at any speed.
+};
+
+// One connection to a camera, or one pass through a file. Every fault is a CameraError.
+class CameraInput {
+ public:
+  virtual ~CameraInput() = default;
+
+  // Null at the end of a recording. The packet is valid until the next call. It is flagged as
+  // corrupt if any of it, or of the packets just before it, may have been lost.
+  virtual AVPacket* read() = 0;
+
+  // After the first packet.
+  virtual const VideoStream& stream() const = 0;
+
+  virtual Delivery delivery() const = 0;
+
+  // For a file: whether some of it could not be read.
+  virtual bool met_damage() const { return false; }
+};
+
+// Both heed `options.interrupted`. The second also takes the URL of a recording.
+std::unique_ptr<CameraInput> open_network_input(const ReaderOptions& options);
+std::unique_ptr<CameraInput> open_file_input(const ReaderOptions& options);
+
+}  // namespace saccade::video

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "video/decode/decoder.h"
+#include "video/decode/decoder_shelf.h"
+
+namespace saccade::video {
+
+struct ReuseOptions {
+  std::shared_ptr<DecoderShelf> shelf;
+  std::function<std::unique_ptr<Decoder>()> make;
+  std::string maker;  // Equal only where `make` gives decoders that can stand in for each other.
+};
+
+// At the first packet, takes a decoder that has finished a like H.264 or HEVC stream, or else makes
+// one. The frames are those of a new decoder. When destroyed, it shelves the decoder if it is fit.
+std::unique_ptr<Decoder> make_reusing_decoder(const VideoStream& stream, ReuseOptions options);
+
+}  // namespace saccade::video

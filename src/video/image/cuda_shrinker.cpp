@@ -1,0 +1,44 @@
+#include <cstring>
+
+#include "kernels/image/shrink.h"
+#include "video/image/card_shrinker.h"
+
+namespace saccade::video {
+namespace {
+
+class CudaShrinker final : public CardShrinker {
+ public:
+  explicit CudaShrinker(int device_index) : device_index_(device_index) {}
+
+  void shrink(const Frame& frame, Image& image) override {
+    gpu::use_device(device_index_);
+    const std::size_t bytes = image.pixels.size();
+    if (on_host_.size() < bytes) {
+      on_card_ = gpu::DeviceBuffer(bytes);
+      on_host_ = gpu::PinnedBuffer(bytes);
+    }
+    stream_.wait(frame.buffer->written);
+    kernels::launch_shrink(frame.picture, image.width, image.height, on_card_.data<std::uint32_t>(),
+                           stream_.view());
+    gpu::copy_async(on_host_.data(), on_card_.data(), bytes, stream_.view());
+    copied_.record(stream_.view());
+    copied_.synchronize();
+    std::memcpy(image.pixels.data(), on_host_.data(), bytes);
+  }
+
+ private:
+  int device_index_;
+  gpu::Stream stream_;
+  gpu::Event copied_;
+  gpu::DeviceBuffer on_card_;
+  gpu::PinnedBuffer on_host_;
+};
+
+}  // namespace
+
+std::unique_ptr<CardShrinker> make_card_shrinker(int device_index) {
+  gpu::use_device(device_index);
+  return std::make_unique<CudaShrinker>(device_index);
+}
+
+}  // namespace saccade::video

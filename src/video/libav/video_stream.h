@@ -1,0 +1,27 @@
+#pragma once
+
+#include "result/picture.h"
+#include "video/libav/libav.h"
+
+namespace saccade::video {
+
+// What a container says about its video. It is valid while its demuxer lives.
+struct VideoStream {
+  const AVCodecParameters* parameters = nullptr;
+  AVRational time_base{1, 1};
+  double frame_rate = 0;          // 0 when unknown.
+  AVRational pixel_aspect{0, 1};  // Beats the codec's own, unless it is 0.
+  Orientation orientation;
+  bool still = false;
+  bool clock_may_jump = false;   // As in a transport stream.
+  bool prompt = false;           // Each frame is wanted as soon as it can be had.
+  bool is_picture_file = false;  // Such as JPEG or PNG, rather than a video of one frame.
+  bool interlaced = false;       // So the container says, whatever the frames do.
+};
+
+// The largest picture that is decoded.
+constexpr std::int64_t most_pixels(bool still) {
+  return still ? 16000 * 16000 : 8192 * 8192;
+}
+
+}  // namespace saccade::video

@@ -1,0 +1,227 @@
+#include "video/network/network_access.h"
+
+#include <fmt/core.h>
+
+#include <fstream>
+#include <future>
+#include <thread>
+#include <utility>
+
+namespace saccade::video {
+namespace {
+
+constexpr double farewell_seconds = 0.1;
+constexpr std::chrono::milliseconds poll_interval(50);
+
+// None of these names a file or a port of its own, as concat, DASH and SDP can. The sound and
+// subtitle formats are for HLS, which opens every rendition.
+constexpr const char* http_formats =
+    "hls,mpegts,flv,live_flv,mpjpeg,mjpeg,h264,hevc,m4v,mpeg,mpegvideo,mov,matroska,avi,asf,ogg,"
+    "ivf,mxf,gif,apng,image2,jpeg_pipe,png_pipe,bmp_pipe,tiff_pipe,webp_pipe,gif_pipe,"
+    "aac,ac3,eac3,mp3,webvtt";
+
+const char* protocols_of(const StreamUrl& url) {
+  switch (url.protocol) {
+    case Protocol::rtsp:
+      return url.encrypted ? "tls,tcp,httpproxy" : "tcp,rtp,udp";
+    case Protocol::http:
+      return url.encrypted ? "https,tls,tcp,httpproxy,crypto,data"
+                           : "http,https,tls,tcp,httpproxy,crypto,data";
+    case Protocol::rtmp:
+      return url.encrypted ? "rtmps,tls,tcp,httpproxy" : "rtmp,tcp";
+    case Protocol::srt:
+      break;
+  }
+  return "srt";
+}
+
+bool is_connection_fault(int status) {
+  return status == AVERROR(ECONNREFUSED) || status == AVERROR(EHOSTUNREACH) ||
+         status == AVERROR(ENETUNREACH) || status == AVERROR(ETIMEDOUT);
+}
+
+}  // namespace
+
+NetworkAccess::NetworkAccess(const std::string& url, CameraOptions options,
+                             std::function<bool()> interrupted)
+    : options_(std::move(options)),
+      url_(parse_stream_url(url, options_)),
+      interrupted_(std::move(interrupted)) {
+  route_libav_log();
+  if (url_.encrypted && options_.tls_verify && !options_.ca_file.empty() &&
+      !std::ifstream(options_.ca_file)) {
+    throw CameraError(CameraFault::unreachable, "cannot read ca_file " + options_.ca_file.string());
+  }
+}
+
+AVIOInterruptCB NetworkAccess::callback() {
+  const auto poll = [](void* opaque) noexcept {
+    auto& self = *static_cast<NetworkAccess*>(opaque);
+    try {
+      return (self.opening_elsewhere_ ? self.abandoned_.load() : self.should_end()) ? 1 : 0;
+    } catch (...) {
+      return 1;
+    }
+  };
+  return {poll, this};
+}
+
+void NetworkAccess::set_options(AVDictionary** options) const {
+  av_dict_set(options, "protocol_whitelist", protocols_of(url_), 0);
+  av_dict_set(options, "tls_verify", options_.tls_verify ? "1" : "0", 0);
+  if (options_.tls_verify && !options_.ca_file.empty()) {
+    av_dict_set(options, "ca_file", options_.ca_file.c_str(), 0);
+  }
+  if (!url_.passphrase.empty()) {
+    av_dict_set(options, "passphrase", url_.passphrase.reveal().c_str(), 0);
+  }
+}
+
+const char* NetworkAccess::formats() const {
+  return url_.protocol == Protocol::rtsp ? "rtsp" : http_formats;
+}
+
+void NetworkAccess::await(Phase phase, double seconds) {
+  phase_ = phase;
+  deadline_ = Clock::now() +
+              std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(seconds));
+}
+
+void NetworkAccess::await_answer() {
+  await(Phase::answer, options_.open_timeout);
+}
+
+void NetworkAccess::await_description() {
+  await(Phase::description, options_.probe_timeout);
+}
+
+void NetworkAccess::await_video() {
+  await(Phase::video, options_.stall_timeout);
+}
+
+void NetworkAccess::await_farewell() {
+  await(Phase::farewell, farewell_seconds);
+}
+
+void NetworkAccess::give_up(const CameraError& fault) {
+  if (!fault_) {
+    fault_ = fault;
+  }
+}
+
+bool NetworkAccess::should_end() {
+  const bool late = Clock::now() > deadline_;
+  if (phase_ == Phase::farewell) {
+    return late;
+  }
+  if (late) {
+    give_up(timeout());
+  } else if (interrupted_ && interrupted_()) {
+    give_up({CameraFault::unreachable, "interrupted"});
+  }
+  return fault_.has_value();
+}
+
+CameraError NetworkAccess::timeout() const {
+  if (phase_ == Phase::answer) {
+    return {CameraFault::unreachable,
+            fmt::format("no answer within {} s (open_timeout); check the host and the port",
+                        options_.open_timeout)};
+  }
+  if (phase_ == Phase::description) {
+    return {CameraFault::no_video,
+            fmt::format("no video was found within {} s (probe_timeout)", options_.probe_timeout)};
+  }
+  const bool udp = url_.protocol == Protocol::rtsp && options_.transport == Transport::udp;
+  return {CameraFault::no_video,
+          fmt::format("no video has arrived for {} s (stall_timeout){}", options_.stall_timeout,
+                      udp ? "; if a firewall is in the way, set transport: tcp" : "")};
+}
+
+CameraError NetworkAccess::explain(int status, const LoggedErrors& errors) const {
+  if (!opening_elsewhere_ && fault_) {
+    return *fault_;
+  }
+  const std::string logged = redact(errors.first_or(libav_message(status)));
+  if (status == AVERROR_HTTP_UNAUTHORIZED || status == AVERROR_HTTP_FORBIDDEN ||
+      errors.mention("authentication") || errors.mention("credentials") ||
+      errors.mention("passphrase") || errors.mention("Password required")) {
+    return {CameraFault::unauthorized,
+            url_.has_credentials
+                ? "the server refused the username or password; check them, and the user's rights"
+                : "the server refused access; set username and password"};
+  }
+  if (status == AVERROR_HTTP_NOT_FOUND || errors.mention("not found") ||
+      errors.mention("No such stream")) {
+    return {CameraFault::not_found, "the server has no stream at this path; check the URL"};
+  }
+  if (errors.mention("Failed to resolve hostname")) {
+    return {CameraFault::unreachable, "cannot look up the host's name; check the URL"};
+  }
+  if (errors.mention("certificate")) {
+    return {CameraFault::unreachable,
+            fmt::format("the server's certificate is not trusted ({}); name its authority in "
+                        "ca_file, or set tls_verify: false",
+                        logged)};
+  }
+  if (is_connection_fault(status)) {
+    return {CameraFault::unreachable,
+            fmt::format("cannot connect: {}; check the host and the port", libav_message(status))};
+  }
+  if (errors.mention("not on whitelist") || errors.mention("on blacklist")) {
+    return {CameraFault::no_video,
+            "the server leads to a protocol or a format that a network source may not use"};
+  }
+  if (status == AVERROR_INVALIDDATA && url_.protocol != Protocol::rtsp) {
+    return {CameraFault::no_video,
+            "the server's answer is not video in any known format; check the URL's path"};
+  }
+  const bool closed = status == AVERROR_EOF || errors.mention("ends prematurely") ||
+                      (status == AVERROR(EIO) && errors.first_or("").empty());
+  return {CameraFault::unreachable,
+          closed ? "the server closed the connection" : "the connection failed: " + logged};
+}
+
+AvFile NetworkAccess::open_file() {
+  struct Opened {
+    std::shared_ptr<NetworkAccess> access;  // Closing the file asks the callback.
+    AvFile file;
+    CameraFault fault = CameraFault::unreachable;
+    std::string cause;
+  };
+  std::packaged_task<Opened()> open([self = shared_from_this()] {
+    AvOptions options;
+    self->set_options(options.address());
+    // A server may hang up on a reader that waits for a slow model.
+    options.set("reconnect", "1");
+    options.set("reconnect_delay_max", "3");
+    const AVIOInterruptCB interrupt = self->callback();
+    const LoggedErrors errors;
+    AVIOContext* file = nullptr;
+    const int status =
+        avio_open2(&file, self->url_.text.c_str(), AVIO_FLAG_READ, &interrupt, options.address());
+    if (status < 0) {
+      const CameraError error = self->explain(status, errors);
+      return Opened{self, nullptr, error.fault(), error.what()};
+    }
+    return Opened{self, AvFile(file)};
+  });
+  std::future<Opened> result = open.get_future();
+  await_answer();
+  opening_elsewhere_ = true;
+  std::thread(std::move(open)).detach();
+  while (result.wait_for(poll_interval) != std::future_status::ready) {
+    if (should_end()) {
+      abandoned_ = true;
+      throw CameraError(*fault_);
+    }
+  }
+  opening_elsewhere_ = false;
+  Opened opened = result.get();
+  if (!opened.file) {
+    throw CameraError(opened.fault, opened.cause);
+  }
+  return std::move(opened.file);
+}
+
+}  // namespace saccade::video

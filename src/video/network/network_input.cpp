@@ -1,0 +1,264 @@
+#include <chrono>
+#include <utility>
+
+#include "video/camera/camera_input.h"
+#include "video/libav/stream_choice.h"
+#include "video/network/network_access.h"
+#include "video/network/rtsps_verifier.h"
+
+namespace saccade::video {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr int most_failed_reads = 1000;
+constexpr AVRational microseconds{1, 1'000'000};
+
+// A loss shows while the parser is between two frames, and may belong to either.
+constexpr int frames_around_loss = 2;
+
+// Their first keyframe says all that a decoder needs.
+bool describes_itself(AVCodecID codec) {
+  return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC || codec == AV_CODEC_ID_MJPEG;
+}
+
+// Some servers give an endless stream a length of 2^31 - 1 or the like.
+bool is_real_length(std::int64_t bytes) {
+  const bool all_ones = (bytes & (static_cast<std::uint64_t>(bytes) + 1)) == 0;
+  return bytes > 0 && bytes < (std::int64_t{1} << 40) && !(all_ones && bytes >= 0x3fff'ffff);
+}
+
+void set_rtsp_options(AvOptions& options, Transport transport) {
+  const bool udp = transport == Transport::udp;
+  options.set("rtsp_transport", udp ? "udp" : "tcp");
+  options.set("allowed_media_types", "video");
+  options.set("initial_pause", "1");
+  // libav reports lost packets only through this queue, which holds nothing until one is missing.
+  // Servers drop packets over TCP too.
+  options.set("reorder_queue_size", udp ? "500" : "2");
+  options.set("max_delay", "100000");
+  options.set("buffer_size", "4194304");
+}
+
+class NetworkInput final : public CameraInput {
+ public:
+  explicit NetworkInput(const ReaderOptions& options)
+      : interrupted_(options.interrupted),
+        access_(options.url, options.camera, [this] { return is_interrupted(); }),
+        input_(nullptr, Closer{&access_}) {
+    open();
+    delivery_ = find_delivery();
+    find_video();
+  }
+
+  AVPacket* read() override {
+    access_.await_video();
+    const LoggedErrors errors;
+    for (int failures = 0;;) {
+      const int status = read_any();
+      if (status >= 0 && is_video(*packet_)) {
+        return finished_packet();
+      }
+      if (status == AVERROR_EOF && delivery_ == Delivery::recording && !access_.fault()) {
+        return nullptr;
+      }
+      const bool passing = status == AVERROR_INVALIDDATA || status == AVERROR(EAGAIN);
+      if (access_.should_end() || (status < 0 && (!passing || ++failures > most_failed_reads))) {
+        throw access_.explain(status, errors);
+      }
+      suspects_ = status == AVERROR_INVALIDDATA ? frames_around_loss : suspects_;
+    }
+  }
+
+  const VideoStream& stream() const override { return stream_; }
+  Delivery delivery() const override { return delivery_; }
+
+ private:
+  struct Closer {
+    NetworkAccess* access;
+
+    void operator()(AVFormatContext* input) const {
+      access->await_farewell();
+      avformat_close_input(&input);
+    }
+  };
+
+  bool is_rtsp() const { return access_.url().protocol == Protocol::rtsp; }
+  bool has_format(std::string_view name) const { return input_->iformat->name == name; }
+
+  bool is_interrupted() {
+    if (verifier_ && verifier_->is_unverified()) {
+      access_.give_up({CameraFault::unreachable,
+                       "this FFmpeg cannot verify an rtsps certificate; set tls_verify: false"});
+    }
+    return interrupted_ && interrupted_();
+  }
+
+  void choose_options(AvOptions& options) const {
+    access_.set_options(options.address());
+    options.set("format_whitelist", access_.formats());
+    options.set("pattern_type", "none");
+    options.set("live_start_index", "-1");
+    options.set("analyzeduration", "1000000");
+    av_dict_set_int(options.address(), "connect_timeout",
+                    static_cast<std::int64_t>(access_.options().open_timeout * 1000) + 1000, 0);
+    if (is_rtsp()) {
+      set_rtsp_options(options, access_.options().transport);
+    }
+  }
+
+  void open() {
+    AvOptions options;
+    choose_options(options);
+    verifier_.emplace(access_, options.address());
+    AVFormatContext* input = allocated(avformat_alloc_context());
+    input->interrupt_callback = access_.callback();
+    input->opaque = this;
+    open_plainly_ = std::exchange(input->io_open, open_part);
+    access_.await_answer();
+    const LoggedErrors errors;
+    int status =
+        avformat_open_input(&input, access_.url().text.c_str(),
+                            is_rtsp() ? av_find_input_format("rtsp") : nullptr, options.address());
+    input_.reset(input);
+    verifier_.reset();
+    if (status >= 0 && is_rtsp()) {
+      if (input->nb_streams == 0 && (input->ctx_flags & AVFMTCTX_NOHEADER) == 0) {
+        throw CameraError(CameraFault::no_video, "the stream has no video");
+      }
+      status = av_read_play(input);
+    }
+    if (status < 0 || access_.fault()) {
+      throw access_.explain(status, errors);
+    }
+  }
+
+  // HLS would open its segments with no care for certificates, and pass over those that fail.
+  static int open_part(AVFormatContext* input, AVIOContext** part, const char* url, int flags,
+                       AVDictionary** options) noexcept {
+    auto& self = *static_cast<NetworkInput*>(input->opaque);
+    try {
+      AvOptions own;
+      options = options == nullptr ? own.address() : options;
+      self.access_.set_options(options);
+      const LoggedErrors errors;
+      const int status = self.open_plainly_(input, part, url, flags, options);
+      if (status < 0 && (!self.input_ || self.delivery_ == Delivery::recording)) {
+        self.access_.give_up(self.access_.explain(status, errors));
+      }
+      return status;
+    } catch (...) {
+      return AVERROR(ENOMEM);
+    }
+  }
+
+  Delivery find_delivery() const {
+    if (has_format("hls")) {
+      return input_->duration > 0 ? Delivery::recording : Delivery::segments;
+    }
+    const bool has_length = access_.url().protocol == Protocol::http && !has_format("mpjpeg") &&
+                            input_->pb != nullptr && is_real_length(avio_size(input_->pb));
+    return has_length ? Delivery::recording : Delivery::live;
+  }
+
+  // Probing decodes on the CPU and holds the first packets back, so it is the last resort.
+  void find_video() {
+    AVStream* video = best_video(*input_);
+    if (video == nullptr && (is_rtsp() || has_format("flv") || has_format("live_flv"))) {
+      return;  // Their streams appear with their first packets.
+    }
+    if (video == nullptr || !describes_itself(video->codecpar->codec_id)) {
+      access_.await_description();
+      probe_streams(*input_);
+      video = best_video(*input_);
+    }
+    if (video == nullptr || access_.fault()) {
+      throw access_.fault().value_or(CameraError(CameraFault::no_video, "the stream has no video"));
+    }
+    choose(*video);
+  }
+
+  void choose(AVStream& video) {
+    video_ = &video;
+    keep_only(*input_, video);
+    stream_ = describe_stream(*input_, video);
+    timed_by_arrival_ = delivery_ == Delivery::live &&
+                        (has_format("mpjpeg") || has_format("mjpeg") || stream_.still ||
+                         (input_->iformat->flags & AVFMT_NOTIMESTAMPS) != 0);
+    if (timed_by_arrival_) {
+      stream_.time_base = microseconds;
+      stream_.frame_rate = 0;
+      stream_.still = stream_.is_picture_file = false;
+    }
+  }
+
+  bool is_video(const AVPacket& packet) {
+    AVStream& owner = *input_->streams[packet.stream_index];
+    if (video_ == nullptr && owner.codecpar->codec_type == AVMEDIA_TYPE_VIDEO) {
+      choose(owner);
+    }
+    return &owner == video_ && packet.size > 0;
+  }
+
+  bool has_parser() const { return video_ != nullptr && av_stream_get_parser(video_) != nullptr; }
+
+  // When reading fails, libav first gives what it has of the next frame, as if that were whole.
+  int read_any() {
+    const LogWatch watch([this](void* /*speaker*/, int /*level*/, std::string_view format) {
+      if (format.starts_with("RTP: missed") || format.starts_with("RTP: PT=")) {
+        suspects_ = frames_around_loss;
+      }
+    });
+    const bool was_parsing = has_parser();
+    av_packet_unref(packet_.get());
+    const int status = av_read_frame(input_.get(), packet_.get());
+    if (access_.fault()) {
+      return AVERROR_EXIT;
+    }
+    const AVIOContext* bytes = has_format("hls") ? nullptr : input_->pb;  // Not a playlist's.
+    const bool at_end =
+        !has_parser() && (was_parsing || (bytes != nullptr && bytes->eof_reached != 0));
+    if ((at_end || status < 0) && bytes != nullptr && bytes->error < 0) {
+      return bytes->error;
+    }
+    return status >= 0 && at_end && delivery_ != Delivery::recording ? AVERROR_EOF : status;
+  }
+
+  AVPacket* finished_packet() {
+    if ((packet_->flags & AV_PKT_FLAG_CORRUPT) != 0 && delivery_ != Delivery::recording) {
+      suspects_ = frames_around_loss;
+    }
+    packet_->flags &= ~AV_PKT_FLAG_CORRUPT;
+    if (suspects_ > 0) {
+      packet_->flags |= AV_PKT_FLAG_CORRUPT;
+      --suspects_;
+    }
+    if (timed_by_arrival_) {
+      packet_->pts = AV_NOPTS_VALUE;
+      packet_->dts = (Clock::now() - opened_at_) / std::chrono::microseconds(1);
+      packet_->duration = 0;
+    }
+    return packet_.get();
+  }
+
+  std::function<bool()> interrupted_;
+  NetworkAccess access_;
+  std::optional<RtspsVerifier> verifier_;  // While the connection is being opened.
+  decltype(AVFormatContext::io_open) open_plainly_ = nullptr;
+  std::unique_ptr<AVFormatContext, Closer> input_;
+  AvPacket packet_ = make_packet();
+  AVStream* video_ = nullptr;
+  VideoStream stream_;
+  Delivery delivery_ = Delivery::live;
+  Clock::time_point opened_at_ = Clock::now();
+  bool timed_by_arrival_ = false;  // For formats whose times libav makes up.
+  int suspects_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<CameraInput> open_network_input(const ReaderOptions& options) {
+  return std::make_unique<NetworkInput>(options);
+}
+
+}  // namespace saccade::video

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "video/libav/libav.h"
+
+namespace saccade::video {
+
+// What an H.264 or HEVC packet holds up to its first slice. The views point into the packet.
+struct AccessUnit {
+  std::vector<std::string_view> sequence_sets;  // SPS and VPS.
+  std::vector<std::string_view> picture_sets;
+  bool has_slice = false;
+  bool starts_afresh = false;  // An IDR picture, or in HEVC any IRAP picture.
+  bool is_idr = false;         // No later picture refers to an earlier one.
+};
+
+// Empty for other codecs.
+AccessUnit inspect_access_unit(const AVPacket& packet, const AVCodecParameters& parameters);
+
+bool has_nal_units(AVCodecID codec);
+
+// Whether start codes part the NAL units, rather than lengths.
+bool is_annex_b(const AVCodecParameters& parameters);
+
+std::string_view extradata_of(const AVCodecParameters& parameters);
+
+}  // namespace saccade::video
