@@ -33,7 +33,7 @@ int bench_model(const BenchModelArguments& arguments) {
   guard_inputs(guard, arguments.flags, config, {});
   guard_reports(guard, arguments.reports);
   const std::optional<gpu::Device> device = gpu::select_device(config.device);
-  const model::Detector detector = model::load_detector(config.model);
+  const model::Model detector = model::load_detector(config.model);
   bench::publish(bench::measure_model(detector, device, arguments.batch_sizes, arguments.seconds,
                                       arguments.layers),
                  arguments.reports);

@@ -6,7 +6,7 @@
 #include "app/pipeline_flags.h"
 #include "app/report_flags.h"
 #include "bench/ladder/pipeline_bench.h"
-#include "model/detector.h"
+#include "model/model.h"
 
 namespace saccade::app {
 namespace {
@@ -32,7 +32,7 @@ int bench_pipeline(const Arguments& arguments) {
   options.configured = config.pipeline;
   options.tracker = config.tracker;
   const std::optional<gpu::Device> device = gpu::select_device(config.device);
-  const model::Detector detector = model::load_detector(config.model);
+  const model::Model detector = model::load_detector(config.model);
   defer_first_interrupt();
   const bench::PipelineOutcome outcome =
       bench::measure_pipeline(sources, detector, device, options);

@@ -14,7 +14,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "config/config.h"
-#include "graph/anatomy.h"
+#include "graph/features.h"
 #include "model/inspection.h"
 #include "model/store/model_store.h"
 

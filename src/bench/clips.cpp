@@ -141,8 +141,8 @@ bool survives_copying(const video::VideoStream& stream, const Loop& loop) {
            packet->pts != AV_NOPTS_VALUE && (packet->flags & AV_PKT_FLAG_DISCARD) == 0;
   };
   const bool square = stream.pixel_aspect.num == 0 || av_q2d(stream.pixel_aspect) == 1;
-  return !stream.still && stream.orientation == Orientation{} && square && !loop.packets.empty() &&
-         (loop.packets.front()->flags & AV_PKT_FLAG_KEY) != 0 &&
+  return !stream.single_picture && stream.orientation == Orientation{} && square &&
+         !loop.packets.empty() && (loop.packets.front()->flags & AV_PKT_FLAG_KEY) != 0 &&
          std::ranges::all_of(loop.packets, ordinary);
 }
 

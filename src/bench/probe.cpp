@@ -18,7 +18,7 @@ Mark Observations::mark() const {
           std::ssize(latencies_ms)};
 }
 
-Stretch Observations::between(const Mark& start, const Mark& end) const {
+Period Observations::between(const Mark& start, const Mark& end) const {
   const double seconds = std::chrono::duration<double>(end.time - start.time).count();
   const std::vector<double> latencies(latencies_ms.begin() + start.frames,
                                       latencies_ms.begin() + end.frames);
@@ -37,7 +37,7 @@ Probe::Probe(std::size_t open_sources, std::optional<double> seconds, Observatio
       observations_(observations),
       enough_(enough) {}
 
-void Probe::write(const sink::FrameResult& result) {
+void Probe::write(const result::FrameResult& result) {
   observations_.add(result.frame);
   if (!observations_.steady_start && !observations_.first_end) {
     started_.insert(result.source->id);
@@ -47,7 +47,7 @@ void Probe::write(const sink::FrameResult& result) {
   }
 }
 
-void Probe::end(const sink::SourceEnd& /*end*/) {
+void Probe::end(const result::SourceEnd& /*end*/) {
   if (!observations_.first_end) {
     observations_.first_end = observations_.mark();
   }

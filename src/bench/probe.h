@@ -22,7 +22,7 @@ struct Mark {
 };
 
 // What happened between two marks.
-struct Stretch {
+struct Period {
   double seconds = 0;
   std::int64_t frames = 0;
   double frames_per_second = 0;
@@ -36,7 +36,7 @@ struct Observations {
   void add(const Frame& frame);
   Mark mark() const;
   // There must be a frame between them.
-  Stretch between(const Mark& start, const Mark& end) const;
+  Period between(const Mark& start, const Mark& end) const;
 
   std::vector<double> latencies_ms;  // From each frame's decoding to its record.
   std::set<std::pair<int, int>> sizes;
@@ -53,8 +53,8 @@ class Probe : public sink::Sink {
   Probe(std::size_t open_sources, std::optional<double> seconds, Observations& observations,
         std::atomic<bool>& enough);
 
-  void write(const sink::FrameResult& result) override;
-  void end(const sink::SourceEnd& end) override;
+  void write(const result::FrameResult& result) override;
+  void end(const result::SourceEnd& end) override;
   void flush() override;
 
  private:

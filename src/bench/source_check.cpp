@@ -29,7 +29,7 @@ void check_readable(std::span<const pipeline::SourceOptions> sources) {
 }
 
 bool is_still(const std::string& path) {
-  return video::Demuxer(path, [] { return false; }).stream().still;
+  return video::Demuxer(path, [] { return false; }).stream().single_picture;
 }
 
 }  // namespace saccade::bench

@@ -32,7 +32,7 @@ StageTotals difference(StageTotals later, const StageTotals& earlier) {
   return later;
 }
 
-// Cuts the results into stretches. They come in bursts, so a stretch ends only where a burst does:
+// Cuts the results into periods. They come in bursts, so a period ends only where a burst does:
 // otherwise a slow configuration's rate would depend on where in a batch the time ran out.
 class Meter final : public sink::Sink {
  public:
@@ -44,7 +44,7 @@ class Meter final : public sink::Sink {
         feed_(feed),
         least_bursts_(2 * resources.engine->lane_count()) {}
 
-  void write(const sink::FrameResult& result) override {
+  void write(const result::FrameResult& result) override {
     const Frame& frame = result.frame;
     seen_.add(frame);
     if (frame.index < options_.kept_frames) {
@@ -58,8 +58,8 @@ class Meter final : public sink::Sink {
     }
   }
 
-  void end(const sink::SourceEnd& end) override {
-    if (end.state == sink::SourceState::failed && failure_.empty()) {
+  void end(const result::SourceEnd& end) override {
+    if (end.state == result::SourceState::failed && failure_.empty()) {
       failure_ = fmt::format("{}: {}", end.source->name, end.cause);
     }
   }
@@ -72,11 +72,11 @@ class Meter final : public sink::Sink {
     if (phase_ == Phase::warming_up) {
       if (now - feed_.started_at().value_or(now) >= Seconds(options_.warm_up_seconds)) {
         recorder_.reset();
-        begin_stretch(seen_.mark(), {});
+        begin_period(seen_.mark(), {});
         phase_ = Phase::measuring;
       }
     } else if (now - start_.time >= Seconds(options_.seconds)) {
-      end_stretch();
+      end_period();
     }
   }
 
@@ -102,19 +102,19 @@ class Meter final : public sink::Sink {
   // For when results come faster than they are taken, and so never pause.
   static constexpr int longest_burst = 4096;
 
-  void begin_stretch(const Mark& now, const StageTotals& stages) {
+  void begin_period(const Mark& now, const StageTotals& stages) {
     start_ = now;
     stages_at_start_ = stages;
     bursts_ = 0;
   }
 
-  void end_stretch() {
+  void end_period() {
     const Mark now = seen_.mark();
     const StageTotals stages = recorder_.totals();
-    trial_.stretches.push_back(seen_.between(start_, now));
-    trial_.stretches.back().stages = difference(stages, stages_at_start_);
-    begin_stretch(now, stages);
-    if (std::ssize(trial_.stretches) == options_.repeats) {
+    trial_.periods.push_back(seen_.between(start_, now));
+    trial_.periods.back().stages = difference(stages, stages_at_start_);
+    begin_period(now, stages);
+    if (std::ssize(trial_.periods) == options_.repeats) {
       phase_ = Phase::done;
     }
   }
@@ -210,11 +210,11 @@ Trial run_trial(std::span<const SourceOptions> sources, const Resources& resourc
   return trial;
 }
 
-std::vector<double> samples_of(const Trial& trial, double Stretch::* value) {
+std::vector<double> samples_of(const Trial& trial, double Period::* value) {
   std::vector<double> samples;
-  samples.reserve(trial.stretches.size());
-  for (const Stretch& stretch : trial.stretches) {
-    samples.push_back(stretch.*value);
+  samples.reserve(trial.periods.size());
+  for (const Period& period : trial.periods) {
+    samples.push_back(period.*value);
   }
   return samples;
 }

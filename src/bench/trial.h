@@ -32,7 +32,7 @@ struct TrialOptions {
 using KeptDetections = std::map<std::pair<std::string, std::int64_t>, std::vector<Detection>>;
 
 struct Trial {
-  std::vector<Stretch> stretches;  // One for each repeat, with no pause between them.
+  std::vector<Period> periods;  // One for each repeat, with no pause between them.
   // Of the whole trial, with its warm-up.
   pipeline::Statistics statistics;
   std::set<std::pair<int, int>> sizes;  // Of the pictures.
@@ -55,7 +55,7 @@ std::vector<pipeline::SourceOptions> copy_sources(std::span<const pipeline::Sour
 Trial run_trial(std::span<const pipeline::SourceOptions> sources,
                 const pipeline::Resources& resources, const TrialOptions& options);
 
-// One value for each repeat, such as samples_of(trial, &Stretch::frames_per_second).
-std::vector<double> samples_of(const Trial& trial, double Stretch::* value);
+// One value for each repeat, such as samples_of(trial, &Period::frames_per_second).
+std::vector<double> samples_of(const Trial& trial, double Period::* value);
 
 }  // namespace saccade::bench

@@ -18,7 +18,7 @@ namespace saccade {
 // Whether a team may share the first own axis of the first input.
 template <typename Kind>
 constexpr bool spreads =
-    std::is_same_v<Kind, Reduce> || std::is_same_v<Kind, TopK> || std::is_same_v<Kind, Sample>;
+    std::is_same_v<Kind, Reduce> || std::is_same_v<Kind, TopK> || std::is_same_v<Kind, GridSample>;
 
 struct Solo {
   static constexpr int size = 1;
@@ -31,7 +31,7 @@ struct Solo {
 };
 
 template <typename Input, typename Output, typename Team>
-SACCADE_HOST_DEVICE void run(Pick /*pick*/, const Input* in, const Output& out, Team /*team*/) {
+SACCADE_HOST_DEVICE void run(Gather /*pick*/, const Input* in, const Output& out, Team /*team*/) {
   const auto length = static_cast<float>(in[0].size(0));
   auto index = static_cast<float>(in[1]());
   index += index < 0 ? length : 0;
@@ -40,7 +40,7 @@ SACCADE_HOST_DEVICE void run(Pick /*pick*/, const Input* in, const Output& out, 
 }
 
 template <typename Input, typename Output, typename Team>
-SACCADE_HOST_DEVICE void run(Select /*select*/, const Input* in, const Output& out, Team /*team*/) {
+SACCADE_HOST_DEVICE void run(Where /*select*/, const Input* in, const Output& out, Team /*team*/) {
   out.set(in[2]() != 0 ? in[0]() : in[1]());
 }
 
@@ -121,7 +121,7 @@ SACCADE_HOST_DEVICE void run(TopK top, const Input* in, const Output& out, Team 
 }
 
 template <typename Input, typename Output, typename Team>
-SACCADE_HOST_DEVICE void run(Accumulate how, const Input* in, const Output& out, Team /*team*/) {
+SACCADE_HOST_DEVICE void run(CumSum how, const Input* in, const Output& out, Team /*team*/) {
   const int length = in[0].size(0);
   decltype(in[0]()) sum = 0;
   for (int step = 0; step < length; ++step) {
@@ -168,16 +168,16 @@ struct Neighbours {
   float weight[2];
 };
 
-SACCADE_HOST_DEVICE inline Neighbours find_neighbours(Sample sample, float point, int pixels) {
+SACCADE_HOST_DEVICE inline Neighbours find_neighbours(GridSample sample, float point, int pixels) {
   const auto last = static_cast<float>(pixels - 1);
   const float span = sample.align_corners ? last : last + 1;
   const float edge = sample.align_corners ? 0 : -0.5F;
   float place = (point + 1) * span / 2;
-  if (sample.padding == Sample::Padding::reflection) {
+  if (sample.padding == GridSample::Padding::reflection) {
     place = fabsf(place - 2 * span * floorf(place / (2 * span) + 0.5F));
   }
   // Clamping also makes a number of a NaN, so the conversion below is defined.
-  const float margin = sample.padding == Sample::Padding::zeros ? 1 : 0;
+  const float margin = sample.padding == GridSample::Padding::zeros ? 1 : 0;
   place = fminf(fmaxf(place + edge, -margin), last + margin);
   const float before = sample.nearest ? rintf(place) : floorf(place);
   const float fraction = sample.nearest ? 0 : place - before;
@@ -187,7 +187,7 @@ SACCADE_HOST_DEVICE inline Neighbours find_neighbours(Sample sample, float point
 }
 
 template <typename Input, typename Output, typename Team>
-SACCADE_HOST_DEVICE void run(Sample sample, const Input* in, const Output& out, Team team) {
+SACCADE_HOST_DEVICE void run(GridSample sample, const Input* in, const Output& out, Team team) {
   // A lone thread uses each point's arithmetic for several channels.
   constexpr int at_once = Team::size == 1 ? 8 : 1;
   const int channels = in[0].size(0);

@@ -15,12 +15,12 @@ constexpr int max_own_axes = 3;
 constexpr int max_exact_integer = 1 << 24;
 
 // output = data[index]. A negative index counts from the end, and one out of range is clamped.
-struct Pick {
+struct Gather {
   static constexpr const char* name = "gather";
 };
 
 // output = condition ? first : second, with the condition last.
-struct Select {
+struct Where {
   static constexpr const char* name = "where";
 };
 
@@ -43,7 +43,7 @@ constexpr int max_short_row = 128;
 constexpr int max_top_k = 4096;
 
 // output[i] = the sum of data[j] for j up to i.
-struct Accumulate {
+struct CumSum {
   static constexpr const char* name = "cumulative sum";
   bool exclusive = false;
   bool reverse = false;
@@ -57,7 +57,7 @@ struct Blend {
 
 // output[c] = data[c, y, x] at the point grid[x or y], which runs from -1 to 1. When weighted, the
 // sum over the points grid[x or y, p], times weights[p].
-struct Sample {
+struct GridSample {
   static constexpr const char* name = "grid sample";
   enum class Padding { zeros, border, reflection };
   Padding padding = Padding::zeros;
@@ -71,7 +71,7 @@ struct Expect {
   static constexpr const char* name = "expectation";
 };
 
-using Routine = std::variant<Pick, Select, Reduce, TopK, Accumulate, Blend, Sample, Expect>;
+using Routine = std::variant<Gather, Where, Reduce, TopK, CumSum, Blend, GridSample, Expect>;
 
 inline const char* routine_name(const Routine& routine) {
   return std::visit([](const auto& kind) { return kind.name; }, routine);

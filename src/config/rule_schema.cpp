@@ -14,10 +14,10 @@ namespace saccade::config {
 namespace {
 
 using pipeline::SourceOptions;
-using track::LineOptions;
-using track::Point;
+using result::LineOptions;
+using result::Point;
+using result::ZoneOptions;
 using track::TrackerOptions;
-using track::ZoneOptions;
 
 constexpr std::size_t shape_limit = 64;  // Of each kind, for each source.
 constexpr std::size_t point_limit = 100;
@@ -105,8 +105,8 @@ std::string read_name(const Value& value) {
   return name;
 }
 
-track::Evidence read_wanted_evidence(const Value& value) {
-  using track::Evidence;
+result::Evidence read_wanted_evidence(const Value& value) {
+  using result::Evidence;
   Evidence wanted;
   for (const Value& item : one_or_more(value, 2, "kinds of evidence")) {
     const auto kind =
@@ -132,12 +132,12 @@ auto parse_text(const Value& value, std::string_view expected, Parse parse) {
   }
 }
 
-std::vector<track::WeeklySpan> read_spans(const Value& value) {
+std::vector<result::WeeklySpan> read_spans(const Value& value) {
   constexpr std::string_view expected = "hours such as 22:00-06:00 or mon-fri 08:00-18:00";
   if (value.node().kind == Node::Kind::map) {
     value.mismatch(expected);
   }
-  std::vector<track::WeeklySpan> spans;
+  std::vector<result::WeeklySpan> spans;
   for (const Value& item : one_or_more(value, span_limit, "spans of hours")) {
     spans.push_back(parse_text(item, expected, track::parse_span));
   }

@@ -16,7 +16,7 @@ void read_tags(const Value& value, SourceOptions& options) {
   if (members.size() > most) {
     value.refuse(fmt::format("expected at most {} tags, got {}", most, members.size()));
   }
-  sink::Tags& tags = options.tags.edit();
+  result::Tags& tags = options.tags.edit();
   for (const Value& member : members) {
     const std::string& key = member.node().key;
     std::erase_if(tags, [&](const auto& tag) { return tag.first == key; });

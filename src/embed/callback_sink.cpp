@@ -9,12 +9,12 @@ namespace saccade::embed {
 CallbackSink::CallbackSink(Callbacks callbacks, Owner owner)
     : callbacks_(std::move(callbacks)), owner_(std::move(owner)) {}
 
-// The hold bounds the queue: a source gets no further ahead while its results wait here.
+// The token bounds the queue: a source gets no further ahead while its results wait here.
 template <typename Result>
 void CallbackSink::post(const std::function<void(const Result&)>& callback, Result result,
-                        sink::Hold hold) {
+                        result::InFlightToken token) {
   if (callback) {
-    post([&callback, result = std::move(result), hold = std::move(hold)] { callback(result); });
+    post([&callback, result = std::move(result), token = std::move(token)] { callback(result); });
   }
 }
 
@@ -29,29 +29,30 @@ void CallbackSink::post(std::function<void()> call) {
   }});
 }
 
-void CallbackSink::post_events(const sink::Source& source, const std::vector<track::Event>& events,
-                               const sink::Hold& hold) {
-  for (const track::Event& event : events) {
-    post(callbacks_.on_event, translate(source, event), hold);
+void CallbackSink::post_events(const result::Source& source,
+                               const std::vector<result::Event>& events,
+                               const result::InFlightToken& token) {
+  for (const result::Event& event : events) {
+    post(callbacks_.on_event, translate(source, event), token);
   }
 }
 
-void CallbackSink::write(const sink::FrameResult& result) {
+void CallbackSink::write(const result::FrameResult& result) {
   if (callbacks_.on_frame) {
-    post(callbacks_.on_frame, translate(result, labels_), result.hold);
+    post(callbacks_.on_frame, translate(result, labels_), result.token);
   }
-  post_events(*result.source, result.events, result.hold);
+  post_events(*result.source, result.events, result.token);
 }
 
-void CallbackSink::change(const sink::SourceChange& change) {
+void CallbackSink::change(const result::SourceChange& change) {
   post_events(*change.source, change.events, nullptr);
   post(callbacks_.on_source, translate(change), nullptr);
 }
 
-void CallbackSink::end(const sink::SourceEnd& end) {
-  post_events(*end.source, end.events, end.hold);
+void CallbackSink::end(const result::SourceEnd& end) {
+  post_events(*end.source, end.events, end.token);
   // One task, so that nobody sees the pipeline idle before the host has added its next source.
-  post([this, source = end.source, update = translate(end), hold = end.hold] {
+  post([this, source = end.source, update = translate(end), token = end.token] {
     owner_.source_ended(*source);
     if (callbacks_.on_source) {
       callbacks_.on_source(update);

@@ -9,13 +9,13 @@
 
 namespace saccade::embed {
 
-// Calls the host's callbacks on a thread of its own. On the delivery thread, one that added a
+// Calls the host's callbacks on a thread of its own. On the dispatcher's thread, one that added a
 // source could wait for that very thread.
 class CallbackSink final : public sink::Sink {
  public:
   // Both are called on the callbacks' thread.
   struct Owner {
-    std::function<void(const sink::Source&)> source_ended;  // Before the host hears of it.
+    std::function<void(const result::Source&)> source_ended;  // Before the host hears of it.
     std::function<void()> callback_failed;
   };
 
@@ -24,9 +24,9 @@ class CallbackSink final : public sink::Sink {
   // Before the first result.
   void set_labels(std::vector<std::string> labels) { labels_ = std::move(labels); }
 
-  void write(const sink::FrameResult& result) override;
-  void change(const sink::SourceChange& change) override;
-  void end(const sink::SourceEnd& end) override;
+  void write(const result::FrameResult& result) override;
+  void change(const result::SourceChange& change) override;
+  void end(const result::SourceEnd& end) override;
 
   // Whether, within that time, the condition holds while no callback runs or waits to run.
   bool wait_until_idle(std::chrono::milliseconds timeout, const std::function<bool()>& condition) {
@@ -41,10 +41,11 @@ class CallbackSink final : public sink::Sink {
 
  private:
   template <typename Result>
-  void post(const std::function<void(const Result&)>& callback, Result result, sink::Hold hold);
+  void post(const std::function<void(const Result&)>& callback, Result result,
+            result::InFlightToken token);
   void post(std::function<void()> call);
-  void post_events(const sink::Source& source, const std::vector<track::Event>& events,
-                   const sink::Hold& hold);
+  void post_events(const result::Source& source, const std::vector<result::Event>& events,
+                   const result::InFlightToken& token);
 
   const Callbacks callbacks_;
   const Owner owner_;

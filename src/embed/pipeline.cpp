@@ -52,7 +52,7 @@ class Pipeline::State {
  public:
   State(const Configuration::Contents& contents, Callbacks callbacks)
       : sink_(std::make_shared<embed::CallbackSink>(
-            std::move(callbacks), embed::CallbackSink::Owner{[this](const sink::Source& source) {
+            std::move(callbacks), embed::CallbackSink::Owner{[this](const result::Source& source) {
                                                                sources_.forget_ended(source);
                                                              },
                                                              [this] { stop(); }})),

@@ -40,7 +40,7 @@ bool SourceSet::remove(const std::string& name) {
   return true;
 }
 
-void SourceSet::forget_ended(const sink::Source& source) {
+void SourceSet::forget_ended(const result::Source& source) {
   const std::lock_guard lock(mutex_);
   if (const auto entry = entries_.find(source.name);
       entry != entries_.end() && source.id >= entry->second) {

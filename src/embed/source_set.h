@@ -18,7 +18,7 @@ class SourceSet {
   // Throws UsageError, and then nothing has changed.
   void add(const std::vector<pipeline::SourceOptions>& sources);
   bool remove(const std::string& name);
-  void forget_ended(const sink::Source& source);
+  void forget_ended(const result::Source& source);
 
   // From now on add() is refused, and remove() finds nothing.
   void close() { closed_ = true; }

@@ -5,7 +5,7 @@
 namespace saccade::embed {
 namespace {
 
-Tags tags_of(const sink::Source& source) {
+Tags tags_of(const result::Source& source) {
   return {source.tags.begin(), source.tags.end()};
 }
 
@@ -17,34 +17,34 @@ Attributes translate(std::span<const result::Attribute> attributes) {
   return named;
 }
 
-RuleEvent::Kind translate(track::EventKind kind) {
+RuleEvent::Kind translate(result::EventKind kind) {
   switch (kind) {
-    case track::EventKind::enter:
+    case result::EventKind::enter:
       return RuleEvent::Kind::enter;
-    case track::EventKind::exit:
+    case result::EventKind::exit:
       return RuleEvent::Kind::exit;
-    case track::EventKind::dwell:
+    case result::EventKind::dwell:
       return RuleEvent::Kind::dwell;
-    case track::EventKind::cross:
+    case result::EventKind::cross:
       break;
   }
   return RuleEvent::Kind::cross;
 }
 
-SourceUpdate::State translate(sink::SourceState state) {
+SourceUpdate::State translate(result::SourceState state) {
   switch (state) {
-    case sink::SourceState::waiting:
-    case sink::SourceState::connecting:
+    case result::SourceState::waiting:
+    case result::SourceState::connecting:
       return SourceUpdate::State::connecting;
-    case sink::SourceState::running:
+    case result::SourceState::running:
       return SourceUpdate::State::running;
-    case sink::SourceState::reconnecting:
+    case result::SourceState::reconnecting:
       return SourceUpdate::State::reconnecting;
-    case sink::SourceState::done:
+    case result::SourceState::done:
       return SourceUpdate::State::done;
-    case sink::SourceState::failed:
+    case result::SourceState::failed:
       return SourceUpdate::State::failed;
-    case sink::SourceState::stopped:
+    case result::SourceState::stopped:
       break;
   }
   return SourceUpdate::State::stopped;
@@ -52,7 +52,7 @@ SourceUpdate::State translate(sink::SourceState state) {
 
 }  // namespace
 
-AnalysedFrame translate(const sink::FrameResult& result, std::span<const std::string> labels) {
+AnalysedFrame translate(const result::FrameResult& result, std::span<const std::string> labels) {
   if (result.model) {
     labels = result.model->labels;
   }
@@ -72,8 +72,8 @@ AnalysedFrame translate(const sink::FrameResult& result, std::span<const std::st
   return frame;
 }
 
-RuleEvent translate(const sink::Source& source, const track::Event& event) {
-  const bool inward = event.direction == track::Direction::in;
+RuleEvent translate(const result::Source& source, const result::Event& event) {
+  const bool inward = event.direction == result::Direction::in;
   return {
       .kind = translate(event.kind),
       .id = event.id,
@@ -90,15 +90,15 @@ RuleEvent translate(const sink::Source& source, const track::Event& event) {
       .picture = event.picture,
       .clip = event.clip,
       .attributes = translate(event.attributes),
-      .reason = std::string(event.kind == track::EventKind::exit ? to_string(event.reason) : ""),
+      .reason = std::string(event.kind == result::EventKind::exit ? to_string(event.reason) : ""),
       .clip_offset = event.clip_offset};
 }
 
-SourceUpdate translate(const sink::SourceChange& change) {
+SourceUpdate translate(const result::SourceChange& change) {
   return {change.source->name, translate(change.state), change.cause};
 }
 
-SourceUpdate translate(const sink::SourceEnd& end) {
+SourceUpdate translate(const result::SourceEnd& end) {
   return {end.source->name, translate(end.state), end.cause, end.frames, end.damaged};
 }
 

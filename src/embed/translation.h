@@ -10,9 +10,9 @@
 namespace saccade::embed {
 
 // The labels serve a result that names no model.
-AnalysedFrame translate(const sink::FrameResult& result, std::span<const std::string> labels);
-RuleEvent translate(const sink::Source& source, const track::Event& event);
-SourceUpdate translate(const sink::SourceChange& change);
-SourceUpdate translate(const sink::SourceEnd& end);
+AnalysedFrame translate(const result::FrameResult& result, std::span<const std::string> labels);
+RuleEvent translate(const result::Source& source, const result::Event& event);
+SourceUpdate translate(const result::SourceChange& change);
+SourceUpdate translate(const result::SourceEnd& end);
 
 }  // namespace saccade::embed

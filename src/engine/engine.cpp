@@ -18,7 +18,7 @@ BatchResults Lane::predict_changed(std::span<const InferenceRequest> requests,
 
 // Without the toolkit, gpu::select_device never gives a device.
 
-std::unique_ptr<Engine> make_engine(const model::Detector& detector,
+std::unique_ptr<Engine> make_engine(const model::Model& detector,
                                     [[maybe_unused]] const std::optional<gpu::Device>& device,
                                     const EngineOptions& options) {
 #if SACCADE_WITH_CUDA

@@ -15,7 +15,7 @@
 #include "result/request.h"
 
 namespace saccade::model {
-struct Detector;
+struct Model;
 }
 
 namespace saccade::engine {
@@ -84,7 +84,7 @@ class Engine {
 
 // With no device, for the CPU, whose lanes take host frames only. The detector need not outlive the
 // call. Throws UsageError when sizes that were asked for do not fit.
-std::unique_ptr<Engine> make_engine(const model::Detector& detector,
+std::unique_ptr<Engine> make_engine(const model::Model& detector,
                                     const std::optional<gpu::Device>& device,
                                     const EngineOptions& options);
 

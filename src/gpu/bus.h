@@ -26,9 +26,9 @@ struct Traffic {
 };
 
 // The buffers and streams for some traffic. It takes up to twice its total bytes on the card.
-class Route {
+class TransferPath {
  public:
-  virtual ~Route() = default;
+  virtual ~TransferPath() = default;
 
   // Puts the data back where it starts, and then returns the seconds that all of it took to cross.
   virtual double cross() = 0;
@@ -42,7 +42,7 @@ class Bus {
   virtual ~Bus() = default;
 
   // Throws Error when the memory cannot be had.
-  virtual std::unique_ptr<Route> open(const Traffic& traffic) = 0;
+  virtual std::unique_ptr<TransferPath> open(const Traffic& traffic) = 0;
 
   virtual std::size_t free_bytes() const = 0;  // On the card.
 

@@ -167,7 +167,7 @@ class WriteCombinedDownload final : public Crossing {
   PinnedBuffer host_;
 };
 
-class CudaRoute final : public Route {
+class CudaRoute final : public TransferPath {
  public:
   CudaRoute(const Traffic& traffic, int device_index, Pattern pattern)
       : pattern_(pattern.begin(), pattern.end()),
@@ -238,7 +238,7 @@ class CudaBus final : public Bus {
     std::ranges::generate(noise_, [&] { return static_cast<std::uint8_t>(1 + random() % 255); });
   }
 
-  std::unique_ptr<Route> open(const Traffic& traffic) override {
+  std::unique_ptr<TransferPath> open(const Traffic& traffic) override {
     use_device(device_.index);
     // New memory may still hold the last route's bytes, which must not pass for this one's.
     const Pattern pattern = Pattern(noise_).subspan(opened_++ % shifts, period);

@@ -50,9 +50,9 @@ std::shared_ptr<Buffer> allocate_buffer(Memory memory, std::size_t bytes, int de
                                     : driver::allocate(memory, bytes, device_index);
 }
 
-class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
+class BufferPool::FreeList : public std::enable_shared_from_this<FreeList> {
  public:
-  explicit Shelf(PoolOptions options) : options_(options) {}
+  explicit FreeList(PoolOptions options) : options_(options) {}
 
   std::shared_ptr<Buffer> acquire(std::size_t bytes) {
     const std::size_t capacity = size_class(bytes);
@@ -169,8 +169,8 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
   std::shared_ptr<Buffer> lend(Block block, std::size_t bytes) {
     Buffer* buffer = block.buffer.get();
     buffer->size = bytes;
-    return {buffer, [shelf = shared_from_this(), block = std::move(block)](Buffer*) mutable {
-              shelf->take_back(std::move(block));
+    return {buffer, [free_list = shared_from_this(), block = std::move(block)](Buffer*) mutable {
+              free_list->take_back(std::move(block));
             }};
   }
 
@@ -193,10 +193,10 @@ class BufferPool::Shelf : public std::enable_shared_from_this<Shelf> {
   std::once_flag warned_;
 };
 
-BufferPool::BufferPool(PoolOptions options) : shelf_(std::make_shared<Shelf>(options)) {}
+BufferPool::BufferPool(PoolOptions options) : free_list_(std::make_shared<FreeList>(options)) {}
 
 std::shared_ptr<Buffer> BufferPool::acquire(std::size_t bytes) {
-  std::shared_ptr<Buffer> buffer = shelf_->acquire(bytes);
+  std::shared_ptr<Buffer> buffer = free_list_->acquire(bytes);
   return_to_host(*buffer);
   return buffer;
 }
@@ -208,11 +208,11 @@ void BufferPool::return_to_host(const Buffer& buffer) const {
 }
 
 const PoolOptions& BufferPool::options() const {
-  return shelf_->options();
+  return free_list_->options();
 }
 
 PoolUsage BufferPool::usage() const {
-  return shelf_->usage();
+  return free_list_->usage();
 }
 
 }  // namespace saccade::gpu

@@ -43,9 +43,9 @@ class BufferPool {
   PoolUsage usage() const;
 
  private:
-  class Shelf;
+  class FreeList;
 
-  std::shared_ptr<Shelf> shelf_;
+  std::shared_ptr<FreeList> free_list_;
 };
 
 }  // namespace saccade::gpu

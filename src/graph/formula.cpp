@@ -334,12 +334,12 @@ Formula Tracer::follow_routine(const Node& node, const Shape& at, Term made, int
     made.kind = Kind::index;
     return lone(made);
   }
-  if (std::holds_alternative<Select>(routine)) {
+  if (std::holds_alternative<Where>(routine)) {
     const Formula condition = operand(2, at);
     return condition.terms.empty() ? operand(condition.constant != 0 ? 0 : 1, at) : lone(made);
   }
   const auto* reduce = std::get_if<Reduce>(&routine);
-  const bool picks = std::holds_alternative<Pick>(routine);
+  const bool picks = std::holds_alternative<Gather>(routine);
   if (!picks && !std::holds_alternative<Blend>(routine) &&
       (reduce == nullptr || reduce->kind != Reduce::Kind::maximum)) {
     return lone(made);

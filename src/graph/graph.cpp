@@ -20,7 +20,7 @@ ValueId Graph::add_node(std::string name, Operation operation, std::vector<Value
 bool keeps_full_precision(const Graph& graph, const Node& node, std::size_t input) {
   const auto* apply = std::get_if<Apply>(&node.operation);
   return graph.values[node.output].integer || graph.values[node.inputs[input]].integer ||
-         (apply != nullptr && std::holds_alternative<Sample>(apply->routine) && input == 1);
+         (apply != nullptr && std::holds_alternative<GridSample>(apply->routine) && input == 1);
 }
 
 double count_flops(const Graph& graph) {

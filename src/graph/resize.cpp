@@ -224,7 +224,7 @@ class Resizer {
   }
 
   void check_own_axis(const Apply& apply, std::size_t index, const Extent& extent) const {
-    if (std::holds_alternative<Pick>(apply.routine)) {
+    if (std::holds_alternative<Gather>(apply.routine)) {
       // Either the table or the indices would be those of the old size.
       require(!is_constant(index) && (!varies(extent) || !is_constant(1)), tied_to_positions);
     } else if (!varies(extent)) {

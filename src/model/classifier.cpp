@@ -9,7 +9,7 @@
 #include "base/labels.h"
 #include "base/storage/about_file.h"
 #include "base/text.h"
-#include "graph/anatomy.h"
+#include "graph/features.h"
 #include "graph/passes/passes.h"
 #include "model/families/classifier_hints.h"
 #include "tasks/classify/features.h"
@@ -169,7 +169,7 @@ Labels settle_labels(int count, const ClassifierHints& hints) {
   return *hints.labels;
 }
 
-std::string describe(const Detector& network, const ClassifierOptions& options,
+std::string describe(const Model& network, const ClassifierOptions& options,
                      const ClassifierHints& hints) {
   return fmt::format("{}: input {}x{}, {} {}, {}", network.name, network.input.width,
                      network.input.height, network.labels.size(),
@@ -182,10 +182,10 @@ std::string describe(const Detector& network, const ClassifierOptions& options,
 }  // namespace
 
 Classifier read_classifier(const graph::OnnxFile& file, const ClassifierOptions& options) {
-  Detector network{.name = options.path.filename().string(),
-                   .sha256 = file.sha256(),
-                   .family = "classifier",
-                   .weight_stamps = file.weight_stamps()};
+  Model network{.name = options.path.filename().string(),
+                .sha256 = file.sha256(),
+                .family = "classifier",
+                .weight_stamps = file.weight_stamps()};
   about_file(options.path, [&] { check_task(file); });
   file.check();
   ClassifierHints hints = about_file(options.path, [&] {

@@ -3,12 +3,12 @@
 #include <span>
 #include <string>
 
-#include "model/detector.h"
+#include "model/model.h"
 
 namespace saccade::model {
 
 struct Classifier {
-  Detector network;
+  Model network;
   // Such as "cars.onnx: input 224x224, 196 labels, ImageNet's mean and deviation".
   std::string description;
 };

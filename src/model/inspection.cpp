@@ -6,11 +6,11 @@
 #include "base/text.h"
 #include "graph/onnx/onnx_model.h"
 #include "model/classifier.h"
-#include "model/detector.h"
 #include "model/families/family.h"
 #include "model/families/feeding.h"
 #include "model/families/other_kinds.h"
 #include "model/labels.h"
+#include "model/model.h"
 #include "tasks/classify/features.h"
 
 namespace saccade::model {
@@ -51,7 +51,7 @@ bool attempt(Inspection& inspection, const Step& step) {
   }
 }
 
-void note_detector(Inspection& inspection, Detector detector) {
+void note_detector(Inspection& inspection, Model detector) {
   inspection.family = detector.family;
   inspection.kind = find_family(detector.family).members;
   inspection.size = {detector.input.width, detector.input.height};
@@ -91,11 +91,11 @@ void note_classifier(Inspection& inspection, const graph::OnnxFile& file,
   inspection.faults.clear();
   attempt(inspection, [&] { file.check(); });
   attempt(inspection, [&] {
-    const Detector network = read_classifier(file, {.path = options.path,
-                                                    .labels = options.labels,
-                                                    .size = options.size,
-                                                    .preprocessing = options.preprocessing})
-                                 .network;
+    const Model network = read_classifier(file, {.path = options.path,
+                                                 .labels = options.labels,
+                                                 .size = options.size,
+                                                 .preprocessing = options.preprocessing})
+                              .network;
     inspection.size = {network.input.width, network.input.height};
     inspection.flops = inspection.flops.value_or(graph::count_flops(network.graph));
     inspection.pixels = describe_pixels(network.input);

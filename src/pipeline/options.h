@@ -44,9 +44,9 @@ struct SourceOptions {
   std::string url;              // May hold credentials: show the name instead.
   double fps = 0;               // 0 analyses every frame.
   std::int64_t max_frames = 0;  // 0 reads to the end.
-  Shared<sink::Tags> tags;
+  Shared<result::Tags> tags;
   video::CameraOptions camera;
-  Shared<track::RuleOptions> rules;
+  Shared<result::RuleOptions> rules;
   Shared<SourceModel> model;
   Shared<std::optional<std::vector<std::string>>> classifiers;  // By name. All when not set.
   bool skip_still = false;

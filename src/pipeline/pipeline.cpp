@@ -8,7 +8,7 @@
 namespace saccade::pipeline {
 namespace {
 
-using sink::SourceState;
+using result::SourceState;
 
 constexpr std::chrono::milliseconds camera_drain_time(500);
 constexpr std::chrono::milliseconds crop_drain_time(500);
@@ -17,10 +17,10 @@ PipelineSetup setup_for_files(std::size_t files, ReaderFactory open_reader, engi
                               const Limits& limits) {
   const std::size_t open = std::min<std::size_t>(limits.open_sources, files);
   const std::shared_ptr<engine::Engine> borrowed(std::shared_ptr<void>(), &engine);
-  return {.stations = {{{.open_reader = std::move(open_reader)},
+  return {.contexts = {{{.open_reader = std::move(open_reader)},
                         {.runners = {{.engine = borrowed, .max_wait = limits.max_wait}}}}},
           .settings = {.open_files = limits.open_sources, .tracker = {.enabled = false}},
-          .window = {frames_in_flight(engine, open), limits.frame_bytes}};
+          .in_flight = {frames_in_flight(engine, open), limits.frame_bytes}};
 }
 
 }  // namespace
@@ -32,20 +32,20 @@ std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sour
 
 Pipeline::Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup,
                    sink::Outputs& outputs, Recorder* recorder)
-    : window_(std::make_shared<Window>(setup.window)),
-      delivery_(outputs, recorder, std::move(setup.run_id), setup.delivery_threads,
-                {[this] { halt({SourceState::stopped, "every output has failed"}); },
-                 [this](const SourceRun& run) { roster_.satisfy(run); },
-                 [this](const SourceRun& run) { roster_.conclude(run); },
-                 [this](const std::string& message) { fail(message); }}),
-      stations_(make_stations(std::move(setup.stations))),
-      roster_({delivery_, window_, decoded_, recorder}, stations_, setup.settings) {
+    : limiter_(std::make_shared<InFlightLimiter>(setup.in_flight)),
+      dispatcher_(outputs, recorder, std::move(setup.run_id), setup.delivery_threads,
+                  {[this] { halt({SourceState::stopped, "every output has failed"}); },
+                   [this](const SourceRun& run) { source_manager_.satisfy(run); },
+                   [this](const SourceRun& run) { source_manager_.conclude(run); },
+                   [this](const std::string& message) { fail(message); }}),
+      contexts_(make_contexts(std::move(setup.contexts))),
+      source_manager_({dispatcher_, limiter_, decoded_, recorder}, contexts_, setup.settings) {
   try {
-    delivery_.set_classifiers(setup.classifiers);
-    roster_.set_sources(sources);
+    dispatcher_.set_classifiers(setup.classifiers);
+    source_manager_.set_sources(sources);
   } catch (...) {
     finish();
-    delivery_.second_stage().finish();
+    dispatcher_.second_stage().finish();
     throw;
   }
 }
@@ -60,72 +60,73 @@ Pipeline::Pipeline(std::span<const SourceOptions> sources, ReaderFactory open_re
 // still call fail().
 Pipeline::~Pipeline() {
   finish();
-  delivery_.second_stage().finish();
+  dispatcher_.second_stage().finish();
 }
 
-Roster::Stations Pipeline::make_stations(std::vector<StationSetup> setups) {
+SourceManager::DeviceContexts Pipeline::make_contexts(std::vector<DeviceSetup> setups) {
   const Runner::Callbacks callbacks{
-      [this](std::vector<Job> jobs) { delivery_.post(std::move(jobs)); },
+      [this](std::vector<Job> jobs) { dispatcher_.post(std::move(jobs)); },
       [this](const std::string& cause) { fail("the detector failed: " + cause); }};
-  Roster::Stations stations;
-  for (StationSetup& setup : setups) {
-    stations.push_back(std::make_shared<Station>(std::move(setup), callbacks));
+  SourceManager::DeviceContexts contexts;
+  for (DeviceSetup& setup : setups) {
+    contexts.push_back(std::make_shared<DeviceContext>(std::move(setup), callbacks));
   }
-  return stations;
+  return contexts;
 }
 
-Roster::Stations Pipeline::all_stations() const {
+SourceManager::DeviceContexts Pipeline::all_contexts() const {
   const std::lock_guard lock(mutex_);
-  Roster::Stations all = stations_;
-  all.insert(all.end(), old_stations_.begin(), old_stations_.end());
+  SourceManager::DeviceContexts all = contexts_;
+  all.insert(all.end(), old_contexts_.begin(), old_contexts_.end());
   return all;
 }
 
-void Pipeline::swap_lineups(std::vector<Lineup> lineups, const std::function<void()>& meanwhile) {
-  const Roster::Stations stations = all_stations();
-  for (std::size_t index = 0; index < lineups.size(); ++index) {
-    stations.at(index)->begin_swap(std::move(lineups[index]));
+void Pipeline::swap_routings(std::vector<ModelRouting> routings,
+                             const std::function<void()>& meanwhile) {
+  const SourceManager::DeviceContexts contexts = all_contexts();
+  for (std::size_t index = 0; index < routings.size(); ++index) {
+    contexts.at(index)->begin_swap(std::move(routings[index]));
   }
   if (meanwhile) {
     meanwhile();
   }
-  for (std::size_t index = 0; index < lineups.size(); ++index) {
-    stations[index]->end_swap();
+  for (std::size_t index = 0; index < routings.size(); ++index) {
+    contexts[index]->end_swap();
   }
 }
 
-void Pipeline::configure(const SourceSettings& settings, std::vector<StationSetup> stations) {
-  Roster::Stations current = make_stations(std::move(stations));
+void Pipeline::configure(const SourceSettings& settings, std::vector<DeviceSetup> contexts) {
+  SourceManager::DeviceContexts current = make_contexts(std::move(contexts));
   {
     const std::lock_guard lock(mutex_);
     if (!current.empty()) {
-      old_stations_.insert(old_stations_.end(), stations_.begin(), stations_.end());
-      stations_ = current;
+      old_contexts_.insert(old_contexts_.end(), contexts_.begin(), contexts_.end());
+      contexts_ = current;
     }
-    current = stations_;
+    current = contexts_;
   }
-  roster_.configure(std::move(current), settings);
+  source_manager_.configure(std::move(current), settings);
 }
 
-void Pipeline::release_old_stations() {
-  delivery_.second_stage().release_unused();
-  Roster::Stations unused;
+void Pipeline::release_old_contexts() {
+  dispatcher_.second_stage().release_unused();
+  SourceManager::DeviceContexts unused;
   const std::lock_guard lock(mutex_);
   // A file's last frames may still be in the runner when its reader lets go.
-  const auto in_use = [](const std::shared_ptr<Station>& station) {
-    return station.use_count() > 1 || !station->is_idle();
+  const auto in_use = [](const std::shared_ptr<DeviceContext>& context) {
+    return context.use_count() > 1 || !context->is_idle();
   };
-  const auto rest = std::ranges::partition(old_stations_, in_use);
-  for (const std::shared_ptr<Station>& station : rest) {
-    earlier_batches_ += station->counts();
-    unused.push_back(station);
+  const auto rest = std::ranges::partition(old_contexts_, in_use);
+  for (const std::shared_ptr<DeviceContext>& context : rest) {
+    earlier_batches_ += context->counts();
+    unused.push_back(context);
   }
-  old_stations_.erase(rest.begin(), rest.end());
+  old_contexts_.erase(rest.begin(), rest.end());
 }
 
 bool Pipeline::wait_for(std::chrono::milliseconds timeout) {
-  return roster_.wait_until_idle(timeout, keep_running_) && window_->wait_until_empty(timeout) &&
-         (halted_ || !keep_running_);
+  return source_manager_.wait_until_idle(timeout, keep_running_) &&
+         limiter_->wait_until_empty(timeout) && (halted_ || !keep_running_);
 }
 
 void Pipeline::wait() {
@@ -134,7 +135,7 @@ void Pipeline::wait() {
 }
 
 void Pipeline::stop() {
-  const bool has_cameras = roster_.counts().cameras > 0;
+  const bool has_cameras = source_manager_.counts().cameras > 0;
   halt({SourceState::stopped, "interrupted"},
        has_cameras ? std::optional(Clock::now() + camera_drain_time) : std::nullopt);
 }
@@ -142,16 +143,16 @@ void Pipeline::stop() {
 void Pipeline::finish() {
   stop();
   wait();
-  delivery_.finish();
+  dispatcher_.finish();
 }
 
 Statistics Pipeline::statistics() const {
-  const RosterCounts counts = roster_.counts();
-  const Window::Shares shares = window_->shares();
+  const SourceCounts counts = source_manager_.counts();
+  const InFlightLimiter::Shares shares = limiter_->shares();
   const auto files = static_cast<double>(counts.sources - counts.cameras);
   Statistics statistics{
       .sources = counts.sources,
-      .delivered = delivery_.writer().counts(),
+      .delivered = dispatcher_.writer().counts(),
       .decoded_on_gpu = decoded_.on_gpu,
       .decoded_on_cpu = decoded_.on_cpu,
       .progress = files > 0 ? counts.files_read / files : 1,
@@ -164,14 +165,14 @@ Statistics Pipeline::statistics() const {
       .cameras_running = counts.cameras_running,
       .camera_frames = counts.camera_frames,
       .lagged = counts.lagged,
-      .classifiers = delivery_.second_stage().statuses(),
+      .classifiers = dispatcher_.second_stage().statuses(),
       .classifying = shares.classifying};
   const std::lock_guard lock(mutex_);
   statistics.engine_failed = engine_fault_.has_value();
   statistics.batches = earlier_batches_;
-  for (const Roster::Stations* stations : {&stations_, &old_stations_}) {
-    for (const std::shared_ptr<Station>& station : *stations) {
-      statistics.batches += station->counts();
+  for (const SourceManager::DeviceContexts* contexts : {&contexts_, &old_contexts_}) {
+    for (const std::shared_ptr<DeviceContext>& context : *contexts) {
+      statistics.batches += context->counts();
     }
   }
   return statistics;
@@ -183,9 +184,9 @@ std::optional<std::string> Pipeline::engine_fault() const {
 }
 
 Clock::duration Pipeline::longest_turn() const {
-  Clock::duration longest = delivery_.second_stage().longest_turn();
-  for (const std::shared_ptr<Station>& station : all_stations()) {
-    longest = std::max(longest, station->longest_turn());
+  Clock::duration longest = dispatcher_.second_stage().longest_turn();
+  for (const std::shared_ptr<DeviceContext>& context : all_contexts()) {
+    longest = std::max(longest, context->longest_turn());
   }
   return longest;
 }
@@ -203,11 +204,11 @@ void Pipeline::fail(const std::string& message) {
 
 void Pipeline::halt(const Halt& reason, std::optional<Clock::time_point> drain_until) {
   // Each source has its reason before any of its frames comes back unanalysed.
-  roster_.halt(reason);
+  source_manager_.halt(reason);
   if (!halted_.exchange(true)) {
-    delivery_.second_stage().cancel_at(Clock::now() + crop_drain_time);
-    for (const std::shared_ptr<Station>& station : all_stations()) {
-      station->cancel_at(drain_until);
+    dispatcher_.second_stage().cancel_at(Clock::now() + crop_drain_time);
+    for (const std::shared_ptr<DeviceContext>& context : all_contexts()) {
+      context->cancel_at(drain_until);
     }
   }
 }

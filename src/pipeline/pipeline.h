@@ -14,7 +14,7 @@
 #include "base/timing/recorder.h"
 #include "engine/engine.h"
 #include "pipeline/options.h"
-#include "pipeline/sources/roster.h"
+#include "pipeline/sources/source_manager.h"
 #include "sink/outputs.h"
 
 namespace saccade::pipeline {
@@ -30,9 +30,9 @@ struct Limits {
 std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sources);
 
 struct PipelineSetup {
-  std::vector<StationSetup> stations;  // One for each device.
+  std::vector<DeviceSetup> contexts;  // One for each device.
   SourceSettings settings;
-  WindowLimits window;
+  InFlightLimits in_flight;
   std::string run_id;  // Starts each event's id.
   int delivery_threads = 1;
   std::vector<ClassifierSetup> classifiers;
@@ -40,7 +40,7 @@ struct PipelineSetup {
 
 struct Statistics {
   std::size_t sources = 0;
-  DeliveryCounts delivered;
+  WrittenCounts delivered;
   BatchCounts batches;
   std::int64_t decoded_on_gpu = 0;
   std::int64_t decoded_on_cpu = 0;
@@ -54,10 +54,10 @@ struct Statistics {
   double held_back = 0;
   // Of the time that files' decoded frames were in flight, the share that came after analysis.
   double after_analysis = 0;
-  // As in RosterCounts.
+  // As in SourceCounts.
   std::size_t cameras = 0;
   std::size_t cameras_running = 0;
-  sink::FrameCounts camera_frames;
+  result::FrameCounts camera_frames;
   std::int64_t lagged = 0;
   std::vector<ClassifierStatus> classifiers;
   double classifying = 0;  // As `after_analysis`, which leaves it out: the wait for classifiers.
@@ -65,9 +65,11 @@ struct Statistics {
 
 // Runs sources through engines into outputs. Safe on any thread.
 //
-//   Roster (source threads) -> Station (Runners, lane threads) -> Delivery (reorder) -> outputs
+//   SourceManager (source threads) -> DeviceContext (Runners, lane threads) -> ResultDispatcher
+//   (reorder) -> outputs
 //
-// The Window bounds what files have between the two ends. Each camera has a bound of its own.
+// The InFlightLimiter bounds what files have between the two ends. Each camera has a bound of its
+// own.
 class Pipeline {
  public:
   // The outputs and the recorder must outlive it. Close the outputs afterwards. The recorder gets
@@ -82,29 +84,32 @@ class Pipeline {
 
   ~Pipeline();
 
-  // As the Roster's. Names are unique.
-  bool set_sources(std::span<const SourceOptions> sources) { return roster_.set_sources(sources); }
+  // As the SourceManager's. Names are unique.
+  bool set_sources(std::span<const SourceOptions> sources) {
+    return source_manager_.set_sources(sources);
+  }
 
   bool change_sources(std::span<const std::string> gone, std::span<const SourceOptions> sources) {
-    return roster_.change_sources(gone, sources);
+    return source_manager_.change_sources(gone, sources);
   }
 
-  void retry_failed() { roster_.retry_failed(); }
+  void retry_failed() { source_manager_.retry_failed(); }
 
-  // Gives each station its new lineup, and waits until the runners that go have drained. While
-  // `meanwhile` changes the sources, those of both lineups have a place, so no frame is lost. One
-  // call at a time.
-  void swap_lineups(std::vector<Lineup> lineups, const std::function<void()>& meanwhile = {});
+  // Gives each device context its new routing, and waits until the runners that go have drained.
+  // While `meanwhile` changes the sources, those of both routings have a place, so no frame is
+  // lost. One call at a time.
+  void swap_routings(std::vector<ModelRouting> routings,
+                     const std::function<void()>& meanwhile = {});
 
-  // With `stations`, cameras move to those; without, only the settings change.
-  void configure(const SourceSettings& settings, std::vector<StationSetup> stations = {});
+  // With `contexts`, cameras move to those; without, only the settings change.
+  void configure(const SourceSettings& settings, std::vector<DeviceSetup> contexts = {});
 
-  // These two are the Delivery's. Not after finish().
+  // These two are the ResultDispatcher's. Not after finish().
   void set_classifiers(const std::vector<ClassifierSetup>& setups) {
-    delivery_.set_classifiers(setups);
+    dispatcher_.set_classifiers(setups);
   }
   void change_outputs(const std::function<void(sink::Outputs&)>& change) {
-    delivery_.writer().change_outputs(change);
+    dispatcher_.writer().change_outputs(change);
   }
 
   // From now on it does not end for want of sources.
@@ -123,7 +128,7 @@ class Pipeline {
 
   Statistics statistics() const;
   std::vector<SourceStatus> sources(const std::optional<std::string>& name = {}) const {
-    return roster_.statuses(name);
+    return source_manager_.statuses(name);
   }
 
   // What a lane threw, if one did.
@@ -132,14 +137,14 @@ class Pipeline {
   // For how long the oldest batch in flight has been in its lane.
   Clock::duration longest_turn() const;
 
-  Clock::duration longest_delivery() const { return delivery_.longest_turn(); }
+  Clock::duration longest_dispatch() const { return dispatcher_.longest_turn(); }
 
-  // Lets go of the stations that configure() replaced and no source uses any more.
-  void release_old_stations();
+  // Lets go of the device contexts that configure() replaced and no source uses any more.
+  void release_old_contexts();
 
  private:
-  Roster::Stations make_stations(std::vector<StationSetup> setups);
-  Roster::Stations all_stations() const;
+  SourceManager::DeviceContexts make_contexts(std::vector<DeviceSetup> setups);
+  SourceManager::DeviceContexts all_contexts() const;
   void fail(const std::string& message);
   void halt(const Halt& reason, std::optional<Clock::time_point> drain_until = std::nullopt);
 
@@ -150,14 +155,14 @@ class Pipeline {
   DecodeCounts decoded_;
 
   // Each is used by the threads of those below it.
-  const std::shared_ptr<Window> window_;
-  Delivery delivery_;
+  const std::shared_ptr<InFlightLimiter> limiter_;
+  ResultDispatcher dispatcher_;
   mutable std::mutex mutex_;
   std::optional<std::string> engine_fault_;
   BatchCounts earlier_batches_;
-  Roster::Stations old_stations_;
-  Roster::Stations stations_;
-  Roster roster_;
+  SourceManager::DeviceContexts old_contexts_;
+  SourceManager::DeviceContexts contexts_;
+  SourceManager source_manager_;
 };
 
 }  // namespace saccade::pipeline

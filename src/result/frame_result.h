@@ -13,14 +13,15 @@ namespace saccade::result {
 // One analysed frame, as it passes through the stages and comes to the sinks.
 struct FrameResult {
   std::shared_ptr<const Source> source;
-  // Declared before the frame, so that the pixels are back in their pool when the hold ends.
-  Hold hold;
+  // Declared before the frame, so that the pixels are back in their pool when the token ends.
+  InFlightToken token;
   Frame frame;                  // Has its pixels when the source is a camera, or a sink needs them.
   std::vector<Object> objects;  // Best first.
   Extras extras;
   std::vector<Event> events;
-  std::vector<RuleCounts> counts;      // Of each of the source's rules, after this frame.
-  std::shared_ptr<const Model> model;  // Whose labels the classes are. Null for the run's first.
+  std::vector<RuleCounts> counts;  // Of each of the source's rules, after this frame.
+  std::shared_ptr<const ModelInfo>
+      model;           // Whose labels the classes are. Null for the run's first.
   bool still = false;  // It has not changed, and repeats the objects of the last one that did.
 
   void release_pixels() {
@@ -32,7 +33,7 @@ struct FrameResult {
   FrameResult without_pixels() const {
     FrameResult copy = *this;
     copy.release_pixels();
-    copy.hold.reset();
+    copy.token.reset();
     return copy;
   }
 };

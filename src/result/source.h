@@ -24,20 +24,20 @@ namespace saccade::result {
 using Tags = std::vector<std::pair<std::string, std::string>>;
 
 // A detector, and what one source reports of its boxes.
-struct Model {
+struct ModelInfo {
   std::string name;
   std::string sha256;
   std::vector<std::string> labels;
-  float confidence = 0;      // The lowest score that is reported,
-  LeastScores least_scores;  // unless this has one for each label.
-  int max_detections = 0;    // 0 takes all that the engine gives.
-  bool is_extra = false;     // Another network than the run's, so records name it.
+  float confidence = 0;              // The lowest score that is reported,
+  ClassThresholds class_thresholds;  // unless this has one for each label.
+  int max_detections = 0;            // 0 takes all that the engine gives.
+  bool is_extra = false;             // Another network than the run's, so records name it.
 
   float least_score(int class_id) const {
-    return least_scores.empty() ? confidence : least_scores[class_id];
+    return class_thresholds.empty() ? confidence : class_thresholds[class_id];
   }
 
-  friend bool operator==(const Model&, const Model&) = default;
+  friend bool operator==(const ModelInfo&, const ModelInfo&) = default;
 };
 
 struct Source {
@@ -50,12 +50,12 @@ struct Source {
   std::optional<int> device;  // The index of the GPU that its frames are on, or go to.
   // Null for a file, unless a sink needs packets. A file is read well ahead of its results.
   std::shared_ptr<video::PacketFeed> packets;
-  std::shared_ptr<const Model> model;  // The one that it started with. May be null.
+  std::shared_ptr<const ModelInfo> model;  // The one that it started with. May be null.
 };
 
 // While a copy of this lives, its result counts as in flight and holds its source back. So a sink
 // may queue results without a bound of its own, and must drop them without waiting for more.
-using Hold = std::shared_ptr<const void>;
+using InFlightToken = std::shared_ptr<const void>;
 
 enum class SourceState { done, failed, stopped, waiting, connecting, running, reconnecting };
 
@@ -87,7 +87,7 @@ struct FrameCounts {
 // A source is `done`, `failed` or `stopped`.
 struct SourceEnd {
   std::shared_ptr<const Source> source;
-  Hold hold;
+  InFlightToken token;
   SourceState state = SourceState::done;
   std::int64_t frames = 0;            // How many results it gave.
   std::string cause;                  // Empty when done.

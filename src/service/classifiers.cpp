@@ -63,10 +63,10 @@ engine::EngineOptions engine_options(const pipeline::Resources& resources, std::
 void add_compiled(Classifiers& loaded, const model::ClassifierOptions& options, Devices devices,
                   std::size_t count) {
   const model::Classifier classifier = model::load_classifier(options);
-  const model::Detector& network = classifier.network;
+  const model::Model& network = classifier.network;
   pipeline::ClassifierSetup setup{
-      .model = std::make_shared<const sink::Model>(
-          sink::Model{.name = network.name, .sha256 = network.sha256, .labels = network.labels}),
+      .model = std::make_shared<const result::ModelInfo>(result::ModelInfo{
+          .name = network.name, .sha256 = network.sha256, .labels = network.labels}),
       .max_wait = devices.front().limits.max_wait};
   for (const pipeline::Resources& resources : devices) {
     if (auto& engine = setup.engines[pipeline::key_of(resources.device)]; !engine) {
@@ -80,7 +80,7 @@ void add_compiled(Classifiers& loaded, const model::ClassifierOptions& options, 
 
 void check_all_classes(const config::Config& config, const Engines& engines) {
   std::vector<std::string> labels;
-  for (const std::shared_ptr<const Network>& network : engines.networks) {
+  for (const std::shared_ptr<const CompiledNetwork>& network : engines.networks) {
     std::ranges::copy(network->model().labels, std::back_inserter(labels));
   }
   for (const model::ClassifierOptions& options : config.classifiers) {
@@ -97,8 +97,8 @@ void check_all_classes(const config::Config& config, const Engines& engines) {
 
 }  // namespace
 
-sink::Tags Classifiers::hashes() const {
-  sink::Tags named;
+result::Tags Classifiers::hashes() const {
+  result::Tags named;
   for (const pipeline::ClassifierSetup& setup : setups) {
     named.emplace_back(setup.options.name, setup.model->sha256);
   }

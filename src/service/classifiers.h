@@ -20,7 +20,7 @@ struct Classifiers {
   };
 
   // As the `run` record names them.
-  sink::Tags hashes() const;
+  result::Tags hashes() const;
 
   std::vector<pipeline::ClassifierSetup> setups;
   // These two are for each of those.

@@ -64,17 +64,18 @@ void add_sources(NetworkPlan& plan, const EngineRequest& request) {
   });
 }
 
-std::shared_ptr<const Network> compile(const NetworkPlan::Draft& draft, std::span<const Site> sites,
-                                       std::span<const pipeline::Resources> decoding_of,
-                                       pipeline::ResourceOptions options) {
+std::shared_ptr<const CompiledNetwork> compile(const NetworkPlan::Draft& draft,
+                                               std::span<const Site> sites,
+                                               std::span<const pipeline::Resources> decoding_of,
+                                               pipeline::ResourceOptions options) {
   // Budgets come from the memory that is free, which two at once would both count on.
   static std::mutex one_at_a_time;
   const std::lock_guard lock(one_at_a_time);
-  const model::Detector& detector = *draft.detector;
-  auto network = std::make_shared<Network>(
-      Network{draft.key, detector.default_confidence, detector.boxes().format.max_detections,
-              pipeline::scores_for_lanes(detector.boxes().least_scores, options.tracker),
-              static_cast<double>(detector.input.width) * detector.input.height});
+  const model::Model& detector = *draft.detector;
+  auto network = std::make_shared<CompiledNetwork>(CompiledNetwork{
+      draft.key, detector.default_confidence, detector.boxes().format.max_detections,
+      pipeline::scores_for_lanes(detector.boxes().class_thresholds, options.tracker),
+      static_cast<double>(detector.input.width) * detector.input.height});
   for (std::size_t index = 0; index < sites.size(); ++index) {
     options.pipeline = sites[index].options;
     options.decoding_of = decoding_of.empty() ? nullptr : &decoding_of[index];
@@ -110,9 +111,9 @@ void keep_if_equal(pipeline::Assignment& assignment, const pipeline::Assignment&
   if (*assignment.model == *earlier.model) {
     assignment.model = earlier.model;
   }
-  if (assignment.least_scores && earlier.least_scores &&
-      *assignment.least_scores == *earlier.least_scores) {
-    assignment.least_scores = earlier.least_scores;
+  if (assignment.class_thresholds && earlier.class_thresholds &&
+      *assignment.class_thresholds == *earlier.class_thresholds) {
+    assignment.class_thresholds = earlier.class_thresholds;
   }
 }
 
@@ -140,7 +141,8 @@ void assign_sources(Engines& engines, const NetworkPlan& plan, const EngineReque
 void prepare_comparisons(const Engines& engines, std::span<const pipeline::SourceOptions> sources) {
   for (const pipeline::SourceOptions& source : sources) {
     if (source.skip_still) {
-      const Network& network = *engines.networks[engines.assignments->at(source.model).runner];
+      const CompiledNetwork& network =
+          *engines.networks[engines.assignments->at(source.model).runner];
       for (const pipeline::Resources& resources : network.devices) {
         resources.engine->prepare_comparisons();
       }
@@ -150,7 +152,8 @@ void prepare_comparisons(const Engines& engines, std::span<const pipeline::Sourc
 
 }  // namespace
 
-std::shared_ptr<const sink::Model> Engines::model_of(const pipeline::SourceOptions& source) const {
+std::shared_ptr<const result::ModelInfo> Engines::model_of(
+    const pipeline::SourceOptions& source) const {
   const auto found = assignments->find(source.model);
   return found == assignments->end() ? nullptr : found->second.model;
 }
@@ -162,7 +165,7 @@ double Engines::turn_timeout(double lane_timeout) const {
   // A CPU lane takes its batch's frames one after another, and a huge input is slow but not hung.
   constexpr double usual_pixels = 1024 * 1024;
   double pixels = usual_pixels;
-  for (const std::shared_ptr<const Network>& network : networks) {
+  for (const std::shared_ptr<const CompiledNetwork>& network : networks) {
     pixels = std::max(pixels, network->input_pixels);
   }
   return lane_timeout * devices.front().engine->batch_sizes().back() * (pixels / usual_pixels);
@@ -171,41 +174,42 @@ double Engines::turn_timeout(double lane_timeout) const {
 pipeline::PipelineSetup Engines::plan_pipeline() const {
   pipeline::PipelineSetup setup = pipeline::plan_pipeline(devices);
   for (std::size_t index = 0; index < devices.size(); ++index) {
-    pipeline::Lineup& lineup = setup.stations[index].lineup;
-    pipeline::RunnerSetup runner = lineup.runners.front();
+    pipeline::ModelRouting& routing = setup.contexts[index].routing;
+    pipeline::RunnerSetup runner = routing.runners.front();
     runner.waiting_bytes /= networks.size();
-    lineup = {.assignments = assignments};
-    for (const std::shared_ptr<const Network>& network : networks) {
+    routing = {.assignments = assignments};
+    for (const std::shared_ptr<const CompiledNetwork>& network : networks) {
       runner.engine = network->devices[index].engine;
       runner.model = network->devices[index].model;
-      if (!lineup.runners.empty()) {
-        setup.window.frames += pipeline::frames_in_flight(*runner.engine, 0);
+      if (!routing.runners.empty()) {
+        setup.in_flight.frames += pipeline::frames_in_flight(*runner.engine, 0);
       }
-      lineup.runners.push_back(runner);
+      routing.runners.push_back(runner);
     }
   }
   return setup;
 }
 
-Renewal renewal_for(const config::Config& before, const config::Config& after) {
+ReloadScope reload_scope_for(const config::Config& before, const config::Config& after) {
   const pipeline::PipelineOptions& old = before.pipeline;
   pipeline::PipelineOptions now = after.pipeline;
   if (before.device != after.device || before.more_devices != after.more_devices ||
       old.decoder != now.decoder || old.transfer != now.transfer ||
       old.host_memory_mb != now.host_memory_mb || old.max_open_sources != now.max_open_sources) {
-    return Renewal::decoders_too;
+    return ReloadScope::decoders_too;
   }
   now.lane_timeout = old.lane_timeout;
-  return old == now ? Renewal::nothing : Renewal::engines;
+  return old == now ? ReloadScope::nothing : ReloadScope::engines;
 }
 
 Engines load_engines(const EngineRequest& request) {
   constexpr std::size_t plenty_of_sources = 1024;
   const config::Config& config = request.config;
-  const Engines* decoding_of = request.renewal == Renewal::decoders_too ? nullptr : request.earlier;
+  const Engines* decoding_of =
+      request.scope == ReloadScope::decoders_too ? nullptr : request.earlier;
   // Before the models, which may have to be downloaded.
   const std::vector<Site> sites = open_sites(config, decoding_of);
-  NetworkPlan plan(config, request.renewal == Renewal::nothing ? request.earlier : nullptr,
+  NetworkPlan plan(config, request.scope == ReloadScope::nothing ? request.earlier : nullptr,
                    request.rereads);
   add_sources(plan, request);
 
@@ -296,7 +300,7 @@ std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engine
 
 void announce(const Engines& engines, const config::Config& config, const Engines* before) {
   bool any = false;
-  for (const std::shared_ptr<const Network>& network : engines.networks) {
+  for (const std::shared_ptr<const CompiledNetwork>& network : engines.networks) {
     if (before == nullptr || std::ranges::count(before->networks, network) == 0) {
       any = true;
       for (const pipeline::Resources& resources : network->devices) {

@@ -14,15 +14,15 @@ namespace saccade::service {
 
 // The models of a config and its sources, compiled for each of its devices.
 struct Engines {
-  std::vector<pipeline::Resources> devices;              // With the run's model.
-  std::vector<std::shared_ptr<const Network>> networks;  // The run's comes first.
+  std::vector<pipeline::Resources> devices;                      // With the run's model.
+  std::vector<std::shared_ptr<const CompiledNetwork>> networks;  // The run's comes first.
   std::shared_ptr<const pipeline::Assignments> assignments;
   std::map<pipeline::SourceModel, model::ModelOptions> options;  // That each of those came from.
 
-  const sink::Model& model() const { return *devices.front().model; }
+  const result::ModelInfo& model() const { return *devices.front().model; }
 
   // Null for a source that these were not loaded for.
-  std::shared_ptr<const sink::Model> model_of(const pipeline::SourceOptions& source) const;
+  std::shared_ptr<const result::ModelInfo> model_of(const pipeline::SourceOptions& source) const;
 
   // The seconds for one batch, after which a lane counts as hung.
   double turn_timeout(double lane_timeout) const;
@@ -32,9 +32,9 @@ struct Engines {
 };
 
 // What has to be made anew to get from one config to another, beside the networks that differ.
-enum class Renewal { nothing, engines, decoders_too };
+enum class ReloadScope { nothing, engines, decoders_too };
 
-Renewal renewal_for(const config::Config& before, const config::Config& after);
+ReloadScope reload_scope_for(const config::Config& before, const config::Config& after);
 
 struct EngineRequest {
   const config::Config& config;
@@ -44,7 +44,7 @@ struct EngineRequest {
   std::shared_ptr<Recorder> recorder;
   bool open_ended = false;           // More sources may come than the config has.
   const Engines* earlier = nullptr;  // What need not be renewed is taken from these.
-  Renewal renewal = Renewal::nothing;
+  ReloadScope scope = ReloadScope::nothing;
   bool rereads = false;  // The config is new, and the models' files may be.
 };
 

@@ -48,27 +48,27 @@ Monitor::Monitor(pipeline::Pipeline& pipeline,
   });
 }
 
-Monitor::Findings Monitor::findings() const {
+Monitor::Readings Monitor::readings() const {
   const std::lock_guard lock(mutex_);
-  return findings_;
+  return readings_;
 }
 
 void Monitor::look() {
-  pipeline_.release_old_stations();
+  pipeline_.release_old_contexts();
   const std::shared_ptr<const Engines> engines = engines_();
-  Findings findings{.verdict = judge(engines->devices.front())};
+  Readings readings{.verdict = judge(engines->devices.front())};
   for (const pipeline::Resources& resources : engines->devices) {
     // A fatal error stays with the context, so this finds it even while no frame reaches a lane.
     try {
-      findings.free_memory.push_back(resources.device ? gpu::free_memory(*resources.device) : 0);
+      readings.free_memory.push_back(resources.device ? gpu::free_memory(*resources.device) : 0);
     } catch (const std::exception& error) {
-      findings.free_memory.push_back(0);
-      findings.fault =
+      readings.free_memory.push_back(0);
+      readings.fault =
           fmt::format("{} has failed: {}", pipeline::device_name(resources), error.what());
     }
   }
   const std::lock_guard lock(mutex_);
-  findings_ = std::move(findings);
+  readings_ = std::move(readings);
 }
 
 std::optional<pipeline::Verdict> Monitor::judge(const pipeline::Resources& resources) {

@@ -18,7 +18,7 @@ namespace saccade::service {
 // may keep a caller waiting. Safe on any thread.
 class Monitor {
  public:
-  struct Findings {
+  struct Readings {
     std::vector<std::size_t> free_memory;      // For each device.
     std::optional<pipeline::Verdict> verdict;  // Over the last ten seconds or so.
     std::optional<std::string> fault;          // A card no longer answers.
@@ -26,7 +26,7 @@ class Monitor {
 
   Monitor(pipeline::Pipeline& pipeline, std::function<std::shared_ptr<const Engines>()> engines);
 
-  Findings findings() const;
+  Readings readings() const;
 
  private:
   struct Sample {
@@ -41,7 +41,7 @@ class Monitor {
   const std::function<std::shared_ptr<const Engines>()> engines_;
   std::deque<Sample> samples_{1};
   mutable std::mutex mutex_;
-  Findings findings_;
+  Readings readings_;
   std::jthread thread_;
 };
 

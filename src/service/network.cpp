@@ -36,18 +36,20 @@ int boxes_needed(const model::ModelOptions& options, const track::TrackerOptions
                                                               : options.max_detections;
 }
 
-pipeline::Assignment assign(const model::ModelOptions& options, const Network& network,
-                            const track::TrackerOptions& tracker, const Network& of_the_run) {
-  auto model = std::make_shared<sink::Model>(network.model());
-  model->least_scores = model::least_scores(options, model->labels, network.default_confidence);
-  model->confidence = std::ranges::min(model->least_scores);
+pipeline::Assignment assign(const model::ModelOptions& options, const CompiledNetwork& network,
+                            const track::TrackerOptions& tracker,
+                            const CompiledNetwork& of_the_run) {
+  auto model = std::make_shared<result::ModelInfo>(network.model());
+  model->class_thresholds =
+      model::class_thresholds(options, model->labels, network.default_confidence);
+  model->confidence = std::ranges::min(model->class_thresholds);
   model->max_detections = options.max_detections;
   model->is_extra = model->sha256 != of_the_run.model().sha256;
-  LeastScores asked = pipeline::scores_for_lanes(model->least_scores, tracker);
+  ClassThresholds asked = pipeline::scores_for_lanes(model->class_thresholds, tracker);
   return {.model = std::move(model),
-          .least_scores = asked == network.least_scores
-                              ? nullptr
-                              : std::make_shared<const LeastScores>(std::move(asked))};
+          .class_thresholds = asked == network.class_thresholds
+                                  ? nullptr
+                                  : std::make_shared<const ClassThresholds>(std::move(asked))};
 }
 
 }  // namespace saccade::service

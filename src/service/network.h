@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/onnx/weight_stamps.h"
-#include "pipeline/inference/lineup.h"
+#include "pipeline/inference/model_routing.h"
 #include "pipeline/sizing/resources.h"
 
 namespace saccade::service {
@@ -25,22 +25,23 @@ struct NetworkKey {
 };
 
 // A detector, compiled for each device.
-struct Network {
+struct CompiledNetwork {
   NetworkKey key;
   float default_confidence = 0;
-  int max_detections = 0;    // That its lanes give, weak boxes among them.
-  LeastScores least_scores;  // That they use for a frame with none of its own.
+  int max_detections = 0;            // That its lanes give, weak boxes among them.
+  ClassThresholds class_thresholds;  // That they use for a frame with none of its own.
   double input_pixels = 0;
   std::vector<pipeline::Resources> devices;
 
-  const sink::Model& model() const { return *devices.front().model; }
+  const result::ModelInfo& model() const { return *devices.front().model; }
 };
 
 // How many boxes a source's frames need from their engine.
 int boxes_needed(const model::ModelOptions& options, const track::TrackerOptions& tracker);
 
 // What a source with these options asks of that network. Leaves `runner` at 0.
-pipeline::Assignment assign(const model::ModelOptions& options, const Network& network,
-                            const track::TrackerOptions& tracker, const Network& of_the_run);
+pipeline::Assignment assign(const model::ModelOptions& options, const CompiledNetwork& network,
+                            const track::TrackerOptions& tracker,
+                            const CompiledNetwork& of_the_run);
 
 }  // namespace saccade::service

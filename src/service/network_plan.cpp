@@ -59,7 +59,7 @@ NetworkPlan::Choice NetworkPlan::choose(const SourceModel& keys) {
   // Between reloads, what runs must go on even if its files have been moved or replaced.
   if (earlier_ != nullptr && !rereads_ && earlier_->options.contains(keys)) {
     choice.options = earlier_->options.at(keys);
-    const Network& network = *earlier_->networks[earlier_->assignments->at(keys).runner];
+    const CompiledNetwork& network = *earlier_->networks[earlier_->assignments->at(keys).runner];
     choice.draft = draft_for(network.key, choice.options);
   } else {
     choice.options = pipeline::resolve(keys, config_.model);
@@ -97,14 +97,14 @@ void NetworkPlan::make_room(const Choice& choice) {
   Draft& draft = drafts_[choice.draft];
   const int needed = boxes_needed(choice.options, config_.tracker);
   if (draft.kept && draft.kept->max_detections < needed) {
-    model::Detector detector = model::load_detector(draft.key.options);
+    model::Model detector = model::load_detector(draft.key.options);
     // Earlier sources were held to the labels that it had.
     if (detector.sha256 != draft.kept->model().sha256 || detector.labels != labels_of(draft)) {
       throw UsageError(
           fmt::format("model: {} has changed since it was loaded; reload first", detector.name));
     }
     detector.boxes().format.max_detections = draft.kept->max_detections;
-    detector.boxes().least_scores = draft.kept->least_scores;
+    detector.boxes().class_thresholds = draft.kept->class_thresholds;
     draft.detector = std::move(detector);
     draft.kept.reset();
   }

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/detector.h"
+#include "model/model.h"
 #include "service/engines.h"
 
 namespace saccade::service {
@@ -17,9 +17,9 @@ class NetworkPlan {
  public:
   struct Draft {
     NetworkKey key;
-    std::shared_ptr<const Network> kept;      // Either this,
-    std::optional<model::Detector> detector;  // or this, which is still to be compiled.
-    std::string source;                       // The first to need it. Empty for the run's.
+    std::shared_ptr<const CompiledNetwork> kept;  // Either this,
+    std::optional<model::Model> detector;         // or this, which is still to be compiled.
+    std::string source;                           // The first to need it. Empty for the run's.
   };
 
   struct Choice {

@@ -32,11 +32,11 @@ std::string text_of(Precision precision) {
   return lower_case(traits_of(layer_element(precision)).name);
 }
 
-std::string text_of(const track::Point& point) {
+std::string text_of(const result::Point& point) {
   return fmt::format("{} {}", point.x, point.y);
 }
 
-std::string text_of(const track::WeeklySpan& span) {
+std::string text_of(const result::WeeklySpan& span) {
   const auto& [days, from, to] = span;
   return fmt::format("{} {} {}", days, from, to);
 }
@@ -162,7 +162,7 @@ std::string digest_of(const model::ClassifierOptions& options) {
   return notes.digest();
 }
 
-void note_hours(Notes& notes, const track::ActiveHours& hours) {
+void note_hours(Notes& notes, const result::ActiveHours& hours) {
   const auto& [spans, timezone] = hours;
   notes.add("active", spans);
   notes.add("timezone", timezone);
@@ -170,8 +170,8 @@ void note_hours(Notes& notes, const track::ActiveHours& hours) {
 
 // What a rule saves as evidence changes no count.
 Notes notes_of_rule(const std::string& name, const std::vector<std::string>& classes,
-                    const track::Hysteresis& hysteresis, const track::ActiveHours& active) {
-  const track::Hysteresis usual;
+                    const result::Hysteresis& hysteresis, const result::ActiveHours& active) {
+  const result::Hysteresis usual;
   const auto& [distance, seconds] = hysteresis;
   Notes notes;
   notes.add("name", name);
@@ -182,7 +182,7 @@ Notes notes_of_rule(const std::string& name, const std::vector<std::string>& cla
   return notes;
 }
 
-std::string digest_of(const track::ZoneOptions& zone) {
+std::string digest_of(const result::ZoneOptions& zone) {
   const auto& [name, points, classes, evidence, dwell, hysteresis, active] = zone;
   Notes notes = notes_of_rule(name, classes, hysteresis, active);
   notes.add("points", points);
@@ -190,7 +190,7 @@ std::string digest_of(const track::ZoneOptions& zone) {
   return notes.digest();
 }
 
-std::string digest_of(const track::LineOptions& line) {
+std::string digest_of(const result::LineOptions& line) {
   const auto& [name, from, to, classes, evidence, hysteresis, active] = line;
   Notes notes = notes_of_rule(name, classes, hysteresis, active);
   notes.add("from", from);
@@ -209,7 +209,7 @@ void note_each(Notes& notes, const std::string& key, const std::vector<Rule>& ru
   }
 }
 
-void note_rules(Notes& notes, const track::RuleOptions& rules) {
+void note_rules(Notes& notes, const result::RuleOptions& rules) {
   const auto& [zones, lines, ignore, active] = rules;
   note_each(notes, "zones", zones);
   note_each(notes, "lines", lines);
@@ -244,7 +244,7 @@ sink::Settings result_settings(const config::Config& config, const pipeline::Sou
     }
     const std::string key = "classifiers." + classifier.name;
     const auto hash = std::ranges::find(loaded.classifier_hashes, classifier.name,
-                                        &sink::Tags::value_type::first);
+                                        &result::Tags::value_type::first);
     notes.set(key, digest_of(classifier));
     notes.set(key + ".path", hash != loaded.classifier_hashes.end() ? hash->second : "");
   }

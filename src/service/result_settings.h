@@ -10,7 +10,7 @@ namespace saccade::service {
 // What only loading the models tells. Without it, the settings that depend on it are not known.
 struct LoadedModels {
   std::optional<float> default_confidence;  // Of the source's detector.
-  sink::Tags classifier_hashes;
+  result::Tags classifier_hashes;
 };
 
 // The settings that change a source's results, for --resume to compare. Models' files are compared

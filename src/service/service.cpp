@@ -69,7 +69,7 @@ bool Service::finish() {
   // A source that has since been removed or mended no longer counts. Only the latest are listed.
   const bool source_failed =
       statistics.delivered.failed > 0 &&
-      (!sources_changed_ || std::ranges::count(pipeline_->sources(), sink::SourceState::failed,
+      (!sources_changed_ || std::ranges::count(pipeline_->sources(), result::SourceState::failed,
                                                &pipeline::SourceStatus::state) > 0);
   return !source_failed && !statistics.engine_failed && outputs_.failures() == 0;
 }

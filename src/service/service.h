@@ -53,8 +53,9 @@ struct DeviceStatus {
 };
 
 struct Status {
-  sink::RunInfo run;                                       // With the model that runs now.
-  std::vector<std::shared_ptr<const sink::Model>> models;  // One for each network, the run's first.
+  sink::RunInfo run;  // With the model that runs now.
+  std::vector<std::shared_ptr<const result::ModelInfo>>
+      models;  // One for each network, the run's first.
   pipeline::Statistics statistics;
   StageTotals stages;
   std::vector<DeviceStatus> devices;
@@ -120,7 +121,7 @@ class Service {
   Sources merge(const config::Config& config, const Sources& added) const;
 
   std::shared_ptr<const Engines> load_for(const Sources& sources) const;
-  void renew(const Engines& engines, Renewal renewal, const Sources& sources);
+  void renew(const Engines& engines, ReloadScope scope, const Sources& sources);
   void publish(std::shared_ptr<const config::Config> config,
                std::shared_ptr<const Engines> engines);
 
@@ -130,8 +131,8 @@ class Service {
                       std::size_t added_count, const std::function<bool()>& change);
 
   void open_outputs(const ServiceOptions& options);
-  void change_sinks(const config::Config& after, const Sources& sources, const sink::Model& model,
-                    const Classifiers& classifiers);
+  void change_sinks(const config::Config& after, const Sources& sources,
+                    const result::ModelInfo& model, const Classifiers& classifiers);
 
   // The sinks of a run of files make their sources wait, which a camera cannot.
   void prepare_for(const Sources& sources, std::span<const sink::SinkOptions> sinks);

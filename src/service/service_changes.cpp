@@ -8,11 +8,11 @@
 namespace saccade::service {
 namespace {
 
-std::vector<pipeline::Lineup> lineups_of(const pipeline::PipelineSetup& setup) {
-  std::vector<pipeline::Lineup> lineups;
-  std::ranges::transform(setup.stations, std::back_inserter(lineups),
-                         &pipeline::StationSetup::lineup);
-  return lineups;
+std::vector<pipeline::ModelRouting> routings_of(const pipeline::PipelineSetup& setup) {
+  std::vector<pipeline::ModelRouting> routings;
+  std::ranges::transform(setup.contexts, std::back_inserter(routings),
+                         &pipeline::DeviceSetup::routing);
+  return routings;
 }
 
 }  // namespace
@@ -20,7 +20,7 @@ std::vector<pipeline::Lineup> lineups_of(const pipeline::PipelineSetup& setup) {
 void Service::reload(config::Config wanted) {
   const std::lock_guard reloading(reload_mutex_);
   const auto after = std::make_shared<const config::Config>(std::move(wanted));
-  const Renewal renewal = renewal_for(*config(), *after);
+  const ReloadScope scope = reload_scope_for(*config(), *after);
   std::unique_lock changing(change_mutex_);
   const Sources added_before = wanted_.added();
   changing.unlock();
@@ -29,7 +29,7 @@ void Service::reload(config::Config wanted) {
                                                  .sources = after->sources,
                                                  .if_they_fit = &added,
                                                  .earlier = this->engines().get(),
-                                                 .renewal = renewal,
+                                                 .scope = scope,
                                                  .rereads = true});
   Classifiers classifiers = load_classifiers(*after, *engines, classifiers_);
 
@@ -54,7 +54,7 @@ void Service::reload(config::Config wanted) {
       added.size() < wanted_.added_count()) {
     pipeline_->keep_running();
   }
-  renew(*engines, renewal, sources);
+  renew(*engines, scope, sources);
   pipeline_->retry_failed();
   sources_changed_ = true;
   wanted_ = WantedSources(after->sources, added);
@@ -104,19 +104,19 @@ void Service::switch_sources(std::shared_ptr<const Engines> engines, const Sourc
   if (added_count < wanted_.added_count()) {
     pipeline_->keep_running();
   }
-  pipeline_->swap_lineups(lineups_of(engines->plan_pipeline()),
-                          [&] { sources_changed_ = change() || sources_changed_; });
+  pipeline_->swap_routings(routings_of(engines->plan_pipeline()),
+                           [&] { sources_changed_ = change() || sources_changed_; });
   publish(current, std::move(engines));
 }
 
-void Service::renew(const Engines& engines, Renewal renewal, const Sources& sources) {
+void Service::renew(const Engines& engines, ReloadScope scope, const Sources& sources) {
   pipeline::PipelineSetup setup = engines.plan_pipeline();
-  if (renewal == Renewal::decoders_too) {
-    pipeline_->configure(setup.settings, std::move(setup.stations));
+  if (scope == ReloadScope::decoders_too) {
+    pipeline_->configure(setup.settings, std::move(setup.contexts));
     pipeline_->set_sources(sources);
     return;
   }
-  pipeline_->swap_lineups(lineups_of(setup), [&] {
+  pipeline_->swap_routings(routings_of(setup), [&] {
     pipeline_->configure(setup.settings);
     pipeline_->set_sources(sources);
   });
@@ -129,7 +129,7 @@ void Service::publish(std::shared_ptr<const config::Config> config,
   std::unique_lock lock(mutex_);
   config_.swap(config);
   engines_.swap(engines);
-  const sink::Model& model = engines_->model();
+  const result::ModelInfo& model = engines_->model();
   run_ = {run_.id, model.name, model.sha256, model.labels, classifiers_.hashes()};
   // Freeing an engine takes long.
   lock.unlock();

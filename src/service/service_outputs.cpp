@@ -50,7 +50,7 @@ void Service::prepare_for(const Sources& sources, std::span<const sink::SinkOpti
 }
 
 void Service::change_sinks(const config::Config& after, const Sources& sources,
-                           const sink::Model& model, const Classifiers& classifiers) {
+                           const result::ModelInfo& model, const Classifiers& classifiers) {
   const sink::RunInfo run{run_.id, model.name, model.sha256, model.labels, classifiers.hashes()};
   const bool new_model = model.name != run_.model_name || model.sha256 != run_.model_sha256;
   pipeline_->change_outputs([&](sink::Outputs& outputs) {

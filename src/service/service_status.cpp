@@ -18,15 +18,15 @@ std::vector<pipeline::SourceStatus> Service::sources(const std::optional<std::st
 }
 
 Status Service::status() const {
-  const Monitor::Findings findings = monitor_->findings();
+  const Monitor::Readings readings = monitor_->readings();
   Status status{.statistics = pipeline_->statistics(),
                 .stages = recorder_->totals(),
                 .sinks = sinks_.statuses(),
-                .verdict = findings.verdict};
+                .verdict = readings.verdict};
   const std::lock_guard lock(mutex_);
   status.run = run_;
   status.reloads = reloads_;
-  for (const std::shared_ptr<const Network>& network : engines_->networks) {
+  for (const std::shared_ptr<const CompiledNetwork>& network : engines_->networks) {
     status.models.push_back(network->devices.front().model);
   }
   for (const pipeline::Resources& resources : engines_->devices) {
@@ -34,7 +34,7 @@ Status Service::status() const {
     status.devices.push_back(
         {.name = pipeline::device_name(resources),
          .total_memory = resources.device ? resources.device->total_memory : 0,
-         .free_memory = index < findings.free_memory.size() ? findings.free_memory[index] : 0,
+         .free_memory = index < readings.free_memory.size() ? readings.free_memory[index] : 0,
          .host_pool = resources.host_pool->usage(),
          .device_pool = resources.device_pool ? resources.device_pool->usage() : gpu::PoolUsage{}});
   }
@@ -55,12 +55,12 @@ std::optional<std::string> Service::fatal_fault() const {
                        timeout);
   }
   // A run of files alone waits for its outputs, and a reload for a sink to close.
-  constexpr double least_patience = 30;
-  const double patience = std::max(config()->pipeline.lane_timeout, least_patience);
-  if (daemon_ && pipeline_->longest_delivery() > std::chrono::duration<double>(patience)) {
-    return fmt::format("delivery hangs: no result has got past the outputs for {} s", patience);
+  constexpr double least_wait = 30;
+  const double max_wait = std::max(config()->pipeline.lane_timeout, least_wait);
+  if (daemon_ && pipeline_->longest_dispatch() > std::chrono::duration<double>(max_wait)) {
+    return fmt::format("delivery hangs: no result has got past the outputs for {} s", max_wait);
   }
-  return monitor_->findings().fault;
+  return monitor_->readings().fault;
 }
 
 }  // namespace saccade::service

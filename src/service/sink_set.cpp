@@ -25,7 +25,7 @@ bool is_in_use(const std::exception& error) {
 
 bool wants_evidence(std::span<const pipeline::SourceOptions> sources) {
   return std::ranges::any_of(sources, [](const pipeline::SourceOptions& source) {
-    return sink::evidence_wanted(source.rules) != track::Evidence{};
+    return sink::evidence_wanted(source.rules) != result::Evidence{};
   });
 }
 

@@ -21,7 +21,7 @@ bool is_camera(const SourceOptions& source) {
 
 std::vector<std::string> reported_labels(const model::ModelOptions& options,
                                          const std::vector<std::string>& labels) {
-  const LeastScores scores = model::least_scores(options, labels, 0);
+  const ClassThresholds scores = model::class_thresholds(options, labels, 0);
   std::vector<std::string> reported;
   for (std::size_t index = 0; index < labels.size(); ++index) {
     if (std::isfinite(scores[index])) {

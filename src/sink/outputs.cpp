@@ -81,7 +81,7 @@ void Outputs::remove(const Sink& sink) {
   std::erase_if(sinks_, [&](const std::shared_ptr<Sink>& each) { return each.get() == &sink; });
 }
 
-void Outputs::name_evidence(const Source& source, track::Event& event, const Frame* frame) {
+void Outputs::name_evidence(const Source& source, result::Event& event, const Frame* frame) {
   for_each([&](Sink& sink) { sink.name_evidence(source, event, frame); });
 }
 
@@ -89,7 +89,7 @@ void Outputs::change(const SourceChange& change) {
   for_each([&](Sink& sink) { sink.change(change); });
 }
 
-void Outputs::change_model(const Model& model) {
+void Outputs::change_model(const ModelInfo& model) {
   for_each([&](Sink& sink) { sink.change_model(model); });
 }
 

@@ -32,7 +32,7 @@ class Outputs {
   void remove(const Sink& sink);
   bool has(const Sink& sink) const;
 
-  void name_evidence(const Source& source, track::Event& event, const Frame* frame);
+  void name_evidence(const Source& source, result::Event& event, const Frame* frame);
 
   // Formats the frame in the forms that the sinks took last time. Call it before taking the lock
   // under which write() is called, so that threads format side by side.
@@ -40,7 +40,7 @@ class Outputs {
   void write(FrameRecords records);
 
   void change(const SourceChange& change);
-  void change_model(const Model& model);
+  void change_model(const ModelInfo& model);
 
   // Both of the next two, with no wait between.
   void end(SourceEnd end);

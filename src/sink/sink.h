@@ -12,8 +12,8 @@ namespace saccade::sink {
 
 using result::FrameCounts;
 using result::FrameResult;
-using result::Hold;
-using result::Model;
+using result::InFlightToken;
+using result::ModelInfo;
 using result::Source;
 using result::SourceChange;
 using result::SourceEnd;
@@ -46,7 +46,7 @@ class Sink {
   virtual bool keeps_results() const { return true; }
 
   // --resume trusts a file's `done`, and cannot check videos, evidence or spools. So a source's end
-  // comes to sinks in this order, and the rest wait until the `media` have dropped its hold.
+  // comes to sinks in this order, and the rest wait until the `media` have dropped its token.
   enum class Turn { media, spool, last };
   virtual Turn turn() const { return Turn::last; }
 
@@ -56,7 +56,7 @@ class Sink {
 
   // Comes to every sink before any is given the event, to fill in `picture`, `clip` and
   // `clip_offset`. The frame is the one that reports it, and null at a source's change or end.
-  virtual void name_evidence(const Source& /*source*/, track::Event& /*event*/,
+  virtual void name_evidence(const Source& /*source*/, result::Event& /*event*/,
                              const Frame* /*frame*/) {}
 
   virtual void write(const FrameResult& result) = 0;
@@ -68,7 +68,7 @@ class Sink {
   virtual void end(const SourceEnd& end) = 0;
 
   // A reload has changed the model. A few results from the old one may still follow.
-  virtual void change_model(const Model& /*model*/) {}
+  virtual void change_model(const ModelInfo& /*model*/) {}
 
   // Called whenever no more results are ready.
   virtual void flush() {}

@@ -14,9 +14,9 @@ namespace saccade::tasks {
 // with kernels/heads, by the same functions.
 using Head = std::variant<BoxHead, ClassHead>;
 
-// `outputs` are all the graph's, each dense and for a whole batch. `least_scores` may be null.
+// `outputs` are all the graph's, each dense and for a whole batch. `class_thresholds` may be null.
 result::Prediction decode(const Head& head, std::span<const float* const> outputs, int sample,
-                          const Placement& placement, const LeastScores* least_scores);
+                          const Placement& placement, const ClassThresholds* class_thresholds);
 
 inline result::Prediction prediction_of(const Verdict& best) {
   if (best.class_id < 0) {

@@ -123,9 +123,9 @@ class SourceAnalyser final : public Analyser {
 
   // Lists it for the tracker, and says whether it is to be reported.
   bool admit(const Detection& detection, const Observation& observation) {
-    const bool strong = detection.score >= (observation.least_scores.empty()
+    const bool strong = detection.score >= (observation.class_thresholds.empty()
                                                 ? observation.confidence
-                                                : observation.least_scores[detection.class_id]);
+                                                : observation.class_thresholds[detection.class_id]);
     if (!strong && !(enabled_ && detection.score >= weak_confidence_)) {
       return false;
     }

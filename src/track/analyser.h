@@ -21,7 +21,7 @@ struct Observation {
   std::span<const std::string> labels;
   float confidence = 0;  // The lowest score that is reported.
   // For each label, a lowest score that replaces `confidence` and is no lower. May be empty.
-  std::span<const float> least_scores;
+  std::span<const float> class_thresholds;
 };
 
 // What is left of the rules that an edit has changed or removed.

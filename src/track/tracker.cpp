@@ -379,7 +379,7 @@ bool Tracker::is_over(const Track& track, const Frame& frame) const {
   if (track.id != 0 && track.body.is_stationary()) {
     const bool sets_off = track.way_out(width_, height_, interval_).has_value();
     return !track.covered &&
-           track.unexplained >= (sets_off ? keep_lost_ : std::max(stationary_patience, keep_lost_));
+           track.unexplained >= (sets_off ? keep_lost_ : std::max(stationary_timeout, keep_lost_));
   }
   const bool doubtful = track.id == 0 || has_left(track.motion.shape(), width_, height_);
   return frame.pts - track.seen >= (doubtful ? std::min(brief_loss, keep_lost_) : keep_lost_);

@@ -35,7 +35,7 @@ class Tracker {
   static constexpr std::size_t track_limit = 2000;
 
   // Seconds for which a stationary object may be absent with nothing to explain it.
-  static constexpr double stationary_patience = 5;
+  static constexpr double stationary_timeout = 5;
 
   explicit Tracker(double keep_lost) : keep_lost_(keep_lost) {}
 

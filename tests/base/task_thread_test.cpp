@@ -21,32 +21,32 @@ TEST(TaskThread, BoundsAndPrefersUrgentTasksAndKeepsAllOthers) {
     stuck.wait();
   }});
   started.wait();
-  const auto hold = std::make_shared<int>();
+  const auto token = std::make_shared<int>();
   for (int task = 0; task < 4; ++task) {
-    EXPECT_TRUE(thread.post({[&] { order += 'f'; }, WhenFull::wait, 100, hold}));
+    EXPECT_TRUE(thread.post({[&] { order += 'f'; }, WhenFull::wait, 100, token}));
     EXPECT_EQ(thread.post({[&] { order += 'c'; }, WhenFull::drop, 4}), task < 2);
   }
-  EXPECT_EQ(hold.use_count(), 5);
+  EXPECT_EQ(token.use_count(), 5);
   stuck.count_down();
   ASSERT_TRUE(thread.wait_until_idle(60s));
   EXPECT_EQ(order, "ccffff");
-  EXPECT_EQ(hold.use_count(), 1);
+  EXPECT_EQ(token.use_count(), 1);
 }
 
 TEST(TaskThread, LetsGoOfItsHoldsWhenAbandonedThoughATaskIsStuck) {
   const auto started = std::make_shared<std::latch>(1);
   const auto stuck = std::make_shared<std::latch>(1);
-  const auto hold = std::make_shared<int>();
+  const auto token = std::make_shared<int>();
   TaskThread thread(50ms, 10);
   const auto stick = [started, stuck] {
     started->count_down();
     stuck->wait();
   };
-  thread.post({stick, WhenFull::wait, 0, hold});
-  thread.post({[] { ADD_FAILURE() << "it was given up"; }, WhenFull::wait, 0, hold});
+  thread.post({stick, WhenFull::wait, 0, token});
+  thread.post({[] { ADD_FAILURE() << "it was given up"; }, WhenFull::wait, 0, token});
   started->wait();
   thread.abandon(1ms);
-  EXPECT_EQ(hold.use_count(), 1);
+  EXPECT_EQ(token.use_count(), 1);
   EXPECT_FALSE(thread.post({[] {}}));
   stuck->count_down();
 }
@@ -65,12 +65,12 @@ TEST(TaskThread, FinishesWhatItsTasksPostAndThenTakesNoMore) {
 }
 
 TEST(TaskThread, KeepsAFaultAndDropsTheLaterTasks) {
-  const auto hold = std::make_shared<int>();
+  const auto token = std::make_shared<int>();
   TaskThread thread;
   thread.post({[] { throw std::range_error("first"); }});
-  thread.post({.run = [] { ADD_FAILURE() << "it came after a fault"; }, .hold = hold});
+  thread.post({.run = [] { ADD_FAILURE() << "it came after a fault"; }, .token = token});
   ASSERT_TRUE(thread.wait_until_idle(60s));
-  EXPECT_EQ(hold.use_count(), 1);
+  EXPECT_EQ(token.use_count(), 1);
   EXPECT_THROW(thread.rethrow(), std::range_error);
 }
 

@@ -18,20 +18,20 @@ class FakeBus final : public gpu::Bus {
   std::optional<gpu::PcieLink> pcie = gpu::PcieLink{5, 16, 16};
   std::function<void(const gpu::Traffic&)> on_open = [](const gpu::Traffic& /*traffic*/) {};
 
-  std::unique_ptr<gpu::Route> open(const gpu::Traffic& traffic) override {
+  std::unique_ptr<gpu::TransferPath> open(const gpu::Traffic& traffic) override {
     on_open(traffic);
     const double seconds = seconds_per_copy * traffic.copies / traffic.streams +
                            static_cast<double>(traffic.total_bytes()) / 1e9 / rate(traffic);
-    return std::make_unique<Route>(seconds * slowdown);
+    return std::make_unique<TransferPath>(seconds * slowdown);
   }
 
   std::size_t free_bytes() const override { return free; }
   std::optional<gpu::PcieLink> link() const override { return pcie; }
 
  private:
-  class Route final : public gpu::Route {
+  class TransferPath final : public gpu::TransferPath {
    public:
-    explicit Route(double seconds) : seconds_(seconds) {}
+    explicit TransferPath(double seconds) : seconds_(seconds) {}
 
     // The first crossing is cold.
     double cross() override { return std::exchange(crossed_, true) ? seconds_ : seconds_ * 50; }

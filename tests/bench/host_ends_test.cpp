@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "model/detector.h"
+#include "model/model.h"
 #include "support/random_picture.h"
 
 namespace saccade::bench {
 namespace {
 
 // Each of its 16 cells gives a box whose score is the mean of one channel there.
-model::Detector channel_detector(int channel, bool blue_first) {
+model::Model channel_detector(int channel, bool blue_first) {
   graph::Tensor weights{{6, 3, 8, 8}, std::vector<float>(6 * 3 * 64)};
   std::fill_n(&weights.reals[(5 * 3 + channel) * 64], 64, 1.0F / 64);
   const graph::Conv conv{
@@ -19,7 +19,7 @@ model::Detector channel_detector(int channel, bool blue_first) {
       std::make_shared<const graph::Tensor>(graph::Tensor{{6}, {0.5F, 0.5F, 0, 0, 1, 0}}),
       {{8, 8}, {8, 8}, {1, 1}, {0, 0}, {0, 0}},
       1};
-  model::Detector detector;
+  model::Model detector;
   graph::Graph& graph = detector.graph;
   graph.input_shapes = {{1, 3, 32, 32}};
   graph.inputs = {graph.add_value("image", graph.input_shapes[0])};
@@ -58,7 +58,7 @@ TEST(HostEnds, GivesTheNetworkWhatOurOwnPreprocessingDoes) {
   frames[3].picture.orientation.flip_x = true;
 
   for (const int channel : {0, 1, 2}) {
-    const model::Detector detector = channel_detector(channel, channel != 1);
+    const model::Model detector = channel_detector(channel, channel != 1);
     const auto recorder = std::make_shared<Recorder>();
     const auto found = make_host_ends_engine(detector, {}, {.batch = 5, .recorder = recorder})
                            ->lane(0)

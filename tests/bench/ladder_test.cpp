@@ -19,7 +19,7 @@ KeptDetections frame_of(const std::vector<Detection>& boxes) {
 // Ten batches of ten frames.
 void spend(Trial& trial, Stage stage, double ms_per_frame, std::size_t bytes_per_frame = 0) {
   const StageTotal total{10, 100, 100 * bytes_per_frame, ms_per_frame / 10};
-  trial.stretches[0].stages[static_cast<std::size_t>(stage)] = total;
+  trial.periods[0].stages[static_cast<std::size_t>(stage)] = total;
   trial.facts.stages[static_cast<std::size_t>(stage)] = total;
 }
 
@@ -29,7 +29,7 @@ struct Ladder : testing::Test {
     const Step& step = *std::ranges::find(steps, key, &Step::key);
     climb.steps.push_back(
         {.step = step,
-         .trial = Trial{.stretches = {{.frames_per_second = rate}}, .detections = frame_of({box})},
+         .trial = Trial{.periods = {{.frames_per_second = rate}}, .detections = frame_of({box})},
          .lanes = step.rung >= Rung::lanes ? 3 : 1});
     return *climb.steps.back().trial;
   }
@@ -123,7 +123,7 @@ TEST_F(Ladder, TheAnswerSaysWhatCopiesCostAndWhatToSet) {
             "Copying a frame takes 0.300 ms pageable and 0.060 ms pinned, against 0.100 ms for the "
             "network; 3 lanes hide 95% of the copying. Set `pipeline: {decoder: cpu}` "
             "for 8000.0 frames/s, 40.0 times the OpenCV loop.");
-  climb.steps.back().trial->stretches[0].frames_per_second = 9000;
+  climb.steps.back().trial->periods[0].frames_per_second = 9000;
   climb.in_use.decoder = video::DecoderChoice::cpu;
   EXPECT_THAT(answer_of(climb), HasSubstr("Set `pipeline: {decoder: auto}` for 9000.0"));
   climb.predecoded = true;
@@ -136,7 +136,7 @@ TEST_F(Ladder, OnlyAChangeThatIsClearlyFasterThanTheSettingsInUseIsAdvised) {
     for (const auto& [rung, lanes, rate] :
          {std::tuple(Rung::fused, 1, one_lane), std::tuple(Rung::lanes, 3, three_lanes)}) {
       cpu.steps.push_back({.step = {.rung = rung, .options = {.lanes = lanes == 1 ? 1 : 0}},
-                           .trial = Trial{.stretches = {{.frames_per_second = rate}}},
+                           .trial = Trial{.periods = {{.frames_per_second = rate}}},
                            .lanes = lanes});
     }
     if (configured > 0) {

@@ -7,8 +7,8 @@
 namespace saccade::bench {
 namespace {
 
-sink::FrameResult frame_of(std::size_t source) {
-  return {std::make_shared<sink::Source>(sink::Source{source})};
+result::FrameResult frame_of(std::size_t source) {
+  return {std::make_shared<result::Source>(result::Source{source})};
 }
 
 TEST(Measurement, PercentilesInterpolate) {

@@ -39,14 +39,13 @@ TEST_F(TrialTest, ShortSourcesStartAgainUntilEveryRepeatHasHadItsTime) {
   rig.on_decode = [&](int, int index) { passes += index == 0 ? 1 : 0; };
   rig.lengths = {1, 1, 1};
   const Trial trial = run_trial(sources, resources, quick);
-  ASSERT_EQ(trial.stretches.size(), 2);
-  for (const Stretch& stretch : trial.stretches) {
-    EXPECT_GE(stretch.seconds, quick.seconds);
-    EXPECT_NEAR(stretch.frames_per_second * stretch.seconds, stretch.frames, 1e-6);
-    EXPECT_LE(stretch.latency_p50_ms, stretch.latency_p99_ms);
+  ASSERT_EQ(trial.periods.size(), 2);
+  for (const Period& period : trial.periods) {
+    EXPECT_GE(period.seconds, quick.seconds);
+    EXPECT_NEAR(period.frames_per_second * period.seconds, period.frames, 1e-6);
+    EXPECT_LE(period.latency_p50_ms, period.latency_p99_ms);
   }
-  EXPECT_LT(trial.stretches[0].frames + trial.stretches[1].frames,
-            trial.statistics.delivered.frames);
+  EXPECT_LT(trial.periods[0].frames + trial.periods[1].frames, trial.statistics.delivered.frames);
   EXPECT_GT(trial.reopened, 2);
   EXPECT_NEAR(trial.reopened + 2, passes, 2);
   EXPECT_EQ(rig.open_readers.peak(), 2);

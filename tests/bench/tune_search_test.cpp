@@ -278,7 +278,7 @@ TEST(TuneGrid, LeavesOutWhatTheMachineLacksAndWhatIsHeld) {
 
   const Grid without_nvdec = plan_grid({true, false, 4, 3}, {}, {});
   EXPECT_EQ(without_nvdec.routes.size(), 4U);
-  EXPECT_EQ(without_nvdec.defaults().route, (Route{DecoderChoice::cpu, Memory::pinned}));
+  EXPECT_EQ(without_nvdec.defaults().route, (DecodePath{DecoderChoice::cpu, Memory::pinned}));
   EXPECT_EQ(plan_grid({false, false, 4, 4}, {.lanes = 4}, {}).lanes, (std::vector{4, 1, 2}));
 
   const Setting current{8, 2, {DecoderChoice::cpu, Memory::mapped}};

@@ -139,10 +139,10 @@ log: {level: debug}
        false,
        3,
        500},
-      {"", "", 10, 9, sink::Tags{{"site", "north"}}},
-      {{"door", root / "a.mp4", 2, 9, sink::Tags{{"floor", "3"}, {"site", "south"}}},
+      {"", "", 10, 9, result::Tags{{"site", "north"}}},
+      {{"door", root / "a.mp4", 2, 9, result::Tags{{"floor", "3"}, {"site", "south"}}},
        {"gate", root / "a.mp4", 2, 4, {}},
-       {"/b.mp4", "/b.mp4", 10, 9, sink::Tags{{"site", "north"}}}},
+       {"/b.mp4", "/b.mp4", 10, 9, result::Tags{{"site", "north"}}}},
       {{"file", root / "out.jsonl"}, {}},
       root / "videos",
       log::Level::debug};
@@ -408,7 +408,7 @@ TEST_F(ConfigFile, FlagsBeatSetWhichBeatsTheFile) {
        .fps = "3"});
   EXPECT_EQ(config.model, (model::ModelOptions{"", "m.onnx", "", "", 0.5F, 0.25F, {"car", "bus"}}));
   EXPECT_EQ(config.sources.at(0),
-            (pipeline::SourceOptions{"a", folder.path() / "a", 3, 0, sink::Tags{{"a", "b"}}}));
+            (pipeline::SourceOptions{"a", folder.path() / "a", 3, 0, result::Tags{{"a", "b"}}}));
   EXPECT_EQ(config.sinks, (std::vector<sink::SinkOptions>{{"file", "o.jsonl"}}));
   EXPECT_EQ(config.annotate, "a #1: b");
 }

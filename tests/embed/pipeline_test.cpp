@@ -131,7 +131,7 @@ TEST_F(Embedding, TakesMoreSourcesAfterAWaitAndReadsAnEndedOneAgain) {
 TEST_F(Embedding, ACallbackCanAddTheNextSource) {
   std::optional<Pipeline> pipeline;
   int ends = 0;
-  // Evidence makes the pipeline change its sinks, which waits for the delivery thread.
+  // Evidence makes the pipeline change its sinks, which waits for the dispatcher's thread.
   const std::string next = "{name: door, url: " + clip +
                            ", lines: [{name: a, from: [0,0], to: [1,1], evidence: [picture]}]}";
   pipeline.emplace(configuration(), Callbacks{.on_source = [&](const SourceUpdate&) {

@@ -10,7 +10,7 @@
 #include "engine/cpu/program.h"
 #include "engine/cpu/team.h"
 #include "graph/passes/passes.h"
-#include "model/detector.h"
+#include "model/model.h"
 #include "support/one_layer_detector.h"
 #include "support/plan_interpreter.h"
 #include "support/random_graph.h"
@@ -36,7 +36,7 @@ graph::Conv random_conv(int channels, int filters, int size, int stride, int gro
           groups};
 }
 
-model::Detector noise_detector() {
+model::Model noise_detector() {
   return one_layer_detector(random_conv(3, 7, 8, 8, 1));
 }
 
@@ -62,13 +62,13 @@ TEST(CpuEngine, AFramesBoxesDoNotDependOnItsBatchOrOnOtherLanes) {
   other.get();
 }
 
-TEST(CpuEngine, EachFrameOfABatchHasItsOwnLeastScoresOrElseTheDetectors) {
+TEST(CpuEngine, EachFrameOfABatchHasItsOwnThresholdsOrElseTheDetectors) {
   constexpr float never = std::numeric_limits<float>::infinity();
-  model::Detector detector = noise_detector();
-  detector.boxes().least_scores = {never, never};
+  model::Model detector = noise_detector();
+  detector.boxes().class_thresholds = {never, never};
   const RandomPicture picture(picture_form(50, 41), Packing::planar, 1);
   std::vector<InferenceRequest> frames(2, {picture.view()});
-  frames[1].least_scores = std::make_shared<const LeastScores>(LeastScores{0, 0});
+  frames[1].class_thresholds = std::make_shared<const ClassThresholds>(ClassThresholds{0, 0});
   const auto found = make_cpu_engine(detector, {.batch = 2, .lanes = 1})->lane(0).predict(frames);
   EXPECT_TRUE(found.at(0).objects.empty());
   EXPECT_FALSE(found.at(1).objects.empty());

@@ -46,7 +46,7 @@ TEST_F(CudaStillFrames, TheSameHoweverResultsComeDown) {
 
 TEST_F(CudaStillFrames, TheSameWhereSeveralSmallBatchesAreQuickerThanALargeOne) {
   gpu::use_device(device().index);
-  const model::Detector detector = still_check::make_detector();
+  const model::Model detector = still_check::make_detector();
   const cuda::Programs programs(cuda::CardGraph(detector.graph), std::array{1, 4, 16},
                                 graph::Feed::image, device());
   const EngineOptions options;

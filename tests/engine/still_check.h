@@ -16,7 +16,7 @@
 // Holds either back end's predict_changed to one simple account of it.
 namespace saccade::engine::still_check {
 
-inline model::Detector make_detector() {
+inline model::Model make_detector() {
   std::mt19937 random(5);
   const auto tensor = [&](const graph::Shape& shape) {
     graph::Tensor made{shape, std::vector<float>(graph::element_count(shape))};
@@ -24,7 +24,7 @@ inline model::Detector make_detector() {
                           [&] { return std::uniform_real_distribution(-0.2F, 0.2F)(random); });
     return std::make_shared<const graph::Tensor>(std::move(made));
   };
-  model::Detector detector = one_layer_detector(
+  model::Model detector = one_layer_detector(
       {tensor({7, 3, 8, 8}), tensor({7}), {{8, 8}, {8, 8}, {1, 1}, {0, 0}, {0, 0}}, 1});
   detector.graph.precision = Precision::fp32;
   return detector;
@@ -47,7 +47,7 @@ class Script {
     for (int index = 1; index < sources; ++index) {
       states_[index].comparison.reference = std::make_shared<Reference>();
     }
-    states_[2].least_scores = std::make_shared<const LeastScores>(2, never);
+    states_[2].class_thresholds = std::make_shared<const ClassThresholds>(2, never);
   }
 
   std::vector<Shot> batch(int most) {
@@ -60,7 +60,7 @@ class Script {
  private:
   struct State {
     Comparison comparison;
-    std::shared_ptr<const LeastScores> least_scores;
+    std::shared_ptr<const ClassThresholds> class_thresholds;
     int level = 100;
     int analysed_level = -100;
   };
@@ -76,7 +76,7 @@ class Script {
         source == 0 || due || std::abs(state.level - state.analysed_level) > cell_tolerance;
     state.analysed_level = changed ? state.level : state.analysed_level;
     InferenceRequest frame = paint(source, state.level);
-    frame.least_scores = state.least_scores;
+    frame.class_thresholds = state.class_thresholds;
     return {std::move(frame), state.comparison, changed};
   }
 
@@ -104,7 +104,7 @@ inline void check_findings(Lane& lane, const std::vector<Shot>& shots,
       continue;
     }
     const std::vector<result::Object> alone = lane.predict({&shots[index].frame, 1}).at(0).objects;
-    ASSERT_EQ(alone.empty(), shots[index].frame.least_scores != nullptr);
+    ASSERT_EQ(alone.empty(), shots[index].frame.class_thresholds != nullptr);
     ASSERT_EQ(results[index]->objects.empty(), alone.empty());
     if (!alone.empty()) {
       EXPECT_NEAR(results[index]->objects.front().score, alone.front().score, 1e-5);

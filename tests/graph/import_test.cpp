@@ -116,7 +116,7 @@ TEST(Import, WeightedSamplesAreSummedAsTheyAreTaken) {
   const std::vector<Apply> routines = operations<Apply>(add.compile());
 
   ASSERT_EQ(routines.size(), 2);
-  EXPECT_TRUE(std::get<Sample>(routines[1].routine).weighted);
+  EXPECT_TRUE(std::get<GridSample>(routines[1].routine).weighted);
 }
 
 TEST(Import, IndicesStayInFullPrecisionBetweenLayers) {

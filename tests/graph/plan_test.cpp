@@ -302,7 +302,7 @@ TEST(Plan, LinearLayersWorkOnlyOnTheRowsThatAreGatheredFromThem) {
   const ValueId boxes =
       maker.combine(linear(hidden), Function::add, maker.constant(maker.noise({1, 20, 8})));
   const ValueId rows = maker.constant({{1, 3, 1}, {17, 2, 5}});
-  const ValueId chosen = maker.add(Apply{Pick{}, {{1}, {}}, {}}, {boxes, rows}, {1, 3, 8});
+  const ValueId chosen = maker.add(Apply{Gather{}, {{1}, {}}, {}}, {boxes, rows}, {1, 3, 8});
 
   check_results(maker, {chosen});
   EXPECT_EQ(count_flops(optimised(maker.finish({chosen}))), 2 * 2 * 3 * 8 * 8);
@@ -362,7 +362,7 @@ TEST(Plan, GridsAndAnglesAreInFullPrecisionThoughLayersReadThemToo) {
   const ValueId angles = squeezed(8);
   const ValueId waves = maker.function(angles, Function::sin);
   const ValueId sampled =
-      maker.add(Apply{Sample{}, {{1, 2, 3}, {1}}, {1}}, {data, grid}, {1, 8, 12, 8});
+      maker.add(Apply{GridSample{}, {{1, 2, 3}, {1}}, {1}}, {data, grid}, {1, 8, 12, 8});
   const std::vector<Element> elements = choose_elements(
       maker.finish({maker.conv(sampled, 8), maker.conv(grid, 8), maker.conv(waves, 8)}));
 

@@ -68,9 +68,9 @@ class Postprocess : public GpuTest {
     const gpu::GraphExec graph(stream.view(), [&] {
       head->launch(outputs, table.data<FrameSlot>(), batch, results.data(), stream.view(), nullptr);
     });
-    head->set_least_scores(earlier_frames, stream.view());
+    head->set_class_thresholds(earlier_frames, stream.view());
     stream.synchronize();
-    head->set_least_scores(frames, stream.view());
+    head->set_class_thresholds(frames, stream.view());
     graph.launch(stream.view());
     const std::vector<std::byte> block = results.download(stream);
     graph.launch(stream.view());
@@ -82,7 +82,7 @@ class Postprocess : public GpuTest {
       SCOPED_TRACE("frame " + std::to_string(frame));
       expect_same(head->read(block.data(), frame),
                   tasks::decode(description, on_host, frame, slots[frame].placement,
-                                frames[frame].least_scores.get()));
+                                frames[frame].class_thresholds.get()));
     }
     return head->read(block.data(), 0);
   }
@@ -174,12 +174,14 @@ TEST_F(Postprocess, TakesTheSoftmaxOfQueries) {
   EXPECT_GT(expect_matches_cpu(), 20);
 }
 
-TEST_F(Postprocess, EachFrameHasItsOwnLeastScores) {
-  const auto strict = std::make_shared<const LeastScores>(LeastScores{INFINITY, 0.9F, INFINITY});
-  const auto lenient = std::make_shared<const LeastScores>(LeastScores{0.5F, INFINITY, 0.1F});
-  earlier_frames.assign(batch, {.least_scores = strict});
-  frames[0].least_scores = lenient;
-  frames[3].least_scores = strict;
+TEST_F(Postprocess, EachFrameHasItsOwnThresholds) {
+  const auto strict =
+      std::make_shared<const ClassThresholds>(ClassThresholds{INFINITY, 0.9F, INFINITY});
+  const auto lenient =
+      std::make_shared<const ClassThresholds>(ClassThresholds{0.5F, INFINITY, 0.1F});
+  earlier_frames.assign(batch, {.class_thresholds = strict});
+  frames[0].class_thresholds = lenient;
+  frames[3].class_thresholds = strict;
   fill_yolo_rows(80);
   EXPECT_GT(expect_matches_cpu(), 20);
 }

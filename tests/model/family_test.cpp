@@ -13,13 +13,13 @@ using testing::HasSubstr;
 using Outputs = std::vector<graph::Port>;
 
 constexpr std::nullopt_t unnamed = std::nullopt;
-const graph::Anatomy yolov8{
+const graph::GraphFeatures yolov8{
     .stem = graph::Stem::narrow, .tail_scales = true, .joins_boxes_and_classes = true};
-const graph::Anatomy yolox{.stem = graph::Stem::narrow};
-const graph::Anatomy end_to_end{
+const graph::GraphFeatures yolox{.stem = graph::Stem::narrow};
+const graph::GraphFeatures end_to_end{
     .stem = graph::Stem::narrow, .tail_ranks = true, .tail_scales = true};
 
-graph::Anatomy deformable(graph::Stem stem, bool ranks = false) {
+graph::GraphFeatures deformable(graph::Stem stem, bool ranks = false) {
   return {.stem = stem,
           .samples_features = true,
           .proposes_queries = true,
@@ -29,17 +29,18 @@ graph::Anatomy deformable(graph::Stem stem, bool ranks = false) {
 
 // The family's name, or the error.
 std::string recognize(const Outputs& outputs, std::optional<int> named_classes = {},
-                      const graph::Anatomy& anatomy = {}, int width = 640, int height = 640) {
+                      const graph::GraphFeatures& features = {}, int width = 640,
+                      int height = 640) {
   try {
-    return std::string(recognize_family({width, height, outputs, named_classes, anatomy}).name);
+    return std::string(recognize_family({width, height, outputs, named_classes, features}).name);
   } catch (const UsageError& error) {
     return error.what();
   }
 }
 
 Head head_of(const Outputs& outputs, std::optional<int> named_classes,
-             const graph::Anatomy& anatomy) {
-  const Signature signature{640, 640, outputs, named_classes, anatomy};
+             const graph::GraphFeatures& features) {
+  const Signature signature{640, 640, outputs, named_classes, features};
   return find_head(recognize_family(signature), signature);
 }
 
@@ -118,9 +119,9 @@ TEST(Family, TransformersAreToldApartByTheirBackbonesAndDecoders) {
   EXPECT_EQ(recognize(queries(100, 92), unnamed, deformable(graph::Stem::narrow)), "rt-detr");
   EXPECT_EQ(recognize(queries(300, 80), unnamed, deformable(graph::Stem::patches)), "rf-detr");
   EXPECT_EQ(recognize({{"dets", {1, 300, 4}}, {"labels", {1, 300, 4}}}), "rf-detr");
-  for (const graph::Anatomy& anatomy :
-       {graph::Anatomy{.stem = graph::Stem::wide}, deformable(graph::Stem::wide)}) {
-    EXPECT_THAT(recognize(queries(300, 91), unnamed, anatomy), HasSubstr("model.family"));
+  for (const graph::GraphFeatures& features :
+       {graph::GraphFeatures{.stem = graph::Stem::wide}, deformable(graph::Stem::wide)}) {
+    EXPECT_THAT(recognize(queries(300, 91), unnamed, features), HasSubstr("model.family"));
   }
 }
 

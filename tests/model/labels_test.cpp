@@ -84,21 +84,21 @@ TEST(Labels, ComeFromAnyExportersKey) {
 
 TEST(Selection, ClassesAreKeptInAnyLetterCase) {
   const Labels labels{"Crane", "dog", "crane", "cat"};
-  EXPECT_EQ(least_scores({.classes = {"CRANE", " cat"}}, labels, 0.25F),
-            (LeastScores{0.25F, INFINITY, 0.25F, 0.25F}));
+  EXPECT_EQ(class_thresholds({.classes = {"CRANE", " cat"}}, labels, 0.25F),
+            (ClassThresholds{0.25F, INFINITY, 0.25F, 0.25F}));
 }
 
 TEST(Selection, AClassKeepsItsOwnConfidenceUnlessItIsLeftOut) {
   const ModelOptions options{
       .confidence = 0.5F, .classes = {"a", "b"}, .class_confidence = {{"B", 0.05F}, {"c", 0.9F}}};
-  const LeastScores scores = least_scores(options, Labels{"a", "b", "c"}, 0.25F);
-  EXPECT_EQ(scores, (LeastScores{0.5F, 0.05F, INFINITY}));
-  EXPECT_EQ(lowered(scores, 0.1F), (LeastScores{0.1F, 0.05F, INFINITY}));
+  const ClassThresholds scores = class_thresholds(options, Labels{"a", "b", "c"}, 0.25F);
+  EXPECT_EQ(scores, (ClassThresholds{0.5F, 0.05F, INFINITY}));
+  EXPECT_EQ(lowered(scores, 0.1F), (ClassThresholds{0.1F, 0.05F, INFINITY}));
 }
 
 TEST(Selection, AnUnknownLabelGetsItsKeyAndTheNearest) {
   const ModelOptions options{.class_confidence = {{"dogs", 0.5F}}};
-  EXPECT_EQ(thrown<UsageError>([&] { least_scores(options, Labels{"cat", "dog"}, 0); }),
+  EXPECT_EQ(thrown<UsageError>([&] { class_thresholds(options, Labels{"cat", "dog"}, 0); }),
             "model.class_confidence: the model has no label 'dogs'; did you mean dog?");
 }
 

@@ -29,7 +29,7 @@ std::size_t taken_of(int waiting, std::vector<int> sizes) {
 
 Job live_job_of(std::size_t source, std::int64_t sequence, std::size_t bytes = 1) {
   Job job = job_of(source, sequence);
-  job.patience = 100ms;
+  job.max_wait = 100ms;
   job.when_full = WhenFull::drop;
   job.request.buffer = std::make_shared<Buffer>(Buffer{.size = bytes});
   return job;

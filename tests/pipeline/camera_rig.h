@@ -46,14 +46,14 @@ struct CameraRig : Rig {
     std::vector<std::int64_t> frames;
     std::vector<std::string> models;
     bool in_order = true;
-    std::optional<sink::SourceEnd> end;
+    std::optional<result::SourceEnd> end;
   };
 
   class Sink : public sink::Sink {
    public:
     explicit Sink(CameraRig& rig) : rig_(rig) {}
 
-    void write(const sink::FrameResult& result) override {
+    void write(const result::FrameResult& result) override {
       rig_.on_write(result);
       History& history = of(*result.source);
       history.in_order = history.in_order && result.frame.index >= least_[result.source->id] &&
@@ -65,22 +65,22 @@ struct CameraRig : Rig {
     }
 
     // The cause is the number of the next frame.
-    void change(const sink::SourceChange& change) override {
+    void change(const result::SourceChange& change) override {
       History& history = of(*change.source);
-      if (change.state == sink::SourceState::reconnecting) {
+      if (change.state == result::SourceState::reconnecting) {
         std::int64_t& least = least_[change.source->id];
         history.in_order = history.in_order && least <= std::stoi(change.cause);
         least = std::stoi(change.cause);
       }
     }
 
-    void end(const sink::SourceEnd& end) override {
+    void end(const result::SourceEnd& end) override {
       of(*end.source).end = end;
       open_.erase(end.source->name);
     }
 
    private:
-    History& of(const sink::Source& source) {
+    History& of(const result::Source& source) {
       History& history = rig_.histories[source.id];
       history.name = source.name;
       const bool overlaps = open_.emplace(source.name, source.id).first->second != source.id;
@@ -99,22 +99,22 @@ struct CameraRig : Rig {
 
   RunnerSetup runner(const std::string& model) {
     return {{std::shared_ptr<void>(), static_cast<engine::Engine*>(this)},
-            std::make_shared<sink::Model>(sink::Model{.name = model}),
+            std::make_shared<result::ModelInfo>(result::ModelInfo{.name = model}),
             limits.max_wait};
   }
 
-  StationSetup station(const std::string& model) {
+  DeviceSetup context(const std::string& model) {
     const auto open = [this](const video::ReaderOptions& options, video::CameraListener& listener) {
       return std::make_unique<Camera>(*this, std::stoi(options.name), listener);
     };
     return {{.open_camera = open}, {{runner(model)}}};
   }
 
-  std::unique_ptr<Pipeline> start(std::span<const SourceOptions> cameras, int stations = 1) {
+  std::unique_ptr<Pipeline> start(std::span<const SourceOptions> cameras, int contexts = 1) {
     outputs.add([this] { return std::make_unique<Sink>(*this); });
     PipelineSetup setup{.settings = settings, .delivery_threads = 3};
-    for (int index = 0; index < stations; ++index) {
-      setup.stations.push_back(station(std::to_string(index)));
+    for (int index = 0; index < contexts; ++index) {
+      setup.contexts.push_back(context(std::to_string(index)));
     }
     return std::make_unique<Pipeline>(cameras, std::move(setup), outputs, &recorder);
   }

@@ -10,7 +10,7 @@ namespace saccade::pipeline {
 namespace {
 
 using namespace std::chrono_literals;
-using sink::SourceState;
+using result::SourceState;
 
 std::vector<SourceOptions> cameras(int count) {
   std::vector<SourceOptions> sources;
@@ -33,7 +33,7 @@ void wait_for_more(CameraRig& rig, int frames) {
 void expect_accounted_for(const CameraRig& rig) {
   for (const auto& [id, history] : rig.histories) {
     ASSERT_TRUE(history.end) << history.name;
-    const sink::FrameCounts counts = history.end->counts.value();
+    const result::FrameCounts counts = history.end->counts.value();
     EXPECT_TRUE(history.in_order) << history.name;
     EXPECT_EQ(counts.analysed, std::ssize(history.frames));
     EXPECT_EQ(history.end->frames, counts.analysed);
@@ -62,12 +62,12 @@ TEST(Cameras, KeepTheirOrderAndTheirCountsThroughAnyChanges) {
       }
       pipeline->set_sources(sources);
       if (step % 5 == 1) {
-        pipeline->swap_lineups({{.runners = {rig.runner("swapped")}}});
+        pipeline->swap_routings({{.runners = {rig.runner("swapped")}}});
       } else if (step % 5 == 3) {
-        pipeline->configure(rig.settings, {rig.station("moved")});
+        pipeline->configure(rig.settings, {rig.context("moved")});
       }
       std::this_thread::sleep_for(std::chrono::microseconds(random() % 3000));
-      pipeline->release_old_stations();
+      pipeline->release_old_contexts();
       EXPECT_EQ(pipeline->sources().size(), sources.size());
     }
     pipeline->finish();
@@ -107,7 +107,7 @@ TEST(Cameras, LoseNoFrameToAModelSwap) {
   const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(3));
   for (const char* model : {"1", "2", "3"}) {
     wait_for_more(rig, 100);
-    pipeline->swap_lineups({{.runners = {rig.runner(model)}}});
+    pipeline->swap_routings({{.runners = {rig.runner(model)}}});
   }
   wait_for_more(rig, 100);
   pipeline->finish();
@@ -140,20 +140,21 @@ TEST(Cameras, MoveBetweenRunnersThatComeAndGoWithNoRestartAndNoFrameLost) {
   };
   for (int step = 0; step < 15; ++step) {
     wait_for_each();
-    Lineup lineup{.runners = {runners[0]}};
+    ModelRouting routing{.runners = {runners[0]}};
     Assignments assignments{{SourceModel{}, Assignment{}}};
     for (std::size_t index = 0; index < sources.size(); ++index) {
       const std::size_t chosen = random() % 4;
       sources[index].model.edit().name = chosen == 0 ? "" : std::to_string(chosen);
-      if (assignments.try_emplace(sources[index].model, Assignment{lineup.runners.size()}).second) {
-        lineup.runners.push_back(runners[chosen]);
+      if (assignments.try_emplace(sources[index].model, Assignment{routing.runners.size()})
+              .second) {
+        routing.runners.push_back(runners[chosen]);
       }
       if (expected[index].back() != std::to_string(chosen)) {
         expected[index].push_back(std::to_string(chosen));
       }
     }
-    lineup.assignments = std::make_shared<const Assignments>(assignments);
-    pipeline->swap_lineups({lineup}, [&] { pipeline->set_sources(sources); });
+    routing.assignments = std::make_shared<const Assignments>(assignments);
+    pipeline->swap_routings({routing}, [&] { pipeline->set_sources(sources); });
   }
   wait_for_each();
   pipeline->finish();
@@ -170,11 +171,11 @@ TEST(Cameras, ShowADeliveryThatHangs) {
   CameraRig rig;
   rig.length = 1;
   std::atomic<bool> stuck = true;
-  rig.on_write = [&](const sink::FrameResult&) { eventually([&] { return !stuck; }); };
+  rig.on_write = [&](const result::FrameResult&) { eventually([&] { return !stuck; }); };
   const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(1));
-  EXPECT_TRUE(eventually([&] { return pipeline->longest_delivery() > 50ms; }));
+  EXPECT_TRUE(eventually([&] { return pipeline->longest_dispatch() > 50ms; }));
   stuck = false;
-  EXPECT_TRUE(eventually([&] { return pipeline->longest_delivery() == 0ms; }));
+  EXPECT_TRUE(eventually([&] { return pipeline->longest_dispatch() == 0ms; }));
 }
 
 TEST(Cameras, NeverWaitForAStalledLaneOrSinkAndHoldFewFrames) {
@@ -182,7 +183,7 @@ TEST(Cameras, NeverWaitForAStalledLaneOrSinkAndHoldFewFrames) {
     CameraRig rig;
     rig.length = 2000;
     const auto stall = [&] { eventually([&] { return rig.decoded == 2 * rig.length; }); };
-    rig.on_write = [&](const sink::FrameResult&) { in_sink ? stall() : void(); };
+    rig.on_write = [&](const result::FrameResult&) { in_sink ? stall() : void(); };
     rig.on_detect = [&](std::span<const InferenceRequest>) { in_sink ? void() : stall(); };
     const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(2));
     pipeline->wait();
@@ -205,7 +206,7 @@ TEST(Cameras, EndOnceTheyHaveGivenTheirMaxFrames) {
   expect_accounted_for(rig);
 }
 
-TEST(Cameras, GoToTheStationWithTheLeastLoad) {
+TEST(Cameras, GoToTheDeviceWithTheLeastLoad) {
   CameraRig rig;
   // Without a frame, each is taken for 1080p at 30 frames a second.
   std::atomic<bool> released = false;
@@ -218,11 +219,11 @@ TEST(Cameras, GoToTheStationWithTheLeastLoad) {
   const std::unique_ptr<Pipeline> pipeline = rig.start(sources, 2);
   released = true;
   pipeline->wait();
-  std::string stations;
+  std::string contexts;
   for (const auto& [id, history] : rig.histories) {
-    stations += history.models.at(0);
+    contexts += history.models.at(0);
   }
-  EXPECT_EQ(stations, "011110");
+  EXPECT_EQ(contexts, "011110");
 }
 
 TEST(Cameras, AllFailWithTheCauseWhenTheDeviceDoes) {

@@ -11,7 +11,7 @@ namespace saccade::pipeline {
 namespace {
 
 using namespace std::chrono_literals;
-using sink::SourceState;
+using result::SourceState;
 
 std::vector<int> first(std::int64_t count) {
   std::vector<int> numbers(count);
@@ -59,12 +59,12 @@ TEST(Pipeline, GivesAFileThatIsBeingReadItsNewTagsAndRulesWithoutStartingAgain) 
       edited.wait();
     }
   };
-  std::shared_ptr<const sink::Source> last;
-  rig.on_write = [&](const sink::FrameResult& result) { last = result.source; };
+  std::shared_ptr<const result::Source> last;
+  rig.on_write = [&](const result::FrameResult& result) { last = result.source; };
   const std::unique_ptr<Pipeline> pipeline = rig.start();
   reached.wait();
   std::vector<SourceOptions> sources = rig.sources;
-  sources[0].tags = sink::Tags{{"floor", "2"}};
+  sources[0].tags = result::Tags{{"floor", "2"}};
   sources[0].rules.edit().lines = {{.name = "gate", .from = {0.5, 0}, .to = {0.5, 1}}};
   EXPECT_TRUE(pipeline->set_sources(sources));
   edited.count_down();
@@ -80,9 +80,9 @@ TEST(Pipeline, GivesAFileThatIsBeingReadItsNewTagsAndRulesWithoutStartingAgain) 
 }
 
 TEST(RateWarning, IsForRulesThatGetTooFewFrames) {
-  const track::RuleOptions line{.lines = {{.name = "gate"}}};
-  const track::RuleOptions zone{.zones = {{.name = "porch"}}};
-  const track::RuleOptions bay{.zones = {{.name = "bay", .dwell = 60}}};
+  const result::RuleOptions line{.lines = {{.name = "gate"}}};
+  const result::RuleOptions zone{.zones = {{.name = "porch"}}};
+  const result::RuleOptions bay{.zones = {{.name = "bay", .dwell = 60}}};
   for (const auto& [rules, fps, warns] : {std::tuple{line, 0.0, false},
                                           {line, 5, false},
                                           {line, 2, true},
@@ -153,7 +153,7 @@ TEST(Pipeline, LeavesNoGapWhenStoppedOrBrokenAtAnyMoment) {
 // Returns how many frames had been decoded while the sink took none.
 int decoded_behind_a_stalled_sink(Rig& rig, int at_least) {
   std::atomic<bool> released = false;
-  rig.on_write = [&](const sink::FrameResult&) { eventually([&] { return released.load(); }); };
+  rig.on_write = [&](const result::FrameResult&) { eventually([&] { return released.load(); }); };
   const std::unique_ptr<Pipeline> pipeline = rig.start();
   EXPECT_TRUE(eventually([&] { return rig.decoded >= at_least; }));
   std::this_thread::sleep_for(30ms);
@@ -251,7 +251,7 @@ TEST(Pipeline, ASourceThatFailsOrHangsLeavesTheOthersAlone) {
   rig.lengths = {50, 50, 50};
   std::atomic<bool> finished = false;
   bool overtaken = false;
-  rig.on_write = [&](const sink::FrameResult& result) {
+  rig.on_write = [&](const result::FrameResult& result) {
     finished = finished || (result.source->id == 2 && result.frame.index == 49);
   };
   rig.on_decode = [&](int source, int index) {
@@ -274,7 +274,7 @@ TEST(Pipeline, ASourceThatFailsOrHangsLeavesTheOthersAlone) {
 TEST(Pipeline, StopsOnceEveryOutputIsDead) {
   Rig rig;
   rig.lengths.assign(10, 1'000'000);
-  rig.on_write = [](const sink::FrameResult&) { throw Error("the disk is full"); };
+  rig.on_write = [](const result::FrameResult&) { throw Error("the disk is full"); };
   EXPECT_EQ(rig.run().delivered.done, 0);
   EXPECT_EQ(rig.outputs.failures(), 1);
   EXPECT_LT(rig.decoded, 200);
@@ -293,18 +293,18 @@ TEST(Pipeline, DecodesNoFramePastASourcesLimit) {
 struct SlowVideos : sink::Sink {
   bool needs_pictures() const override { return true; }
   Turn turn() const override { return Turn::media; }
-  void write(const sink::FrameResult& /*result*/) override {}
-  void end(const sink::SourceEnd& end) override {
+  void write(const result::FrameResult& /*result*/) override {}
+  void end(const result::SourceEnd& end) override {
     if (end.source->id == 0) {
-      hold = end.hold;
+      token = end.token;
       holding = true;
     }
   }
-  std::optional<std::string> take_loss(const sink::Source& source) override {
+  std::optional<std::string> take_loss(const result::Source& source) override {
     return source.id == 0 ? std::optional("no room") : std::nullopt;
   }
 
-  sink::Hold hold;
+  result::InFlightToken token;
   std::atomic<bool> holding = false;
 };
 
@@ -317,7 +317,7 @@ TEST(Pipeline, AFileEndsOnlyOnceItsVideoHasAndOthersGoOnMeanwhile) {
   EXPECT_TRUE(
       eventually([&] { return videos->holding && pipeline->statistics().delivered.done == 5; }));
   EXPECT_EQ(pipeline->statistics().delivered.failed, 0);
-  videos->hold.reset();
+  videos->token.reset();
   pipeline->wait();
   EXPECT_EQ(rig.ends.at(0).state, SourceState::failed);
   EXPECT_TRUE(rig.ends.at(0).cause.ends_with("no room"));

@@ -78,7 +78,7 @@ struct Rig : engine::Engine, engine::Lane {
     explicit Sink(Rig& rig) : rig_(rig) {}
 
     bool needs_pictures() const override { return rig_.needs_pictures; }
-    void write(const sink::FrameResult& result) override {
+    void write(const result::FrameResult& result) override {
       rig_.on_write(result);
       const Detection& found = result.objects.at(0);
       const bool own = found.class_id == result.frame.index &&
@@ -86,7 +86,7 @@ struct Rig : engine::Engine, engine::Lane {
       const bool late = rig_.ends.contains(result.source->id);
       rig_.written[result.source->id].push_back(own && !late ? found.class_id : -1);
     }
-    void end(const sink::SourceEnd& end) override {
+    void end(const result::SourceEnd& end) override {
       rig_.ends[end.source->id] = {.state = end.state, .frames = end.frames, .cause = end.cause};
     }
 
@@ -149,7 +149,7 @@ struct Rig : engine::Engine, engine::Lane {
   std::function<void(int source, int index)> on_decode = [](int, int) {};
   std::function<void(std::span<const InferenceRequest>)> on_detect =
       [](std::span<const InferenceRequest>) {};
-  std::function<void(const sink::FrameResult&)> on_write = [](const sink::FrameResult&) {};
+  std::function<void(const result::FrameResult&)> on_write = [](const result::FrameResult&) {};
 
   // What happened. Read the maps only once the pipeline has ended.
   Recorder recorder;
@@ -157,7 +157,7 @@ struct Rig : engine::Engine, engine::Lane {
   Gauge live_frames;
   std::atomic<int> decoded = 0;
   std::map<std::size_t, std::vector<int>> written;
-  std::map<std::size_t, sink::SourceEnd> ends;
+  std::map<std::size_t, result::SourceEnd> ends;
 
   std::vector<SourceOptions> sources;
   sink::Outputs outputs;

@@ -37,8 +37,8 @@ struct Judge : engine::Engine, engine::Lane {
 
   std::vector<int> sizes{1, 4};
   std::function<void()> on_detect = [] {};
-  std::shared_ptr<const sink::Model> model =
-      std::make_shared<sink::Model>(sink::Model{.labels = std::vector<std::string>(classes, "x")});
+  std::shared_ptr<const result::ModelInfo> model = std::make_shared<result::ModelInfo>(
+      result::ModelInfo{.labels = std::vector<std::string>(classes, "x")});
 };
 
 // One source's scheduler, with ten frames to the second.
@@ -55,7 +55,7 @@ class Attributing : public testing::Test {
   // Track t is at 100 t, and from track 9 on they are of the second class.
   void add(const std::vector<std::int64_t>& tracks, const std::vector<std::int64_t>& ended = {}) {
     FrameJob job{
-        .result = {.source = source_, .model = detector_}, .patience = 1h, .when_full = when_full_};
+        .result = {.source = source_, .model = detector_}, .max_wait = 1h, .when_full = when_full_};
     job.result.frame = {
         .picture = {.height = index_}, .buffer = std::make_shared<Buffer>(), .pts = 0.1 * index_};
     ++index_;
@@ -101,15 +101,15 @@ class Attributing : public testing::Test {
     std::ranges::for_each(answers, [&](const Answer& answer) { answers_.put(answer); });
   }}};
   SourceOptions options_;
-  std::shared_ptr<sink::Source> source_ = std::make_shared<sink::Source>();
-  std::shared_ptr<sink::Model> detector_ =
-      std::make_shared<sink::Model>(sink::Model{.labels = {"Car", "dog"}});
+  std::shared_ptr<result::Source> source_ = std::make_shared<result::Source>();
+  std::shared_ptr<result::ModelInfo> detector_ =
+      std::make_shared<result::ModelInfo>(result::ModelInfo{.labels = {"Car", "dog"}});
   std::optional<CropScheduler> scheduler_;
   WhenFull when_full_ = WhenFull::wait;
   Clock::time_point now_ = Clock::now();
   int index_ = 0;
   float side_ = 50;
-  sink::FrameResult last_;
+  result::FrameResult last_;
 };
 
 TEST_F(Attributing, KeepsEachAnswerUntilItsRefreshAndForgetsEndedTracks) {
@@ -144,7 +144,7 @@ TEST_F(Attributing, KeepsAnswersThroughNewOptionsButNotThroughANewModel) {
   pass({1});
   scheduler_->choose(stage_.set({judge_.setup({.name = "a", .refresh = 8})}));
   add({1});
-  judge_.model = std::make_shared<sink::Model>(*judge_.model);
+  judge_.model = std::make_shared<result::ModelInfo>(*judge_.model);
   scheduler_->choose(stage_.set({judge_.setup({.name = "a"})}));
   add({1});
   scheduler_->choose({});
@@ -217,7 +217,7 @@ TEST(SecondStage, HoldsFilesBackAndKeepsTheirOrder) {
   rig.lengths = {150, 0, 90, 1};
   judge.on_detect = [] { std::this_thread::sleep_for(300us); };
   std::atomic<int> own = 0;
-  rig.on_write = [&](const sink::FrameResult& result) {
+  rig.on_write = [&](const result::FrameResult& result) {
     own +=
         result.objects.at(0).attributes.at(0).class_id == result.frame.index && !result.frame.buffer
             ? 1
@@ -242,7 +242,7 @@ TEST(SecondStage, FailsAFileThatWasReadToItsEndWhenALaneFails) {
     throw Error("no card");
   };
   start_files(rig, judge)->wait();
-  EXPECT_EQ(rig.ends[0].state, sink::SourceState::failed);
+  EXPECT_EQ(rig.ends[0].state, result::SourceState::failed);
   EXPECT_EQ(rig.ends[0].cause, "classifier all failed: no card");
 }
 

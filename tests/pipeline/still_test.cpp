@@ -31,9 +31,9 @@ TEST(StillWatch, BeginsAPeriodWheneverOldBoxesWouldNotDo) {
   EXPECT_TRUE(begins_period());
   frame.position.stream = 1;
   EXPECT_TRUE(begins_period());
-  assignment.model = std::make_shared<sink::Model>();
+  assignment.model = std::make_shared<result::ModelInfo>();
   EXPECT_TRUE(begins_period());
-  assignment.least_scores = std::make_shared<LeastScores>();
+  assignment.class_thresholds = std::make_shared<ClassThresholds>();
   EXPECT_TRUE(begins_period());
   EXPECT_FALSE(begins_period());
 }
@@ -84,7 +84,7 @@ TEST(StillFrames, AreComparedInOrderAndRepeatTheLastChangedFrameOfTheirOwnSource
   StillRig rig;
   rig.lanes = 4;
   rig.lengths = {100, 100, 100};
-  rig.on_write = [](const sink::FrameResult& result) {
+  rig.on_write = [](const result::FrameResult& result) {
     const std::int64_t age = result.source->id == 1 ? 0 : result.frame.index % StillRig::spacing;
     EXPECT_EQ(result.still, age > 0);
     EXPECT_EQ(result.objects.at(0).class_id, result.frame.index - age);

@@ -34,8 +34,8 @@ bool eventually(const std::function<bool()>& condition) {
 class Client {
  public:
   Client(const Port& port, std::string_view bytes) : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
-    const timeval patience{60, 0};
-    setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const timeval max_wait{60, 0};
+    setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &max_wait, sizeof max_wait);
     const sockaddr_in address{AF_INET, htons(port.number), {htonl(INADDR_LOOPBACK)}};
     EXPECT_EQ(connect(socket_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
               0);

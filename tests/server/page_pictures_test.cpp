@@ -33,8 +33,8 @@ class PagePictures : public testing::Test {
   }
 
   void write(const std::string& source, std::int64_t index = 0) {
-    viewers.write({.source = std::make_shared<sink::Source>(sink::Source{.name = source}),
-                   .hold = hold,
+    viewers.write({.source = std::make_shared<result::Source>(result::Source{.name = source}),
+                   .token = token,
                    .frame = {.buffer = pixels, .index = index},
                    .objects = {{{{1, 2, 3, 4}, 0.5F, 1}, 7}}});
   }
@@ -52,7 +52,7 @@ class PagePictures : public testing::Test {
   long frames_held() const { return pixels.use_count() - 1; }
 
   const std::shared_ptr<const Buffer> pixels = std::make_shared<Buffer>();
-  const sink::Hold hold = std::make_shared<int>();
+  const result::InFlightToken token = std::make_shared<int>();
   std::atomic<int> calls = 0;
   std::atomic<bool> blocked = false;
   PictureViewers viewers{[this](const Frame&, int size, const auto&) { return scale(size); }};
@@ -113,7 +113,7 @@ TEST_F(PagePictures, HoldsFewFramesAndNoSourceWhileScalingIsStuck) {
     write(names[index % names.size()], index / names.size());
   }
   EXPECT_EQ(frames_held(), 1 + PictureViewers::most_waiting_frames);
-  EXPECT_EQ(hold.use_count(), 1);
+  EXPECT_EQ(token.use_count(), 1);
   blocked = false;
   EXPECT_TRUE(client.gets(R"("frame":4)", PictureViewers::most_waiting_frames));
 }

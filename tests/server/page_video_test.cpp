@@ -34,20 +34,20 @@ class PageVideo : public testing::Test {
 
   Client watch() { return Client(viewers.add(source->packets, "door", test_format())); }
 
-  static sink::FrameResult result_at(std::shared_ptr<const sink::Source> of, int frame) {
+  static result::FrameResult result_at(std::shared_ptr<const result::Source> of, int frame) {
     return {.source = std::move(of),
             .frame = {.index = frame, .position = {0, frame / 25.0}},
             .objects = {{{{1, 2, 3, 4}, 0.5F, 0}}}};
   }
 
-  static std::shared_ptr<sink::Source> make_source() {
-    return std::make_shared<sink::Source>(
-        sink::Source{.name = "door", .packets = std::make_shared<video::PacketFeed>()});
+  static std::shared_ptr<result::Source> make_source() {
+    return std::make_shared<result::Source>(
+        result::Source{.name = "door", .packets = std::make_shared<video::PacketFeed>()});
   }
 
   TemporaryFolder folder;
   std::optional<video::Demuxer> demuxer;
-  std::shared_ptr<sink::Source> source = make_source();
+  std::shared_ptr<result::Source> source = make_source();
   VideoViewers viewers{std::chrono::milliseconds(0)};
 };
 
@@ -56,14 +56,14 @@ TEST_F(PageVideo, StartsAtTheLastKeyframeAndPutsResultsOnItsClock) {
   publish(13);
   Client client = watch();
   publish(2);
-  sink::FrameResult result = result_at(source, 14);
+  result::FrameResult result = result_at(source, 14);
   result.frame.buffer = std::make_shared<Buffer>();
-  result.hold = std::make_shared<int>();
+  result.token = std::make_shared<int>();
   viewers.write(result_at(source, 9));
   viewers.write(result_at(make_source(), 13));
   viewers.write(result);
   EXPECT_EQ(result.frame.buffer.use_count(), 1);
-  EXPECT_EQ(result.hold.use_count(), 1);
+  EXPECT_EQ(result.token.use_count(), 1);
 
   ASSERT_TRUE(client.gets(R"("frame":14)"));
   const std::vector<Message> all = client.with("type");

@@ -130,8 +130,8 @@ class Hub : public testing::Test {
   }
 
   EventHub hub;
-  std::shared_ptr<const sink::Source> door =
-      std::make_shared<const sink::Source>(sink::Source{.name = "door"});
+  std::shared_ptr<const result::Source> door =
+      std::make_shared<const result::Source>(result::Source{.name = "door"});
   int raised = 0;
 };
 
@@ -161,12 +161,12 @@ TEST_F(Hub, ChangesOfStatePushOutNoEvent) {
 }
 
 TEST_F(Hub, KeepsNeitherASourceNorAHoldAlive) {
-  const sink::Hold hold = std::make_shared<int>();
+  const result::InFlightToken token = std::make_shared<int>();
   raise(1);
   hub.change({.source = door});
-  hub.end({.source = door, .hold = hold});
+  hub.end({.source = door, .token = token});
   EXPECT_EQ(door.use_count(), 1);
-  EXPECT_EQ(hold.use_count(), 1);
+  EXPECT_EQ(token.use_count(), 1);
 }
 
 TEST_F(Hub, ForgetsAClientThatHasGone) {

@@ -61,7 +61,7 @@ TEST_F(Body, TakesTheDefaultsButNeitherTheirCredentialsNorVariables) {
   EXPECT_EQ(source.name, "rtsp://camera.example/1");
   EXPECT_EQ(source.fps, 5);
   EXPECT_EQ(source.max_frames, 7);
-  EXPECT_EQ(source.tags, (sink::Tags{{"a", "${HOME}"}}));
+  EXPECT_EQ(source.tags, (result::Tags{{"a", "${HOME}"}}));
   EXPECT_EQ(source.camera.username, "");
   EXPECT_TRUE(source.camera.password.empty());
 }
@@ -241,7 +241,7 @@ TEST_F(Added, PatchMergesMapsAndNullReturnsToTheDefault) {
   added->add(camera("a", R"(, "fps": 9, "password": "p", "tags": {"x": "1", "y": "2"})"), apply);
   added->patch("a", R"({"fps": null, "password": null, "tags": {"x": null, "Y": "3"}})", apply);
   EXPECT_EQ(running.at(0).fps, 5);
-  EXPECT_EQ(running.at(0).tags, (sink::Tags{{"Y", "3"}}));
+  EXPECT_EQ(running.at(0).tags, (result::Tags{{"Y", "3"}}));
   EXPECT_TRUE(running.at(0).camera.password.empty());
 }
 

@@ -41,7 +41,7 @@ sources: [clips, {url: c.mp4, fps: 5}, {url: d.mp4, zones: [], tags: {site: sout
   expect_shared(configured[0], configured[1]);
   expect_shared(configured[0], configured[2]);
   EXPECT_TRUE(configured[3].rules->zones.empty());
-  EXPECT_EQ(configured[0].tags, (sink::Tags{{"site", "north"}}));
+  EXPECT_EQ(configured[0].tags, (result::Tags{{"site", "north"}}));
 
   const config::Flags flags{.config = path, .sources = {first, second}, .confidence = "0.5"};
   const Sources named = expand(config::load_config(flags)).sources;

@@ -53,7 +53,7 @@ TEST_F(Drawing, CaptionsFollowTheFramesOwnLabelsTracksAttributesAndCounts) {
   const auto has_changed = [&] { return std::exchange(last, draw()) != draw(); };
   EXPECT_FALSE(has_changed());
   for (const char* label : {"cat", "plate"}) {
-    frame.model = std::make_shared<result::Model>(result::Model{.labels = {label}});
+    frame.model = std::make_shared<result::ModelInfo>(result::ModelInfo{.labels = {label}});
     EXPECT_TRUE(has_changed());
   }
   frame.objects[0].track = 8;

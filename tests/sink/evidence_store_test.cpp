@@ -18,7 +18,7 @@ using namespace std::chrono_literals;
 
 // A day for each number.
 std::string path_of(int number) {
-  const track::Event event{
+  const result::Event event{
       .id = "run-" + std::to_string(number), .rule = "porch", .time = WallTime(number * 24h + 61s)};
   return evidence_path("door", event, EvidenceKind::picture);
 }

@@ -18,8 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 using video::numbers_from;
 
-constexpr track::Evidence picture_only{.picture = true};
-constexpr track::Evidence clip_only{.clip = true};
+constexpr result::Evidence picture_only{.picture = true};
+constexpr result::Evidence clip_only{.clip = true};
 
 template <typename Condition>
 bool comes_true(const Condition& condition) {
@@ -47,22 +47,22 @@ class EvidenceTest : public testing::Test {
     }
   }
 
-  track::Event name(track::Evidence wanted, double pts, const Frame* frame,
-                    track::EventKind kind = {}) {
-    track::Event event{.kind = kind,
-                       .id = std::to_string(++events_),
-                       .rule = "porch",
-                       .label = "person",
-                       .box = {20, 30, 60, 70},
-                       .pts = pts,
-                       .wanted = wanted};
+  result::Event name(result::Evidence wanted, double pts, const Frame* frame,
+                     result::EventKind kind = {}) {
+    result::Event event{.kind = kind,
+                        .id = std::to_string(++events_),
+                        .rule = "porch",
+                        .label = "person",
+                        .box = {20, 30, 60, 70},
+                        .pts = pts,
+                        .wanted = wanted};
     sink_->name_evidence(*source_, event, frame);
     return event;
   }
 
   // Delivers the frames up to that one, which has these events.
-  std::vector<track::Event> play_to(int last, const std::vector<track::Evidence>& wanted = {}) {
-    std::vector<track::Event> events;
+  std::vector<result::Event> play_to(int last, const std::vector<result::Evidence>& wanted = {}) {
+    std::vector<result::Event> events;
     for (; next_ <= last; ++next_) {
       Frame frame = frames_.at(next_ % 60);
       frame.index = next_;
@@ -71,7 +71,7 @@ class EvidenceTest : public testing::Test {
       for (std::size_t index = 0; next_ == last && index < wanted.size(); ++index) {
         events.push_back(name(wanted[index], frame.pts - lateness_ / pts_rate_, &frame));
       }
-      sink_->write({.source = source_, .hold = hold_, .frame = frame, .events = events});
+      sink_->write({.source = source_, .token = token_, .frame = frame, .events = events});
     }
     return events;
   }
@@ -82,7 +82,7 @@ class EvidenceTest : public testing::Test {
     return video::frame_numbers(file(clip));
   }
 
-  int frame_at_offset(const track::Event& event) const {
+  int frame_at_offset(const result::Event& event) const {
     return frames_in(event.clip).at(std::lround(event.clip_offset.value() * 25));
   }
 
@@ -100,7 +100,7 @@ class EvidenceTest : public testing::Test {
   std::vector<Frame> frames_ = video::read_all(input_).frames;
   EvidenceOptions options_{.pre_roll = 0.21, .post_roll = 0.21, .max_clip = 0.8};
   std::shared_ptr<Source> source_ = std::make_shared<Source>();
-  Hold hold_ = std::make_shared<int>();
+  InFlightToken token_ = std::make_shared<int>();
   std::unique_ptr<Sink> sink_;
   int next_ = 0;
   int events_ = 0;
@@ -111,7 +111,7 @@ class EvidenceTest : public testing::Test {
 
 TEST_F(EvidenceTest, MakesNoFolderUntilAnEventWantsSomething) {
   start();
-  const track::Event event = play_to(59, {{}})[0];
+  const result::Event event = play_to(59, {{}})[0];
   sink_->end({source_});
   sink_->close();
   EXPECT_EQ(event.picture + event.clip, "");
@@ -129,7 +129,7 @@ TEST_F(EvidenceTest, AFileThatWasReadToItsEndBeforeItsFirstResultGivesWholeClips
   const SinkStatus status = sink_->status().value();
   EXPECT_EQ(std::tuple(status.delivered, status.dropped, status.waiting), std::tuple(2, 0, 0));
   EXPECT_EQ(status.stored_bytes, fs::file_size(file(first)) + fs::file_size(file(second)));
-  EXPECT_EQ(hold_.use_count(), 1);
+  EXPECT_EQ(token_.use_count(), 1);
 }
 
 TEST_F(EvidenceTest, EventsShareAClipUntilItWouldBeTooLong) {
@@ -161,7 +161,7 @@ TEST_F(EvidenceTest, ALostConnectionClosesAClipAndBoundsTheNext) {
 TEST_F(EvidenceTest, AnExitAtTheEndHasAClipAndNoPicture) {
   start();
   play_to(59);
-  const track::Event exit = name({true, true}, 59 / 25.0, nullptr, track::EventKind::exit);
+  const result::Event exit = name({true, true}, 59 / 25.0, nullptr, result::EventKind::exit);
   sink_->end({.source = source_, .events = {exit}});
   sink_->close();
   EXPECT_EQ(exit.picture, "");
@@ -173,7 +173,7 @@ TEST_F(EvidenceTest, AnOffsetLeadsToTheEventsFrameWhateverTheClocksAndTheSharing
   pts_rate_ = 20;
   next_ = 13;
   start();
-  std::vector<std::pair<track::Event, int>> events;
+  std::vector<std::pair<result::Event, int>> events;
   for (const auto& [frame, lateness] : std::vector<std::pair<int, int>>{
            {13, 0}, {16, 0}, {20, 2}, {37, 0}, {39, 3}, {40, 15}, {58, 20}}) {
     lateness_ = lateness;
@@ -194,7 +194,7 @@ TEST_F(EvidenceTest, AnEventFromBeforeALostConnectionNamesNoClipThatCannotShowIt
   play_to(59);
   sink_->change({source_, SourceState::reconnecting});
   lateness_ = 5;
-  const track::Event event = play_to(62, {clip_only})[0];
+  const result::Event event = play_to(62, {clip_only})[0];
   EXPECT_EQ(event.clip, "");
   EXPECT_EQ(event.clip_offset, std::nullopt);
 }
@@ -203,7 +203,7 @@ TEST_F(EvidenceTest, EachEventHasItsOwnDrawing) {
   options_.picture_size = 80;
   options_.picture_quality = 100;
   start();
-  const std::vector<track::Event> events = play_to(3, {picture_only, picture_only});
+  const std::vector<result::Event> events = play_to(3, {picture_only, picture_only});
   sink_->close();
   EXPECT_NE(events[0].picture, events[1].picture);
   const Frame saved = video::read_all(file(events[1].picture)).frames.at(0);
@@ -216,7 +216,7 @@ TEST_F(EvidenceTest, EachEventHasItsOwnDrawing) {
 TEST_F(EvidenceTest, AFramesEventsShareAPlainPicture) {
   options_.draw = false;
   start();
-  const std::vector<track::Event> events = play_to(3, {picture_only, picture_only});
+  const std::vector<result::Event> events = play_to(3, {picture_only, picture_only});
   EXPECT_EQ(events[0].picture, events[1].picture);
   EXPECT_NE(play_to(4, {picture_only})[0].picture, events[0].picture);
   sink_->close();
@@ -226,7 +226,7 @@ TEST_F(EvidenceTest, AFramesEventsShareAPlainPicture) {
 TEST_F(EvidenceTest, ACodecThatMp4CannotHoldGetsPicturesAlone) {
   recorded_.parameters->codec_id = AV_CODEC_ID_VP8;
   start();
-  const track::Event event = play_to(3, {{true, true}})[0];
+  const result::Event event = play_to(3, {{true, true}})[0];
   sink_->close();
   EXPECT_EQ(event.clip, "");
   EXPECT_TRUE(fs::exists(file(event.picture)));
@@ -243,7 +243,7 @@ TEST_F(EvidenceTest, AStuckDiskHoldsBackAFileButNoCamera) {
     const std::string picture = play_to(20, {picture_only})[0].picture;
     EXPECT_TRUE(comes_true([&] { return frames_[20].buffer.use_count() == 1; }));
     EXPECT_TRUE(
-        comes_true([&] { return hold_.use_count() == (when_full == WhenFull::drop ? 1 : 3); }));
+        comes_true([&] { return token_.use_count() == (when_full == WhenFull::drop ? 1 : 3); }));
     EXPECT_EQ(sink_->status()->waiting, 2);
 
     const int reader = open(pipe.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);

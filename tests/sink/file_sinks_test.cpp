@@ -311,11 +311,11 @@ TEST_F(FileSinks, ABlockedPipeLosesCamerasFramesBeforeTheirEvents) {
 TEST_F(FileSinks, ABlockedPipeHoldsFilesBackAndNeverACamera) {
   const Descriptor pipe = make_unread_pipe();
   BackgroundSink sink(file_at(path), run_info(), 10'000);
-  const Hold of_file = std::make_shared<int>();
-  const Hold of_camera = std::make_shared<int>();
+  const InFlightToken of_file = std::make_shared<int>();
+  const InFlightToken of_camera = std::make_shared<int>();
   for (int index = 0; index < 2000; ++index) {
     FrameResult result = frame(index % 2 == 0 ? clip : camera, index);
-    result.hold = index % 2 == 0 ? of_file : of_camera;
+    result.token = index % 2 == 0 ? of_file : of_camera;
     sink.write(result);
   }
   EXPECT_GT(of_file.use_count(), 100);

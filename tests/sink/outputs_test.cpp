@@ -74,7 +74,7 @@ TEST(Outputs, FormatsAFrameAheadForAllSinksAndItsEventsOnceTheyHaveIds) {
     outputs.add([&] { return std::make_unique<RecordSink>(path, RunInfo{}); });
   }
   FrameResult result = frame_of(0);
-  result.model = std::make_shared<Model>();
+  result.model = std::make_shared<ModelInfo>();
   outputs.write(outputs.format(result));
   result.frame.index = 1;
   result.events.emplace_back();
@@ -96,7 +96,7 @@ TEST(AnnotationSink, HoldsASourceUntilItsVideoIsClosed) {
   AnnotationSink sink(
       [&](const Source&, bool) { return std::make_unique<NotingAnnotator>(notes, false); }, {"0"});
   sink.write(frame_of(0));
-  sink.end({frame_of(0).source, Hold(&notes, [&](const void*) { at_release = notes; })});
+  sink.end({frame_of(0).source, InFlightToken(&notes, [&](const void*) { at_release = notes; })});
   sink.close();
   EXPECT_EQ(at_release, "frame finish");
 }

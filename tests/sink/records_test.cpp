@@ -78,7 +78,7 @@ TEST(Records, ACamerasHaveTimesTracksAndCounts) {
   FrameResult result{.source = source,
                      .frame = {.time = time},
                      .objects = {{{{}, 0.5F, 0}, 3}, {{{}, 0.5F, 1}}},
-                     .model = std::make_shared<Model>(Model{"new", "ab", {"cat"}})};
+                     .model = std::make_shared<ModelInfo>(ModelInfo{"new", "ab", {"cat"}})};
   std::string out;
   format.append_frame(out, result);
   RecordFormat::append_change(out, {source, SourceState::reconnecting, "stalled", time});
@@ -100,19 +100,19 @@ TEST(Records, ACamerasHaveTimesTracksAndCounts) {
 }
 
 TEST(Records, AnEventHasTheKeysOfItsKind) {
-  const auto ending = [](const track::Event& event) {
+  const auto ending = [](const result::Event& event) {
     std::string out;
     RecordFormat::append_event(out, {0, "door", {{"a", "b"}}}, event);
     return out.substr(out.find('Z') + 2);
   };
-  using track::EventKind;
+  using result::EventKind;
   const std::string tags = ",\"tags\":{\"a\":\"b\"}}\n";
   EXPECT_EQ(ending({.picture = "p.jpg", .clip = "c.mp4"}),
             R"(,"picture":"p.jpg","clip":"c.mp4")" + tags);
   EXPECT_EQ(ending({.kind = EventKind::exit, .duration = 2.5}),
             R"(,"duration":2.5,"reason":"left")" + tags);
   EXPECT_EQ(ending({.kind = EventKind::dwell, .duration = 1}), R"(,"duration":1.0)" + tags);
-  EXPECT_EQ(ending({.kind = EventKind::cross, .direction = track::Direction::out}),
+  EXPECT_EQ(ending({.kind = EventKind::cross, .direction = result::Direction::out}),
             R"(,"direction":"out")" + tags);
 }
 

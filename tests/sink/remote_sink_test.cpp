@@ -89,10 +89,10 @@ class RemoteSinks : public testing::Test {
                                         spool, std::make_unique<FakeTransport>(receiver));
   }
 
-  static void write(Sink& sink, bool live, int count, const Hold& hold = nullptr) {
+  static void write(Sink& sink, bool live, int count, const InFlightToken& token = nullptr) {
     for (int index = 0; index < count; ++index) {
       FrameResult result = frame_with_event(source(0, "door", live), index);
-      result.hold = hold;
+      result.token = token;
       sink.write(result);
     }
   }
@@ -142,13 +142,13 @@ TEST_F(RemoteSinks, ACrowdedSpoolHoldsFilesBackWithTheirRecordsOnTheDisk) {
   options.remote.spool_bytes = 40'000;
   receiver->mood = Mood::down;
   const std::unique_ptr<Sink> sink = open(true);
-  const Hold hold = std::make_shared<int>();
-  write(*sink, false, 100, hold);
+  const InFlightToken token = std::make_shared<int>();
+  write(*sink, false, 100, token);
   ASSERT_TRUE(eventually([&] { return sink->status()->stored_bytes > 15'000; }));
-  EXPECT_GT(hold.use_count(), 1);
+  EXPECT_GT(token.use_count(), 1);
   receiver->mood = Mood::well;
   EXPECT_TRUE(
-      eventually([&] { return hold.use_count() == 1 && receiver->events() == first(100); }));
+      eventually([&] { return token.use_count() == 1 && receiver->events() == first(100); }));
 }
 
 TEST_F(RemoteSinks, CamerasFramesLeaveRoomForTheirEvents) {

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "model/detector.h"
+#include "model/model.h"
 
 namespace saccade {
 
 // In YOLOX's conventions, with boxes that depend on every pixel. The layer has 7 filters of 8 by 8
 // pixels, at a stride of 8.
-inline model::Detector one_layer_detector(graph::Conv conv) {
-  model::Detector detector;
+inline model::Model one_layer_detector(graph::Conv conv) {
+  model::Model detector;
   graph::Graph& graph = detector.graph;
   graph.input_shapes = {{1, 3, 32, 32}};
   graph.inputs = {graph.add_value("image", graph.input_shapes[0])};

@@ -19,8 +19,9 @@ using Detections = std::vector<Detection>;
 
 Detections find_boxes(const OutputFormat& format, std::span<const int> class_ids,
                       const RawOutput& output, const Placement& placement,
-                      std::span<const float> least_scores = {}) {
-  const result::Prediction found = find_objects(format, class_ids, output, placement, least_scores);
+                      std::span<const float> class_thresholds = {}) {
+  const result::Prediction found =
+      find_objects(format, class_ids, output, placement, class_thresholds);
   return {found.objects.begin(), found.objects.end()};
 }
 
@@ -32,7 +33,8 @@ class BoxDecoding : public testing::Test {
       values.insert(values.end(), row.begin(), row.end());
     }
     format.rows = static_cast<int>(rows.size());
-    return find_boxes(format, class_ids, {values.data(), values.data()}, placement, least_scores);
+    return find_boxes(format, class_ids, {values.data(), values.data()}, placement,
+                      class_thresholds);
   }
 
   Detections find(BoxEncoding encoding, int rows, const std::vector<float>& scores,
@@ -40,7 +42,7 @@ class BoxDecoding : public testing::Test {
     format.encoding = encoding;
     format.rows = rows;
     const RawOutput output{scores.data(), boxes.empty() ? scores.data() : boxes.data()};
-    return find_boxes(format, class_ids, output, placement, least_scores);
+    return find_boxes(format, class_ids, output, placement, class_thresholds);
   }
 
   OutputFormat format{.encoding = BoxEncoding::pixels,
@@ -51,7 +53,7 @@ class BoxDecoding : public testing::Test {
                       .iou = 0.5F,
                       .max_detections = 10};
   std::vector<int> class_ids{0, 1};
-  std::vector<float> least_scores;
+  std::vector<float> class_thresholds;
   Placement placement{0, 0, 64, 32, 64, 32};
 };
 
@@ -121,15 +123,15 @@ TEST_F(BoxDecoding, QueriesShareTheirSoftmaxWithNothingAndAreNotSuppressed) {
             (Detections{{{16, 8, 48, 24}, 1, 0}, {{16, 8, 48, 24}, 0.5F, 1}}));
 }
 
-TEST_F(BoxDecoding, LeastScoresReplaceTheConfidenceBeforeTheLimit) {
+TEST_F(BoxDecoding, ClassThresholdsReplaceTheConfidenceBeforeTheLimit) {
   format.max_detections = 1;
   class_ids = {1, 0};
   const std::vector<Row> rows{{5, 5, 2, 2, 0.75F, 1, 0}, {15, 5, 2, 2, 0.125F, 0, 1}};
   for (const float unmet : {0.8F, infinity}) {
-    least_scores = {0.125F, unmet};
+    class_thresholds = {0.125F, unmet};
     EXPECT_EQ(find(rows), (Detections{{{14, 4, 16, 6}, 0.125F, 0}}));
   }
-  least_scores = {0.5F};
+  class_thresholds = {0.5F};
   EXPECT_THROW(find(rows), Error);
 }
 

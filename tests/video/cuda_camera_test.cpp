@@ -6,7 +6,7 @@
 #include "support/gpu_test.h"
 #include "support/temporary_folder.h"
 #include "support/test_data.h"
-#include "video/decode/decoder_shelf.h"
+#include "video/decode/decoder_cache.h"
 #include "video/fed_decoder.h"
 #include "video/image/fetcher.h"
 #include "video/watched_camera.h"
@@ -78,7 +78,7 @@ class NvdecCameraTest : public GpuTest {
     }
     std::printf("%-42s NVDEC %3d of %3zu frames, %3d late, %d starts, %d reused, off by %.2f\n",
                 path.filename().c_str(), on_card, tested.frames.size(), tested.late, tested.starts,
-                static_cast<int>(resources.shelf->counts().reused), worst);
+                static_cast<int>(resources.cache->counts().reused), worst);
     EXPECT_LT(worst, 3);
     return on_card;
   }

@@ -12,7 +12,7 @@
 #include "support/temporary_folder.h"
 #include "support/test_data.h"
 #include "video/clips.h"
-#include "video/decode/decoder_shelf.h"
+#include "video/decode/decoder_cache.h"
 #include "video/file/demuxer.h"
 #include "video/image/fetcher.h"
 
@@ -250,18 +250,18 @@ TEST_F(NvdecTest, MatchesTheCpuOnTheTestDataWithNewAndReusedDecoders) {
   std::set<AVCodecID> reused_codecs;
   for (const fs::path& path : files) {
     const int on_card = expect_same_as_cpu(path, resources).on_card;
-    const std::int64_t before = resources.shelf->counts().reused;
+    const std::int64_t before = resources.cache->counts().reused;
     EXPECT_EQ(expect_same_as_cpu(path, resources).on_card, on_card) << path;
-    if (resources.shelf->counts().reused == before) {
+    if (resources.cache->counts().reused == before) {
       continue;
     }
     std::printf("%-42s reused its decoder\n", path.filename().c_str());
     reused_codecs.insert(Demuxer(path, {}).stream().parameters->codec_id);
     // A decoder does not come back if libav had to replace its NVDEC decoder.
-    EXPECT_EQ(resources.shelf->counts().idle, 1) << path;
+    EXPECT_EQ(resources.cache->counts().idle, 1) << path;
     if (fs::file_size(path) < 200'000) {
       Source(path, resources, 0).next();
-      EXPECT_EQ(resources.shelf->counts().idle, 1) << path << " closed early";
+      EXPECT_EQ(resources.cache->counts().idle, 1) << path << " closed early";
       EXPECT_EQ(expect_same_as_cpu(path, resources).on_card, on_card) << path;
     }
   }

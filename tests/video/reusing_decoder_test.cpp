@@ -27,36 +27,36 @@ class FakeDecoder final : public Decoder {
   int& alive_;
 };
 
-class ShelfTest : public testing::Test {
+class DecoderCacheTest : public testing::Test {
  protected:
-  std::unique_ptr<DecoderShelf::Place> take(const std::string& key) {
-    auto place = std::make_unique<DecoderShelf::Place>(shelf_, key);
+  std::unique_ptr<DecoderCache::Place> take(const std::string& key) {
+    auto place = std::make_unique<DecoderCache::Place>(cache_, key);
     if (!place->decoder()) {
       place->decoder() = std::make_unique<FakeDecoder>(alive_);
     }
-    place->shelve_afterwards();
+    place->cache_afterwards();
     return place;
   }
 
   int alive_ = 0;
-  std::shared_ptr<DecoderShelf> shelf_ = make_decoder_shelf();
+  std::shared_ptr<DecoderCache> cache_ = make_decoder_cache();
 };
 
-TEST_F(ShelfTest, EvictsTheOldestIdleDecoder) {
+TEST_F(DecoderCacheTest, EvictsTheOldestIdleDecoder) {
   auto a = take("a");
   auto b = take("b");
   a.reset();
   b.reset();
   take("c");
   take("b");
-  EXPECT_EQ(shelf_->counts().reused, 1);
+  EXPECT_EQ(cache_->counts().reused, 1);
   take("a");
-  EXPECT_EQ(shelf_->counts().reused, 1);
+  EXPECT_EQ(cache_->counts().reused, 1);
 }
 
-TEST_F(ShelfTest, NeverHoldsMoreDecodersThanWereActiveAtOnce) {
+TEST_F(DecoderCacheTest, NeverHoldsMoreDecodersThanWereActiveAtOnce) {
   std::mt19937 random(1);
-  std::vector<std::unique_ptr<DecoderShelf::Place>> places;
+  std::vector<std::unique_ptr<DecoderCache::Place>> places;
   int most = 0;
   for (int step = 0; step < 500; ++step) {
     if (places.empty() || random() % 5 < 2) {
@@ -66,7 +66,7 @@ TEST_F(ShelfTest, NeverHoldsMoreDecodersThanWereActiveAtOnce) {
     }
     most = std::max<int>(most, places.size());
     ASSERT_EQ(alive_, most);
-    ASSERT_EQ(shelf_->counts().active + shelf_->counts().idle, alive_);
+    ASSERT_EQ(cache_->counts().active + cache_->counts().idle, alive_);
   }
 }
 
@@ -122,13 +122,13 @@ class ReuseTest : public testing::TestWithParam<const char*> {
     ASSERT_FALSE(expected.empty());
     Demuxer demuxer(path, {});
     const auto make = [&] { return make_cpu_decoder(demuxer.stream(), pool_, 1); };
-    const auto decoder = make_reusing_decoder(demuxer.stream(), {shelf_, make, ""});
+    const auto decoder = make_reusing_decoder(demuxer.stream(), {cache_, make, ""});
     EXPECT_EQ(decode(demuxer, *decoder, most), expected) << path << ", at most " << most;
   }
 
   TemporaryFolder folder_;
   std::shared_ptr<gpu::BufferPool> pool_ = cpu_resources().host_pool;
-  std::shared_ptr<DecoderShelf> shelf_ = make_decoder_shelf();
+  std::shared_ptr<DecoderCache> cache_ = make_decoder_cache();
 };
 
 TEST_P(ReuseTest, GivesTheFramesOfANewDecoderWhereverTheLastStreamStopped) {
@@ -140,12 +140,12 @@ TEST_P(ReuseTest, GivesTheFramesOfANewDecoderWhereverTheLastStreamStopped) {
       shorter.first_pts = extension == "mp4" ? -3 : 0;
       const std::string first = clip("long." + extension, longer);
       const std::string second = clip("short." + extension, shorter);
-      const std::int64_t before = shelf_->counts().reused;
+      const std::int64_t before = cache_->counts().reused;
       for (std::size_t most : {1, 2, 3, 6, 10, 11, 13, 14, 15}) {
         expect_same_as_new(first, most);
         expect_same_as_new(second);
       }
-      EXPECT_EQ(shelf_->counts().reused - before, 17) << extension << ' ' << b_frames;
+      EXPECT_EQ(cache_->counts().reused - before, 17) << extension << ' ' << b_frames;
     }
   }
 }
@@ -157,19 +157,19 @@ TEST_P(ReuseTest, DropsADecoderWhoseStreamChangedSize) {
       folder_.write("joined." + raw_extension(), bytes_of(plain) + bytes_of(other));
   expect_same_as_new(plain);
   expect_same_as_new(joined);
-  EXPECT_EQ(shelf_->counts().idle, 0);
+  EXPECT_EQ(cache_->counts().idle, 0);
   expect_same_as_new(plain);
-  EXPECT_EQ(shelf_->counts().idle, 1);
+  EXPECT_EQ(cache_->counts().idle, 1);
 }
 
 TEST_P(ReuseTest, DropsADecoderThatRefused) {
   Demuxer demuxer(clip("a.mp4", {.frames = 2}), {});
   int alive = 0;
   const auto make = [&] { return std::make_unique<FakeDecoder>(alive); };
-  EXPECT_THROW(make_reusing_decoder(demuxer.stream(), {shelf_, make, ""})->send(demuxer.read()),
+  EXPECT_THROW(make_reusing_decoder(demuxer.stream(), {cache_, make, ""})->send(demuxer.read()),
                CardRefusal);
   EXPECT_EQ(alive, 0);
-  EXPECT_EQ(shelf_->counts().active, 0);
+  EXPECT_EQ(cache_->counts().active, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Encoders, ReuseTest, testing::Values("libx264", "libx265"));
@@ -188,7 +188,7 @@ TEST(Reuse, ChoosesAnH264FormatOnlyOnce) {
   for (int round = 0; round < 3; ++round) {
     Demuxer demuxer(path, {});
     const auto make = [&] { return make_cpu_decoder(demuxer.stream(), resources.host_pool, 1); };
-    const auto decoder = make_reusing_decoder(demuxer.stream(), {resources.shelf, make, ""});
+    const auto decoder = make_reusing_decoder(demuxer.stream(), {resources.cache, make, ""});
     EXPECT_EQ(decode(demuxer, *decoder, 1000).size(), 30);
   }
   const std::string text = testing::internal::GetCapturedStderr();

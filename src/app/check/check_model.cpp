@@ -5,7 +5,7 @@
 #include "app/check/check.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "model/detector.h"
+#include "model/model.h"
 #include "model/store/model_store.h"
 #include "service/network.h"
 #include "service/source_checks.h"
@@ -36,7 +36,7 @@ std::optional<Labels> load_labels(model::ModelOptions options, const std::string
     options.path = *path;
     options.family = options.family.empty() ? entry.family : options.family;
   }
-  model::Detector detector = model::load_detector(options);
+  model::Model detector = model::load_detector(options);
   detector.remarks.insert(
       detector.remarks.begin(),
       fmt::format("{}: family {}, input {}x{}, {} label{}", name, detector.family,
@@ -66,7 +66,7 @@ class ModelChecks {
   // Of every network that has been met, unless some are not known.
   std::optional<Labels> all_labels() const {
     Labels all;
-    for (const Network& network : networks_) {
+    for (const CheckedNetwork& network : networks_) {
       if (!network.labels) {
         return std::nullopt;
       }
@@ -76,7 +76,7 @@ class ModelChecks {
   }
 
  private:
-  struct Network {
+  struct CheckedNetwork {
     service::NetworkKey key;
     std::optional<Labels> labels;
   };
@@ -93,29 +93,29 @@ class ModelChecks {
 
   const std::optional<Labels>& labels_of(const service::NetworkKey& key,
                                          const std::string& subject) {
-    for (const Network& network : networks_) {
+    for (const CheckedNetwork& network : networks_) {
       if (key.is_met_by(network.key, model::built_in_catalog().default_name)) {
         return network.labels;
       }
     }
     service::check_network_count(networks_.size() + 1);
     // One that cannot be read stays listed, so that it is reported once.
-    Network& network = networks_.emplace_back(Network{key});
+    CheckedNetwork& network = networks_.emplace_back(CheckedNetwork{key});
     network.labels = load_labels(key.options, subject, report_);
     return network.labels;
   }
 
   const config::Config& config_;
   CheckReport& report_;
-  std::vector<Network> networks_;
+  std::vector<CheckedNetwork> networks_;
   std::map<pipeline::SourceModel, std::optional<Labels>> reported_;
 };
 
-track::RuleOptions without_classes(track::RuleOptions rules) {
-  for (track::ZoneOptions& zone : rules.zones) {
+result::RuleOptions without_classes(result::RuleOptions rules) {
+  for (result::ZoneOptions& zone : rules.zones) {
     zone.classes.clear();
   }
-  for (track::LineOptions& line : rules.lines) {
+  for (result::LineOptions& line : rules.lines) {
     line.classes.clear();
   }
   return rules;

@@ -96,7 +96,7 @@ void check_outputs(const config::Flags& flags, const RunPlan& plan, CheckReport&
   }
   check_spools(config.sinks, state, report);
   const auto saves_evidence = [](const pipeline::SourceOptions& source) {
-    return sink::evidence_wanted(source.rules) != track::Evidence{};
+    return sink::evidence_wanted(source.rules) != result::Evidence{};
   };
   if (std::ranges::any_of(config.sources, saves_evidence)) {
     check_place("evidence", sink::evidence_folder(config.evidence, state), Entry::folder,

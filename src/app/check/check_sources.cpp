@@ -81,8 +81,8 @@ void check_sources(Sources sources, const video::DecodeResources& resources, Che
     }
   }
   std::vector<std::promise<Finding>> promises(chosen.size());
-  std::vector<std::future<Finding>> findings(chosen.size());
-  std::ranges::transform(promises, findings.begin(), &std::promise<Finding>::get_future);
+  std::vector<std::future<Finding>> readings(chosen.size());
+  std::ranges::transform(promises, readings.begin(), &std::promise<Finding>::get_future);
   std::atomic<std::size_t> next = 0;
   std::vector<std::jthread> workers(std::min(chosen.size(), most_at_once));
   for (std::jthread& worker : workers) {
@@ -93,7 +93,7 @@ void check_sources(Sources sources, const video::DecodeResources& resources, Che
     });
   }
   for (std::size_t index = 0; index < chosen.size(); ++index) {
-    Finding finding = findings[index].get();
+    Finding finding = readings[index].get();
     finding.subject = "source " + chosen[index]->name;
     report.add(finding);
     if (const std::optional<std::string> warning = pipeline::rate_warning(*chosen[index])) {

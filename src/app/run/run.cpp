@@ -40,7 +40,7 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
   }
   pipeline::AnnotationTarget(plan.config.annotate).remember(plan.videos);
   const auto make = [&plan, daemon, transfer = resources.options.transfer,
-                     recorder = resources.recorder](const sink::Source& source, bool restarted) {
+                     recorder = resources.recorder](const result::Source& source, bool restarted) {
     const fs::path named = plan.videos.at(source.name);
     std::error_code absent;
     // A restarted source's earlier video may have yet to appear.
@@ -59,7 +59,7 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
 
 // Whether all went well.
 bool save_trace(const fs::path& path, const service::Service& service, bool daemon) {
-  const pipeline::DeliveryCounts delivered = service.status().statistics.delivered;
+  const pipeline::WrittenCounts delivered = service.status().statistics.delivered;
   if (!daemon && delivered.frames == 0 && delivered.done == 0 && sink::has_content(path)) {
     log::warning("{} is left as it was, since no source has opened", path.string());
     return true;

@@ -14,7 +14,7 @@ namespace {
 using pipeline::Statistics;
 
 std::size_t sources_ended(const Statistics& statistics) {
-  const pipeline::DeliveryCounts& counts = statistics.delivered;
+  const pipeline::WrittenCounts& counts = statistics.delivered;
   return counts.done + counts.failed + counts.stopped;
 }
 
@@ -23,7 +23,7 @@ double frame_rate(const Statistics& statistics) {
 }
 
 std::string source_counts(const Statistics& statistics) {
-  const pipeline::DeliveryCounts& counts = statistics.delivered;
+  const pipeline::WrittenCounts& counts = statistics.delivered;
   std::string text = fmt::format("{} done, {} failed", counts.done, counts.failed);
   if (counts.stopped > 0) {
     text += fmt::format(", {} stopped", counts.stopped);
@@ -56,12 +56,12 @@ void log_stages(const Statistics& statistics, const pipeline::Resources& resourc
 }
 
 void log_cameras(const Statistics& statistics) {
-  const sink::FrameCounts& frames = statistics.camera_frames;
+  const result::FrameCounts& frames = statistics.camera_frames;
   log::info("cameras' frames: {} received, {} analysed, {} skipped, {} dropped, {} undecoded",
             frames.received, frames.analysed, frames.skipped, frames.dropped, frames.undecoded);
 }
 
-std::string describe_counts(const track::RuleCounts& counts) {
+std::string describe_counts(const result::RuleCounts& counts) {
   if (counts.is_line) {
     return fmt::format("line {}: {} in, {} out", counts.rule, counts.in, counts.out);
   }
@@ -78,13 +78,13 @@ void log_rules(const Statistics& statistics, const service::Service& service, bo
   }
   if (statistics.sources <= most_sources) {
     for (const pipeline::SourceStatus& source : service.sources()) {
-      for (const track::RuleCounts& counts : source.rules) {
+      for (const result::RuleCounts& counts : source.rules) {
         log::info("{}: {}", source.options.name, describe_counts(counts));
       }
     }
   }
   if (statistics.sources > 1) {
-    for (const track::RuleCounts& counts : statistics.delivered.rules) {
+    for (const result::RuleCounts& counts : statistics.delivered.rules) {
       log::info("all sources: {}", describe_counts(counts));
     }
   }
@@ -109,7 +109,7 @@ void log_rate_warnings(const service::Service& service) {
 void log_models(const service::Status& status) {
   if (status.models.size() > 1) {
     std::vector<std::string> names;
-    std::ranges::transform(status.models, std::back_inserter(names), &sink::Model::name);
+    std::ranges::transform(status.models, std::back_inserter(names), &result::ModelInfo::name);
     log::info("models: {}; the figures below are over all of them", join(names, ", "));
   }
 }
@@ -151,7 +151,7 @@ void log_summary(const Statistics& statistics, const service::Service& service, 
   log::info("sources: {}", source_counts(statistics));
   log::info("frames: {} in {:.2f} s, {:.1f} frames/s, {} detections", statistics.delivered.frames,
             statistics.seconds, frame_rate(statistics), statistics.delivered.detections);
-  if (const pipeline::DeliveryCounts& counts = statistics.delivered; counts.still > 0) {
+  if (const pipeline::WrittenCounts& counts = statistics.delivered; counts.still > 0) {
     log::info("still: {} of those frames ({:.0f}%) repeated earlier boxes", counts.still,
               100 * static_cast<double>(counts.still) / static_cast<double>(counts.frames));
   }

@@ -40,10 +40,10 @@ struct TaskThread::State {
     return task;
   }
 
-  // What the task owns goes before its hold does.
+  // What the task owns goes before its token does.
   void run(Task task, Lock& lock) {
     std::exception_ptr thrown = fault;
-    running_hold = std::move(task.hold);
+    running_hold = std::move(task.token);
     running = true;
     lock.unlock();
     try {
@@ -57,9 +57,9 @@ struct TaskThread::State {
     lock.lock();
     fault = std::move(thrown);
     if (running_hold) {
-      task.hold = std::move(running_hold);
+      task.token = std::move(running_hold);
       lock.unlock();
-      task.hold.reset();
+      task.token.reset();
       lock.lock();
     }
     running = false;
@@ -84,14 +84,14 @@ struct TaskThread::State {
   bool refusing = false;
 };
 
-TaskThread::TaskThread(std::optional<std::chrono::milliseconds> patience,
+TaskThread::TaskThread(std::optional<std::chrono::milliseconds> max_wait,
                        std::size_t most_urgent_cost)
-    : patience_(patience),
+    : max_wait_(max_wait),
       state_(std::make_shared<State>(most_urgent_cost)),
       thread_([state = state_] { state->work(); }) {}
 
 TaskThread::~TaskThread() {
-  patience_ ? abandon(*patience_) : finish();
+  max_wait_ ? abandon(*max_wait_) : finish();
 }
 
 bool TaskThread::post(Task task) {
@@ -150,7 +150,7 @@ void TaskThread::finish() {
   std::call_once(ended_, [this] { thread_.join(); });
 }
 
-void TaskThread::abandon(std::chrono::milliseconds patience) {
+void TaskThread::abandon(std::chrono::milliseconds max_wait) {
   std::call_once(ended_, [&] {
     std::unique_lock lock(state_->mutex);
     state_->closed = true;
@@ -158,8 +158,8 @@ void TaskThread::abandon(std::chrono::milliseconds patience) {
     const std::deque<Task> urgent = std::exchange(state_->urgent, {});
     const std::deque<Task> ordinary = std::exchange(state_->ordinary, {});
     state_->posted.notify_one();
-    const bool ended = state_->idled.wait_for(lock, patience, [&] { return state_->idle(); });
-    const std::shared_ptr<const void> hold = std::move(state_->running_hold);
+    const bool ended = state_->idled.wait_for(lock, max_wait, [&] { return state_->idle(); });
+    const std::shared_ptr<const void> token = std::move(state_->running_hold);
     lock.unlock();
     ended ? thread_.join() : thread_.detach();
   });

@@ -22,12 +22,12 @@ class TaskThread {
     // here, so their poster must have one.
     WhenFull when_full = WhenFull::wait;
     std::size_t cost = 0;
-    std::shared_ptr<const void> hold;  // Kept until the task is done or given up.
+    std::shared_ptr<const void> token;  // Kept until the task is done or given up.
   };
 
-  // With a patience the destructor calls abandon(), and tasks must own all that they use. Without
+  // With a `max_wait` the destructor calls abandon(), and tasks must own all that they use. Without
   // one it calls finish().
-  explicit TaskThread(std::optional<std::chrono::milliseconds> patience = std::nullopt,
+  explicit TaskThread(std::optional<std::chrono::milliseconds> max_wait = std::nullopt,
                       std::size_t most_urgent_cost = 0);
   ~TaskThread();
   TaskThread(const TaskThread&) = delete;
@@ -59,12 +59,12 @@ class TaskThread {
 
   // Gives up what waits. A task that is running gets that long, and is then left to end by itself,
   // because nothing interrupts a write to a hung disk or a name look-up.
-  void abandon(std::chrono::milliseconds patience);
+  void abandon(std::chrono::milliseconds max_wait);
 
  private:
   struct State;
 
-  const std::optional<std::chrono::milliseconds> patience_;
+  const std::optional<std::chrono::milliseconds> max_wait_;
   const std::shared_ptr<State> state_;  // The thread's too, which may outlive this object.
   std::once_flag ended_;
   std::thread thread_;

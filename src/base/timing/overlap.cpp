@@ -6,23 +6,23 @@
 namespace saccade {
 
 void Coverage::add(TimePoint begin, TimePoint end) {
-  Stretch merged{std::max(begin, horizon_), end};
+  Interval merged{std::max(begin, horizon_), end};
   if (merged.end <= merged.begin) {
     return;
   }
   const auto first =
-      std::partition_point(stretches_.begin(), stretches_.end(),
-                           [&](const Stretch& stretch) { return stretch.end < merged.begin; });
+      std::partition_point(intervals_.begin(), intervals_.end(),
+                           [&](const Interval& interval) { return interval.end < merged.begin; });
   auto last = first;
-  for (; last != stretches_.end() && last->begin <= merged.end; ++last) {
+  for (; last != intervals_.end() && last->begin <= merged.end; ++last) {
     merged = {std::min(merged.begin, last->begin), std::max(merged.end, last->end)};
     length_ -= last->end - last->begin;
   }
   length_ += merged.end - merged.begin;
-  stretches_.insert(stretches_.erase(first, last), merged);
-  if (stretches_.size() > capacity_) {
-    horizon_ = stretches_.front().end;
-    stretches_.pop_front();
+  intervals_.insert(intervals_.erase(first, last), merged);
+  if (intervals_.size() > capacity_) {
+    horizon_ = intervals_.front().end;
+    intervals_.pop_front();
   }
 }
 

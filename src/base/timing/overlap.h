@@ -20,13 +20,13 @@ class Coverage {
   TimePoint::duration length() const { return length_; }
 
  private:
-  struct Stretch {
+  struct Interval {
     TimePoint begin;
     TimePoint end;
   };
 
   std::size_t capacity_ = 4096;
-  std::deque<Stretch> stretches_;         // In order, and apart.
+  std::deque<Interval> intervals_;        // In order, and apart.
   TimePoint horizon_ = TimePoint::min();  // The end of the last that was forgotten.
   TimePoint::duration length_{};
 };

@@ -36,7 +36,7 @@ double slowest_part(const StageTotals& stages) {
 }  // namespace
 
 double StepResult::frames_per_second() const {
-  return percentile(samples_of(trial.value(), &Stretch::frames_per_second), 0.5);
+  return percentile(samples_of(trial.value(), &Period::frames_per_second), 0.5);
 }
 
 std::vector<Step> plan_ladder(const pipeline::PipelineOptions& configured, bool on_gpu) {

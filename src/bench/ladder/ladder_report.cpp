@@ -44,19 +44,19 @@ double frames_per_batch(const StageTotals& stages) {
          static_cast<double>(std::max<std::int64_t>(batches.spans, 1));
 }
 
-double bytes_up(const Stretch& stretch) {
-  return bytes_per_frame(stretch.stages, Stage::upload);
+double bytes_up(const Period& period) {
+  return bytes_per_frame(period.stages, Stage::upload);
 }
 
-double bytes_down(const Stretch& stretch) {
-  return bytes_per_frame(stretch.stages, Stage::download) +
-         bytes_per_frame(stretch.stages, Stage::fetch);
+double bytes_down(const Period& period) {
+  return bytes_per_frame(period.stages, Stage::download) +
+         bytes_per_frame(period.stages, Stage::fetch);
 }
 
 std::vector<double> for_each_repeat(const Trial& trial,
-                                    const std::function<double(const Stretch&)>& value) {
-  std::vector<double> samples(trial.stretches.size());
-  std::ranges::transform(trial.stretches, samples.begin(), value);
+                                    const std::function<double(const Period&)>& value) {
+  std::vector<double> samples(trial.periods.size());
+  std::ranges::transform(trial.periods, samples.begin(), value);
   return samples;
 }
 
@@ -99,11 +99,11 @@ Table::Line ladder_line(const StepResult& result, const Climb& climb) {
     return {result.step.key, result.step.label, speed_figures({}, climb), result.note};
   }
   const Trial& trial = *result.trial;
-  const auto decode = [](const Stretch& each) { return ms_per_frame(each.stages, Stage::decode); };
-  const Speeds speeds{samples_of(trial, &Stretch::frames_per_second),
-                      samples_of(trial, &Stretch::latency_p50_ms),
-                      samples_of(trial, &Stretch::latency_p99_ms),
-                      samples_of(trial, &Stretch::cpu_cores), for_each_repeat(trial, decode)};
+  const auto decode = [](const Period& each) { return ms_per_frame(each.stages, Stage::decode); };
+  const Speeds speeds{samples_of(trial, &Period::frames_per_second),
+                      samples_of(trial, &Period::latency_p50_ms),
+                      samples_of(trial, &Period::latency_p99_ms),
+                      samples_of(trial, &Period::cpu_cores), for_each_repeat(trial, decode)};
   return {result.step.key, result.step.label, speed_figures(speeds, climb),
           name_bottleneck(trial.facts) + (result.note.empty() ? "" : "; " + result.note)};
 }
@@ -120,7 +120,7 @@ Table::Line configured_line(const WholeRuns& runs, const Climb& climb) {
 }
 
 std::vector<Figure> bus_figures(const Trial& trial) {
-  const auto rate = [](const Stretch& each) {
+  const auto rate = [](const Period& each) {
     return (bytes_up(each) + bytes_down(each)) * each.frames_per_second / 1e9;
   };
   const std::optional<double> hidden = hidden_percent(trial);
@@ -134,7 +134,7 @@ std::vector<Figure> stage_figures(const Trial& trial, std::span<const Stage> sta
   std::vector<Figure> figures;
   for (const Stage stage : stages) {
     const std::string name(stage_name(stage));
-    const auto time = [&](const Stretch& each) { return 1e3 * ms_per_frame(each.stages, stage); };
+    const auto time = [&](const Period& each) { return 1e3 * ms_per_frame(each.stages, stage); };
     figures.push_back({name, name, for_each_repeat(trial, time)});
   }
   return figures;
@@ -153,16 +153,16 @@ std::vector<Stage> stages_used(const Climb& climb) {
 }
 
 std::vector<Figure> lane_time_figures(const Trial& trial) {
-  const auto stages = [](const Stretch& each) {
+  const auto stages = [](const Period& each) {
     return serial_ms_per_frame(each.stages) * frames_per_batch(each.stages);
   };
-  const auto batch = [](const Stretch& each) {
+  const auto batch = [](const Period& each) {
     return ms_per_frame(each.stages, Stage::batch) * frames_per_batch(each.stages);
   };
-  const auto share = [&](const Stretch& each) {
+  const auto share = [&](const Period& each) {
     return batch(each) > 0 ? 100 * stages(each) / batch(each) : 0;
   };
-  const auto frames = [](const Stretch& each) { return frames_per_batch(each.stages); };
+  const auto frames = [](const Period& each) { return frames_per_batch(each.stages); };
   return {{"stages_ms", "stages ms", for_each_repeat(trial, stages)},
           {"batch_ms", "batch ms", for_each_repeat(trial, batch)},
           {"percent", "% of batch", for_each_repeat(trial, share)},

@@ -86,7 +86,7 @@ void predecode_sources(std::vector<SourceOptions>& sources, Resources& resources
 
 class Climber {
  public:
-  Climber(std::span<const SourceOptions> sources, const model::Detector& detector,
+  Climber(std::span<const SourceOptions> sources, const model::Model& detector,
           const std::optional<gpu::Device>& device, const PipelineBenchOptions& options)
       : given_(sources),
         detector_(detector),
@@ -334,7 +334,7 @@ class Climber {
   }
 
   std::span<const SourceOptions> given_;
-  const model::Detector& detector_;
+  const model::Model& detector_;
   const std::optional<gpu::Device>& device_;
   const PipelineBenchOptions& options_;
   int batch_;
@@ -358,7 +358,7 @@ std::vector<std::string> step_keys() {
 }
 
 PipelineOutcome measure_pipeline(std::span<const SourceOptions> sources,
-                                 const model::Detector& detector,
+                                 const model::Model& detector,
                                  const std::optional<gpu::Device>& device,
                                  const PipelineBenchOptions& options) {
   if (!sources.empty()) {

@@ -34,7 +34,7 @@ struct PipelineOutcome {
 // Climbs the ladder, on a generated clip if there is no source. It carries on past a step that
 // fails, but throws Error when a source cannot be read or nothing could be measured.
 PipelineOutcome measure_pipeline(std::span<const pipeline::SourceOptions> sources,
-                                 const model::Detector& detector,
+                                 const model::Model& detector,
                                  const std::optional<gpu::Device>& device,
                                  const PipelineBenchOptions& options);
 

@@ -88,26 +88,26 @@ struct Reading {
 std::vector<Reading> readings_of(const Run& run, const Resources& resources) {
   const Observations& seen = run.observations;
   const pipeline::Statistics& totals = run.statistics;
-  const Stretch whole = seen.between(run.start, run.end);
-  // Results come in bursts, which would decide the rate of a stretch shorter than the window.
+  const Period whole = seen.between(run.start, run.end);
+  // Results come in bursts, which would decide the rate of a period shorter than the window.
   const auto window = static_cast<std::int64_t>(
       pipeline::frames_in_flight(*resources.engine, resources.limits.open_sources));
-  std::optional<Stretch> settled;
+  std::optional<Period> settled;
   if (seen.steady_start && seen.first_end &&
       seen.first_end->frames - seen.steady_start->frames >= window) {
     settled = seen.between(*seen.steady_start, *seen.first_end);
   }
-  const auto steady = [&](double Stretch::* value) {
+  const auto steady = [&](double Period::* value) {
     return settled ? std::optional(*settled.*value) : std::nullopt;
   };
   const auto frames = static_cast<double>(totals.delivered.frames);
   return {
       {"frames_per_second", "frames/s, whole run", whole.frames_per_second},
-      {"steady_frames_per_second", "frames/s, steady state", steady(&Stretch::frames_per_second)},
+      {"steady_frames_per_second", "frames/s, steady state", steady(&Period::frames_per_second)},
       {"seconds", "seconds, whole run", whole.seconds},
-      {"steady_seconds", "seconds, steady state", steady(&Stretch::seconds)},
+      {"steady_seconds", "seconds, steady state", steady(&Period::seconds)},
       {"cpu_cores", "CPU cores, whole run", whole.cpu_cores},
-      {"steady_cpu_cores", "CPU cores, steady state", steady(&Stretch::cpu_cores)},
+      {"steady_cpu_cores", "CPU cores, steady state", steady(&Period::cpu_cores)},
       {"latency_p50_ms", "latency p50, ms", whole.latency_p50_ms},
       {"latency_p99_ms", "latency p99, ms", whole.latency_p99_ms},
       {"boxes_per_frame", "boxes a frame",

@@ -54,7 +54,7 @@ std::vector<double> time_repeats(engine::Network& network, double total_seconds)
 using LayersBySize = std::map<int, std::vector<LayerTimes>>;
 
 // Adds to `layers` too, unless it is null.
-std::vector<Figure> measure_batch(const model::Detector& detector,
+std::vector<Figure> measure_batch(const model::Model& detector,
                                   const std::optional<gpu::Device>& device, int batch,
                                   double total_seconds, LayersBySize* layers) {
   const auto start = std::chrono::steady_clock::now();
@@ -76,7 +76,7 @@ std::vector<Figure> measure_batch(const model::Detector& detector,
   return {rate, time, {"build_seconds", "s to build", {build_time.count()}}};
 }
 
-Table measure_batches(const model::Detector& detector, const std::optional<gpu::Device>& device,
+Table measure_batches(const model::Model& detector, const std::optional<gpu::Device>& device,
                       const std::vector<int>& batch_sizes, double seconds_each,
                       LayersBySize* layers) {
   Table table{"batches", "The network alone, by batch size", "frames/s", Table::Chart::bars};
@@ -130,7 +130,7 @@ void add_layers(Report& report, const LayersBySize& layers,
 
 }  // namespace
 
-Report measure_model(const model::Detector& detector, const std::optional<gpu::Device>& device,
+Report measure_model(const model::Model& detector, const std::optional<gpu::Device>& device,
                      std::vector<int> batch_sizes, double seconds_each, bool by_layer) {
   if (batch_sizes.empty()) {
     batch_sizes = device ? std::vector{1, 8, 32} : std::vector{1};

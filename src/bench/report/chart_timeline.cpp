@@ -19,7 +19,7 @@ double milliseconds(TimePoint from, TimePoint to) {
   return std::chrono::duration<double, std::milli>(to - from).count();
 }
 
-struct Window {
+struct Viewport {
   TimePoint begin;
   TimePoint end;
 
@@ -49,16 +49,16 @@ Tracks choose_tracks(const Timeline& timeline) {
   return tracks;
 }
 
-std::size_t count_shown(const Tracks& tracks, const Window& window) {
+std::size_t count_shown(const Tracks& tracks, const Viewport& viewport) {
   std::size_t count = 0;
   for (const Timeline::Track& track : tracks) {
     count +=
-        std::ranges::count_if(track.spans, [&](const Span& span) { return window.shows(span); });
+        std::ranges::count_if(track.spans, [&](const Span& span) { return viewport.shows(span); });
   }
   return count;
 }
 
-Window choose_window(const Tracks& tracks) {
+Viewport choose_window(const Tracks& tracks) {
   constexpr std::size_t spans_of_a_dozen_batches = 72;
   std::vector<Span> spans;
   for (const Timeline::Track& track : tracks) {
@@ -70,21 +70,21 @@ Window choose_window(const Tracks& tracks) {
   const std::size_t count = std::min(spans.size(), spans_of_a_dozen_batches);
   const auto middle = std::span(spans).subspan((spans.size() - count) / 2, count);
   constexpr std::chrono::microseconds shortest(1);
-  Window window{middle.front().begin, middle.front().begin + shortest};
+  Viewport viewport{middle.front().begin, middle.front().begin + shortest};
   for (const Span& span : middle) {
-    window.end = std::max(window.end, span.end);
+    viewport.end = std::max(viewport.end, span.end);
   }
-  while (count_shown(tracks, window) > most_timeline_spans &&
-         window.end - window.begin > shortest) {
-    window.end -= (window.end - window.begin) / 2;
+  while (count_shown(tracks, viewport) > most_timeline_spans &&
+         viewport.end - viewport.begin > shortest) {
+    viewport.end -= (viewport.end - viewport.begin) / 2;
   }
-  return window;
+  return viewport;
 }
 
-void crop(Tracks& tracks, const Window& window) {
+void crop(Tracks& tracks, const Viewport& viewport) {
   std::size_t room = most_timeline_spans;
   for (Timeline::Track& track : tracks) {
-    std::erase_if(track.spans, [&](const Span& span) { return !window.shows(span); });
+    std::erase_if(track.spans, [&](const Span& span) { return !viewport.shows(span); });
     track.spans.resize(std::min(track.spans.size(), room));
     room -= track.spans.size();
     // The last stages enclose the others, and go underneath.
@@ -107,22 +107,23 @@ std::vector<LegendEntry> legend_of(const Tracks& tracks) {
   return entries;
 }
 
-void draw_axis(Canvas& canvas, const Window& window, double top, double bottom) {
-  const double step = tick_step(window.length());
-  for (int tick = 0; tick * step < 0.93 * window.length(); ++tick) {
-    const double x = window.x_of(tick * step);
+void draw_axis(Canvas& canvas, const Viewport& viewport, double top, double bottom) {
+  const double step = tick_step(viewport.length());
+  for (int tick = 0; tick * step < 0.93 * viewport.length(); ++tick) {
+    const double x = viewport.x_of(tick * step);
     canvas.rule({x, top}, {x, bottom + 4});
     canvas.text({x, bottom + 19}, fmt::format("{:g} ms", tick * step), Ink::faint,
                 tick == 0 ? Canvas::Anchor::start : Canvas::Anchor::middle);
   }
 }
 
-void draw_track(Canvas& canvas, const Timeline::Track& track, const Window& window, double top) {
+void draw_track(Canvas& canvas, const Timeline::Track& track, const Viewport& viewport,
+                double top) {
   constexpr double thinnest = 0.08;
   canvas.text({Canvas::left, top + 13}, track.row.name, Ink::faint);
   for (const Span& span : track.spans) {
-    const double x = window.x_of(milliseconds(window.begin, span.begin));
-    const double width = window.x_of(milliseconds(window.begin, span.end)) - x;
+    const double x = viewport.x_of(milliseconds(viewport.begin, span.begin));
+    const double width = viewport.x_of(milliseconds(viewport.begin, span.end)) - x;
     canvas.box({x, top + 18}, std::max(width, thinnest), 14, stage_colour(span.stage),
                fmt::format("{}: {} ms, {} frame(s)", stage_name(span.stage),
                            rounded(milliseconds(span.begin, span.end)), span.frames));
@@ -136,19 +137,19 @@ std::string timeline_chart(const Timeline& timeline) {
   if (tracks.empty()) {
     return "";
   }
-  const Window window = choose_window(tracks);
-  crop(tracks, window);
+  const Viewport viewport = choose_window(tracks);
+  crop(tracks, viewport);
 
   Canvas canvas;
   canvas.text({Canvas::left, 20},
-              fmt::format("{} ms from mid-run, {} of {} rows", rounded(window.length()),
+              fmt::format("{} ms from mid-run, {} of {} rows", rounded(viewport.length()),
                           tracks.size(), timeline.tracks.size()),
               Ink::faint);
   double top = canvas.legend(22, legend_of(tracks)) + 4;
   const double bottom = top + row_pitch * static_cast<double>(tracks.size()) + 4;
-  draw_axis(canvas, window, top, bottom);
+  draw_axis(canvas, viewport, top, bottom);
   for (const Timeline::Track& track : tracks) {
-    draw_track(canvas, track, window, top);
+    draw_track(canvas, track, viewport, top);
     top += row_pitch;
   }
   return canvas.finish("Timeline", bottom + 32);

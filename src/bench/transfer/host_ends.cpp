@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "engine/cpu/preprocess.h"
 #include "engine/network.h"
-#include "model/detector.h"
+#include "model/model.h"
 #include "video/image/scaler.h"
 
 namespace saccade::bench {
@@ -94,7 +94,7 @@ class Preprocessor {
 
 class HostEndsEngine final : public engine::Engine, engine::Lane {
  public:
-  HostEndsEngine(const model::Detector& detector, const std::optional<gpu::Device>& device,
+  HostEndsEngine(const model::Model& detector, const std::optional<gpu::Device>& device,
                  const engine::EngineOptions& options)
       : batch_(std::max(options.batch, 1)),
         input_(detector.input),
@@ -122,8 +122,8 @@ class HostEndsEngine final : public engine::Engine, engine::Lane {
                            [](const auto& each) { return each.reals.data(); });
     std::vector<result::Prediction> predictions(count);
     for (int index = 0; index < count; ++index) {
-      predictions[index] =
-          tasks::decode(head_, raw, index, placements[index], requests[index].least_scores.get());
+      predictions[index] = tasks::decode(head_, raw, index, placements[index],
+                                         requests[index].class_thresholds.get());
     }
     if (recorder_) {
       const TimePoint ended = Clock::now();
@@ -182,7 +182,7 @@ class HostEndsEngine final : public engine::Engine, engine::Lane {
 
 }  // namespace
 
-std::unique_ptr<engine::Engine> make_host_ends_engine(const model::Detector& detector,
+std::unique_ptr<engine::Engine> make_host_ends_engine(const model::Model& detector,
                                                       const std::optional<gpu::Device>& device,
                                                       const engine::EngineOptions& options) {
   return std::make_unique<HostEndsEngine>(detector, device, options);

@@ -131,9 +131,9 @@ std::string answer(const Table& up, const Table& down, const Table& both_ways) {
   return text + ". " + advice(up, going_up);
 }
 
-class Survey {
+class Sweep {
  public:
-  Survey(gpu::Bus& bus, const gpu::Device& device, double seconds)
+  Sweep(gpu::Bus& bus, const gpu::Device& device, double seconds)
       : bus_(bus),
         device_(device),
         seconds_(seconds),
@@ -323,7 +323,7 @@ class Survey {
 }  // namespace
 
 Report measure_transfer(gpu::Bus& bus, const gpu::Device& device, double seconds) {
-  return Survey(bus, device, seconds).run();
+  return Sweep(bus, device, seconds).run();
 }
 
 }  // namespace saccade::bench

@@ -12,7 +12,7 @@
 namespace saccade::bench {
 namespace {
 
-class HostRoute final : public gpu::Route {
+class HostRoute final : public gpu::TransferPath {
  public:
   HostRoute(std::size_t bytes, std::size_t copies)
       : from_(bytes, 0xA5), to_(bytes, 0x5A), copies_(copies) {}

@@ -30,7 +30,7 @@ std::string size_label(std::size_t bytes) {
 BandwidthMeter::BandwidthMeter(double seconds, std::size_t steps)
     : seconds_(seconds), steps_left_(std::max<std::size_t>(steps, 1)) {}
 
-std::vector<double> BandwidthMeter::measure(gpu::Route& route, std::size_t total_bytes) {
+std::vector<double> BandwidthMeter::measure(gpu::TransferPath& route, std::size_t total_bytes) {
   const TimePoint start = std::chrono::steady_clock::now();
   const double share = (seconds_ - seconds_since(began_)) / static_cast<double>(steps_left_);
   steps_left_ = std::max<std::size_t>(steps_left_ - 1, 1);

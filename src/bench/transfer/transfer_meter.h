@@ -28,7 +28,7 @@ class BandwidthMeter {
   BandwidthMeter(double seconds, std::size_t steps);
 
   // GB/s for each repeat, after one that warms up.
-  std::vector<double> measure(gpu::Route& route, std::size_t total_bytes);
+  std::vector<double> measure(gpu::TransferPath& route, std::size_t total_bytes);
 
   // Whether the fewest repeats, at this speed, leave time for the other steps.
   bool can_afford(std::size_t total_bytes, double gigabytes_per_second) const;

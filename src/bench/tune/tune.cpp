@@ -43,13 +43,14 @@ std::vector<int> plan_lanes(const Abilities& abilities, int current) {
   return lanes;
 }
 
-std::vector<Route> plan_routes(const Abilities& abilities, const Route& current, const Held& held) {
+std::vector<DecodePath> plan_routes(const Abilities& abilities, const DecodePath& current,
+                                    const Held& held) {
   if (!abilities.card) {
     return {current};
   }
   const Memory usual = held.transfer ? current.transfer : Memory::pinned;
   const bool on_cpu = current.decoder == DecoderChoice::cpu;
-  std::vector<Route> routes;
+  std::vector<DecodePath> routes;
   // Only boxes cross the bus when the card decodes, so the mode hardly matters.
   if ((abilities.card_decodes || current.decoder == DecoderChoice::gpu) &&
       !(held.decoder && on_cpu)) {

@@ -55,8 +55,8 @@ Camera camera_of(const OpenSources& open) {
   return {alike ? size : "mixed sizes", open.frame_rate(), open.analysed_rate()};
 }
 
-Stretch run_through(OpenSources& open, const Schedule& schedule, pipeline::Resources& resources,
-                    double seconds) {
+Period run_through(OpenSources& open, const Schedule& schedule, pipeline::Resources& resources,
+                   double seconds) {
   const std::size_t count =
       schedule.phases.empty() ? open.sources().size() : schedule.phases.size();
   resources.limits.open_sources = static_cast<int>(count);
@@ -65,7 +65,7 @@ Stretch run_through(OpenSources& open, const Schedule& schedule, pipeline::Resou
     const Trial trial = run_trial(open.sources().first(count), resources,
                                   {.warm_up_seconds = seconds / 3, .seconds = seconds});
     resources.open_reader = std::move(own_reader);
-    return trial.stretches.front();
+    return trial.periods.front();
   } catch (...) {
     resources.open_reader = std::move(own_reader);
     throw;
@@ -147,9 +147,9 @@ double Rig::saturated_rate(const Setting& setting, double seconds) {
 Reading Rig::paced(const Setting& setting, double load, double limit_ms, double seconds) {
   OpenSources& open = sources_for(setting);
   const double camera_rate = open.analysed_rate() > 0 ? open.analysed_rate() : usual_camera_rate;
-  const Stretch stretch = run_through(open, plan_cameras(load, camera_rate, open.sources().size()),
-                                      resources_, seconds);
-  return {load * open.share_of_pace(limit_ms / 1000), stretch.latency_p99_ms};
+  const Period period = run_through(open, plan_cameras(load, camera_rate, open.sources().size()),
+                                    resources_, seconds);
+  return {load * open.share_of_pace(limit_ms / 1000), period.latency_p99_ms};
 }
 
 double Rig::compute_rate(const Setting& setting, double seconds) {

@@ -6,7 +6,7 @@
 
 #include "bench/tune/tune.h"
 #include "bench/tune/tune_sources.h"
-#include "model/detector.h"
+#include "model/model.h"
 #include "pipeline/sizing/resources.h"
 
 namespace saccade::bench::tune {
@@ -19,7 +19,7 @@ class Rig {
   Rig(const config::Config& config, std::span<const pipeline::SourceOptions> sources);
 
   const std::optional<gpu::Device>& device() const { return device_; }
-  const model::Detector& detector() const { return detector_; }
+  const model::Model& detector() const { return detector_; }
 
   // Builds the setting's engine, and gives its number of lanes.
   int load(const Setting& setting);
@@ -48,7 +48,7 @@ class Rig {
   pipeline::PipelineOptions options_;
   std::span<const pipeline::SourceOptions> sources_;
   std::optional<gpu::Device> device_;
-  model::Detector detector_;
+  model::Model detector_;
   std::size_t engine_budget_ = 0;
   Camera camera_;
   std::optional<Setting> loaded_;
@@ -56,7 +56,7 @@ class Rig {
   // The card's decoders stay open throughout. The CPU's write into a transfer mode's own memory.
   std::unique_ptr<OpenSources> on_card_;
   std::unique_ptr<OpenSources> on_host_;
-  Route host_route_;
+  DecodePath host_route_;
 };
 
 }  // namespace saccade::bench::tune

@@ -46,7 +46,7 @@ double merit(const Candidate& candidate) {
 // The settings that differ from the centre in one key, a list for each key.
 std::vector<std::vector<Setting>> axes_through(const Grid& grid, const Setting& centre) {
   std::vector<std::vector<Setting>> axes(3);
-  for (const Route& route : grid.routes) {
+  for (const DecodePath& route : grid.routes) {
     axes[0].push_back({centre.batch, centre.lanes, route});
   }
   for (const int batch : grid.batches) {
@@ -241,7 +241,7 @@ Setting Grid::defaults() const {
 
 std::vector<Setting> Grid::settings() const {
   std::vector<Setting> all;
-  for (const Route& route : routes) {
+  for (const DecodePath& route : routes) {
     for (const int batch : batches) {
       for (const int count : lanes) {
         all.push_back({batch, count, route});

@@ -12,18 +12,18 @@
 namespace saccade::bench::tune {
 
 // How frames get from a file to the network.
-struct Route {
+struct DecodePath {
   video::DecoderChoice decoder = video::DecoderChoice::automatic;
   Memory transfer = Memory::pinned;
 
-  friend bool operator==(const Route&, const Route&) = default;
+  friend bool operator==(const DecodePath&, const DecodePath&) = default;
 };
 
 // A size of 0 is `auto`.
 struct Setting {
   int batch = 0;
   int lanes = 0;
-  Route route;
+  DecodePath route;
 
   friend bool operator==(const Setting&, const Setting&) = default;
 };
@@ -32,7 +32,7 @@ struct Setting {
 struct Grid {
   std::vector<int> batches;
   std::vector<int> lanes;
-  std::vector<Route> routes;
+  std::vector<DecodePath> routes;
 
   Setting defaults() const;
   std::vector<Setting> settings() const;  // Those of one route are neighbours.

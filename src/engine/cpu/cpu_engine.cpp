@@ -18,14 +18,14 @@
 #include "engine/cpu/program.h"
 #include "engine/cpu/team.h"
 #include "engine/sizes.h"
-#include "model/detector.h"
+#include "model/model.h"
 
 namespace saccade::engine {
 namespace {
 
 // What all lanes share.
 struct CompiledDetector {
-  CompiledDetector(const model::Detector& detector, graph::Plan plan, int threads)
+  CompiledDetector(const model::Model& detector, graph::Plan plan, int threads)
       : program(std::move(plan), threads), input(detector.input), head(detector.head) {}
 
   cpu::Program program;
@@ -145,7 +145,8 @@ class CpuLane final : public Lane {
     for (const graph::View& output : detector_.program.plan().outputs) {
       outputs.push_back(bindings.at(output));
     }
-    return tasks::decode(detector_.head, outputs, 0, slot.placement, request.least_scores.get());
+    return tasks::decode(detector_.head, outputs, 0, slot.placement,
+                         request.class_thresholds.get());
   }
 
   const CompiledDetector& detector_;
@@ -156,8 +157,8 @@ class CpuLane final : public Lane {
 
 class CpuEngine final : public Engine {
  public:
-  CpuEngine(const model::Detector& detector, graph::Plan plan, const EngineOptions& options,
-            int lanes, int threads)
+  CpuEngine(const model::Model& detector, graph::Plan plan, const EngineOptions& options, int lanes,
+            int threads)
       : detector_(detector, std::move(plan), threads), batch_(std::max(options.batch, 1)) {
     // Only now are the weights in memory, and the layers' scratch known.
     const cpu::Program& program = detector_.program;
@@ -187,7 +188,7 @@ int automatic_lanes(int cores) {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_cpu_engine(const model::Detector& detector,
+std::unique_ptr<Engine> make_cpu_engine(const model::Model& detector,
                                         const EngineOptions& options) {
   const int cores = available_cores();
   const int usual = automatic_lanes(cores);

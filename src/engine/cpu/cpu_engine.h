@@ -7,8 +7,7 @@
 
 namespace saccade::engine {
 
-std::unique_ptr<Engine> make_cpu_engine(const model::Detector& detector,
-                                        const EngineOptions& options);
+std::unique_ptr<Engine> make_cpu_engine(const model::Model& detector, const EngineOptions& options);
 
 std::unique_ptr<Network> make_cpu_network(const graph::Graph& graph, int batch);
 

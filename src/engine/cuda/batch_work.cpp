@@ -6,12 +6,12 @@
 
 #include "base/timing/stage_timer.h"
 #include "kernels/image/preprocess.h"
-#include "model/detector.h"
+#include "model/model.h"
 #include "result/frame_copy.h"
 
 namespace saccade::engine::cuda {
 
-BatchWork::BatchWork(const model::Detector& model, const Programs& programs, int device_index,
+BatchWork::BatchWork(const model::Model& model, const Programs& programs, int device_index,
                      const gpu::TransferOptions& transfer)
     : input_(model.input),
       largest_batch_(programs.all().back().plan.batch),
@@ -41,7 +41,7 @@ void BatchWork::open(std::span<const InferenceRequest> requests,
     table[index] = make_slot(picture_in_copy(request.picture, *request.buffer, addresses[index]),
                              input_, request.region);
   }
-  head_->set_least_scores(requests, stream().view());
+  head_->set_class_thresholds(requests, stream().view());
   results_.open(stream().view());
 }
 

@@ -20,7 +20,7 @@ class BatchWork {
   static constexpr std::array stages{Stage::preprocess, Stage::network, Stage::postprocess,
                                      Stage::download};
 
-  BatchWork(const model::Detector& model, const Programs& programs, int device_index,
+  BatchWork(const model::Model& model, const Programs& programs, int device_index,
             const gpu::TransferOptions& transfer);
 
   const gpu::Stream& stream() const { return context_.stream; }

@@ -5,12 +5,12 @@
 
 #include "engine/cuda/lane.h"
 #include "engine/sizes.h"
-#include "model/detector.h"
+#include "model/model.h"
 
 namespace saccade::engine {
 namespace {
 
-DeviceMemory describe_memory(const model::Detector& detector, const cuda::CardGraph& model,
+DeviceMemory describe_memory(const model::Model& detector, const cuda::CardGraph& model,
                              const gpu::Device& device) {
   // The largest workspace that a plan may ask for, with cuDNN's handle and the graphs.
   constexpr std::size_t lane_overhead = std::size_t{96} << 20;
@@ -27,8 +27,8 @@ DeviceMemory describe_memory(const model::Detector& detector, const cuda::CardGr
 
 class CudaEngine final : public Engine {
  public:
-  CudaEngine(const model::Detector& detector, const cuda::CardGraph& model,
-             const gpu::Device& device, const EngineOptions& options)
+  CudaEngine(const model::Model& detector, const cuda::CardGraph& model, const gpu::Device& device,
+             const EngineOptions& options)
       : sizes_(choose_sizes(options, describe_memory(detector, model, device))),
         programs_(model, sizes_.batches, graph::Feed::image, device),
         timekeeper_(options.recorder),
@@ -64,7 +64,7 @@ class CudaEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_cuda_engine(const model::Detector& detector, const gpu::Device& device,
+std::unique_ptr<Engine> make_cuda_engine(const model::Model& detector, const gpu::Device& device,
                                          const EngineOptions& options) {
   gpu::use_device(device.index);
   gpu::check_transfer(options.transfer, device);

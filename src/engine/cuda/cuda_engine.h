@@ -7,7 +7,7 @@
 
 namespace saccade::engine {
 
-std::unique_ptr<Engine> make_cuda_engine(const model::Detector& detector, const gpu::Device& device,
+std::unique_ptr<Engine> make_cuda_engine(const model::Model& detector, const gpu::Device& device,
                                          const EngineOptions& options);
 
 std::unique_ptr<Network> make_cuda_network(const graph::Graph& graph, int batch,

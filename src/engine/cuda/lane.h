@@ -17,7 +17,7 @@ namespace saccade::engine::cuda {
 
 // What an engine's lanes have in common.
 struct LaneSetup {
-  const model::Detector& detector;
+  const model::Model& detector;
   const Programs& programs;
   const gpu::Device& device;
   const EngineOptions& options;

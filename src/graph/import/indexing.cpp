@@ -24,7 +24,7 @@ void check_indices(const Call& call, ValueId indices, std::int64_t length) {
 
 ValueId pick(Call& call, ValueId data, int axis, ValueId indices, const Shape& shape) {
   call.check_indexable(call.shape_of(data)[axis]);
-  return call.emit(Apply{Pick{}, {{axis}, {}}, {}}, {data, indices}, shape);
+  return call.emit(Apply{Gather{}, {{axis}, {}}, {}}, {data, indices}, shape);
 }
 
 // The distance between the places, if it is even and they can be a slice.
@@ -290,7 +290,7 @@ ValueId select(Call& call, ValueId condition, ValueId first, ValueId second) {
     aligned.insert(aligned.begin(), shape.size() - aligned.size(), 1);
     input = call.reshape(input, aligned);
   }
-  return call.emit(Apply{Select{}, {{}, {}, {}}, {}}, inputs, shape);
+  return call.emit(Apply{Where{}, {{}, {}, {}}, {}}, inputs, shape);
 }
 
 std::span<const Operator> indexing_operators() {

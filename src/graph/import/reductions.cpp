@@ -79,9 +79,9 @@ Results top_k(Call& call) {
   const int axis = call.axis(call.integer("axis", -1), call.shape(0).size());
   const ValueId indices = rank_indices(call, call.input(0), axis, call.single_integer("k", 1),
                                        call.integer("largest", 1) != 0);
-  return {
-      call.emit(Apply{Pick{}, {{axis}, {}}, {}}, {call.input(0), indices}, call.shape_of(indices)),
-      indices};
+  return {call.emit(Apply{Gather{}, {{axis}, {}}, {}}, {call.input(0), indices},
+                    call.shape_of(indices)),
+          indices};
 }
 
 template <bool largest>
@@ -98,7 +98,7 @@ Results best_index(Call& call) {
 
 Results cumulative_sum(Call& call) {
   const int axis = call.axis(call.single_integer("axis", 1), call.shape(0).size());
-  const Accumulate how{call.integer("exclusive", 0) != 0, call.integer("reverse", 0) != 0};
+  const CumSum how{call.integer("exclusive", 0) != 0, call.integer("reverse", 0) != 0};
   return {call.emit(Apply{how, {{axis}}, {axis}}, {call.input(0)}, call.shape(0))};
 }
 

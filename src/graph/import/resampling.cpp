@@ -15,15 +15,15 @@ namespace {
 constexpr std::int64_t longest_resampled_axis = 1 << 16;
 
 // One axis of a Resize.
-struct Stretch {
+struct AxisResize {
   int axis = 0;
   std::int64_t from = 0;
   double exact = 0;  // The length before rounding, by which places are scaled.
   std::int64_t to = 0;
 };
 
-std::vector<Stretch> stretch_to_sizes(const Call& call, std::vector<Stretch> stretches,
-                                      const Shape& sizes) {
+std::vector<AxisResize> stretch_to_sizes(const Call& call, std::vector<AxisResize> stretches,
+                                         const Shape& sizes) {
   call.require(sizes.size() == stretches.size(), "it needs one scale or size for each axis");
   std::vector<double> scales;
   for (std::size_t index = 0; index < sizes.size(); ++index) {
@@ -36,7 +36,7 @@ std::vector<Stretch> stretch_to_sizes(const Call& call, std::vector<Stretch> str
     call.require(policy == "not_larger" || policy == "not_smaller",
                  fmt::format("keep_aspect_ratio_policy '{}' is not supported", policy));
     const auto [least, most] = std::ranges::minmax(scales);
-    for (Stretch& stretch : stretches) {
+    for (AxisResize& stretch : stretches) {
       stretch.exact = stretch.from * (policy == "not_larger" ? least : most);
       stretch.to = to_integer(stretch.exact + 0.5);
     }
@@ -44,10 +44,10 @@ std::vector<Stretch> stretch_to_sizes(const Call& call, std::vector<Stretch> str
   return stretches;
 }
 
-std::vector<Stretch> read_stretches(const Call& call) {
+std::vector<AxisResize> read_stretches(const Call& call) {
   const Shape shape = call.shape(0);
   call.require(element_count(shape) > 0, "one of its inputs is empty");
-  std::vector<Stretch> stretches;
+  std::vector<AxisResize> stretches;
   for (const int axis :
        call.distinct_axes(call.integers("axes", counting(shape.size())), shape.size())) {
     stretches.push_back({axis, shape[axis]});
@@ -60,7 +60,7 @@ std::vector<Stretch> read_stretches(const Call& call) {
       given != nullptr ? given->reals : call.real_constant(call.input_count() == 2 ? 1 : 2)->reals;
   call.require(scales.size() == stretches.size(), "it needs one scale or size for each axis");
   for (std::size_t index = 0; index < scales.size(); ++index) {
-    Stretch& stretch = stretches[index];
+    AxisResize& stretch = stretches[index];
     stretch.exact = static_cast<double>(scales[index]) * stretch.from;
     // In FP32, where 0.7 of 10 is 7.
     stretch.to = to_integer(scales[index] * static_cast<float>(stretch.from));
@@ -69,7 +69,7 @@ std::vector<Stretch> read_stretches(const Call& call) {
 }
 
 // Where each place of the result lies in the input.
-std::vector<double> source_places(const Call& call, const Stretch& stretch) {
+std::vector<double> source_places(const Call& call, const AxisResize& stretch) {
   const std::string mode =
       call.text("coordinate_transformation_mode", call.opset() < 11 ? "asymmetric" : "half_pixel");
   const auto from = static_cast<double>(stretch.from);
@@ -98,7 +98,7 @@ std::vector<double> source_places(const Call& call, const Stretch& stretch) {
   return places;
 }
 
-Shape nearest_places(const Call& call, const Stretch& stretch) {
+Shape nearest_places(const Call& call, const AxisResize& stretch) {
   const char* of_old_opsets = stretch.to < stretch.from ? "ceil" : "floor";
   const std::string mode =
       call.text("nearest_mode", call.opset() < 11 ? of_old_opsets : "round_prefer_floor");
@@ -115,7 +115,7 @@ Shape nearest_places(const Call& call, const Stretch& stretch) {
   return places;
 }
 
-bool only_repeats(const Shape& places, const Stretch& stretch) {
+bool only_repeats(const Shape& places, const AxisResize& stretch) {
   bool repeats = stretch.to % stretch.from == 0;
   for (std::int64_t index = 0; repeats && index < stretch.to; ++index) {
     repeats = places[index] == index / (stretch.to / stretch.from);
@@ -123,12 +123,12 @@ bool only_repeats(const Shape& places, const Stretch& stretch) {
   return repeats;
 }
 
-ValueId resize_nearest(Call& call, const std::vector<Stretch>& stretches) {
+ValueId resize_nearest(Call& call, const std::vector<AxisResize>& stretches) {
   // A chain has room for the axes that repeating two adds.
   int repeatable = 2;
   ValueId value = call.input(0);
-  std::vector<Stretch> repeated;
-  for (const Stretch& stretch : stretches) {
+  std::vector<AxisResize> repeated;
+  for (const AxisResize& stretch : stretches) {
     const Shape places = nearest_places(call, stretch);
     if (only_repeats(places, stretch) && repeatable-- > 0) {
       repeated.push_back(stretch);
@@ -137,7 +137,7 @@ ValueId resize_nearest(Call& call, const std::vector<Stretch>& stretches) {
     }
   }
   Shape shape = call.shape_of(value);
-  for (const Stretch& stretch : repeated) {
+  for (const AxisResize& stretch : repeated) {
     shape[stretch.axis] = stretch.to;
   }
   return repeated.empty() ? value : call.emit(Repeat{}, {value}, shape);
@@ -151,7 +151,7 @@ double cubic_weight(double distance, double a) {
   return distance < 2 ? a * (((distance - 5) * distance + 8) * distance - 4) : 0;
 }
 
-Taps interpolation_taps(const Call& call, const Stretch& stretch, bool cubic) {
+Taps interpolation_taps(const Call& call, const AxisResize& stretch, bool cubic) {
   const double a = call.real("cubic_coeff_a", -0.75F);
   const bool exclude_outside = call.integer("exclude_outside", 0) != 0;
   const double width =
@@ -181,9 +181,9 @@ Results resize(Call& call) {
                fmt::format("mode '{}' is not supported", mode));
   call.require(call.text("coordinate_transformation_mode", "") != "tf_crop_and_resize",
                "tf_crop_and_resize is not supported");
-  std::vector<Stretch> stretches = read_stretches(call);
-  std::erase_if(stretches, [](const Stretch& stretch) { return stretch.exact == stretch.from; });
-  for (const Stretch& stretch : stretches) {
+  std::vector<AxisResize> stretches = read_stretches(call);
+  std::erase_if(stretches, [](const AxisResize& stretch) { return stretch.exact == stretch.from; });
+  for (const AxisResize& stretch : stretches) {
     call.require(
         stretch.to >= 1 && std::max(stretch.from, stretch.to) <= longest_resampled_axis,
         fmt::format("it can resize axes of 1 to {} elements only", longest_resampled_axis));
@@ -193,7 +193,7 @@ Results resize(Call& call) {
   }
   std::vector<Taps> axes;
   axes.reserve(stretches.size());
-  for (const Stretch& stretch : stretches) {
+  for (const AxisResize& stretch : stretches) {
     axes.push_back(interpolation_taps(call, stretch, mode == "cubic"));
   }
   return {blend(call, call.input(0), axes)};
@@ -212,11 +212,11 @@ Results grid_sample(Call& call) {
   const std::string padding = call.text("padding_mode", "zeros");
   call.require(padding == "zeros" || padding == "border" || padding == "reflection",
                fmt::format("padding_mode '{}' is not supported", padding));
-  const Sample sample{.padding = padding == "zeros"    ? Sample::Padding::zeros
-                                 : padding == "border" ? Sample::Padding::border
-                                                       : Sample::Padding::reflection,
-                      .nearest = mode == "nearest",
-                      .align_corners = call.integer("align_corners", 0) != 0};
+  const GridSample sample{.padding = padding == "zeros"    ? GridSample::Padding::zeros
+                                     : padding == "border" ? GridSample::Padding::border
+                                                           : GridSample::Padding::reflection,
+                          .nearest = mode == "nearest",
+                          .align_corners = call.integer("align_corners", 0) != 0};
   const ValueId points = call.reshape(call.input(1), {grid[0], 1, grid[1], grid[2], 2});
   return {call.emit(Apply{sample, {{1, 2, 3}, {4}}, {1}}, {call.input(0), points},
                     {data[0], data[1], grid[1], grid[2]})};

@@ -78,7 +78,7 @@ void gather_before_layers(Graph& graph) {
   std::vector<Node> nodes;
   for (const Node& node : graph.nodes) {
     const auto* apply = std::get_if<Apply>(&node.operation);
-    if (apply != nullptr && std::holds_alternative<Pick>(apply->routine)) {
+    if (apply != nullptr && std::holds_alternative<Gather>(apply->routine)) {
       std::ranges::move(EarlyGather(graph, wiring, node).rewrite(), std::back_inserter(nodes));
     } else {
       nodes.push_back(node);

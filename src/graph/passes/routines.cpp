@@ -35,7 +35,7 @@ std::vector<const Node*> find_samplings(const Graph& graph, const Wiring& wiring
   std::vector<const Node*> samplings;
   for (const ValueId part : parts) {
     const Node* node = wiring.private_writer<Apply>(before_reshapes(wiring, part));
-    const Sample* sample = routine_of<Sample>(node);
+    const GridSample* sample = routine_of<GridSample>(node);
     if (sample == nullptr || sample->weighted || !alike(graph.shape(node->output))) {
       return {};
     }
@@ -74,7 +74,7 @@ std::vector<Node> as_weighted_samples(Graph& graph, const Wiring& wiring, const 
     shape[3] = graph.shape(sampling->output)[3];
     const ValueId part = add(Slice{{0, 0, 0, first}, {1, 1, 1, 1}}, {weights}, shape);
     first += shape[3];
-    Sample sample = *routine_of<Sample>(sampling);
+    GridSample sample = *routine_of<GridSample>(sampling);
     sample.weighted = true;
     const ValueId level = add(Apply{sample, {{1, 2, 3}, {4, 3}, {3}}, {1}},
                               {sampling->inputs[0], sampling->inputs[1], part}, result);
@@ -98,7 +98,7 @@ void fuse_deformable_attention(Graph& graph) {
 void skip_expanded_indices(Graph& graph) {
   const Wiring wiring(graph);
   for (Node& node : graph.nodes) {
-    while (routine_of<Pick>(&node) != nullptr) {
+    while (routine_of<Gather>(&node) != nullptr) {
       const Node* writer = wiring.writer(node.inputs[1]);
       const auto* copy = writer != nullptr ? std::get_if<Elementwise>(&writer->operation) : nullptr;
       if (copy == nullptr || !copy->links.empty() ||

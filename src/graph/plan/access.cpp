@@ -8,14 +8,14 @@
 namespace saccade::graph {
 namespace {
 
-struct Stretch {
+struct AddressRange {
   std::int64_t first = 0;
   std::int64_t length = 1;
 };
 
 // Covers the view's offsets, but for multiples of the period.
-Stretch footprint(const View& view, std::int64_t period) {
-  Stretch stretch{view.offset};
+AddressRange footprint(const View& view, std::int64_t period) {
+  AddressRange stretch{view.offset};
   for (std::size_t axis = 0; axis < view.shape.size(); ++axis) {
     if (view.strides[axis] % period != 0) {
       const std::int64_t reach = (view.shape[axis] - 1) * view.strides[axis];
@@ -65,8 +65,8 @@ const View& view_written(const Step& step) {
 bool may_overlap(const View& first, const View& second) {
   const auto separates = [&](std::int64_t stride) {
     const std::int64_t period = std::max<std::int64_t>(std::abs(stride), 1);
-    const Stretch one = footprint(first, period);
-    const Stretch other = footprint(second, period);
+    const AddressRange one = footprint(first, period);
+    const AddressRange other = footprint(second, period);
     const std::int64_t gap = ((other.first - one.first) % period + period) % period;
     return gap >= one.length && gap + other.length <= period;
   };

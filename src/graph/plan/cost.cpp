@@ -118,8 +118,8 @@ struct Counter {
     std::erase(shape, 1);
     cost.size = shape.empty() ? "1" : to_string(shape);
     const View& data = step.inputs[0];
-    const bool samples = std::holds_alternative<Sample>(step.routine);
-    if (samples || std::holds_alternative<Pick>(step.routine)) {
+    const bool samples = std::holds_alternative<GridSample>(step.routine);
+    if (samples || std::holds_alternative<Gather>(step.routine)) {
       const Shape& grid = step.inputs[1].shape;
       const double taps = samples ? 4 * static_cast<double>(grid[grid.size() - 2]) : 1;
       const double picked =

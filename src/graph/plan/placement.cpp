@@ -117,7 +117,7 @@ void Placement::classify_values() {
                     [&](ValueId input) { return static_cast<bool>(channels_last_[input]); });
     // A warp takes the channels of one sampled point.
     const auto* apply = std::get_if<Apply>(&node.operation);
-    const bool sampled = apply != nullptr && std::holds_alternative<Sample>(apply->routine);
+    const bool sampled = apply != nullptr && std::holds_alternative<GridSample>(apply->routine);
     channels_last_[node.output] =
         follows_image || sampled || is_one_of<Conv, MaxPool>(node.operation);
   }

@@ -28,7 +28,7 @@ bool is_view(const Node& node) {
 
 // Whether the output holds the inputs' own numbers.
 bool only_moves(const Node& node) {
-  return is_view(node) || is_one_of<Concat, Repeat>(node) || routine_of<Pick>(node) != nullptr;
+  return is_view(node) || is_one_of<Concat, Repeat>(node) || routine_of<Gather>(node) != nullptr;
 }
 
 bool writes_halves(const Node& node) {
@@ -42,7 +42,8 @@ bool is_residual(const Node& node, std::size_t input) {
 // Whether the input is an activation that is mixed with many others, so that its last digits do
 // not matter.
 bool is_layer_input(const Node& node, std::size_t input) {
-  const bool samples = routine_of<Sample>(node) != nullptr || routine_of<Expect>(node) != nullptr;
+  const bool samples =
+      routine_of<GridSample>(node) != nullptr || routine_of<Expect>(node) != nullptr;
   return writes_halves(node) || is_one_of<Softmax, LayerNorm>(node) || (samples && input == 0);
 }
 
@@ -140,7 +141,7 @@ Range range_of_output(const Graph& graph, const Node& node, const std::vector<Ra
     return {-INFINITY, INFINITY};
   }
   if ((reduce != nullptr && reduce->kind == Reduce::Kind::sum) ||
-      routine_of<Accumulate>(node) != nullptr) {
+      routine_of<CumSum>(node) != nullptr) {
     const int axis = std::get<Apply>(node.operation).input_axes[0][0];
     const auto terms = static_cast<float>(graph.shape(node.inputs[0])[axis]);
     return range_after(Function::multiply, range, {1, terms});
@@ -148,7 +149,7 @@ Range range_of_output(const Graph& graph, const Node& node, const std::vector<Ra
   range = is_layer_input(node, 0) ? activations : range;
   for (std::size_t input = 1; input < node.inputs.size(); ++input) {
     const bool passes_on = is_one_of<Concat>(node) || is_residual(node, input) ||
-                           (routine_of<Select>(node) != nullptr && input == 1);
+                           (routine_of<Where>(node) != nullptr && input == 1);
     if (passes_on) {
       range.include(ranges[node.inputs[input]]);
     }

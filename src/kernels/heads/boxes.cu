@@ -247,8 +247,8 @@ class BoxKernels final : public Head {
  public:
   BoxKernels(const tasks::BoxHead& head, int max_batch);
 
-  void set_least_scores(std::span<const InferenceRequest> requests,
-                        gpu::StreamView stream) override;
+  void set_class_thresholds(std::span<const InferenceRequest> requests,
+                            gpu::StreamView stream) override;
   std::size_t result_bytes(int batch) const override { return record_bytes(head_.format) * batch; }
   void launch(std::span<const float* const> outputs, const FrameSlot* slots, int batch,
               std::byte* results, gpu::StreamView stream, const int* origins) const override;
@@ -259,9 +259,9 @@ class BoxKernels final : public Head {
 
   tasks::BoxHead head_;
   int max_batch_;
-  std::shared_ptr<const LeastScores> own_scores_;
+  std::shared_ptr<const ClassThresholds> own_scores_;
   // What the device has for each place. Holding them keeps their addresses from being used again.
-  std::vector<std::shared_ptr<const LeastScores>> sent_scores_;
+  std::vector<std::shared_ptr<const ClassThresholds>> sent_scores_;
   gpu::PinnedBuffer host_thresholds_;
   gpu::DeviceBuffer thresholds_;
   gpu::DeviceBuffer class_ids_;
@@ -271,7 +271,7 @@ class BoxKernels final : public Head {
 BoxKernels::BoxKernels(const tasks::BoxHead& head, int max_batch)
     : head_(head),
       max_batch_(max_batch),
-      own_scores_(std::make_shared<const LeastScores>(head.least_scores)),
+      own_scores_(std::make_shared<const ClassThresholds>(head.class_thresholds)),
       sent_scores_(max_batch),
       host_thresholds_(threshold_bytes(head.format, max_batch)),
       thresholds_(host_thresholds_.size()),
@@ -282,15 +282,15 @@ BoxKernels::BoxKernels(const tasks::BoxHead& head, int max_batch)
   }
   const gpu::Stream stream;
   gpu::copy_async(class_ids_.data(), head.class_ids.data(), class_ids_.size(), stream.view());
-  BoxKernels::set_least_scores(std::vector<InferenceRequest>(max_batch), stream.view());
+  BoxKernels::set_class_thresholds(std::vector<InferenceRequest>(max_batch), stream.view());
   stream.synchronize();
 }
 
-void BoxKernels::set_least_scores(std::span<const InferenceRequest> requests,
-                                  gpu::StreamView stream) {
+void BoxKernels::set_class_thresholds(std::span<const InferenceRequest> requests,
+                                      gpu::StreamView stream) {
   check_room(static_cast<int>(requests.size()));
-  const auto wanted = [&](int frame) -> const std::shared_ptr<const LeastScores>& {
-    return requests[frame].least_scores ? requests[frame].least_scores : own_scores_;
+  const auto wanted = [&](int frame) -> const std::shared_ptr<const ClassThresholds>& {
+    return requests[frame].class_thresholds ? requests[frame].class_thresholds : own_scores_;
   };
   int changed = 0;
   for (int frame = 0; frame < static_cast<int>(requests.size()); ++frame) {

@@ -18,8 +18,8 @@ class Head {
 
   // For the launches that follow on the stream, once earlier ones have finished. It enqueues
   // nothing when each place in the batch has the scores that it had before. Not for capture.
-  virtual void set_least_scores(std::span<const InferenceRequest> /*requests*/,
-                                gpu::StreamView /*stream*/) {}
+  virtual void set_class_thresholds(std::span<const InferenceRequest> /*requests*/,
+                                    gpu::StreamView /*stream*/) {}
 
   // The size of the block that a launch of this batch fills.
   virtual std::size_t result_bytes(int batch) const = 0;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "compute/sampling.h"
-#include "graph/anatomy.h"
+#include "graph/features.h"
 #include "graph/onnx/onnx_file.h"
 #include "model/families/preprocessing.h"
 #include "tasks/detect/decoding.h"
@@ -41,7 +41,7 @@ struct Signature {
   int height = 0;
   std::span<const graph::Port> outputs;
   std::optional<int> named_classes;  // How many labels its metadata lists.
-  graph::Anatomy anatomy;
+  graph::GraphFeatures features;
 };
 
 // Throws UsageError when the network fits no family, or more than one.

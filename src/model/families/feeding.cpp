@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/storage/about_file.h"
-#include "graph/anatomy.h"
+#include "graph/features.h"
 #include "graph/onnx/onnx_model.h"
 #include "graph/resize.h"
 #include "model/labels.h"

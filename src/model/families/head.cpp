@@ -32,8 +32,8 @@ int index_of(const graph::Port& table, const Signature& signature) {
 
 // There are more anchors than values in each, unless the graph, labels or grids say otherwise.
 bool has_anchors_last(const graph::Shape& shape, int box_values, const Signature& signature) {
-  if (signature.anatomy.joined_axis != 0 && signature.outputs.size() == 1) {
-    return signature.anatomy.joined_axis == 1;
+  if (signature.features.joined_axis != 0 && signature.outputs.size() == 1) {
+    return signature.features.joined_axis == 1;
   }
   const auto votes = [&](std::int64_t anchors, std::int64_t values) {
     const bool covers = covers_grids(signature, anchors, 1) || covers_grids(signature, anchors, 3);
@@ -46,7 +46,7 @@ bool has_anchors_last(const graph::Shape& shape, int box_values, const Signature
 // Rows with a probability for each class.
 std::optional<Head> fit_class_table(BoxEncoding encoding, const Signature& signature) {
   const graph::Port* table = find_table(signature);
-  if (table == nullptr || signature.anatomy.tail_ranks || signature.anatomy.tail_picks_classes) {
+  if (table == nullptr || signature.features.tail_ranks || signature.features.tail_picks_classes) {
     return std::nullopt;
   }
   const int box_values = first_class_column(encoding);
@@ -59,7 +59,7 @@ std::optional<Head> fit_class_table(BoxEncoding encoding, const Signature& signa
   }
   // YOLOX can be exported with its box decoding inside, and nothing else in it takes an
   // exponential.
-  if (encoding == BoxEncoding::grid && signature.anatomy.tail_exponentiates) {
+  if (encoding == BoxEncoding::grid && signature.features.tail_exponentiates) {
     encoding = BoxEncoding::pixels;
   }
   const int index = index_of(*table, signature);
@@ -81,7 +81,7 @@ std::optional<Head> fit_queries(BoxEncoding encoding, const Signature& signature
   const int nothing = encoding == BoxEncoding::queries ? 1 : 0;
   if (!is_table(shape) || shape[2] <= nothing ||
       outputs[*boxes].shape != graph::Shape{1, shape[1], 4} ||
-      std::ranges::count(signature.anatomy.probabilities, outputs[*scores].name) > 0) {
+      std::ranges::count(signature.features.probabilities, outputs[*scores].name) > 0) {
     return std::nullopt;
   }
   return Head{*scores, *boxes, static_cast<int>(shape[1]), static_cast<int>(shape[2]) - nothing,
@@ -103,7 +103,7 @@ std::optional<Head> fit_three_lists(const Signature& signature) {
   return Head{*scores,
               *boxes,
               static_cast<int>(list[1]),
-              signature.anatomy.ranked_classes,
+              signature.features.ranked_classes,
               BoxEncoding::chosen_corners,
               false,
               classes};
@@ -115,20 +115,20 @@ std::optional<Head> fit_chosen_table(BoxEncoding encoding, const Signature& sign
   if (table == nullptr || table->shape[2] != 6) {
     return std::nullopt;
   }
-  const graph::Anatomy& anatomy = signature.anatomy;
-  if (!anatomy.tail_ranks &&
-      (anatomy.joins_boxes_and_classes || covers_grids(signature, table->shape[1], 1) ||
+  const graph::GraphFeatures& features = signature.features;
+  if (!features.tail_ranks &&
+      (features.joins_boxes_and_classes || covers_grids(signature, table->shape[1], 1) ||
        covers_grids(signature, table->shape[1], 3))) {
     return std::nullopt;
   }
-  const bool two_classes = !anatomy.tail_ranks && !anatomy.tail_picks_classes &&
+  const bool two_classes = !features.tail_ranks && !features.tail_picks_classes &&
                            signature.named_classes.value_or(2) == 2;
-  if (encoding == BoxEncoding::chosen_fractions ? two_classes || anatomy.takes_sizes
-                                                : two_classes && anatomy.samples_features) {
+  if (encoding == BoxEncoding::chosen_fractions ? two_classes || features.takes_sizes
+                                                : two_classes && features.samples_features) {
     return std::nullopt;
   }
   const int index = index_of(*table, signature);
-  return Head{index, index, static_cast<int>(table->shape[1]), anatomy.ranked_classes, encoding};
+  return Head{index, index, static_cast<int>(table->shape[1]), features.ranked_classes, encoding};
 }
 
 }  // namespace
@@ -181,7 +181,7 @@ Head find_head(const Family& family, const Signature& signature) {
   }
   throw UsageError(fmt::format("a {} model gives {}, but this one gives {}{} for {}x{} pixels",
                                family.name, family.outputs, describe_ports(signature.outputs),
-                               signature.anatomy.tail_ranks ? ", already ranked," : "",
+                               signature.features.tail_ranks ? ", already ranked," : "",
                                signature.width, signature.height));
 }
 

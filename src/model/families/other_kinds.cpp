@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "graph/anatomy.h"
+#include "graph/features.h"
 #include "graph/onnx/onnx_model.h"
 
 namespace saccade::model {
@@ -75,13 +75,13 @@ std::optional<std::string> by_operators(const graph::OnnxModel& model,
   if (outputs.size() != 1 || outputs[0].shape.size() != 3) {
     return std::nullopt;
   }
-  const graph::Anatomy anatomy = examine(model);
+  const graph::GraphFeatures features = examine(model);
   const std::int64_t columns = outputs[0].shape[2];
-  if (anatomy.tail_ranks && columns > 6) {
+  if (features.tail_ranks && columns > 6) {
     return std::string(columns == 7 ? oriented : pose_estimator);
   }
-  if (anatomy.appends_values) {
-    return std::string(anatomy.tail_rotates ? oriented : pose_estimator);
+  if (features.appends_values) {
+    return std::string(features.tail_rotates ? oriented : pose_estimator);
   }
   return std::nullopt;
 }

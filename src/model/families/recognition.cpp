@@ -29,13 +29,13 @@ constexpr int most_chosen_rows = 1000;
 
 // These families have the same outputs, and differ in their backbones and decoders.
 std::string_view recognize_queries(const Head& head, const Signature& signature) {
-  const graph::Anatomy& anatomy = signature.anatomy;
+  const graph::GraphFeatures& features = signature.features;
   if (signature.outputs[head.box_output].name == "dets") {
     return "rf-detr";
   }
-  if (anatomy.proposes_queries && anatomy.stem != graph::Stem::wide &&
-      anatomy.stem != graph::Stem::none) {
-    return anatomy.stem == graph::Stem::patches ? "rf-detr" : "rt-detr";
+  if (features.proposes_queries && features.stem != graph::Stem::wide &&
+      features.stem != graph::Stem::none) {
+    return features.stem == graph::Stem::patches ? "rf-detr" : "rt-detr";
   }
   // DETR has 100 queries. Its successors, which all score by sigmoids, have 300 or more.
   constexpr int sparse_ids_and_nothing = 92;
@@ -43,11 +43,11 @@ std::string_view recognize_queries(const Head& head, const Signature& signature)
   const bool has_nothing = signature.named_classes
                                ? signature.named_classes == head.classes - 1 && head.rows < 300
                                : head.rows < 300;
-  if (named_as_detr && !anatomy.samples_features && !anatomy.proposes_queries &&
+  if (named_as_detr && !features.samples_features && !features.proposes_queries &&
       (has_nothing || head.classes == sparse_ids_and_nothing)) {
     return "detr";
   }
-  if (!named_as_detr && !anatomy.samples_features && head.rows > most_chosen_rows) {
+  if (!named_as_detr && !features.samples_features && head.rows > most_chosen_rows) {
     give_up(signature);
   }
   ask(signature,
@@ -56,7 +56,7 @@ std::string_view recognize_queries(const Head& head, const Signature& signature)
 }
 
 std::string_view recognize_three_lists(const Signature& signature) {
-  if (!signature.anatomy.takes_sizes || signature.anatomy.stem == graph::Stem::patches) {
+  if (!signature.features.takes_sizes || signature.features.stem == graph::Stem::patches) {
     ask(signature,
         "rt-detr for pictures from 0 to 1, or rf-detr for those with ImageNet's mean and "
         "deviation, if its boxes are corners in pixels");
@@ -65,8 +65,8 @@ std::string_view recognize_three_lists(const Signature& signature) {
 }
 
 std::string_view recognize_six_values(const Signature& signature) {
-  const graph::Anatomy& anatomy = signature.anatomy;
-  if (anatomy.tail_ranks || anatomy.claims_end_to_end || signature.named_classes > 2) {
+  const graph::GraphFeatures& features = signature.features;
+  if (features.tail_ranks || features.claims_end_to_end || signature.named_classes > 2) {
     return "yolov10";
   }
   if (signature.named_classes == 1) {
@@ -82,9 +82,9 @@ std::string_view recognize_six_values(const Signature& signature) {
 std::string_view recognize_anchors(const Head& head, const Signature& signature) {
   constexpr int coco_classes = 80;
   constexpr int finest_stride = 4;
-  const graph::Anatomy& anatomy = signature.anatomy;
+  const graph::GraphFeatures& features = signature.features;
   const std::optional<int> named = signature.named_classes;
-  const bool undecoded = anatomy.stem != graph::Stem::none && !anatomy.tail_scales;
+  const bool undecoded = features.stem != graph::Stem::none && !features.tail_scales;
   const bool one_for_each_cell = covers_grids(signature, head.rows, 1);
   if (head.classes > 1 && named != head.classes && covers_grids(signature, head.rows, 3)) {
     return "yolov5";
@@ -92,16 +92,16 @@ std::string_view recognize_anchors(const Head& head, const Signature& signature)
   // YOLOX's output comes straight from its convolutions, or else through an exponential.
   if (one_for_each_cell && !head.transposed && head.classes > 1) {
     const bool fits_yolov8 = named.value_or(coco_classes) == head.classes;
-    if (undecoded || anatomy.tail_exponentiates ||
-        (anatomy.stem == graph::Stem::none && !fits_yolov8)) {
+    if (undecoded || features.tail_exponentiates ||
+        (features.stem == graph::Stem::none && !fits_yolov8)) {
       return "yolox";
     }
   }
-  if (named == head.classes - 1 && !anatomy.joins_boxes_and_classes && !head.transposed) {
+  if (named == head.classes - 1 && !features.joins_boxes_and_classes && !head.transposed) {
     return "yolov5";
   }
   const bool has_grids = one_for_each_cell || covers_grids(signature, head.rows, 1, finest_stride);
-  const bool looks_plain = anatomy.joins_boxes_and_classes || head.classes == 1 ||
+  const bool looks_plain = features.joins_boxes_and_classes || head.classes == 1 ||
                            (head.transposed && head.classes != coco_classes + 1);
   if (named ? (named == head.classes || looks_plain) && (head.transposed || has_grids)
             : has_grids && looks_plain && !undecoded) {
@@ -113,22 +113,22 @@ std::string_view recognize_anchors(const Head& head, const Signature& signature)
 }
 
 std::string_view recognize_table(const graph::Shape& shape, const Signature& signature) {
-  const graph::Anatomy& anatomy = signature.anatomy;
-  if (anatomy.samples_features && anatomy.proposes_queries && !anatomy.claims_rt_detr &&
-      (anatomy.stem != graph::Stem::narrow || !anatomy.boxes_are_sigmoids)) {
+  const graph::GraphFeatures& features = signature.features;
+  if (features.samples_features && features.proposes_queries && !features.claims_rt_detr &&
+      (features.stem != graph::Stem::narrow || !features.boxes_are_sigmoids)) {
     ask(signature,
         "rt-detr if it takes pictures from 0 to 1, and each row starts with a centre and size in "
         "fractions");
   }
-  if (anatomy.claims_rt_detr || (anatomy.samples_features && anatomy.proposes_queries)) {
+  if (features.claims_rt_detr || (features.samples_features && features.proposes_queries)) {
     return "rt-detr";
   }
-  if (anatomy.tail_picks_classes && !anatomy.tail_ranks) {
+  if (features.tail_picks_classes && !features.tail_ranks) {
     throw UsageError(
         "it was exported for another program's parser, with a class picked for each anchor; export "
         "it with its makers' own package");
   }
-  if ((anatomy.tail_ranks || shape[1] <= most_chosen_rows) &&
+  if ((features.tail_ranks || shape[1] <= most_chosen_rows) &&
       fit_head(BoxEncoding::chosen_corners, signature)) {
     return recognize_six_values(signature);
   }

@@ -27,10 +27,10 @@ std::vector<std::size_t> find_label(std::span<const std::string> labels, const s
 
 }  // namespace
 
-LeastScores least_scores(const ModelOptions& options, std::span<const std::string> labels,
-                         float default_confidence) {
+ClassThresholds class_thresholds(const ModelOptions& options, std::span<const std::string> labels,
+                                 float default_confidence) {
   const float confidence = options.confidence.value_or(default_confidence);
-  LeastScores scores(labels.size(), options.classes.empty() ? confidence : never);
+  ClassThresholds scores(labels.size(), options.classes.empty() ? confidence : never);
   for (const std::string& name : options.classes) {
     for (const std::size_t index : find_label(labels, name, "classes")) {
       scores[index] = confidence;
@@ -46,7 +46,7 @@ LeastScores least_scores(const ModelOptions& options, std::span<const std::strin
   return scores;
 }
 
-LeastScores lowered(LeastScores scores, float weak) {
+ClassThresholds lowered(ClassThresholds scores, float weak) {
   for (float& score : scores) {
     score = std::isfinite(score) ? std::min(score, weak) : score;
   }

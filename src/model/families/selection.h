@@ -10,10 +10,10 @@ namespace saccade::model {
 
 // What the options' classes and confidences ask of each label. Throws UsageError for a name that
 // is no label in any letter case.
-LeastScores least_scores(const ModelOptions& options, std::span<const std::string> labels,
-                         float default_confidence);
+ClassThresholds class_thresholds(const ModelOptions& options, std::span<const std::string> labels,
+                                 float default_confidence);
 
 // With none above `weak`, but for those of the classes that are not wanted at all.
-LeastScores lowered(LeastScores scores, float weak);
+ClassThresholds lowered(ClassThresholds scores, float weak);
 
 }  // namespace saccade::model

@@ -26,7 +26,7 @@ std::vector<Job> Batcher::add(Job job, Clock::time_point now) {
   }
   std::vector<Job> dropped;
   if (job.when_full == WhenFull::drop && !queue.empty() &&
-      (now - queue.front().added_at >= job.patience || queue.size() >= most_live_frames ||
+      (now - queue.front().added_at >= job.max_wait || queue.size() >= most_live_frames ||
        waiting_bytes_ > max_bytes_)) {
     while (!queue.empty()) {
       dropped.push_back(pop(queue));

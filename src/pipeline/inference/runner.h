@@ -29,7 +29,8 @@ struct BatchCounts {
 
 struct RunnerSetup {
   std::shared_ptr<engine::Engine> engine;
-  std::shared_ptr<const result::Model> model;  // For sources with none of their own. May be null.
+  std::shared_ptr<const result::ModelInfo>
+      model;  // For sources with none of their own. May be null.
   Clock::duration max_wait{};
   std::size_t waiting_bytes = ~std::size_t{0};  // As for the Batcher.
 };

@@ -21,7 +21,7 @@ auto format_of(const Picture& picture) {
 bool StillWatch::are_same(const Period& one, const Period& other) {
   return one.second == other.second && one.stream == other.stream &&
          format_of(one.form) == format_of(other.form) && one.model == other.model &&
-         one.least_scores == other.least_scores;
+         one.class_thresholds == other.class_thresholds;
 }
 
 engine::Comparison StillWatch::next(const Frame& frame,
@@ -33,7 +33,7 @@ engine::Comparison StillWatch::next(const Frame& frame,
     comparison_.reference = std::make_shared<engine::Reference>();
   }
   Period period{std::floor(frame.pts + time_slack), frame.position.stream, frame.picture,
-                assignment.model, assignment.least_scores};
+                assignment.model, assignment.class_thresholds};
   if (!are_same(period, period_)) {
     period_ = std::move(period);
     ++comparison_.period;

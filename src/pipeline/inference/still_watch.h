@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "engine/engine.h"
-#include "pipeline/inference/lineup.h"
+#include "pipeline/inference/model_routing.h"
 
 namespace saccade::pipeline {
 
@@ -21,8 +21,8 @@ class StillWatch {
     double second = 0;
     int stream = 0;
     Picture form;
-    std::shared_ptr<const sink::Model> model;
-    std::shared_ptr<const LeastScores> least_scores;
+    std::shared_ptr<const result::ModelInfo> model;
+    std::shared_ptr<const ClassThresholds> class_thresholds;
   };
 
   static bool are_same(const Period& one, const Period& other);

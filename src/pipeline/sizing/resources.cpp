@@ -8,8 +8,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/threads/cores.h"
-#include "model/detector.h"
 #include "model/families/selection.h"
+#include "model/model.h"
 #include "pipeline/sizing/budget.h"
 
 namespace saccade::pipeline {
@@ -112,14 +112,14 @@ void share_decoding(Resources& resources, const Resources& earlier) {
   resources.limits = earlier.limits;
 }
 
-std::unique_ptr<engine::Engine> compile(const model::Detector& detector, const Resources& resources,
+std::unique_ptr<engine::Engine> compile(const model::Model& detector, const Resources& resources,
                                         const engine::EngineOptions& options) {
   const track::TrackerOptions& tracker = resources.tracker;
   if (!tracker.enabled) {
     return engine::make_engine(detector, resources.device, options);
   }
-  model::Detector lenient = detector;
-  lenient.boxes().least_scores = scores_for_lanes(detector.boxes().least_scores, tracker);
+  model::Model lenient = detector;
+  lenient.boxes().class_thresholds = scores_for_lanes(detector.boxes().class_thresholds, tracker);
   return engine::make_engine(lenient, resources.device, options);
 }
 
@@ -131,7 +131,7 @@ Clock::duration from_milliseconds(double milliseconds) {
 }  // namespace
 
 // A box only ever suppresses weaker ones of its class, so those that are reported stay the same.
-LeastScores scores_for_lanes(LeastScores reported, const track::TrackerOptions& tracker) {
+ClassThresholds scores_for_lanes(ClassThresholds reported, const track::TrackerOptions& tracker) {
   return tracker.enabled ? model::lowered(std::move(reported), tracker.weak_confidence) : reported;
 }
 
@@ -143,11 +143,11 @@ PipelineOptions settle_options(PipelineOptions options, const std::optional<gpu:
   return options;
 }
 
-Resources make_resources(const model::Detector& detector, const std::optional<gpu::Device>& device,
+Resources make_resources(const model::Model& detector, const std::optional<gpu::Device>& device,
                          const ResourceOptions& options) {
   Resources resources{
       .device = device,
-      .model = std::make_shared<sink::Model>(sink::Model{
+      .model = std::make_shared<result::ModelInfo>(result::ModelInfo{
           detector.name, detector.sha256, detector.labels, detector.boxes().format.confidence}),
       .tracker = options.tracker,
       .options = settle_options(options.pipeline, device),
@@ -169,7 +169,7 @@ PipelineSetup plan_pipeline(std::span<const Resources> devices) {
   PipelineSetup setup{.settings = {.open_files = 0,
                                    .max_lag = from_milliseconds(devices[0].options.max_lag_ms),
                                    .tracker = devices[0].tracker},
-                      .window = {0, 0}};
+                      .in_flight = {0, 0}};
   // Tracking hundreds of boxes takes 0.1 ms a frame, and one card gives several thousand a second.
   if (devices[0].device) {
     setup.delivery_threads =
@@ -178,11 +178,11 @@ PipelineSetup plan_pipeline(std::span<const Resources> devices) {
   for (const Resources& each : devices) {
     // The other half is for the frames in the lanes and in the sinks.
     const std::size_t waiting_bytes = each.limits.frame_bytes / 2;
-    setup.stations.push_back({{each.device, each.open_reader, each.open_camera},
+    setup.contexts.push_back({{each.device, each.open_reader, each.open_camera},
                               {{{each.engine, each.model, each.limits.max_wait, waiting_bytes}}}});
     setup.settings.open_files += each.limits.open_sources;
-    setup.window.frames += frames_in_flight(*each.engine, each.limits.open_sources);
-    setup.window.bytes += each.limits.frame_bytes;
+    setup.in_flight.frames += frames_in_flight(*each.engine, each.limits.open_sources);
+    setup.in_flight.bytes += each.limits.frame_bytes;
   }
   return setup;
 }
@@ -204,7 +204,7 @@ std::string decoders_used(const Statistics& statistics) {
 }
 
 sink::RunInfo describe_run(const Resources& resources) {
-  const sink::Model& model = *resources.model;
+  const result::ModelInfo& model = *resources.model;
   return {sink::make_run_id(), model.name, model.sha256, model.labels};
 }
 

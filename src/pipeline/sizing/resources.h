@@ -39,7 +39,7 @@ struct ResourceOptions {
 // What takes long to make and can serve one pipeline after another.
 struct Resources {
   std::optional<gpu::Device> device;
-  std::shared_ptr<const sink::Model> model;
+  std::shared_ptr<const result::ModelInfo> model;
   track::TrackerOptions tracker;
   PipelineOptions options;             // With the decoder `cpu` where NVDEC cannot be used.
   std::shared_ptr<Recorder> recorder;  // Never null. The engine has it; give it to the Pipeline.
@@ -53,11 +53,11 @@ struct Resources {
 
 // Compiles the detector, which need not outlive the call. Budgets come from the memory that is free
 // now, so let go of earlier resources first. Throws UsageError.
-Resources make_resources(const model::Detector& detector, const std::optional<gpu::Device>& device,
+Resources make_resources(const model::Model& detector, const std::optional<gpu::Device>& device,
                          const ResourceOptions& options);
 
 // What lanes must keep for these to be reported: with the tracker, weak boxes too.
-LeastScores scores_for_lanes(LeastScores reported, const track::TrackerOptions& tracker);
+ClassThresholds scores_for_lanes(ClassThresholds reported, const track::TrackerOptions& tracker);
 
 // Throws UsageError for a choice that the device cannot meet.
 PipelineOptions settle_options(PipelineOptions options, const std::optional<gpu::Device>& device);

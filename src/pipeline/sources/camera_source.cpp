@@ -11,7 +11,7 @@
 namespace saccade::pipeline {
 namespace {
 
-using sink::SourceState;
+using result::SourceState;
 
 // A recording needs only enough to keep a few lanes busy.
 constexpr int most_in_flight_if_waiting = 16;
@@ -30,18 +30,20 @@ SourceState translate(video::CameraState state) {
 
 }  // namespace
 
-CameraSource::CameraSource(Route route, DecodeCounts& decoded, Clock::duration max_lag)
-    : route_(std::move(route)),
+CameraSource::CameraSource(Destination destination, DecodeCounts& decoded, Clock::duration max_lag)
+    : destination_(std::move(destination)),
       decoded_(decoded),
       max_lag_(max_lag),
-      source_(std::make_shared<sink::Source>(route_.describe())),
+      source_(std::make_shared<result::Source>(destination_.describe())),
       packets_(source_->packets) {
-  route_.delivery.begin(route_.run, source_->device);
+  destination_.dispatcher.begin(destination_.run, source_->device);
   try {
-    camera_ = route_.station->decoding().open_camera(route_.reader_options(*source_), *this);
+    camera_ =
+        destination_.context->decoding().open_camera(destination_.reader_options(*source_), *this);
   } catch (const std::exception& error) {
     log::error("{}: {}", source_->name, error.what());
-    route_.delivery.post({.source = source_, .state = SourceState::failed, .cause = error.what()});
+    destination_.dispatcher.post(
+        {.source = source_, .state = SourceState::failed, .cause = error.what()});
   }
   opened_.count_down();
 }
@@ -51,7 +53,7 @@ CameraSource::~CameraSource() {
 }
 
 void CameraSource::stop(const Halt& reason) {
-  route_.run->halt(reason);
+  destination_.run->halt(reason);
   account_.interrupt();
   if (camera_) {
     camera_->stop();
@@ -60,25 +62,25 @@ void CameraSource::stop(const Halt& reason) {
 
 void CameraSource::refresh() const {
   if (camera_) {
-    route_.run->update(camera_->status());
+    destination_.run->update(camera_->status());
   }
 }
 
 void CameraSource::on_frame(Frame frame, WhenFull when_full) {
-  decoded_.add(*route_.run, frame);
+  decoded_.add(*destination_.run, frame);
   const bool waits = when_full == WhenFull::wait;
-  sink::Hold hold =
+  result::InFlightToken token =
       waits ? account_.wait_for_ticket(most_in_flight_if_waiting) : account_.try_ticket();
-  if (!hold) {
-    waits ? route_.run->count_surplus() : route_.run->count_dropped();
+  if (!token) {
+    waits ? destination_.run->count_surplus() : destination_.run->count_dropped();
     return;
   }
   const Clock::time_point now = Clock::now();
-  FrameJob job{.result = {source_, std::move(hold), std::move(frame)},
+  FrameJob job{.result = {source_, std::move(token), std::move(frame)},
                .sequence = sequence_++,
-               .patience = max_lag_.load() / (now < behind_until_ ? lag_divisor_if_behind : 1),
+               .max_wait = max_lag_.load() / (now < behind_until_ ? lag_divisor_if_behind : 1),
                .when_full = when_full};
-  if (route_.station->submit(std::move(job), *route_.run, watch_)) {
+  if (destination_.context->submit(std::move(job), *destination_.run, watch_)) {
     behind_until_ = now + behind_for;
   }
 }
@@ -88,23 +90,24 @@ void CameraSource::on_change(video::CameraState state, const std::string& cause)
   refresh();
   const SourceState now = translate(state);
   if (state >= video::CameraState::done) {
-    const bool damaged = !is_url(route_.run->options().url) && camera_->status().damaged;
-    route_.delivery.post(
+    const bool damaged = !is_url(destination_.run->options().url) && camera_->status().damaged;
+    destination_.dispatcher.post(
         {.source = source_, .state = now, .frames = sequence_, .cause = cause, .damaged = damaged});
     return;
   }
   if (now == SourceState::running) {
     note_rate();
   }
-  route_.run->set_state(now, cause);
-  route_.delivery.post({source_, now, cause, std::chrono::system_clock::now()}, sequence_++);
+  destination_.run->set_state(now, cause);
+  destination_.dispatcher.post({source_, now, cause, std::chrono::system_clock::now()},
+                               sequence_++);
 }
 
 // Sinks may be reading the present description, so it is replaced rather than changed.
 void CameraSource::note_rate() {
-  const double fps = route_.run->options().fps;
+  const double fps = destination_.run->options().fps;
   const double stated = camera_->status().frame_rate;
-  auto source = std::make_shared<sink::Source>(*source_);
+  auto source = std::make_shared<result::Source>(*source_);
   source->frame_rate = fps > 0 ? std::min(fps, stated) : stated;
   source_ = std::move(source);
 }

@@ -3,7 +3,7 @@
 #include <latch>
 #include <memory>
 
-#include "pipeline/sources/route.h"
+#include "pipeline/sources/destination.h"
 
 namespace saccade::pipeline {
 
@@ -13,7 +13,7 @@ class CameraSource final : private video::CameraListener {
   // With this many frames between the camera and the last sink, a new one is dropped.
   static constexpr int most_in_flight = 32;
 
-  CameraSource(Route route, DecodeCounts& decoded, Clock::duration max_lag);
+  CameraSource(Destination destination, DecodeCounts& decoded, Clock::duration max_lag);
   ~CameraSource() override;
 
   // These return at once, and are safe on any thread.
@@ -27,13 +27,14 @@ class CameraSource final : private video::CameraListener {
   void on_change(video::CameraState state, const std::string& cause) override;
   void note_rate();
 
-  const Route route_;
+  const Destination destination_;
   DecodeCounts& decoded_;
   std::atomic<Clock::duration> max_lag_;
-  Window::Account account_{std::make_shared<Window>(WindowLimits{.frames = most_in_flight})};
+  InFlightLimiter::Account account_{
+      std::make_shared<InFlightLimiter>(InFlightLimits{.frames = most_in_flight})};
 
   // For the listener's calls alone.
-  std::shared_ptr<const sink::Source> source_;
+  std::shared_ptr<const result::Source> source_;
   std::int64_t sequence_ = 0;
   Clock::time_point behind_until_;
   StillWatch watch_;

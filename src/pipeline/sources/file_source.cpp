@@ -9,7 +9,7 @@
 namespace saccade::pipeline {
 namespace {
 
-using sink::SourceState;
+using result::SourceState;
 
 double analysed_rate(const video::Reader& reader, const SourceOptions& options) {
   return options.fps > 0 ? std::min(options.fps, reader.frame_rate()) : reader.frame_rate();
@@ -29,17 +29,17 @@ std::optional<Frame> decode(video::Reader& reader, Recorder* recorder, const Row
   return frame;
 }
 
-void read_frames(const Route& route, const FileThread& thread, sink::Source& source,
-                 sink::SourceEnd& end) {
-  SourceRun& run = *route.run;
+void read_frames(const Destination& destination, const FileThread& thread, result::Source& source,
+                 result::SourceEnd& end) {
+  SourceRun& run = *destination.run;
   const SourceOptions& options = run.options();
   const std::unique_ptr<video::Reader> reader =
-      route.station->decoding().open_reader(route.reader_options(source));
+      destination.context->decoding().open_reader(destination.reader_options(source));
   source.frame_rate = analysed_rate(*reader, options);
   const Row row{RowKind::source, options.name};
   StillWatch watch;
   while (options.max_frames == 0 || end.frames < options.max_frames) {
-    std::shared_ptr<Window::Ticket> ticket = thread.account.wait_for_ticket();
+    std::shared_ptr<InFlightLimiter::Ticket> ticket = thread.account.wait_for_ticket();
     // The reader may wait for the device pool, so this thread must hold no frame here.
     std::optional<Frame> frame =
         run.halted() ? std::nullopt : decode(*reader, thread.recorder, row);
@@ -51,30 +51,30 @@ void read_frames(const Route& route, const FileThread& thread, sink::Source& sou
     }
     ticket->charge(frame->buffer->size);
     thread.decoded.add(run, *frame);
-    Window::Ticket* const held = ticket.get();
-    route.station->submit({.result = {end.source, std::move(ticket), std::move(*frame)},
-                           .sequence = end.frames,
-                           .ticket = held},
-                          run, watch);
+    InFlightLimiter::Ticket* const held = ticket.get();
+    destination.context->submit({.result = {end.source, std::move(ticket), std::move(*frame)},
+                                 .sequence = end.frames,
+                                 .ticket = held},
+                                run, watch);
     thread.progress = share_read(*reader, options, ++end.frames);
   }
 }
 
 }  // namespace
 
-void read_file_source(const Route& route, const FileThread& thread) {
-  const auto source = std::make_shared<sink::Source>(route.describe());
-  route.delivery.begin(route.run, source->device);
-  sink::SourceEnd end{.source = source};
+void read_file_source(const Destination& destination, const FileThread& thread) {
+  const auto source = std::make_shared<result::Source>(destination.describe());
+  destination.dispatcher.begin(destination.run, source->device);
+  result::SourceEnd end{.source = source};
   try {
-    read_frames(route, thread, *source, end);
+    read_frames(destination, thread, *source, end);
   } catch (const std::exception& error) {
-    end.state = route.run->halted() ? SourceState::stopped : SourceState::failed;
+    end.state = destination.run->halted() ? SourceState::stopped : SourceState::failed;
     end.cause = error.what();
     end.damaged = end.damaged || dynamic_cast<const video::DamagedFile*>(&error) != nullptr;
   }
-  end.hold = thread.account.wait_for_ticket();
-  route.delivery.post(std::move(end));
+  end.token = thread.account.wait_for_ticket();
+  destination.dispatcher.post(std::move(end));
 }
 
 }  // namespace saccade::pipeline

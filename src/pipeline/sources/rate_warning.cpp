@@ -16,12 +16,12 @@ struct Need {
   double rate = 0;
 };
 
-Need greatest_need(const track::RuleOptions& rules) {
+Need greatest_need(const result::RuleOptions& rules) {
   if (!rules.lines.empty()) {
     return {"line " + rules.lines.front().name, rate_for_walking};
   }
   Need need;
-  for (const track::ZoneOptions& zone : rules.zones) {
+  for (const result::ZoneOptions& zone : rules.zones) {
     // A zone with a dwell is for those who stay, and a few frames in that time will find them.
     constexpr double frames_in_a_dwell = 5;
     const double rate = zone.dwell > 0 ? std::min(frames_in_a_dwell / zone.dwell, rate_for_walking)

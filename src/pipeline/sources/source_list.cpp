@@ -16,7 +16,7 @@
 #include "base/text.h"
 #include "pipeline/annotation_target.h"
 #include "sink/evidence/evidence_paths.h"
-#include "video/image/still_names.h"
+#include "video/image/picture_names.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -182,7 +182,8 @@ bool has_media_extension(const fs::path& path) {
       ".m4v",  ".mj2",  ".mjpeg", ".mjpg", ".mkv", ".mov", ".mp4",  ".mpe",  ".mpeg", ".mpg",
       ".mpv",  ".mts",  ".mxf",   ".nut",  ".obu", ".ogg", ".ogm",  ".ogv",  ".qt",   ".rm",
       ".rmvb", ".tod",  ".ts",    ".vob",  ".vro", ".vvc", ".webm", ".wmv",  ".wtv",  ".y4m"};
-  return video::has_still_extension(path) || videos.contains(lower_case(path.extension().string()));
+  return video::has_picture_extension(path) ||
+         videos.contains(lower_case(path.extension().string()));
 }
 
 std::vector<std::string> read_source_list(const fs::path& path) {

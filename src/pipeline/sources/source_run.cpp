@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/secrets/secrets.h"
-#include "video/image/still_names.h"
+#include "video/image/picture_names.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::chrono::seconds mark_interval(3);
 track::TrackerOptions tracker_for(const SourceOptions& source, track::TrackerOptions tracker) {
   const std::string& url = source.url;
   const std::string path = is_url(url) ? url.substr(0, url.find_first_of("?#")) : url;
-  if (video::has_still_extension(path) && !video::is_camera(url, source.camera)) {
+  if (video::has_picture_extension(path) && !video::is_camera(url, source.camera)) {
     tracker.enabled = false;
   }
   return tracker;
@@ -30,15 +30,15 @@ void LatencyHistogram::add(double seconds) {
 }
 
 SourceRun::SourceRun(std::size_t id, std::shared_ptr<const SourceOptions> options,
-                     const track::TrackerOptions& tracker, int station)
+                     const track::TrackerOptions& tracker, int device_index)
     : id_(id),
       options_(std::move(options)),
       tracker_(tracker_for(*options_, tracker)),
       is_camera_(video::is_camera(options_->url, options_->camera)),
-      station_(station) {
+      device_index_(device_index) {
   status_.is_camera = is_camera_;
-  status_.station = station;
-  set_state(is_camera_ ? sink::SourceState::connecting : sink::SourceState::running, "");
+  status_.device_index = device_index;
+  set_state(is_camera_ ? result::SourceState::connecting : result::SourceState::running, "");
   edit(options_);
 }
 
@@ -72,7 +72,7 @@ std::optional<Halt> SourceRun::halt_reason() const {
   return halt_;
 }
 
-void SourceRun::set_state(sink::SourceState state, std::string cause) {
+void SourceRun::set_state(result::SourceState state, std::string cause) {
   const std::lock_guard lock(mutex_);
   status_.state = state;
   status_.cause = std::move(cause);
@@ -80,7 +80,7 @@ void SourceRun::set_state(sink::SourceState state, std::string cause) {
   earlier_ = later_ = {Clock::now(), status_.frames.analysed};
 }
 
-void SourceRun::set_rule_counts(std::vector<track::RuleCounts> counts) {
+void SourceRun::set_rule_counts(std::vector<result::RuleCounts> counts) {
   const std::lock_guard lock(mutex_);
   status_.rules = std::move(counts);
 }
@@ -119,27 +119,27 @@ void SourceRun::update(const video::CameraStatus& reader) {
   // Two threads may have asked the camera, and come here in the other order.
   if (reader.received >= reader_.received && reader.skipped >= reader_.skipped &&
       reader.undecoded >= reader_.undecoded) {
-    if (status_.state == sink::SourceState::running) {
+    if (status_.state == result::SourceState::running) {
       lagged_ += reader.undecoded - reader_.undecoded;
     }
     reader_ = reader;
   }
 }
 
-sink::FrameCounts SourceRun::counts_locked() const {
-  sink::FrameCounts counts = status_.frames;
+result::FrameCounts SourceRun::counts_locked() const {
+  result::FrameCounts counts = status_.frames;
   counts.received = std::max(reader_.received, decoded_ + reader_.skipped + reader_.undecoded);
   counts.skipped += reader_.skipped;
   counts.undecoded = reader_.undecoded;
   return counts;
 }
 
-sink::SourceState SourceRun::state() const {
+result::SourceState SourceRun::state() const {
   const std::lock_guard lock(mutex_);
   return status_.state;
 }
 
-sink::FrameCounts SourceRun::counts() const {
+result::FrameCounts SourceRun::counts() const {
   const std::lock_guard lock(mutex_);
   return counts_locked();
 }
@@ -155,7 +155,7 @@ SourceStatus SourceRun::status() const {
   status.frames = counts_locked();
   status.reconnects = reader_.reconnects;
   status.codec = reader_.codec;
-  if (status.state == sink::SourceState::running) {
+  if (status.state == result::SourceState::running) {
     const double seconds = std::max(Seconds(Clock::now() - earlier_.time).count(), 0.5);
     status.fps = static_cast<double>(status.frames.analysed - earlier_.analysed) / seconds;
   }

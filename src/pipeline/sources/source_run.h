@@ -6,30 +6,30 @@
 #include <optional>
 #include <string>
 
+#include "pipeline/sources/in_flight_limiter.h"
 #include "pipeline/sources/source_status.h"
-#include "pipeline/sources/window.h"
 #include "video/camera/camera.h"
 
 namespace saccade::pipeline {
 
 // Why a source ended early, as its last record reports it.
 struct Halt {
-  sink::SourceState state = sink::SourceState::stopped;
+  result::SourceState state = result::SourceState::stopped;
   std::string cause;
 };
 
-// One source from its start to its end: what its reader, the delivery thread and whoever asks for
-// its status all share. Safe on any thread.
+// One source from its start to its end: what its reader, the dispatcher's thread and whoever asks
+// for its status all share. Safe on any thread.
 class SourceRun {
  public:
   SourceRun(std::size_t id, std::shared_ptr<const SourceOptions> options,
-            const track::TrackerOptions& tracker, int station);
+            const track::TrackerOptions& tracker, int device_index);
 
   std::size_t id() const { return id_; }
   const SourceOptions& options() const { return *options_; }
   const track::TrackerOptions& tracker() const { return tracker_; }
   bool is_camera() const { return is_camera_; }
-  int station() const { return station_; }
+  int device_index() const { return device_index_; }
 
   // Its rules, its tags and a camera's model can change while it runs, which options() does not
   // show.
@@ -44,8 +44,8 @@ class SourceRun {
   bool halted() const { return halted_; }
   std::optional<Halt> halt_reason() const;
 
-  void set_state(sink::SourceState state, std::string cause);
-  void set_rule_counts(std::vector<track::RuleCounts> counts);
+  void set_state(result::SourceState state, std::string cause);
+  void set_rule_counts(std::vector<result::RuleCounts> counts);
   void count_analysed(const Frame& frame, bool still);
   void count_dropped();
   void count_surplus();  // Analysed past `max_frames`, and so skipped.
@@ -54,8 +54,8 @@ class SourceRun {
   // What only the reader knows. A file gives `skipped` alone.
   void update(const video::CameraStatus& reader);
 
-  sink::SourceState state() const;
-  sink::FrameCounts counts() const;
+  result::SourceState state() const;
+  result::FrameCounts counts() const;
 
   // Left undecoded while it was running, rather than on the way to a first keyframe.
   std::int64_t lagged() const;
@@ -66,13 +66,13 @@ class SourceRun {
   double load() const;
 
  private:
-  sink::FrameCounts counts_locked() const;
+  result::FrameCounts counts_locked() const;
 
   const std::size_t id_;
   const std::shared_ptr<const SourceOptions> options_;
   const track::TrackerOptions tracker_;
   const bool is_camera_;
-  const int station_;
+  const int device_index_;
   std::atomic<bool> halted_ = false;
 
   mutable std::mutex mutex_;

@@ -25,10 +25,10 @@ struct LatencyHistogram {
 struct SourceStatus {
   SourceOptions options;  // Its url and its password are secret.
   bool is_camera = false;
-  sink::SourceState state = sink::SourceState::waiting;
+  result::SourceState state = result::SourceState::waiting;
   std::string cause;
   WallTime since;  // In this state.
-  sink::FrameCounts frames;
+  result::FrameCounts frames;
   std::int64_t reconnects = 0;
   LatencyHistogram latency;
   double fps = 0;  // Analysed, over the last few seconds.
@@ -36,11 +36,11 @@ struct SourceStatus {
   int width = 0;
   int height = 0;
   bool on_nvdec = false;
-  std::string codec;  // For a camera.
-  int station = 0;    // Its device's place in the config's `device` list.
-  std::vector<track::RuleCounts> rules;
-  std::shared_ptr<video::PacketFeed> packets;  // For a camera.
-  std::shared_ptr<const sink::Model> model;    // Set by the service.
+  std::string codec;     // For a camera.
+  int device_index = 0;  // Its device's place in the config's `device` list.
+  std::vector<result::RuleCounts> rules;
+  std::shared_ptr<video::PacketFeed> packets;      // For a camera.
+  std::shared_ptr<const result::ModelInfo> model;  // Set by the service.
 };
 
 }  // namespace saccade::pipeline

@@ -16,7 +16,7 @@ Job make_crop(const FrameJob& job, std::size_t object, std::int64_t question,
            .source = job.result.source->id,
            .sequence = question};
   if (job.when_full == WhenFull::drop) {
-    crop.expires = now + std::max(job.patience, least_crop_life);
+    crop.expires = now + std::max(job.max_wait, least_crop_life);
   }
   return crop;
 }
@@ -71,7 +71,7 @@ void CropScheduler::add(Step step, Clock::time_point now) {
     }
     held.since = asked_ > settled_ ? std::optional(now) : std::nullopt;
     held.deadline =
-        job->when_full == WhenFull::drop ? std::optional(now + job->patience) : std::nullopt;
+        job->when_full == WhenFull::drop ? std::optional(now + job->max_wait) : std::nullopt;
   }
   held.questions_end = asked_;
 }
@@ -156,7 +156,7 @@ std::optional<Step> CropScheduler::take(Clock::time_point now) {
 }
 
 // A frame's questions were asked in the order of its duties.
-void CropScheduler::settle(const Held& held, sink::FrameResult& result) {
+void CropScheduler::settle(const Held& held, result::FrameResult& result) {
   const auto attach = [&](std::size_t object, std::optional<result::Attribute> attribute) {
     if (attribute) {
       result.objects[object].attributes.push_back(std::move(*attribute));
@@ -185,8 +185,8 @@ void CropScheduler::settle(const Held& held, sink::FrameResult& result) {
   }
 }
 
-void CropScheduler::describe(const Duties& duties, std::vector<track::Event>& events) {
-  for (track::Event& event : events) {
+void CropScheduler::describe(const Duties& duties, std::vector<result::Event>& events) {
+  for (result::Event& event : events) {
     for (const std::shared_ptr<Duty>& duty : duties) {
       if (std::optional<result::Attribute> attribute = duty->answers.attribute_of(event.track)) {
         event.attributes.push_back(std::move(*attribute));

@@ -18,8 +18,9 @@ namespace saccade::pipeline {
 // their events the answers as attributes.
 //
 // A file's frame stays until all its answers have come, and sees none from later frames, so its
-// record does not depend on timing. A camera's frame stays only for its job's patience. Its answers
-// then serve the tracks' later frames, and until they come that classifier is asked nothing more.
+// record does not depend on timing. A camera's frame stays only for its job's `max_wait`. Its
+// answers then serve the tracks' later frames, and until they come that classifier is asked nothing
+// more.
 class CropScheduler final : public ResultStage {
  public:
   // Of a camera's frames. Far fewer than it may have in flight.
@@ -69,9 +70,9 @@ class CropScheduler final : public ResultStage {
   std::shared_ptr<Duty> duty_for(const std::shared_ptr<const Classifier>& classifier) const;
   void ask(const std::shared_ptr<Duty>& duty, const FrameJob& job, Clock::time_point now);
   bool is_ready(const Held& held, Clock::time_point now);
-  void settle(const Held& held, sink::FrameResult& result);
+  void settle(const Held& held, result::FrameResult& result);
   static void learn(const Question& question, const Answer& answer);
-  static void describe(const Duties& duties, std::vector<track::Event>& events);
+  static void describe(const Duties& duties, std::vector<result::Event>& events);
 
   const SourceOptions& options_;
   DeviceKey device_;

@@ -71,9 +71,9 @@ void ResultWriter::write(result::SourceChange& change) {
   });
 }
 
-void ResultWriter::end_media(result::SourceEnd& end, result::Hold hold) {
+void ResultWriter::end_media(result::SourceEnd& end, result::InFlightToken token) {
   result::SourceEnd for_media = end;
-  for_media.hold = std::move(hold);
+  for_media.token = std::move(token);
   use_outputs([&] {
     issue(*end.source, end.events);
     for_media.events = end.events;
@@ -111,7 +111,7 @@ void ResultWriter::count_end(SourceState state) {
   counts_.stopped += state == SourceState::stopped ? 1 : 0;
 }
 
-DeliveryCounts ResultWriter::counts() const {
+WrittenCounts ResultWriter::counts() const {
   const std::lock_guard lock(counts_mutex_);
   return counts_;
 }

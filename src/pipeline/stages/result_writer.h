@@ -12,7 +12,7 @@
 
 namespace saccade::pipeline {
 
-struct DeliveryCounts {
+struct WrittenCounts {
   std::int64_t frames = 0;
   std::int64_t still = 0;  // Among those frames.
   std::int64_t detections = 0;
@@ -37,7 +37,7 @@ class ResultWriter {
 
   // A source's end comes in two steps. The sinks of pictures and videos get it first, with this
   // hold in place of its own. The second step may find that it has failed.
-  void end_media(result::SourceEnd& end, result::Hold hold);
+  void end_media(result::SourceEnd& end, result::InFlightToken token);
   void end_records(result::SourceEnd& end);
 
   void flush();
@@ -51,7 +51,7 @@ class ResultWriter {
 
   void add_to_totals(std::span<const result::RuleCounts> rules);
   void count_end(result::SourceState state);
-  DeliveryCounts counts() const;
+  WrittenCounts counts() const;
 
  private:
   template <typename Use>
@@ -66,7 +66,7 @@ class ResultWriter {
   std::atomic<bool> needs_packets_;
   std::mutex outputs_mutex_;
   mutable std::mutex counts_mutex_;
-  DeliveryCounts counts_;
+  WrittenCounts counts_;
 };
 
 }  // namespace saccade::pipeline

@@ -24,7 +24,7 @@ inline DeviceKey key_of(const std::optional<gpu::Device>& device) {
 
 struct ClassifierSetup {
   model::ClassifierOptions options;
-  std::shared_ptr<const sink::Model> model;  // While this stays, so do the tracks' answers.
+  std::shared_ptr<const result::ModelInfo> model;  // While this stays, so do the tracks' answers.
   std::map<DeviceKey, std::shared_ptr<engine::Engine>> engines;
   Clock::duration max_wait{};
 };
@@ -50,7 +50,7 @@ struct Classifier {
   };
 
   model::ClassifierOptions options;
-  std::shared_ptr<const sink::Model> model;
+  std::shared_ptr<const result::ModelInfo> model;
   std::map<DeviceKey, std::shared_ptr<Runner>> runners;
   std::shared_ptr<Tally> tally;
 };

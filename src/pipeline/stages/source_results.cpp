@@ -11,7 +11,7 @@ namespace {
 using result::SourceState;
 
 // An engine that is shared may give more than one source wants. Weak boxes give way first.
-void keep_best(std::vector<result::Object>& objects, const result::Model& model) {
+void keep_best(std::vector<result::Object>& objects, const result::ModelInfo& model) {
   std::ptrdiff_t surplus = std::ssize(objects) - model.max_detections;
   if (model.max_detections == 0 || surplus <= 0) {
     return;

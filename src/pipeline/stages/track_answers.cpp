@@ -37,7 +37,7 @@ void TrackAnswers::use(std::shared_ptr<const Classifier> classifier) {
   taken_.clear();
 }
 
-bool TrackAnswers::takes(const sink::FrameResult& result, std::size_t object) {
+bool TrackAnswers::takes(const result::FrameResult& result, std::size_t object) {
   const std::vector<std::string>& wanted = classifier_->options.classes;
   if (wanted.empty()) {
     return true;
@@ -62,7 +62,7 @@ std::optional<double> TrackAnswers::urgency(std::int64_t track, double pts) cons
                                                                      : std::nullopt;
 }
 
-std::vector<std::size_t> TrackAnswers::find_due(const sink::FrameResult& result) {
+std::vector<std::size_t> TrackAnswers::find_due(const result::FrameResult& result) {
   const auto min_side = static_cast<float>(classifier_->options.min_side);
   std::vector<std::pair<double, std::size_t>> ranked;
   for (std::size_t index = 0; index < result.objects.size(); ++index) {

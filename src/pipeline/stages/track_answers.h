@@ -20,7 +20,7 @@ class TrackAnswers {
   const Classifier& classifier() const { return *classifier_; }
 
   // The objects that are due: new tracks, then the oldest answers, then boxes without a track.
-  std::vector<std::size_t> find_due(const sink::FrameResult& result);
+  std::vector<std::size_t> find_due(const result::FrameResult& result);
 
   void note_asked(std::int64_t track, double pts);
   void note_answer(std::int64_t track, double pts,
@@ -29,7 +29,7 @@ class TrackAnswers {
   void forget(std::span<const std::int64_t> tracks);
 
   // Whether the classifier is for that object's class.
-  bool takes(const sink::FrameResult& result, std::size_t object);
+  bool takes(const result::FrameResult& result, std::size_t object);
 
   // Nothing for an answer that is too weak.
   std::optional<result::Attribute> describe(
@@ -48,7 +48,7 @@ class TrackAnswers {
   std::optional<double> urgency(std::int64_t track, double pts) const;
 
   std::shared_ptr<const Classifier> classifier_;
-  std::shared_ptr<const sink::Model> detector_;  // Whose classes `taken_` is for.
+  std::shared_ptr<const result::ModelInfo> detector_;  // Whose classes `taken_` is for.
   std::vector<bool> taken_;
   std::unordered_map<std::int64_t, Known> tracks_;
 };

@@ -14,7 +14,7 @@ TrackingStage::TrackingStage(SourceRun& run)
   run_.set_rule_counts(counts());
 }
 
-std::vector<track::RuleCounts> TrackingStage::apply_edit() {
+std::vector<result::RuleCounts> TrackingStage::apply_edit() {
   options_ = run_.latest_options();
   given_.reset();
   track::RetiredRules retired = analyser_->set_rules(options_->rules);
@@ -40,7 +40,7 @@ std::optional<Step> TrackingStage::take(Clock::time_point /*now*/) {
 }
 
 bool TrackingStage::analyse(FrameJob& job) {
-  sink::FrameResult& result = job.result;
+  result::FrameResult& result = job.result;
   describe(result.source);
   track::Observation seen{.pts = result.frame.pts,
                           .time = result.frame.time,
@@ -49,7 +49,7 @@ bool TrackingStage::analyse(FrameJob& job) {
   if (result.model) {
     seen.labels = result.model->labels;
     seen.confidence = result.model->confidence;
-    seen.least_scores = result.model->least_scores;
+    seen.class_thresholds = result.model->class_thresholds;
   }
   result.events = after_waiting_exits(analyser_->update(seen, result.objects));
   result.counts = counts();
@@ -59,29 +59,29 @@ bool TrackingStage::analyse(FrameJob& job) {
   return true;
 }
 
-bool TrackingStage::analyse(sink::SourceChange& change) {
+bool TrackingStage::analyse(result::SourceChange& change) {
   describe(change.source);
-  if (change.state != sink::SourceState::reconnecting) {
+  if (change.state != result::SourceState::reconnecting) {
     return false;
   }
   change.events = without_a_frame(analyser_->interrupt());
   return true;
 }
 
-bool TrackingStage::analyse(sink::SourceEnd& end) {
+bool TrackingStage::analyse(result::SourceEnd& end) {
   describe(end.source);
   end.events = without_a_frame(analyser_->end_tracks());
   return true;
 }
 
 // Sinks may be reading a description, so it is replaced rather than changed.
-void TrackingStage::describe(std::shared_ptr<const sink::Source>& source) {
+void TrackingStage::describe(std::shared_ptr<const result::Source>& source) {
   if (options_.get() == &run_.options()) {
     return;
   }
   if (source != given_) {
     given_ = source;
-    auto edited = std::make_shared<sink::Source>(*source);
+    auto edited = std::make_shared<result::Source>(*source);
     edited->tags = options_->tags;
     edited->rules = options_->rules;
     edited_ = std::move(edited);
@@ -89,14 +89,14 @@ void TrackingStage::describe(std::shared_ptr<const sink::Source>& source) {
   source = edited_;
 }
 
-std::vector<track::Event> TrackingStage::after_waiting_exits(std::vector<track::Event> events) {
+std::vector<result::Event> TrackingStage::after_waiting_exits(std::vector<result::Event> events) {
   events.insert(events.begin(), waiting_exits_.begin(), waiting_exits_.end());
   waiting_exits_.clear();
   return events;
 }
 
-std::vector<track::Event> TrackingStage::without_a_frame(std::vector<track::Event> events) {
-  for (track::Event& event : events) {
+std::vector<result::Event> TrackingStage::without_a_frame(std::vector<result::Event> events) {
+  for (result::Event& event : events) {
     event.wanted.picture = false;
   }
   run_.set_rule_counts(counts());

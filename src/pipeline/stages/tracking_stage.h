@@ -19,31 +19,31 @@ class TrackingStage final : public ResultStage {
 
   // Takes up the run's latest options. Returns the totals of the rules that end with that, whose
   // exits go out with the next result.
-  std::vector<track::RuleCounts> apply_edit();
+  std::vector<result::RuleCounts> apply_edit();
 
   // A step is ready at once, and must be taken before the next is added.
   void add(Step step, Clock::time_point now) override;
   std::optional<Step> take(Clock::time_point now) override;
 
-  std::vector<track::RuleCounts> counts() const { return analyser_->counts(); }
+  std::vector<result::RuleCounts> counts() const { return analyser_->counts(); }
 
  private:
   // Each says whether the tracker has had a say, and so may have ended tracks.
   bool analyse(FrameJob& job);
-  bool analyse(sink::SourceChange& change);
-  bool analyse(sink::SourceEnd& end);
-  void describe(std::shared_ptr<const sink::Source>& source);
-  std::vector<track::Event> after_waiting_exits(std::vector<track::Event> events);
-  std::vector<track::Event> without_a_frame(std::vector<track::Event> events);
+  bool analyse(result::SourceChange& change);
+  bool analyse(result::SourceEnd& end);
+  void describe(std::shared_ptr<const result::Source>& source);
+  std::vector<result::Event> after_waiting_exits(std::vector<result::Event> events);
+  std::vector<result::Event> without_a_frame(std::vector<result::Event> events);
 
   SourceRun& run_;
   std::shared_ptr<const SourceOptions> options_;
   std::unique_ptr<track::Analyser> analyser_;
   std::optional<Step> ready_;
-  std::vector<track::Event> waiting_exits_;
+  std::vector<result::Event> waiting_exits_;
   // The reader's last description of the source, and the same with the rules and tags of options_.
-  std::shared_ptr<const sink::Source> given_;
-  std::shared_ptr<const sink::Source> edited_;
+  std::shared_ptr<const result::Source> given_;
+  std::shared_ptr<const result::Source> edited_;
 };
 
 }  // namespace saccade::pipeline

@@ -31,7 +31,7 @@ Json list_of(const auto& items, auto convert) {
   return list;
 }
 
-Json model_json(const std::shared_ptr<const sink::Model>& model) {
+Json model_json(const std::shared_ptr<const result::ModelInfo>& model) {
   return {{"name", model->name}, {"sha256", model->sha256}, {"labels", model->labels}};
 }
 
@@ -87,18 +87,18 @@ Json sink_json(const sink::SinkStatus& status) {
           {"waiting", status.waiting},     {"stored_bytes", status.stored_bytes}};
 }
 
-Json point_json(const track::Point& point) {
+Json point_json(const result::Point& point) {
   return Json::array({point.x, point.y});
 }
 
-Json polygon_json(const std::vector<track::Point>& points) {
+Json polygon_json(const std::vector<result::Point>& points) {
   return list_of(points, point_json);
 }
 
-std::string span_text(const track::WeeklySpan& span) {
+std::string span_text(const result::WeeklySpan& span) {
   constexpr std::array names{"mon", "tue", "wed", "thu", "fri", "sat", "sun"};
   std::string days;
-  for (std::size_t day = 0; day < names.size() && span.days != track::WeeklySpan().days; ++day) {
+  for (std::size_t day = 0; day < names.size() && span.days != result::WeeklySpan().days; ++day) {
     if ((span.days >> day & 1U) != 0) {
       days.append(days.empty() ? "" : ",").append(names.at(day));
     }
@@ -107,7 +107,7 @@ std::string span_text(const track::WeeklySpan& span) {
                      span.from % 60, span.to / 60, span.to % 60);
 }
 
-void add_hours(Json& json, const track::ActiveHours& hours) {
+void add_hours(Json& json, const result::ActiveHours& hours) {
   if (!hours.spans.empty()) {
     json["active"] = list_of(hours.spans, span_text);
   }
@@ -118,7 +118,7 @@ void add_hours(Json& json, const track::ActiveHours& hours) {
 
 // The config's keys, of which the rare ones are left out at their defaults.
 Json rule_json(const auto& rule) {
-  const track::Hysteresis usual;
+  const result::Hysteresis usual;
   Json json{{"name", rule.name}, {"classes", rule.classes}};
   if (rule.hysteresis.distance != usual.distance) {
     json["hysteresis"] = rule.hysteresis.distance;
@@ -137,9 +137,9 @@ Json rule_json(const auto& rule) {
 }
 
 void add_rules(Json& source, const SourceStatus& status) {
-  const track::RuleOptions& rules = status.options.rules;
-  source["zones"] = list_of(rules.zones, [&](const track::ZoneOptions& zone) {
-    const track::RuleCounts counts = counts_of(status, zone.name);
+  const result::RuleOptions& rules = status.options.rules;
+  source["zones"] = list_of(rules.zones, [&](const result::ZoneOptions& zone) {
+    const result::RuleCounts counts = counts_of(status, zone.name);
     Json json = rule_json(zone);
     json["points"] = polygon_json(zone.points);
     if (zone.dwell > 0) {
@@ -151,8 +151,8 @@ void add_rules(Json& source, const SourceStatus& status) {
     json["occupancy"] = counts.occupancy;
     return json;
   });
-  source["lines"] = list_of(rules.lines, [&](const track::LineOptions& line) {
-    const track::RuleCounts counts = counts_of(status, line.name);
+  source["lines"] = list_of(rules.lines, [&](const result::LineOptions& line) {
+    const result::RuleCounts counts = counts_of(status, line.name);
     Json json = rule_json(line);
     json["from"] = point_json(line.from);
     json["to"] = point_json(line.to);
@@ -174,7 +174,7 @@ void add_measures(Json& json, const SourceStatus& status) {
   json["height"] = status.height;
   json["codec"] = status.codec;
   json["decoder"] = decoder_of(status);
-  json["device"] = status.station;
+  json["device"] = status.device_index;
   json["frames"] = {{"received", status.frames.received},   {"analysed", status.frames.analysed},
                     {"skipped", status.frames.skipped},     {"dropped", status.frames.dropped},
                     {"undecoded", status.frames.undecoded}, {"still", status.frames.still}};

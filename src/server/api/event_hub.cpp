@@ -28,8 +28,8 @@ RecordType read_type(std::string_view word) {
 }
 
 // The source itself would keep a removed camera's packets alive.
-std::shared_ptr<const sink::Source> light_copy(const sink::Source& source) {
-  return std::make_shared<const sink::Source>(sink::Source{
+std::shared_ptr<const result::Source> light_copy(const result::Source& source) {
+  return std::make_shared<const result::Source>(result::Source{
       .id = source.id, .name = source.name, .tags = source.tags, .when_full = source.when_full});
 }
 
@@ -99,12 +99,12 @@ std::string EventHub::recent(const RecordFilter& filter, std::size_t limit) cons
   return json + fmt::format("],\"last_event_id\":\"{}\"}}", id_of(count_));
 }
 
-void EventHub::write(const sink::FrameResult& result) {
+void EventHub::write(const result::FrameResult& result) {
   sink::FrameRecords records(result);
   write_records(result, records);
 }
 
-void EventHub::write_records(const sink::FrameResult& result, sink::FrameRecords& records) {
+void EventHub::write_records(const result::FrameResult& result, sink::FrameRecords& records) {
   if (result.events.empty() && !frames_wanted_) {
     return;
   }
@@ -117,19 +117,19 @@ void EventHub::write_records(const sink::FrameResult& result, sink::FrameRecords
   keep_events(*result.source, records.events());
 }
 
-void EventHub::change(const sink::SourceChange& change) {
-  const sink::SourceChange kept{light_copy(*change.source), change.state, change.cause,
-                                change.time};
+void EventHub::change(const result::SourceChange& change) {
+  const result::SourceChange kept{light_copy(*change.source), change.state, change.cause,
+                                  change.time};
   const std::lock_guard lock(mutex_);
   keep_events(*change.source, sink::format_events(*change.source, change.events));
   keep({RecordType::source, change.source->name,
         [kept](std::string& out) { RecordFormat::append_change(out, kept); }});
 }
 
-void EventHub::end(const sink::SourceEnd& end) {
-  sink::SourceEnd kept = end;
+void EventHub::end(const result::SourceEnd& end) {
+  result::SourceEnd kept = end;
   kept.source = light_copy(*end.source);
-  kept.hold = nullptr;
+  kept.token = nullptr;
   kept.events.clear();
   const std::lock_guard lock(mutex_);
   keep_events(*end.source, sink::format_events(*end.source, end.events));
@@ -137,7 +137,7 @@ void EventHub::end(const sink::SourceEnd& end) {
         [kept](std::string& out) { RecordFormat::append_end(out, kept); }});
 }
 
-void EventHub::change_model(const sink::Model& model) {
+void EventHub::change_model(const result::ModelInfo& model) {
   const std::lock_guard lock(mutex_);
   send({RecordType::model, "", [&](std::string& out) { RecordFormat::append_model(out, model); }});
 }
@@ -151,19 +151,19 @@ void EventHub::close() {
   forget_closed();
 }
 
-void EventHub::keep_events(const sink::Source& source, const std::vector<std::string>& events) {
+void EventHub::keep_events(const result::Source& source, const std::vector<std::string>& events) {
   for (const std::string& event : events) {
     keep({RecordType::event, source.name, [event](std::string& out) { out += event; }});
   }
 }
 
 void EventHub::keep(Record record) {
-  const auto shelf = static_cast<std::size_t>(record.type);
-  std::deque<Record>& records = history_.at(shelf);
+  const auto cache = static_cast<std::size_t>(record.type);
+  std::deque<Record>& records = history_.at(cache);
   record.number = ++count_;
   send(records.emplace_back(std::move(record)));
   if (records.size() > history_limit) {
-    last_forgotten_.at(shelf) = records.front().number;
+    last_forgotten_.at(cache) = records.front().number;
     records.pop_front();
   }
 }

@@ -44,11 +44,11 @@ class EventHub : public sink::Sink {
   std::string recent(const RecordFilter& filter, std::size_t limit) const;
 
   bool keeps_results() const override { return false; }
-  void write(const sink::FrameResult& result) override;
-  void write_records(const sink::FrameResult& result, sink::FrameRecords& records) override;
-  void change(const sink::SourceChange& change) override;
-  void end(const sink::SourceEnd& end) override;
-  void change_model(const sink::Model& model) override;
+  void write(const result::FrameResult& result) override;
+  void write_records(const result::FrameResult& result, sink::FrameRecords& records) override;
+  void change(const result::SourceChange& change) override;
+  void end(const result::SourceEnd& end) override;
+  void change_model(const result::ModelInfo& model) override;
   void close() override;
 
  private:
@@ -64,7 +64,7 @@ class EventHub : public sink::Sink {
     std::shared_ptr<Stream> stream;
   };
 
-  void keep_events(const sink::Source& source, const std::vector<std::string>& events);
+  void keep_events(const result::Source& source, const std::vector<std::string>& events);
   void keep(Record record);
   void send(const Record& record);
   void forget_closed();

@@ -75,8 +75,8 @@ void add_latency(Scrape& scrape, const pipeline::LatencyHistogram& latency, cons
 }
 
 void add_rules(Scrape& scrape, const pipeline::SourceStatus& status, const Labels& source) {
-  for (const track::ZoneOptions& zone : status.options.rules->zones) {
-    const track::RuleCounts counts = counts_of(status, zone.name);
+  for (const result::ZoneOptions& zone : status.options.rules->zones) {
+    const result::RuleCounts counts = counts_of(status, zone.name);
     const Labels labels = with(source, {{"rule", zone.name}});
     scrape.add("zone_entries_total", "Objects that entered the zone.", counts.in, labels);
     scrape.add("zone_exits_total", "Objects that left the zone.", counts.out, labels);
@@ -84,8 +84,8 @@ void add_rules(Scrape& scrape, const pipeline::SourceStatus& status, const Label
                labels);
     scrape.add("zone_occupancy", "Objects in the zone now.", counts.occupancy, labels);
   }
-  for (const track::LineOptions& line : status.options.rules->lines) {
-    const track::RuleCounts counts = counts_of(status, line.name);
+  for (const result::LineOptions& line : status.options.rules->lines) {
+    const result::RuleCounts counts = counts_of(status, line.name);
     for (const auto& [direction, count] : {std::pair("in", counts.in), {"out", counts.out}}) {
       scrape.add("line_crossings_total", "Objects that crossed the line.", count,
                  with(source, {{"rule", line.name}, {"direction", direction}}));
@@ -95,16 +95,16 @@ void add_rules(Scrape& scrape, const pipeline::SourceStatus& status, const Label
 
 void add_source(Scrape& scrape, const SourceView& source) {
   const pipeline::SourceStatus& status = source.status;
-  const sink::FrameCounts& frames = status.frames;
+  const result::FrameCounts& frames = status.frames;
   const Labels labels{{"source", status.options.name}};
   scrape.add("source_up", "Whether the source is running.",
-             status.state == sink::SourceState::running, labels);
+             status.state == result::SourceState::running, labels);
   scrape.add("source_info", "The source's state, and how it is decoded.", 1,
              with(labels, {{"kind", status.is_camera ? "camera" : "file"},
                            {"state", std::string(source.state())},
                            {"codec", status.codec},
                            {"decoder", std::string(decoder_of(status))},
-                           {"device", std::to_string(status.station)}}));
+                           {"device", std::to_string(status.device_index)}}));
   if (status.model) {
     scrape.add("source_model_info", "The model that analyses the source.", 1,
                with(labels, {{"model", status.model->name}, {"sha256", status.model->sha256}}));
@@ -254,7 +254,7 @@ std::string metrics_text(const std::optional<service::Status>& status,
   }
   for (const SourceView& source : sources) {
     if (source.added || source.status.is_camera ||
-        source.status.state != sink::SourceState::waiting) {
+        source.status.state != result::SourceState::waiting) {
       add_source(scrape, source);
     }
   }

@@ -16,7 +16,8 @@ SourceStatus status_before_start(const AddedSource& added) {
   if (added.options) {
     status.options = *added.options;
     status.is_camera = video::is_camera(status.options.url, status.options.camera);
-    status.state = status.is_camera ? sink::SourceState::connecting : sink::SourceState::waiting;
+    status.state =
+        status.is_camera ? result::SourceState::connecting : result::SourceState::waiting;
   } else {
     status.options.name = public_name(added.name);
     status.options.url = member_text(added.settings, "url");
@@ -34,9 +35,9 @@ std::string_view decoder_of(const SourceStatus& status) {
   return status.width == 0 ? "" : status.on_nvdec ? "gpu" : "cpu";
 }
 
-track::RuleCounts counts_of(const SourceStatus& status, const std::string& rule) {
-  const auto found = std::ranges::find(status.rules, rule, &track::RuleCounts::rule);
-  return found == status.rules.end() ? track::RuleCounts() : *found;
+result::RuleCounts counts_of(const SourceStatus& status, const std::string& rule) {
+  const auto found = std::ranges::find(status.rules, rule, &result::RuleCounts::rule);
+  return found == status.rules.end() ? result::RuleCounts() : *found;
 }
 
 std::vector<SourceView> view_sources(std::vector<SourceStatus> statuses,
@@ -44,7 +45,7 @@ std::vector<SourceView> view_sources(std::vector<SourceStatus> statuses,
   std::unordered_map<std::string, SourceStatus*> latest;
   for (SourceStatus& status : statuses) {
     SourceStatus*& chosen = latest[status.options.name];
-    if (chosen == nullptr || status.state != sink::SourceState::stopped) {
+    if (chosen == nullptr || status.state != result::SourceState::stopped) {
       chosen = &status;
     }
   }

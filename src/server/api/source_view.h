@@ -26,6 +26,6 @@ std::vector<SourceView> view_sources(std::vector<pipeline::SourceStatus> statuse
 std::string_view decoder_of(const pipeline::SourceStatus& status);
 
 // Zeros before the first frame.
-track::RuleCounts counts_of(const pipeline::SourceStatus& status, const std::string& rule);
+result::RuleCounts counts_of(const pipeline::SourceStatus& status, const std::string& rule);
 
 }  // namespace saccade::server

@@ -80,7 +80,7 @@ std::string head_of(const Reply& reply, bool keep_open, bool chunked) {
 }  // namespace
 
 // Only its own thread uses it, but for posting.
-struct Listener::Network {
+struct Listener::Sockets {
   struct Pool {
     explicit Pool(std::size_t size) : threads(size) {}
 
@@ -114,8 +114,8 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
  public:
   enum class Phase { reading, working, writing, quiet_stream, lingering, closed };
 
-  Connection(Network& network, tcp::socket socket)
-      : network_(network),
+  Connection(Sockets& network, tcp::socket socket)
+      : sockets_(network),
         socket_(std::move(socket)),
         peer_(network.peers.identify(socket_.native_handle())) {}
 
@@ -131,7 +131,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     head_only_ = false;
     parser_.emplace();
     parser_->header_limit(header_limit);
-    parser_->body_limit(network_.limits.body_bytes);
+    parser_->body_limit(sockets_.limits.body_bytes);
     if (input_.size() > 0) {
       read_head();
     } else {
@@ -142,10 +142,10 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   void check_deadline(Clock::time_point now) {
     const auto waited = now - since_;
     if (phase_ == Phase::quiet_stream) {
-      if (waited > network_.limits.keep_alive) {
+      if (waited > sockets_.limits.keep_alive) {
         reply_->response.stream->push(reply_->response.stream->keep_alive());
       }
-    } else if (phase_ != Phase::working && waited > network_.limits.timeout) {
+    } else if (phase_ != Phase::working && waited > sockets_.limits.timeout) {
       close();
     }
   }
@@ -159,10 +159,10 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     socket_.close(ignored);  // NOLINT(*-unused-return-value)
     if (is_stream_) {
       reply_->response.stream->disconnect();
-      --network_.streams;
+      --sockets_.streams;
     }
-    --(is_stream_ ? network_.traffic.streams : network_.traffic.clients);
-    network_.connections.erase(shared_from_this());
+    --(is_stream_ ? sockets_.traffic.streams : sockets_.traffic.clients);
+    sockets_.connections.erase(shared_from_this());
   }
 
  private:
@@ -180,7 +180,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
       if (!fault) {
         (*self.*step)();
       } else if (is_bad_request(fault)) {
-        self->respond(refusal_for(fault, self->network_.limits));
+        self->respond(refusal_for(fault, self->sockets_.limits));
       } else {
         self->close();
       }
@@ -217,7 +217,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     }
     const auto screen = [&](const Request&) {
       read_target(std::string(message.target()), request_);
-      return network_.admit(request_);
+      return sockets_.admit(request_);
     };
     std::variant<Response, Work> outcome = guarded(screen, request_);
     if (auto* response = std::get_if<Response>(&outcome)) {
@@ -225,7 +225,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
       return;
     }
     work_ = std::get<Work>(std::move(outcome));
-    pool_ = &network_.pools.at(static_cast<std::size_t>(work_.workers));
+    pool_ = &sockets_.pools.at(static_cast<std::size_t>(work_.workers));
     if (parser_->is_done()) {
       dispatch();
     } else if (lower_case(request_.header("expect")) == "100-continue") {
@@ -241,7 +241,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   }
 
   void dispatch() {
-    if (!network_.has_room_in(*pool_)) {
+    if (!sockets_.has_room_in(*pool_)) {
       respond(error_response(503, "too many requests are waiting; try again"));
       return;
     }
@@ -259,7 +259,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     };
     asio::post(pool_->threads, Task([this, job, after = std::move(after)]() mutable {
                  (this->*job)();
-                 asio::post(network_.context, std::exchange(after, nullptr));
+                 asio::post(sockets_.context, std::exchange(after, nullptr));
                }));
   }
 
@@ -273,13 +273,13 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
 
   void send_head() {
     const Response& response = reply_->response;
-    if (response.stream && network_.streams >= network_.limits.streams) {
+    if (response.stream && sockets_.streams >= sockets_.limits.streams) {
       respond(error_response(
-          503, fmt::format("{} streams are open, which is http.max_streams", network_.streams)));
+          503, fmt::format("{} streams are open, which is http.max_streams", sockets_.streams)));
       return;
     }
     enter(Phase::writing);
-    ++network_.traffic.responses.at(response.status);
+    ++sockets_.traffic.responses.at(response.status);
     const bool is_modern = parser_->is_header_done() && parser_->get().version() >= 11;
     keep_open_ = is_modern && parser_->is_done() && parser_->keep_alive() && !response.stream;
     chunked_ = is_modern && response.stream;
@@ -331,10 +331,10 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
 
   void start_stream() {
     is_stream_ = true;
-    ++network_.streams;
-    ++network_.traffic.streams;
-    --network_.traffic.clients;
-    reply_->response.stream->connect([&context = network_.context, weak = weak_from_this()] {
+    ++sockets_.streams;
+    ++sockets_.traffic.streams;
+    --sockets_.traffic.clients;
+    reply_->response.stream->connect([&context = sockets_.context, weak = weak_from_this()] {
       asio::post(context, Task([weak] {
                    if (const auto self = weak.lock()) {
                      self->wake();
@@ -373,7 +373,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
     }
   }
 
-  Network& network_;
+  Sockets& sockets_;
   tcp::socket socket_;
   const Peer peer_;
   Phase phase_ = Phase::reading;
@@ -383,7 +383,7 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
   std::optional<Parser> parser_;
   Request request_;
   Work work_{};
-  Network::Pool* pool_ = nullptr;
+  Sockets::Pool* pool_ = nullptr;
   std::optional<Reply> reply_;
   std::string output_;
   Stream::Taken taken_;
@@ -394,12 +394,12 @@ class Listener::Connection : public std::enable_shared_from_this<Connection> {
 };
 
 // Clients that wait for a worker are never closed to make room, so they must leave some.
-bool Listener::Network::has_room_in(const Pool& pool) const {
+bool Listener::Sockets::has_room_in(const Pool& pool) const {
   const std::size_t all = pools[0].requests + pools[1].requests + pools[2].requests;
   return pool.requests < limits.clients * 3 / 4 && all < limits.clients * 7 / 8;
 }
 
-void Listener::Network::run() {
+void Listener::Sockets::run() {
   while (!context.stopped()) {
     try {
       context.run();
@@ -409,7 +409,7 @@ void Listener::Network::run() {
   }
 }
 
-void Listener::Network::accept() {
+void Listener::Sockets::accept() {
   accepting = true;
   acceptor.async_accept([this](const Fault& fault, tcp::socket socket) {
     accepting = false;
@@ -435,7 +435,7 @@ void Listener::Network::accept() {
   });
 }
 
-void Listener::Network::close_quietest() {
+void Listener::Sockets::close_quietest() {
   std::shared_ptr<Connection> quietest;
   for (const auto& connection : connections) {
     if (!connection->is_stream() && connection->phase() != Connection::Phase::working &&
@@ -448,7 +448,7 @@ void Listener::Network::close_quietest() {
   }
 }
 
-void Listener::Network::sweep() {
+void Listener::Sockets::sweep() {
   timer.expires_after(stop_at ? 5ms : 200ms);
   timer.async_wait([this](const Fault&) { sweep(); });
   if (stop_at) {
@@ -464,7 +464,7 @@ void Listener::Network::sweep() {
   }
 }
 
-void Listener::Network::wind_down() {
+void Listener::Sockets::wind_down() {
   using Phase = Connection::Phase;
   const bool late = Clock::now() > *stop_at;
   Fault ignored;
@@ -480,19 +480,19 @@ void Listener::Network::wind_down() {
 }
 
 Listener::Listener(const Port& port, const ListenerLimits& limits, Admit admit, Traffic& traffic)
-    : network_(new Network{limits, std::move(admit), traffic}) {
-  network_->acceptor.assign(port.is_ipv6 ? tcp::v6() : tcp::v4(),
+    : sockets_(new Sockets{limits, std::move(admit), traffic}) {
+  sockets_->acceptor.assign(port.is_ipv6 ? tcp::v6() : tcp::v4(),
                             fcntl(port.socket.get(), F_DUPFD_CLOEXEC, 0));
-  network_->sweep();
-  network_->thread = std::thread([this] { network_->run(); });
+  sockets_->sweep();
+  sockets_->thread = std::thread([this] { sockets_->run(); });
 }
 
 Listener::~Listener() {
-  asio::post(network_->context, Task([&network = *network_] {
+  asio::post(sockets_->context, Task([&network = *sockets_] {
                network.stop_at = Clock::now() + 200ms;
                network.timer.cancel();
              }));
-  network_->thread.join();
+  sockets_->thread.join();
 }
 
 }  // namespace saccade::server

@@ -51,10 +51,10 @@ class Listener {
   ~Listener();
 
  private:
-  struct Network;
+  struct Sockets;
   class Connection;
 
-  std::unique_ptr<Network> network_;
+  std::unique_ptr<Sockets> sockets_;
 };
 
 }  // namespace saccade::server

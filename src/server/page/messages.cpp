@@ -25,7 +25,7 @@ void append_place(std::string& header, int stream, double media_time) {
 }
 
 void close_with_record(std::string& header, const sink::RecordFormat& format,
-                       const sink::FrameResult& result) {
+                       const result::FrameResult& result) {
   header += R"(,"record":)";
   format.append_frame(header, result);
   header.back() = '}';  // In place of the record's newline.
@@ -52,7 +52,7 @@ std::string fragment_messages(const video::Fragment& fragment) {
   return messages + message(header + '}', fragment.bytes);
 }
 
-std::string result_message(const sink::RecordFormat& format, const sink::FrameResult& result,
+std::string result_message(const sink::RecordFormat& format, const result::FrameResult& result,
                            double media_time) {
   std::string header = R"({"type":"result")";
   append_place(header, result.frame.position.stream, media_time);
@@ -60,7 +60,7 @@ std::string result_message(const sink::RecordFormat& format, const sink::FrameRe
   return message(header);
 }
 
-std::string picture_message(const sink::RecordFormat& format, const sink::FrameResult& result,
+std::string picture_message(const sink::RecordFormat& format, const result::FrameResult& result,
                             std::string_view jpeg) {
   std::string header = R"({"type":"picture")";
   close_with_record(header, format, result);

@@ -24,9 +24,9 @@ std::shared_ptr<Stream> make_message_stream();
 // The fragment's message, after that of its init segment if it has one.
 std::string fragment_messages(const video::Fragment& fragment);
 
-std::string result_message(const sink::RecordFormat& format, const sink::FrameResult& result,
+std::string result_message(const sink::RecordFormat& format, const result::FrameResult& result,
                            double media_time);
-std::string picture_message(const sink::RecordFormat& format, const sink::FrameResult& result,
+std::string picture_message(const sink::RecordFormat& format, const result::FrameResult& result,
                             std::string_view jpeg);
 std::string failure_message(std::string_view source, std::string_view cause);
 

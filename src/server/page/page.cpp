@@ -36,7 +36,7 @@ pipeline::SourceStatus find_source(const service::Service& service, const Reques
 }
 
 bool is_open_camera(const pipeline::SourceStatus& source) {
-  using enum sink::SourceState;
+  using enum result::SourceState;
   return source.is_camera && source.packets && source.state != done && source.state != failed &&
          source.state != stopped;
 }
@@ -53,7 +53,7 @@ std::filesystem::path evidence_folder(const Context& context) {
 
 ViewerSink::ViewerSink() : pictures(make_scale()) {}
 
-void ViewerSink::write(const sink::FrameResult& result) {
+void ViewerSink::write(const result::FrameResult& result) {
   video.write(result);
   pictures.write(result);
 }

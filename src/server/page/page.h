@@ -13,8 +13,8 @@ class ViewerSink : public sink::Sink {
   ViewerSink();
 
   bool keeps_results() const override { return false; }
-  void write(const sink::FrameResult& result) override;
-  void end(const sink::SourceEnd& end) override { video.end(*end.source); }
+  void write(const result::FrameResult& result) override;
+  void end(const result::SourceEnd& end) override { video.end(*end.source); }
   void close() override;
 
   VideoViewers video;

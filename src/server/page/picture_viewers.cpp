@@ -43,7 +43,7 @@ std::shared_ptr<Stream> PictureViewers::add(const PictureRequest& request,
   return viewer->stream;
 }
 
-void PictureViewers::write(const sink::FrameResult& result) {
+void PictureViewers::write(const result::FrameResult& result) {
   if (count_ == 0 || !result.frame.buffer) {
     return;
   }
@@ -61,7 +61,7 @@ void PictureViewers::write(const sink::FrameResult& result) {
 
 // A full queue keeps the sources that have waited longest. Otherwise cameras whose frames come
 // together would be served in the same order each time, and the last of them never.
-void PictureViewers::enqueue(const sink::FrameResult& result, Clock::time_point due) {
+void PictureViewers::enqueue(const result::FrameResult& result, Clock::time_point due) {
   auto place = std::ranges::find(jobs_, result.source->name,
                                  [](const Job& job) -> auto& { return job.boxes.source->name; });
   if (place == jobs_.end() && jobs_.size() < most_waiting_frames) {

@@ -41,7 +41,7 @@ class PictureViewers {
   // Throws HttpError when there are too many, or after close().
   std::shared_ptr<Stream> add(const PictureRequest& request, sink::RecordFormat format);
 
-  void write(const sink::FrameResult& result);
+  void write(const result::FrameResult& result);
 
   // Ends every stream, waits for the thread, and lets go of every frame.
   void close();
@@ -69,13 +69,13 @@ class PictureViewers {
   };
 
   struct Job {
-    sink::FrameResult boxes;
+    result::FrameResult boxes;
     Frame frame;
     Clock::time_point due;  // The earliest of its watches'.
     Viewers viewers;        // Chosen when its turn comes.
   };
 
-  void enqueue(const sink::FrameResult& result, Clock::time_point due);
+  void enqueue(const result::FrameResult& result, Clock::time_point due);
   void forget_closed();
   Viewers claim_viewers(const std::string& source);
   std::optional<Job> take_job();

@@ -18,7 +18,7 @@ class VideoViewers::Viewer {
  public:
   Viewer(VideoViewers& owner, const std::shared_ptr<video::PacketFeed>& feed, std::string source,
          sink::RecordFormat format)
-      : patience_(owner.patience_),
+      : max_wait_(owner.max_wait_),
         feed_(feed),
         source_(std::move(source)),
         format_(std::move(format)),
@@ -33,11 +33,11 @@ class VideoViewers::Viewer {
   bool is_over() const { return feed_.expired() || !stream_->is_open(); }
 
   // A source that is restarted keeps its name, but not its feed.
-  bool watches(const sink::Source& source) const {
+  bool watches(const result::Source& source) const {
     return !feed_.owner_before(source.packets) && !source.packets.owner_before(feed_);
   }
 
-  void put(const sink::FrameResult& result) {
+  void put(const result::FrameResult& result) {
     const std::lock_guard lock(inbox_mutex_);
     if (inbox_.results.size() < most_waiting_results) {
       inbox_.results.push_back(result.without_pixels());
@@ -60,7 +60,7 @@ class VideoViewers::Viewer {
   struct Inbox {
     std::vector<video::SharedPacket> packets;
     std::size_t bytes = 0;
-    std::vector<sink::FrameResult> results;
+    std::vector<result::FrameResult> results;
   };
 
   void put(const video::SharedPacket& packet) {
@@ -82,7 +82,7 @@ class VideoViewers::Viewer {
     } else if (!behind_since_) {
       behind_since_ = Clock::now();
     }
-    return behind_since_ && Clock::now() - *behind_since_ >= patience_;
+    return behind_since_ && Clock::now() - *behind_since_ >= max_wait_;
   }
 
   // The remuxer notices packets that were left out, and goes on from the next keyframe.
@@ -96,7 +96,7 @@ class VideoViewers::Viewer {
         messages += fragment_messages(*fragment);
       }
     }
-    for (const sink::FrameResult& result : inbox.results) {
+    for (const result::FrameResult& result : inbox.results) {
       if (const std::optional<double> time = remuxer_.media_time(result.frame.position)) {
         messages += result_message(format_, result, *time);
       }
@@ -106,7 +106,7 @@ class VideoViewers::Viewer {
     }
   }
 
-  const std::chrono::milliseconds patience_;
+  const std::chrono::milliseconds max_wait_;
   const std::weak_ptr<video::PacketFeed> feed_;
   const std::string source_;
   const sink::RecordFormat format_;
@@ -119,7 +119,7 @@ class VideoViewers::Viewer {
       subscription_;  // Last: it fills the inbox for as long as it lives.
 };
 
-VideoViewers::VideoViewers(std::chrono::milliseconds patience) : patience_(patience) {}
+VideoViewers::VideoViewers(std::chrono::milliseconds max_wait) : max_wait_(max_wait) {}
 
 VideoViewers::~VideoViewers() {
   close();
@@ -143,7 +143,7 @@ std::shared_ptr<Stream> VideoViewers::add(const std::shared_ptr<video::PacketFee
 }
 
 // The thread is not woken for a result: it goes out with the next packet, or after the next wait.
-void VideoViewers::write(const sink::FrameResult& result) {
+void VideoViewers::write(const result::FrameResult& result) {
   if (count_ == 0) {
     return;
   }
@@ -155,7 +155,7 @@ void VideoViewers::write(const sink::FrameResult& result) {
   }
 }
 
-void VideoViewers::end(const sink::Source& source) {
+void VideoViewers::end(const result::Source& source) {
   const std::lock_guard lock(mutex_);
   for (const auto& viewer : viewers_) {
     if (viewer->watches(source)) {

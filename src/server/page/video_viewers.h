@@ -17,8 +17,9 @@ namespace saccade::server::page {
 // no pixels, and does its work on a thread of its own. Safe on any thread.
 class VideoViewers {
  public:
-  // A viewer that has been behind for longer than `patience` gets no video until it has caught up.
-  explicit VideoViewers(std::chrono::milliseconds patience = std::chrono::seconds(2));
+  // A viewer that has been behind for longer than `max_wait` gets no video until it has caught
+  // up.
+  explicit VideoViewers(std::chrono::milliseconds max_wait = std::chrono::seconds(2));
   ~VideoViewers();
 
   // The stream ends when the source does. Throws HttpError when there are too many, or after
@@ -26,8 +27,8 @@ class VideoViewers {
   std::shared_ptr<Stream> add(const std::shared_ptr<video::PacketFeed>& feed, std::string source,
                               sink::RecordFormat format);
 
-  void write(const sink::FrameResult& result);
-  void end(const sink::Source& source);
+  void write(const result::FrameResult& result);
+  void end(const result::Source& source);
 
   // Ends every stream, and waits for the thread.
   void close();
@@ -42,7 +43,7 @@ class VideoViewers {
   void serve() noexcept;
   Viewers take_viewers();
 
-  const std::chrono::milliseconds patience_;
+  const std::chrono::milliseconds max_wait_;
   std::atomic<std::size_t> count_ = 0;
   std::atomic<bool> woken_ = false;
   // Feeds call us with their own lock held, so no subscription may begin or end under this one.

@@ -22,9 +22,9 @@ class AnnotationSink::Video {
     thread_.post({[this, own = result] { attempt([&] { draw(own); }); }});
   }
 
-  // The hold lasts until the file is closed, which bounds how many encoders are open.
-  void end(Hold hold) {
-    thread_.post({.run = [this] { attempt([&] { finish(); }); }, .hold = std::move(hold)});
+  // The token lasts until the file is closed, which bounds how many encoders are open.
+  void end(InFlightToken token) {
+    thread_.post({.run = [this] { attempt([&] { finish(); }); }, .token = std::move(token)});
     thread_.close();
   }
 
@@ -95,7 +95,7 @@ void AnnotationSink::write(const FrameResult& result) {
 void AnnotationSink::end(const SourceEnd& end) {
   std::erase_if(ending_, [](const std::unique_ptr<Video>& video) { return video->finished(); });
   if (auto entry = open_.extract(end.source->id)) {
-    entry.mapped()->end(end.hold);
+    entry.mapped()->end(end.token);
     ending_.push_back(std::move(entry.mapped()));
   }
 }

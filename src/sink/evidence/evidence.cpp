@@ -25,9 +25,9 @@ class EvidenceSink final : public Sink {
     return saver_.take_loss(source);
   }
 
-  void name_evidence(const Source& source, track::Event& event, const Frame* frame) override {
+  void name_evidence(const Source& source, result::Event& event, const Frame* frame) override {
     // By an exit the object has gone.
-    if (event.wanted.picture && event.kind != track::EventKind::exit) {
+    if (event.wanted.picture && event.kind != result::EventKind::exit) {
       event.picture = name_picture(source, event);
     }
     if (SourceClips* clips = event.wanted.clip ? clips_of(source) : nullptr) {
@@ -52,11 +52,11 @@ class EvidenceSink final : public Sink {
 
   void end(const SourceEnd& end) override {
     if (const auto entry = sources_.extract(end.source->id); entry && entry.mapped()) {
-      entry.mapped()->interrupt(end.hold);
+      entry.mapped()->interrupt(end.token);
     }
     if (end.source->when_full == WhenFull::wait &&
-        evidence_wanted(end.source->rules) != track::Evidence{}) {
-      saver_.hold_until_saved(end.hold);
+        evidence_wanted(end.source->rules) != result::Evidence{}) {
+      saver_.hold_until_saved(end.token);
     }
   }
 
@@ -74,7 +74,7 @@ class EvidenceSink final : public Sink {
 
  private:
   // With nothing drawn on it, one picture serves all of a frame's events.
-  std::string name_picture(const Source& source, const track::Event& event) {
+  std::string name_picture(const Source& source, const result::Event& event) {
     if (options_.draw || frame_picture_.empty()) {
       frame_picture_ = evidence_path(source.name, event, EvidenceKind::picture);
       saver_.expect_file();
@@ -105,8 +105,8 @@ class EvidenceSink final : public Sink {
 
 }  // namespace
 
-track::Evidence evidence_wanted(const track::RuleOptions& rules) {
-  track::Evidence wanted;
+result::Evidence evidence_wanted(const result::RuleOptions& rules) {
+  result::Evidence wanted;
   const auto add = [&](const auto& list) {
     for (const auto& rule : list) {
       wanted.picture = wanted.picture || rule.evidence.picture;

@@ -28,7 +28,7 @@ inline std::filesystem::path evidence_folder(const EvidenceOptions& options,
 }
 
 // All that any of the rules saves. A file whose rules save clips needs a PacketFeed::Recording.
-track::Evidence evidence_wanted(const track::RuleOptions& rules);
+result::Evidence evidence_wanted(const result::RuleOptions& rules);
 
 // Saves the pictures and clips that events ask for. It writes to the disk only once one does.
 std::unique_ptr<Sink> make_evidence_sink(const EvidenceOptions& options,

@@ -33,7 +33,7 @@ SourceClips::SourceClips(const Source& source, const EvidenceOptions& options, E
       saver_(saver),
       history_(*source.packets, most_bytes(source)) {}
 
-void SourceClips::name(track::Event& event, const Frame* frame) {
+void SourceClips::name(result::Event& event, const Frame* frame) {
   if (!can_make_clips() || (frame == nullptr && marks_.empty())) {
     return;
   }
@@ -91,14 +91,14 @@ double SourceClips::time_of(double pts) const {
   return next->time + (pts - next->pts);
 }
 
-std::optional<double> SourceClips::start_of(const video::Stretch& stretch) const {
+std::optional<double> SourceClips::start_of(const video::ClipRange& stretch) const {
   const std::vector<video::SharedPacket> packets = history_.cut(stretch);
   return packets.empty() ? std::nullopt : std::optional(packets.front()->time);
 }
 
 // `own` is the clip that an event would have alone.
 bool SourceClips::can_share(const Clip& clip, const Clip& own) const {
-  const video::Stretch joined{clip.stretch.from, clip.stretch.moment, own.stretch.to};
+  const video::ClipRange joined{clip.stretch.from, clip.stretch.moment, own.stretch.to};
   const bool lengthens = own.stretch.to > clip.stretch.to + rounding;
   if (lengthens && (own.stretch.moment > clip.stretch.to + rounding ||
                     joined.to - joined.from > options_.max_clip + rounding)) {
@@ -117,11 +117,11 @@ bool SourceClips::can_share(const Clip& clip, const Clip& own) const {
 void SourceClips::follow(const FrameResult& result) {
   const std::optional<double> now = mark(result.frame);
   if (!now) {
-    interrupt(result.hold);
+    interrupt(result.token);
     return;
   }
   while (!open_.empty() && (*now >= open_.front().stretch.to || history_.nearly_full())) {
-    save_oldest(result.hold);
+    save_oldest(result.token);
   }
   double needed = *now - options_.pre_roll - longest_event_delay;
   for (const Clip& clip : open_) {
@@ -133,18 +133,18 @@ void SourceClips::follow(const FrameResult& result) {
   }
 }
 
-void SourceClips::interrupt(const Hold& hold) {
+void SourceClips::interrupt(const InFlightToken& token) {
   while (!open_.empty()) {
-    save_oldest(hold);
+    save_oldest(token);
   }
   history_.mark_break();
   marks_.clear();
 }
 
-void SourceClips::save_oldest(const Hold& hold) {
+void SourceClips::save_oldest(const InFlightToken& token) {
   const Clip clip = std::move(open_.front());
   open_.pop_front();
-  saver_.save_clip(source_, hold, clip.path, history_.cut(clip.stretch));
+  saver_.save_clip(source_, token, clip.path, history_.cut(clip.stretch));
 }
 
 }  // namespace saccade::sink

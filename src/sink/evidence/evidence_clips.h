@@ -20,18 +20,18 @@ class SourceClips {
   // Gives the event the clip that will show it, which may be an earlier event's, and its place
   // there. It gets none when the codec cannot be put in a clip, or its video is no longer kept. The
   // frame is the one that reports it, if any does.
-  void name(track::Event& event, const Frame* frame);
+  void name(result::Event& event, const Frame* frame);
 
   // Call it for each result, after naming its events.
   void follow(const FrameResult& result);
 
   // Saves every open clip with what there is. Later ones will not reach back past this point.
-  void interrupt(const Hold& hold);
+  void interrupt(const InFlightToken& token);
 
  private:
   struct Clip {
     std::string path;
-    video::Stretch stretch;
+    video::ClipRange stretch;
     // When its first frame is shown. Records tell of this, so sharing the clip must not move it.
     std::optional<double> start;
   };
@@ -45,9 +45,9 @@ class SourceClips {
   bool can_make_clips();
   std::optional<double> mark(const Frame& frame);
   double time_of(double pts) const;
-  std::optional<double> start_of(const video::Stretch& stretch) const;
+  std::optional<double> start_of(const video::ClipRange& stretch) const;
   bool can_share(const Clip& clip, const Clip& own) const;
-  void save_oldest(const Hold& hold);
+  void save_oldest(const InFlightToken& token);
 
   std::shared_ptr<const Source> source_;
   const EvidenceOptions& options_;

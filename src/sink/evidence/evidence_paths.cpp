@@ -52,7 +52,7 @@ std::string seal(std::string_view stem, std::string_view extension) {
 
 }  // namespace
 
-std::string evidence_path(std::string_view source, const track::Event& event, EvidenceKind kind) {
+std::string evidence_path(std::string_view source, const result::Event& event, EvidenceKind kind) {
   constexpr std::array kinds{"enter", "exit", "dwell", "cross"};
   const std::time_t seconds = std::chrono::system_clock::to_time_t(event.time);
   std::tm utc{};

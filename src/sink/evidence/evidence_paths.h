@@ -12,7 +12,7 @@ namespace saccade::sink {
 enum class EvidenceKind { picture, clip };
 
 // Only ASCII letters, digits and `-_./`, so it needs no escaping in a URL.
-std::string evidence_path(std::string_view source, const track::Event& event, EvidenceKind kind);
+std::string evidence_path(std::string_view source, const result::Event& event, EvidenceKind kind);
 
 // Whether evidence_path could have given it. Such a path cannot lead out of the folder.
 bool is_evidence_path(std::string_view path);

@@ -19,30 +19,30 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-using Events = std::vector<track::Event>;
+using Events = std::vector<result::Event>;
 
 // How much of the cameras' work may wait for each thread. It goes before the files' work, which
-// needs no bound, because its holds keep the files back.
+// needs no bound, because its tokens keep the files back.
 constexpr std::size_t most_waiting_frames = 64;
 constexpr std::size_t most_waiting_image_bytes = std::size_t{256} << 20;
 constexpr std::size_t most_waiting_file_bytes = std::size_t{512} << 20;
 
-constexpr auto shutdown_patience = 350ms;
-constexpr auto last_task_patience = 40ms;
+constexpr auto shutdown_wait = 350ms;
+constexpr auto last_task_wait = 40ms;
 constexpr auto shutdown_poll = 20ms;
 constexpr auto between_warnings = 10s;
 
 // Whose files these are, and how many.
 struct Order {
   std::shared_ptr<const Source> source;
-  Hold hold;
+  InFlightToken token;
   std::int64_t files = 1;
 };
 
 Events events_with_own_pictures(const Events& events) {
   Events found;
-  for (const track::Event& event : events) {
-    const auto same = [&](const track::Event& other) { return other.picture == event.picture; };
+  for (const result::Event& event : events) {
+    const auto same = [&](const result::Event& other) { return other.picture == event.picture; };
     if (!event.picture.empty() && std::none_of(found.begin(), found.end(), same)) {
       found.push_back(event);
     }
@@ -132,15 +132,16 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
 
   void save_pictures(const FrameResult& result, const Events& events) {
     // Once scaled, a camera's picture holds nothing back.
-    const Order order{result.source, result.hold, std::ssize(events)};
-    const Order rest{order.source, order.source->when_full == WhenFull::drop ? nullptr : order.hold,
+    const Order order{result.source, result.token, std::ssize(events)};
+    const Order rest{order.source,
+                     order.source->when_full == WhenFull::drop ? nullptr : order.token,
                      order.files};
     const auto shown = std::make_shared<const FrameResult>(result.without_pixels());
     submit(scaling_, order, 1, [this, rest, frame = result.frame, shown, events] {
       const auto image = std::make_shared<const video::Image>(
           snapshotter_.take(frame, options_.picture_size, rest.source->device));
-      for (const track::Event& event : events) {
-        encode({rest.source, rest.hold}, image, shown, event);
+      for (const result::Event& event : events) {
+        encode({rest.source, rest.token}, image, shown, event);
       }
     });
   }
@@ -158,10 +159,10 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
   }
 
   // Each queue keeps files' work in order, so this follows their pictures through all three.
-  void hold_until_saved(const Hold& hold) {
+  void hold_until_saved(const InFlightToken& token) {
     const auto then = [&](TaskThread& queue, std::function<void()> step) {
-      return [self = shared_from_this(), &queue, hold, step = std::move(step)] {
-        queue.post({.run = step, .hold = hold});
+      return [self = shared_from_this(), &queue, token, step = std::move(step)] {
+        queue.post({.run = step, .token = token});
       };
     };
     then(scaling_, then(encoding_, then(disk_, [] {})))();
@@ -171,7 +172,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
     std::optional<Clock::time_point> deadline;
     const auto has_time = [&] {
       if (!deadline && shutting_down()) {
-        deadline = Clock::now() + shutdown_patience;
+        deadline = Clock::now() + shutdown_wait;
       }
       return !deadline || Clock::now() < *deadline;
     };
@@ -180,7 +181,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
       }
     }
     for (TaskThread* queue : {&scaling_, &encoding_, &disk_}) {
-      queue->abandon(last_task_patience);
+      queue->abandon(last_task_wait);
     }
   }
 
@@ -189,7 +190,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
 
  private:
   void encode(const Order& order, const std::shared_ptr<const video::Image>& image,
-              const std::shared_ptr<const FrameResult>& shown, const track::Event& event) {
+              const std::shared_ptr<const FrameResult>& shown, const result::Event& event) {
     submit(encoding_, order, image->pixels.size(), [this, order, image, shown, event] {
       video::Image drawn = *image;
       if (options_.draw) {
@@ -216,7 +217,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
         self->tally_.lost(*source, files, error.what());
       }
     };
-    if (!queue.post({std::move(guarded), order.source->when_full, cost, order.hold})) {
+    if (!queue.post({std::move(guarded), order.source->when_full, cost, order.token})) {
       tally_.lost(*order.source, order.files,
                   &queue == &disk_ ? "the disk is too slow" : "pictures come too fast to be made");
     }
@@ -226,9 +227,9 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
   Tally tally_;
   video::Snapshotter snapshotter_;
   EvidenceStore store_;
-  TaskThread disk_{last_task_patience, most_waiting_file_bytes};
-  TaskThread encoding_{last_task_patience, most_waiting_image_bytes};
-  TaskThread scaling_{last_task_patience, most_waiting_frames};
+  TaskThread disk_{last_task_wait, most_waiting_file_bytes};
+  TaskThread encoding_{last_task_wait, most_waiting_image_bytes};
+  TaskThread scaling_{last_task_wait, most_waiting_frames};
 };
 
 EvidenceSaver::EvidenceSaver(const EvidenceOptions& options, const std::filesystem::path& folder)
@@ -251,18 +252,19 @@ void EvidenceSaver::save_pictures(const FrameResult& result) {
   }
 }
 
-void EvidenceSaver::save_clip(const std::shared_ptr<const Source>& source, const Hold& hold,
-                              const std::string& path, std::vector<video::SharedPacket> packets) {
+void EvidenceSaver::save_clip(const std::shared_ptr<const Source>& source,
+                              const InFlightToken& token, const std::string& path,
+                              std::vector<video::SharedPacket> packets) {
   if (packets.empty()) {
     stages_->tally().lost(*source, 1, "the video has no keyframe to start a clip from");
     return;
   }
-  stages_->save_clip({source, source->when_full == WhenFull::drop ? nullptr : hold}, path,
+  stages_->save_clip({source, source->when_full == WhenFull::drop ? nullptr : token}, path,
                      std::move(packets));
 }
 
-void EvidenceSaver::hold_until_saved(const Hold& hold) {
-  stages_->hold_until_saved(hold);
+void EvidenceSaver::hold_until_saved(const InFlightToken& token) {
+  stages_->hold_until_saved(token);
 }
 
 std::optional<std::string> EvidenceSaver::take_loss(const Source& source) {

@@ -26,11 +26,11 @@ class EvidenceSaver {
   // One for each different `picture` among the result's events.
   void save_pictures(const FrameResult& result);
 
-  void save_clip(const std::shared_ptr<const Source>& source, const Hold& hold,
+  void save_clip(const std::shared_ptr<const Source>& source, const InFlightToken& token,
                  const std::string& path, std::vector<video::SharedPacket> packets);
 
   // Keeps a file's hold until all that was asked for so far is saved or lost.
-  void hold_until_saved(const Hold& hold);
+  void hold_until_saved(const InFlightToken& token);
 
   std::optional<std::string> take_loss(const Source& source);
 

@@ -130,7 +130,7 @@ BackgroundSink::~BackgroundSink() {
   writer_->backlog.abandon();
 }
 
-void BackgroundSink::change_model(const Model& model) {
+void BackgroundSink::change_model(const ModelInfo& model) {
   FormattingSink::change_model(model);
   take({RecordType::run, nullptr, opening(), 0}, nullptr);
 }
@@ -165,9 +165,9 @@ std::optional<SinkStatus> BackgroundSink::status() const {
                     .waiting = writer_->backlog.size().records};
 }
 
-void BackgroundSink::take(const Record& record, const Hold& hold) {
+void BackgroundSink::take(const Record& record, const InFlightToken& token) {
   thread_.rethrow();
-  if (!writer_->backlog.put(record, hold)) {
+  if (!writer_->backlog.put(record, token)) {
     writer_->drops.add(record.count, "it does not keep up with the cameras");
   }
 }

@@ -18,7 +18,7 @@ class BackgroundSink : public FormattingSink {
                  std::size_t backlog_bytes = Backlog::default_bytes, bool must_open = false);
   ~BackgroundSink() override;
 
-  void change_model(const Model& model) override;
+  void change_model(const ModelInfo& model) override;
   void flush() override;
 
   // Throws if results of files were left unwritten, or a fault kept every record out.
@@ -29,7 +29,7 @@ class BackgroundSink : public FormattingSink {
  private:
   class Writer;
 
-  void take(const Record& record, const Hold& hold) override;
+  void take(const Record& record, const InFlightToken& token) override;
   void wait_while_it_writes();
 
   std::shared_ptr<Writer> writer_;

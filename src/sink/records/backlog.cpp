@@ -17,7 +17,7 @@ void add(Backlog::Size& size, const QueuedRecord& record) {
 
 }  // namespace
 
-bool Backlog::put(const Record& record, const Hold& hold) {
+bool Backlog::put(const Record& record, const InFlightToken& token) {
   if (shutting_down()) {
     release_all_holds();
   }
@@ -31,7 +31,7 @@ bool Backlog::put(const Record& record, const Hold& hold) {
       return false;
     }
     add(size_, queued);
-    queue_.emplace_back(std::move(queued), holding_ ? hold : nullptr);
+    queue_.emplace_back(std::move(queued), holding_ ? token : nullptr);
   }
   filled_.notify_one();
   return true;
@@ -42,11 +42,11 @@ std::vector<QueuedRecord> Backlog::take(std::chrono::milliseconds wait) {
   filled_.wait_for(lock, wait, [this] { return !queue_.empty() || closed_; });
   std::vector<QueuedRecord> records;
   for (; !queue_.empty() && taken_.bytes < batch_bytes; queue_.pop_front()) {
-    auto& [record, hold] = queue_.front();
+    auto& [record, token] = queue_.front();
     add(taken_, record);
     records.push_back(std::move(record));
-    if (hold) {
-      holds_.push_back(std::move(hold));
+    if (token) {
+      tokens_.push_back(std::move(token));
     }
   }
   return records;
@@ -65,9 +65,9 @@ void Backlog::settle() {
 
 void Backlog::release_holds() {
   const std::lock_guard releasing(release_mutex_);
-  std::vector<Hold> released;
+  std::vector<InFlightToken> released;
   const std::lock_guard lock(mutex_);
-  released.swap(holds_);
+  released.swap(tokens_);
 }
 
 void Backlog::close() {
@@ -102,15 +102,15 @@ bool Backlog::wait_until_empty(std::chrono::milliseconds wait) {
   return emptied_.wait_for(lock, wait, [this] { return size_.bytes == 0; });
 }
 
-// Once sources are stopping there is nothing to hold back, and a hold would only delay their end.
+// Once sources are stopping there is nothing to hold back, and a token would only delay their end.
 void Backlog::release_all_holds() {
   const std::lock_guard releasing(release_mutex_);
-  std::vector<Hold> released;
+  std::vector<InFlightToken> released;
   const std::lock_guard lock(mutex_);
   if (std::exchange(holding_, false)) {
-    released.swap(holds_);
-    for (auto& [record, hold] : queue_) {
-      released.push_back(std::move(hold));
+    released.swap(tokens_);
+    for (auto& [record, token] : queue_) {
+      released.push_back(std::move(token));
     }
   }
 }

@@ -20,8 +20,8 @@ struct QueuedRecord {
   WhenFull when_full = WhenFull::wait;
 };
 
-// Records on their way from the delivery thread to a sink's own. Cameras' frames may fill half of
-// it, and their other records all of it. A file's are never refused: their holds bound them.
+// Records on their way from the dispatcher's thread to a sink's own. Cameras' frames may fill half
+// of it, and their other records all of it. A file's are never refused: their tokens bound them.
 class Backlog {
  public:
   static constexpr std::size_t default_bytes = 16'000'000;
@@ -35,7 +35,7 @@ class Backlog {
   explicit Backlog(std::size_t bytes = default_bytes) : limit_(bytes) {}
 
   // Never waits. False when there is no room.
-  bool put(const Record& record, const Hold& hold);
+  bool put(const Record& record, const InFlightToken& token);
 
   // The oldest records, up to about 64 kB. Empty after the wait, or at once when it is closed.
   // They count as part of the backlog until settle().
@@ -66,8 +66,9 @@ class Backlog {
   mutable std::mutex mutex_;
   std::condition_variable filled_;
   std::condition_variable emptied_;
-  std::deque<std::pair<QueuedRecord, Hold>> queue_;
-  std::vector<Hold> holds_;  // Kept here, since the thread that took their records may hang.
+  std::deque<std::pair<QueuedRecord, InFlightToken>> queue_;
+  std::vector<InFlightToken>
+      tokens_;  // Kept here, since the thread that took their records may hang.
   Size size_;
   Size taken_;
   bool closed_ = false;

@@ -55,13 +55,13 @@ void FormattingSink::write_records(const FrameResult& result, FrameRecords& reco
     }
     pass_on({RecordType::frame, result.source.get(), records.frame(csv_form, format_),
              std::ssize(result.objects)},
-            result.hold);
+            result.token);
   } else if (!csv_ && types_.frame) {
     pass_on({RecordType::frame, result.source.get(), records.frame(Form::json, format_)},
-            result.hold);
+            result.token);
   }
   if (types_.event) {
-    pass_events_on(*result.source, records.events(), result.hold);
+    pass_events_on(*result.source, records.events(), result.token);
   }
 }
 
@@ -78,17 +78,17 @@ void FormattingSink::change(const SourceChange& change) {
 
 void FormattingSink::end(const SourceEnd& end) {
   if (types_.event) {
-    pass_events_on(*end.source, format_events(*end.source, end.events), end.hold);
+    pass_events_on(*end.source, format_events(*end.source, end.events), end.token);
   }
   if (types_.source) {
     std::string text;
     RecordFormat::append_end(text, end);
     add_members(text, source_members(origins_.get(), end.source->name));
-    pass_on({RecordType::source, end.source.get(), text}, end.hold);
+    pass_on({RecordType::source, end.source.get(), text}, end.token);
   }
 }
 
-void FormattingSink::change_model(const Model& model) {
+void FormattingSink::change_model(const ModelInfo& model) {
   run_.model_name = model.name;
   run_.model_sha256 = model.sha256;
   describe_run();
@@ -107,16 +107,16 @@ void FormattingSink::describe_run() {
   }
 }
 
-void FormattingSink::pass_on(const Record& record, const Hold& hold) {
-  const Hold none;
+void FormattingSink::pass_on(const Record& record, const InFlightToken& token) {
+  const InFlightToken none;
   take(record,
-       record.source != nullptr && record.source->when_full == WhenFull::drop ? none : hold);
+       record.source != nullptr && record.source->when_full == WhenFull::drop ? none : token);
 }
 
 void FormattingSink::pass_events_on(const Source& source, const std::vector<std::string>& events,
-                                    const Hold& hold) {
+                                    const InFlightToken& token) {
   for (const std::string& event : events) {
-    pass_on({RecordType::event, &source, event}, hold);
+    pass_on({RecordType::event, &source, event}, token);
   }
 }
 

@@ -34,7 +34,7 @@ class FormattingSink : public Sink {
   void write_records(const FrameResult& result, FrameRecords& records) override;
   void change(const SourceChange& change) override;
   void end(const SourceEnd& end) override;
-  void change_model(const Model& model) override;
+  void change_model(const ModelInfo& model) override;
 
  protected:
   // The `run` record says whether it is a daemon's. With origins, it has the run's settings, and
@@ -42,17 +42,17 @@ class FormattingSink : public Sink {
   FormattingSink(const SinkOptions& options, const RunInfo& run, bool daemon,
                  std::shared_ptr<const Origins> origins);
 
-  // The hold is null unless the record is of a source that can wait.
-  virtual void take(const Record& record, const Hold& hold) = 0;
+  // The token is null unless the record is of a source that can wait.
+  virtual void take(const Record& record, const InFlightToken& token) = 0;
 
   // What an output starts with: the `run` record with today's model, the CSV header, or nothing.
   const std::string& opening() const { return opening_; }
 
  private:
   void describe_run();
-  void pass_on(const Record& record, const Hold& hold);
+  void pass_on(const Record& record, const InFlightToken& token);
   void pass_events_on(const Source& source, const std::vector<std::string>& events,
-                      const Hold& hold);
+                      const InFlightToken& token);
 
   bool csv_;
   RecordTypes types_;

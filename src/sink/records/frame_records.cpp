@@ -5,9 +5,9 @@
 namespace saccade::sink {
 
 std::vector<std::string> format_events(const Source& source,
-                                       const std::vector<track::Event>& events) {
+                                       const std::vector<result::Event>& events) {
   std::vector<std::string> lines;
-  for (const track::Event& event : events) {
+  for (const result::Event& event : events) {
     RecordFormat::append_event(lines.emplace_back(), source, event);
   }
   return lines;

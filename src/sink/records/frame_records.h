@@ -12,7 +12,7 @@ namespace saccade::sink {
 
 // A line for each event.
 std::vector<std::string> format_events(const Source& source,
-                                       const std::vector<track::Event>& events);
+                                       const std::vector<result::Event>& events);
 
 // One result's records, which all the sinks share. Each is formatted when it is first asked for,
 // and only then. It refers to the result, which must outlive it.

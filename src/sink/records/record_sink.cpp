@@ -104,7 +104,7 @@ std::optional<SinkStatus> RecordSink::status() const {
   return SinkStatus{.name = name_, .delivered = delivered_};
 }
 
-void RecordSink::take(const Record& record, const Hold& /*hold*/) {
+void RecordSink::take(const Record& record, const InFlightToken& /*hold*/) {
   pending_ += record.text;
   pending_count_ += record.count;
   if (progress_) {

@@ -29,7 +29,7 @@ class RecordSink : public FormattingSink {
   std::optional<SinkStatus> status() const override;
 
  private:
-  void take(const Record& record, const Hold& hold) override;
+  void take(const Record& record, const InFlightToken& token) override;
   bool takes(const Source& source) const;
   void begin();
 

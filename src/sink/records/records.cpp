@@ -84,7 +84,7 @@ void append_exact_name(std::string& out, std::string_view name) {
   }
 }
 
-void append_extra_model(std::string& out, const Model* model) {
+void append_extra_model(std::string& out, const ModelInfo* model) {
   if (model != nullptr && model->is_extra) {
     append_model_member(out, model->name, model->sha256);
   }
@@ -158,8 +158,9 @@ void RecordFormat::append_end(std::string& out, const SourceEnd& end) {
   out += "}\n";
 }
 
-void RecordFormat::append_event(std::string& out, const Source& source, const track::Event& event) {
-  using track::EventKind;
+void RecordFormat::append_event(std::string& out, const Source& source,
+                                const result::Event& event) {
+  using result::EventKind;
   constexpr std::array kinds{"enter", "exit", "dwell", "cross"};
   out += R"({"type":"event")";
   append_text_member(out, "source", source.name);
@@ -175,7 +176,7 @@ void RecordFormat::append_event(std::string& out, const Source& source, const tr
   if (event.kind == EventKind::exit || event.kind == EventKind::dwell) {
     append_seconds(out, "duration", event.duration);
   } else if (event.kind == EventKind::cross) {
-    append_text_member(out, "direction", event.direction == track::Direction::in ? "in" : "out");
+    append_text_member(out, "direction", event.direction == result::Direction::in ? "in" : "out");
   }
   if (event.kind == EventKind::exit) {
     append_text_member(out, "reason", to_string(event.reason));
@@ -189,7 +190,7 @@ void RecordFormat::append_event(std::string& out, const Source& source, const tr
   out += "}\n";
 }
 
-void RecordFormat::append_model(std::string& out, const Model& model) {
+void RecordFormat::append_model(std::string& out, const ModelInfo& model) {
   out += R"({"type":"model")";
   append_model_member(out, model.name, model.sha256);
   out += "}\n";

@@ -28,7 +28,7 @@ std::string make_run_id();
 void append_exact_name(std::string& out, std::string_view name);
 
 // Adds the member `model` for another network than the run's. The model may be null.
-void append_extra_model(std::string& out, const Model* model);
+void append_extra_model(std::string& out, const ModelInfo* model);
 
 // Appends the records of docs/output.md, each as one line. Safe on any thread.
 class RecordFormat {
@@ -42,8 +42,8 @@ class RecordFormat {
   static void append_change(std::string& out, const SourceChange& change);
   static void append_end(std::string& out, const SourceEnd& end);
 
-  static void append_event(std::string& out, const Source& source, const track::Event& event);
-  static void append_model(std::string& out, const Model& model);
+  static void append_event(std::string& out, const Source& source, const result::Event& event);
+  static void append_model(std::string& out, const ModelInfo& model);
 
   // The labels that the result's classes refer to.
   const std::vector<std::string>& labels_of(const FrameResult& result) const {

@@ -28,11 +28,11 @@ RemoteSink::RemoteSink(const SinkOptions& options, const SinkContext& context,
       name_(sink_name(options)),
       folder_(spool),
       daemon_(context.daemon),
-      patience_(options.remote.timeout),
+      max_wait_(options.remote.timeout),
       drops_(std::make_shared<Drops>(name_)),
       sender_(std::make_shared<Sender>(name_, Spool::refused_path(spool), drops_)),
       spooler_(std::make_shared<Spooler>(name_, spool, options.remote.spool_bytes,
-                                         Spooler::Policy{patience_, daemon_}, drops_, sender_)) {
+                                         Spooler::Policy{max_wait_, daemon_}, drops_, sender_)) {
   spooling_.post({[spooler = spooler_] { spooler->work(); }});
   sending_.post({[sender = sender_, owned = std::shared_ptr<Transport>(std::move(transport))] {
     sender->work(*owned);
@@ -102,9 +102,9 @@ std::optional<SinkStatus> RemoteSink::status() const {
                     .stored_bytes = spooled.stored};
 }
 
-void RemoteSink::take(const Record& record, const Hold& hold) {
+void RemoteSink::take(const Record& record, const InFlightToken& token) {
   spooling_.rethrow();
-  if (!spooler_->backlog().put(record, hold)) {
+  if (!spooler_->backlog().put(record, token)) {
     drops_->add(1, "the spool's disk does not keep up with the cameras");
   }
 }
@@ -118,10 +118,10 @@ void RemoteSink::wait_for_delivery() const {
     // However long a record has been refused, the last ones must get their turn as probes.
     const auto start = std::chrono::steady_clock::now();
     const auto probing = [&] {
-      return sender_->refused() && std::chrono::steady_clock::now() - start < patience_;
+      return sender_->refused() && std::chrono::steady_clock::now() - start < max_wait_;
     };
     const auto over = [&] {
-      return settled() || (sender_->stalled_for() > patience_ && !probing()) || shutting_down();
+      return settled() || (sender_->stalled_for() > max_wait_ && !probing()) || shutting_down();
     };
     while (!wait_for(10s, over)) {
       log::info("{}: {} to go", name_, count_records(spooler_->spooled().messages));

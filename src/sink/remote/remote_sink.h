@@ -15,7 +15,7 @@ class Spooler;
 
 // A broker or a webhook. Records pass through a backlog in memory to one thread that appends them
 // to a spool, and from there to another that sends them. So neither the disk nor the network can
-// hold up the delivery thread, and the network cannot keep a record from the disk.
+// hold up the dispatcher's thread, and the network cannot keep a record from the disk.
 // A daemon's opens even when neither its transport nor its spool can.
 class RemoteSink : public FormattingSink {
  public:
@@ -34,7 +34,7 @@ class RemoteSink : public FormattingSink {
   std::optional<SinkStatus> status() const override;
 
  private:
-  void take(const Record& record, const Hold& hold) override;
+  void take(const Record& record, const InFlightToken& token) override;
   void wait_for_delivery() const;
   bool all_delivered() const;
   std::string fault() const;
@@ -44,7 +44,7 @@ class RemoteSink : public FormattingSink {
   const std::string name_;
   const std::filesystem::path folder_;
   const bool daemon_;
-  const std::chrono::duration<double> patience_;
+  const std::chrono::duration<double> max_wait_;
   const std::shared_ptr<Drops> drops_;
   const std::shared_ptr<Sender> sender_;
   const std::shared_ptr<Spooler> spooler_;

@@ -212,7 +212,7 @@ void Spooler::sync(Spool& spool) {
 }
 
 bool Spooler::worth_waiting_for() const {
-  return !abandoned_ && !shutting_down() && sender_->stalled_for() < policy_.patience;
+  return !abandoned_ && !shutting_down() && sender_->stalled_for() < policy_.max_wait;
 }
 
 }  // namespace saccade::sink

@@ -23,7 +23,7 @@ namespace saccade::sink {
 class Spooler {
  public:
   struct Policy {
-    std::chrono::duration<double> patience;
+    std::chrono::duration<double> max_wait;
     bool outlasts_faults = false;  // Of the disk.
   };
 

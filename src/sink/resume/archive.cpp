@@ -8,7 +8,7 @@
 
 namespace saccade::sink {
 
-using Format = Survey::Format;
+using Format = OutputScan::Format;
 
 Archive::Archive(const SinkOptions& options, const RunInfo& run, const Settings& settings)
     : path_(options.path),

@@ -8,7 +8,7 @@
 
 #include "sink/options.h"
 #include "sink/records/records.h"
-#include "sink/resume/survey.h"
+#include "sink/resume/output_scan.h"
 
 namespace saccade::sink {
 
@@ -16,7 +16,8 @@ namespace saccade::sink {
 class Archive {
  public:
   struct Entry {
-    const Survey::Group* end = nullptr;  // What its last record says. Null when it was cut short.
+    const OutputScan::Group* end =
+        nullptr;  // What its last record says. Null when it was cut short.
     bool finished = false;
     bool has_results = false;  // Frames, rows or events.
   };
@@ -33,13 +34,13 @@ class Archive {
   [[noreturn]] void refuse(std::string_view cause) const { records_.refuse(cause); }
 
  private:
-  const Survey& ends() const { return progress_ ? *progress_ : records_; }
+  const OutputScan& ends() const { return progress_ ? *progress_ : records_; }
   void list_sources();
   void check_classifiers(const Tags& now) const;
 
   std::filesystem::path path_;
-  Survey records_;
-  std::optional<Survey> progress_;
+  OutputScan records_;
+  std::optional<OutputScan> progress_;
   std::map<std::string, Entry> sources_;
 };
 

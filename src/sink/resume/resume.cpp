@@ -45,8 +45,8 @@ void check_nothing_is_finished(const Archive& archive, const fs::path& missing) 
   }
 }
 
-bool has_other_size(std::span<const Survey::Group* const> ends, const Origin& now) {
-  return std::ranges::any_of(ends, [&](const Survey::Group* end) {
+bool has_other_size(std::span<const OutputScan::Group* const> ends, const Origin& now) {
+  return std::ranges::any_of(ends, [&](const OutputScan::Group* end) {
     return end->origin.size && now.size && end->origin.size != now.size;
   });
 }
@@ -160,9 +160,9 @@ void Resumption::match(const Origins& origins) {
 
 // The run's own model and settings have been compared already.
 void Resumption::check_unchanged(const Earlier& earlier, const Origin& now,
-                                 const Model* model) const {
+                                 const ModelInfo* model) const {
   auto archive = archives_.begin();
-  for (const Survey::Group* end : earlier.ends) {
+  for (const OutputScan::Group* end : earlier.ends) {
     if (model != nullptr && end->model_sha256 != (model->is_extra ? model->sha256 : "")) {
       archive->refuse(fmt::format(
           "{} was analysed with another model, {}; use that one for it, or another output",

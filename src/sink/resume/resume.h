@@ -19,7 +19,7 @@ class Resumption {
   using Names = std::set<std::string>;
 
   // What a source would be analysed with now, or null when that is not known.
-  using ModelLookup = std::function<const Model*(const std::string& source)>;
+  using ModelLookup = std::function<const ModelInfo*(const std::string& source)>;
 
   // Changes no file. Throws UsageError when these sinks cannot be resumed, or when their results
   // would not match this run's. An empty hash in `run` is not known, and matches any.
@@ -36,7 +36,7 @@ class Resumption {
  private:
   // A source of an earlier run, over all the files.
   struct Earlier {
-    std::vector<const Survey::Group*> ends;
+    std::vector<const OutputScan::Group*> ends;
     std::size_t finished_in = 0;
     bool has_results = false;
     std::string name_now;  // Empty when this run does not have it.
@@ -45,7 +45,7 @@ class Resumption {
   void open_archives(std::span<const SinkOptions> sinks, const RunInfo& run,
                      const Settings& settings);
   void match(const Origins& origins);
-  void check_unchanged(const Earlier& earlier, const Origin& now, const Model* model) const;
+  void check_unchanged(const Earlier& earlier, const Origin& now, const ModelInfo* model) const;
   bool may_run_under_another_name(const std::string& name, const Earlier& earlier) const;
 
   std::list<Archive> archives_;

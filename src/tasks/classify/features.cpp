@@ -7,7 +7,7 @@
 #include <array>
 #include <cmath>
 
-#include "graph/anatomy.h"
+#include "graph/features.h"
 #include "graph/onnx/onnx_model.h"
 #include "graph/passes/passes.h"
 
@@ -75,7 +75,7 @@ class Ending {
     }
     const auto* apply = std::get_if<graph::Apply>(&operation);
     pooled_ = pooled_ || std::holds_alternative<graph::MaxPool>(operation) ||
-              (apply != nullptr && !std::holds_alternative<Pick>(apply->routine));
+              (apply != nullptr && !std::holds_alternative<Gather>(apply->routine));
     joined_ = joined_ || (pooled_ && std::holds_alternative<graph::Concat>(operation));
     return std::nullopt;
   }

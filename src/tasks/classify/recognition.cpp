@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
-#include "graph/anatomy.h"
+#include "graph/features.h"
 #include "graph/onnx/onnx_model.h"
 #include "tasks/classify/features.h"
 

@@ -10,16 +10,16 @@
 namespace saccade::tasks {
 
 std::vector<float> make_thresholds(const OutputFormat& format, std::span<const int> class_ids,
-                                   std::span<const float> least_scores) {
+                                   std::span<const float> class_thresholds) {
   std::vector<float> thresholds(threshold_count(format), INFINITY);
   for (int index = 0; index < format.classes; ++index) {
     const int id = class_ids[index];
-    if (!least_scores.empty() && id >= std::ssize(least_scores)) {
-      throw Error("a frame has least scores for only " + std::to_string(least_scores.size()) +
+    if (!class_thresholds.empty() && id >= std::ssize(class_thresholds)) {
+      throw Error("a frame has thresholds for only " + std::to_string(class_thresholds.size()) +
                   " of its model's labels");
     }
     if (id >= 0) {
-      thresholds[1 + index] = least_scores.empty() ? format.confidence : least_scores[id];
+      thresholds[1 + index] = class_thresholds.empty() ? format.confidence : class_thresholds[id];
     }
   }
   thresholds[0] = std::ranges::min(thresholds);
@@ -28,8 +28,8 @@ std::vector<float> make_thresholds(const OutputFormat& format, std::span<const i
 
 result::Prediction find_objects(const OutputFormat& format, std::span<const int> class_ids,
                                 const RawOutput& output, const Placement& placement,
-                                std::span<const float> least_scores) {
-  const std::vector<float> thresholds = make_thresholds(format, class_ids, least_scores);
+                                std::span<const float> class_thresholds) {
+  const std::vector<float> thresholds = make_thresholds(format, class_ids, class_thresholds);
   std::vector<Candidate> candidates;
   for (int index = 0; index < candidate_count(format); ++index) {
     const Verdict verdict =

@@ -58,7 +58,8 @@ struct BoxHead {
   OutputFormat format;
   // For each of the network's classes, an index into its labels, or -1 if it is never reported.
   std::vector<int> class_ids;
-  LeastScores least_scores;  // For requests that bring none. When empty, the format's confidence.
+  ClassThresholds
+      class_thresholds;  // For requests that bring none. When empty, the format's confidence.
   // Places among the graph's outputs.
   int score_output = 0;
   int box_output = 0;
@@ -227,9 +228,10 @@ SACCADE_HOST_DEVICE inline std::ptrdiff_t threshold_count(const OutputFormat& fo
 }
 
 // `class_ids` has what to report for each of the network's classes, or -1 to drop it.
-// `least_scores` has one for each class that is reported, or is empty for the format's confidence.
+// `class_thresholds` has one for each class that is reported, or is empty for the format's
+// confidence.
 std::vector<float> make_thresholds(const OutputFormat& format, std::span<const int> class_ids,
-                                   std::span<const float> least_scores);
+                                   std::span<const float> class_thresholds);
 
 SACCADE_HOST_DEVICE inline Verdict judge(const OutputFormat& format, const int* class_ids,
                                          const float* thresholds, const RawOutput& output,
@@ -272,6 +274,6 @@ SACCADE_HOST_DEVICE inline RowValues extra_row(const OutputFormat& format, const
 // One sample's objects in display pixels, on the CPU: best first, and equal scores by row.
 result::Prediction find_objects(const OutputFormat& format, std::span<const int> class_ids,
                                 const RawOutput& output, const Placement& placement,
-                                std::span<const float> least_scores = {});
+                                std::span<const float> class_thresholds = {});
 
 }  // namespace saccade::tasks

@@ -178,7 +178,7 @@ void put_in_order(std::vector<MotRow>& rows, std::string_view name) {
 void pass_empty_frames(Analyser& analyser, Observation& observation, double until,
                        double keep_lost) {
   const double wait = until - observation.pts;
-  if (wait > std::max(keep_lost, Tracker::stationary_patience)) {
+  if (wait > std::max(keep_lost, Tracker::stationary_timeout)) {
     analyser.end_tracks();
   } else if (wait > keep_lost) {
     std::vector<result::Object> none;

@@ -289,7 +289,7 @@ void CameraDecoder::abandon_pending(TimePoint arrived_before) {
       pending_, [&](const Pending& one) { return one.times.arrived_at < arrived_before; }));
 }
 
-// An H.264 or HEVC decoder on the card goes to the shelf, where the next start finds it.
+// An H.264 or HEVC decoder on the card goes to the cache, where the next start finds it.
 void CameraDecoder::finish() {
   if (decoder_) {
     give_frames(nullptr);

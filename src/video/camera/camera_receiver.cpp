@@ -18,7 +18,7 @@ using Clock = std::chrono::steady_clock;
 // A little faster than life, to stay at the newest segment.
 constexpr double segment_speed = 1.05;
 
-constexpr int most_keyframe_patience = 8;
+constexpr int most_timeout_factor = 8;
 
 // In seconds. Cameras lock an account after about five failed logins in a row.
 constexpr double least_login_wait = 180;
@@ -150,9 +150,9 @@ class Receiver {
 
   // Some cameras go a minute between keyframes, so each attempt waits longer.
   void check_wait_for_keyframe(Seconds waited) {
-    const double limit = camera().probe_timeout * keyframe_patience_;
+    const double limit = camera().probe_timeout * timeout_factor_;
     if (waited.count() > limit) {
-      keyframe_patience_ = std::min(keyframe_patience_ * 2, most_keyframe_patience);
+      timeout_factor_ = std::min(timeout_factor_ * 2, most_timeout_factor);
       throw CameraError(CameraFault::undecodable,
                         fmt::format("video arrives, but no whole keyframe has within {} s; raise "
                                     "probe_timeout, or shorten the camera's keyframe interval",
@@ -162,7 +162,7 @@ class Receiver {
 
   // Some streams have a keyframe only at their start, so after a loss only a new connection helps.
   void check_for_drought() {
-    const Seconds limit(camera().probe_timeout * most_keyframe_patience);
+    const Seconds limit(camera().probe_timeout * most_timeout_factor);
     if (last_video_ - mark_.time <= limit) {
       return;
     }
@@ -221,7 +221,7 @@ class Receiver {
   TimePoint last_video_;
   Mark mark_;               // At the last whole keyframe, or the last check since.
   std::int64_t taken_ = 0;  // Packets from this pass through a recording.
-  int keyframe_patience_ = 1;
+  int timeout_factor_ = 1;
   bool after_gap_ = false;
   bool was_live_ = false;
 };

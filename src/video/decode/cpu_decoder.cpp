@@ -47,7 +47,7 @@ class CpuDecoder final : public Decoder {
       : stream_(stream),
         frames_(std::make_shared<HostFrames>(std::move(pool))),
         context_(make_decoder_context(find_decoder(stream.parameters->codec_id), stream)) {
-    context_->thread_count = stream.still ? 1 : std::max(threads, 1);
+    context_->thread_count = stream.single_picture ? 1 : std::max(threads, 1);
     if (stream.prompt) {
       give_frames_promptly(*context_);
     }

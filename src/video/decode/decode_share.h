@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "video/camera/camera_packet.h"
-#include "video/decode/turnstile.h"
+#include "video/decode/fair_semaphore.h"
 
 namespace saccade::video {
 
@@ -27,8 +27,8 @@ class DecodeShare {
   std::shared_ptr<void> take_turn_on_card(int most) { return card_.take_turn(most); }
 
  private:
-  Turnstile cpu_;
-  Turnstile card_;
+  FairSemaphore cpu_;
+  FairSemaphore card_;
   std::mutex mutex_;
   std::condition_variable turn_ended_;
   int starting_ = 0;

@@ -17,7 +17,7 @@ std::unique_ptr<Decoder> card_decoder(const VideoStream& stream, const DecodeRes
   }
   const std::shared_ptr<gpu::BufferPool> pool = resources.device_pool;
   return make_reusing_decoder(
-      stream, {.shelf = resources.shelf,
+      stream, {.cache = resources.cache,
                .make = [=] { return make_cuda_decoder(stream, pool, surfaces); },
                .maker = fmt::format("{} {} {}", static_cast<const void*>(pool.get()),
                                     static_cast<int>(surfaces), stream.prompt)});
@@ -25,10 +25,10 @@ std::unique_ptr<Decoder> card_decoder(const VideoStream& stream, const DecodeRes
 
 }  // namespace
 
-void check_size(int width, int height, bool still) {
-  if (std::int64_t{width} * height > most_pixels(still)) {
+void check_size(int width, int height, bool single_picture) {
+  if (std::int64_t{width} * height > most_pixels(single_picture)) {
     throw Error(fmt::format("the picture is too large: {}x{} is past the limit of {} pixels", width,
-                            height, most_pixels(still)));
+                            height, most_pixels(single_picture)));
   }
 }
 
@@ -46,13 +46,13 @@ bool may_use_card(const DecodeResources& resources) {
 
 std::unique_ptr<Decoder> choose_decoder(const VideoStream& stream, const DecodeResources& resources,
                                         const FallbackNotice& on_fallback) {
-  check_size(stream.parameters->width, stream.parameters->height, stream.still);
+  check_size(stream.parameters->width, stream.parameters->height, stream.single_picture);
   const bool must_use_card = resources.decoder == DecoderChoice::gpu;
   if (must_use_card && !may_use_card(resources)) {
     throw Error("the gpu decoder needs a CUDA device");
   }
   const bool is_jpeg = stream.parameters->codec_id == AV_CODEC_ID_MJPEG;
-  if (!must_use_card && stream.still && !stream.prompt && is_jpeg) {
+  if (!must_use_card && stream.single_picture && !stream.prompt && is_jpeg) {
     return make_jpeg_decoder(stream, resources.host_pool);
   }
   if (stream.is_picture_file && !is_jpeg) {
@@ -62,7 +62,7 @@ std::unique_ptr<Decoder> choose_decoder(const VideoStream& stream, const DecodeR
     return make_picture_decoder(stream, resources.host_pool);
   }
   // Starting NVDEC takes longer than decoding one picture on the CPU.
-  if (!must_use_card && (!may_use_card(resources) || stream.still)) {
+  if (!must_use_card && (!may_use_card(resources) || stream.single_picture)) {
     return make_cpu_decoder(stream, resources.host_pool, resources.cpu_threads);
   }
   const auto on_card = [=](Surfaces surfaces) { return card_decoder(stream, resources, surfaces); };

@@ -15,7 +15,7 @@ using FallbackNotice = std::function<void(const std::string& cause)>;
 FallbackNotice log_fallback_once(std::string name);
 
 // Throws Error for a picture of more than most_pixels().
-void check_size(int width, int height, bool still);
+void check_size(int width, int height, bool single_picture);
 
 bool may_use_card(const DecodeResources& resources);
 

@@ -86,7 +86,7 @@ class ReusingDecoder final : public Decoder {
   ~ReusingDecoder() override {
     try {
       if (fit_ && finish()) {
-        place_->shelve_afterwards();
+        place_->cache_afterwards();
       }
     } catch (const std::exception& error) {
       log::debug("a decoder cannot be kept: {}", error.what());
@@ -149,7 +149,7 @@ class ReusingDecoder final : public Decoder {
     // A packet of an interlaced stream may be half a picture, which makes no filler.
     const bool fillable = codec().field_order <= AV_FIELD_PROGRESSIVE && !is_timed_by_delay(first);
     fit_ = unit.starts_afresh && keeps_fit(first) && (fillable || !needs_fillers());
-    place_.emplace(options_.shelf, fit_ ? key.append(opening_sets_) : "");
+    place_.emplace(options_.cache, fit_ ? key.append(opening_sets_) : "");
     if (place_->decoder()) {
       inner().restart(stream_);
       inner().send(with_extradata(first, extradata_of(codec())).get());
@@ -224,7 +224,7 @@ class ReusingDecoder final : public Decoder {
 
   VideoStream stream_;
   ReuseOptions options_;
-  std::optional<DecoderShelf::Place> place_;  // From the first packet on.
+  std::optional<DecoderCache::Place> place_;  // From the first packet on.
   std::string opening_sets_;
   AvPacket filler_;
   BestTime best_time_;

@@ -5,12 +5,12 @@
 #include <string>
 
 #include "video/decode/decoder.h"
-#include "video/decode/decoder_shelf.h"
+#include "video/decode/decoder_cache.h"
 
 namespace saccade::video {
 
 struct ReuseOptions {
-  std::shared_ptr<DecoderShelf> shelf;
+  std::shared_ptr<DecoderCache> cache;
   std::function<std::unique_ptr<Decoder>()> make;
   std::string maker;  // Equal only where `make` gives decoders that can stand in for each other.
 };

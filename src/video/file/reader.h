@@ -17,8 +17,8 @@ namespace saccade::video {
 enum class DecoderChoice { automatic, gpu, cpu };
 
 class PacketFeed;
-class DecoderShelf;
-std::shared_ptr<DecoderShelf> make_decoder_shelf();
+class DecoderCache;
+std::shared_ptr<DecoderCache> make_decoder_cache();
 class DecodeShare;
 std::shared_ptr<DecodeShare> make_decode_share();
 
@@ -29,7 +29,7 @@ struct DecodeResources {
   std::shared_ptr<gpu::BufferPool> host_pool;
   std::shared_ptr<gpu::BufferPool> device_pool;                // Null without a device.
   int cpu_threads = 1;                                         // For each software decoder.
-  std::shared_ptr<DecoderShelf> shelf = make_decoder_shelf();  // Finished NVDEC decoders.
+  std::shared_ptr<DecoderCache> cache = make_decoder_cache();  // Finished NVDEC decoders.
   std::shared_ptr<DecodeShare> share = make_decode_share();    // Between cameras, when they lag.
 };
 

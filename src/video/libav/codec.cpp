@@ -13,7 +13,7 @@ AvCodecContext make_decoder_context(const AVCodec& codec, const VideoStream& str
   check_libav(avcodec_parameters_to_context(context.get(), stream.parameters),
               "set up the decoder");
   context->pkt_timebase = stream.time_base;
-  context->max_pixels = most_pixels(stream.still);
+  context->max_pixels = most_pixels(stream.single_picture);
   enable_serials(*context);
   return context;
 }

@@ -80,8 +80,8 @@ VideoStream describe_stream(AVFormatContext& input, AVStream& stream) {
           .frame_rate = stated_frame_rate(input, stream),
           .pixel_aspect = stream.sample_aspect_ratio,
           .orientation = matrix == nullptr ? Orientation{} : orientation_of(matrix),
-          .still = is_picture_format(input.iformat->name) ||
-                   (stream.nb_frames == 1 && input.duration < AV_TIME_BASE),
+          .single_picture = is_picture_format(input.iformat->name) ||
+                            (stream.nb_frames == 1 && input.duration < AV_TIME_BASE),
           .clock_may_jump = (input.iformat->flags & AVFMT_TS_DISCONT) != 0,
           .is_picture_file = is_picture_format(input.iformat->name)};
 }

@@ -12,7 +12,7 @@ struct VideoStream {
   double frame_rate = 0;          // 0 when unknown.
   AVRational pixel_aspect{0, 1};  // Beats the codec's own, unless it is 0.
   Orientation orientation;
-  bool still = false;
+  bool single_picture = false;
   bool clock_may_jump = false;   // As in a transport stream.
   bool prompt = false;           // Each frame is wanted as soon as it can be had.
   bool is_picture_file = false;  // Such as JPEG or PNG, rather than a video of one frame.
@@ -20,8 +20,8 @@ struct VideoStream {
 };
 
 // The largest picture that is decoded.
-constexpr std::int64_t most_pixels(bool still) {
-  return still ? 16000 * 16000 : 8192 * 8192;
+constexpr std::int64_t most_pixels(bool single_picture) {
+  return single_picture ? 16000 * 16000 : 8192 * 8192;
 }
 
 }  // namespace saccade::video

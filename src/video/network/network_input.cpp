@@ -183,12 +183,12 @@ class NetworkInput final : public CameraInput {
     keep_only(*input_, video);
     stream_ = describe_stream(*input_, video);
     timed_by_arrival_ = delivery_ == Delivery::live &&
-                        (has_format("mpjpeg") || has_format("mjpeg") || stream_.still ||
+                        (has_format("mpjpeg") || has_format("mjpeg") || stream_.single_picture ||
                          (input_->iformat->flags & AVFMT_NOTIMESTAMPS) != 0);
     if (timed_by_arrival_) {
       stream_.time_base = microseconds;
       stream_.frame_rate = 0;
-      stream_.still = stream_.is_picture_file = false;
+      stream_.single_picture = stream_.is_picture_file = false;
     }
   }
 

@@ -135,7 +135,7 @@ void PacketHistory::forget_before(double time) {
   }
 }
 
-std::vector<SharedPacket> PacketHistory::cut(const Stretch& stretch) const {
+std::vector<SharedPacket> PacketHistory::cut(const ClipRange& stretch) const {
   const std::lock_guard lock(mutex_);
   const auto later_stream = std::partition_point(
       packets_.begin(), packets_.end(),

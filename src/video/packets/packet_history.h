@@ -13,7 +13,7 @@
 namespace saccade::video {
 
 // A part of a source, by the clock of Packet::time.
-struct Stretch {
+struct ClipRange {
   double from = 0;
   double moment = 0;  // What it is for. Where the video changes its form, this side is kept.
   double to = 0;
@@ -37,7 +37,7 @@ class PacketHistory {
 
   // From the last keyframe that is early enough, or else the first, and no further than the stream
   // of the last frame followed. In the order of decoding. Empty when there is no keyframe.
-  std::vector<SharedPacket> cut(const Stretch& stretch) const;
+  std::vector<SharedPacket> cut(const ClipRange& stretch) const;
 
   bool nearly_full() const;
 

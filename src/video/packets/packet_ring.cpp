@@ -11,9 +11,9 @@ constexpr Seconds longest_wait(30);
 constexpr std::size_t most_packets = 8192;
 constexpr std::size_t enough_packets = 8;
 
-constexpr Seconds usual_patience(0.5);
-constexpr Seconds patience_within_quota(1);
-constexpr Seconds patience_past_quota(0.2);
+constexpr Seconds usual_wait(0.5);
+constexpr Seconds wait_within_quota(1);
+constexpr Seconds wait_past_quota(0.2);
 constexpr Seconds shortest_review(0.9);
 constexpr int reviews_after_lag = 3;
 
@@ -55,7 +55,7 @@ bool PacketRing::shed(TimePoint now) {
     const Seconds passed = now - std::exchange(backlog_at_, now);
     backlog_ = std::min(*backlog_ - passed * slowest_catch_up, lag(now));
   }
-  if (lag(now) <= patience() + std::max(backlog_.value_or(Seconds()), Seconds())) {
+  if (lag(now) <= max_wait() + std::max(backlog_.value_or(Seconds()), Seconds())) {
     return false;
   }
   backlog_.reset();
@@ -121,11 +121,11 @@ void PacketRing::drop_oldest_group() {
   drop(next - packets_.begin());
 }
 
-Seconds PacketRing::patience() const {
+Seconds PacketRing::max_wait() const {
   if (reviews_with_quota_ == 0) {
-    return usual_patience;
+    return usual_wait;
   }
-  return given_ < quota_ ? patience_within_quota : patience_past_quota;
+  return given_ < quota_ ? wait_within_quota : wait_past_quota;
 }
 
 void PacketRing::review_quota(TimePoint now) {

@@ -42,7 +42,7 @@ class PacketRing {
 
  private:
   Seconds lag(TimePoint now) const { return now - packets_.front().times.arrived_at; }
-  Seconds patience() const;
+  Seconds max_wait() const;
   void drop(std::size_t count);
   void drop_oldest_group();
   void review_quota(TimePoint now);

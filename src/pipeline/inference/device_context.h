@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "pipeline/inference/lineup.h"
+#include "pipeline/inference/model_routing.h"
 #include "pipeline/inference/still_watch.h"
 #include "pipeline/sources/source_run.h"
 #include "video/camera/camera.h"
@@ -24,22 +24,22 @@ struct Decoding {
   CameraFactory open_camera;
 };
 
-struct StationSetup {
+struct DeviceSetup {
   Decoding decoding;
-  Lineup lineup;
+  ModelRouting routing;
 };
 
 // One device's decoders, and the runners that their frames go to. Safe on any thread.
-class Station {
+class DeviceContext {
  public:
-  Station(StationSetup setup, Runner::Callbacks callbacks);
+  DeviceContext(DeviceSetup setup, Runner::Callbacks callbacks);
 
   const Decoding& decoding() const { return decoding_; }
 
   // A swap has two steps, and one swap ends before the next begins. After the first, frames follow
-  // the new lineup, or the old one if the new has no place for their source. The second returns
+  // the new routing, or the old one if the new has no place for their source. The second returns
   // once the runners that are left over have analysed all their frames. One that is in both stays.
-  void begin_swap(Lineup lineup);
+  void begin_swap(ModelRouting routing);
   void end_swap();
 
   // As the runner's. A job comes back unanalysed when its source, which is being stopped, no longer
@@ -47,7 +47,7 @@ class Station {
   bool submit(FrameJob frame, const SourceRun& run, StillWatch& watch);
 
   // What that source's next frame would be analysed with. May be null.
-  std::shared_ptr<const sink::Model> model_of(const SourceRun& run) const;
+  std::shared_ptr<const result::ModelInfo> model_of(const SourceRun& run) const;
 
   // These are over all the runners.
   void cancel_at(std::optional<Clock::time_point> time);  // With nothing, at once.
@@ -58,8 +58,8 @@ class Station {
  private:
   using Runners = std::vector<std::shared_ptr<Runner>>;
 
-  // A lineup at work.
-  struct Crew {
+  // A routing at work.
+  struct ActiveRunners {
     Runners runners;
     std::shared_ptr<const Assignments> assignments;
     const Assignment* usual = nullptr;  // For a source that sets no key, to save the search.
@@ -71,12 +71,12 @@ class Station {
     Runner* runner = nullptr;
     const Assignment* assignment = nullptr;
 
-    const std::shared_ptr<const result::Model>& model() const {
+    const std::shared_ptr<const result::ModelInfo>& model() const {
       return assignment->model ? assignment->model : runner->setup().model;
     }
   };
 
-  Crew hire(Lineup lineup, const Runners& at_work) const;
+  ActiveRunners start_runners(ModelRouting routing, const Runners& at_work) const;
   Place place_of(const SourceRun& run) const;
 
   const Decoding decoding_;
@@ -84,8 +84,8 @@ class Station {
   mutable std::mutex mutex_;
   BatchCounts earlier_counts_;
   bool cancelled_ = false;
-  Crew current_;
-  Crew leaving_;
+  ActiveRunners current_;
+  ActiveRunners leaving_;
   Runners all_;  // Each once, with those that drain.
 };
 

@@ -3,19 +3,19 @@
 #include <atomic>
 #include <memory>
 
-#include "pipeline/inference/station.h"
-#include "pipeline/stages/delivery.h"
+#include "pipeline/inference/device_context.h"
+#include "pipeline/stages/result_dispatcher.h"
 
 namespace saccade::pipeline {
 
 // Where a source's frames go.
-struct Route {
+struct Destination {
   std::shared_ptr<SourceRun> run;
-  std::shared_ptr<Station> station;
-  Delivery& delivery;
+  std::shared_ptr<DeviceContext> context;
+  ResultDispatcher& dispatcher;
 
-  sink::Source describe() const;
-  video::ReaderOptions reader_options(const sink::Source& source) const;
+  result::Source describe() const;
+  video::ReaderOptions reader_options(const result::Source& source) const;
 };
 
 // How many frames were decoded where, by all of a pipeline's sources.

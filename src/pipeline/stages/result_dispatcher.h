@@ -19,7 +19,7 @@ namespace saccade::pipeline {
 
 // The threads that take results from the runners, so that no lane waits for a tracker or a write.
 // Each source belongs to one of them, which drives its SourceResults.
-class Delivery {
+class ResultDispatcher {
  public:
   struct Callbacks {
     std::function<void()> outputs_dead;
@@ -31,9 +31,9 @@ class Delivery {
   };
 
   // The outputs are this object's alone until it is destroyed. The recorder may be null.
-  Delivery(sink::Outputs& outputs, Recorder* recorder, std::string run_id, int threads,
-           Callbacks callbacks);
-  ~Delivery();
+  ResultDispatcher(sink::Outputs& outputs, Recorder* recorder, std::string run_id, int threads,
+                   Callbacks callbacks);
+  ~ResultDispatcher();
 
   // Before anything else of that source.
   void begin(std::shared_ptr<SourceRun> run, DeviceKey device);
@@ -71,7 +71,7 @@ class Delivery {
   };
 
   // One thread, and the sources that are its own.
-  struct Desk {
+  struct Worker {
     Mailbox<Message> mailbox;
     std::map<std::size_t, SourceResults> sources;
     std::atomic<Clock::time_point> busy_since = Clock::time_point::max();
@@ -80,17 +80,17 @@ class Delivery {
     std::jthread thread;
   };
 
-  Desk& desk_of(std::size_t source) { return desks_[source % desks_.size()]; }
-  SourceResults& results_of(std::size_t source) { return desk_of(source).sources.at(source); }
+  Worker& worker_of(std::size_t source) { return workers_[source % workers_.size()]; }
+  SourceResults& results_of(std::size_t source) { return worker_of(source).sources.at(source); }
 
   void release_unwanted(Job& job) const;
-  void post_to(Desk& desk, std::vector<Job> jobs);
+  void post_to(Worker& worker, std::vector<Job> jobs);
   void post_answers(const std::vector<Answer>& answers);
-  void work(Desk& desk, const Row& row);
-  std::optional<Message> next_message(Desk& desk);
+  void work(Worker& worker, const Row& row);
+  std::optional<Message> next_message(Worker& worker);
   void advance(std::size_t source);
   void wind_up(std::size_t source);
-  result::Hold conclude_on_release(const result::SourceEnd& end);
+  result::InFlightToken conclude_on_release(const result::SourceEnd& end);
   void conclude(std::size_t source);
   void warn_of_low_rate(const SourceRun& run);
 
@@ -100,7 +100,7 @@ class Delivery {
   std::atomic<bool> has_classifiers_ = false;
   std::mutex warning_mutex_;
   std::string last_file_warning_;
-  std::vector<Desk> desks_;
+  std::vector<Worker> workers_;
   SecondStage second_stage_;
 };
 

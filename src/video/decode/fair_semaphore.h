@@ -8,7 +8,7 @@
 namespace saccade::video {
 
 // Lets only so many threads through at once, in the order that they came.
-class Turnstile {
+class FairSemaphore {
  public:
   // Waits until fewer than `most` turns are held. The turn ends when the result is dropped.
   std::shared_ptr<void> take_turn(int most);

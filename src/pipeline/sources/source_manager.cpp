@@ -1,4 +1,4 @@
-#include "pipeline/sources/roster.h"
+#include "pipeline/sources/source_manager.h"
 
 #include <algorithm>
 #include <utility>
@@ -9,13 +9,13 @@
 namespace saccade::pipeline {
 namespace {
 
-using sink::SourceState;
+using result::SourceState;
 
 // Of the sources that have ended, and of the files that wait.
 constexpr std::size_t most_listed = 1000;
 
-void add_frames(RosterCounts& counts, const SourceRun& run) {
-  const sink::FrameCounts frames = run.counts();
+void add_frames(SourceCounts& counts, const SourceRun& run) {
+  const result::FrameCounts frames = run.counts();
   counts.camera_frames.received += frames.received;
   counts.camera_frames.analysed += frames.analysed;
   counts.camera_frames.skipped += frames.skipped;
@@ -35,12 +35,12 @@ bool needs_restart(SourceOptions before, const SourceOptions& after, bool is_con
 
 }  // namespace
 
-Roster::Roster(Shared shared, Stations stations, const SourceSettings& settings)
-    : shared_(std::move(shared)), stations_(std::move(stations)), settings_(settings) {}
+SourceManager::SourceManager(Shared shared, DeviceContexts contexts, const SourceSettings& settings)
+    : shared_(std::move(shared)), contexts_(std::move(contexts)), settings_(settings) {}
 
-Roster::~Roster() = default;
+SourceManager::~SourceManager() = default;
 
-bool Roster::set_sources(std::span<const SourceOptions> sources) {
+bool SourceManager::set_sources(std::span<const SourceOptions> sources) {
   const std::lock_guard lock(mutex_);
   if (halted_) {
     return false;
@@ -59,8 +59,8 @@ bool Roster::set_sources(std::span<const SourceOptions> sources) {
   return changed;
 }
 
-bool Roster::change_sources(std::span<const std::string> gone,
-                            std::span<const SourceOptions> sources) {
+bool SourceManager::change_sources(std::span<const std::string> gone,
+                                   std::span<const SourceOptions> sources) {
   const std::lock_guard lock(mutex_);
   if (halted_) {
     return false;
@@ -78,7 +78,7 @@ bool Roster::change_sources(std::span<const std::string> gone,
   return changed;
 }
 
-bool Roster::drop(Entries::iterator entry) {
+bool SourceManager::drop(Entries::iterator entry) {
   Entry& source = entry->second;
   if (!source.wanted) {
     return false;
@@ -95,7 +95,7 @@ bool Roster::drop(Entries::iterator entry) {
   return true;
 }
 
-bool Roster::want(Entries::iterator entry, const SourceOptions& options) {
+bool SourceManager::want(Entries::iterator entry, const SourceOptions& options) {
   Entry& source = entry->second;
   source.listed_in = listings_;
   if (source.wanted && *source.wanted == options) {
@@ -109,12 +109,12 @@ bool Roster::want(Entries::iterator entry, const SourceOptions& options) {
     restart(entry, "its settings changed");
   } else if (source.run) {
     source.run->edit(source.wanted);
-    shared_.delivery.note_edit(source.run->id());
+    shared_.dispatcher.note_edit(source.run->id());
   }
   return true;
 }
 
-void Roster::retry_failed() {
+void SourceManager::retry_failed() {
   const std::lock_guard lock(mutex_);
   for (auto entry = entries_.begin(); entry != entries_.end() && !halted_; ++entry) {
     const Entry& source = entry->second;
@@ -126,10 +126,10 @@ void Roster::retry_failed() {
   add_readers();
 }
 
-void Roster::configure(Stations stations, const SourceSettings& settings) {
+void SourceManager::configure(DeviceContexts contexts, const SourceSettings& settings) {
   const std::lock_guard lock(mutex_);
-  const bool restarts = stations != stations_ || settings.tracker != settings_.tracker;
-  stations_ = std::move(stations);
+  const bool restarts = contexts != contexts_ || settings.tracker != settings_.tracker;
+  contexts_ = std::move(contexts);
   settings_ = settings;
   for (const auto& [id, entry] : active_) {
     if (Entry& source = entry->second; source.camera) {
@@ -142,7 +142,7 @@ void Roster::configure(Stations stations, const SourceSettings& settings) {
   add_readers();
 }
 
-void Roster::restart(Entries::iterator entry, const std::string& cause) {
+void SourceManager::restart(Entries::iterator entry, const std::string& cause) {
   Entry& source = entry->second;
   if (source.due) {
     waiting_.erase(*source.due);
@@ -156,7 +156,7 @@ void Roster::restart(Entries::iterator entry, const std::string& cause) {
   }
 }
 
-void Roster::start(Entries::iterator entry) {
+void SourceManager::start(Entries::iterator entry) {
   Entry& source = entry->second;
   if (!video::is_camera(source.wanted->url, source.wanted->camera)) {
     source.run.reset();
@@ -164,34 +164,34 @@ void Roster::start(Entries::iterator entry) {
     return;
   }
   ++counts_.cameras;
-  Route route = begin_run(source);
-  active_.emplace(route.run->id(), entry);
+  Destination destination = begin_run(source);
+  active_.emplace(destination.run->id(), entry);
   source.camera =
-      std::make_shared<CameraSource>(std::move(route), shared_.decoded, settings_.max_lag);
+      std::make_shared<CameraSource>(std::move(destination), shared_.decoded, settings_.max_lag);
 }
 
-void Roster::stop(Entry& entry, const Halt& reason) {
+void SourceManager::stop(Entry& entry, const Halt& reason) {
   entry.camera ? entry.camera->stop(reason) : entry.run->halt(reason);
 }
 
-Route Roster::begin_run(Entry& entry) {
-  const int station = least_loaded(video::is_camera(entry.wanted->url, entry.wanted->camera));
+Destination SourceManager::begin_run(Entry& entry) {
+  const int device_index = least_loaded(video::is_camera(entry.wanted->url, entry.wanted->camera));
   entry.run = std::make_shared<SourceRun>(*std::exchange(entry.due, std::nullopt), entry.wanted,
-                                          settings_.tracker, station);
+                                          settings_.tracker, device_index);
   entry.active = true;
-  return {entry.run, stations_[station], shared_.delivery};
+  return {entry.run, contexts_[device_index], shared_.dispatcher};
 }
 
 // A file takes all the speed that it can get, so files are spread by their number.
-int Roster::least_loaded(bool for_camera) const {
-  if (stations_.size() == 1) {
+int SourceManager::least_loaded(bool for_camera) const {
+  if (contexts_.size() == 1) {
     return 0;
   }
-  std::vector<std::pair<double, double>> loads(stations_.size());
+  std::vector<std::pair<double, double>> loads(contexts_.size());
   for (const auto& [id, entry] : active_) {
     const SourceRun& run = *entry->second.run;
-    if (!run.halted() && std::cmp_less(run.station(), loads.size())) {
-      auto& [of_its_kind, of_the_other] = loads[run.station()];
+    if (!run.halted() && std::cmp_less(run.device_index(), loads.size())) {
+      auto& [of_its_kind, of_the_other] = loads[run.device_index()];
       (run.is_camera() == for_camera ? of_its_kind : of_the_other) +=
           run.is_camera() ? run.load() : 1;
     }
@@ -199,13 +199,13 @@ int Roster::least_loaded(bool for_camera) const {
   return static_cast<int>(std::ranges::min_element(loads) - loads.begin());
 }
 
-void Roster::add_readers() {
+void SourceManager::add_readers() {
   readers_.remove_if([](const Reader& reader) { return reader.finished; });
   for (std::size_t added = 0;
        added < waiting_.size() && std::cmp_less(readers_.size(), settings_.open_files); ++added) {
     Reader& reader = readers_.emplace_back();
     try {
-      auto account = std::make_unique<Window::Account>(shared_.window);
+      auto account = std::make_unique<InFlightLimiter::Account>(shared_.limiter);
       reader.thread = std::jthread([this, &reader, owned = std::move(account)]() mutable {
         read_files(reader, *owned);
         owned.reset();
@@ -219,34 +219,34 @@ void Roster::add_readers() {
   counts_.most_files_open = std::max(counts_.most_files_open, readers_.size());
 }
 
-void Roster::read_files(Reader& reader, Window::Account& account) {
-  while (const std::optional<Route> route = next_file(reader)) {
-    read_file_source(*route, {account, reader.progress, shared_.decoded, shared_.recorder});
+void SourceManager::read_files(Reader& reader, InFlightLimiter::Account& account) {
+  while (const std::optional<Destination> destination = next_file(reader)) {
+    read_file_source(*destination, {account, reader.progress, shared_.decoded, shared_.recorder});
     {
       const std::lock_guard lock(mutex_);
       reader.progress = 0;
       ++counts_.files_read;
     }
     // A sink that takes pictures has an encoder for each source, which counts as open too.
-    if (shared_.delivery.writer().needs_pictures()) {
+    if (shared_.dispatcher.writer().needs_pictures()) {
       account.wait_until_settled();
     }
   }
 }
 
-std::optional<Route> Roster::next_file(Reader& reader) {
+std::optional<Destination> SourceManager::next_file(Reader& reader) {
   const std::lock_guard lock(mutex_);
   if (waiting_.empty()) {
     reader.finished = true;
     return std::nullopt;
   }
   const auto entry = waiting_.extract(waiting_.begin()).mapped();
-  Route route = begin_run(entry->second);
-  active_.emplace(route.run->id(), entry);
-  return route;
+  Destination destination = begin_run(entry->second);
+  active_.emplace(destination.run->id(), entry);
+  return destination;
 }
 
-void Roster::halt(const Halt& reason) {
+void SourceManager::halt(const Halt& reason) {
   const std::lock_guard lock(mutex_);
   halted_ = true;
   waiting_.clear();
@@ -256,19 +256,19 @@ void Roster::halt(const Halt& reason) {
   idled_.notify_all();
 }
 
-void Roster::satisfy(const SourceRun& run) {
+void SourceManager::satisfy(const SourceRun& run) {
   const std::lock_guard lock(mutex_);
   stop(active_.at(run.id())->second, {SourceState::done, ""});
 }
 
-void Roster::conclude(const SourceRun& run) {
+void SourceManager::conclude(const SourceRun& run) {
   const std::lock_guard lock(mutex_);
   const auto entry = active_.extract(run.id()).mapped();
   Entry& source = entry->second;
   source.active = false;
   if (source.camera) {
     add_frames(counts_, run);
-    destroyer_.post({.run = [] {}, .hold = std::move(source.camera)});
+    destroyer_.post({.run = [] {}, .token = std::move(source.camera)});
   }
   if (!source.wanted) {
     entries_.erase(entry);
@@ -281,7 +281,7 @@ void Roster::conclude(const SourceRun& run) {
   idled_.notify_all();
 }
 
-void Roster::remember_end(const SourceRun& run) {
+void SourceManager::remember_end(const SourceRun& run) {
   ended_.emplace_back(run.options().name, run.id());
   if (ended_.size() > most_listed) {
     const auto& [name, id] = ended_.front();
@@ -293,14 +293,14 @@ void Roster::remember_end(const SourceRun& run) {
   }
 }
 
-bool Roster::wait_until_idle(std::chrono::milliseconds timeout, bool until_halted) {
+bool SourceManager::wait_until_idle(std::chrono::milliseconds timeout, bool until_halted) {
   std::unique_lock lock(mutex_);
   return idled_.wait_for(lock, timeout, [&] {
     return active_.empty() && waiting_.empty() && (halted_ || !until_halted);
   });
 }
 
-std::vector<SourceStatus> Roster::statuses(const std::optional<std::string>& name) const {
+std::vector<SourceStatus> SourceManager::statuses(const std::optional<std::string>& name) const {
   const std::lock_guard lock(mutex_);
   std::vector<SourceStatus> statuses;
   std::size_t waiting = 0;
@@ -328,9 +328,9 @@ std::vector<SourceStatus> Roster::statuses(const std::optional<std::string>& nam
   return statuses;
 }
 
-RosterCounts Roster::counts() const {
+SourceCounts SourceManager::counts() const {
   const std::lock_guard lock(mutex_);
-  RosterCounts counts = counts_;
+  SourceCounts counts = counts_;
   for (const Reader& reader : readers_) {
     counts.files_read += reader.progress;
   }

@@ -1,4 +1,4 @@
-#include "model/detector.h"
+#include "model/model.h"
 
 #include <fmt/core.h>
 
@@ -28,12 +28,12 @@ namespace {
 constexpr int most_unnamed_classes = 1000;
 
 // The family cannot be recognised before the network has a size.
-InputSize usual_size(const graph::OnnxFile& file, const graph::Anatomy& anatomy,
+InputSize usual_size(const graph::OnnxFile& file, const graph::GraphFeatures& features,
                      const Family* family) {
   if (family == nullptr) {
     const bool from_transformers = image_port(file).name == "pixel_values";
-    if (anatomy.proposes_queries) {
-      family = &find_family(anatomy.stem == graph::Stem::patches ? "rf-detr" : "rt-detr");
+    if (features.proposes_queries) {
+      family = &find_family(features.stem == graph::Stem::patches ? "rf-detr" : "rt-detr");
     } else {
       family = &find_family(from_transformers ? "detr" : "yolov5");
     }
@@ -52,7 +52,7 @@ std::optional<int> count_named_classes(const graph::OnnxFile& file) {
 }
 
 // Leaves the graph with only the outputs that are read. Three lists become one table.
-void keep_head(Detector& detector, const Head& head) {
+void keep_head(Model& detector, const Head& head) {
   graph::Graph& graph = detector.graph;
   const graph::ValueId scores = graph.outputs[head.score_output];
   const graph::ValueId boxes = graph.outputs[head.box_output];
@@ -92,7 +92,7 @@ Classes settle_classes(Head& head, const Family& family, const graph::OnnxFile& 
   return classes;
 }
 
-void describe_input(Detector& detector, const Family& family, InputSize size,
+void describe_input(Model& detector, const Family& family, InputSize size,
                     const Preprocessing& keys) {
   const InputStage stage(detector.graph);
   const Colours colours = stage.colours(family.colours);
@@ -109,7 +109,7 @@ void describe_input(Detector& detector, const Family& family, InputSize size,
   }
 }
 
-void describe_ends(Detector& detector, const Family& family, const Signature& signature,
+void describe_ends(Model& detector, const Family& family, const Signature& signature,
                    const graph::OnnxFile& file, const ModelOptions& options) {
   Head head = find_head(family, signature);
   std::optional<Labels> given =
@@ -137,7 +137,7 @@ void describe_ends(Detector& detector, const Family& family, const Signature& si
                              .transposed = head.transposed};
 }
 
-void add_extras(Detector& detector, const tasks::Task& task, const tasks::ExtraOutput& extras) {
+void add_extras(Model& detector, const tasks::Task& task, const tasks::ExtraOutput& extras) {
   detector.boxes().extra_output = static_cast<int>(detector.graph.outputs.size());
   detector.boxes().format.extra = extras.format;
   detector.graph.outputs.push_back(extras.value);
@@ -168,20 +168,20 @@ graph::OnnxFile open_detector(const std::filesystem::path& path) {
   return file.ending_at(*table);
 }
 
-Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options) {
+Model read_detector(const graph::OnnxFile& file, const ModelOptions& options) {
   const Family* family = options.family.empty() ? nullptr : &find_family(options.family);
   const std::filesystem::path& path = file.path();
   const graph::OnnxModel& model = file.model();
-  const graph::Anatomy anatomy = examine(model);
+  const graph::GraphFeatures features = examine(model);
   const tasks::Task* task = tasks::find_task(model);
   const InputSize exported = about_file(path, [&] {
     task != nullptr ? refuse_inner_nms(model) : refuse_other_kinds(model, declared_outputs(model));
-    return exported_size(file, options.size, usual_size(file, anatomy, family));
+    return exported_size(file, options.size, usual_size(file, features, family));
   });
-  Detector detector{.name = options.name,
-                    .sha256 = file.sha256(),
-                    .graph = compile_detector(file, exported, options.size),
-                    .weight_stamps = file.weight_stamps()};
+  Model detector{.name = options.name,
+                 .sha256 = file.sha256(),
+                 .graph = compile_detector(file, exported, options.size),
+                 .weight_stamps = file.weight_stamps()};
 
   tasks::ExtraOutput extras;
   if (task != nullptr) {
@@ -189,7 +189,7 @@ Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options)
   }
   const InputSize size = options.size.value_or(exported);
   const std::vector<graph::Port> outputs = output_ports(detector.graph);
-  const Signature signature{size.width, size.height, outputs, count_named_classes(file), anatomy};
+  const Signature signature{size.width, size.height, outputs, count_named_classes(file), features};
   about_file(path, [&] {
     if (task == nullptr) {
       refuse_other_kinds(model, outputs);
@@ -200,20 +200,20 @@ Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options)
   if (task != nullptr) {
     add_extras(detector, *task, extras);
   }
-  detector.boxes().least_scores =
-      least_scores(options, detector.labels, detector.default_confidence);
+  detector.boxes().class_thresholds =
+      class_thresholds(options, detector.labels, detector.default_confidence);
   detector.graph.precision = options.precision;
   graph::optimise(detector.graph);
   return detector;
 }
 
-Detector load_detector(const ModelOptions& options) {
+Model load_detector(const ModelOptions& options) {
   // A mistyped family is reported before any long download.
   if (!options.family.empty()) {
     find_family(options.family);
   }
   const ModelOptions located = locate_model(options);
-  Detector detector = read_detector(open_detector(located.path), located);
+  Model detector = read_detector(open_detector(located.path), located);
   if (!detector.remarks.empty()) {
     log::info("{}: {}", located.path.string(), join(detector.remarks, "; "));
   }

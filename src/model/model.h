@@ -16,7 +16,7 @@ class OnnxFile;
 namespace saccade::model {
 
 // A network together with what is needed to feed it pictures and to read its outputs.
-struct Detector {
+struct Model {
   std::string name;  // The catalog's name, or the file's.
   std::string sha256;
   std::string family;
@@ -35,12 +35,12 @@ struct Detector {
 };
 
 // Throws UsageError.
-Detector load_detector(const ModelOptions& options);
+Model load_detector(const ModelOptions& options);
 
 // Its steps. The first fetches a catalog model, and sets the name, the path and perhaps the family.
 // The second does not check the file yet, and leaves out an NMS inside it where it can.
 ModelOptions locate_model(ModelOptions options);
 graph::OnnxFile open_detector(const std::filesystem::path& path);
-Detector read_detector(const graph::OnnxFile& file, const ModelOptions& options);
+Model read_detector(const graph::OnnxFile& file, const ModelOptions& options);
 
 }  // namespace saccade::model

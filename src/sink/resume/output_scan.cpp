@@ -1,4 +1,4 @@
-#include "sink/resume/survey.h"
+#include "sink/resume/output_scan.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -45,7 +45,7 @@ void sync_path(const fs::path& path) {
 
 }  // namespace
 
-Survey::Survey(const fs::path& path, Format format, std::string model_sha256)
+OutputScan::OutputScan(const fs::path& path, Format format, std::string model_sha256)
     : path_(path),
       format_(format),
       model_sha256_(std::move(model_sha256)),
@@ -65,7 +65,7 @@ Survey::Survey(const fs::path& path, Format format, std::string model_sha256)
   }
 }
 
-void Survey::keep_only(const std::set<std::string>& names) const {
+void OutputScan::keep_only(const std::set<std::string>& names) const {
   std::set<std::string, std::less<>> spellings;
   std::uint64_t end_of_kept = end_of_shared_;
   std::uint64_t start_of_rest = whole_size_;
@@ -85,12 +85,12 @@ void Survey::keep_only(const std::set<std::string>& names) const {
   }
 }
 
-void Survey::refuse(std::string_view cause) const {
+void OutputScan::refuse(std::string_view cause) const {
   throw UsageError(fmt::format("{}: cannot resume: {}", path_.string(), cause));
 }
 
 // Returns what follows the last whole line.
-std::string Survey::visit_lines(const LineVisitor& visit) const {
+std::string OutputScan::visit_lines(const LineVisitor& visit) const {
   std::optional<std::string> rest = read_lines(file_, path_, format_ == Format::csv, visit);
   if (!rest) {
     refuse(fmt::format("line {} is too long to be a record", line_number_ + 1));
@@ -99,14 +99,14 @@ std::string Survey::visit_lines(const LineVisitor& visit) const {
 }
 
 // Empty for a line that is no source's.
-std::string_view Survey::spelling_in(std::string_view line, std::uint64_t offset) const {
+std::string_view OutputScan::spelling_in(std::string_view line, std::uint64_t offset) const {
   if (format_ == Format::csv) {
     return offset == 0 ? "" : first_field(line);
   }
   return source_of(line);
 }
 
-void Survey::note_line(std::string_view line, std::uint64_t offset) {
+void OutputScan::note_line(std::string_view line, std::uint64_t offset) {
   if (++line_number_ == 1) {
     check_start(line);
   }
@@ -141,7 +141,7 @@ void Survey::note_line(std::string_view line, std::uint64_t offset) {
 }
 
 // Only the few records that matter are parsed.
-void Survey::note_record(std::string_view line, Group* group) {
+void OutputScan::note_record(std::string_view line, Group* group) {
   const std::string_view type = type_of(line);
   if (type == "frame" && group != nullptr) {
     ++group->frames;
@@ -153,7 +153,7 @@ void Survey::note_record(std::string_view line, Group* group) {
   }
 }
 
-void Survey::note_end(std::string_view line, Group& group) {
+void OutputScan::note_end(std::string_view line, Group& group) {
   const auto record = nlohmann::json::parse(line);
   ++group.ends;
   group.failed |= record.at("state") != "done";
@@ -174,7 +174,7 @@ void Survey::note_end(std::string_view line, Group& group) {
   }
 }
 
-void Survey::note_run(std::string_view line) {
+void OutputScan::note_run(std::string_view line) {
   const auto record = nlohmann::json::parse(line);
   if (record.value("format", format_version) > format_version) {
     refuse("a newer version of Saccade wrote it");
@@ -191,7 +191,7 @@ void Survey::note_run(std::string_view line) {
 }
 
 // The start may be cut short anywhere.
-void Survey::check_start(std::string_view start) const {
+void OutputScan::check_start(std::string_view start) const {
   const std::string ours = format_ == Format::csv ? std::string(byte_order_mark).append(csv_columns)
                                                   : std::string(record_start);
   if (!start.starts_with(ours) && !ours.starts_with(start)) {
@@ -199,7 +199,7 @@ void Survey::check_start(std::string_view start) const {
   }
 }
 
-void Survey::rewrite(const std::set<std::string, std::less<>>& spellings) const {
+void OutputScan::rewrite(const std::set<std::string, std::less<>>& spellings) const {
   constexpr std::size_t block_bytes = std::size_t{1} << 20;
   const fs::path file = fs::canonical(path_);
   const fs::path scratch = scratch_path(file);
@@ -228,7 +228,7 @@ void Survey::rewrite(const std::set<std::string, std::less<>>& spellings) const 
   }
 }
 
-void Survey::refuse_line() const {
+void OutputScan::refuse_line() const {
   refuse(
       fmt::format("line {} is not a record as Saccade writes them; delete that line, and its "
                   "source will run again",

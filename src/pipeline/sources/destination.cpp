@@ -1,4 +1,4 @@
-#include "pipeline/sources/route.h"
+#include "pipeline/sources/destination.h"
 
 #include "sink/evidence/evidence.h"
 #include "video/packets/packet_feed.h"
@@ -18,19 +18,19 @@ std::shared_ptr<video::PacketFeed> make_feed(const SourceRun& run, bool sink_nee
 
 }  // namespace
 
-sink::Source Route::describe() const {
+result::Source Destination::describe() const {
   const SourceOptions& options = run->options();
   return {.id = run->id(),
           .name = options.name,
           .tags = options.tags,
           .when_full = run->is_camera() ? WhenFull::drop : WhenFull::wait,
           .rules = options.rules,
-          .device = key_of(station->decoding().device),
-          .packets = make_feed(*run, delivery.writer().needs_packets()),
-          .model = station->model_of(*run)};
+          .device = key_of(context->decoding().device),
+          .packets = make_feed(*run, dispatcher.writer().needs_packets()),
+          .model = context->model_of(*run)};
 }
 
-video::ReaderOptions Route::reader_options(const sink::Source& source) const {
+video::ReaderOptions Destination::reader_options(const result::Source& source) const {
   const SourceOptions& options = run->options();
   return {.name = options.name,
           .url = options.url,

@@ -13,7 +13,7 @@ namespace saccade::pipeline {
 
 using Clock = std::chrono::steady_clock;
 
-struct WindowLimits {
+struct InFlightLimits {
   std::size_t frames = 1;
   std::size_t bytes = ~std::size_t{0};
 };
@@ -25,7 +25,7 @@ struct WindowLimits {
 // The accounts share the limits equally: one alone may use them all. An account with nothing in
 // flight always gets a ticket, so none can starve, and the limits are passed by at most one frame
 // for each.
-class Window {
+class InFlightLimiter {
   struct Balance {
     std::size_t held = 0;
     bool open = true;
@@ -37,8 +37,8 @@ class Window {
  public:
   class Ticket {
    public:
-    Ticket(std::shared_ptr<Window> window, Balance& balance)
-        : window_(std::move(window)), balance_(balance) {}
+    Ticket(std::shared_ptr<InFlightLimiter> limiter, Balance& balance)
+        : limiter_(std::move(limiter)), balance_(balance) {}
     ~Ticket();
     Ticket(const Ticket&) = delete;
     Ticket& operator=(const Ticket&) = delete;
@@ -50,7 +50,7 @@ class Window {
     void mark_classifying(Clock::duration waited) { classifying_ = waited; }
 
    private:
-    const std::shared_ptr<Window> window_;
+    const std::shared_ptr<InFlightLimiter> limiter_;
     Balance& balance_;
     std::size_t bytes_ = 0;
     Clock::time_point charged_at_;
@@ -61,7 +61,7 @@ class Window {
   // One source thread's share. Its tickets may outlive it.
   class Account {
    public:
-    explicit Account(std::shared_ptr<Window> window);
+    explicit Account(std::shared_ptr<InFlightLimiter> limiter);
     ~Account();
     Account(const Account&) = delete;
     Account& operator=(const Account&) = delete;
@@ -80,19 +80,19 @@ class Window {
    private:
     std::shared_ptr<Ticket> issue();
 
-    const std::shared_ptr<Window> window_;
+    const std::shared_ptr<InFlightLimiter> limiter_;
     Balance* balance_;
     Clock::time_point opened_at_ = Clock::now();
   };
 
-  // Where frames pile up, as in Statistics. Complete once the window is empty.
+  // Where frames pile up, as in Statistics. Complete once the limiter is empty.
   struct Shares {
     double held_back = 0;
     double after_analysis = 0;
     double classifying = 0;
   };
 
-  explicit Window(WindowLimits limits) : limits_(limits) {}
+  explicit InFlightLimiter(InFlightLimits limits) : limits_(limits) {}
 
   // Whether, within that time, every account has closed and every ticket has returned.
   bool wait_until_empty(std::chrono::milliseconds timeout);
@@ -114,7 +114,7 @@ class Window {
   bool admits(const Balance& balance) const;
   void forget_if_settled(const Balance& balance);
 
-  const WindowLimits limits_;
+  const InFlightLimits limits_;
   const Clock::time_point opened_at_ = Clock::now();
   mutable std::mutex mutex_;
   std::condition_variable emptied_;

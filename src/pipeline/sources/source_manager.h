@@ -22,31 +22,32 @@ struct SourceSettings {
   track::TrackerOptions tracker;
 };
 
-struct RosterCounts {
+struct SourceCounts {
   std::size_t sources = 0;  // That were ever listed.
   std::size_t cameras = 0;  // Likewise.
   std::size_t cameras_running = 0;
   std::size_t most_files_open = 0;
   double files_read = 0;  // With fractions for those that are open.
-  sink::FrameCounts camera_frames;
+  result::FrameCounts camera_frames;
   std::int64_t lagged = 0;  // As in SourceRun.
 };
 
-// Keeps the wanted sources running, each on the station with the least to do: every camera at once,
-// and files a few at a time in the order given. Safe on any thread, and no call waits for a source.
-class Roster {
+// Keeps the wanted sources running, each on the device context with the least to do: every camera
+// at once, and files a few at a time in the order given. Safe on any thread, and no call waits for
+// a source.
+class SourceManager {
  public:
-  using Stations = std::vector<std::shared_ptr<Station>>;
+  using DeviceContexts = std::vector<std::shared_ptr<DeviceContext>>;
 
   struct Shared {
-    Delivery& delivery;
-    std::shared_ptr<Window> window;
+    ResultDispatcher& dispatcher;
+    std::shared_ptr<InFlightLimiter> limiter;
     DecodeCounts& decoded;
     Recorder* recorder;
   };
 
-  Roster(Shared shared, Stations stations, const SourceSettings& settings);
-  ~Roster();  // Halt it and wait until it is idle first.
+  SourceManager(Shared shared, DeviceContexts contexts, const SourceSettings& settings);
+  ~SourceManager();  // Halt it and wait until it is idle first.
 
   // Starts the new ones, stops those that are gone, and restarts those that differ in more than
   // their rules, their tags and a camera's model. A source's next run begins once its last has been
@@ -59,13 +60,13 @@ class Roster {
   // Starts failed sources again, except for files whose records that would repeat.
   void retry_failed();
 
-  // Cameras restart if the stations or the tracker differ. Open files finish as they began.
-  void configure(Stations stations, const SourceSettings& settings);
+  // Cameras restart if the device contexts or the tracker differ. Open files finish as they began.
+  void configure(DeviceContexts contexts, const SourceSettings& settings);
 
   // Stops every source, and starts no more.
   void halt(const Halt& reason);
 
-  // For the delivery thread.
+  // For the dispatcher's thread.
   void satisfy(const SourceRun& run);
   void conclude(const SourceRun& run);
 
@@ -74,7 +75,7 @@ class Roster {
 
   // Of all the sources, or of the one with that name.
   std::vector<SourceStatus> statuses(const std::optional<std::string>& name = {}) const;
-  RosterCounts counts() const;
+  SourceCounts counts() const;
 
  private:
   struct Entry {
@@ -99,17 +100,17 @@ class Roster {
   void restart(Entries::iterator entry, const std::string& cause);
   void start(Entries::iterator entry);
   void stop(Entry& entry, const Halt& reason);
-  Route begin_run(Entry& entry);
+  Destination begin_run(Entry& entry);
   int least_loaded(bool for_camera) const;
   void add_readers();
-  void read_files(Reader& reader, Window::Account& account);
-  std::optional<Route> next_file(Reader& reader);
+  void read_files(Reader& reader, InFlightLimiter::Account& account);
+  std::optional<Destination> next_file(Reader& reader);
   void remember_end(const SourceRun& run);
 
   const Shared shared_;
   mutable std::mutex mutex_;
   std::condition_variable idled_;
-  Stations stations_;
+  DeviceContexts contexts_;
   SourceSettings settings_;
   Entries entries_;
   std::map<std::size_t, Entries::iterator> active_;  // By id, as are the next.
@@ -117,7 +118,7 @@ class Roster {
   std::deque<std::pair<std::string, std::size_t>> ended_;  // Names and ids, the oldest first.
   std::uint64_t listings_ = 0;
   bool halted_ = false;
-  RosterCounts counts_;  // With only the concluded sources' frames.
+  SourceCounts counts_;  // With only the concluded sources' frames.
   std::list<Reader> readers_;
   // Destroying a decoder is slow, so it has a thread of its own.
   TaskThread destroyer_;

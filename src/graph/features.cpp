@@ -1,4 +1,4 @@
-#include "graph/anatomy.h"
+#include "graph/features.h"
 
 #include <fmt/core.h>
 
@@ -195,7 +195,7 @@ int divisor_of_ranks(const OnnxModel& model, const Writers& writers, const OnnxN
 }
 
 void examine_tail(const OnnxModel& model, const Writers& writers,
-                  std::span<const OnnxNode* const> nodes, Anatomy& anatomy) {
+                  std::span<const OnnxNode* const> nodes, GraphFeatures& features) {
   std::set<std::string_view> feeding_layers;
   for (auto each = nodes.rbegin(); each != nodes.rend(); ++each) {
     const OnnxNode& node = **each;
@@ -203,17 +203,17 @@ void examine_tail(const OnnxModel& model, const Writers& writers,
           return !output.empty() && feeding_layers.contains(output);
         })) {
       feeding_layers.insert(node.inputs.begin(), node.inputs.end());
-      anatomy.proposes_queries |= node.type == "TopK";
+      features.proposes_queries |= node.type == "TopK";
     } else {
-      anatomy.tail_ranks |= node.type == "TopK";
-      anatomy.tail_picks_classes |= node.type == "ArgMax";
-      anatomy.tail_scales |= node.type == "Mul" && anatomy.stem != Stem::none;
-      anatomy.tail_exponentiates |= node.type == "Exp";
-      anatomy.tail_rotates |= node.type == "Cos";
-      anatomy.ranked_classes =
-          std::max(anatomy.ranked_classes, divisor_of_ranks(model, writers, node));
+      features.tail_ranks |= node.type == "TopK";
+      features.tail_picks_classes |= node.type == "ArgMax";
+      features.tail_scales |= node.type == "Mul" && features.stem != Stem::none;
+      features.tail_exponentiates |= node.type == "Exp";
+      features.tail_rotates |= node.type == "Cos";
+      features.ranked_classes =
+          std::max(features.ranked_classes, divisor_of_ranks(model, writers, node));
     }
-    anatomy.samples_features |= node.type == "GridSample";
+    features.samples_features |= node.type == "GridSample";
   }
 }
 
@@ -259,36 +259,37 @@ bool is_layer(const OnnxNode& node) {
   return is_one_of(node, {"Conv", "Gemm", "MatMul"});
 }
 
-Anatomy examine(const OnnxModel& model) {
+GraphFeatures examine(const OnnxModel& model) {
   const std::vector<const OnnxNode*> nodes = data_nodes(model);
   const auto says = [&](const std::string& key, std::string_view word) {
     const auto found = model.metadata.find(key);
     return found != model.metadata.end() && lower_case(found->second) == word;
   };
-  Anatomy anatomy{.claims_end_to_end = says("end2end", "true"),
-                  .claims_rt_detr = says("head", "rtdetrdecoder"),
-                  .takes_sizes = std::ranges::count(model.inputs, sizes_input, &Port::name) > 0,
-                  .stem = find_stem(model, nodes)};
+  GraphFeatures features{
+      .claims_end_to_end = says("end2end", "true"),
+      .claims_rt_detr = says("head", "rtdetrdecoder"),
+      .takes_sizes = std::ranges::count(model.inputs, sizes_input, &Port::name) > 0,
+      .stem = find_stem(model, nodes)};
   const Writers writers(model);
-  examine_tail(model, writers, nodes, anatomy);
+  examine_tail(model, writers, nodes, features);
   std::ranges::copy_if(
-      model.outputs, std::back_inserter(anatomy.probabilities),
+      model.outputs, std::back_inserter(features.probabilities),
       [&](const std::string& output) { return writers.gives_probabilities(output); });
 
   const auto is_sigmoid = [&](const std::string& part) {
     return writers.comes_from(part, "Sigmoid");
   };
   const std::vector<std::string> parts = writers.parts(model.outputs.front());
-  anatomy.boxes_are_sigmoids = is_sigmoid(parts[0]);
-  if (parts.size() >= 2 && !anatomy.tail_ranks && is_sigmoid(parts[1])) {
-    anatomy.joins_boxes_and_classes = parts.size() == 2;
-    if (anatomy.joins_boxes_and_classes && !anatomy.boxes_are_sigmoids) {
-      anatomy.joined_axis = writers.joined_axis(model.outputs.front());
+  features.boxes_are_sigmoids = is_sigmoid(parts[0]);
+  if (parts.size() >= 2 && !features.tail_ranks && is_sigmoid(parts[1])) {
+    features.joins_boxes_and_classes = parts.size() == 2;
+    if (features.joins_boxes_and_classes && !features.boxes_are_sigmoids) {
+      features.joined_axis = writers.joined_axis(model.outputs.front());
     }
-    anatomy.appends_values =
-        !anatomy.boxes_are_sigmoids && !std::all_of(parts.begin() + 2, parts.end(), is_sigmoid);
+    features.appends_values =
+        !features.boxes_are_sigmoids && !std::all_of(parts.begin() + 2, parts.end(), is_sigmoid);
   }
-  return anatomy;
+  return features;
 }
 
 bool comes_from(const OnnxModel& model, const std::string& tensor, std::string_view type) {

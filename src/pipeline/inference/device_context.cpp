@@ -1,4 +1,4 @@
-#include "pipeline/inference/station.h"
+#include "pipeline/inference/device_context.h"
 
 #include <algorithm>
 #include <iterator>
@@ -6,7 +6,7 @@
 
 namespace saccade::pipeline {
 
-const Assignment* Station::Crew::find(const SourceModel* keys) const {
+const Assignment* DeviceContext::ActiveRunners::find(const SourceModel* keys) const {
   if (keys == nullptr || !assignments) {
     return usual;
   }
@@ -14,46 +14,47 @@ const Assignment* Station::Crew::find(const SourceModel* keys) const {
   return found == assignments->end() ? nullptr : &found->second;
 }
 
-Station::Station(StationSetup setup, Runner::Callbacks callbacks)
+DeviceContext::DeviceContext(DeviceSetup setup, Runner::Callbacks callbacks)
     : decoding_(std::move(setup.decoding)),
       callbacks_(std::move(callbacks)),
-      current_(hire(std::move(setup.lineup), {})),
+      current_(start_runners(std::move(setup.routing), {})),
       all_(current_.runners) {}
 
 // An engine's lanes take one thread each, so an engine that stays must keep its runner.
-Station::Crew Station::hire(Lineup lineup, const Runners& at_work) const {
+DeviceContext::ActiveRunners DeviceContext::start_runners(ModelRouting routing,
+                                                          const Runners& at_work) const {
   static const Assignment to_the_first;
-  Crew crew{.assignments = std::move(lineup.assignments)};
-  crew.usual = crew.assignments ? &crew.assignments->at({}) : &to_the_first;
-  for (RunnerSetup& setup : lineup.runners) {
+  ActiveRunners active{.assignments = std::move(routing.assignments)};
+  active.usual = active.assignments ? &active.assignments->at({}) : &to_the_first;
+  for (RunnerSetup& setup : routing.runners) {
     const auto same = std::ranges::find_if(at_work, [&](const std::shared_ptr<Runner>& runner) {
       return runner->setup().engine == setup.engine && runner->setup().model == setup.model;
     });
     if (same == at_work.end()) {
-      crew.runners.push_back(std::make_shared<Runner>(std::move(setup), callbacks_));
+      active.runners.push_back(std::make_shared<Runner>(std::move(setup), callbacks_));
     } else {
-      crew.runners.emplace_back(*same)->set_waiting_bytes(setup.waiting_bytes);
+      active.runners.emplace_back(*same)->set_waiting_bytes(setup.waiting_bytes);
     }
   }
-  return crew;
+  return active;
 }
 
-void Station::begin_swap(Lineup lineup) {
-  // Only a swap changes the crews, so this one may read them without the lock.
-  Crew crew = hire(std::move(lineup), current_.runners);
+void DeviceContext::begin_swap(ModelRouting routing) {
+  // Only a swap changes the active runners, so this one may read them without the lock.
+  ActiveRunners active = start_runners(std::move(routing), current_.runners);
   const std::lock_guard lock(mutex_);
   if (cancelled_) {
     return;
   }
-  for (const std::shared_ptr<Runner>& runner : crew.runners) {
+  for (const std::shared_ptr<Runner>& runner : active.runners) {
     if (std::ranges::count(all_, runner) == 0) {
       all_.push_back(runner);
     }
   }
-  leaving_ = std::exchange(current_, std::move(crew));
+  leaving_ = std::exchange(current_, std::move(active));
 }
 
-void Station::end_swap() {
+void DeviceContext::end_swap() {
   // They end last, outside the lock: freeing an engine takes long, and frames must not wait.
   Runners left_over;
   std::unique_lock lock(mutex_);
@@ -73,27 +74,27 @@ void Station::end_swap() {
 }
 
 // With the lock held, or a whole swap could pass between reading the keys and using them.
-Station::Place Station::place_of(const SourceRun& run) const {
+DeviceContext::Place DeviceContext::place_of(const SourceRun& run) const {
   const std::shared_ptr<const SourceModel> keys = run.model();
-  for (const Crew* crew : {&current_, &leaving_}) {
-    if (const Assignment* assignment = crew->find(keys.get())) {
-      return {crew->runners[assignment->runner].get(), assignment};
+  for (const ActiveRunners* active : {&current_, &leaving_}) {
+    if (const Assignment* assignment = active->find(keys.get())) {
+      return {active->runners[assignment->runner].get(), assignment};
     }
   }
   return {};
 }
 
-bool Station::submit(FrameJob frame, const SourceRun& run, StillWatch& watch) {
+bool DeviceContext::submit(FrameJob frame, const SourceRun& run, StillWatch& watch) {
   Job job{.request = {frame.result.frame.picture, frame.result.frame.buffer},
           .source = run.id(),
           .sequence = frame.sequence,
-          .patience = frame.patience,
+          .max_wait = frame.max_wait,
           .when_full = frame.when_full};
   result::FrameResult& result = job.frame.emplace(std::move(frame)).result;
   std::unique_lock lock(mutex_);
   if (const Place place = place_of(run); place.runner != nullptr) {
     result.model = place.model();
-    job.request.least_scores = place.assignment->least_scores;
+    job.request.class_thresholds = place.assignment->class_thresholds;
     if (run.options().skip_still) {
       job.comparison = watch.next(result.frame, place.runner->setup().engine, *place.assignment);
     }
@@ -106,13 +107,13 @@ bool Station::submit(FrameJob frame, const SourceRun& run, StillWatch& watch) {
   return false;
 }
 
-std::shared_ptr<const sink::Model> Station::model_of(const SourceRun& run) const {
+std::shared_ptr<const result::ModelInfo> DeviceContext::model_of(const SourceRun& run) const {
   const std::lock_guard lock(mutex_);
   const Place place = place_of(run);
   return place.runner == nullptr ? nullptr : place.model();
 }
 
-void Station::cancel_at(std::optional<Clock::time_point> time) {
+void DeviceContext::cancel_at(std::optional<Clock::time_point> time) {
   const std::lock_guard lock(mutex_);
   cancelled_ = true;
   for (const std::shared_ptr<Runner>& runner : all_) {
@@ -120,7 +121,7 @@ void Station::cancel_at(std::optional<Clock::time_point> time) {
   }
 }
 
-BatchCounts Station::counts() const {
+BatchCounts DeviceContext::counts() const {
   const std::lock_guard lock(mutex_);
   BatchCounts counts = earlier_counts_;
   for (const std::shared_ptr<Runner>& runner : all_) {
@@ -129,12 +130,12 @@ BatchCounts Station::counts() const {
   return counts;
 }
 
-bool Station::is_idle() const {
+bool DeviceContext::is_idle() const {
   const std::lock_guard lock(mutex_);
   return std::ranges::all_of(all_, &Runner::is_idle);
 }
 
-Clock::duration Station::longest_turn() const {
+Clock::duration DeviceContext::longest_turn() const {
   const std::lock_guard lock(mutex_);
   Clock::duration longest{};
   for (const std::shared_ptr<Runner>& runner : all_) {

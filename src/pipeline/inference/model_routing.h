@@ -12,16 +12,16 @@ namespace saccade::pipeline {
 
 // Where one source's frames are analysed, and what is wanted of them.
 struct Assignment {
-  std::size_t runner = 0;                           // Its place in the lineup.
-  std::shared_ptr<const sink::Model> model;         // Null for the runner's.
-  std::shared_ptr<const LeastScores> least_scores;  // As in a request.
+  std::size_t runner = 0;                                   // Its place in the routing.
+  std::shared_ptr<const result::ModelInfo> model;           // Null for the runner's.
+  std::shared_ptr<const ClassThresholds> class_thresholds;  // As in a request.
 };
 
 // By the keys that a source's `model` sets, which for most sources is none.
 using Assignments = std::map<SourceModel, Assignment>;
 
 // One device's detectors, and which source goes to which.
-struct Lineup {
+struct ModelRouting {
   std::vector<RunnerSetup> runners;
   std::shared_ptr<const Assignments> assignments;  // Null sends every source to the first.
 };

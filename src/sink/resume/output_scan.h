@@ -18,7 +18,7 @@ namespace saccade::sink {
 
 // What an earlier run left in one file, read as a stream. Lines are grouped by their source's name
 // as the file spells it.
-class Survey {
+class OutputScan {
  public:
   enum class Format { json_lines, csv };
 
@@ -42,7 +42,7 @@ class Survey {
 
   // Throws UsageError when the file is in use, is not ours, is damaged, is of another model or is
   // a daemon's. An empty hash matches any model.
-  Survey(const std::filesystem::path& path, Format format, std::string model_sha256);
+  OutputScan(const std::filesystem::path& path, Format format, std::string model_sha256);
 
   const Groups& groups() const { return groups_; }
   // As its `run` records give them: names and hashes.

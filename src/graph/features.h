@@ -41,7 +41,7 @@ enum class Stem {
 
 // Outputs of one shape can mean different things. These facts tell them apart. The tail is what
 // follows the last convolutions and matrix products.
-struct Anatomy {
+struct GraphFeatures {
   bool claims_end_to_end = false;  // These two are in Ultralytics' metadata.
   bool claims_rt_detr = false;
   bool takes_sizes = false;
@@ -62,7 +62,7 @@ struct Anatomy {
   int joined_axis = 0;                   // Along which those two were joined, or 0 if unknown.
 };
 
-Anatomy examine(const OnnxModel& model);
+GraphFeatures examine(const OnnxModel& model);
 
 // Whether a node of that type computed the tensor's values, and later ones only moved them.
 bool comes_from(const OnnxModel& model, const std::string& tensor, std::string_view type);

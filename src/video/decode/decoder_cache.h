@@ -13,7 +13,7 @@ namespace saccade::video {
 // Keeps finished decoders for later streams, because the driver makes and destroys NVDEC decoders
 // slowly and one at a time. Those in use and those idle never outnumber the most that were in use
 // at once. Safe on any thread.
-class DecoderShelf {
+class DecoderCache {
  public:
   struct Counts {
     int active = 0;
@@ -25,23 +25,23 @@ class DecoderShelf {
   class Place {
    public:
     // Takes an idle decoder with that key, or else makes room for a new one.
-    Place(std::shared_ptr<DecoderShelf> shelf, std::string key);
+    Place(std::shared_ptr<DecoderCache> cache, std::string key);
     ~Place();
     Place(const Place&) = delete;
     Place& operator=(const Place&) = delete;
 
-    // Null when the shelf had none, until one is put here.
+    // Null when the cache had none, until one is put here.
     std::unique_ptr<Decoder>& decoder() { return decoder_; }
     const Decoder* decoder() const { return decoder_.get(); }
 
     // Without this, the decoder is destroyed with the place.
-    void shelve_afterwards() { shelve_ = true; }
+    void cache_afterwards() { caches_decoder_ = true; }
 
    private:
-    std::shared_ptr<DecoderShelf> shelf_;
+    std::shared_ptr<DecoderCache> cache_;
     std::string key_;
     std::unique_ptr<Decoder> decoder_;
-    bool shelve_ = false;
+    bool caches_decoder_ = false;
   };
 
   Counts counts() const;

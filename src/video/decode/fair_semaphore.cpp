@@ -1,8 +1,8 @@
-#include "video/decode/turnstile.h"
+#include "video/decode/fair_semaphore.h"
 
 namespace saccade::video {
 
-std::shared_ptr<void> Turnstile::take_turn(int most) {
+std::shared_ptr<void> FairSemaphore::take_turn(int most) {
   std::unique_lock lock(mutex_);
   if (held_ < most) {
     ++held_;
@@ -12,11 +12,11 @@ std::shared_ptr<void> Turnstile::take_turn(int most) {
     waiter.called.wait(lock, [&] { return waiter.has_turn; });
   }
   lock.unlock();
-  return {this, [](Turnstile* self) { self->end_turn(); }};
+  return {this, [](FairSemaphore* self) { self->end_turn(); }};
 }
 
 // The turn is handed on, so that its holder cannot take it again ahead of those who wait.
-void Turnstile::end_turn() {
+void FairSemaphore::end_turn() {
   const std::lock_guard lock(mutex_);
   if (waiters_.empty()) {
     --held_;

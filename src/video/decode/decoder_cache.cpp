@@ -1,0 +1,48 @@
+#include "video/decode/decoder_cache.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "video/file/reader.h"
+
+namespace saccade::video {
+
+DecoderCache::Place::Place(std::shared_ptr<DecoderCache> cache, std::string key)
+    : cache_(std::move(cache)), key_(std::move(key)) {
+  std::unique_ptr<Decoder> evicted;  // Slow to destroy, so it outlives the lock.
+  const std::lock_guard lock(cache_->mutex_);
+  std::deque<Idle>& idle = cache_->idle_;
+  cache_->most_active_ = std::max(cache_->most_active_, ++cache_->active_);
+  const auto match =
+      std::find_if(idle.begin(), idle.end(), [&](const Idle& one) { return one.key == key_; });
+  if (match != idle.end()) {
+    decoder_ = std::move(match->decoder);
+    idle.erase(match);
+    ++cache_->reused_;
+  } else if (cache_->active_ + std::ssize(idle) > cache_->most_active_) {
+    evicted = std::move(idle.front().decoder);
+    idle.pop_front();
+  }
+}
+
+DecoderCache::Place::~Place() {
+  if (!caches_decoder_) {
+    decoder_.reset();
+  }
+  const std::lock_guard lock(cache_->mutex_);
+  --cache_->active_;
+  if (decoder_) {
+    cache_->idle_.push_back({std::move(key_), std::move(decoder_)});
+  }
+}
+
+DecoderCache::Counts DecoderCache::counts() const {
+  const std::lock_guard lock(mutex_);
+  return {.active = active_, .idle = static_cast<int>(idle_.size()), .reused = reused_};
+}
+
+std::shared_ptr<DecoderCache> make_decoder_cache() {
+  return std::make_shared<DecoderCache>();
+}
+
+}  // namespace saccade::video
