@@ -13,10 +13,11 @@ class Detection:
     class_id: int
     score: float
     box: Sequence[float]
+    keypoints: Sequence[Sequence[float]] = ()
 
 
 def detections_of(record: dict[str, Any]) -> list[Detection]:
-    return [Detection(item["class"], item["score"], item["box"]) for item in record["detections"]]
+    return [Detection(item["class"], item["score"], item["box"], item.get("keypoints", ())) for item in record["detections"]]
 
 
 def iou(a: Sequence[float], b: Sequence[float]) -> float:

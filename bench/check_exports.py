@@ -96,8 +96,11 @@ def output_error(saccade: Program, device: str, path: Path, case: Case) -> float
 def _alike(a: Detection, b: Detection) -> bool:
     side = max(a.box[2] - a.box[0], a.box[3] - a.box[1])
     gap = max(abs(x - y) for x, y in zip(a.box, b.box, strict=True))
-    near = gap <= EDGE_GAP_PIXELS + EDGE_GAP_SHARE * side
-    return near and abs(a.score - b.score) <= SCORE_GAP
+    score_gap = abs(a.score - b.score)
+    for p, q in zip(a.keypoints, b.keypoints, strict=True):
+        gap = max(gap, abs(p[0] - q[0]), abs(p[1] - q[1]))
+        score_gap = max(score_gap, abs(p[2] - q[2]))
+    return gap <= EDGE_GAP_PIXELS + EDGE_GAP_SHARE * side and score_gap <= SCORE_GAP
 
 
 def partnered(boxes: Sequence[Detection], others: Sequence[Detection], least: float) -> list[bool]:

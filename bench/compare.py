@@ -98,22 +98,23 @@ def compare_boxes(
     }
 
 
-def run_on_coco(saccade: Program, device: str, path: Path, coco: Path) -> str:
+def run_on_coco(saccade: Program, device: str, path: Path, coco: Path, keypoints: bool = False) -> str:
     """Records for every picture, at the thresholds that AP is reported for."""
-    confidence = 0.0001 if Conventions.of(onnx.load(path)).family == "detr" else 0.01
+    is_detr = not keypoints and Conventions.of(onnx.load(path)).family == "detr"
+    confidence = 0.0001 if is_detr else 0.01
     options = ["--model", path, "--device", device, "--confidence", confidence]
-    options += ["--set", "model.iou=0.65", "--set", "model.max_detections=1000"]
+    options += ["--set", f"model.iou={0.7 if keypoints else 0.65}", "--set", "model.max_detections=1000"]
     return saccade("run", coco / "images", *options)
 
 
-def average_precision(records: Sequence[Record], coco: Path) -> float:
-    """COCO's AP, in points, over the pictures that instances.json labels."""
+def average_precision(records: Sequence[Record], coco: Path, keypoints: bool = False) -> float:
+    """COCO's AP, in points, over the pictures that instances.json or keypoints.json labels."""
     # Imported here so that a machine without it can still save records to score elsewhere.
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
     with contextlib.redirect_stdout(sys.stderr):
-        truth = COCO(str(coco / "instances.json"))
+        truth = COCO(str(coco / ("keypoints.json" if keypoints else "instances.json")))
         pictures = {item["file_name"]: item["id"] for item in truth.dataset["images"]}
         categories = {item["name"]: item["id"] for item in truth.dataset["categories"]}
         results = [
@@ -121,14 +122,18 @@ def average_precision(records: Sequence[Record], coco: Path) -> float:
                 "image_id": pictures[Path(record["source"]).name],
                 "category_id": categories[detection["label"]],
                 "score": detection["score"],
-                "bbox": [left, top, right - left, bottom - top],
             }
+            | (
+                {"keypoints": [value for point in detection["keypoints"] for value in point]}
+                if keypoints
+                else {"bbox": [left, top, right - left, bottom - top]}
+            )
             for record in records
             for detection in record["detections"]
             for left, top, right, bottom in [detection["box"]]
-            if detection["label"] in categories
+            if detection["label"] in categories and Path(record["source"]).name in pictures
         ]
-        evaluation = COCOeval(truth, truth.loadRes(results), "bbox")
+        evaluation = COCOeval(truth, truth.loadRes(results), "keypoints" if keypoints else "bbox")
         evaluation.evaluate()
         evaluation.accumulate()
         evaluation.summarize()
@@ -153,6 +158,7 @@ def parse_arguments() -> argparse.Namespace:
     for command in (coco, score):
         command.add_argument("coco", type=Path, help="holds images/ and instances.json")
         command.add_argument("records", type=Path)
+        command.add_argument("--keypoints", action="store_true", help="by keypoints.json")
     return parser.parse_args()
 
 
@@ -164,10 +170,10 @@ def compare(arguments: argparse.Namespace) -> Record:
     if arguments.command == "boxes":
         return compare_boxes(saccade, device, arguments.model, arguments.sources, arguments.frames)
     if arguments.command == "coco":
-        arguments.records.write_text(run_on_coco(saccade, device, arguments.model, arguments.coco))
+        arguments.records.write_text(run_on_coco(saccade, device, arguments.model, arguments.coco, arguments.keypoints))
     records = frame_records(arguments.records.read_text())
     try:
-        return {"ap": average_precision(records, arguments.coco)}
+        return {"ap": average_precision(records, arguments.coco, arguments.keypoints)}
     except ModuleNotFoundError:
         print(f"pycocotools is missing: score {arguments.records} elsewhere", file=sys.stderr)
         return {"ap": None}

@@ -49,10 +49,10 @@ def package(name: str) -> str:
     return f"{name} {metadata.version(name)}"
 
 
-def detections(classes: Any, scores: Any, boxes: Any) -> list[Detection]:
-    """From three arrays or tensors with a row for each box."""
-    rows = zip(classes.tolist(), scores.tolist(), boxes.tolist(), strict=True)
-    return [Detection(int(class_id), score, box) for class_id, score, box in rows]
+def detections(classes: Any, *columns: Any) -> list[Detection]:
+    """From arrays or tensors of classes, scores, boxes and perhaps keypoints."""
+    rows = zip(classes.tolist(), *(column.tolist() for column in columns), strict=True)
+    return [Detection(int(class_id), *rest) for class_id, *rest in rows]
 
 
 def without_coco_gaps(found: list[Detection]) -> list[Detection]:

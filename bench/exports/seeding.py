@@ -30,12 +30,12 @@ def spread(mean: Any, deviation: Any) -> Fit:
 def passing(boxes: int, every: int = 1) -> Fit:
     """For class scores: so many places in a picture pass 0.25, and a fifth of those pass 0.6.
 
-    Only one class in `every` takes part, from the second on.
+    Only one class in `every` takes part, from the second on, or the only one.
     """
 
     def fit(outputs: Any) -> tuple[Any, Any]:
         standard = (outputs - outputs.mean((0, 1))) / _deviations(outputs)
-        best = standard[..., 1::every].amax(2)
+        best = standard[..., min(1, outputs.shape[2] - 1) :: every].amax(2)
         share = boxes / best.shape[1]
         low, high = (best.quantile(1 - part, 1).mean() for part in (share, share / 5))
         deviation = (1.5 / (high - low)).clamp(max=3)

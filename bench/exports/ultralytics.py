@@ -19,6 +19,7 @@ NMS_IOU = 0.45
 DISTANCE_BINS = {r"\.(one2one_)?cv2\.\d\.2$": spread([-0.4 * n for n in range(16)] * 4, 1.0)}
 DISTANCES = {r"\.(one2one_)?cv2\.\d\.2$": spread(3.0, 0.5)}
 CLASSES = {r"\.(one2one_)?cv3\.\d\.2$": passing(15)}
+KEYPOINTS = {r"\.(one2one_)?cv4(\.\d\.2|_kpts\.\d)$": spread(0.0, 1.0)}
 # Each of six layers moves where the next one samples, which would multiply rounding errors.
 DEEP_DECODER = QUERY_HEADS | {r"cross_attn\.output_proj$": spread(0.0, 0.03)}
 
@@ -35,6 +36,8 @@ def _seeded(layers: str, folder: Path) -> Any:
     if model.task == "detect":
         seed(model.model, stretched(pictures, SIZE, "unit"), heads, shift)
         model.model.names = YAML.load(ROOT / "cfg/datasets/coco.yaml")["names"]
+    if model.task == "pose":
+        seed(model.model, stretched(pictures, SIZE, "unit"), heads | KEYPOINTS, shift)
     return model
 
 
@@ -52,8 +55,9 @@ def describe(path: Path, kind: Any = ultralytics.YOLO, size: tuple[int, int] = S
     boxes = {}
     for name, picture in pictures_in(path.parent).items():
         # Without `rect`, an open size is padded to `imgsz` as a fixed one is.
-        found = predictor.predict(picture, imgsz=size[::-1], rect=False, iou=NMS_IOU)[0].boxes
-        boxes[name] = detections(found.cls, found.conf, found.xyxy)
+        found = predictor.predict(picture, imgsz=size[::-1], rect=False, iou=NMS_IOU)[0]
+        points = [found.keypoints.data] if found.keypoints is not None else []
+        boxes[name] = detections(found.boxes.cls, found.boxes.conf, found.boxes.xyxy, *points)
     ranked = kind is ultralytics.RTDETR or predictor.predictor.model.end2end
     return Case(package("ultralytics"), size, "unit", ranked=ranked, boxes=boxes)
 
@@ -100,9 +104,15 @@ EXPORTS = {
     "yolo26n-end2end-fp16": detector("yolo26n", nms=False, quantize=16),
     "yolo26n-end2end-opset11": detector("yolo26n", nms=False, opset=11),
     "yolo26n-end2end-unsimplified": detector("yolo26n", nms=False, simplify=False),
+    "yolov8n-pose": detector("yolov8n-pose"),
+    "yolo11n-pose": detector("yolo11n-pose"),
+    "yolo11n-pose-dynamic": detector("yolo11n-pose", dynamic=True),
+    "yolo11n-pose-fp16": detector("yolo11n-pose", quantize=16),
+    "yolo26n-pose": detector("yolo26n-pose"),
+    "yolo26n-pose-end2end": detector("yolo26n-pose", nms=False),
+    "yolo26n-pose-end2end-dynamic": detector("yolo26n-pose", nms=False, dynamic=True),
     "rtdetr-l-ultralytics": detector("rtdetr-l"),
     "yolo11n-seg": refused("yolo11n-seg", "segment"),
-    "yolo11n-pose": refused("yolo11n-pose", "pose"),
     "yolo11n-obb": refused("yolo11n-obb", "obb|oriented"),
     "yolo11n-cls": refused("yolo11n-cls", "classif", imgsz=224),
 }

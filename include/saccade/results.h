@@ -24,11 +24,19 @@ struct Attribute {
 
 using Attributes = std::map<std::string, Attribute>;  // By the classifier's name.
 
+// In pixels of the picture as displayed.
+struct Keypoint {
+  float x = 0;
+  float y = 0;
+  float score = 0;
+};
+
 struct Object : Detection {
   std::string label;
   std::int64_t track = 0;  // 0 when it has none.
   Attributes attributes = {};
-  bool stationary = false;  // Its track has stopped moving.
+  bool stationary = false;               // Its track has stopped moving.
+  std::vector<Keypoint> keypoints = {};  // From a pose model.
 };
 
 struct AnalysedFrame {

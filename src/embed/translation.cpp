@@ -1,6 +1,7 @@
 #include "embed/translation.h"
 
 #include "base/labels.h"
+#include "tasks/pose/decoding.h"
 
 namespace saccade::embed {
 namespace {
@@ -50,6 +51,17 @@ SourceUpdate::State translate(result::SourceState state) {
   return SourceUpdate::State::stopped;
 }
 
+std::vector<Keypoint> keypoints_of(const result::Object& object, const result::Extras& extras) {
+  std::vector<Keypoint> keypoints;
+  if (object.extra.kind == result::ExtraKind::keypoints) {
+    const std::span<const float> values = extras[object.extra];
+    for (std::size_t at = 0; at < values.size(); at += tasks::keypoint_values) {
+      keypoints.push_back({values[at], values[at + 1], values[at + 2]});
+    }
+  }
+  return keypoints;
+}
+
 }  // namespace
 
 AnalysedFrame translate(const result::FrameResult& result, std::span<const std::string> labels) {
@@ -65,9 +77,9 @@ AnalysedFrame translate(const result::FrameResult& result, std::span<const std::
                       .height = result.frame.picture.display_height,
                       .still = result.still};
   for (const result::Object& object : result.objects) {
-    frame.objects.push_back({static_cast<const Detection&>(object),
-                             label_of(labels, object.class_id), object.track,
-                             translate(object.attributes), object.stationary});
+    frame.objects.push_back(
+        {static_cast<const Detection&>(object), label_of(labels, object.class_id), object.track,
+         translate(object.attributes), object.stationary, keypoints_of(object, result.extras)});
   }
   return frame;
 }

@@ -14,6 +14,7 @@ namespace saccade::result {
 // What a task gives each object beside its box, as a run of numbers.
 enum class ExtraKind : std::uint8_t {
   none,
+  keypoints,  // An x and a y in pixels, and a score, for each point.
 };
 
 // One object's part of its frame's Extras.

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include "tasks/pose/pose.h"
+
 namespace saccade::tasks {
 namespace {
 
-constexpr std::array<const Task*, 0> all_tasks{};
+constexpr std::array all_tasks{&pose};
 
 template <typename Condition>
 const Task* first_that(const Condition& holds) {

@@ -34,6 +34,22 @@ std::string constant_classifier() {
   return net.serialize();
 }
 
+// Whatever the picture, it finds one object with one keypoint.
+std::string constant_pose_model() {
+  constexpr std::int64_t values = std::int64_t{3} * 32 * 32;
+  constexpr std::int64_t rows = 10;
+  const std::array<float, 9> row{16, 16, 16, 16, 0, 0.9F, 4, 8, 0.75F};
+  model::OnnxBuilder net("constant");
+  std::string value = net.input("images", {1, 3, 32, 32});
+  value = net.node("Reshape", {value, net.constant({1, 1, values})});
+  value =
+      net.node("MatMul", {value, net.constant({values, rows}, std::vector<float>(values * rows))});
+  net.node("Add", {value, net.constant({1, 9, 1}, row)});
+  net.output_latest("output0", {1, 9, rows});
+  // A protobuf message takes more fields at its end. This one is an entry of its metadata.
+  return net.serialize() + "\x72\x13\x0a\x09kpt_shape\x12\x06[1, 3]";
+}
+
 class Embedding : public testing::Test {
  protected:
   Embedding() {
@@ -72,6 +88,22 @@ class Embedding : public testing::Test {
   std::vector<RuleEvent> events;
   std::vector<SourceUpdate> updates;
 };
+
+TEST_F(Embedding, GivesKeypoints) {
+  folder.write("pose.onnx", constant_pose_model());
+  Pipeline pipeline(
+      Configuration::from_file(folder.write(
+          "pose.yaml",
+          "model: {path: pose.onnx, family: yolov8}\ndevice: cpu\nstate_folder: state\n"
+          "sources: [{name: door, url: clip.mp4}]")),
+      collect());
+  pipeline.wait();
+  const std::vector<Keypoint>& keypoints = frames["door"].at(0).objects.at(0).keypoints;
+  ASSERT_EQ(keypoints.size(), 1);
+  EXPECT_EQ(keypoints[0].x, 8);
+  EXPECT_EQ(keypoints[0].y, 16);
+  EXPECT_EQ(keypoints[0].score, 0.75F);
+}
 
 TEST_F(Embedding, GivesFramesEventsAndTheEnd) {
   folder.write("kind.onnx", constant_classifier());

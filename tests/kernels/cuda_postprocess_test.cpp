@@ -145,6 +145,20 @@ TEST_F(Postprocess, KeepsTheBestWhenMoreSurviveThanFit) {
   }
 }
 
+TEST_F(Postprocess, DecodesTheKeypointsOfTheRowsThatAreKept) {
+  constexpr int points = 17;
+  format.confidence = 0.01F;
+  fill_yolo_rows(20);
+  for (const int columns : {2, 3}) {
+    format.extra = {result::ExtraKind::keypoints, points * columns, points * 3};
+    extras.resize(std::size_t{batch} * format.rows * format.extra.columns);
+    for (float& value : extras) {
+      value = uniform(-20, 340);
+    }
+    EXPECT_EQ(expect_matches_cpu(), format.max_detections);
+  }
+}
+
 TEST_F(Postprocess, FindsNothingBelowTheConfidence) {
   format.confidence = 1.5F;
   fill_yolo_rows(80);

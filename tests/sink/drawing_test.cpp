@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
+#include <utility>
 #include <vector>
 
 namespace saccade::sink {
@@ -46,6 +49,19 @@ TEST_F(Drawing, ShowsBoxesZonesAndLinesAtTheImagesScale) {
   EXPECT_TRUE(is_drawn(pixels, 280, 210));
   EXPECT_TRUE(is_drawn(pixels, 40, 200));
   EXPECT_FALSE(is_drawn(pixels, 330, 180));
+}
+
+TEST_F(Drawing, JoinsThePointsOfAPersonThatAreSeen) {
+  constexpr std::ptrdiff_t left_shoulder = 5;
+  std::vector<float> points(std::size_t{17} * 3);
+  // Both shoulders and the left elbow, which is hidden.
+  std::ranges::copy(std::array<float, 9>{240, 240, 1, 320, 240, 0.6F, 240, 320, 0.4F},
+                    points.begin() + 3 * left_shoulder);
+  frame.objects[0].extra = frame.extras.add(result::ExtraKind::keypoints, points);
+  const Pixels pixels = draw();
+  EXPECT_TRUE(is_drawn(pixels, 140, 120));
+  EXPECT_FALSE(is_drawn(pixels, 120, 140));
+  EXPECT_FALSE(is_drawn(pixels, 120, 160));
 }
 
 TEST_F(Drawing, CaptionsFollowTheFramesOwnLabelsTracksAttributesAndCounts) {

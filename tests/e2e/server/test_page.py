@@ -82,6 +82,23 @@ MEASURE = """async (wanted) => {
   return samples;
 }"""
 
+# Whether there is ink at some places, halfway between two results for a person who walks right.
+SKELETON = """async (places) => {
+  const { drawBoxes } = await import("./js/draw.js");
+  const { BoxHistory } = await import("./js/boxes.js");
+  const history = new BoxHistory();
+  for (const stamp of [0, 1]) {
+    const keypoints = Array(17).fill([0, 0, 0]);
+    const x = 40 + 80 * stamp;
+    keypoints.splice(5, 3, [x, 40, 1], [x + 40, 40, 0.6], [x, 120, 0.4]);
+    const detections = [{ box: [4, 4, 196, 196], track: 1, keypoints }];
+    history.add({ stream: 0, stamp, width: 200, height: 200, detections });
+  }
+  const context = new OffscreenCanvas(100, 100).getContext("2d");
+  drawBoxes(context, history.at(0, 0.5), { width: 100, height: 100 }, false);
+  return places.map(([x, y]) => context.getImageData(x, y, 1, 1).data[3] > 0);
+}"""
+
 NEXT_CAPTION = """() => new Promise((resolve) => {
   CanvasRenderingContext2D.prototype.fillText = resolve;
 })"""
@@ -199,6 +216,12 @@ def test_video_plays_with_boxes_between_analysed_frames_and_makes_no_picture(vis
     )
     expect(page.get_by_role("row", name="Network")).to_contain_text(re.compile(r"[1-9].* ms"))
     expect(page.get_by_role("row", name="evidence")).to_contain_text("Healthy")
+
+
+def test_a_skeleton_joins_the_points_that_are_seen_and_moves_with_its_box(visit, daemon):
+    between_shoulders, earlier, to_hidden_elbow = [50, 20], [30, 20], [40, 40]
+    ink = visit(daemon.url).evaluate(SKELETON, [between_shoulders, earlier, to_hidden_elbow])
+    assert ink == [True, False, False]
 
 
 def test_a_codec_that_the_browser_lacks_comes_as_pictures(visit, daemon):

@@ -11,6 +11,7 @@ from operator_cases import END, Pack
 STRIDES = (8, 16, 32)
 CLASSES = 3
 WIDTH = 8
+KEYPOINTS = 5
 
 
 def finish(pack, metadata=None, **outputs):
@@ -138,6 +139,37 @@ def yolov10(width, height, count=20):
         for each, size in ((boxes, 4), (scores, CLASSES))
     )
     return finish(p, output0=six_values(p, *best_pairs(p, boxes, scores, count)))
+
+
+def pose(width, height, columns=3, end_to_end=False, decoded=True, scored=True, count=20):
+    p = Pack(13, images=[1, 3, height, width])
+    boxes, scores = yolov8_parts(p, width, height, corners=end_to_end)
+    values = KEYPOINTS * columns
+    levels = [
+        p("Reshape", p.conv(x, WIDTH, values, (1, 1)), [1, values, -1])
+        for x in pyramid(p, width, height)
+    ]
+    points = p("Reshape", p("Concat", *levels, axis=2), [1, KEYPOINTS, columns, -1])
+    parts = [p("Slice", points, [0], [2], [2])]
+    if decoded:
+        anchors = np.concatenate([cells(width, height, s).reshape(-1, 2) for s in STRIDES]).T
+        strides = np.concatenate([np.full(width * height // s**2, 1.0 * s) for s in STRIDES])
+        parts = [p("Mul", p("Add", p("Mul", parts[0], 2.0), anchors), strides[None])]
+    if columns == 3:
+        logits = p("Slice", points, [2], [3], [2])
+        parts.append(p("Sigmoid", logits) if scored else logits)
+    points = p("Reshape", p("Concat", *parts, axis=2), [1, values, -1])
+    if not end_to_end:
+        return finish(p, output0=p("Concat", boxes, scores, points, axis=1))
+    boxes, scores, points = (p("Transpose", x, perm=[0, 2, 1]) for x in (boxes, scores, points))
+    best, index = p("TopK", p("Flatten", scores), [count], outputs=2)
+    rows = p("Unsqueeze", p("Div", index, CLASSES), [2])
+    boxes, points = (
+        p("GatherElements", each, p("Expand", rows, [1, count, size]), axis=1)
+        for each, size in ((boxes, 4), (points, values))
+    )
+    table = six_values(p, boxes, best, p("Mod", index, CLASSES))
+    return finish(p, output0=p("Concat", table, points, axis=2))
 
 
 def yolov5(width, height):

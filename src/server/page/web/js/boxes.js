@@ -13,8 +13,9 @@ function between(before, after, share) {
         return share < 0.5 ? [detection] : [];
       }
       later.delete(detection.track);
-      const box = detection.box.map((edge, index) => edge + share * (next.box[index] - edge));
-      return [{ ...detection, box }];
+      const mix = (from, to = from) => from.map((value, at) => value + share * (to[at] - value));
+      const keypoints = detection.keypoints?.map((point, at) => mix(point, next.keypoints?.[at]));
+      return [{ ...detection, box: mix(detection.box, next.box), keypoints }];
     })
     .concat(share < 0.5 ? [] : after.detections.filter(({ track }) => !track || later.has(track)));
 }

@@ -1,4 +1,4 @@
-// Boxes and their labels on a canvas.
+// Boxes, their labels and their keypoints on a canvas.
 
 import { answers } from "./format.js";
 
@@ -41,6 +41,32 @@ function drawLabel(context, text, left, top, area) {
   context.fillText(text, x + 5, y + height / 2 + 0.5);
 }
 
+// Pairs of COCO's 17 points of a person.
+const limbs = [
+  [0, 1], [0, 2], [1, 3], [2, 4], [3, 5], [4, 6], [5, 6], [5, 7], [7, 9], [6, 8], [8, 10],
+  [5, 11], [6, 12], [11, 12], [11, 13], [13, 15], [12, 14], [14, 16],
+];
+const leastDrawnScore = 0.5;
+
+function drawKeypoints(context, keypoints, scales) {
+  const points = keypoints.map(
+    ([x, y, score]) => score >= leastDrawnScore && [x * scales[0], y * scales[1]],
+  );
+  context.beginPath();
+  for (const [from, to] of points.length === 17 ? limbs : []) {
+    if (points[from] && points[to]) {
+      context.moveTo(...points[from]);
+      context.lineTo(...points[to]);
+    }
+  }
+  context.stroke();
+  for (const point of points.filter(Boolean)) {
+    context.beginPath();
+    context.arc(...point, context.lineWidth + 1, 0, 2 * Math.PI);
+    context.fill();
+  }
+}
+
 // `area` is the size at which the result's picture is shown, from the context's origin.
 export function drawBoxes(context, result, area, withLabels = true) {
   const scales = [area.width / result.width, area.height / result.height];
@@ -52,6 +78,7 @@ export function drawBoxes(context, result, area, withLabels = true) {
     context.beginPath();
     context.roundRect(left, top, right - left, bottom - top, 3);
     context.stroke();
+    drawKeypoints(context, detection.keypoints ?? [], scales);
     if (withLabels) {
       const name = track ? `${label} ${track}` : label;
       drawLabel(context, [name, ...answers(detection)].join(" · "), left, top, area);
