@@ -1,4 +1,4 @@
-"""Pairs the boxes of one run with those of another, for the checks, the benchmarks and the tests."""
+"""Pairs the boxes of two runs, for the checks, the benchmarks and the tests."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +17,10 @@ class Detection:
 
 
 def detections_of(record: dict[str, Any]) -> list[Detection]:
-    return [Detection(item["class"], item["score"], item["box"], item.get("keypoints", ())) for item in record["detections"]]
+    return [
+        Detection(item["class"], item["score"], item["box"], item.get("keypoints", ()))
+        for item in record["detections"]
+    ]
 
 
 def iou(a: Sequence[float], b: Sequence[float]) -> float:

@@ -98,12 +98,19 @@ def compare_boxes(
     }
 
 
-def run_on_coco(saccade: Program, device: str, path: Path, coco: Path, keypoints: bool = False) -> str:
+def run_on_coco(
+    saccade: Program, device: str, path: Path, coco: Path, keypoints: bool = False
+) -> str:
     """Records for every picture, at the thresholds that AP is reported for."""
     is_detr = not keypoints and Conventions.of(onnx.load(path)).family == "detr"
     confidence = 0.0001 if is_detr else 0.01
     options = ["--model", path, "--device", device, "--confidence", confidence]
-    options += ["--set", f"model.iou={0.7 if keypoints else 0.65}", "--set", "model.max_detections=1000"]
+    options += [
+        "--set",
+        f"model.iou={0.7 if keypoints else 0.65}",
+        "--set",
+        "model.max_detections=1000",
+    ]
     return saccade("run", coco / "images", *options)
 
 
@@ -170,7 +177,9 @@ def compare(arguments: argparse.Namespace) -> Record:
     if arguments.command == "boxes":
         return compare_boxes(saccade, device, arguments.model, arguments.sources, arguments.frames)
     if arguments.command == "coco":
-        arguments.records.write_text(run_on_coco(saccade, device, arguments.model, arguments.coco, arguments.keypoints))
+        arguments.records.write_text(
+            run_on_coco(saccade, device, arguments.model, arguments.coco, arguments.keypoints)
+        )
     records = frame_records(arguments.records.read_text())
     try:
         return {"ap": average_precision(records, arguments.coco, arguments.keypoints)}

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import onnx
 
+from reference import read_frames
 from seeded import detr as seeded_detr
 from seeded import yolox as seeded_yolox
-from reference import read_frames
 
 BUILDERS = {"yolox-s": seeded_yolox.build, "detr-r50": seeded_detr.build}
 

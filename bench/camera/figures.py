@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from boxes import Detection, detections_of, have_partners
 from camera.daemon import TimedDaemon
-from daemon import Record
 from camera.farm import Farm
 from camera.stream import FPS
+from daemon import Record
 
 Figures = dict[str, Any]
 Array = NDArray[Any]
@@ -64,7 +64,9 @@ def _frame_numbers(farm: Farm, camera: int, frames: Array) -> Array | None:
 class Results:
     """Of the given cameras. One that has reconnected cannot be matched with what it sent."""
 
-    def __init__(self, daemon: TimedDaemon, farm: Farm, window: Window, cameras: Iterable[int]) -> None:
+    def __init__(
+        self, daemon: TimedDaemon, farm: Farm, window: Window, cameras: Iterable[int]
+    ) -> None:
         self.daemon = daemon
         self.farm = farm
         self.window = window

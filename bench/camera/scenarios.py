@@ -13,12 +13,12 @@ from pathlib import Path
 
 import card_interrupts
 from boxes import Detection, detections_of
-from daemon import Record
 from camera.daemon import TimedDaemon, cpu_seconds
 from camera.farm import Farm
 from camera.figures import Figures, Results, Window, camera_name, totals
 from camera.stream import Stream
 from camera.viewers import viewers
+from daemon import Record
 from processes import words
 
 # For the records of the window's last frames to come out.

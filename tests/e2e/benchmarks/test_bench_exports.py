@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from check_exports import FP16, FP32, ordered_error, partnered, ranked_error, refusal
 from boxes import Detection
+from check_exports import FP16, FP32, ordered_error, partnered, ranked_error, refusal
 
 
 def test_ranked_rows_may_move_but_not_part_from_their_boxes():

@@ -9,8 +9,8 @@ import uuid
 import pytest
 
 import records
-from boxes import iou
 import red_clips
+from boxes import iou
 
 
 @pytest.fixture

@@ -11,10 +11,10 @@ import onnx
 import pytest
 
 import compare
-from seeded import detr as seeded_detr
-from seeded import yolox as seeded_yolox
 from boxes import Detection, have_partners
 from reference import read_frames
+from seeded import detr as seeded_detr
+from seeded import yolox as seeded_yolox
 
 OUTPUT_LIMITS = {"cpu": 1e-4, "cuda": 1e-2}
 AGREEMENT = 0.97

@@ -22,7 +22,9 @@ def expect_keypoints(found, table, boxes, columns, scale=1, border=0):
     """Each detection has the points of the row whose box it has."""
 
     def shown(points):
-        return np.clip((points - [0, border]) * scale, 0, np.multiply([WIDTH, HEIGHT - 2 * border], scale))
+        return np.clip(
+            (points - [0, border]) * scale, 0, np.multiply([WIDTH, HEIGHT - 2 * border], scale)
+        )
 
     assert len(found) >= 10
     boxes = shown(boxes.reshape(-1, 2, 2)).reshape(-1, 4)
