@@ -22,7 +22,7 @@ inline result::Prediction prediction_of(const Verdict& best) {
   if (best.class_id < 0) {
     return {};
   }
-  return {.classification = result::Classification{best.score, best.class_id}};
+  return {{}, {}, result::Classification{best.score, best.class_id}};
 }
 
 }  // namespace saccade::tasks

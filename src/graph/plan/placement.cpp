@@ -21,7 +21,7 @@ std::vector<Element> elements_for(const Graph& graph, Element layers) {
     case Element::f32:
       return std::vector(graph.values.size(), Element::f32);
   }
-  throw Error(fmt::format("layers cannot compute in {}", traits_of(layers).name));
+  throw Error("layers cannot compute in that element type");
 }
 
 template <typename... Wanted>

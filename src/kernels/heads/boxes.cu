@@ -349,7 +349,7 @@ result::Prediction BoxKernels::read(const std::byte* results, int sample) const 
   result::Prediction found;
   found.objects.reserve(count);
   for (std::size_t index = 0; index < static_cast<std::size_t>(count); ++index) {
-    found.objects.push_back({detections[index]});
+    static_cast<Detection&>(found.objects.emplace_back()) = detections[index];
     found.objects.back().extra =
         found.extras.add(extra.kind, extras.subspan(index * extra.values, extra.values));
   }

@@ -14,7 +14,7 @@ def test_a_file_is_checked_again_after_each_kind_of_change_and_after_a_failure(t
     (root / "build/CMakeCache.txt").touch()
     source = root / "src/a.cpp"
     source.write_text(
-        '#include "a.h"\nHANDLE make() { return 0; }\nint one(int a) { return 1; }'
+        '#include "a.h"\nHANDLE make() { return 0; }\nint f(int a) { return 1; }'
     )
 
     def tidy(handle="int", flags="", checks="modernize-use-nullptr"):
