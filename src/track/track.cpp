@@ -109,10 +109,10 @@ bool Track::is_twin(const Box& own, const Sighting& other) const {
   return !is_riding && overlap(own, other.box) > same_box_overlap;
 }
 
-// A queue or a crowd always has someone before the place, and would hold the track all day. So those
-// of its own kind hide it only for about as long as it had stood there, and not at all by stopping
-// on its very spot. One that stops in that time and hides nearly all of it does so while it stays.
-// After a short stop, one that passes must also hide nearly all of it.
+// A queue or a crowd always has someone before the place, and would hold the track all day. So
+// those of its own kind hide it only for about as long as it had stood there, and not at all by
+// stopping on its very spot. One that stops in that time and hides nearly all of it does so while
+// it stays. After a short stop, one that passes must also hide nearly all of it.
 float Track::share_hidden_by(const Sighting& other, std::optional<double> stopped,
                              double pts) const {
   constexpr double short_stop = 10;

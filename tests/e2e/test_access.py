@@ -47,7 +47,9 @@ def test_the_owner_is_let_in_where_no_token_can_be_kept(start_daemon, clip):
     assert daemon.get(SOURCES).status == 200
 
 
-@pytest.mark.parametrize("writer", ["spools", "evidence", "a file", "a new volume", "an earlier run"])
+@pytest.mark.parametrize(
+    "writer", ["spools", "evidence", "a file", "a new volume", "an earlier run"]
+)
 def test_a_run_of_files_closes_the_state_folder(saccade, blob_model, clip, tmp_path, writer):
     state = tmp_path / "state"
     config = {"state_folder": "state", "sources": [{"url": str(clip)}]}
