@@ -264,13 +264,11 @@ void Demuxer::measure_sparse_rate() {
   constexpr std::size_t most_ahead = 64;
   constexpr std::size_t enough_in_a_row = 8;
   std::optional<std::size_t> last;  // The last packet that has a stamp.
-  bool is_sparse = false;
-  while (read_ahead_.size() < (is_sparse ? most_ahead : enough_in_a_row) &&
-         read_from_file() != nullptr) {
-    const AVPacket& packet = *read_ahead_.emplace_back(std::exchange(packet_, make_packet()));
-    const std::size_t index = read_ahead_.size() - 1;
+  for (std::size_t index = 0;
+       index < (is_sparse_ ? most_ahead : enough_in_a_row) && read_ahead_to(index); ++index) {
+    const AVPacket& packet = *read_ahead_[index];
     if (packet.dts == AV_NOPTS_VALUE) {
-      is_sparse = true;
+      is_sparse_ = true;
       continue;
     }
     // Each field of interlaced video may be a packet of its own.
@@ -284,13 +282,27 @@ void Demuxer::measure_sparse_rate() {
     last = index;
   }
   if (const AVRational mean = input_->streams[stream_index_]->avg_frame_rate;
-      is_sparse && mean.num > 0 && mean.den > 0) {
+      is_sparse_ && mean.num > 0 && mean.den > 0) {
     stream_.frame_rate = av_q2d(mean);
   }
 }
 
+// Whether there is a packet at that place. When a frame's start code lies across two of the
+// container's packets, libav gives it the stamp of the next frame, so that one is read too.
+bool Demuxer::read_ahead_to(std::size_t index) {
+  while (read_ahead_.size() < index + (is_sparse_ ? 2 : 1) && !has_ended_ &&
+         read_from_file() != nullptr) {
+    if (is_sparse_ && !read_ahead_.empty() && read_ahead_.back()->dts == packet_->dts &&
+        read_ahead_.back()->pos == packet_->pos) {
+      read_ahead_.back()->pts = read_ahead_.back()->dts = AV_NOPTS_VALUE;
+    }
+    read_ahead_.push_back(std::exchange(packet_, make_packet()));
+  }
+  return index < read_ahead_.size();
+}
+
 AVPacket* Demuxer::read() {
-  if (read_ahead_.empty()) {
+  if (is_sparse_ ? !read_ahead_to(0) : read_ahead_.empty()) {
     return has_ended_ ? nullptr : read_from_file();
   }
   packet_ = std::move(read_ahead_.front());

@@ -48,6 +48,7 @@ class Demuxer {
   LogWatch watch_for_damage();
   void choose_stream();
   void measure_sparse_rate();
+  bool read_ahead_to(std::size_t index);
   AVPacket* read_from_file();
   void note_corruption();
   bool truncated() const;
@@ -67,6 +68,7 @@ class Demuxer {
   HoleWatch holes_;
   int stream_index_ = 0;
   int end_status_ = AVERROR_EOF;
+  bool is_sparse_ = false;  // Many of its packets have no stamp.
   bool has_ended_ = false;
   bool met_damage_ = false;
   int packets_until_damage_ = 0;

@@ -48,7 +48,7 @@ void Timeline::begin_stream(double frame_rate, bool clock_may_jump) {
   }
   frame_time_ = last_measured_ = 1 / (frame_rate > 0 ? frame_rate : assumed_frame_rate);
   longest_gap_ = clock_may_jump ? hour : std::numeric_limits<double>::infinity();
-  frames_ = 0;
+  frames_ = jumps_in_a_row_ = 0;
   latest_ = offset_ = former_offset_ = last_decoded_ = std::nullopt;
   arrival_clock_.reconnect();
 }
@@ -87,12 +87,13 @@ double Timeline::repair(const Stamp& stamp) {
   }
   learn_frame_time(time);
   if (is_later(time)) {
-    has_just_jumped_ = false;
+    jumps_in_a_row_ = 0;
     return advance(time);
   }
-  if (!std::exchange(has_just_jumped_, true) || !former_offset_) {
+  if (jumps_in_a_row_ == 0 || !former_offset_) {
     former_offset_ = offset_;
   }
+  jumps_in_a_row_ = std::min(jumps_in_a_row_ + 1, 2);
   offset_ = expected - *stamp.shown;
   return advance(expected);
 }
@@ -105,7 +106,8 @@ bool Timeline::is_reordered(double time, const Stamp& stamp) const {
     return false;
   }
   const bool decoded_later = last_decoded_ && stamp.decoded && *stamp.decoded > *last_decoded_;
-  if (time <= stated_before_ + rounding) {
+  // A clock that runs backwards makes one jump after another.
+  if (time <= stated_before_ + rounding || jumps_in_a_row_ > 1) {
     return decoded_later && stated_ - time < deepest_reordering * frame_time_;
   }
   // After one stamp that was far ahead, the frames that follow it would all pass for B-frames.

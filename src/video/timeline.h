@@ -54,9 +54,9 @@ class Timeline {
 
   std::optional<double> offset_;         // From stamps to times.
   std::optional<double> former_offset_;  // Before the last jump, which may prove to be a dip.
-  bool has_just_jumped_ = false;
-  double stated_ = 0;         // The latest time that a stamp gave,
-  double stated_before_ = 0;  // and the one before. B-frames lie between the two.
+  int jumps_in_a_row_ = 0;               // Counted up to 2.
+  double stated_ = 0;                    // The latest time that a stamp gave,
+  double stated_before_ = 0;             // and the one before. B-frames lie between the two.
   std::int64_t frames_when_stated_ = 0;
   bool has_guessed_ = false;  // These two are since then.
   bool has_reordered_ = false;

@@ -307,17 +307,18 @@ TEST_F(ReaderTest, KeepsTheRateOfAFileInWhichFewFramesHaveTimestamps) {
     GTEST_SKIP() << "no encoder";
   }
   // The muxer stamps only the first frame that starts in each 2 kB.
+  // Over so many, some start code lies across two of them.
   for (const int b_frames : {0, 2}) {
     const fs::path path = clip("a.vob", {.encoder = "libx264",
                                          .width = 32,
                                          .height = 32,
-                                         .frames = 300,
+                                         .frames = 3000,
                                          .keyframe_interval = 50,
                                          .b_frames = b_frames});
     const auto reader = open_reader({.name = "clip", .url = path}, cpu_resources());
     EXPECT_NEAR(reader->frame_rate(), 25, 0.01);
     const Reading reading = read_all(path);
-    ASSERT_EQ(reading.frames.size(), 300);
+    ASSERT_EQ(reading.frames.size(), 3000);
     for (const Frame& frame : reading.frames) {
       ASSERT_NEAR(frame.pts, static_cast<double>(frame.index) / 25, 0.001) << b_frames;
     }
