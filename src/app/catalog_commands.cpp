@@ -105,8 +105,8 @@ int show_model(const config::Flags& flags) {
   print("file", found.path.string());
   print("sha256", found.sha256);
   print("family", describe_family(found));
-  print("inputs", model::describe_ports(found.inputs));
-  print("outputs", model::describe_ports(found.outputs));
+  print("inputs", graph::describe_ports(found.inputs));
+  print("outputs", graph::describe_ports(found.outputs));
   if (found.size) {
     print("size", fmt::format("{}x{}", found.size->width, found.size->height));
   }

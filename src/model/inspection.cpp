@@ -100,7 +100,7 @@ void note_classifier(Inspection& inspection, const graph::OnnxFile& file,
     inspection.flops = inspection.flops.value_or(graph::count_flops(network.graph));
     inspection.pixels = describe_pixels(network.input);
   });
-  if (!inspection.faults.empty() && inspection.faults.back().starts_with(gives_features)) {
+  if (!inspection.faults.empty() && inspection.faults.back().starts_with(tasks::gives_features)) {
     inspection.kind = "a network that gives only features";
   }
 }

@@ -83,7 +83,7 @@ TEST_F(TrialTest, NoFrameIsAnalysedUntilEverySourceHasOne) {
       slow_one_ready = true;
     }
   };
-  rig.on_detect = [&](std::span<const Frame>) { EXPECT_TRUE(slow_one_ready); };
+  rig.on_detect = [&](std::span<const InferenceRequest>) { EXPECT_TRUE(slow_one_ready); };
   run_trial(sources, resources, quick);
 }
 
@@ -97,14 +97,14 @@ TEST_F(TrialTest, SourcesAreTheBottleneckOnlyWhenTheyAreWhatIsSlow) {
   const auto pause = [](auto...) { std::this_thread::sleep_for(std::chrono::milliseconds(5)); };
   rig.on_detect = pause;
   EXPECT_NE(bottleneck(), pipeline::Bottleneck::decoder);
-  rig.on_detect = [](std::span<const Frame>) {};
+  rig.on_detect = [](std::span<const InferenceRequest>) {};
   rig.on_decode = pause;
   EXPECT_EQ(bottleneck(), pipeline::Bottleneck::decoder);
 }
 
 TEST_F(TrialTest, AFaultEndsItWithTheCause) {
   const auto cause = [&] { return thrown<Error>([&] { run_trial(sources, resources, quick); }); };
-  rig.on_detect = [](std::span<const Frame>) { throw Error("the card fell off"); };
+  rig.on_detect = [](std::span<const InferenceRequest>) { throw Error("the card fell off"); };
   EXPECT_THAT(cause(), HasSubstr("the card fell off"));
   rig.lengths[1] = 0;
   EXPECT_EQ(cause(), sources[1].url + ": it gives no frame");

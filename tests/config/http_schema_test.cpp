@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/error.h"
+#include "config/document.h"
 #include "config/sections.h"
 #include "support/thrown.h"
 

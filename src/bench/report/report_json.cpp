@@ -18,11 +18,11 @@ Json json_of(const Figure& figure) {
   }
   Json samples = Json::array();
   for (const double sample : figure.samples) {
-    samples.push_back(rounded(sample, decimals));
+    samples.push_back(saccade::rounded(sample, decimals));
   }
-  return {{"median", rounded(summary->median, decimals)},
-          {"min", rounded(summary->least, decimals)},
-          {"max", rounded(summary->most, decimals)},
+  return {{"median", saccade::rounded(summary->median, decimals)},
+          {"min", saccade::rounded(summary->least, decimals)},
+          {"max", saccade::rounded(summary->most, decimals)},
           {"samples", samples}};
 }
 

@@ -11,6 +11,7 @@
 #include "sink/annotate/drawing.h"
 #include "sink/evidence/evidence_store.h"
 #include "sink/losses.h"
+#include "video/image/snapshot.h"
 #include "video/mp4/clip_writer.h"
 #include "video/packets/packet.h"
 
@@ -121,7 +122,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
       : options_(options), store_(folder, options.max_mb * 1'000'000) {}
 
   void survey() {
-    disk_.add({[self = shared_from_this()] {
+    disk_.post({[self = shared_from_this()] {
       try {
         self->store_.survey();
       } catch (const std::exception& error) {

@@ -1,5 +1,6 @@
 #include "sink/records/formatting_sink.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
