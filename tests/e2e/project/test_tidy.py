@@ -13,9 +13,7 @@ def test_a_file_is_checked_again_after_each_kind_of_change_and_after_a_failure(t
     script = shutil.copy(tools.ROOT / "scripts/tidy", root / "scripts")
     (root / "build/CMakeCache.txt").touch()
     source = root / "src/a.cpp"
-    source.write_text(
-        '#include "a.h"\nHANDLE make() { return 0; }\nint f(int a) { return 1; }'
-    )
+    source.write_text('#include "a.h"\nHANDLE make() { return 0; }\nint f(int a) { return 1; }')
 
     def tidy(handle="int", flags="", checks="modernize-use-nullptr"):
         (root / "src/a.h").write_text(f"#ifndef HANDLE\n#define HANDLE {handle}\n#endif\n")
