@@ -46,7 +46,7 @@ pipeline:
   max_wait_ms: 5          # How long a frame waits for a fuller batch while the device is busy.
   max_lag_ms: 500         # How long a camera's frame may wait before a newer one replaces it.
   lane_timeout: 30        # Seconds for a batch, after which the process ends as hung.
-  decoder: auto           # auto, gpu or cpu. auto uses NVDEC for each source that it can decode.
+  decoder: auto           # auto, gpu, cpu or both. auto uses NVDEC where it can; both adds spare cores.
   transfer: pinned        # pinned, pageable, managed or mapped: how frames and results cross the bus.
   write_combined: false   # For pinned and mapped: stage frames in write-combined memory.
   prefetch: true          # For managed: move pages in bulk, rather than by page faults.
@@ -54,6 +54,7 @@ pipeline:
   host_memory_mb: auto    # The host pool's budget. auto is a quarter of the memory, up to 8.6 GB.
   graph: true             # Launch each batch as one CUDA graph.
   max_open_sources: auto  # Files read at once, up to 1024. auto fits the card's free memory.
+  max_decoders_per_file: auto  # auto splits a file among idle decoders. 1 decodes it in order.
 
 tracker:
   enabled: true           # Gives each object in a video a `track` id. Zones and lines need it.

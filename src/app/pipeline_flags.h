@@ -40,7 +40,7 @@ inline void add_pipeline_flags(CLI::App& command, config::Flags& flags) {
   add_text_flag(command, "--max-frames", "N", flags.max_frames,
                 "Analyse at most this many frames of each source");
   add_text_flag(command, "--device", "auto|cpu|cuda[:N]", flags.device, "Where the model runs");
-  add_text_flag(command, "--decoder", "auto|gpu|cpu", flags.decoder, "Where video is decoded");
+  add_text_flag(command, "--decoder", "auto|gpu|cpu|both", flags.decoder, "Where video is decoded");
   add_text_flag(command, "--transfer", "pinned|pageable|managed|mapped", flags.transfer,
                 "The host memory through which frames reach the GPU");
   add_text_flag(command, "--log-level", "debug|info|warning|error", flags.log_level,

@@ -17,7 +17,8 @@ void read_decoder(const Value& value, PipelineOptions& options) {
   using video::DecoderChoice;
   options.decoder = value.choice<DecoderChoice>({{"auto", DecoderChoice::automatic},
                                                  {"gpu", DecoderChoice::gpu},
-                                                 {"cpu", DecoderChoice::cpu}});
+                                                 {"cpu", DecoderChoice::cpu},
+                                                 {"both", DecoderChoice::both}});
 }
 
 void read_transfer(const Value& value, PipelineOptions& options) {
@@ -75,6 +76,10 @@ Fields<PipelineOptions> pipeline_fields() {
       {"max_open_sources",
        [](const Value& in, PipelineOptions& out) {
          out.max_open_sources = in.size_or_auto(pipeline::max_open_sources_limit);
+       }},
+      {"max_decoders_per_file",
+       [](const Value& in, PipelineOptions& out) {
+         out.max_decoders_per_file = in.size_or_auto(pipeline::max_open_sources_limit);
        }},
   };
 }

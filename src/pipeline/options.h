@@ -30,6 +30,7 @@ struct PipelineOptions {
   engine::Completion completion = engine::Completion::event;
   bool graph = true;
   int max_open_sources = 0;
+  int max_decoders_per_file = 0;
   int host_memory_mb = 0;
   double max_lag_ms = 500;   // How long a camera's frame may wait, once a newer one has come.
   double lane_timeout = 30;  // Seconds for one batch, after which the lane counts as hung.

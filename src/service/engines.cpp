@@ -195,7 +195,8 @@ ReloadScope reload_scope_for(const config::Config& before, const config::Config&
   pipeline::PipelineOptions now = after.pipeline;
   if (before.device != after.device || before.more_devices != after.more_devices ||
       old.decoder != now.decoder || old.transfer != now.transfer ||
-      old.host_memory_mb != now.host_memory_mb || old.max_open_sources != now.max_open_sources) {
+      old.host_memory_mb != now.host_memory_mb || old.max_open_sources != now.max_open_sources ||
+      old.max_decoders_per_file != now.max_decoders_per_file) {
     return ReloadScope::decoders_too;
   }
   now.lane_timeout = old.lane_timeout;

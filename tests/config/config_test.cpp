@@ -267,7 +267,8 @@ TEST_F(ConfigFile, ErrorsNameTheLineTheKeyAndTheCause) {
       {"device: cpu\nDevice: cuda", "2: Device: duplicate key; the first is on line 1"},
       {"pipeline: {batch: 1.5}",
        "1: pipeline.batch: expected auto or a whole number from 1 to 256, got 1.5"},
-      {"pipeline: {decoder: []}", "1: pipeline.decoder: expected auto, gpu or cpu, got a list"},
+      {"pipeline: {decoder: []}",
+       "1: pipeline.decoder: expected auto, gpu, cpu or both, got a list"},
       {"pipeline: {write_combined: true, transfer: managed}",
        "1: pipeline.write_combined: only pinned and mapped memory can be write-combined, not "
        "managed"},

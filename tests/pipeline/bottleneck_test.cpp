@@ -54,6 +54,17 @@ TEST_F(GpuRun, BlamesTheCpuForDecodingOnlyWhenNoCoresAreLeft) {
   EXPECT_TRUE(advises("pipeline.decoder"));
 }
 
+TEST_F(GpuRun, AdvisesSpareCoresOnceTheCardsDecodersAreFull) {
+  facts.held_back = 0.02;
+  facts.mostly_nvdec = true;
+  facts.open_sources = 1;
+  EXPECT_TRUE(advises("could not be split"));
+  facts.files_were_split = true;
+  EXPECT_TRUE(advises("--decoder both"));
+  facts.uses_spare_cores = true;
+  EXPECT_FALSE(advises("--decoder both"));
+}
+
 TEST_F(GpuRun, AdvisesNoSettingThatIsInUseOrCouldNotHelp) {
   facts.held_back = 0.02;
   EXPECT_FALSE(advises("max_open_sources")) << "every file is open already";

@@ -24,6 +24,7 @@ struct Clip {
   int keyframe_interval = 10;
   int b_frames = 0;
   std::string x264_options;
+  std::string x265_options;
   int first_pts = 0;  // In MP4, an edit list cuts the frames before 0.
 };
 
@@ -71,7 +72,8 @@ inline AvCodecContext open_encoder(const Clip& clip, bool global_header) {
   encoder->flags |= global_header ? AV_CODEC_FLAG_GLOBAL_HEADER : 0;
   AvOptions options;
   options.set("x264-params", clip.x264_options.c_str());
-  options.set("x265-params", "log-level=none:pools=none:frame-threads=1");
+  options.set("x265-params",
+              ("log-level=none:pools=none:frame-threads=1:" + clip.x265_options).c_str());
   check_libav(avcodec_open2(encoder.get(), codec, options.address()), "open " + clip.encoder);
   return encoder;
 }

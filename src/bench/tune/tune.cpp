@@ -58,6 +58,12 @@ std::vector<DecodePath> plan_routes(const Abilities& abilities, const DecodePath
     if (held.decoder) {
       return routes;
     }
+    constexpr int cores_to_spare_some = 6;
+    if (current.decoder != DecoderChoice::both && abilities.cores >= cores_to_spare_some) {
+      routes.push_back({DecoderChoice::both, usual});
+    } else if (current.decoder == DecoderChoice::both) {
+      routes.push_back({DecoderChoice::automatic, usual});
+    }
   }
   routes.push_back({DecoderChoice::cpu, usual});
   for (const Memory mode : gpu::transfer_modes) {

@@ -16,10 +16,7 @@ std::string size_text(int size) {
 }
 
 std::string decoder_text(video::DecoderChoice decoder) {
-  if (decoder == video::DecoderChoice::automatic) {
-    return "auto";
-  }
-  return decoder == video::DecoderChoice::gpu ? "gpu" : "cpu";
+  return std::array{"auto", "gpu", "cpu", "both"}.at(static_cast<std::size_t>(decoder));
 }
 
 std::string rate_text(double rate) {

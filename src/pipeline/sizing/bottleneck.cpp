@@ -7,6 +7,7 @@
 
 #include "base/threads/cores.h"
 #include "pipeline/sizing/resources.h"
+#include "video/split/decode_capacity.h"
 
 // Being busy proves little: batches leave whenever the GPU would idle, so it is always busy. What
 // tells is where frames pile up. If sources are not held back, they are the limit. Otherwise frames
@@ -47,8 +48,14 @@ std::string decoder_advice(const RunFacts& facts) {
   if (!facts.mostly_nvdec) {
     return more_files + ", as cores are left";
   }
-  return facts.open_sources < streams_for_every_decoder
-             ? more_files + ", as each keeps only one of the card's decoders busy"
+  if (facts.open_sources < streams_for_every_decoder && !facts.files_were_split) {
+    return more_files + ", as these could not be split among the card's decoders";
+  }
+  // A core decodes about 3% of what the largest cards do.
+  constexpr double cores_that_pay = 4;
+  const double idle = facts.cores - facts.cores_used;
+  return !facts.uses_spare_cores && !facts.has_cameras && idle >= cores_that_pay
+             ? fmt::format("try --decoder both, as {:.0f} cores were idle", idle)
              : "use smaller pictures or HEVC, which the card's decoders take faster";
 }
 
@@ -203,7 +210,9 @@ RunFacts gather_facts(const Statistics& statistics, const Resources& resources) 
           .lagged = ratio(static_cast<double>(statistics.lagged), received),
           .classifying = statistics.classifying,
           .may_use_nvdec = resources.options.decoder != video::DecoderChoice::cpu,
-          .files_waited = statistics.sources - statistics.cameras > statistics.open_sources};
+          .files_waited = statistics.sources - statistics.cameras > statistics.open_sources,
+          .files_were_split = resources.capacity && resources.capacity->has_split(),
+          .uses_spare_cores = resources.options.decoder == video::DecoderChoice::both};
 }
 
 double busy_share(const RunFacts& facts, Stage stage) {

@@ -35,9 +35,11 @@ struct RunFacts {
   double dropped = 0;
   double lagged = 0;
   double classifying = 0;  // As in Statistics.
-  // These two keep a setting that is in use, or that could not help, out of the advice.
+  // These keep a setting that is in use, or that could not help, out of the advice.
   bool may_use_nvdec = false;
   bool files_waited = false;  // For their turn to be opened.
+  bool files_were_split = false;
+  bool uses_spare_cores = false;
 };
 
 struct Verdict {

@@ -41,6 +41,31 @@ std::size_t host_pool_budget(const Machine& machine, const PipelineOptions& opti
   return std::min(wanted, *machine.free_device_memory / 100 * share);
 }
 
+// They demux, feed the card's decoders and lanes, track and write.
+constexpr int cores_beside_decoding = 3;
+
+// Frames that wait for their turn get what the decoders leave of their share.
+video::CapacityLimits plan_splitting(const Machine& machine, const PipelineOptions& options,
+                                     const Budget& budget) {
+  constexpr std::size_t most_waiting = 12 * gigabyte;
+  video::CapacityLimits limits{.cpu_decoders = machine.cores,
+                               .decoders_per_file = options.max_decoders_per_file,
+                               .host_bytes = budget.host_pool / 2};
+  if (!machine.free_device_memory || options.decoder == video::DecoderChoice::cpu) {
+    return limits;
+  }
+  const std::size_t share = *machine.free_device_memory / 100 * decoder_share;
+  limits.card_decoders = streams_that_fill_a_card;
+  limits.card_decoder_bytes = share / 3;
+  const std::size_t taken =
+      std::max(limits.card_decoder_bytes, budget.open_sources * decoder_memory);
+  limits.device_bytes = std::min(share - std::min(taken, share), most_waiting);
+  if (options.decoder == video::DecoderChoice::both) {
+    limits.spare_cores = std::max(machine.cores - cores_beside_decoding, 1);
+  }
+  return limits;
+}
+
 }  // namespace
 
 Budget plan_budget(const Machine& machine, const PipelineOptions& options,
@@ -63,6 +88,8 @@ Budget plan_budget(const Machine& machine, const PipelineOptions& options,
       budget.frames_in_flight = std::min(budget.frames_in_flight, budget.device_pool / 4 * 3);
     }
   }
+  budget.splitting = plan_splitting(machine, options, budget);
+  budget.device_pool += budget.splitting.device_bytes;
   return budget;
 }
 

@@ -21,6 +21,7 @@ struct Budget {
   std::size_t device_pool = 0;
   std::size_t engine = 0;
   std::size_t frames_in_flight = 0;
+  video::CapacityLimits splitting;
 };
 
 constexpr std::size_t megabyte = 1'000'000;

@@ -88,11 +88,13 @@ engine::EngineOptions engine_options(const Resources& resources, const Budget& b
 
 void add_decoding(Resources& resources, const Budget& budget) {
   add_pools(resources, budget);
+  resources.capacity = video::make_decode_capacity(budget.splitting);
   const video::DecodeResources shared{.decoder = resources.options.decoder,
                                       .device = resources.device,
                                       .host_pool = resources.host_pool,
                                       .device_pool = resources.device_pool,
-                                      .cpu_threads = budget.decoder_threads};
+                                      .cpu_threads = budget.decoder_threads,
+                                      .capacity = resources.capacity};
   resources.open_reader = [shared](const video::ReaderOptions& options) {
     return video::open_reader(options, shared);
   };
@@ -107,6 +109,7 @@ void add_decoding(Resources& resources, const Budget& budget) {
 void share_decoding(Resources& resources, const Resources& earlier) {
   resources.host_pool = earlier.host_pool;
   resources.device_pool = earlier.device_pool;
+  resources.capacity = earlier.capacity;
   resources.open_reader = earlier.open_reader;
   resources.open_camera = earlier.open_camera;
   resources.limits = earlier.limits;

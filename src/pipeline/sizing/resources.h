@@ -45,6 +45,7 @@ struct Resources {
   std::shared_ptr<Recorder> recorder;  // Never null. The engine has it; give it to the Pipeline.
   std::shared_ptr<gpu::BufferPool> host_pool;
   std::shared_ptr<gpu::BufferPool> device_pool;  // Null on the CPU.
+  std::shared_ptr<video::DecodeCapacity> capacity;
   std::shared_ptr<engine::Engine> engine;
   ReaderFactory open_reader;
   CameraFactory open_camera;

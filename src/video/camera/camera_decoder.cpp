@@ -10,6 +10,7 @@
 #include "video/libav/codec.h"
 #include "video/network/stream_describer.h"
 #include "video/packets/access_unit.h"
+#include "video/split/decode_capacity.h"
 
 namespace saccade::video {
 namespace {
@@ -36,7 +37,9 @@ CameraDecoder::CameraDecoder(const ReaderOptions& options, DecodeResources resou
       counts_(counts),
       hooks_(std::move(hooks)),
       on_fallback_(log_fallback_once(options.name)),
-      loop_(fps_, counts) {}
+      loop_({options.fps, options.start, options.end}, counts),
+      counted_(keyframes_only_ ? resources_.capacity->count_file()
+                               : resources_.capacity->count_camera()) {}
 
 void CameraDecoder::decode(CameraPacket packet) {
   needs_keyframe_ = needs_keyframe_ || packet.after_gap || packet.is_damaged() ||

@@ -39,6 +39,8 @@ class CameraDecoder {
   // The same, and lets go of the decoder.
   void discard();
 
+  const FramePicker& picker() const { return loop_.picker(); }
+
  private:
   struct Pending {
     std::int64_t serial = 0;
@@ -71,6 +73,7 @@ class CameraDecoder {
   FallbackNotice on_fallback_;
   Hourly damage_warning_;
   DecodeLoop loop_;
+  std::shared_ptr<void> counted_;
 
   std::shared_ptr<const CameraStream> stream_;
   bool needs_keyframe_ = true;

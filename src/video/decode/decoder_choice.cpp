@@ -1,5 +1,6 @@
 #include "video/decode/decoder_choice.h"
 
+#include <atomic>
 #include <utility>
 
 #include "base/log.h"
@@ -33,8 +34,9 @@ void check_size(int width, int height, bool single_picture) {
 }
 
 FallbackNotice log_fallback_once(std::string name) {
-  return [name = std::move(name), said = std::make_shared<bool>()](const std::string& cause) {
-    if (!std::exchange(*said, true)) {
+  return [name = std::move(name),
+          said = std::make_shared<std::atomic<bool>>()](const std::string& cause) {
+    if (!said->exchange(true)) {
       log::info("{}: decoding on the CPU: {}", name, cause);
     }
   };

@@ -11,7 +11,7 @@ namespace saccade::video {
 
 using FallbackNotice = std::function<void(const std::string& cause)>;
 
-// Logs that this source has moved to the CPU, the first time that it does.
+// Logs that this source has moved to the CPU, the first time that it does. Safe on any thread.
 FallbackNotice log_fallback_once(std::string name);
 
 // Throws Error for a picture of more than most_pixels().

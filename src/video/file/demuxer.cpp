@@ -4,6 +4,7 @@
 #include <array>
 #include <filesystem>
 #include <fstream>
+#include <limits>
 #include <span>
 #include <utility>
 
@@ -15,6 +16,7 @@
 #include "video/image/formats.h"
 #include "video/libav/stream_choice.h"
 #include "video/network/network_access.h"
+#include "video/split/segment_cutter.h"
 
 namespace saccade::video {
 namespace {
@@ -299,6 +301,60 @@ bool Demuxer::read_ahead_to(std::size_t index) {
     read_ahead_.push_back(std::exchange(packet_, make_packet()));
   }
   return index < read_ahead_.size();
+}
+
+std::optional<Demuxer::Skip> Demuxer::skip_to(double seconds) {
+  // The index has times of decoding, and a frame is shown less than this many seconds later.
+  constexpr double reordering = 4;
+  constexpr int deepest_reordering = 32;
+  AVStream& video = *input_->streams[stream_index_];
+  if (!is_mp4_format(format_->name) || video.nb_frames == 0 || !is_complete() ||
+      !can_be_cut(*video.codecpar) || seconds <= reordering) {
+    return std::nullopt;
+  }
+  Skip skip{.first_stamp = std::numeric_limits<std::int64_t>::max()};
+  for (std::size_t index = 0, shown = 0; shown < deepest_reordering; ++index) {
+    if (!read_ahead_to(index)) {
+      return std::nullopt;
+    }
+    if ((read_ahead_[index]->flags & AV_PKT_FLAG_DISCARD) == 0) {
+      skip.first_stamp = std::min(skip.first_stamp, read_ahead_[index]->pts);
+      ++shown;
+    }
+  }
+  const double ticks = std::min((seconds - reordering) / av_q2d(video.time_base), 1e18);
+  int place = av_index_search_timestamp(&video, skip.first_stamp + static_cast<std::int64_t>(ticks),
+                                        AVSEEK_FLAG_BACKWARD);
+  if (place <= std::ssize(read_ahead_) || met_damage_) {
+    return std::nullopt;
+  }
+  seek(avformat_index_get_entry(&video, place)->timestamp);
+  const AVPacket* key = read_ahead_to(0) ? read_ahead_.front().get() : nullptr;
+  while (key != nullptr && place >= 0 && avformat_index_get_entry(&video, place)->pos != key->pos) {
+    --place;
+  }
+  if (key == nullptr || place <= 0 || !starts_afresh(*key, *video.codecpar) ||
+      (key->flags & AV_PKT_FLAG_DISCARD) != 0) {
+    seek(avformat_index_get_entry(&video, 0)->timestamp);
+    return std::nullopt;
+  }
+  while (place-- > 0) {
+    skip.frames += (avformat_index_get_entry(&video, place)->flags & AVINDEX_DISCARD_FRAME) == 0;
+  }
+  // Those that are shown before the keyframe need the group before it.
+  while (video.codecpar->codec_id == AV_CODEC_ID_HEVC && read_ahead_to(1) &&
+         read_ahead_[1]->pts < key->pts) {
+    skip.frames += (read_ahead_[1]->flags & AV_PKT_FLAG_DISCARD) == 0 ? 1 : 0;
+    read_ahead_.erase(read_ahead_.begin() + 1);
+  }
+  return skip;
+}
+
+void Demuxer::seek(std::int64_t stamp) {
+  read_ahead_.clear();
+  has_ended_ = false;
+  check_libav(av_seek_frame(input_.get(), stream_index_, stamp, AVSEEK_FLAG_BACKWARD),
+              "seek in the file");
 }
 
 AVPacket* Demuxer::read() {

@@ -28,6 +28,18 @@ class Demuxer {
 
   const VideoStream& stream() const { return stream_; }
 
+  // It is whole already, so reading ahead waits for nobody.
+  bool is_complete() const { return size_ > 0; }
+
+  struct Skip {
+    std::int64_t first_stamp = 0;  // Of the file's first frame.
+    std::int64_t frames = 0;
+  };
+
+  // Before the first read: goes to a keyframe at most that long after the first frame. Nothing,
+  // and it stays at the start, unless the file's index tells how many frames that leaves out.
+  std::optional<Skip> skip_to(double seconds);
+
   // Null at the end. The packet is valid until the next call.
   AVPacket* read();
 
@@ -49,6 +61,7 @@ class Demuxer {
   void choose_stream();
   void measure_sparse_rate();
   bool read_ahead_to(std::size_t index);
+  void seek(std::int64_t stamp);
   AVPacket* read_from_file();
   void note_corruption();
   bool truncated() const;

@@ -1,5 +1,7 @@
 #include "video/file/reader.h"
 
+#include <algorithm>
+#include <cmath>
 #include <deque>
 #include <utility>
 
@@ -8,6 +10,9 @@
 #include "video/file/demuxer.h"
 #include "video/packets/fed_stream.h"
 #include "video/packets/packet_labeller.h"
+#include "video/split/decode_capacity.h"
+#include "video/split/segment_cutter.h"
+#include "video/split/split_decoder.h"
 
 namespace saccade::video {
 namespace {
@@ -33,7 +38,14 @@ class FileReader : public Reader {
     }
   }
 
-  std::optional<double> progress() const final { return demuxer_.progress(); }
+  std::optional<double> progress() const final {
+    if (std::isinf(options_.end)) {
+      return demuxer_.progress();
+    }
+    const double of_range = (picker().pts() - options_.start) / (options_.end - options_.start);
+    return std::clamp(of_range, 0.0, 1.0);
+  }
+
   double frame_rate() const final { return demuxer_.stream().frame_rate; }
   std::int64_t skipped() const final { return counts_.skipped; }
 
@@ -48,6 +60,7 @@ class FileReader : public Reader {
   virtual void check_end() = 0;
 
   virtual void release_decoder() = 0;
+  virtual const FramePicker& picker() const = 0;
 
   ReaderOptions options_;
   Demuxer demuxer_;
@@ -60,9 +73,15 @@ class FileReader : public Reader {
       if (std::optional<Frame> frame = receive()) {
         return frame;
       }
+      if (picker().has_ended()) {
+        break;
+      }
       if (draining_) {
         demuxer_.check_end();
         check_end();
+        if (!picker().has_started()) {
+          throw Error(fmt::format("its last frame is at {:.3f} s, before `start`", picker().pts()));
+        }
         break;
       }
       draining_ = !feed();
@@ -81,27 +100,69 @@ class FileReader : public Reader {
   bool ended_ = false;
 };
 
-// Decodes every packet, and carries on through damage.
+// Numbers every frame, and carries on through damage.
 class EveryFrameReader final : public FileReader {
  public:
   EveryFrameReader(const ReaderOptions& options, const DecodeResources& resources)
       : FileReader(options),
-        decoder_(choose_decoder(demuxer_.stream(), resources, log_fallback_once(options.name))),
-        loop_(options.fps, counts_) {
+        counted_(resources.capacity->count_file()),
+        loop_({options.fps, options.start, options.end}, counts_) {
     timeline_.begin_stream(demuxer_.stream().frame_rate, demuxer_.stream().clock_may_jump);
+    skip_to_start();
+    decoder_ = make_decoder(resources);
     fed_.begin(0, demuxer_.stream());
   }
 
   bool met_damage() const override { return damage_reported_; }
 
  private:
+  // The frames of the rate's slot before `start` decide which is picked after it. A clip's
+  // pre-roll needs the packets before it.
+  void skip_to_start() {
+    const double slot = options_.fps > 0 ? 1 / options_.fps : 0;
+    if (const auto skip =
+            options_.packets ? std::nullopt : demuxer_.skip_to(options_.start - slot)) {
+      const auto first = seconds_of(skip->first_stamp, demuxer_.stream().time_base);
+      loop_.skip(timeline_.place({first}), skip->frames);
+      packets_ = sound_packets_ = skip->frames;
+    }
+  }
+
+  std::unique_ptr<Decoder> make_decoder(const DecodeResources& resources) {
+    const VideoStream& stream = demuxer_.stream();
+    FallbackNotice on_fallback = log_fallback_once(options_.name);
+    if (!demuxer_.is_complete() || stream.single_picture || stream.is_picture_file ||
+        !can_be_cut(*stream.parameters)) {
+      return choose_decoder(stream, resources, on_fallback);
+    }
+    return make_split_decoder(stream, resources,
+                              {.forecast = [this] { return forecast(); },
+                               .picks_all = options_.fps == 0 && options_.start == 0,
+                               .on_fallback = std::move(on_fallback),
+                               .interrupted = options_.interrupted});
+  }
+
+  Forecast forecast() const {
+    return [timeline = timeline_, picker = loop_.picker(),
+            unit = demuxer_.stream().time_base](std::int64_t stamp) mutable {
+      if (picker.pick(timeline.place({seconds_of(stamp, unit)}))) {
+        return Pick::picked;
+      }
+      return picker.has_ended() ? Pick::past_end : Pick::passed;
+    };
+  }
+
   std::optional<Frame> receive() override {
-    return loop_.next(*decoder_, [this](const AVFrame& decoded) {
+    std::optional<Frame> frame = loop_.next(*decoder_, [this](const AVFrame& decoded) {
       const std::optional<double> stamp =
           seconds_of(decoded.best_effort_timestamp, demuxer_.stream().time_base);
       const double clock = timeline_.place({stamp});
       return PacketTimes{.position = {.stamp = stamp.value_or(clock)}, .clock = clock};
     });
+    if (sees_damage() && (packets_ > numbered() + longest_delay || picker().has_ended())) {
+      report_damage();
+    }
+    return frame;
   }
 
   bool feed() override {
@@ -109,9 +170,11 @@ class EveryFrameReader final : public FileReader {
     const bool damaged = sees_damage();
     AVPacket* packet = demuxer_.read();
     if (packet != nullptr) {
-      if (damaged && loop_.numbered() > 0) {
+      if (damaged && numbered() > 0) {
         report_damage();
       }
+      ++packets_;
+      sound_packets_ += demuxer_.met_damage() ? 0 : 1;
       fed_.publish(*packet);
     }
     decoder_->send(packet);
@@ -119,33 +182,48 @@ class EveryFrameReader final : public FileReader {
   }
 
   void check_end() override {
-    if (loop_.numbered() == 0) {
+    const bool damaged = demuxer_.met_damage() || decoder_->met_damage();
+    if (numbered() == 0) {
       const std::string fault = decoder_->last_fault();
       const char* codec = avcodec_get_name(demuxer_.stream().parameters->codec_id);
       demuxer_.refuse(fault.empty()
                           ? fmt::format("the file holds no {} frame that can be decoded", codec)
                           : fault,
-                      sees_damage());
+                      damaged);
     }
-    if (sees_damage()) {
+    if (damaged) {
       report_damage();
     }
   }
 
-  void release_decoder() override { decoder_.reset(); }
+  void release_decoder() override {
+    decoder_.reset();
+    counted_.reset();
+  }
 
-  bool sees_damage() const { return demuxer_.met_damage() || decoder_->met_damage(); }
+  const FramePicker& picker() const override { return loop_.picker(); }
+  std::int64_t numbered() const { return picker().numbered(); }
+
+  // The demuxer may be far ahead, where this source may never come.
+  bool sees_damage() const {
+    return (demuxer_.met_damage() && numbered() >= sound_packets_) || decoder_->met_damage();
+  }
 
   void report_damage() {
     if (!std::exchange(damage_reported_, true)) {
       log::warning("{}: damaged data near frame {}; carrying on with what can be decoded",
-                   options_.name, loop_.numbered() - 1);
+                   options_.name, numbered() - 1);
     }
   }
 
-  std::unique_ptr<Decoder> decoder_;  // Null after the end.
+  static constexpr int longest_delay = 32;  // In frames, inside a decoder.
+
+  std::shared_ptr<void> counted_;
   Timeline timeline_;
   DecodeLoop loop_;
+  std::unique_ptr<Decoder> decoder_;  // Null after the end.
+  std::int64_t packets_ = 0;
+  std::int64_t sound_packets_ = 0;  // Before the first in which the demuxer met damage.
   bool damage_reported_ = false;
 };
 
@@ -169,7 +247,6 @@ class KeyframeReader final : public FileReader {
     ready_.pop_front();
     frame.arrived_at = {};
     frame.time.reset();
-    has_given_ = true;
     return frame;
   }
 
@@ -199,18 +276,18 @@ class KeyframeReader final : public FileReader {
   }
 
   void check_end() override {
-    if (!has_given_) {
+    if (picker().numbered() == 0) {
       demuxer_.refuse("the file holds no keyframe that can be decoded by itself");
     }
   }
 
   void release_decoder() override { decoder_.discard(); }
+  const FramePicker& picker() const override { return decoder_.picker(); }
 
   PacketLabeller labeller_;
   std::shared_ptr<const CameraStream> stream_;
   std::deque<Frame> ready_;
   CameraDecoder decoder_;
-  bool has_given_ = false;
 };
 
 // For a source that was interrupted while it was being opened.

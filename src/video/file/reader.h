@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,10 +12,11 @@
 #include "gpu/pool.h"
 #include "result/frame.h"
 #include "video/camera/camera_options.h"
+#include "video/split/capacity_limits.h"
 
 namespace saccade::video {
 
-enum class DecoderChoice { automatic, gpu, cpu };
+enum class DecoderChoice { automatic, gpu, cpu, both };
 
 class PacketFeed;
 class DecoderCache;
@@ -31,6 +33,7 @@ struct DecodeResources {
   int cpu_threads = 1;                                         // For each software decoder.
   std::shared_ptr<DecoderCache> cache = make_decoder_cache();  // Finished NVDEC decoders.
   std::shared_ptr<DecodeShare> share = make_decode_share();    // Between cameras, when they lag.
+  std::shared_ptr<DecodeCapacity> capacity = make_decode_capacity();
 };
 
 struct ReaderOptions {
@@ -41,6 +44,9 @@ struct ReaderOptions {
   std::function<bool()> interrupted;
   CameraOptions camera;
   std::shared_ptr<PacketFeed> packets;  // Gets every video packet, unless it is null.
+  // The part of a file to give, in seconds since its first frame.
+  double start = 0;
+  double end = std::numeric_limits<double>::infinity();
 };
 
 // The file's own data is at fault: it is cut short, or a part that is needed is garbled.

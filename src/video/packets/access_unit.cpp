@@ -35,6 +35,7 @@ struct UnitKind {
   bool slice = false;
   bool starts_afresh = false;
   bool is_idr = false;
+  bool is_reference = true;
   bool sequence_set = false;
   bool picture_set = false;
 };
@@ -45,6 +46,7 @@ UnitKind kind_of(AVCodecID codec, unsigned char header) {
     return {.slice = type >= 1 && type <= 5,
             .starts_afresh = type == 5,
             .is_idr = type == 5,
+            .is_reference = (header & 0x60U) != 0,
             .sequence_set = type == 7,
             .picture_set = type == 8};
   }
@@ -52,6 +54,7 @@ UnitKind kind_of(AVCodecID codec, unsigned char header) {
   return {.slice = type < 32,
           .starts_afresh = type >= 16 && type <= 21,
           .is_idr = type == 19 || type == 20,
+          .is_reference = type > 14 || type % 2 == 1,
           .sequence_set = type == 32 || type == 33,
           .picture_set = type == 34};
 }
@@ -71,6 +74,10 @@ AccessUnit inspect_access_unit(const AVPacket& packet, const AVCodecParameters& 
       found.has_slice = true;
       found.starts_afresh = kind.starts_afresh;
       found.is_idr = kind.is_idr;
+      found.is_reference = kind.is_reference;
+      if (parameters.codec_id == AV_CODEC_ID_HEVC && most > 1) {
+        found.temporal_layer = (rest[1] & 7) - 1;
+      }
       break;
     }
     const std::string_view unit = rest.substr(0, prefix == 0 ? rest.find(start_code) : most);

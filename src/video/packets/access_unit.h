@@ -14,6 +14,8 @@ struct AccessUnit {
   bool has_slice = false;
   bool starts_afresh = false;  // An IDR picture, or in HEVC any IRAP picture.
   bool is_idr = false;         // No later picture refers to an earlier one.
+  bool is_reference = true;    // Other pictures of its temporal layer may refer to it.
+  int temporal_layer = 0;
 };
 
 // Empty for other codecs.
