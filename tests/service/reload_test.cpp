@@ -169,6 +169,7 @@ TEST_F(Reload, MakesANewEngineForANewBatchAndKeepsTheCamerasConnected) {
 
 TEST_F(Reload, RestartsEveryCameraForANewTrackerOrDecoder) {
   start({camera("door")});
+  wait_for(state("door", "running"));
   reload({.sources = camera("door"), .more = "tracker: {enabled: false}"});
   wait_for(state("door", "running"), 2);
   reload(
