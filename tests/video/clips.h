@@ -68,7 +68,7 @@ inline AvCodecContext open_encoder(const Clip& clip, bool global_header) {
   encoder->framerate = {25, 1};
   encoder->gop_size = clip.keyframe_interval;
   encoder->max_b_frames = clip.b_frames;
-  encoder->qmax = clip.encoder == "libx264" ? 20 : 3;
+  encoder->qmax = clip.encoder == "libx264" ? 20 : clip.encoder == "libvpx-vp9" ? 40 : 3;
   encoder->flags |= global_header ? AV_CODEC_FLAG_GLOBAL_HEADER : 0;
   AvOptions options;
   options.set("x264-params", clip.x264_options.c_str());

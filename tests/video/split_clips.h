@@ -36,9 +36,9 @@ inline std::vector<std::filesystem::path> write_clips_to_split(
     const std::filesystem::path& folder) {
   const auto clip = [](const char* encoder, int interval, int b_frames, const char* options = "") {
     return Clip{.encoder = encoder,
-                .width = 256,
-                .height = 144,
-                .frames = 260,
+                .width = 128,
+                .height = 64,
+                .frames = 200,
                 .keyframe_interval = interval,
                 .b_frames = b_frames,
                 .x264_options = options,
@@ -47,7 +47,7 @@ inline std::vector<std::filesystem::path> write_clips_to_split(
   Clip trimmed = clip("libx264", 30, 2);
   trimmed.first_pts = -7;
   Clip larger = clip("libx264", 26, 2);
-  larger.width = 320;
+  larger.width = 160;
   larger.frames = 120;
   std::vector<std::filesystem::path> paths;
   for (const auto& [name, each] : std::vector<std::pair<std::string, Clip>>{

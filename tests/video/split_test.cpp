@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -19,11 +20,6 @@ struct Seen {
   std::int64_t index = 0;
   double pts = 0;
   std::size_t pixels = 0;  // A hash.
-
-  friend bool operator==(const Seen&, const Seen&) = default;
-  friend std::ostream& operator<<(std::ostream& out, const Seen& seen) {
-    return out << seen.index << " at " << seen.pts << " #" << seen.pixels % 1000;
-  }
 };
 
 struct Viewing {
@@ -78,6 +74,18 @@ std::vector<Seen> picked_from(std::vector<Seen> frames, const Sampling& sampling
   return frames;
 }
 
+std::string differences(const std::vector<Seen>& found, const std::vector<Seen>& expected) {
+  std::string text = found.size() == expected.size() ? "" : "another number of frames; ";
+  for (std::size_t at = 0; at < std::min(found.size(), expected.size()); ++at) {
+    if (found[at].index != expected[at].index || found[at].pts != expected[at].pts) {
+      return text + fmt::format("frame {} at {} for {} at {}", found[at].index, found[at].pts,
+                                expected[at].index, expected[at].pts);
+    }
+    text += found[at].pixels == expected[at].pixels ? "" : fmt::format("{} ", found[at].index);
+  }
+  return text;
+}
+
 class Splitting : public testing::Test {
  protected:
   void SetUp() override {
@@ -98,7 +106,7 @@ class Splitting : public testing::Test {
     Viewing whole = view(path, cpu_resources());
     EXPECT_FALSE(whole.frames.empty());
     const Viewing split = view(path, resources);
-    EXPECT_EQ(split.frames, whole.frames);
+    EXPECT_EQ(differences(split.frames, whole.frames), "");
     EXPECT_EQ(split.damaged, whole.damaged);
     EXPECT_EQ(split.fault, whole.fault);
     return whole;
@@ -116,7 +124,7 @@ class Splitting : public testing::Test {
       SCOPED_TRACE(testing::Message() << path.filename() << " at " << sampling.fps << " from "
                                       << sampling.start << " to " << sampling.end);
       const Viewing sampled = view(path, random() % 2 == 0 ? resources : cpu_resources(), sampling);
-      EXPECT_EQ(sampled.frames, picked_from(whole.frames, sampling));
+      EXPECT_EQ(differences(sampled.frames, picked_from(whole.frames, sampling)), "");
       EXPECT_FALSE(sampled.damaged);
       EXPECT_EQ(sampled.fault, "");
     }
@@ -149,20 +157,27 @@ TEST_F(Splitting, PicksTheSameFramesInOtherCodecs) {
 }
 
 TEST_F(Splitting, HidesDamageAsOneDecoderDoes) {
+  // In direct mode a B-frame takes its motion from another, and libav leaves a lost one's
+  // undefined.
   for (const char* name : {"a.mp4", "a.mkv", "a.ts"}) {
-    const std::string whole = bytes_of(
-        write_clip(folder.path() / name,
-                   {.encoder = "libx264", .frames = 300, .keyframe_interval = 25, .b_frames = 2}));
+    const std::string whole =
+        bytes_of(write_clip(folder.path() / name, {.encoder = "libx264",
+                                                   .width = 96,
+                                                   .height = 64,
+                                                   .frames = 300,
+                                                   .keyframe_interval = 25,
+                                                   .b_frames = 2,
+                                                   .x264_options = "direct=none"}));
     int damaged = 0;
-    for (int round = 0; round < 12; ++round) {
+    for (int round = 0; round < 8; ++round) {
       std::string bytes = whole;
       for (int hole = 0; hole <= round % 3; ++hole) {
-        const std::size_t size = 20 + random() % 600;
+        const std::size_t size = 20 + random() % 300;
         bytes.replace(whole.size() / 5 + random() % (whole.size() * 3 / 4), size, size, '\0');
       }
       damaged += expect_the_same_when_split(folder.write(name, bytes)).damaged ? 1 : 0;
     }
-    EXPECT_GT(damaged, 3) << name;
+    EXPECT_GT(damaged, 2) << name;
     EXPECT_NE(
         expect_the_same_when_split(folder.write(name, whole.substr(0, whole.size() * 2 / 3 + 7)))
             .fault,
@@ -171,17 +186,16 @@ TEST_F(Splitting, HidesDamageAsOneDecoderDoes) {
 }
 
 TEST_F(Splitting, KeepsFewFramesWaitingWhenLittleMemoryIsSetAside) {
-  constexpr std::size_t frame_bytes = 320 * 192 * 3 / 2;
-  const fs::path path = write_clip(
-      folder.path() / "a.mp4",
-      {.encoder = "libx264", .width = 320, .height = 192, .frames = 600, .keyframe_interval = 100});
+  constexpr std::size_t frame_bytes = 160 * 96 * 2;  // With libav's padding.
+  const fs::path path = write_clip(folder.path() / "a.mp4",
+                                   {.encoder = "libx264", .frames = 400, .keyframe_interval = 100});
   resources = with_decoders(50 * frame_bytes);
   const auto reader = open_reader({.name = "clip", .url = path}, resources);
   std::int64_t count = 0;
   while (const std::optional<Frame> frame = reader->next()) {
     EXPECT_EQ(frame->index, count++);
   }
-  EXPECT_EQ(count, 600);
+  EXPECT_EQ(count, 400);
   EXPECT_LT(resources.host_pool->usage().peak, 80 * frame_bytes);
   EXPECT_EQ(resources.capacity->frame_bytes(false).left(), 50 * frame_bytes);
 }

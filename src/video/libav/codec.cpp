@@ -14,6 +14,11 @@ AvCodecContext make_decoder_context(const AVCodec& codec, const VideoStream& str
               "set up the decoder");
   context->pkt_timebase = stream.time_base;
   context->max_pixels = most_pixels(stream.single_picture);
+  if (codec.id == AV_CODEC_ID_H264) {
+    // What is lost is copied from the frame before. Guessing at its motion reads vectors that any
+    // earlier frame may have left in memory, so the result would depend on where decoding began.
+    context->error_concealment = FF_EC_FAVOR_INTER;
+  }
   enable_serials(*context);
   return context;
 }
