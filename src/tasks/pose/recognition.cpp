@@ -127,12 +127,13 @@ bool is_pose_model(const graph::OnnxModel& model) {
   if (const auto task = model.metadata.find("task"); task != model.metadata.end()) {
     return lower_case(trim(task->second)) == "pose";
   }
-  if (model.output_shapes.size() != 1 || model.output_shapes.front().size() != 3) {
+  if (model.outputs.size() != 1) {
     return false;
   }
+  const graph::Shape& declared = model.output_shapes.front();
   // One value after a ranked box is an angle.
   const graph::GraphFeatures features = examine(model);
-  return features.tail_ranks ? model.output_shapes.front()[2] > ranked_columns + 1
+  return features.tail_ranks ? declared.size() == 3 && declared[2] > ranked_columns + 1
                              : features.appends_values && !features.tail_rotates;
 }
 

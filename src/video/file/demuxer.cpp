@@ -91,6 +91,10 @@ Probe probe_signature(AVIOContext& file) {
   if (is_heif({reinterpret_cast<const char*>(head.data()), signature_size})) {
     return {.format = av_find_input_format("image2"), .is_heif = true};
   }
+  // In PPM and its kin any blank may follow the signature, but libav looks for a line's end.
+  if (head[0] == 'P' && head[1] >= '1' && head[1] <= '6' && (head[2] == ' ' || head[2] == '\t')) {
+    head[2] = '\n';
+  }
   const AVProbeData data{.filename = "", .buf = head.data(), .buf_size = signature_size};
   int score = AVPROBE_SCORE_EXTENSION;
   const AVInputFormat* format = av_probe_input_format2(&data, 1, &score);

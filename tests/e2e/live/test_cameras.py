@@ -307,4 +307,8 @@ def test_counts_what_it_drops_when_frames_come_too_fast(watch, frames):
         end = finish(daemon)["door"]
     assert end["received"] == 2999  # Nothing shows that the last frame is whole.
     assert end["dropped"] + end["undecoded"] > 0
-    assert_whole(daemon.records("frame"))
+    # The first seconds pass for a backlog. After those, `pts` keeps to the clock of their arrival.
+    found = daemon.records("frame")
+    assert_whole(found[:1] + [record for record in found if record["pts"] < 8])
+    places = [pytest.approx(red_clips.box_at(step), abs=1.5) for step in range(30)]
+    assert all(record["detections"][0]["box"] in places for record in found)

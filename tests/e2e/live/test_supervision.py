@@ -93,7 +93,8 @@ def test_a_bad_file_leaves_the_running_state_alone(start_daemon, clip, tmp_path)
         ({**other, "state_folder": tmp_path}, "restart"),
     ]:
         reload(daemon, bad, refused=True)
-        assert cause in daemon.log.splitlines()[-2]
+        errors = [line for line in daemon.log.splitlines() if " error: " in line]
+        assert cause in errors[-2]
     daemon.config_path.write_text("sources: [")
     reload(daemon, refused=True)
     daemon.config_path.unlink()

@@ -169,7 +169,10 @@ def pose(width, height, columns=3, end_to_end=False, decoded=True, scored=True, 
         for each, size in ((boxes, 4), (points, values))
     )
     table = six_values(p, boxes, best, p("Mod", index, CLASSES))
-    return finish(p, output0=p("Concat", table, points, axis=2))
+    model = finish(p, output0=p("Concat", table, points, axis=2))
+    shape = [1, count, 6 + values]
+    model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("output0", 1, shape))
+    return model
 
 
 def yolov5(width, height):
