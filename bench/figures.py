@@ -94,11 +94,12 @@ class Figures:
             self.failures.append("networks")
 
     def files(self) -> None:
-        once = ("--repeats", 1)
-        self._run_all("hevc", self.options.hevc, "--parts", "many", "--loops", 12, *once)
-        self._run_all(
-            "h264", self.options.h264, "--parts", "many", "single", "loop", "--loops", 6, *once
-        )
+        work = self.options.work / "files"
+        models = ("--model", self.model, "--classifier", self.options.exports / "mobilenetv3.onnx")
+        small = ("--small-model", self.options.exports / "yolov8n.onnx")
+        paths = ("--work", work, "--json", f"{work}.json")
+        self._script("files", "files.py", self.options.clips, *self.tools, *models, *small, *paths)
+        self._run_all("loop", self.options.h264, "--parts", "loop")
 
     def classifier(self) -> None:
         clip = self._benchmarks(self.options.hevc).looped(24)
@@ -133,8 +134,7 @@ class Figures:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("h264", type=Path, help="what scripts/make-bench-clip writes")
-    parser.add_argument("hevc", type=Path, help="the same as HEVC")
+    parser.add_argument("clips", type=Path, help="the folder that files.py takes")
     parser.add_argument("exports", type=Path, help=f"a folder with {EXPORTS} and mobilenetv3")
     parser.add_argument("--trained", type=Path, nargs="+", help="models whose answers to check")
     parser.add_argument("--coco", type=Path, help="for those: images/ and instances.json")
@@ -145,6 +145,7 @@ def main() -> int:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build" / "figures")
     options = parser.parse_args()
+    options.h264, options.hevc = options.clips / "h264.mp4", options.clips / "hevc.mp4"
     options.work.mkdir(parents=True, exist_ok=True)
     os.environ["SACCADE_CACHE"] = str(options.work / "cache")
     figures = Figures(options)

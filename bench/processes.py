@@ -6,8 +6,12 @@ import os
 import signal
 import subprocess
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
 from typing import IO
 
 
@@ -92,16 +96,63 @@ def _card_mebibytes(pid: int) -> int:
     return sum(int(row[1]) for row in rows if row[0] == str(pid) and row[1].isdigit())
 
 
-def peak_memory(command: list[str], on_gpu: bool) -> dict[str, float]:
-    """The GPU's figure is sampled. It is left out where the driver does not list the process."""
-    most = 0
-    start = time.perf_counter()
-    with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stderr=log) as process:
-        while (ended := os.wait4(process.pid, os.WNOHANG))[0] == 0:
-            most = max(most, _card_mebibytes(process.pid) if on_gpu else 0)
-            time.sleep(0.1)
-        process.returncode = os.waitstatus_to_exitcode(ended[1])
+@dataclass(frozen=True)
+class Moment:
+    seconds: float
+    cpu_seconds: float
+    written: int  # The output's bytes.
+
+
+@dataclass(frozen=True)
+class Watched:
+    moments: list[Moment]  # The last is the exit.
+    host_mebibytes: float
+    card_mebibytes: int  # Sampled, and 0 where the driver does not list the process.
+    log: str
+
+    @property
+    def seconds(self) -> float:
+        return self.moments[-1].seconds
+
+
+def _cpu_seconds(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def watch(command: list[str], on_gpu: bool, output: Path | None = None) -> Watched:
+    """Runs the program, in the folder of its output if it has one, and follows that file's size."""
+    ended = threading.Event()
+    moments: list[Moment] = []
+
+    def note(cpu_seconds: float) -> None:
+        written = output.stat().st_size if output and output.exists() else 0
+        moments.append(Moment(time.perf_counter() - start, cpu_seconds, written))
+
+    def follow_output() -> None:
+        with contextlib.suppress(OSError):  # It has exited.
+            while not ended.wait(0.01):
+                note(_cpu_seconds(process.pid))
+
+    def follow_card() -> int:
+        most = 0
+        # Seldom, and not while it starts, because each query holds up the driver.
+        while on_gpu and not ended.wait(1.5):
+            most = max(most, _card_mebibytes(process.pid))
+        return most
+
+    with tempfile.TemporaryFile("w+") as log, ThreadPoolExecutor() as pool:
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stderr=log, cwd=output.parent if output else None)
+        following, card = pool.submit(follow_output), pool.submit(follow_card)
+        try:
+            _, status, usage = os.wait4(process.pid, 0)
+        finally:
+            ended.set()
+        following.result()
+        note(usage.ru_utime + usage.ru_stime)
+        process.returncode = os.waitstatus_to_exitcode(status)
         if process.returncode != 0:
             raise _failure(command, f"exit {process.returncode}", log)
-    figures = {"host MiB": ended[2].ru_maxrss / 1024, "s": time.perf_counter() - start}
-    return {"GPU MiB": most, **figures} if most else figures
+        log.seek(0)
+        return Watched(moments, usage.ru_maxrss / 1024, card.result(), log.read())

@@ -16,20 +16,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from processes import Dialogue, dialogue, peak_memory, run, seconds_to_first_frame, words
+from processes import Dialogue, dialogue, run, seconds_to_first_frame, watch, words
+from workloads import link_files, loop_clip
 
 HERE = Path(__file__).resolve().parent
 SEEDED = ("yolox-s", "detr-r50")
-FILES = 28
+CLIP_FRAMES = 240
 BATCH = 32
 PREDECODED_STEPS = "fused,pinned,mapped,managed,lanes,graph,network"
-PIPELINE_FIGURES = {
-    "frames_per_second": "frames/s",
-    "steady_frames_per_second": "frames/s, steady state",
-    "cpu_cores": "CPU cores",
-    "steady_cpu_cores": "CPU cores, steady state",
-    "boxes_per_frame": "boxes a frame",
-}
 
 
 def copy_plans(source: str | None, target: str | None) -> None:
@@ -82,12 +76,12 @@ class Benchmarks:
         if ours in self.figures and theirs in self.figures:
             self.note(label, middle(self.figures[ours]) / middle(self.figures[theirs]))
 
+    def cut(self, frames: int) -> Path:
+        path = self.options.work / f"{self.options.video.stem}-{frames}.mp4"
+        return loop_clip(self.options.ffmpeg, self.options.video, frames, path)
+
     def looped(self, times: int) -> Path:
-        path: Path = self.options.work / f"{self.options.video.stem}-x{times}.mp4"
-        if not path.exists():
-            loop = ("-stream_loop", times - 1, "-i", self.options.video)
-            run(words(self.options.ffmpeg, "-v", "error", *loop, "-c", "copy", path))
-        return path
+        return self.cut(times * CLIP_FRAMES)
 
     def torch_peer(self, mode: str, batch: int, *arguments: object) -> list[str]:
         chosen = ("--device", self.options.device, "--batch", batch, "--modes", mode)
@@ -171,19 +165,6 @@ class Benchmarks:
         self.note(theirs, self.peer("peer_onnxruntime.py", self.model))
         self.note_ratio("CPU back end / ONNX Runtime", ours, theirs)
 
-    def _pipeline(self, label: str, video: Path, copies: int) -> None:
-        steps = ("--steps", "configured")
-        counts = ("--copies", copies, "--repeats", self.options.repeats)
-        figures = self.bench(f"files-{copies}", "pipeline", video, *steps, *counts)["figures"]
-        for key, name in PIPELINE_FIGURES.items():
-            self.note(f"{label}: {name}", figures[key])
-
-    def many(self) -> None:
-        self._pipeline(f"{FILES} files", self.looped(self.options.loops), FILES)
-
-    def single(self) -> None:
-        self._pipeline("one file", self.looped(2 * self.options.loops), 1)
-
     def _ladder(self, name: str, *arguments: object) -> None:
         timing = ("--seconds", self.options.seconds, "--repeats", self.options.repeats)
         video = self.looped(self.options.loops)
@@ -216,7 +197,6 @@ class Benchmarks:
     def loop(self) -> None:
         label, chosen = "Python loop: frames/s", ("--device", self.options.device)
         self.note(label, self.peer("peer_python_loop.py", self.model, self.options.video, *chosen))
-        self.note_ratio(f"{FILES} files / Python loop", f"{FILES} files: frames/s", label)
 
     def start(self) -> None:
         command = self.saccade("run", self.options.video)
@@ -228,9 +208,9 @@ class Benchmarks:
             copy_plans(cache, os.environ.get("SACCADE_CACHE"))
 
     def _memory(self, label: str, source: Path) -> None:
-        command = self.saccade("run", source, "-o", os.devnull)
-        for key, value in peak_memory(command, self.options.device != "cpu").items():
-            self.note(f"{label}: {key}", value)
+        watched = watch(self.saccade("run", source, "-o", os.devnull), self.options.device != "cpu")
+        self.note(f"{label}: GPU MiB", watched.card_mebibytes or None)
+        self.note(f"{label}: host MiB", watched.host_mebibytes)
 
     def _cache_plans(self, source: Path) -> None:
         """Building plans takes memory, which must not count against the first of two runs."""
@@ -239,22 +219,12 @@ class Benchmarks:
     def length(self) -> None:
         self._cache_plans(self.looped(2))
         for times in (2, 20):
-            self._memory(f"the video {times} times over", self.looped(times))
-
-    def _clips(self, count: int) -> Path:
-        folder: Path = self.options.work / f"clips-{count}"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        first = folder / "0.mp4"
-        cut = ("-i", self.options.video, "-frames:v", 5, "-c", "copy")
-        run(words(self.options.ffmpeg, "-v", "error", *cut, first))
-        for index in range(1, count):
-            os.link(first, folder / f"{index}.mp4")
-        return folder
+            self._memory(f"{times * CLIP_FRAMES} frames", self.looped(times))
 
     def clips(self) -> None:
         counts = (self.options.clips // 10, self.options.clips)
-        folders = [self._clips(count) for count in counts]
+        work = self.options.work
+        folders = [link_files([self.cut(5)], count, work / f"clips-{count}") for count in counts]
         self._cache_plans(folders[0])
         for count, folder in zip(counts, folders, strict=True):
             self._memory(f"{count} clips", folder)
@@ -266,8 +236,6 @@ PARTS: dict[str, Callable[[Benchmarks], None]] = {
     "network": Benchmarks.network,
     "eager": Benchmarks.eager,
     "compile": Benchmarks.compile,
-    "many": Benchmarks.many,
-    "single": Benchmarks.single,
     "ladder": Benchmarks.ladder,
     "predecoded": Benchmarks.predecoded,
     "transfer": Benchmarks.transfer,
@@ -343,7 +311,7 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--batch", type=int, nargs="+", default=[BATCH], help="for the network and PyTorch"
     )
-    parser.add_argument("--loops", type=int, default=4, help="the length of the files in `many`")
+    parser.add_argument("--loops", type=int, default=4, help="for the ladders and `tune`")
     parser.add_argument("--repeats", type=int, default=2, help="for `saccade bench pipeline`")
     parser.add_argument("--seconds", type=float, default=1, help="for each repeat of a ladder")
     parser.add_argument("--tune-seconds", type=float, default=60, help="for `tune`")

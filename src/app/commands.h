@@ -17,6 +17,7 @@ void add_check_command(CLI::App& parent, Action& chosen);
 void add_track_command(CLI::App& parent, Action& chosen);
 void add_catalog_commands(CLI::App& model, Action& chosen);
 void add_eval_command(CLI::App& model, Action& chosen);
+void add_bench_decode_command(CLI::App& bench, Action& chosen);
 void add_bench_model_command(CLI::App& bench, Action& chosen);
 void add_bench_transfer_command(CLI::App& bench, Action& chosen);
 void add_tune_command(CLI::App& parent, Action& chosen);

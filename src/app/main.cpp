@@ -98,6 +98,7 @@ int run_program(int count, char** arguments) {
   add_eval_command(model, chosen);
   CLI::App& bench = add_group(program, "bench", "Measure speed on this machine");
   add_bench_transfer_command(bench, chosen);
+  add_bench_decode_command(bench, chosen);
   add_bench_model_command(bench, chosen);
   add_bench_pipeline_command(bench, chosen);
   add_tune_command(program, chosen);
