@@ -1,3 +1,4 @@
+# cuBLASLt is loaded at run time, so the linker drops it. Naming it keeps its folder in the RUNPATH.
 saccade_library(engine PUBLIC saccade_model saccade_gpu
                 PRIVATE saccade_kernels onednn opencv OpenMP::OpenMP_CXX
                 CUDA CUDA::cudart_static CUDA::cublasLt cudnn)

@@ -1,11 +1,10 @@
 #include "gpu/pcie.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <fstream>
-#include <memory>
+
+#include "base/shared_library.h"
 
 namespace saccade::gpu {
 namespace {
@@ -36,34 +35,29 @@ double leading_number(const std::filesystem::path& path) {
   return number;
 }
 
-struct LibraryCloser {
-  void operator()(void* library) const { dlclose(library); }
-};
-
 // NVML comes with the driver, so it is looked up rather than linked. Its functions return 0.
 template <typename... Arguments>
-bool call(void* library, const char* name, Arguments... arguments) {
-  const auto function = reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name));
+bool call(const SharedLibrary& library, const char* name, Arguments... arguments) {
+  const auto function = library.find<int(Arguments...)>(name);
   return function != nullptr && function(arguments...) == 0;
 }
 
 std::optional<PcieLink> read_nvml_link(const std::string& pci_address) {
-  const std::unique_ptr<void, LibraryCloser> library(
-      dlopen("libnvidia-ml.so.1", RTLD_NOW | RTLD_NODELETE));
-  if (!library || !call(library.get(), "nvmlInit_v2")) {
+  const SharedLibrary library("libnvidia-ml.so.1");
+  if (!call(library, "nvmlInit_v2")) {
     return std::nullopt;
   }
   void* card = nullptr;
   const auto ask = [&](const char* name) {
     unsigned value = 0;
-    return call(library.get(), name, card, &value) ? static_cast<int>(value) : 0;
+    return call(library, name, card, &value) ? static_cast<int>(value) : 0;
   };
   PcieLink link;
-  if (call(library.get(), "nvmlDeviceGetHandleByPciBusId_v2", pci_address.c_str(), &card)) {
+  if (call(library, "nvmlDeviceGetHandleByPciBusId_v2", pci_address.c_str(), &card)) {
     link = {ask("nvmlDeviceGetCurrPcieLinkGeneration"), ask("nvmlDeviceGetCurrPcieLinkWidth"),
             ask("nvmlDeviceGetMaxPcieLinkWidth")};
   }
-  call(library.get(), "nvmlShutdown");
+  call(library, "nvmlShutdown");
   return if_possible(link);
 }
 

@@ -4,10 +4,14 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <future>
 #include <mutex>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/timing/phase.h"
+#include "engine/gpu_libraries.h"
+#include "model/store/fetch.h"
 #include "service/network_plan.h"
 
 namespace saccade::service {
@@ -32,6 +36,7 @@ std::vector<Site> open_sites(const config::Config& config, const Engines* decodi
   for (const gpu::DeviceChoice choice : config.more_devices) {
     sites.push_back({gpu::select_device(choice)});
   }
+  log_phase("the device is open");
   for (Site& site : sites) {
     site.options = pipeline::settle_options(config.pipeline, site.device);
   }
@@ -207,10 +212,24 @@ Engines load_engines(const EngineRequest& request) {
   const config::Config& config = request.config;
   const Engines* decoding_of =
       request.scope == ReloadScope::decoders_too ? nullptr : request.earlier;
-  // Before the models, which may have to be downloaded.
+  // The driver takes longer to start than the model to read. A download waits for the device,
+  // since that may be refused.
+  const bool starts_driver =
+      decoding_of == nullptr && config.device.kind != gpu::DeviceChoice::Kind::cpu;
+  const bool reads_meanwhile =
+      starts_driver && (!config.model.path.empty() || model::is_fetched(config.model.name));
+  const std::future<void> preloading =
+      starts_driver ? std::async(std::launch::async, engine::preload_gpu_libraries)
+                    : std::future<void>();
+  std::future<NetworkPlan> reading =
+      std::async(reads_meanwhile ? std::launch::async : std::launch::deferred, [&] {
+        NetworkPlan plan(config, request.scope == ReloadScope::nothing ? request.earlier : nullptr,
+                         request.rereads);
+        log_phase("the model is read");
+        return plan;
+      });
   const std::vector<Site> sites = open_sites(config, decoding_of);
-  NetworkPlan plan(config, request.scope == ReloadScope::nothing ? request.earlier : nullptr,
-                   request.rereads);
+  NetworkPlan plan = reading.get();
   add_sources(plan, request);
 
   const pipeline::ResourceOptions options{

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/timing/phase.h"
 
 namespace saccade::service {
 
@@ -17,6 +18,7 @@ Service::Service(ServiceOptions options)
   announce(*engines_, *config_, nullptr);
   classifiers_ = load_classifiers(*config_, *engines_, {});
   run_.classifiers = classifiers_.hashes();
+  log_phase("the engines are ready");
   if (options.before_outputs) {
     options.before_outputs(engines_->devices.front(), outputs_);
   }
@@ -26,6 +28,7 @@ Service::Service(ServiceOptions options)
   setup.classifiers = classifiers_.setups;
   wanted_ = WantedSources(config_->sources, {});
   pipeline_.emplace(merge(*config_, {}), std::move(setup), outputs_, recorder_.get());
+  log_phase("the sources have started");
   if (options.keep_running) {
     pipeline_->keep_running();
   }

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/error.h"
 #include "bench/tune/tune_report.h"
 #include "bench/tune/tune_sources.h"
 #include "support/temporary_folder.h"
@@ -89,6 +90,35 @@ TEST(TuneReport, CountsCamerasAtTheAnalysedRateAndNamesTheLimit) {
                            "The limit is memory.", "that of 90.", "settings: 600 frames/s"}) {
     EXPECT_NE(yaml.find(part), std::string::npos) << part << " in\n" << yaml;
   }
+}
+
+TEST(TuneReport, TheDriverIsALimitOnlyOnceItHasRefusedADecoder) {
+  Tuning tuning = tuning_on_a_card();
+  const auto says = [&](DecoderCount count, const char* words) {
+    tuning.capacity.value().driver = count;
+    return to_yaml(tuning).find(words) != std::string::npos;
+  };
+  EXPECT_EQ(most_cameras(tuning), 80);
+  EXPECT_FALSE(says({}, "driver"));
+  EXPECT_TRUE(says({80, false}, "at least 80 decoders.\n# The limit is memory."));
+  EXPECT_TRUE(says({30, false}, "at least 30 decoders; raise --seconds"));
+  EXPECT_TRUE(says({64, true}, "The limit is driver."));
+}
+
+TEST(CountDecoders, StopsAtARefusalAtEnoughOrWhenToldAndClosesThemAll) {
+  const auto decoder = std::make_shared<int>();
+  const auto open_now = [&] { return decoder.use_count() - 1; };
+  const auto count = [&](int wanted, int limit, int give_up_at) {
+    const auto open = [&] { return open_now() < limit ? decoder : throw Error("none is left"); };
+    const DecoderCount found =
+        count_decoders(wanted, open, [&] { return open_now() >= give_up_at; });
+    EXPECT_EQ(open_now(), 0);
+    return std::pair(found.opened, found.is_limit);
+  };
+  EXPECT_EQ(count(10, 7, 99), std::pair(7, true));
+  EXPECT_EQ(count(7, 7, 99), std::pair(7, false));
+  EXPECT_EQ(count(10, 7, 3), std::pair(3, false));
+  EXPECT_EQ(count(10, 0, 99), std::pair(0, false));
 }
 
 }  // namespace

@@ -1,8 +1,10 @@
 #include "app/run/reloader.h"
 
+#include <condition_variable>
 #include <csignal>
 #include <exception>
 #include <filesystem>
+#include <mutex>
 #include <utility>
 
 #include "app/run/systemd.h"
@@ -51,6 +53,9 @@ bool Reloader::stop() {
 }
 
 void Reloader::work(const std::stop_token& stop) {
+  std::mutex unshared;
+  std::unique_lock lock(unshared);
+  std::condition_variable_any never;
   for (int ticks = 0; !stop.stop_requested(); ticks = (ticks + 1) % ticks_between_looks) {
     const bool due =
         hung_up.exchange(false) || (ticks == 0 && options_.watching() && file_has_changed());
@@ -59,7 +64,7 @@ void Reloader::work(const std::stop_token& stop) {
       Phase reloading = Phase::reloading;
       phase_.compare_exchange_strong(reloading, Phase::idle);
     }
-    std::this_thread::sleep_for(tick);
+    never.wait_for(lock, stop, tick, [&] { return stop.stop_requested(); });
   }
 }
 

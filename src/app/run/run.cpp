@@ -17,6 +17,7 @@
 #include "base/log_output.h"
 #include "base/storage/state_folder.h"
 #include "base/text.h"
+#include "base/timing/phase.h"
 #include "pipeline/annotation_target.h"
 #include "server/server.h"
 #include "service/service.h"
@@ -121,9 +122,23 @@ service::ServiceOptions service_options(const config::Flags& flags, const RunPla
           .before_outputs = before_outputs};
 }
 
-}  // namespace
+[[noreturn]] void exit_at_once(int status) {
+  log_phase("exiting");
+  log::drain();
+  std::_Exit(status);
+}
 
-int run(const config::Flags& flags) {
+// NVIDIA's profilers save their results in exit handlers.
+bool is_profiled() {
+  return std::getenv("CUDA_INJECTION64_PATH") != nullptr;
+}
+
+struct Outcome {
+  int status = 0;
+  std::shared_ptr<const pipeline::Resources> resources;  // It keeps the engines and decoders alive.
+};
+
+Outcome run_to_end(const config::Flags& flags) {
   // So that an error in the config is JSON too.
   if (lower_case(flags.log_format.value_or("")) == "json") {
     log::set_format(log::Format::json);
@@ -132,6 +147,7 @@ int run(const config::Flags& flags) {
   config::Config loaded = config::load_config(flags);
   set_up_log(loaded);
   const RunPlan plan = plan_run(flags, std::move(loaded));
+  log_phase("the config is read and the sources are listed");
   const bool is_daemon = plan.has_cameras || plan.serves_http;
   if (is_daemon || config_text) {
     catch_hangups();
@@ -152,6 +168,7 @@ int run(const config::Flags& flags) {
   const bool still_reloading = reloader.stop();
   supervisor.stop_and_drain();
   attachment.reset();
+  log_phase("the sources have ended");
 
   const pipeline::Statistics statistics = service.status().statistics;
   const bool succeeded = service.finish() && !supervisor.met_fault();
@@ -162,10 +179,20 @@ int run(const config::Flags& flags) {
   // Everything is written. The driver takes seconds to destroy hundreds of decoders one by one, a
   // failed card may never answer, and a model that is being compiled is no longer wanted.
   if ((is_daemon && resources->device) || supervisor.met_fault() || still_reloading) {
-    log::drain();
-    std::_Exit(status);
+    exit_at_once(status);
   }
-  return status;
+  return {status, resources};
+}
+
+}  // namespace
+
+int run(const config::Flags& flags) {
+  const Outcome outcome = run_to_end(flags);
+  // Every sink is gone by now, and the driver frees the rest sooner than we could.
+  if (outcome.resources->device && !is_profiled()) {
+    exit_at_once(outcome.status);
+  }
+  return outcome.status;
 }
 
 }  // namespace saccade::app

@@ -103,6 +103,9 @@ class Tuner {
     if (options_.exhaustive && !shutting_down()) {
       tuning.sweep = run_sweep(grid, pick);
     }
+    if (tuning.capacity && tuning.capacity->decoding.on_card && !shutting_down()) {
+      tuning.capacity->driver = ask_driver(most_cameras(tuning));
+    }
     add_notes(tuning);
     return tuning;
   }
@@ -195,6 +198,18 @@ class Tuner {
   } catch (const Error& error) {
     log::info("compute at the automatic sizes: skipped: {}", error.what());
     return 0;
+  }
+
+  // No further than it could matter, since no other process can open a card that has none left.
+  DecoderCount ask_driver(int cameras) try {
+    log::info("asking the driver for {} decoders", cameras);
+    const auto deadline =
+        pipeline::Clock::now() + std::chrono::duration<double>(options_.seconds / 2);
+    return rig_.count_card_decoders(
+        cameras, [&] { return shutting_down() || pipeline::Clock::now() > deadline; });
+  } catch (const Error& error) {
+    log::info("counting decoders: skipped: {}", error.what());
+    return {};
   }
 
   Sweep run_sweep(const Grid& grid, const Setting& pick) {

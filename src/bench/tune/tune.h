@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "bench/measurement.h"
+#include "bench/tune/tune_decoders.h"
 #include "bench/tune/tune_search.h"
 #include "config/config.h"
 
@@ -23,7 +24,7 @@ struct Held {
 };
 
 struct Options {
-  double seconds = 60;       // For everything but the sweep.
+  double seconds = 60;       // For all but the sweep and counting decoders.
   double trial_seconds = 0;  // 0 fits the trials to `seconds`.
   double latency_ms = 0;     // 0 tunes for throughput.
   bool exhaustive = false;
@@ -45,6 +46,7 @@ struct Capacity {
   double compute_rate = 0;
   bool compute_includes_upload = false;
   double bytes_for_sources = 0;  // Free with the engine loaded and no source open.
+  DecoderCount driver;           // Nothing is opened unless the card decodes.
 };
 
 struct Camera {

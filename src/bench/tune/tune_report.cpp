@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 #include "base/text.h"
 #include "gpu/transfer.h"
@@ -139,6 +140,10 @@ std::vector<Limit> limits_of(const Tuning& tuning) {
                      format_bytes(static_cast<std::uint64_t>(capacity.bytes_for_sources)),
                      decoding.on_card ? "card" : "host")});
   }
+  if (capacity.driver.is_limit) {
+    limits.push_back({"driver", static_cast<double>(capacity.driver.opened),
+                      "decoders that it gives at once; further cameras are decoded on the CPU"});
+  }
   return limits;
 }
 
@@ -166,6 +171,12 @@ std::vector<std::string> capacity_lines(const Tuning& tuning) {
   if (const std::optional<Decoding>& unpicked = tuning.capacity.value().unpicked) {
     lines.push_back(fmt::format("NVDEC, which these settings leave idle, could decode {:.0f}.",
                                 std::floor(unpicked->rate / tuning.camera.analysed_rate)));
+  }
+  if (const DecoderCount& driver = tuning.capacity.value().driver;
+      driver.opened > 0 && !driver.is_limit) {
+    lines.push_back(fmt::format(
+        "The driver gives at least {} decoders{}.", driver.opened,
+        driver.opened < most_cameras(tuning) ? "; raise --seconds to ask for more" : ""));
   }
   lines.push_back(
       fmt::format("The limit is {}. The measured rate of the whole pipeline{} is that "
@@ -232,6 +243,12 @@ std::string describe(const Setting& setting, bool on_card) {
 std::string describe(const Reading& reading) {
   return (reading.rate > 0 ? rate_text(reading.rate) : "too slow or too late") +
          (reading.p99_ms ? fmt::format(", p99 {:.2f} ms", *reading.p99_ms) : "");
+}
+
+int most_cameras(const Tuning& tuning) {
+  const std::vector<Limit> limits = limits_of(tuning);
+  const double fewest = limits.empty() ? 0 : std::ranges::min(limits, {}, &Limit::cameras).cameras;
+  return static_cast<int>(std::min<double>(fewest, std::numeric_limits<int>::max()));
 }
 
 bool meets_limit(const Tuning& tuning) {

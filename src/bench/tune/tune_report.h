@@ -20,4 +20,7 @@ std::string to_yaml(const Tuning& tuning);
 
 Report to_report(const Tuning& tuning);
 
+// The lowest of the limits that are known, or 0 when cameras were not counted.
+int most_cameras(const Tuning& tuning);
+
 }  // namespace saccade::bench::tune

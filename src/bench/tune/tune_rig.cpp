@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/host_memory.h"
+#include "bench/decode/looped_decoder.h"
 #include "bench/source_check.h"
 #include "bench/trial.h"
 #include "bench/tune/tune_rate.h"
@@ -169,6 +170,16 @@ double Rig::free_bytes(const Setting& setting, const Decoding& decoding) {
   sources_for(setting);
   return (decoding.on_card ? free_card_bytes(device_) : static_cast<double>(free_host_memory())) +
          decoding.bytes_per_source * static_cast<double>(decoding.open_sources);
+}
+
+DecoderCount Rig::count_card_decoders(int wanted, const std::function<bool()>& give_up) {
+  on_card_.reset();
+  on_host_.reset();
+  loaded_.reset();
+  resources_ = {};
+  const StoredClip clip(sources_.front().url);
+  return count_decoders(
+      wanted, [&] { return std::make_shared<LoopedDecoder>(clip, device_); }, give_up);
 }
 
 }  // namespace saccade::bench::tune

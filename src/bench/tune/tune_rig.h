@@ -42,6 +42,9 @@ class Rig {
   // Where the setting's sources are decoded, with its engine loaded and those sources left out.
   double free_bytes(const Setting& setting, const Decoding& decoding);
 
+  // How many decoders of the first source the card gives at once. It closes the open sources.
+  DecoderCount count_card_decoders(int wanted, const std::function<bool()>& give_up);
+
  private:
   OpenSources& sources_for(const Setting& setting);
 

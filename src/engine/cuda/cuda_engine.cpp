@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "base/timing/phase.h"
 #include "engine/cuda/lane.h"
 #include "engine/sizes.h"
 #include "model/model.h"
@@ -21,7 +22,7 @@ DeviceMemory describe_memory(const model::Model& detector, const cuda::CardGraph
       std::visit([](const auto& head) { return kernels::bytes_for_each_sample(head); },
                  detector.head);
   return {.free = gpu::free_memory(device),
-          .shared = cuda::Weights::estimate_bytes(detector.graph),
+          .shared = cuda::Weights::estimate_bytes(detector.graph, model.layout.element),
           .for_lane = [sample](int batch) { return lane_overhead + batch * sample; }};
 }
 
@@ -39,6 +40,7 @@ class CudaEngine final : public Engine {
       lanes_.push_back(std::make_unique<cuda::CudaLane>(
           setup, options.row_prefix + "lane " + std::to_string(index),
           index == 0 ? cuda::BatchCosts() : lanes_[0]->costs()));
+      log_phase("lane " + std::to_string(index) + " is ready");
     }
   }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "engine/cuda/blas_library.h"
 
 // cuBLAS counts in columns, so it sees each of our matrices transposed and is asked for
 // right' x left' = output'.
@@ -15,7 +16,7 @@ namespace {
 
 void check(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) {
-    throw Error(fmt::format("cuBLAS failed: {}", cublasLtGetStatusString(status)));
+    throw Error(fmt::format("cuBLAS failed: {}", SACCADE_BLAS(cublasLtGetStatusString)(status)));
   }
 }
 
@@ -37,8 +38,8 @@ std::int64_t run_length(const graph::View& view) {
 
 BlasHandle make_blas_handle() {
   cublasLtHandle_t handle = nullptr;
-  check(cublasLtCreate(&handle));
-  return {handle, cublasLtDestroy};
+  check(SACCADE_BLAS(cublasLtCreate)(&handle));
+  return {handle, SACCADE_BLAS(cublasLtDestroy)};
 }
 
 MatMul::Matrices MatMul::describe(const graph::View& view, Element element) {
@@ -46,12 +47,13 @@ MatMul::Matrices MatMul::describe(const graph::View& view, Element element) {
   const std::int64_t run = run_length(view);
   const auto count = static_cast<std::int32_t>(view.shape[0]);
   cublasLtMatrixLayout_t layout = nullptr;
-  check(cublasLtMatrixLayoutCreate(&layout, blas_type(element), run, size / run, run));
-  Matrices matrices(layout);
-  check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &count,
-                                         sizeof count));
-  check(cublasLtMatrixLayoutSetAttribute(layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &size,
-                                         sizeof size));
+  check(
+      SACCADE_BLAS(cublasLtMatrixLayoutCreate)(&layout, blas_type(element), run, size / run, run));
+  Matrices matrices(layout, SACCADE_BLAS(cublasLtMatrixLayoutDestroy));
+  check(SACCADE_BLAS(cublasLtMatrixLayoutSetAttribute)(layout, CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT,
+                                                       &count, sizeof count));
+  check(SACCADE_BLAS(cublasLtMatrixLayoutSetAttribute)(
+      layout, CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &size, sizeof size));
   return matrices;
 }
 
@@ -61,15 +63,17 @@ MatMul::MatMul(BlasHandle handle, const graph::MatMulStep& step, Element element
       right_(describe(step.right, element)),
       output_(describe(step.output, element)) {
   cublasLtMatmulDesc_t product = nullptr;
-  check(cublasLtMatmulDescCreate(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-  product_.reset(product);
+  check(SACCADE_BLAS(cublasLtMatmulDescCreate)(&product, CUBLAS_COMPUTE_32F, CUDA_R_32F));
+  product_.reset(product, SACCADE_BLAS(cublasLtMatmulDescDestroy));
   for (const auto& [name, view] : {std::pair{CUBLASLT_MATMUL_DESC_TRANSA, &step.right},
                                    {CUBLASLT_MATMUL_DESC_TRANSB, &step.left}}) {
     const cublasOperation_t operation = is_swapped(*view) ? CUBLAS_OP_T : CUBLAS_OP_N;
-    check(cublasLtMatmulDescSetAttribute(product, name, &operation, sizeof operation));
+    check(
+        SACCADE_BLAS(cublasLtMatmulDescSetAttribute)(product, name, &operation, sizeof operation));
   }
-  cublasLtMatmulPreferenceOpaque_t preference{};
-  check(cublasLtMatmulPreferenceInit(&preference));
+  cublasLtMatmulPreference_t preference = nullptr;
+  check(SACCADE_BLAS(cublasLtMatmulPreferenceCreate)(&preference));
+  const std::shared_ptr<void> owner(preference, SACCADE_BLAS(cublasLtMatmulPreferenceDestroy));
   for (const auto& [name, view] :
        {std::pair{CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, &step.right},
         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES, &step.left},
@@ -77,16 +81,17 @@ MatMul::MatMul(BlasHandle handle, const graph::MatMulStep& step, Element element
         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES, &step.output}}) {
     const auto bytes =
         static_cast<std::uint32_t>(std::gcd(run_length(*view) * element_size(element), 16));
-    check(cublasLtMatmulPreferenceSetAttribute(&preference, name, &bytes, sizeof bytes));
+    check(
+        SACCADE_BLAS(cublasLtMatmulPreferenceSetAttribute)(preference, name, &bytes, sizeof bytes));
   }
   const std::uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_NONE;
-  check(cublasLtMatmulPreferenceSetAttribute(
-      &preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, sizeof reductions));
+  check(SACCADE_BLAS(cublasLtMatmulPreferenceSetAttribute)(
+      preference, CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, &reductions, sizeof reductions));
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
-  check(cublasLtMatmulAlgoGetHeuristic(handle_.get(), product, right_.get(), left_.get(),
-                                       output_.get(), output_.get(), &preference, 1, &best,
-                                       &found));
+  check(SACCADE_BLAS(cublasLtMatmulAlgoGetHeuristic)(handle_.get(), product, right_.get(),
+                                                     left_.get(), output_.get(), output_.get(),
+                                                     preference, 1, &best, &found));
   check(found > 0 ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED);
   algorithm_ = best.algo;
 }
@@ -95,9 +100,9 @@ void MatMul::launch(const void* left, const void* right, void* output,
                     gpu::StreamView stream) const {
   const float one = 1;
   const float zero = 0;
-  check(cublasLtMatmul(handle_.get(), product_.get(), &one, right, right_.get(), left, left_.get(),
-                       &zero, output, output_.get(), output, output_.get(), &algorithm_, nullptr, 0,
-                       stream));
+  check(SACCADE_BLAS(cublasLtMatmul)(handle_.get(), product_.get(), &one, right, right_.get(), left,
+                                     left_.get(), &zero, output, output_.get(), output,
+                                     output_.get(), &algorithm_, nullptr, 0, stream));
 }
 
 }  // namespace saccade::engine::cuda

@@ -22,12 +22,12 @@ class MatMul {
   void launch(const void* left, const void* right, void* output, gpu::StreamView stream) const;
 
  private:
-  using Matrices = gpu::Owner<cublasLtMatrixLayoutOpaque_t, cublasLtMatrixLayoutDestroy>;
+  using Matrices = std::shared_ptr<cublasLtMatrixLayoutOpaque_t>;
 
   static Matrices describe(const graph::View& view, Element element);
 
   BlasHandle handle_;
-  gpu::Owner<cublasLtMatmulDescOpaque_t, cublasLtMatmulDescDestroy> product_;
+  std::shared_ptr<cublasLtMatmulDescOpaque_t> product_;
   Matrices left_;
   Matrices right_;
   Matrices output_;

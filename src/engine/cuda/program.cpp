@@ -1,10 +1,14 @@
 #include "engine/cuda/program.h"
 
 #include <algorithm>
+#include <future>
 #include <set>
 #include <utility>
 
 #include "base/log.h"
+#include "base/threads/cores.h"
+#include "base/threads/parallel.h"
+#include "base/timing/phase.h"
 #include "engine/cuda/matmul.h"
 #include "graph/plan/adapt.h"
 #include "graph/plan/precision.h"
@@ -278,6 +282,21 @@ std::map<int, std::size_t> number_events(const graph::Plan& plan) {
   return events;
 }
 
+// Rounding and reordering them is most of the work, and cores can share that.
+void upload_filters(const graph::Plan& plan, Weights& weights, const gpu::Device& device) {
+  constexpr int most_workers = 4;
+  in_parallel(plan.steps.size(), std::min(available_cores(), most_workers),
+              [&](std::size_t index, std::size_t /*worker*/) {
+                if (const auto* step = std::get_if<graph::ConvStep>(&plan.steps[index].work)) {
+                  gpu::use_device(device.index);
+                  const kernels::ConvShape shape = conv_shape(plan, *step);
+                  weights.filters(step->conv, shape);
+                  weights.bias(step->conv, shape);
+                }
+              });
+  log_phase("the weights are on the card");
+}
+
 }  // namespace
 
 void Program::launch(const Context& context, std::size_t first) const {
@@ -334,7 +353,10 @@ Programs::Programs(const CardGraph& model, std::span<const int> batches, graph::
       }
     }
   }
-  const Convolutions convolutions = choose_convolutions(shapes, device);
+  log_phase("the network is laid out");
+  std::future<void> uploading = std::async(
+      std::launch::async, [&] { upload_filters(programs_.front().plan, weights_, device); });
+  const Convolutions convolutions = choose_convolutions(shapes, device, [&] { uploading.get(); });
   BlasHandle blas;
   for (Program& program : programs_) {
     const Lowering lowering{program.plan, convolutions, weights_, blas};

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "graph/plan/precision.h"
 #include "kernels/numbers.h"
 
 namespace saccade::engine::cuda {
@@ -26,8 +25,8 @@ std::vector<Number> arranged(const graph::Tensor& weights, const kernels::ConvSh
 
 }  // namespace
 
-std::size_t Weights::estimate_bytes(const graph::Graph& graph) {
-  const std::size_t each = element_size(layer_element(graph::layer_precision(graph)));
+std::size_t Weights::estimate_bytes(const graph::Graph& graph, Element layers) {
+  const std::size_t each = element_size(layers);
   std::size_t bytes = 0;
   for (const graph::Node& node : graph.nodes) {
     if (const auto* conv = std::get_if<graph::Conv>(&node.operation)) {
@@ -45,15 +44,20 @@ std::size_t Weights::estimate_bytes(const graph::Graph& graph) {
 template <typename Make>
 std::byte* Weights::upload(const Sources& sources, Form form, Make make, Element element) {
   const std::tuple key(sources, form, element);
-  auto found = buffers_.find(key);
-  if (found == buffers_.end()) {
-    const auto numbers = make();
+  std::unique_lock lock(mutex_);
+  if (const auto found = buffers_.find(key); found != buffers_.end()) {
+    return found->second.data();
+  }
+  lock.unlock();
+  const auto numbers = make();
+  lock.lock();
+  if (!buffers_.contains(key)) {
     gpu::DeviceBuffer buffer(numbers.size() * sizeof numbers[0]);
     gpu::copy_async(buffer.data(), numbers.data(), buffer.size(), stream_.view());
     stream_.synchronize();
-    found = buffers_.emplace(key, std::move(buffer)).first;
+    buffers_.emplace(key, std::move(buffer));
   }
-  return found->second.data();
+  return buffers_.at(key).data();
 }
 
 const void* Weights::filters(const graph::Conv& conv, const kernels::ConvShape& shape) {

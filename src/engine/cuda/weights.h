@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <tuple>
 #include <vector>
 
@@ -11,10 +12,11 @@
 namespace saccade::engine::cuda {
 
 // A model's constants on the card. Each is uploaded once, whatever the number of batch sizes.
+// Safe on any thread.
 class Weights {
  public:
   // The memory that a graph's constants will take, near enough.
-  static std::size_t estimate_bytes(const graph::Graph& graph);
+  static std::size_t estimate_bytes(const graph::Graph& graph, Element layers);
 
   // In the images' element, padded with zeros and ordered as the shape says.
   const void* filters(const graph::Conv& conv, const kernels::ConvShape& shape);
@@ -33,6 +35,7 @@ class Weights {
   std::byte* upload(const Sources& sources, Form form, Make make, Element element = Element::f32);
 
   gpu::Stream stream_;
+  std::mutex mutex_;
   // The key keeps its tensors, whose addresses others could otherwise take.
   std::map<std::tuple<Sources, Form, Element>, gpu::DeviceBuffer> buffers_;
 };

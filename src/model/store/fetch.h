@@ -15,4 +15,7 @@ struct FetchedModel {
 // model, or the next best when that cannot be had. Throws UsageError.
 FetchedModel fetch_model(const std::string& name);
 
+// Whether the cache folder has a file for it. False for a name that the catalog lacks.
+bool is_fetched(const std::string& name);
+
 }  // namespace saccade::model

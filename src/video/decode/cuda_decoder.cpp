@@ -1,4 +1,3 @@
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,6 +5,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/shared_library.h"
 #include "gpu/capture_gate.h"
 #include "gpu/cuda_owners.h"
 #include "video/decode/decoder.h"
@@ -40,16 +40,13 @@ constexpr int most_reported_surfaces = 28;
 // The driver's libraries are looked up at run time, so that the program starts without them. They
 // are never closed, or libav would load and unload them for every file.
 bool has_nvcuvid() {
-  static const bool loaded = dlopen("libnvcuvid.so.1", RTLD_LAZY) != nullptr;
+  static const bool loaded(SharedLibrary("libnvcuvid.so.1"));
   return loaded;
 }
 
 CUcontext primary_context(int device_index) {
-  static const auto get_current = [] {
-    void* driver = dlopen("libcuda.so.1", RTLD_LAZY);
-    void* symbol = driver == nullptr ? nullptr : dlsym(driver, "cuCtxGetCurrent");
-    return reinterpret_cast<CUresult (*)(CUcontext*)>(symbol);
-  }();
+  static const auto get_current =
+      SharedLibrary("libcuda.so.1").find<CUresult(CUcontext*)>("cuCtxGetCurrent");
   gpu::use_device(device_index);
   CUcontext context = nullptr;
   if (get_current == nullptr || get_current(&context) != CUDA_SUCCESS || context == nullptr) {
@@ -120,6 +117,7 @@ class CudaDecoder final : public Decoder {
     context_->opaque = this;
     context_->get_format = get_format;
     context_->thread_count = 1;
+    lend_surfaces(*context_);
     context_->apply_cropping = 0;  // libav cannot crop a surface's left or top.
     const LoggedErrors errors;
     const int status = avcodec_open2(context_.get(), nullptr, nullptr);

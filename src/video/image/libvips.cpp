@@ -1,12 +1,12 @@
 #include "video/image/libvips.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
 
 #include "base/log.h"
+#include "base/shared_library.h"
 #include "base/text.h"
 #include "video/decode/decoder_choice.h"
 
@@ -51,22 +51,22 @@ class Library {
   }
 
  private:
-  static void* open() {
-    void* handle = dlopen(library_name, RTLD_LAZY | RTLD_LOCAL);
-    if (handle == nullptr) {
+  static SharedLibrary open() {
+    SharedLibrary library(library_name);
+    if (!library) {
       throw Error(fmt::format("PNG, TIFF, WebP, HEIC and AVIF pictures need {}; install libvips",
                               library_name));
     }
-    return handle;
+    return library;
   }
 
   template <typename Function>
   Function* find(const char* name) const {
-    void* symbol = dlsym(handle_, name);
-    if (symbol == nullptr) {
+    auto* function = library_.find<Function>(name);
+    if (function == nullptr) {
       throw Error(fmt::format("libvips has no {}; install version 8.13 or later", name));
     }
-    return reinterpret_cast<Function*>(symbol);
+    return function;
   }
 
   static void log_message(const char* /*domain*/, int /*level*/, const char* message,
@@ -77,7 +77,7 @@ class Library {
     }
   }
 
-  void* handle_ = open();  // Never closed.
+  SharedLibrary library_ = open();
   char* (*error_buffer_copy_)() = find<char*()>("vips_error_buffer_copy");
 
  public:

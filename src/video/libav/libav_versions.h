@@ -40,6 +40,13 @@ inline void prepare_for_parsing([[maybe_unused]] AVCodecContext& context) {
 #endif
 }
 
+// Otherwise libav copies each frame out of its NVDEC surface. Older versions never do.
+inline void lend_surfaces([[maybe_unused]] AVCodecContext& context) {
+#ifdef AV_HWACCEL_FLAG_UNSAFE_OUTPUT
+  context.hwaccel_flags |= AV_HWACCEL_FLAG_UNSAFE_OUTPUT;
+#endif
+}
+
 // A packet's serial number follows it through the decoder, to the frames that it becomes.
 inline void set_serial(AVPacket& packet, std::intptr_t serial) {
   packet.opaque = reinterpret_cast<void*>(serial);  // NOLINT(performance-no-int-to-ptr)

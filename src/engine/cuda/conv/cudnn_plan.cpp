@@ -1,10 +1,14 @@
 #include "engine/cuda/conv/cudnn_plan.h"
 
+#include <dlfcn.h>
+
 #include <algorithm>
 #include <array>
+#include <filesystem>
 #include <utility>
 
 #include "base/log.h"
+#include "engine/cuda/blas_library.h"
 #include "engine/cuda/conv/cudnn_descriptor.h"
 
 namespace saccade::engine::cuda {
@@ -206,10 +210,36 @@ std::shared_ptr<const CudnnPlan> build_one(const CudnnHandle& handle, const Ptr&
 
 }  // namespace
 
+cudnnContext* CudnnHandle::get() const {
+  if (!*handle_) {
+    // cuDNN ends the program if it needs cuBLASLt and cannot find it, and does not search our
+    // RUNPATH.
+    require_blas();
+    cudnnHandle_t handle = nullptr;
+    check(cudnnCreate(&handle), "start");
+    handle_->reset(handle, cudnnDestroy);
+  }
+  return handle_->get();
+}
+
 CudnnHandle make_cudnn_handle() {
-  cudnnHandle_t handle = nullptr;
-  check(cudnnCreate(&handle), "start");
-  return {handle, cudnnDestroy};
+  CudnnHandle handle;
+  handle.get();
+  return handle;
+}
+
+// By their paths, since a search could find those of another version.
+void preload_cudnn_parts() {
+  Dl_info cudnn{};
+  if (dladdr(reinterpret_cast<void*>(&cudnnGetVersion), &cudnn) == 0) {
+    return;
+  }
+  const std::filesystem::path folder = std::filesystem::path(cudnn.dli_fname).parent_path();
+  for (const char* part :
+       {"graph", "engines_runtime_compiled", "engines_precompiled", "heuristic"}) {
+    const SharedLibrary loaded(
+        fmt::format("{}/libcudnn_{}.so.{}", folder.string(), part, CUDNN_MAJOR));
+  }
 }
 
 std::size_t cudnn_version() {
@@ -219,6 +249,7 @@ std::size_t cudnn_version() {
 std::vector<std::shared_ptr<const CudnnPlan>> CudnnPlan::build(const CudnnHandle& handle,
                                                                const kernels::ConvShape& shape,
                                                                Scope scope, int wanted) {
+  handle.get();  // A cuDNN that cannot start must not pass for one that declines this layer.
   std::vector<std::shared_ptr<const CudnnPlan>> plans;
   std::string refusal = "its heuristics offer nothing";
   const auto tolerating_refusal = [&](const auto& attempt) {

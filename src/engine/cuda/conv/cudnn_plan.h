@@ -21,11 +21,25 @@ class CudnnError : public Error {
   using Error::Error;
 };
 
-// For one thread at a time.
-using CudnnHandle = std::shared_ptr<cudnnContext>;
+// For one thread at a time. Copies share one handle, which is made when it is first used, because
+// that is slow.
+class CudnnHandle {
+ public:
+  // Throws Error. The first call must not be inside a capture.
+  cudnnContext* get() const;
 
+ private:
+  using Owner = std::shared_ptr<cudnnContext>;
+
+  std::shared_ptr<Owner> handle_ = std::make_shared<Owner>();
+};
+
+// One that has been made already.
 CudnnHandle make_cudnn_handle();
 std::size_t cudnn_version();
+
+// Loads the libraries that cuDNN itself would load for its first plan, where they can be found.
+void preload_cudnn_parts();
 
 class CudnnDescriptor;
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <future>
 #include <optional>
 #include <vector>
 
@@ -11,6 +10,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/threads/cores.h"
+#include "base/threads/parallel.h"
+#include "base/timing/phase.h"
 #include "engine/cuda/conv/trial.h"
 #include "engine/plan_cache.h"
 #include "saccade/version.h"
@@ -39,7 +40,7 @@ class Tuner {
         handles_(std::min(available_cores(), max_workers)) {}
 
   void restore(const std::vector<Layer*>& layers) {
-    in_parallel(layers, [&](Layer& layer, const CudnnHandle& handle) {
+    for_each(layers, [&](Layer& layer, const CudnnHandle& handle) {
       try {
         if (const std::optional<std::string> saved = cache_.load(key_of(layer))) {
           layer.chosen = restore_convolution(handle, layer.shape, *saved);
@@ -52,7 +53,7 @@ class Tuner {
 
   void build(const std::vector<Layer*>& layers, const Round& round) {
     std::atomic<int> done = 0;
-    in_parallel(layers, [&](Layer& layer, const CudnnHandle& handle) {
+    for_each(layers, [&](Layer& layer, const CudnnHandle& handle) {
       for (const Provider* provider : round) {
         std::ranges::move(provider->build(device_, handle, layer.shape),
                           std::back_inserter(layer.candidates));
@@ -64,7 +65,7 @@ class Tuner {
   }
 
   void store(const std::vector<Layer*>& layers) {
-    in_parallel(layers, [&](const Layer& layer, const CudnnHandle& /*handle*/) {
+    for_each(layers, [&](const Layer& layer, const CudnnHandle& /*handle*/) {
       try {
         cache_.store(key_of(layer), layer.chosen.value().save());
       } catch (const CudnnError& error) {
@@ -80,22 +81,11 @@ class Tuner {
   }
 
   template <typename Work>
-  void in_parallel(const std::vector<Layer*>& layers, Work work) {
-    std::atomic<std::size_t> next = 0;
-    std::vector<std::future<void>> workers;
-    for (CudnnHandle& handle :
-         std::span(handles_).first(std::min(handles_.size(), layers.size()))) {
-      workers.push_back(std::async(std::launch::async, [&] {
-        gpu::use_device(device_.index);
-        handle = handle ? handle : make_cudnn_handle();
-        for (std::size_t index = next++; index < layers.size(); index = next++) {
-          work(*layers[index], handle);
-        }
-      }));
-    }
-    for (std::future<void>& worker : workers) {
-      worker.get();
-    }
+  void for_each(const std::vector<Layer*>& layers, Work work) {
+    in_parallel(layers.size(), handles_.size(), [&](std::size_t index, std::size_t worker) {
+      gpu::use_device(device_.index);
+      work(*layers[index], handles_[worker]);
+    });
   }
 
   const gpu::Device& device_;
@@ -138,6 +128,13 @@ std::vector<Layer*> undecided(std::vector<Layer*> layers) {
   return layers;
 }
 
+std::ptrdiff_t count_on_cudnn(const std::vector<Layer*>& layers) {
+  return std::ranges::count_if(layers, [](const Layer* layer) {
+    return layer->chosen && !layer->chosen->name.starts_with(tiled_provider.name) &&
+           !layer->chosen->name.starts_with(own_provider.name);
+  });
+}
+
 void tune(Tuner& tuner, const std::vector<Layer*>& layers) {
   const auto start = std::chrono::steady_clock::now();
   const auto seconds = [&] {
@@ -161,7 +158,8 @@ void tune(Tuner& tuner, const std::vector<Layer*>& layers) {
 }  // namespace
 
 Convolutions choose_convolutions(std::span<const kernels::ConvShape> shapes,
-                                 const gpu::Device& device) {
+                                 const gpu::Device& device,
+                                 const std::function<void()>& await_quiet) {
   std::map<std::string, Layer> layers;
   std::vector<Layer*> distinct;
   for (const kernels::ConvShape& shape : shapes) {
@@ -171,6 +169,9 @@ Convolutions choose_convolutions(std::span<const kernels::ConvShape> shapes,
   }
   Tuner tuner(device);
   tuner.restore(distinct);
+  log_phase(fmt::format("cached plans are loaded; cuDNN has {} of {} layers",
+                        count_on_cudnn(distinct), distinct.size()));
+  await_quiet();
   if (const std::vector<Layer*> missing = undecided(distinct); !missing.empty()) {
     tune(tuner, missing);
   }
