@@ -4,11 +4,10 @@
 
 namespace saccade {
 
-SharedLibrary::SharedLibrary(const std::string& name)
-    : handle_(dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+SharedLibrary::SharedLibrary(const char* name) : handle_(dlopen(name, RTLD_LAZY | RTLD_LOCAL)) {
   if (handle_ == nullptr) {
     const char* problem = dlerror();
-    problem_ = problem != nullptr ? problem : name + " cannot be loaded";
+    problem_ = problem != nullptr ? problem : std::string(name) + " cannot be loaded";
   }
 }
 

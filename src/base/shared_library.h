@@ -9,7 +9,7 @@ namespace saccade {
 // so cmake/package.cmake and scripts/collect-libraries name each.
 class SharedLibrary {
  public:
-  explicit SharedLibrary(const std::string& name);
+  explicit SharedLibrary(const char* name);
 
   explicit operator bool() const { return handle_ != nullptr; }
 

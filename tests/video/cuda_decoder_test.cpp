@@ -13,6 +13,7 @@
 #include "support/test_data.h"
 #include "video/clips.h"
 #include "video/decode/decoder_cache.h"
+#include "video/decode/early_decoder.h"
 #include "video/file/demuxer.h"
 #include "video/image/fetcher.h"
 
@@ -230,6 +231,20 @@ TEST_F(NvdecTest, DecodersComeAndGoWhileGraphsAreCaptured) {
     }
   }
   decoding.get();
+}
+
+TEST_F(NvdecTest, ADecoderThatWasOpenedEarlyServesItsFile) {
+  if (!has_encoder("libx264") && test_data_folder().empty()) {
+    GTEST_SKIP() << "there is neither an H.264 encoder nor test data";
+  }
+  const fs::path path = has_encoder("libx264") ? clip("h264.mp4", {.encoder = "libx264"})
+                                               : test_data_folder() / "video/bottle-detection.mp4";
+  const DecodeResources resources = card_resources(DecoderChoice::automatic);
+  open_decoder_early(folder_.path() / "absent.mp4", resources, {});
+  open_decoder_early(path, resources, {});
+  EXPECT_EQ(resources.cache->counts().idle, 1);
+  EXPECT_GT(expect_same_as_cpu(path, resources).on_card, 0);
+  EXPECT_GE(resources.cache->counts().reused, 1);
 }
 
 TEST_F(NvdecTest, MatchesTheCpuOnTheTestDataWithNewAndReusedDecoders) {

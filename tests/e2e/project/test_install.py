@@ -226,6 +226,7 @@ def test_the_package_names_what_it_needs_and_runs_the_job(saccade, build, job, t
     wanted = ["libavcodec", "libdnnl", "libmosquitto", "ca-certificates", "tzdata"]
     wanted += ["cudnn", "cublas", "nvrtc"] if "libcudnn" in linked else []
     assert [name for name in wanted if name not in needs] == []
+    assert "libcublas" not in linked  # It is slow to load, so it is left until a GPU needs it.
     assert (root / "DEBIAN/conffiles").read_text() == "/etc/saccade/saccade.yaml\n"
     assert (root / "etc/saccade/saccade.yaml").is_file()
     unit = (root / "usr/lib/systemd/system/saccade.service").read_text()

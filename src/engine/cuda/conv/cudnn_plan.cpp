@@ -237,8 +237,8 @@ void preload_cudnn_parts() {
   const std::filesystem::path folder = std::filesystem::path(cudnn.dli_fname).parent_path();
   for (const char* part :
        {"graph", "engines_runtime_compiled", "engines_precompiled", "heuristic"}) {
-    const SharedLibrary loaded(
-        fmt::format("{}/libcudnn_{}.so.{}", folder.string(), part, CUDNN_MAJOR));
+    const auto path = folder / fmt::format("libcudnn_{}.so.{}", part, CUDNN_MAJOR);
+    const SharedLibrary loaded(path.c_str());
   }
 }
 
