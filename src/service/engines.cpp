@@ -12,7 +12,9 @@
 #include "base/timing/phase.h"
 #include "engine/gpu_libraries.h"
 #include "model/store/fetch.h"
+#include "pipeline/sources/source_list.h"
 #include "service/network_plan.h"
+#include "service/source_checks.h"
 
 namespace saccade::service {
 namespace {
@@ -67,6 +69,17 @@ void add_sources(NetworkPlan& plan, const EngineRequest& request) {
       return true;
     }
   });
+}
+
+// Empty unless it is named as a video is: a playlist or a device may not bear being opened twice.
+std::string first_file_of(std::span<const pipeline::SourceOptions> sources) {
+  if (sources.empty()) {
+    return {};
+  }
+  const pipeline::SourceOptions& first = sources.front();
+  const bool is_plain =
+      !is_camera(first) && !first.camera.keyframes_only && pipeline::has_media_extension(first.url);
+  return is_plain ? first.url : "";
 }
 
 std::shared_ptr<const CompiledNetwork> compile(const NetworkPlan::Draft& draft,
@@ -237,7 +250,8 @@ Engines load_engines(const EngineRequest& request) {
       .recorder = request.recorder,
       .tracker = config.tracker,
       .devices = static_cast<int>(sites.size()),
-      .networks = static_cast<int>(plan.drafts().size())};
+      .networks = static_cast<int>(plan.drafts().size()),
+      .first_file = first_file_of(request.sources)};
   std::span<const pipeline::Resources> decoding;
   if (decoding_of != nullptr) {
     decoding = decoding_of->devices;

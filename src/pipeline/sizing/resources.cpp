@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "base/error.h"
 #include "base/log.h"
@@ -11,6 +12,7 @@
 #include "model/families/selection.h"
 #include "model/model.h"
 #include "pipeline/sizing/budget.h"
+#include "video/decode/early_decoder.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -86,7 +88,7 @@ engine::EngineOptions engine_options(const Resources& resources, const Budget& b
           .row_prefix = wanted.row_prefix};
 }
 
-void add_decoding(Resources& resources, const Budget& budget) {
+video::DecodeResources add_decoding(Resources& resources, const Budget& budget) {
   add_pools(resources, budget);
   const video::DecodeResources shared{.decoder = resources.options.decoder,
                                       .device = resources.device,
@@ -102,6 +104,7 @@ void add_decoding(Resources& resources, const Budget& budget) {
     return video::open_camera(options, shared, listener, recorder.get());
   };
   resources.limits = {.open_sources = budget.open_sources, .frame_bytes = budget.frames_in_flight};
+  return shared;  // NOLINT(performance-no-automatic-move)
 }
 
 void share_decoding(Resources& resources, const Resources& earlier) {
@@ -153,14 +156,18 @@ Resources make_resources(const model::Model& detector, const std::optional<gpu::
       .options = settle_options(options.pipeline, device),
       .recorder = options.recorder ? options.recorder : std::make_shared<Recorder>()};
   const Budget budget = settle_budget(resources, options);
+  std::jthread opening;
+  if (options.decoding_of != nullptr) {
+    share_decoding(resources, *options.decoding_of);
+  } else if (const video::DecodeResources decoding = add_decoding(resources, budget);
+             device && !options.first_file.empty()) {
+    opening = std::jthread([&options, decoding](const std::stop_token& stop) {
+      video::open_decoder_early(options.first_file, decoding, stop);
+    });
+  }
   const engine::EngineOptions for_engine = engine_options(resources, budget, options);
   resources.engine = options.make_engine ? options.make_engine(for_engine)
                                          : compile(detector, resources, for_engine);
-  if (options.decoding_of != nullptr) {
-    share_decoding(resources, *options.decoding_of);
-  } else {
-    add_decoding(resources, budget);
-  }
   resources.limits.max_wait = from_milliseconds(options.pipeline.max_wait_ms);
   return resources;
 }

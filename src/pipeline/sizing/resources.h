@@ -34,6 +34,7 @@ struct ResourceOptions {
   // For a swap or another network: the resources whose decoders and pools stay in use.
   const Resources* decoding_of = nullptr;
   std::string row_prefix;  // As in EngineOptions.
+  std::string first_file;  // Its decoder is opened while the network loads. May be empty.
 };
 
 // What takes long to make and can serve one pipeline after another.

@@ -21,8 +21,9 @@ bool has_reusable_decoder(const VideoStream& stream) {
 
 void open_decoder_early(const std::string& path, const DecodeResources& resources,
                         const std::stop_token& stop) try {
+  std::error_code absent;
   // Reading a pipe would use it up.
-  if (!may_use_card(resources) || !std::filesystem::is_regular_file(path)) {
+  if (!may_use_card(resources) || !std::filesystem::is_regular_file(path, absent)) {
     return;
   }
   Demuxer demuxer(path, [&] { return stop.stop_requested(); });
