@@ -231,7 +231,7 @@ Engines load_engines(const EngineRequest& request) {
       decoding_of == nullptr && config.device.kind != gpu::DeviceChoice::Kind::cpu;
   const bool reads_meanwhile =
       starts_driver && (!config.model.path.empty() || model::is_fetched(config.model.name));
-  const std::future<void> preloading =
+  [[maybe_unused]] const std::future<void> preloading =
       starts_driver ? std::async(std::launch::async, engine::preload_gpu_libraries)
                     : std::future<void>();
   std::future<NetworkPlan> reading =

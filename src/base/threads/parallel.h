@@ -14,6 +14,7 @@ template <typename Work>
 void in_parallel(std::size_t count, std::size_t workers, const Work& work) {
   std::atomic<std::size_t> next = 0;
   std::vector<std::future<void>> running;
+  running.reserve(std::min(count, workers));
   for (std::size_t worker = 0; worker < std::min(count, workers); ++worker) {
     running.push_back(std::async(std::launch::async, [&, worker] {
       for (std::size_t index = next++; index < count; index = next++) {
