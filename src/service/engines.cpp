@@ -4,11 +4,17 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <future>
 #include <mutex>
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/timing/phase.h"
+#include "engine/gpu_libraries.h"
+#include "model/store/fetch.h"
+#include "pipeline/sources/source_list.h"
 #include "service/network_plan.h"
+#include "service/source_checks.h"
 
 namespace saccade::service {
 namespace {
@@ -32,6 +38,7 @@ std::vector<Site> open_sites(const config::Config& config, const Engines* decodi
   for (const gpu::DeviceChoice choice : config.more_devices) {
     sites.push_back({gpu::select_device(choice)});
   }
+  log_phase("the device is open");
   for (Site& site : sites) {
     site.options = pipeline::settle_options(config.pipeline, site.device);
   }
@@ -62,6 +69,17 @@ void add_sources(NetworkPlan& plan, const EngineRequest& request) {
       return true;
     }
   });
+}
+
+// Empty unless it is named as a video is: a playlist or a device may not bear being opened twice.
+std::string first_file_of(std::span<const pipeline::SourceOptions> sources) {
+  if (sources.empty()) {
+    return {};
+  }
+  const pipeline::SourceOptions& first = sources.front();
+  const bool is_plain =
+      !is_camera(first) && !first.camera.keyframes_only && pipeline::has_media_extension(first.url);
+  return is_plain ? first.url : "";
 }
 
 std::shared_ptr<const CompiledNetwork> compile(const NetworkPlan::Draft& draft,
@@ -208,10 +226,24 @@ Engines load_engines(const EngineRequest& request) {
   const config::Config& config = request.config;
   const Engines* decoding_of =
       request.scope == ReloadScope::decoders_too ? nullptr : request.earlier;
-  // Before the models, which may have to be downloaded.
+  // The driver takes longer to start than the model to read. A download waits for the device,
+  // since that may be refused.
+  const bool starts_driver =
+      decoding_of == nullptr && config.device.kind != gpu::DeviceChoice::Kind::cpu;
+  const bool reads_meanwhile =
+      starts_driver && (!config.model.path.empty() || model::is_fetched(config.model.name));
+  [[maybe_unused]] const std::future<void> preloading =
+      starts_driver ? std::async(std::launch::async, engine::preload_gpu_libraries)
+                    : std::future<void>();
+  std::future<NetworkPlan> reading =
+      std::async(reads_meanwhile ? std::launch::async : std::launch::deferred, [&] {
+        NetworkPlan plan(config, request.scope == ReloadScope::nothing ? request.earlier : nullptr,
+                         request.rereads);
+        log_phase("the model is read");
+        return plan;
+      });
   const std::vector<Site> sites = open_sites(config, decoding_of);
-  NetworkPlan plan(config, request.scope == ReloadScope::nothing ? request.earlier : nullptr,
-                   request.rereads);
+  NetworkPlan plan = reading.get();
   add_sources(plan, request);
 
   const pipeline::ResourceOptions options{
@@ -219,7 +251,8 @@ Engines load_engines(const EngineRequest& request) {
       .recorder = request.recorder,
       .tracker = config.tracker,
       .devices = static_cast<int>(sites.size()),
-      .networks = static_cast<int>(plan.drafts().size())};
+      .networks = static_cast<int>(plan.drafts().size()),
+      .first_file = first_file_of(request.sources)};
   std::span<const pipeline::Resources> decoding;
   if (decoding_of != nullptr) {
     decoding = decoding_of->devices;
