@@ -30,6 +30,7 @@ endfunction()
 saccade_find_plain(opencv HEADER opencv2/imgproc.hpp SUFFIX opencv4
                    LIBRARIES opencv_imgproc opencv_core)
 saccade_find_plain(boost HEADER boost/beast/http.hpp)
+saccade_find_plain(time_zones HEADER cctz/time_zone.h LIBRARIES cctz)
 saccade_find_plain(onednn HEADER oneapi/dnnl/dnnl.hpp LIBRARIES dnnl)
 saccade_find_plain(onnx_schema HEADER onnx/onnx_pb.h LIBRARIES onnx_proto)
 target_compile_definitions(onnx_schema INTERFACE ONNX_ML=1 ONNX_NAMESPACE=onnx)

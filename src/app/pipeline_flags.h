@@ -28,7 +28,7 @@ inline void add_pipeline_flags(CLI::App& command, config::Flags& flags) {
   constexpr int more_than_a_command_line_holds = 1 << 24;
   command
       .add_option("SOURCE", CLI::callback_t(store_sources),
-                  "Videos, pictures, folders of them, or URLs")
+                  "Videos, pictures, folders of them, or URLs; - is standard input")
       ->take_all()
       ->expected(more_than_a_command_line_holds, -1)
       ->option_text("...");

@@ -1,5 +1,6 @@
 saccade_library(base PUBLIC saccade_result fmt::fmt Threads::Threads
-                PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto CURL::libcurl boost
+                PRIVATE spdlog::spdlog nlohmann_json::nlohmann_json OpenSSL::Crypto CURL::libcurl
+                        boost time_zones
                 CUDA CUDA::toolkit ${CMAKE_DL_LIBS})
 set_source_files_properties(version.cpp PROPERTIES
                             COMPILE_DEFINITIONS SACCADE_VERSION="${PROJECT_VERSION}")

@@ -14,6 +14,7 @@
 #include "config/schema.h"
 #include "pipeline/sources/source_list.h"
 #include "sink/sink_types.h"
+#include "video/file/standard_input.h"
 
 namespace saccade::config {
 namespace {
@@ -62,6 +63,8 @@ void apply_flags(Node& root, const Flags& flags) {
   set("pipeline.transfer", flags.transfer, "--transfer");
   set("source_defaults.fps", flags.fps, "--fps");
   set("source_defaults.max_frames", flags.max_frames, "--max-frames");
+  set("source_defaults.start", flags.start, "--start");
+  set("source_defaults.end", flags.end, "--end");
   set("annotate", flags.annotate, "--annotate");
   set("log.level", flags.log_level, "--log-level");
   set("log.format", flags.log_format, "--log-format");
@@ -99,6 +102,16 @@ void replace_sources(Config& config, const Flags& flags) {
       source.url = std::move(shown);
     }
     source.name = source.url;
+  }
+}
+
+void refuse_second_reader(const Flags& flags, const std::string& source) {
+  const char* other = video::is_standard_input(flags.sources_from.value_or("")) ? "--sources-from"
+                      : flags.config == video::standard_input_path              ? "--config"
+                                                                                : nullptr;
+  if (other != nullptr && video::is_standard_input(source)) {
+    throw UsageError(
+        fmt::format("{} and the source {} cannot both read standard input", other, source));
   }
 }
 
@@ -169,6 +182,10 @@ void choose_run_model(Config& config) {
 }
 
 Config load_config(const Flags& flags) {
+  // Before a video is read as text.
+  for (const std::string& source : flags.sources) {
+    refuse_second_reader(flags, source);
+  }
   Node root = read_document(flags.config);
   for (const std::string& assignment : flags.assignments) {
     change_key(root, parse_assignment(assignment));
@@ -192,9 +209,14 @@ Config load_config(const Flags& flags) {
   for (pipeline::SourceOptions& source : config.sources) {
     source.fps = flags.fps ? config.source_defaults.fps : source.fps;
     source.max_frames = flags.max_frames ? config.source_defaults.max_frames : source.max_frames;
+    source.start = flags.start ? config.source_defaults.start : source.start;
+    source.end = flags.end ? config.source_defaults.end : source.end;
     set_confidence(source.model);
   }
   replace_sources(config, flags);
+  for (const pipeline::SourceOptions& source : config.sources) {
+    refuse_second_reader(flags, source.url);
+  }
   choose_run_model(config);
   return config;
 }

@@ -60,6 +60,8 @@ struct Flags {
   std::optional<std::string> shard;
   bool resume = false;
   bool overwrite = false;
+  std::optional<std::string> start;
+  std::optional<std::string> end;
 };
 
 // Throws UsageError.

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
 #include <map>
+#include <optional>
 
+#include "base/encoding/time_text.h"
 #include "config/sections.h"
 
 namespace saccade::config {
@@ -29,16 +31,43 @@ void read_tags(const Value& value, SourceOptions& options) {
 
 void read_url(const Value& value, SourceOptions& options) {
   Value::Location location = value.location();
-  options.url = std::move(location.resolved);
+  options.url = location.written == "-" ? "-" : std::move(location.resolved);
   options.name = std::move(location.written);
 }
 
-void refuse_repeated_name(const Value& item, std::map<std::string, std::string>& owners) {
-  for (const Value& member : item.members()) {
-    if (lower_case(member.node().key) == "name" && !member.is_null() &&
-        !owners.emplace(member.text(), item.path()).second) {
-      member.refuse(fmt::format("{} already has this name", owners.at(member.text())));
+template <typename Parse>
+auto parsed(const Value& value, const Parse& parse, std::string_view expected) {
+  const auto result = parse(value.text(expected));
+  if (!result) {
+    value.mismatch(expected);
+  }
+  return *result;
+}
+
+template <double SourceOptions::* Member>
+void read_position(const Value& value, SourceOptions& options) {
+  options.*Member = parsed(value, parse_seconds, "seconds or [H:]MM:SS, such as 90 or 1:30");
+}
+
+void read_recorded_at(const Value& value, SourceOptions& options) {
+  options.recorded_at = parsed(value, parse_time,
+                               "a time with its offset from UTC, such as 2026-05-04T14:00:00Z or "
+                               "2026-05-04T16:00:00+02:00");
+}
+
+std::optional<Value> own_value(const Value& map, std::string_view key) {
+  for (const Value& member : map.members()) {
+    if (lower_case(member.node().key) == key && !member.is_null()) {
+      return member;
     }
+  }
+  return std::nullopt;
+}
+
+void refuse_repeated_name(const Value& item, std::map<std::string, std::string>& owners) {
+  const std::optional<Value> name = own_value(item, "name");
+  if (name && !owners.emplace(name->text(), item.path()).second) {
+    name->refuse(fmt::format("{} already has this name", owners.at(name->text())));
   }
 }
 
@@ -50,6 +79,9 @@ Fields<SourceOptions> common_fields() {
        [](const Value& in, SourceOptions& out) {
          out.max_frames = in.integer(1, 1'000'000'000'000'000, "a positive whole number");
        }},
+      {"start", read_position<&SourceOptions::start>},
+      {"end", read_position<&SourceOptions::end>},
+      {"recorded_at", read_recorded_at},
       {"skip_still", [](const Value& in, SourceOptions& out) { out.skip_still = in.boolean(); }},
       {"tags", read_tags},
       {"classifiers", [](const Value& /*in*/, SourceOptions& /*out*/) {}},  // See read_keys().
@@ -75,10 +107,13 @@ Fields<SourceOptions> source_fields() {
 void read_keys(const Value& value, const Fields<SourceOptions>& fields, const Config& config,
                SourceOptions& source) {
   read_fields(value, fields, source);
-  for (const Value& member : value.members()) {
-    if (lower_case(member.node().key) == "classifiers" && !member.is_null()) {
-      source.classifiers.edit() = read_classifier_names(member, config);
-    }
+  if (const std::optional<Value> names = own_value(value, "classifiers")) {
+    source.classifiers.edit() = read_classifier_names(*names, config);
+  }
+  // Where only one of the two is set here, a flag may yet replace the other.
+  if (const std::optional<Value> end = own_value(value, "end");
+      end && own_value(value, "start") && source.end <= source.start) {
+    end->mismatch(fmt::format("a time after the start, which is {} s", source.start));
   }
 }
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "video/file/standard_input.h"
 
 namespace saccade::embed {
 
@@ -17,6 +18,9 @@ void SourceSet::add(const std::vector<SourceOptions>& sources) {
     if (entries_.contains(source.name)) {
       throw UsageError(fmt::format("{}: a source of this name is running", source.name));
     }
+    if (has_read_standard_input_ && video::is_standard_input(source.url)) {
+      throw UsageError(fmt::format("{}: standard input can be read only once", source.name));
+    }
   }
   std::size_t next_id = service_.status().statistics.sources;
   // The service must forget the files that have ended, or it would not read one again.
@@ -24,6 +28,7 @@ void SourceSet::add(const std::vector<SourceOptions>& sources) {
   ended_.clear();
   for (const SourceOptions& source : sources) {
     entries_.emplace(source.name, next_id++);
+    has_read_standard_input_ |= video::is_standard_input(source.url);
   }
   size_ = entries_.size();
 }

@@ -31,6 +31,7 @@ class SourceSet {
   // For each name, the least id: a source with a lower one is one that was removed.
   std::map<std::string, std::size_t> entries_;
   std::vector<std::string> ended_;  // Which the service still has.
+  bool has_read_standard_input_ = false;
   std::atomic<std::size_t> size_ = 0;
   std::atomic<bool> closed_ = false;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,6 +51,9 @@ struct SourceOptions {
   Shared<SourceModel> model;
   Shared<std::optional<std::vector<std::string>>> classifiers;  // By name. All when not set.
   bool skip_still = false;
+  double start = 0;  // A frame of a recording is analysed when start <= pts < end.
+  double end = std::numeric_limits<double>::infinity();
+  std::optional<WallTime> recorded_at;  // Of its first frame. Beats the metadata's.
 
   friend bool operator==(const SourceOptions&, const SourceOptions&) = default;
 };

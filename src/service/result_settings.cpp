@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "base/encoding/json.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "sink/resume/origins.h"
@@ -30,6 +31,12 @@ std::string text_of(const model::InputSize& size) {
 
 std::string text_of(Precision precision) {
   return lower_case(traits_of(layer_element(precision)).name);
+}
+
+std::string text_of(WallTime time) {
+  std::string text;
+  append_time(text, time);
+  return text;
 }
 
 std::string text_of(const result::Point& point) {
@@ -219,20 +226,24 @@ void note_rules(Notes& notes, const result::RuleOptions& rules) {
 
 // A source's name, place and tags change no result, nor does the way in which it is reached.
 auto deciding_keys(const pipeline::SourceOptions& source) {
-  const auto& [name, url, fps, max_frames, tags, camera, rules, model, classifiers, skip_still] =
-      source;
-  return std::tie(fps, max_frames, camera.keyframes_only, rules, model, classifiers, skip_still);
+  const auto& [name, url, fps, max_frames, tags, camera, rules, model, classifiers, skip_still,
+               start, end, recorded_at] = source;
+  return std::tie(fps, max_frames, camera.keyframes_only, rules, model, classifiers, skip_still,
+                  start, end, recorded_at);
 }
 
 }  // namespace
 
 sink::Settings result_settings(const config::Config& config, const pipeline::SourceOptions& source,
                                const LoadedModels& loaded) {
-  const auto [fps, max_frames, keyframes_only, rules, model, classifiers, skip_still] =
-      deciding_keys(source);
+  const auto [fps, max_frames, keyframes_only, rules, model, classifiers, skip_still, start, end,
+              recorded_at] = deciding_keys(source);
   Notes notes;
   notes.add("fps", fps);
   notes.add("max_frames", max_frames);
+  notes.add("start", start);
+  notes.add("end", end, pipeline::SourceOptions().end);
+  notes.add("recorded_at", recorded_at);
   notes.add("keyframes_only", keyframes_only);
   notes.add("skip_still", skip_still);
   note_rules(notes, rules);

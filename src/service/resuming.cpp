@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/threads/shutdown.h"
+#include "pipeline/sources/recording.h"
 #include "service/result_settings.h"
 #include "sink/resume/resume.h"
 
@@ -30,10 +31,8 @@ bool gives_a_frame(const SourceOptions& source, const pipeline::Resources& resou
     return true;
   }
   try {
-    const video::ReaderOptions options{.name = source.name,
-                                       .url = source.url,
-                                       .interrupted = shutting_down,
-                                       .camera = source.camera};
+    video::ReaderOptions options = pipeline::reader_options_of(source);
+    options.interrupted = shutting_down;
     return resources.open_reader(options)->next().has_value();
   } catch (const std::exception&) {
     // The source's own run gives the cause.

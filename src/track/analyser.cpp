@@ -55,7 +55,7 @@ class SourceAnalyser final : public Analyser {
     if (!enabled_) {
       return {};
     }
-    time_ = observation.time;
+    time_ = observation.keeps_hours ? observation.time : std::nullopt;
     watching_since_ = watching_since_.value_or(observation.pts);
     tracker_.update({observation.pts, observation.width, observation.height, observation.confidence,
                      reported_, weak_, ignored_});
@@ -155,7 +155,7 @@ class SourceAnalyser final : public Analyser {
   // Only reported boxes move an object: a weak box's bottom edge is seldom the object's.
   void apply_rules(const Observation& observation, const Moment& moment) {
     end_subjects(ExitReason::lost, moment);
-    const WallTime time = time_ ? *time_ : std::chrono::system_clock::now();
+    const WallTime time = observation.time ? *observation.time : std::chrono::system_clock::now();
     for (const int slot : tracker_.slots()) {
       if (slot != Tracker::no_slot) {
         update_subject(slot, observation);
@@ -256,7 +256,7 @@ class SourceAnalyser final : public Analyser {
   std::vector<Line> lines_;
   std::vector<Subject> subjects_;         // By the tracker's slots.
   std::optional<double> watching_since_;  // The pts of the first frame since any outage.
-  std::optional<WallTime> time_;
+  std::optional<WallTime> time_;          // For active hours.
   std::vector<Sighting> reported_;
   std::vector<Sighting> weak_;
   std::vector<Sighting> ignored_;

@@ -14,7 +14,7 @@ namespace saccade::track {
 
 struct Observation {
   double pts = 0;
-  std::optional<WallTime> time;  // For a camera.
+  std::optional<WallTime> time;  // For a camera, and a recording whose time is known.
   int width = 0;
   int height = 0;
   // These two change when the model does.
@@ -22,6 +22,8 @@ struct Observation {
   float confidence = 0;  // The lowest score that is reported.
   // For each label, a lowest score that replaces `confidence` and is no lower. May be empty.
   std::span<const float> class_thresholds;
+  // Whether active hours go by `time`. One from a file's metadata may be wrong.
+  bool keeps_hours = true;
 };
 
 // What is left of the rules that an edit has changed or removed.

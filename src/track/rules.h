@@ -32,7 +32,7 @@ struct Subject {
 
 // One frame, as the rules see it, and where they put its events.
 struct Moment {
-  std::optional<WallTime> time;  // For a camera.
+  std::optional<WallTime> time;  // For active hours.
   const LabelTable& labels;
   std::vector<Event>& events;
 };

@@ -27,7 +27,7 @@ class Schedule {
  public:
   Schedule(const ActiveHours& rule, const ActiveHours& source);
 
-  // A file has no time of day, so without a time the answer is yes.
+  // A file may have no time of day, and without one the answer is yes.
   bool is_active(std::optional<WallTime> time);
 
  private:

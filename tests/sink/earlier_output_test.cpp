@@ -32,6 +32,7 @@ class EarlierOutput : public testing::Test {
     for (int index = 0; index < 3; ++index) {
       FrameResult result = frame_with_event(from, index);
       result.events[0].id = run.id + "-1";
+      result.frame.time = WallTime{};
       sink->write(result);
     }
     sink->end({.source = from, .time = live ? std::optional(WallTime{}) : std::nullopt});

@@ -73,7 +73,7 @@ TEST(Records, AFrameAndAnEndHaveTheDocumentedKeys) {
 
 TEST(Records, ACamerasHaveTimesTracksAndCounts) {
   const RecordFormat format({.labels = {"person"}});
-  const auto source = std::make_shared<Source>(Source{0, "door"});
+  const auto source = std::make_shared<Source>(Source{.name = "door", .when_full = WhenFull::drop});
   const WallTime time{std::chrono::microseconds(1'709'251'199'000'250)};
   FrameResult result{.source = source,
                      .frame = {.time = time},

@@ -7,8 +7,10 @@
 #include <thread>
 
 #include "app/check/check.h"
+#include "base/encoding/json.h"
 #include "base/secrets/secrets.h"
 #include "pipeline/sources/rate_warning.h"
+#include "pipeline/sources/recording.h"
 #include "video/camera/camera.h"
 
 namespace saccade::app {
@@ -41,7 +43,17 @@ Finding try_camera(const video::ReaderOptions& options, const video::DecodeResou
       probe.codec + ", " + describe(probe.width, probe.height, probe.frame_rate, probe.decoder)};
 }
 
-Finding try_file(const video::ReaderOptions& options, const video::DecodeResources& resources) {
+std::string describe_time(const pipeline::SourceOptions& source, const video::Reader& reader) {
+  std::string text;
+  if (const std::optional<WallTime> time = pipeline::recorded_at(source, reader)) {
+    text = source.recorded_at ? ", recorded at " : ", by its metadata recorded at ";
+    append_time(text, *time);
+  }
+  return text;
+}
+
+Finding try_file(const pipeline::SourceOptions& source, const video::ReaderOptions& options,
+                 const video::DecodeResources& resources) {
   const std::unique_ptr<video::Reader> reader = video::open_reader(options, resources);
   const std::optional<Frame> frame = reader->next();
   if (!frame) {
@@ -50,7 +62,8 @@ Finding try_file(const video::ReaderOptions& options, const video::DecodeResourc
   return {
       Kind::fine, "",
       describe(frame->picture.display_width, frame->picture.display_height, reader->frame_rate(),
-               frame->buffer->memory == Memory::device ? "NVDEC" : "the CPU")};
+               frame->buffer->memory == Memory::device ? "NVDEC" : "the CPU") +
+          describe_time(source, *reader)};
 }
 
 Finding try_source(const pipeline::SourceOptions& source, const video::DecodeResources& resources) {
@@ -59,12 +72,10 @@ Finding try_source(const pipeline::SourceOptions& source, const video::DecodeRes
     if (std::filesystem::is_other(source.url, absent)) {
       return {Kind::warning, "", "not checked, since what is read from a pipe or a device is gone"};
     }
-    const video::ReaderOptions options{.name = source.name,
-                                       .url = source.url,
-                                       .interrupted = [] { return false; },
-                                       .camera = source.camera};
+    video::ReaderOptions options = pipeline::reader_options_of(source);
+    options.interrupted = [] { return false; };
     return video::is_camera(source.url, source.camera) ? try_camera(options, resources)
-                                                       : try_file(options, resources);
+                                                       : try_file(source, options, resources);
   } catch (const std::exception& error) {
     return {Kind::failure, "", error.what()};
   }

@@ -13,6 +13,9 @@ inline void add_run_flags(CLI::App& command, config::Flags& flags) {
                 "Write an MP4 with boxes drawn, one for each source");
   add_text_flag(command, "--fps", "F", flags.fps,
                 "Analyse at most this many frames for each second of video");
+  add_text_flag(command, "--start", "TIME", flags.start,
+                "Analyse each recording from here: seconds or [H:]MM:SS");
+  add_text_flag(command, "--end", "TIME", flags.end, "Analyse each recording up to here");
   add_text_flag(command, "--trace", "FILE", flags.trace,
                 "Write a timeline of every stage, which Perfetto opens");
   command.add_flag("--resume", flags.resume, "Carry on an earlier run with the files not yet done");

@@ -1,5 +1,6 @@
 #include "app/run/run_plan.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "app/inputs.h"
@@ -7,6 +8,7 @@
 #include "base/error.h"
 #include "pipeline/annotation_target.h"
 #include "service/service.h"
+#include "video/file/standard_input.h"
 #include "video/mp4/annotator.h"
 
 namespace saccade::app {
@@ -58,6 +60,11 @@ RunPlan plan_run(const config::Flags& flags, config::Config config) {
   }
   if (flags.resume && (plan.has_cameras || config.sources.empty())) {
     throw UsageError("--resume is for files: a camera has no end to carry on to");
+  }
+  if (flags.resume && std::ranges::any_of(config.sources, video::is_standard_input,
+                                          &pipeline::SourceOptions::url)) {
+    throw UsageError(
+        "--resume cannot tell whether standard input holds what it did before; name the file");
   }
   plan.config = service::expand(std::move(config));
   const std::vector<std::string> videos = target.files_for(plan.config.sources, flags.resume);

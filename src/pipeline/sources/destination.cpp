@@ -1,5 +1,6 @@
 #include "pipeline/sources/destination.h"
 
+#include "pipeline/sources/recording.h"
 #include "sink/evidence/evidence.h"
 #include "video/packets/packet_feed.h"
 
@@ -31,13 +32,10 @@ result::Source Destination::describe() const {
 }
 
 video::ReaderOptions Destination::reader_options(const result::Source& source) const {
-  const SourceOptions& options = run->options();
-  return {.name = options.name,
-          .url = options.url,
-          .fps = options.fps,
-          .interrupted = [watched = run] { return watched->halted(); },
-          .camera = options.camera,
-          .packets = source.packets};
+  video::ReaderOptions options = reader_options_of(run->options());
+  options.interrupted = [watched = run] { return watched->halted(); };
+  options.packets = source.packets;
+  return options;
 }
 
 void DecodeCounts::add(SourceRun& run, const Frame& frame) {

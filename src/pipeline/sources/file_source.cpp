@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/timing/stage_timer.h"
+#include "pipeline/sources/recording.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -36,6 +37,7 @@ void read_frames(const Destination& destination, const FileThread& thread, resul
   const std::unique_ptr<video::Reader> reader =
       destination.context->decoding().open_reader(destination.reader_options(source));
   source.frame_rate = analysed_rate(*reader, options);
+  const std::optional<WallTime> filmed = recorded_at(options, *reader);
   const Row row{RowKind::source, options.name};
   StillWatch watch;
   while (options.max_frames == 0 || end.frames < options.max_frames) {
@@ -48,6 +50,9 @@ void read_frames(const Destination& destination, const FileThread& thread, resul
     if (!frame) {
       end.state = run.halted() ? SourceState::stopped : SourceState::done;
       return;
+    }
+    if (filmed) {
+      frame->time = time_of_frame(*filmed, frame->pts);
     }
     ticket->charge(frame->buffer->size);
     thread.decoded.add(run, *frame);

@@ -1,6 +1,7 @@
 #include "pipeline/sources/source_list.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -15,7 +16,9 @@
 #include "base/secrets/secrets.h"
 #include "base/text.h"
 #include "pipeline/annotation_target.h"
+#include "pipeline/sources/recording.h"
 #include "sink/evidence/evidence_paths.h"
+#include "video/file/standard_input.h"
 #include "video/image/picture_names.h"
 
 namespace saccade::pipeline {
@@ -172,6 +175,33 @@ void make_names_unique(std::vector<SourceOptions>& sources) {
   }
 }
 
+void resolve_standard_input(std::vector<SourceOptions>& sources) {
+  bool is_taken = false;
+  for (SourceOptions& source : sources) {
+    if (!video::is_standard_input(source.url)) {
+      continue;
+    }
+    if (std::exchange(is_taken, true)) {
+      throw UsageError("standard input is given as a source twice, and can be read only once");
+    }
+    if (isatty(STDIN_FILENO) != 0) {
+      throw UsageError(fmt::format(
+          "{}: standard input is a terminal; send it a video, as in `cat a.ts | saccade run -`",
+          source.name));
+    }
+    source.url = video::standard_input_path;
+  }
+}
+
+// Names have lost their credentials by now.
+void check_recordings(std::span<const SourceOptions> sources) {
+  for (const SourceOptions& source : sources) {
+    if (const std::optional<std::string> problem = recording_problem(source)) {
+      throw UsageError(fmt::format("{}: {}", source.name, *problem));
+    }
+  }
+}
+
 }  // namespace
 
 bool has_media_extension(const fs::path& path) {
@@ -214,7 +244,8 @@ std::vector<SourceOptions> expand_sources(std::span<const SourceOptions> given) 
       source.name = source.url;
     }
     std::error_code reported_by_the_reader;
-    if (fs::is_directory(source.url, reported_by_the_reader)) {
+    if (!video::is_standard_input(source.url) &&
+        fs::is_directory(source.url, reported_by_the_reader)) {
       folder_fault = append_folder(sources, source, skipped);
     } else {
       sources.push_back(std::move(source));
@@ -225,6 +256,8 @@ std::vector<SourceOptions> expand_sources(std::span<const SourceOptions> given) 
     throw UsageError(fmt::format("{}: {}", given.front().url, *folder_fault));
   }
   make_names_unique(sources);
+  resolve_standard_input(sources);
+  check_recordings(sources);
   return sources;
 }
 

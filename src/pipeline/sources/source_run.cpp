@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/secrets/secrets.h"
-#include "video/image/picture_names.h"
+#include "pipeline/sources/recording.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -14,9 +13,7 @@ using Seconds = std::chrono::duration<double>;
 constexpr std::chrono::seconds mark_interval(3);
 
 track::TrackerOptions tracker_for(const SourceOptions& source, track::TrackerOptions tracker) {
-  const std::string& url = source.url;
-  const std::string path = is_url(url) ? url.substr(0, url.find_first_of("?#")) : url;
-  if (video::has_picture_extension(path) && !video::is_camera(url, source.camera)) {
+  if (is_still_picture(source)) {
     tracker.enabled = false;
   }
   return tracker;
@@ -90,7 +87,8 @@ void SourceRun::count_analysed(const Frame& frame, bool still) {
   const std::lock_guard lock(mutex_);
   ++status_.frames.analysed;
   status_.frames.still += still ? 1 : 0;
-  status_.latency.add(Seconds(now - (frame.time ? frame.arrived_at : frame.decoded_at)).count());
+  const bool has_arrived = frame.arrived_at != Clock::time_point();
+  status_.latency.add(Seconds(now - (has_arrived ? frame.arrived_at : frame.decoded_at)).count());
   status_.width = frame.picture.display_width;
   status_.height = frame.picture.display_height;
   if (now - later_.time >= mark_interval) {

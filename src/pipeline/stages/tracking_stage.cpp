@@ -45,7 +45,8 @@ bool TrackingStage::analyse(FrameJob& job) {
   track::Observation seen{.pts = result.frame.pts,
                           .time = result.frame.time,
                           .width = result.frame.picture.display_width,
-                          .height = result.frame.picture.display_height};
+                          .height = result.frame.picture.display_height,
+                          .keeps_hours = run_.is_camera() || options_->recorded_at.has_value()};
   if (result.model) {
     seen.labels = result.model->labels;
     seen.confidence = result.model->confidence;

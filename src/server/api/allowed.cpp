@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "model/store/model_store.h"
 #include "server/http/http.h"
+#include "video/file/standard_input.h"
 #include "video/libav/libav.h"
 
 namespace saccade::server {
@@ -57,6 +58,9 @@ bool names_other_files(const fs::path& path) {
 }  // namespace
 
 std::string allowed_source(const std::string& url, const config::HttpOptions& options) {
+  if (video::is_standard_input(url)) {
+    refuse(403, "url", "the API cannot read the daemon's standard input");
+  }
   if (!is_url(url)) {
     const fs::path path = allowed_file("url", url, options);
     if (names_other_files(path)) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <numeric>
 
@@ -29,6 +30,12 @@ Json list_of(const auto& items, auto convert) {
     list.push_back(convert(item));
   }
   return list;
+}
+
+Json time_json(WallTime time) {
+  std::string text;
+  append_time(text, time);
+  return text;
 }
 
 Json model_json(const std::shared_ptr<const result::ModelInfo>& model) {
@@ -206,8 +213,6 @@ std::string source_json(const SourceView& source) {
   const bool has_password =
       url != options.url || !options.camera.password.empty() ||
       (source.added && !member_text(source.added->settings, "password").empty());
-  std::string since;
-  append_time(since, status.since);
   // The library would mend a name that is not UTF-8 in another way than the records do.
   Json json{{"name", valid_utf8(options.name)},
             {"url", valid_utf8(url)},
@@ -215,9 +220,12 @@ std::string source_json(const SourceView& source) {
             {"live", status.is_camera},
             {"state", source.state()},
             {"cause", status.cause},
-            {"since", since},
+            {"since", time_json(status.since)},
             {"has_password", has_password},
             {"fps", options.fps > 0 ? Json(options.fps) : Json()},
+            {"start", options.start},
+            {"end", std::isfinite(options.end) ? Json(options.end) : Json()},
+            {"recorded_at", options.recorded_at ? time_json(*options.recorded_at) : Json()},
             {"skip_still", options.skip_still},
             {"tags", Json::object()},
             {"model", nullptr}};

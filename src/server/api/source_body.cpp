@@ -5,6 +5,7 @@
 #include <array>
 
 #include "config/sections.h"
+#include "pipeline/sources/recording.h"
 #include "server/api/allowed.h"
 #include "server/api/json_tree.h"
 
@@ -125,6 +126,9 @@ pipeline::SourceOptions read_settings(const Node& settings, const config::Config
   source.name = public_name(source.name);
   check_name(settings, source.name);
   source.url = allowed_source(source.url, config.http);
+  if (const std::optional<std::string> problem = pipeline::recording_problem(source)) {
+    settings.place.refuse("", *problem);
+  }
   if (!member_text(settings, "ca_file").empty()) {
     source.camera.ca_file = allowed_file("ca_file", source.camera.ca_file, config.http);
   }

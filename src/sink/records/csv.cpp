@@ -32,7 +32,11 @@ std::string frame_fields(const FrameResult& result) {
   append_number(fields, result.frame.pts, pts_decimals);
   fields += ',';
   if (result.frame.time) {
+    // The quotes are what tells a recording's rows from a camera's on disk: see is_cameras_row().
+    const std::string_view quote = result.source->when_full == WhenFull::drop ? "" : "\"";
+    fields += quote;
     append_time(fields, *result.frame.time);
+    fields += quote;
   }
   const Picture& picture = result.frame.picture;
   for (const int side : {picture.display_width, picture.display_height}) {

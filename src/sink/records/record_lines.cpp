@@ -94,7 +94,7 @@ std::string_view source_of(std::string_view line) {
 bool is_daemons_record(std::string_view line) {
   const std::string_view type = type_of(line);
   if (type == "frame") {
-    // A camera's has its `time`, which is quoted, just before `width`.
+    // A camera's has its `time`, which is quoted, just before `width`. A recording's comes later.
     const std::size_t width = line.find(R"(,"width":)");
     return width != line.npos && line[width - 1] == '"';
   }
@@ -115,6 +115,7 @@ std::string_view first_field(std::string_view row) {
   return {};
 }
 
+// A camera's has a bare `time`. A recording's is empty, or in quotes.
 bool is_cameras_row(std::string_view row) {
   constexpr int columns_before_time = 3;
   for (int column = 0; column < columns_before_time && !row.empty(); ++column) {

@@ -110,9 +110,12 @@ void RecordFormat::append_frame(std::string& out, const FrameResult& result) con
   append_text_member(out, "source", result.source->name);
   append_count(out, "frame", result.frame.index);
   append_seconds(out, "pts", result.frame.pts);
-  append_time_member(out, result.frame.time);
+  // The place of `time` is what tells a camera's frames on disk: see is_daemons_record().
+  const bool is_live = result.source->when_full == WhenFull::drop;
+  append_time_member(out, is_live ? result.frame.time : std::nullopt);
   append_count(out, "width", result.frame.picture.display_width);
   append_count(out, "height", result.frame.picture.display_height);
+  append_time_member(out, is_live ? std::nullopt : result.frame.time);
   if (result.still) {
     out += R"(,"still":true)";
   }

@@ -170,7 +170,8 @@ void Demuxer::open_file(const AVIOInterruptCB& interrupt) {
     return;
   }
   std::error_code absent;
-  if (fs::is_fifo(path_, absent) || fs::is_character_file(path_, absent)) {
+  if (fs::is_fifo(path_, absent) || fs::is_character_file(path_, absent) ||
+      fs::is_socket(path_, absent)) {
     file_ = pipe_.emplace(path_, interrupt).context();
     return;
   }
@@ -389,6 +390,9 @@ bool Demuxer::truncated() const {
 void Demuxer::refuse(const std::string& cause, bool damaged) const {
   if (network_) {
     throw network_->fault().value_or(CameraError(CameraFault::no_video, redact(cause)));
+  }
+  if (pipe_ && pipe_->fault() != nullptr) {
+    throw Error(pipe_->fault());
   }
   const bool playlist = format_ != nullptr && (std::string_view(format_->name) == "hls" ||
                                                std::string_view(format_->name) == "concat");

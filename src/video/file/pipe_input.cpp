@@ -4,16 +4,26 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/error.h"
 #include "base/files.h"
+#include "video/file/standard_input.h"
+
+extern "C" {
+#include <libavutil/intreadwrite.h>
+}
 
 namespace saccade::video {
 namespace {
 
 constexpr int buffer_bytes = 1 << 16;
 constexpr int poll_milliseconds = 50;
+constexpr const char* empty_cause = "the stream is empty";
+constexpr const char* late_index_cause =
+    "this MP4 has its index (moov atom) at its end, so it cannot be read from a pipe; name the "
+    "file itself, or send MPEG-TS, Matroska, or an MP4 made with -movflags faststart";
 
 // libav replaces the buffer as it likes, so only the context knows which one to free.
 void free_context(AVIOContext* context) {
@@ -33,7 +43,10 @@ PipeInput::PipeInput(const std::string& path, AVIOInterruptCB interrupt)
       allocated(avio_alloc_context(static_cast<std::uint8_t*>(buffer.get()), buffer_bytes, 0, this,
                                    read_packet, nullptr, nullptr)));
   context_->buffer = static_cast<std::uint8_t*>(buffer.release());
-  descriptor_ = open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+  // Standard input cannot be opened again when it is a socket, or another user's pipe.
+  descriptor_ = path == standard_input_path
+                    ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                    : open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
   if (descriptor_ < 0) {
     throw Error("cannot open the file: " + system_message(errno));
   }
@@ -43,24 +56,48 @@ PipeInput::~PipeInput() {
   close(descriptor_);
 }
 
+// Waits before it reads: standard input blocks, and a named pipe reads as ended before its writer
+// comes.
 int PipeInput::read(std::uint8_t* bytes, int size) noexcept {
-  while (interrupt_.callback(interrupt_.opaque) == 0) {
+  while (fault_ == nullptr && interrupt_.callback(interrupt_.opaque) == 0) {
+    if (pollfd request{descriptor_, POLLIN, 0}; poll(&request, 1, poll_milliseconds) <= 0) {
+      continue;
+    }
     const ssize_t count = ::read(descriptor_, bytes, size);
     if (count > 0) {
-      met_writer_ = true;
-      return static_cast<int>(count);
+      follow_boxes({reinterpret_cast<const char*>(bytes), static_cast<std::size_t>(count)});
+      position_ += count;
+      return fault_ == nullptr ? static_cast<int>(count) : AVERROR(ESPIPE);
     }
-    if (count < 0 && errno != EAGAIN && errno != EINTR) {
-      return AVERROR(errno);
-    }
-    // A named pipe also reads as ended before its writer comes, but only wakes poll afterwards.
-    if (count == 0 && met_writer_) {
+    if (count == 0) {
+      fault_ = position_ == 0 ? empty_cause : nullptr;
       return AVERROR_EOF;
     }
-    pollfd request{descriptor_, POLLIN, 0};
-    met_writer_ = poll(&request, 1, poll_milliseconds) > 0 || met_writer_;
+    if (errno != EAGAIN && errno != EINTR) {
+      return AVERROR(errno);
+    }
   }
-  return AVERROR_EXIT;
+  return fault_ == nullptr ? AVERROR_EXIT : AVERROR(ESPIPE);
+}
+
+// libav would read on to the index, however far that is, and only then find the frames gone.
+void PipeInput::follow_boxes(std::string_view bytes) noexcept {
+  constexpr std::array<std::string_view, 5> before_index{"ftyp", "free", "skip", "wide", "uuid"};
+  for (std::uint64_t at = position_; next_box_;) {
+    at = std::max(at, *next_box_);
+    if (at >= position_ + bytes.size()) {
+      return;
+    }
+    box_header_[at - *next_box_] = bytes[at - position_];
+    if (++at - *next_box_ < box_header_.size()) {
+      continue;
+    }
+    const std::uint32_t size = AV_RB32(box_header_.data());
+    const std::string_view type(&box_header_[4], 4);
+    fault_ = type == "mdat" ? late_index_cause : nullptr;
+    const bool goes_on = size >= box_header_.size() && std::ranges::count(before_index, type) > 0;
+    next_box_ = goes_on ? std::optional(*next_box_ + size) : std::nullopt;
+  }
 }
 
 }  // namespace saccade::video

@@ -35,6 +35,7 @@ class FileReader : public Reader {
 
   std::optional<double> progress() const final { return demuxer_.progress(); }
   double frame_rate() const final { return demuxer_.stream().frame_rate; }
+  std::optional<WallTime> recorded_at() const final { return demuxer_.stream().recorded_at; }
   std::int64_t skipped() const final { return counts_.skipped; }
 
  protected:

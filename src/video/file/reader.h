@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -37,6 +38,9 @@ struct ReaderOptions {
   std::string name;  // For messages.
   std::string url;   // A file's path, or a URL.
   double fps = 0;    // Give at most this many frames for each second of video. 0 gives all.
+  // Give only the frames with start <= pts < end. They keep their numbers and their `pts`.
+  double start = 0;
+  double end = std::numeric_limits<double>::infinity();
   // Polled while libav waits for input. Once it returns true, the reader ends as at the file's end.
   std::function<bool()> interrupted;
   CameraOptions camera;
@@ -63,6 +67,9 @@ class Reader {
 
   // Frames a second as the source states them, or 0.
   virtual double frame_rate() const = 0;
+
+  // When its first frame was filmed, where its metadata says so.
+  virtual std::optional<WallTime> recorded_at() const { return std::nullopt; }
 
   // Frames left out so far by `fps` or `keyframes_only`.
   virtual std::int64_t skipped() const { return 0; }

@@ -4,8 +4,10 @@
 #include <cstdlib>
 #include <span>
 #include <tuple>
+#include <utility>
 #include <vector>
 
+#include "base/encoding/time_text.h"
 #include "video/libav/describe.h"
 #include "video/libav/libav_versions.h"
 
@@ -28,6 +30,29 @@ double stated_frame_rate(AVFormatContext& input, AVStream& stream) {
     }
   }
   return 0;
+}
+
+// What is written for an unknown time, or by a device whose clock was never set.
+bool is_placeholder(WallTime time) {
+  using namespace std::chrono;
+  // In any time zone. The second is Matroska's zero, and the third is MP4's with every bit set.
+  const auto is_near = [&](sys_days day) { return abs(time - day) < 24h; };
+  return time < sys_days(1990y / 1 / 1) || is_near(2000y / 1 / 1) || is_near(2001y / 1 / 1) ||
+         is_near(2040y / 2 / 6);
+}
+
+// Apple's own key stays that of the filming when a video is exported, and the others do not.
+std::optional<WallTime> creation_time(const AVFormatContext& input, const AVStream& stream) {
+  for (const auto& [metadata, key] : {std::pair(input.metadata, "com.apple.quicktime.creationdate"),
+                                      {input.metadata, "creation_time"},
+                                      {stream.metadata, "creation_time"}}) {
+    const AVDictionaryEntry* entry = av_dict_get(metadata, key, nullptr, 0);
+    const std::optional<WallTime> time = parse_time(entry == nullptr ? "" : entry->value);
+    if (time && !is_placeholder(*time)) {
+      return time;
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -83,7 +108,8 @@ VideoStream describe_stream(AVFormatContext& input, AVStream& stream) {
           .single_picture = is_picture_format(input.iformat->name) ||
                             (stream.nb_frames == 1 && input.duration < AV_TIME_BASE),
           .clock_may_jump = (input.iformat->flags & AVFMT_TS_DISCONT) != 0,
-          .is_picture_file = is_picture_format(input.iformat->name)};
+          .is_picture_file = is_picture_format(input.iformat->name),
+          .recorded_at = creation_time(input, stream)};
 }
 
 }  // namespace saccade::video

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+
+#include "result/frame.h"
 #include "result/picture.h"
 #include "video/libav/libav.h"
 
@@ -13,10 +16,11 @@ struct VideoStream {
   AVRational pixel_aspect{0, 1};  // Beats the codec's own, unless it is 0.
   Orientation orientation;
   bool single_picture = false;
-  bool clock_may_jump = false;   // As in a transport stream.
-  bool prompt = false;           // Each frame is wanted as soon as it can be had.
-  bool is_picture_file = false;  // Such as JPEG or PNG, rather than a video of one frame.
-  bool interlaced = false;       // So the container says, whatever the frames do.
+  bool clock_may_jump = false;          // As in a transport stream.
+  bool prompt = false;                  // Each frame is wanted as soon as it can be had.
+  bool is_picture_file = false;         // Such as JPEG or PNG, rather than a video of one frame.
+  bool interlaced = false;              // So the container says, whatever the frames do.
+  std::optional<WallTime> recorded_at;  // Its creation time, unless that is a placeholder.
 };
 
 // The largest picture that is decoded.

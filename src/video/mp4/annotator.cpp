@@ -56,10 +56,11 @@ class Mp4Annotator final : public Annotator {
       const Picture picture = on_host(frame);
       if (!writer_) {
         start(video_size(picture));
+        first_pts_ = frame.pts;
       }
       AVFrame& image = compose(picture, overlay);
       const StageTimer timer(options_.recorder.get(), row_, Stage::encode, 1);
-      writer_->write(layout_of(image), frame.pts);
+      writer_->write(layout_of(image), frame.pts - first_pts_);
     });
   }
 
@@ -126,6 +127,7 @@ class Mp4Annotator final : public Annotator {
   Renderer renderer_;
   std::unique_ptr<Mp4Writer> writer_;
   cv::Size size_;
+  double first_pts_ = 0;
   AvFrame canvas_;
   bool finished_ = false;
 };
