@@ -160,6 +160,26 @@ TEST_F(Embedding, TakesMoreSourcesAfterAWaitAndReadsAnEndedOneAgain) {
   }
 }
 
+TEST_F(Embedding, ARecordingHasItsRangeAndItsTime) {
+  Pipeline pipeline(configuration(), collect());
+  pipeline.add_source_yaml("{name: all, url: " + clip + "}");
+  pipeline.add_source_yaml("{name: part, url: " + clip +
+                           ", start: 0.1, end: 0:00.3, recorded_at: 1970-01-02T00:00:00Z}");
+  EXPECT_THROW(pipeline.add_source_yaml("{url: " + clip + ", loop: true, end: 1}"), ConfigError);
+  pipeline.wait();
+  std::vector<AnalysedFrame>& expected = frames["all"];
+  EXPECT_FALSE(expected.at(0).time);
+  std::erase_if(expected, [](const auto& frame) { return frame.pts < 0.1 || frame.pts >= 0.3; });
+  ASSERT_FALSE(expected.empty());
+  ASSERT_EQ(frames["part"].size(), expected.size());
+  for (std::size_t index = 0; index < expected.size(); ++index) {
+    const AnalysedFrame& frame = frames["part"][index];
+    EXPECT_EQ(frame.index, expected[index].index);
+    const std::chrono::duration<double> since = frame.time.value() - Time(24h);
+    EXPECT_NEAR(since.count(), expected[index].pts, 1e-6);
+  }
+}
+
 TEST_F(Embedding, ACallbackCanAddTheNextSource) {
   std::optional<Pipeline> pipeline;
   int ends = 0;
