@@ -64,10 +64,13 @@ tracker:
 source_defaults: {}       # Any key of a source but url and name. For the command line's sources too.
 
 sources:                  # There is no default. Sources on the command line replace these.
-  - url: video.mp4        # A camera's URL, a video, a picture, or a folder of them.
+  - url: video.mp4        # A camera's URL, a video, a picture, or a folder of them. "-" is standard input.
     name:                 # In records and logs. The url as written, less credentials, unless set.
     fps:                  # Analyse at most this many frames for each second of video.
     max_frames:           # Stop after analysing this many.
+    start: 0              # Analyse a file from here, in seconds or as [H:]MM:SS,
+    end:                  # up to just before here. See docs/recordings.md.
+    recorded_at:          # When a file began, such as 2026-05-04T14:00:00Z. Its metadata's unless set.
     skip_still: false     # A frame that has not changed repeats the last boxes. See docs/still-frames.md.
     tags: {}              # Text copied into its records, such as {site: north}. Joins the default tags.
 

@@ -455,6 +455,12 @@ components:
         iou: {$ref: "#/components/schemas/Fraction"}
         classes: {$ref: "#/components/schemas/Words"}
         max_detections: {type: [integer, "null"], minimum: 1, maximum: 1000}
+    Position:
+      description: In a file, as seconds or as [H:]MM:SS. Refused for a camera.
+      type: [number, string, "null"]
+      minimum: 0
+      maximum: 1000000000
+      pattern: "^([0-9]+:){0,2}[0-9.]+$"
     Settings:
       description: >-
         The keys of a source in the config, with the same meanings. As there, keys may be in any
@@ -468,6 +474,12 @@ components:
         password: {type: [string, "null"], writeOnly: true}
         fps: {type: [number, "null"], minimum: 1.0e-9, maximum: 1000000000}
         max_frames: {type: [integer, "null"], minimum: 1, maximum: 1000000000000000}
+        start: {$ref: "#/components/schemas/Position"}
+        end: {$ref: "#/components/schemas/Position"}
+        recorded_at:
+          type: [string, "null"]
+          format: date-time
+          description: When a file's first frame was filmed. Refused for a camera.
         skip_still: {type: [boolean, "null"]}
         tags:
           type: [object, "null"]
@@ -497,7 +509,7 @@ components:
       type: object
       required: [name, url, origin, live, state, cause, since, has_password, fps, skip_still, tags,
                  analysed_fps, mean_latency_ms, reconnects, width, height, codec, decoder, device,
-                 frames, zones, lines, ignore, model]
+                 frames, zones, lines, ignore, model, start, end, recorded_at]
       properties:
         name: {type: string}
         url: {type: string, description: Without credentials.}
@@ -510,6 +522,9 @@ components:
         since: {type: string, format: date-time}
         has_password: {type: boolean, description: Also for credentials in its URL.}
         fps: {type: [number, "null"], description: The limit that is set.}
+        start: {type: number, description: In seconds.}
+        end: {type: [number, "null"]}
+        recorded_at: {type: [string, "null"], format: date-time, description: The one that is set.}
         skip_still: {type: boolean}
         tags: {type: object, additionalProperties: {type: string}}
         model:
