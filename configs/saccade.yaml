@@ -107,7 +107,8 @@ sources:                  # There is no default. Sources on the command line rep
     realtime:             # Play a file at its own rate. The same as loop unless set.
 
     ignore: []            # Polygons. A box that stands in one is dropped.
-    active: []            # When rules apply to a camera, such as "mon-fri 22:00-06:00". Empty is always.
+    active: []            # When rules apply to a camera, or a file with recorded_at, such as
+                          # "mon-fri 22:00-06:00". Empty is always.
     timezone:             # For `active`, such as Europe/Berlin. The machine's own unless set.
     zones:                # There are none by default. See docs/rules.md.
       - name: porch

@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import socket
 import subprocess
 from datetime import UTC, datetime, timedelta
 
@@ -161,7 +162,9 @@ def test_wrong_times_and_cameras_are_refused(run, walk, tmp_path):
     assert "its offset from UTC" in refusal(walk, recorded_at="2026-05-04T14:00:00")
     for key, value in {"start": 1, "end": 1, "recorded_at": NOON}.items():
         assert f"{walk}: {key}: it is for recordings" in refusal(walk, loop=True, **{key: value})
-    camera = refusal("rtsp://user:hunter2@127.0.0.1:9/door", "--start", 1)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"rtsp://user:hunter2@127.0.0.1:{server.getsockname()[1]}/door"
+        camera = refusal(url, "--start", 1)
     assert "this is a camera" in camera
     assert "hunter2" not in camera
 
