@@ -47,6 +47,7 @@ std::optional<std::chrono::system_clock::time_point> parse_time(std::string_view
   using namespace std::chrono;
   std::string spaced = lower_case(text);
   std::ranges::replace(spaced, 't', ' ');
+  std::ranges::replace(spaced, 'z', 'Z');
   sys_time<microseconds> time;
   // Unlike cctz's, the system clock's own unit overflows after the year 2262.
   if (!cctz::parse("%E4Y-%m-%d %H:%M:%E*S %Ez", spaced, cctz::utc_time_zone(), &time) ||
