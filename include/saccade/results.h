@@ -44,7 +44,7 @@ struct AnalysedFrame {
   Tags tags;
   std::int64_t index = 0;    // Counts the source's decoded frames from 0.
   double pts = 0;            // Seconds since the source's first frame.
-  std::optional<Time> time;  // For a camera, the frame's arrival.
+  std::optional<Time> time;  // Its arrival from a camera, or a file's time of filming if known.
   int width = 0;
   int height = 0;
   std::vector<Object> objects;

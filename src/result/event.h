@@ -39,7 +39,7 @@ struct Event {
   std::string label;
   Box box;
   double pts = 0;
-  WallTime time;                        // The frame's arrival, or for a file when it was analysed.
+  WallTime time;                        // The frame's, or without one, when it was analysed.
   double duration = 0;                  // For exit and dwell.
   Direction direction = Direction::in;  // For cross.
   Evidence wanted;

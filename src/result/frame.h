@@ -39,7 +39,8 @@ struct Frame {
   double pts = 0;          // Seconds since the source's first frame. Never falls.
   std::chrono::steady_clock::time_point decoded_at;
   StreamPosition position;
-  // For cameras: when the frame's packet left the demuxer, by both clocks.
+  // For cameras: when the frame's packet left the demuxer, by both clocks. A recording may have a
+  // `time` alone, which is when the frame was filmed.
   std::chrono::steady_clock::time_point arrived_at;
   std::optional<WallTime> time;
 };

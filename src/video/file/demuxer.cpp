@@ -234,7 +234,14 @@ void Demuxer::choose_stream() {
   // Probing adds what libav's parsers guess, which they also say of some progressive video.
   const AVStream* stated = best_video(*input_);
   const bool interlaced = stated != nullptr && stated->codecpar->field_order > AV_FIELD_PROGRESSIVE;
-  if (needs_probing(*input_)) {
+  // libav finds the end of these pictures by the file's size, or for PNG by probing's parser.
+  const bool lacks_size = pipe_ && stated != nullptr && is_picture_format(format_->name) &&
+                          is_for_libvips(stated->codecpar->codec_id);
+  if (lacks_size && stated->codecpar->codec_id != AV_CODEC_ID_PNG) {
+    refuse(
+        "a picture of this format cannot be read from a pipe; name the file, or send JPEG or PNG");
+  }
+  if (lacks_size || needs_probing(*input_)) {
     const LogWatch watch = watch_for_damage();
     probe_streams(*input_);
   }

@@ -10,6 +10,8 @@ import subprocess
 import termios
 import time
 
+import cv2
+import numpy as np
 import pytest
 
 import records
@@ -74,6 +76,17 @@ def test_a_pipe_gives_the_records_of_its_file(start, clip, name, flags):
     expected = frames_of(start(name), name=name)
     assert len(expected) == FRAMES
     assert frames_of(start("-"), data) == expected
+
+
+def test_a_pipe_takes_jpeg_and_png_and_says_why_not_tiff(start):
+    def encoded(extension):
+        return cv2.imencode(extension, np.zeros((32, 48, 3), np.uint8))[1].tobytes()
+
+    for extension in (".jpg", ".png"):
+        frames = frames_of(start("-"), encoded(extension) * 3)
+        assert [frame["width"] for frame in frames] == [48] * 3
+    output, _ = finish(start("-"), encoded(".tiff"), status=1)
+    assert "cannot be read from a pipe" in output[-1]["cause"]
 
 
 def test_a_range_of_a_pipe(start, clip):
