@@ -176,7 +176,8 @@ void Demuxer::open_file(const AVIOInterruptCB& interrupt) {
     return;
   }
   std::error_code absent;
-  if (fs::is_fifo(path_, absent) || fs::is_character_file(path_, absent)) {
+  if (fs::is_fifo(path_, absent) || fs::is_character_file(path_, absent) ||
+      fs::is_socket(path_, absent)) {
     file_ = pipe_.emplace(path_, interrupt).context();
     return;
   }
@@ -239,7 +240,14 @@ void Demuxer::choose_stream() {
   // Probing adds what libav's parsers guess, which they also say of some progressive video.
   const AVStream* stated = best_video(*input_);
   const bool interlaced = stated != nullptr && stated->codecpar->field_order > AV_FIELD_PROGRESSIVE;
-  if (needs_probing(*input_)) {
+  // libav finds the end of these pictures by the file's size, or for PNG by probing's parser.
+  const bool lacks_size = pipe_ && stated != nullptr && is_picture_format(format_->name) &&
+                          is_for_libvips(stated->codecpar->codec_id);
+  if (lacks_size && stated->codecpar->codec_id != AV_CODEC_ID_PNG) {
+    refuse(
+        "a picture of this format cannot be read from a pipe; name the file, or send JPEG or PNG");
+  }
+  if (lacks_size || needs_probing(*input_)) {
     const LogWatch watch = watch_for_damage();
     probe_streams(*input_);
   }
@@ -449,6 +457,9 @@ bool Demuxer::truncated() const {
 void Demuxer::refuse(const std::string& cause, bool damaged) const {
   if (network_) {
     throw network_->fault().value_or(CameraError(CameraFault::no_video, redact(cause)));
+  }
+  if (pipe_ && pipe_->fault() != nullptr) {
+    throw Error(pipe_->fault());
   }
   const bool playlist = format_ != nullptr && (std::string_view(format_->name) == "hls" ||
                                                std::string_view(format_->name) == "concat");

@@ -47,6 +47,7 @@ class FileReader : public Reader {
   }
 
   double frame_rate() const final { return demuxer_.stream().frame_rate; }
+  std::optional<WallTime> recorded_at() const final { return demuxer_.stream().recorded_at; }
   std::int64_t skipped() const final { return counts_.skipped; }
 
  protected:
