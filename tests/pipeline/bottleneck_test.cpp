@@ -61,6 +61,8 @@ TEST_F(GpuRun, AdvisesSpareCoresOnceTheCardsDecodersAreFull) {
   EXPECT_TRUE(advises("could not be split"));
   facts.files_were_split = true;
   EXPECT_TRUE(advises("--decoder both"));
+  facts.held_back = 0.35;
+  EXPECT_EQ(named(), "decoder") << "bursts hold it back, but no stage is full";
   facts.uses_spare_cores = true;
   EXPECT_FALSE(advises("--decoder both"));
 }

@@ -122,10 +122,10 @@ TEST(MotText, IsReadByItsHeadingsNames) {
            "frame,id,x_start,y_start,end_x,end_y,conf\n3,-1,10,20,40,60,0.5",
            "frame,id,x_mid,y_mid,w,h,conf\n3,-1,25,40,30,40,0.5",
            "frame,t,r,x,y,w,h,conf\n3,7,7,10,20,30,40,0.5",
-           "<frame>, <id>, <bb_left>, <bb_top>, <bb_width>, <bb_height>, <conf>, <x>, <y>, <z>\n"
-           "3,-1,10,20,30,40,0.5,-1,-1,-1",
-           ",Label,Det Score,Frame No,Left (px),Top (px),Right (px),Bottom (px)\n"
-           "0,\"traffic light, red\",0.5,3,10,20,40,60\n,,,,,\n;;;\n",
+           ("<frame>, <id>, <bb_left>, <bb_top>, <bb_width>, <bb_height>, <conf>, <x>, <y>, <z>\n"
+            "3,-1,10,20,30,40,0.5,-1,-1,-1"),
+           (",Label,Det Score,Frame No,Left (px),Top (px),Right (px),Bottom (px)\n"
+            "0,\"traffic light, red\",0.5,3,10,20,40,60\n,,,,,\n;;;\n"),
            "name\tframe\tX Center\tY Center\tW\tH\tprob\nstop sign\t3\t25\t40\t30\t40\t0.5",
            "# frame xmin ymin xmax ymax score\n3 10 20 40 60 0.5",
            "# Columns: frame id x y w h\n3 -1 10 20 30 40 0.5",

@@ -109,7 +109,8 @@ void make_state_folder_if_it_holds(const fs::path& folder, const fs::path& outpu
   const fs::path inside = resolve(output).lexically_relative(resolve(named));
   if (!output.empty() && !inside.empty() && *inside.begin() != ".." &&
       !fs::exists(named, unknown)) {
-    make_state_folder(named);
+    // Writing the output reports any fault.
+    unknown = make_state_folder(named);
   }
 }
 

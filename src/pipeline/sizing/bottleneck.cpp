@@ -238,7 +238,14 @@ Verdict find_bottleneck(const RunFacts& facts) {
   if (facts.has_cameras) {
     return judge_cameras(facts);
   }
-  if (facts.held_back < noticeably_held_back) {
+  // A split file's frames come in bursts, which pile up for a moment though nothing is full.
+  const auto is_full = [&](Stage stage) { return busy_share(facts, stage) >= saturated; };
+  const bool only_bursts =
+      facts.files_were_split && facts.classifying <= 0.5 && !cores_are_full(facts) &&
+      std::ranges::none_of(
+          std::array{Stage::batch, Stage::write, Stage::fetch, Stage::draw, Stage::encode},
+          is_full);
+  if (facts.held_back < noticeably_held_back || only_bursts) {
     return judge_sources(facts);
   }
   if (facts.classifying > 0.5) {

@@ -47,9 +47,6 @@ struct ReaderOptions {
   std::function<bool()> interrupted;
   CameraOptions camera;
   std::shared_ptr<PacketFeed> packets;  // Gets every video packet, unless it is null.
-  // The part of a file to give, in seconds since its first frame.
-  double start = 0;
-  double end = std::numeric_limits<double>::infinity();
 };
 
 // The file's own data is at fault: it is cut short, or a part that is needed is garbled.

@@ -151,17 +151,21 @@ NAMED = {
 
 def assert_same(found, expected):
     assert len(expected) > 1
-    np.testing.assert_allclose(found[:, :4], expected[:, :4], atol=0.11)
-    np.testing.assert_allclose(found[:, 4:], expected[:, 4:], atol=2e-3)
+    np.testing.assert_allclose(found[:, 4], expected[:, 4], atol=2e-3)
+    # Rounding decides the order of rows with equal scores.
+    alike = (np.abs(found[:, None] - expected[None]) <= [0.11] * 4 + [2e-3] * 2).all(2)
+    assert alike.any(0).all()
+    assert alike.any(1).all()
 
 
 @pytest.mark.parametrize("name", SAME_AS)
 def test_what_the_graph_shows_is_read_rightly(run, name, device):
     model, changes = SAME_AS[name]
-    keys = ["model.precision=fp32", "pipeline.batch=1"]
+    keys = ["model.precision=fp32", "pipeline.batch=1", "model.max_detections=1000"]
+    expected = rows(run(model, *keys))
     if name in NAMED:
         keys.append(f"model.family={NAMED[name]}")
-    assert_same(rows(run(changed(model, **changes), *keys, device=device)), rows(run(model)))
+    assert_same(rows(run(changed(model, **changes), *keys, device=device)), expected)
 
 
 @pytest.mark.parametrize(
