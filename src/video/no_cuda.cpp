@@ -2,6 +2,7 @@
 #include "video/decode/decoder.h"
 #include "video/file/reader.h"
 #include "video/image/fetcher.h"
+#include "video/image/jpeg_batcher.h"
 
 namespace saccade::video {
 
@@ -17,6 +18,11 @@ std::unique_ptr<Decoder> make_cuda_decoder(const VideoStream& /*stream*/,
 
 std::unique_ptr<Fetcher> make_fetcher(int /*device_index*/, const FetcherOptions& /*options*/) {
   throw Error(cause);
+}
+
+std::shared_ptr<JpegBatcher> make_jpeg_batcher(DecoderChoice /*choice*/,
+    const std::shared_ptr<gpu::BufferPool>& /*device_pool*/, std::size_t /*source_count*/) {
+  return nullptr;
 }
 
 std::optional<std::string> nvdec_problem(const gpu::Device& /*device*/) {

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "gpu/driver.h"
+#include "video/image/jpeg_batcher.h"
 
 namespace saccade::app {
 namespace {
@@ -84,6 +85,7 @@ video::DecodeResources check_devices(const config::Config& config, CheckReport& 
       resources.device = device;
       resources.device_pool = std::make_shared<gpu::BufferPool>(
           gpu::PoolOptions{Memory::device, gpu::free_memory(*device) / 4, device->index});
+      resources.jpegs = video::make_jpeg_batcher(decoder, resources.device_pool, 1);
     }
   }
   return resources;

@@ -47,10 +47,11 @@ Finding try_file(const video::ReaderOptions& options, const video::DecodeResourc
   if (!frame) {
     return {Kind::failure, "", "it holds no frame"};
   }
+  const char* on_card = frame->picture.matrix == ColorMatrix::rgb ? "nvJPEG" : "NVDEC";
   return {
       Kind::fine, "",
       describe(frame->picture.display_width, frame->picture.display_height, reader->frame_rate(),
-               frame->buffer->memory == Memory::device ? "NVDEC" : "the CPU")};
+               frame->buffer->memory == Memory::device ? on_card : "the CPU")};
 }
 
 Finding try_source(const pipeline::SourceOptions& source, const video::DecodeResources& resources) {

@@ -11,6 +11,7 @@
 #include "model/families/selection.h"
 #include "model/model.h"
 #include "pipeline/sizing/budget.h"
+#include "video/image/jpeg_batcher.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -86,13 +87,16 @@ engine::EngineOptions engine_options(const Resources& resources, const Budget& b
           .row_prefix = wanted.row_prefix};
 }
 
-void add_decoding(Resources& resources, const Budget& budget) {
+void add_decoding(Resources& resources, const Budget& budget, std::size_t source_count) {
   add_pools(resources, budget);
+  const auto jpegs =
+      video::make_jpeg_batcher(resources.options.decoder, resources.device_pool, source_count);
   const video::DecodeResources shared{.decoder = resources.options.decoder,
                                       .device = resources.device,
                                       .host_pool = resources.host_pool,
                                       .device_pool = resources.device_pool,
-                                      .cpu_threads = budget.decoder_threads};
+                                      .cpu_threads = budget.decoder_threads,
+                                      .jpegs = jpegs};
   resources.open_reader = [shared](const video::ReaderOptions& options) {
     return video::open_reader(options, shared);
   };
@@ -159,7 +163,7 @@ Resources make_resources(const model::Model& detector, const std::optional<gpu::
   if (options.decoding_of != nullptr) {
     share_decoding(resources, *options.decoding_of);
   } else {
-    add_decoding(resources, budget);
+    add_decoding(resources, budget, options.source_count);
   }
   resources.limits.max_wait = from_milliseconds(options.pipeline.max_wait_ms);
   return resources;
@@ -195,7 +199,7 @@ std::string device_name(const Resources& resources) {
 std::string decoders_used(const Statistics& statistics) {
   std::vector<std::string> parts;
   if (statistics.decoded_on_gpu > 0) {
-    parts.push_back(fmt::format("{} frames on NVDEC", statistics.decoded_on_gpu));
+    parts.push_back(fmt::format("{} frames on the GPU", statistics.decoded_on_gpu));
   }
   if (statistics.decoded_on_cpu > 0) {
     parts.push_back(fmt::format("{} frames on the CPU", statistics.decoded_on_cpu));

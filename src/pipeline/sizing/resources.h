@@ -68,7 +68,7 @@ PipelineSetup plan_pipeline(std::span<const Resources> devices);
 // Such as "cpu" or "cuda:0 (NVIDIA L4)".
 std::string device_name(const Resources& resources);
 
-// Such as "500 frames on NVDEC, 50 frames on the CPU".
+// Such as "500 frames on the GPU, 50 frames on the CPU".
 std::string decoders_used(const Statistics& statistics);
 
 // With a new id.

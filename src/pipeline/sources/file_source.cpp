@@ -38,7 +38,7 @@ void read_frames(const Destination& destination, const FileThread& thread, resul
   source.frame_rate = analysed_rate(*reader, options);
   const Row row{RowKind::source, options.name};
   StillWatch watch;
-  while (options.max_frames == 0 || end.frames < options.max_frames) {
+  while (!end.token && (options.max_frames == 0 || end.frames < options.max_frames)) {
     std::shared_ptr<InFlightLimiter::Ticket> ticket = thread.account.wait_for_ticket();
     // The reader may wait for the device pool, so this thread must hold no frame here.
     std::optional<Frame> frame =
@@ -52,6 +52,10 @@ void read_frames(const Destination& destination, const FileThread& thread, resul
     ticket->charge(frame->buffer->size);
     thread.decoded.add(run, *frame);
     InFlightLimiter::Ticket* const held = ticket.get();
+    if (reader->has_ended()) {
+      // With a ticket each for a picture and its end, half as many pictures would be in flight.
+      end.token = ticket;
+    }
     destination.context->submit({.result = {end.source, std::move(ticket), std::move(*frame)},
                                  .sequence = end.frames,
                                  .ticket = held},
@@ -73,7 +77,9 @@ void read_file_source(const Destination& destination, const FileThread& thread) 
     end.cause = error.what();
     end.damaged = end.damaged || dynamic_cast<const video::DamagedFile*>(&error) != nullptr;
   }
-  end.token = thread.account.wait_for_ticket();
+  if (!end.token) {
+    end.token = thread.account.wait_for_ticket();
+  }
   destination.dispatcher.post(std::move(end));
 }
 

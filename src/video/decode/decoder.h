@@ -59,11 +59,6 @@ enum class Surfaces { as_stated, most };
 std::unique_ptr<Decoder> make_cpu_decoder(const VideoStream& stream,
                                           std::shared_ptr<gpu::BufferPool> host_pool, int threads);
 
-// For still JPEG pictures: RGB with the very values that OpenCV and Pillow read, and so that models
-// were trained on. What libjpeg-turbo declines or finds damaged goes to the CPU decoder.
-std::unique_ptr<Decoder> make_jpeg_decoder(const VideoStream& stream,
-                                           std::shared_ptr<gpu::BufferPool> host_pool);
-
 // For a picture file in any format but JPEG. It is read as photo tools read it.
 std::unique_ptr<Decoder> make_picture_decoder(const VideoStream& stream,
                                               std::shared_ptr<gpu::BufferPool> host_pool);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "video/decode/fallback_decoder.h"
 #include "video/decode/reusing_decoder.h"
+#include "video/image/jpeg_decoder.h"
 
 namespace saccade::video {
 namespace {
@@ -52,8 +53,9 @@ std::unique_ptr<Decoder> choose_decoder(const VideoStream& stream, const DecodeR
     throw Error("the gpu decoder needs a CUDA device");
   }
   const bool is_jpeg = stream.parameters->codec_id == AV_CODEC_ID_MJPEG;
-  if (!must_use_card && stream.single_picture && !stream.prompt && is_jpeg) {
-    return make_jpeg_decoder(stream, resources.host_pool);
+  if (is_jpeg && !stream.prompt &&
+      (must_use_card ? resources.jpegs != nullptr : stream.single_picture)) {
+    return make_jpeg_decoder(stream, resources);
   }
   if (stream.is_picture_file && !is_jpeg) {
     if (must_use_card) {

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "video/camera/camera_decoder.h"
 #include "video/file/demuxer.h"
+#include "video/image/jpeg_reader.h"
 #include "video/packets/fed_stream.h"
 #include "video/packets/packet_labeller.h"
 
@@ -221,10 +222,8 @@ class EndedReader final : public Reader {
   double frame_rate() const override { return 0; }
 };
 
-}  // namespace
-
-std::unique_ptr<Reader> open_reader(const ReaderOptions& options,
-                                    const DecodeResources& resources) {
+std::unique_ptr<Reader> open_by_libav(const ReaderOptions& options,
+                                      const DecodeResources& resources) {
   try {
     if (options.camera.keyframes_only) {
       return std::make_unique<KeyframeReader>(options, resources);
@@ -236,6 +235,15 @@ std::unique_ptr<Reader> open_reader(const ReaderOptions& options,
     }
     throw;
   }
+}
+
+}  // namespace
+
+std::unique_ptr<Reader> open_reader(const ReaderOptions& options,
+                                    const DecodeResources& resources) {
+  const ReaderMaker by_libav = [=] { return open_by_libav(options, resources); };
+  std::unique_ptr<Reader> jpeg = open_jpeg_reader(options, resources, by_libav);
+  return jpeg ? std::move(jpeg) : by_libav();
 }
 
 }  // namespace saccade::video

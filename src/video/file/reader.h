@@ -21,6 +21,7 @@ class DecoderCache;
 std::shared_ptr<DecoderCache> make_decoder_cache();
 class DecodeShare;
 std::shared_ptr<DecodeShare> make_decode_share();
+class JpegBatcher;
 
 // What all the readers of one pipeline share.
 struct DecodeResources {
@@ -31,6 +32,7 @@ struct DecodeResources {
   int cpu_threads = 1;                                         // For each software decoder.
   std::shared_ptr<DecoderCache> cache = make_decoder_cache();  // Finished NVDEC decoders.
   std::shared_ptr<DecodeShare> share = make_decode_share();    // Between cameras, when they lag.
+  std::shared_ptr<JpegBatcher> jpegs;                          // Null leaves JPEGs to the CPU.
 };
 
 struct ReaderOptions {
@@ -69,6 +71,9 @@ class Reader {
 
   // Whether any data so far could not be decoded, and was passed over.
   virtual bool met_damage() const { return false; }
+
+  // True where it already knows that the frame just given was the last.
+  virtual bool has_ended() const { return false; }
 };
 
 // Throws Error, as Reader::next does.

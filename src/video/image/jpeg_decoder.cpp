@@ -1,21 +1,29 @@
-#include <optional>
+#include "video/image/jpeg_decoder.h"
+
 #include <utility>
 
-#include "video/decode/decoder.h"
 #include "video/image/exif.h"
+#include "video/image/jpeg_batcher.h"
 #include "video/image/turbo_jpeg.h"
 #include "video/libav/host_frames.h"
+#include "video/libav/libav_versions.h"
 #include "video/packets/nal_units.h"
 
 namespace saccade::video {
 namespace {
 
+// FFmpeg says so in a comment, when it writes video whose black is 16. libjpeg knows nothing of it.
+bool has_narrow_range(std::string_view jpeg) {
+  return jpeg.substr(0, 1024).find("CS=ITU601") != std::string_view::npos;
+}
+
 class JpegDecoder final : public Decoder {
  public:
-  JpegDecoder(const VideoStream& stream, std::shared_ptr<gpu::BufferPool> pool)
-      : stream_(stream), pool_(std::move(pool)), frames_(std::make_shared<HostFrames>(pool_)) {}
+  JpegDecoder(const VideoStream& stream, DecodeResources resources)
+      : stream_(stream), resources_(std::move(resources)) {}
 
   void send(AVPacket* packet) override {
+    decoded_.reset();
     decoded_ = packet == nullptr ? std::nullopt : decode(*packet);
     unreceived_ = decoded_.has_value();
     if (decoded_) {
@@ -23,7 +31,7 @@ class JpegDecoder final : public Decoder {
     }
     met_damage_ |= packet != nullptr && TurboJpeg(bytes_of(*packet)).is_corrupt();
     if (packet != nullptr && !libav_) {
-      libav_ = make_cpu_decoder(stream_, pool_, 1);
+      libav_ = make_cpu_decoder(stream_, resources_.host_pool, 1);
     }
     if (libav_) {
       libav_->send(packet);
@@ -44,34 +52,17 @@ class JpegDecoder final : public Decoder {
 
  private:
   std::optional<Frame> decode(const AVPacket& packet) {
-    std::optional<HostPicture> pixels = decompress(packet);
-    if (!pixels) {
+    if (!stream_.single_picture && has_narrow_range(bytes_of(packet))) {
       return std::nullopt;
     }
+    header_->pts = packet.pts;
     header_->best_effort_timestamp = packet.pts == AV_NOPTS_VALUE ? packet.dts : packet.pts;
-    VideoStream turned = stream_;
-    turned.orientation = orientation_of_jpeg(bytes_of(packet)).value_or(stream_.orientation);
-    return Frame{.picture = describe(pixels->layout, *header_, turned),
-                 .buffer = std::move(pixels->buffer)};
-  }
-
-  std::optional<HostPicture> decompress(const AVPacket& packet) const {
-    TurboJpeg jpeg(bytes_of(packet));
-    // An interlaced frame in a container is two pictures, which only libav weaves together.
-    const bool is_field = jpeg.height() < stream_.parameters->height;
-    if (jpeg.width() == 0 || jpeg.is_cmyk() || is_field) {
-      return std::nullopt;
-    }
-    HostPicture to = frames_->allocate(AV_PIX_FMT_RGB24, jpeg.width(), jpeg.height());
-    if (!std::move(jpeg).decompress_to_rgb(to.layout.data[0], to.layout.pitch[0])) {
-      return std::nullopt;
-    }
-    return to;
+    set_serial(*header_, serial_of(packet));
+    return decode_jpeg(bytes_of(packet), stream_, resources_);
   }
 
   VideoStream stream_;
-  std::shared_ptr<gpu::BufferPool> pool_;
-  std::shared_ptr<HostFrames> frames_;
+  DecodeResources resources_;
   AvFrame header_ = make_frame();  // The time of `decoded_`, with no pixels.
   std::optional<Frame> decoded_;
   bool unreceived_ = false;
@@ -81,9 +72,42 @@ class JpegDecoder final : public Decoder {
 
 }  // namespace
 
+std::optional<Frame> decode_jpeg(std::string_view bytes, VideoStream stream,
+                                 const DecodeResources& resources) {
+  TurboJpeg jpeg(bytes);
+  // An interlaced frame in a container is two pictures, which only libav weaves together.
+  const bool is_field = stream.parameters != nullptr && jpeg.height() < stream.parameters->height;
+  const bool is_too_large =
+      !stream.single_picture && std::int64_t{jpeg.width()} * jpeg.height() > most_pixels(false);
+  if (jpeg.width() == 0 || jpeg.is_cmyk() || is_field || is_too_large) {
+    return std::nullopt;
+  }
+  Layout layout{AV_PIX_FMT_RGB24, jpeg.width(), jpeg.height(), {}, {FFALIGN(3 * jpeg.width(), 64)}};
+  std::shared_ptr<Buffer> buffer;
+  if (resources.jpegs && !jpeg.is_rgb()) {
+    buffer = resources.jpegs->decode(bytes, layout.pitch[0], layout.height);
+  }
+  if (buffer) {
+    layout.data[0] = buffer->data;
+  } else {
+    HostPicture to = HostFrames(resources.host_pool).allocate(layout.format, layout.width, layout.height);
+    if (!std::move(jpeg).decompress_to_rgb(to.layout.data[0], to.layout.pitch[0])) {
+      return std::nullopt;
+    }
+    layout = to.layout;
+    buffer = std::move(to.buffer);
+  }
+  stream.orientation = orientation_of_jpeg(bytes).value_or(stream.orientation);
+  const AvFrame header = make_frame();
+  if (!stream.single_picture) {
+    header->sample_aspect_ratio = stream.parameters->sample_aspect_ratio;
+  }
+  return Frame{.picture = describe(layout, *header, stream), .buffer = std::move(buffer)};
+}
+
 std::unique_ptr<Decoder> make_jpeg_decoder(const VideoStream& stream,
-                                           std::shared_ptr<gpu::BufferPool> host_pool) {
-  return std::make_unique<JpegDecoder>(stream, std::move(host_pool));
+                                           const DecodeResources& resources) {
+  return std::make_unique<JpegDecoder>(stream, resources);
 }
 
 }  // namespace saccade::video

@@ -2,6 +2,7 @@
 
 #include <turbojpeg.h>
 
+#include <array>
 #include <charconv>
 #include <vector>
 
@@ -49,6 +50,7 @@ TurboJpeg::TurboJpeg(std::string_view bytes)
     width_ = height_ = 0;
   }
   is_cmyk_ = colours == TJCS_CMYK || colours == TJCS_YCCK;
+  is_rgb_ = colours == TJCS_RGB;
 }
 
 bool TurboJpeg::decompress_to_rgb(std::uint8_t* pixels, int pitch) && {
@@ -73,6 +75,17 @@ bool TurboJpeg::decompress(std::uint8_t* pixels, int width, int pitch, int heigh
   constexpr int flags = TJFLAG_ACCURATEDCT | TJFLAG_STOPONWARNING | TJFLAG_LIMITSCANS;
   return tjDecompress2(handle_.get(), reinterpret_cast<const std::uint8_t*>(bytes_.data()),
                        bytes_.size(), pixels, width, pitch, height, format, flags) == 0;
+}
+
+std::string jpeg_with_standard_tables() {
+  const std::unique_ptr<void, int (*)(void*)> handle(allocated(tjInitCompress()), tjDestroy);
+  const std::array<std::uint8_t, 3> pixel{};
+  std::string jpeg(tjBufSize(1, 1, TJSAMP_444), '\0');
+  auto* data = reinterpret_cast<std::uint8_t*>(jpeg.data());
+  unsigned long size = jpeg.size();
+  tjCompress2(handle.get(), pixel.data(), 1, 0, 1, TJPF_RGB, &data, &size, TJSAMP_444, 50,
+              TJFLAG_NOREALLOC);
+  return jpeg.substr(0, size);
 }
 
 }  // namespace saccade::video

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 
 namespace saccade::video {
@@ -15,6 +16,7 @@ class TurboJpeg {
   int width() const { return width_; }
   int height() const { return height_; }
   bool is_cmyk() const { return is_cmyk_; }
+  bool is_rgb() const { return is_rgb_; }  // Stored so, rather than as YCbCr.
 
   // False at the first warning. That leaves it in the middle of the picture, so it is used once.
   bool decompress_to_rgb(std::uint8_t* pixels, int pitch) &&;
@@ -30,6 +32,10 @@ class TurboJpeg {
   int width_ = 0;
   int height_ = 0;
   bool is_cmyk_ = false;
+  bool is_rgb_ = false;
 };
+
+// A tiny picture that holds the Huffman tables which the standard suggests.
+std::string jpeg_with_standard_tables();
 
 }  // namespace saccade::video

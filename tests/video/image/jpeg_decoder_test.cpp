@@ -1,5 +1,4 @@
 #include <gtest/gtest.h>
-#include <turbojpeg.h>
 
 #include <random>
 
@@ -7,46 +6,16 @@
 #include "video/clips.h"
 #include "video/decode/decoder.h"
 #include "video/file/demuxer.h"
+#include "video/image/jpegs.h"
 
 namespace saccade::video {
 namespace {
 
-using namespace std::string_literals;
-
-constexpr int width = 75;
-constexpr int height = 41;
+constexpr int width = Photo{}.width;
+constexpr int height = Photo{}.height;
 
 std::string noise_jpeg(int subsampling = TJSAMP_420, int format = TJPF_RGB) {
-  std::mt19937 random(1);
-  std::vector<std::uint8_t> pixels(std::size_t{width} * height * 4);
-  std::generate(pixels.begin(), pixels.end(), [&] { return static_cast<std::uint8_t>(random()); });
-  const std::unique_ptr<void, decltype(&tjDestroy)> handle(tjInitCompress(), tjDestroy);
-  std::string jpeg(2 * tjBufSize(width, height, subsampling), '\0');
-  auto* data = reinterpret_cast<std::uint8_t*>(jpeg.data());
-  unsigned long size = jpeg.size();
-  EXPECT_EQ(tjCompress2(handle.get(), pixels.data(), width, 0, height, format, &data, &size,
-                        subsampling, 80, TJFLAG_NOREALLOC),
-            0);
-  return jpeg.substr(0, size);
-}
-
-std::string big_endian(int value) {
-  return {static_cast<char>(value >> 8), static_cast<char>(value)};
-}
-
-std::string with_app1(const std::string& jpeg, const std::string& contents) {
-  return jpeg.substr(0, 2) + "\xff\xe1" + big_endian(static_cast<int>(contents.size()) + 2) +
-         contents + jpeg.substr(2);
-}
-
-// The picture's width comes before its orientation.
-std::string exif(char code, bool little_endian) {
-  if (little_endian) {
-    return "Exif\0\0II*\0\x08\0\0\0\2\0\0\1\3\0\1\0\0\0\7\0\0\0\x12\1\3\0\1\0\0\0"s + code +
-           std::string(7, '\0');
-  }
-  return "Exif\0\0MM\0*\0\0\0\x08\0\2\1\0\0\3\0\0\0\1\0\7\0\0\1\x12\0\3\0\0\0\1\0"s + code +
-         std::string(6, '\0');
+  return make_jpeg({.subsampling = subsampling, .format = format});
 }
 
 class JpegDecoderTest : public testing::Test {
@@ -150,6 +119,26 @@ TEST_F(JpegDecoderTest, RefusesAFalseSizeWithoutTakingMemory) {
     EXPECT_TRUE(reading.frames.empty());
     EXPECT_EQ(resources.host_pool->usage().peak, 0);
   }
+}
+
+TEST_F(JpegDecoderTest, ReadsAJpgFileAsItDoesThroughTheDemuxer) {
+  const auto describe = [&](const std::string& name, const std::string& jpeg) {
+    const std::filesystem::path path = folder_.write(name, jpeg);
+    const auto reader = open_reader({.url = path}, cpu_resources());
+    const Frame frame = reader->next().value();
+    EXPECT_FALSE(reader->next());
+    return std::tuple(reader->frame_rate(), reader->progress(), reader->met_damage(), frame.index,
+                      frame.pts, frame.position.stamp, frame.picture.display_width,
+                      sample(frame.picture, 1, 20, 30));
+  };
+  const std::string jpeg = with_app1(noise_jpeg(), exif(6, true));
+  EXPECT_EQ(describe("a.jpg", jpeg), describe("a.jfif", jpeg));
+}
+
+TEST_F(JpegDecoderTest, GivesNothingOnceInterrupted) {
+  const ReaderOptions options{.url = folder_.write("a.jpg", noise_jpeg()),
+                              .interrupted = [] { return true; }};
+  EXPECT_FALSE(open_reader(options, cpu_resources())->next());
 }
 
 TEST_F(JpegDecoderTest, LeavesMotionJpegToLibav) {

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "gpu/cuda_owners.h"
+
+namespace saccade::video {
+
+struct NvjpegJob {
+  std::span<const std::uint8_t> file;
+  std::uint8_t* pixels = nullptr;  // Packed RGB in device memory.
+  int pitch = 0;
+};
+
+// nvJPEG on the JPEG engines of the current card, for one thread at a time.
+class Nvjpeg {
+ public:
+  // Loads the library. Throws Error when that is missing, or the card has no such engines.
+  Nvjpeg();
+
+  bool supports(std::span<const std::uint8_t> file) const;
+
+  // False when it refuses any of them. The files must last until the stream has finished, and so
+  // must the next call wait.
+  bool decode(std::span<const NvjpegJob> jobs, gpu::StreamView stream) const;
+
+ private:
+  using Handle = std::unique_ptr<void, int (*)(void*)>;
+
+  Handle handle_;
+  Handle state_;
+  Handle parser_;
+};
+
+}  // namespace saccade::video
