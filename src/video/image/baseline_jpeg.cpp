@@ -186,7 +186,12 @@ bool BaselineJpeg::read_frame(std::string_view body) {
   if (!is_usual) {
     return false;
   }
-  mcus_ = divide_up(word_at(body, 3), 8 * (luma >> 4)) * divide_up(word_at(body, 1), 8 * (luma & 15));
+  planes_ = {.width = static_cast<int>(word_at(body, 3)),
+             .height = static_cast<int>(word_at(body, 1)),
+             .chroma_shift_x = luma >> 4 > chroma >> 4 ? 1 : 0,
+             .chroma_shift_y = (luma & 15) > (chroma & 15) ? 1 : 0,
+             .is_grey = count == 1};
+  mcus_ = divide_up(planes_.width, 8 * (luma >> 4)) * divide_up(planes_.height, 8 * (luma & 15));
   // With no metadata to say otherwise, a decoder takes components named R, G and B for those.
   return mcus_ > 0 && components_[0] != 'R';
 }

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "compute/jpeg_color.h"
 #include "compute/jpeg_scan.h"
 
 namespace saccade::video {
@@ -17,6 +18,9 @@ class BaselineJpeg {
  public:
   // Nothing for any other kind, and for anything unusual, of which libjpeg is the judge.
   static std::optional<BaselineJpeg> parse(std::string_view bytes);
+
+  // With no memory yet, and no pitch.
+  const jpeg::Planes& planes() const { return planes_; }
 
   // The picture as a file of its own: without metadata, thumbnails or what follows its end, and with
   // the standard Huffman tables where it has none, as in Motion JPEG.
@@ -49,6 +53,7 @@ class BaselineJpeg {
   std::array<std::string_view, 4> huffman_tables_;  // In the order of jpeg::Scan's.
   std::array<bool, 4> has_quantisation_{};
   std::string_view components_;  // Three bytes each, from the frame's header.
+  jpeg::Planes planes_;
   std::size_t mcus_ = 0;
   std::size_t restart_interval_ = 0;  // In MCUs, or 0.
   int blocks_in_mcu_ = 0;

@@ -6,11 +6,12 @@
 #include <list>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "base/log.h"
 #include "gpu/capture_gate.h"
-#include "kernels/image/jpeg_check.h"
+#include "kernels/image/jpeg.h"
 #include "video/image/baseline_jpeg.h"
 #include "video/image/cuda_nvjpeg.h"
 #include "video/image/jpeg_batcher.h"
@@ -21,23 +22,32 @@ namespace {
 
 constexpr std::size_t sources_that_repay_the_start = 500;
 const int worker_count = knob("K_WORKERS", 3);
-const std::size_t most_in_batch = knob("K_BATCH", kernels::most_jpeg_scans);
-const bool k_async = knob("K_ASYNC", 0), k_check = knob("K_CHECK", 1); const std::size_t k_least = knob("K_LEAST", 1); // KNOB
+const std::size_t most_in_batch = knob("K_BATCH", kernels::largest_jpeg_batch);
+const bool k_rgb = knob("K_RGB", 0), k_async = knob("K_ASYNC", 0), k_check = knob("K_CHECK", 1); const std::size_t k_least = knob("K_LEAST", 1); // KNOB
 std::atomic<long> k_batches, k_pictures, k_check_us, k_submit_us, k_sync_us; // KNOB
 long k_now() { return std::chrono::steady_clock::now().time_since_epoch().count() / 1000; } // KNOB
 
 // nvJPEG keeps memory for the largest batch that it has met.
 constexpr std::size_t most_batch_bytes = std::size_t{1} << 28;
 
-std::size_t aligned(std::size_t bytes) {
-  return (bytes + 255) / 256 * 256;
+constexpr std::size_t least_scratch = std::size_t{1} << 25;
+
+template <typename Size>
+Size aligned(Size size, int unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+// With room for whole MCUs.
+std::size_t plane_size(const jpeg::Planes& planes) {
+  return static_cast<std::size_t>(planes.pitch) * aligned(planes.height, 16);
 }
 
 struct Request {
   std::shared_ptr<Buffer> coded;  // Pinned: a jpeg::Scan, and then the job's file.
   std::size_t scan_size = 0;
-  std::shared_ptr<Buffer> pixels;
   NvjpegJob job;
+  std::shared_ptr<Buffer> pixels;
+  int pitch = 0;
   bool is_decoded = false;
   std::promise<bool> answer;
 };
@@ -68,18 +78,24 @@ class BatchDecoder {
   void finish() const { stream_.synchronize(); }
 
  private:
+  // For one step at a time, with the stream idle.
+  std::uint8_t* scratch(std::size_t bytes) {
+    if (bytes > scratch_.size()) {
+      scratch_ = {};
+      scratch_ = gpu::DeviceBuffer(std::bit_ceil(std::max(bytes, least_scratch)));
+    }
+    return scratch_.data<std::uint8_t>();
+  }
+
   const bool* check(std::span<const Request> batch) {
     if (!k_check) { std::fill_n(verdicts_.data<bool>(), 32, true); return verdicts_.data<bool>(); } // KNOB
     std::size_t bytes = 0;
     for (const Request& request : batch) {
       bytes += request.scan_size;
     }
-    if (bytes > scans_.size()) {
-      scans_ = gpu::DeviceBuffer(std::bit_ceil(std::max<std::size_t>(bytes, 1 << 24)));
-    }
     kernels::JpegScans scans{};
     int count = 0;
-    for (std::byte* next = scans_.data(); const Request& request : batch) {
+    for (std::uint8_t* next = scratch(bytes); const Request& request : batch) {
       gpu::copy_async(next, request.coded->data, request.scan_size, stream_.view());
       scans[count++] = reinterpret_cast<jpeg::Scan*>(next);
       next += request.scan_size;
@@ -91,26 +107,47 @@ class BatchDecoder {
 
   bool decode_together(std::span<Request* const> requests) {
     finish();
-    std::vector<NvjpegJob> jobs;
+    const std::vector<NvjpegJob> jobs = place_planes(requests);
+    // It makes and frees the driver's decoders and memory as it sees fit.
+    const gpu::DecoderChange change = gpu::begin_decoder_change();
+    if (!nvjpeg_.decode(jobs, stream_.view())) {
+      return false;
+    }
+    kernels::JpegConversions conversions;
+    int count = 0;
     for (const Request* request : requests) {
       // A frame that was dropped unread can return to the pool while it is still being written.
       stream_.wait(request->pixels->written);
-      jobs.push_back(request->job);
+      conversions[count++] = {request->job.planes, request->pixels->data, request->pitch};
     }
-    // It makes and frees the driver's decoders and memory as it sees fit.
-    const gpu::DecoderChange change = gpu::begin_decoder_change();
-    const bool is_decoded = nvjpeg_.decode(jobs, stream_.view());
+    if (!k_rgb) // KNOB
+    kernels::launch_jpeg_conversion(conversions, count, stream_.view());
     for (Request* request : requests) {
       gpu::check(cudaEventRecord(request->pixels->written, stream_.view()), "record a decoding");
-      request->is_decoded = is_decoded;
+      request->is_decoded = true;
     }
-    return is_decoded;
+    return true;
+  }
+
+  std::vector<NvjpegJob> place_planes(std::span<Request* const> requests) {
+    std::size_t bytes = 0;
+    for (const Request* request : requests) {
+      bytes += 3 * plane_size(request->job.planes);
+    }
+    std::vector<NvjpegJob> jobs;
+    for (std::uint8_t* next = scratch(bytes); Request* request : requests) {
+      for (std::uint8_t*& plane : request->job.planes.data) {
+        plane = std::exchange(next, next + plane_size(request->job.planes));
+      }
+      jobs.push_back(request->job);
+    }
+    return jobs;
   }
 
   // Its kernels must not queue behind the network's.
   gpu::Stream stream_{gpu::Stream::Priority::high};
-  gpu::DeviceBuffer scans_;
-  gpu::PinnedBuffer verdicts_{kernels::most_jpeg_scans * sizeof(bool)};
+  gpu::DeviceBuffer scratch_;
+  gpu::PinnedBuffer verdicts_{kernels::largest_jpeg_batch * sizeof(bool)};
   Nvjpeg nvjpeg_;
 };
 
@@ -140,8 +177,8 @@ class CudaJpegBatcher final : public JpegBatcher {
     }
     Request request = stage(*parsed);
     const std::shared_ptr<Buffer> pixels = request.pixels = pool_->acquire(bytes);
-    request.job.pixels = pixels->data;
-    request.job.pitch = pitch;
+    request.pitch = pitch;
+    request.job.pixels = pixels->data; request.job.pitch = pitch; // KNOB
     std::future<bool> answer = request.answer.get_future();
     {
       const std::lock_guard lock(mutex_);
@@ -187,14 +224,15 @@ class CudaJpegBatcher final : public JpegBatcher {
   }
 
   Request stage(const BaselineJpeg& jpeg) {
-    Request request{.scan_size = aligned(jpeg.scan_size())};
+    Request request{.scan_size = aligned(jpeg.scan_size(), 256)};
     // Pinning is slow, so files of all sizes share buffers of a few.
     request.coded = coded_pool_.acquire(
         std::bit_ceil(std::max<std::size_t>(request.scan_size + jpeg.file_size(), 1 << 20)));
     std::uint8_t* const file = request.coded->data + request.scan_size;
     jpeg.write_scan(request.coded->data);
     jpeg.write_file(file);
-    request.job.file = {file, jpeg.file_size()};
+    request.job = {{file, jpeg.file_size()}, jpeg.planes()};
+    request.job.planes.pitch = aligned(jpeg.planes().width, 64);
     return request;
   }
 

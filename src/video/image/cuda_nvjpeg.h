@@ -5,14 +5,15 @@
 #include <memory>
 #include <span>
 
+#include "compute/jpeg_color.h"
 #include "gpu/cuda_owners.h"
 
 namespace saccade::video {
 
 struct NvjpegJob {
   std::span<const std::uint8_t> file;
-  std::uint8_t* pixels = nullptr;  // Packed RGB in device memory.
-  int pitch = 0;
+  jpeg::Planes planes;  // In device memory.
+  std::uint8_t* pixels = nullptr; int pitch = 0; // KNOB
 };
 
 // nvJPEG on the JPEG engines of the current card, for one thread at a time.

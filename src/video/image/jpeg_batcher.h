@@ -14,7 +14,8 @@ class JpegBatcher {
  public:
   virtual ~JpegBatcher() = default;
 
-  // Packed RGB in a buffer of the device pool, of which the caller must hold no other. Null leaves
+  // Packed RGB in a buffer of the device pool, of which the caller must hold no other. The pitch is
+  // that of a multiple of four pixels. Null leaves
   // the picture to the CPU: it is damaged or of another kind, or nvJPEG cannot be used. With the
   // decoder `gpu`, that last cause is an Error.
   virtual std::shared_ptr<Buffer> decode(std::string_view jpeg, int pitch, int rows) = 0;

@@ -82,7 +82,7 @@ std::optional<Frame> decode_jpeg(std::string_view bytes, VideoStream stream,
   if (jpeg.width() == 0 || jpeg.is_cmyk() || is_field || is_too_large) {
     return std::nullopt;
   }
-  Layout layout{AV_PIX_FMT_RGB24, jpeg.width(), jpeg.height(), {}, {FFALIGN(3 * jpeg.width(), 64)}};
+  Layout layout{AV_PIX_FMT_RGB24, jpeg.width(), jpeg.height(), {}, {3 * FFALIGN(jpeg.width(), 64)}};
   std::shared_ptr<Buffer> buffer;
   if (resources.jpegs && !jpeg.is_rgb()) {
     buffer = resources.jpegs->decode(bytes, layout.pitch[0], layout.height);

@@ -4,6 +4,7 @@
 
 #include "video/image/jpegs.h"
 #include "video/image/turbo_jpeg.h"
+#include "video/libav/libav.h"
 
 namespace saccade::video {
 namespace {
@@ -46,12 +47,39 @@ TEST(BaselineJpeg, PassesSoundPicturesOfEveryLayout) {
   }
 }
 
+TEST(BaselineJpeg, ConvertsItsPlanesToTheVeryPixelsOfLibjpeg) {
+  std::mt19937 random(3);
+  const std::unique_ptr<void, decltype(&tjDestroy)> handle(tjInitDecompress(), tjDestroy);
+  for (int round = 0; round < 200; ++round) {
+    Photo photo = random_photo(random, 1, round % 2 == 0 ? 8 : 64);
+    photo.noise = 256;
+    const std::string jpeg = make_jpeg(photo);
+    jpeg::Planes planes = BaselineJpeg::parse(jpeg).value().planes();
+    std::array<std::array<std::uint8_t, 64 * 64>, 3> memory{};
+    planes.data = {memory[0].data(), memory[1].data(), memory[2].data()};
+    planes.pitch = 64;
+    std::array pitches{64, 64, 64};
+    ASSERT_EQ(tjDecompressToYUVPlanes(handle.get(), reinterpret_cast<const std::uint8_t*>(jpeg.data()),
+                                      jpeg.size(), planes.data.data(), photo.width, pitches.data(),
+                                      photo.height, TJFLAG_ACCURATEDCT), 0);
+    std::vector<std::uint8_t> pixels;
+    for (int index = 0; index < photo.width * photo.height; ++index) {
+      const Rgb color = jpeg::color_at(planes, index % photo.width, index / photo.width);
+      for (const int level : {color.red, color.green, color.blue}) {
+        pixels.push_back(level);
+      }
+    }
+    ASSERT_EQ(pixels, pixels_of(jpeg)) << photo.width << "x" << photo.height << ", " << photo.subsampling;
+  }
+}
+
 TEST(BaselineJpeg, PassesAPictureWithMoreChunksThanThreads) {
   EXPECT_TRUE(passes(make_jpeg({.width = 640, .height = 480, .noise = 50, .restart = "1B"})));
   EXPECT_TRUE(passes(make_jpeg({.width = 640, .height = 480, .quality = 95, .noise = 50})));
 }
 
 TEST(BaselineJpeg, PassesNothingThatLibjpegComplainsOf) {
+  route_libav_log();
   std::mt19937 random(2);
   int complaints = 0;
   for (int picture = 0; picture < 100; ++picture) {

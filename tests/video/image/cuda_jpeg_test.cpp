@@ -93,6 +93,7 @@ class NvjpegTest : public GpuTest {
     EXPECT_EQ(geometry(reading.frames[0].picture), geometry(expected));
     const Difference found =
         difference(make_fetcher(device().index)->fetch(reading.frames[0]), expected);
+    if (files_ < 64 && std::getenv("K_SHOW")) std::printf("%dx%d mean %.3f worst %d\n", expected.width, expected.height, found.mean, found.worst); // KNOB
     EXPECT_LT(found.mean, mean_tolerance);
     EXPECT_LE(found.worst, worst_tolerance);
     return true;
