@@ -67,3 +67,15 @@ set(SACCADE_WITH_CUDA ON)
 add_library(cudnn INTERFACE)
 target_include_directories(cudnn SYSTEM INTERFACE ${CUDNN_INCLUDE_DIR})
 target_link_libraries(cudnn INTERFACE ${CUDNN_LIBRARY})
+
+# nvJPEG is opened at run time, so the build only tells the loader where it is.
+set(nvjpeg libnvjpeg.so.${CUDAToolkit_VERSION_MAJOR})
+find_library(NVJPEG_LIBRARY ${nvjpeg} HINTS ENV NVJPEG_ROOT ${CUDAToolkit_LIBRARY_DIR}
+             PATH_SUFFIXES lib)
+if(NVJPEG_LIBRARY)
+  cmake_path(GET NVJPEG_LIBRARY PARENT_PATH nvjpeg_folder)
+  list(APPEND CMAKE_BUILD_RPATH ${nvjpeg_folder})
+  list(APPEND CMAKE_INSTALL_RPATH ${nvjpeg_folder})
+else()
+  message(STATUS "${nvjpeg} was not found: until it is installed, JPEGs are decoded on the CPU")
+endif()

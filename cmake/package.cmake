@@ -33,6 +33,7 @@ if(SACCADE_WITH_CUDA)
   set(CPACK_SACCADE_NVIDIA
       ${CUDNN_LIBRARY}=libcudnn9-cuda-${CUDAToolkit_VERSION_MAJOR}
       ${CUDA_cublasLt_LIBRARY}=libcublas-${release} ${CUDA_nvrtc_LIBRARY}=cuda-nvrtc-${release})
+  set(CPACK_SACCADE_OPTIONAL libnvjpeg-${release})
   set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/package_nvidia.cmake)
   # The driver's packages have other names on each system, and the program runs without them.
   set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libcuda1, libnvcuvid1")

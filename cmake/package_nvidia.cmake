@@ -2,7 +2,7 @@
 # or a wheel is unknown to dpkg, so then NVIDIA's packages are only recommended: depending on them
 # would keep the package off the very machine that built it.
 
-set(recommended)
+set(recommended ${CPACK_SACCADE_OPTIONAL})
 foreach(pair ${CPACK_SACCADE_NVIDIA})
   string(REGEX MATCH "^(.*)=(.*)$" pair "${pair}")
   set(usual_package ${CMAKE_MATCH_2})
@@ -17,6 +17,4 @@ foreach(pair ${CPACK_SACCADE_NVIDIA})
     list(APPEND recommended ${usual_package})
   endif()
 endforeach()
-if(recommended)
-  list(JOIN recommended ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
-endif()
+list(JOIN recommended ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS)
