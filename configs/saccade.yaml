@@ -46,7 +46,7 @@ pipeline:
   max_wait_ms: 5          # How long a frame waits for a fuller batch while the device is busy.
   max_lag_ms: 500         # How long a camera's frame may wait before a newer one replaces it.
   lane_timeout: 30        # Seconds for a batch, after which the process ends as hung.
-  decoder: auto           # auto, gpu or cpu. auto uses NVDEC for each source that it can decode.
+  decoder: auto           # auto, gpu or cpu. auto uses NVDEC where it can, and nvJPEG for many JPEGs.
   transfer: pinned        # pinned, pageable, managed or mapped: how frames and results cross the bus.
   write_combined: false   # For pinned and mapped: stage frames in write-combined memory.
   prefetch: true          # For managed: move pages in bulk, rather than by page faults.

@@ -224,7 +224,7 @@ def test_the_package_names_what_it_needs_and_runs_the_job(saccade, build, job, t
     needs = tools.run("dpkg-deb", "--field", package, "Depends", "Recommends")
     linked = tools.run("readelf", "--dynamic", root / "usr/bin/saccade")
     wanted = ["libavcodec", "libdnnl", "libmosquitto", "ca-certificates", "tzdata"]
-    wanted += ["cudnn", "cublas", "nvrtc"] if "libcudnn" in linked else []
+    wanted += ["cudnn", "cublas", "nvrtc", "nvjpeg"] if "libcudnn" in linked else []
     assert [name for name in wanted if name not in needs] == []
     assert (root / "DEBIAN/conffiles").read_text() == "/etc/saccade/saccade.yaml\n"
     assert (root / "etc/saccade/saccade.yaml").is_file()
