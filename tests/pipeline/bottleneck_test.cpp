@@ -62,6 +62,7 @@ TEST_F(GpuRun, AdvisesSpareCoresOnceTheCardsDecodersAreFull) {
   facts.files_were_split = true;
   EXPECT_TRUE(advises("--decoder both"));
   facts.held_back = 0.35;
+  set(Stage::compute, 0.4, 10);
   EXPECT_EQ(named(), "decoder") << "bursts hold it back, but no stage is full";
   facts.uses_spare_cores = true;
   EXPECT_FALSE(advises("--decoder both"));

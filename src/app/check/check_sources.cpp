@@ -59,10 +59,11 @@ Finding try_file(const pipeline::SourceOptions& source, const video::ReaderOptio
   if (!frame) {
     return {Kind::failure, "", "it holds no frame"};
   }
+  const char* on_card = frame->picture.matrix == ColorMatrix::rgb ? "nvJPEG" : "NVDEC";
   return {
       Kind::fine, "",
       describe(frame->picture.display_width, frame->picture.display_height, reader->frame_rate(),
-               frame->buffer->memory == Memory::device ? "NVDEC" : "the CPU") +
+               frame->buffer->memory == Memory::device ? on_card : "the CPU") +
           describe_time(source, *reader)};
 }
 

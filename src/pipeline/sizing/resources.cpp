@@ -13,6 +13,7 @@
 #include "model/model.h"
 #include "pipeline/sizing/budget.h"
 #include "video/decode/early_decoder.h"
+#include "video/image/jpeg_batcher.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -88,15 +89,19 @@ engine::EngineOptions engine_options(const Resources& resources, const Budget& b
           .row_prefix = wanted.row_prefix};
 }
 
-video::DecodeResources add_decoding(Resources& resources, const Budget& budget) {
+video::DecodeResources add_decoding(Resources& resources, const Budget& budget,
+                                    std::size_t source_count) {
   add_pools(resources, budget);
   resources.capacity = video::make_decode_capacity(budget.splitting);
+  const auto jpegs =
+      video::make_jpeg_batcher(resources.options.decoder, resources.device_pool, source_count);
   const video::DecodeResources shared{.decoder = resources.options.decoder,
                                       .device = resources.device,
                                       .host_pool = resources.host_pool,
                                       .device_pool = resources.device_pool,
                                       .cpu_threads = budget.decoder_threads,
-                                      .capacity = resources.capacity};
+                                      .capacity = resources.capacity,
+                                      .jpegs = jpegs};
   resources.open_reader = [shared](const video::ReaderOptions& options) {
     return video::open_reader(options, shared);
   };
@@ -162,7 +167,8 @@ Resources make_resources(const model::Model& detector, const std::optional<gpu::
   std::jthread opening;
   if (options.decoding_of != nullptr) {
     share_decoding(resources, *options.decoding_of);
-  } else if (const video::DecodeResources decoding = add_decoding(resources, budget);
+  } else if (const video::DecodeResources decoding =
+                 add_decoding(resources, budget, options.source_count);
              device && !options.first_file.empty()) {
     opening = std::jthread([&options, decoding](const std::stop_token& stop) {
       video::open_decoder_early(options.first_file, decoding, stop);
@@ -205,7 +211,7 @@ std::string device_name(const Resources& resources) {
 std::string decoders_used(const Statistics& statistics) {
   std::vector<std::string> parts;
   if (statistics.decoded_on_gpu > 0) {
-    parts.push_back(fmt::format("{} frames on NVDEC", statistics.decoded_on_gpu));
+    parts.push_back(fmt::format("{} frames on the GPU", statistics.decoded_on_gpu));
   }
   if (statistics.decoded_on_cpu > 0) {
     parts.push_back(fmt::format("{} frames on the CPU", statistics.decoded_on_cpu));
