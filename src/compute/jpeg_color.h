@@ -2,8 +2,8 @@
 
 #include "compute/sampling.h"
 
-// From a JPEG's planes to RGB, with the very values that libjpeg gives: chroma is enlarged smoothly,
-// and every step rounds as it does there.
+// From a JPEG's planes to RGB, with the very values that libjpeg gives: chroma is enlarged
+// smoothly, and every step rounds as it does there.
 namespace saccade::jpeg {
 
 struct Planes {

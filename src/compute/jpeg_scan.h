@@ -6,7 +6,7 @@
 #include "compute/operations.h"
 
 // Checks that a baseline JPEG's Huffman codes add up to exactly the picture's blocks. libjpeg calls
-// a picture corrupt when they do not, but the GPU's JPEG engines decode it without a word.
+// a picture corrupt when they do not, but nvJPEG returns before its engines have read them.
 //
 // Codes can only be read in order, yet a reader that starts at a wrong place soon falls into step.
 // So each thread reads a chunk from a guess, and then again from where the chunk before it ended,
@@ -87,7 +87,8 @@ SACCADE_HOST_DEVICE inline void read_chunk(const Scan& scan, const std::uint32_t
       held += 32;
     }
     const int is_ac = coefficient > 0 ? 1 : 0;
-    const CodeTable& table = scan.tables[2 * is_ac + (scan.table_choices >> (2 * block + is_ac) & 1)];
+    const CodeTable& table =
+        scan.tables[2 * is_ac + (scan.table_choices >> (2 * block + is_ac) & 1)];
     const Code code = table.codes[CodeTable::index_of(static_cast<std::uint32_t>(window >> 48))];
     window <<= code.bits;
     held -= code.bits;

@@ -20,8 +20,9 @@ std::unique_ptr<Fetcher> make_fetcher(int /*device_index*/, const FetcherOptions
   throw Error(cause);
 }
 
-std::shared_ptr<JpegBatcher> make_jpeg_batcher(DecoderChoice /*choice*/,
-    const std::shared_ptr<gpu::BufferPool>& /*device_pool*/, std::size_t /*source_count*/) {
+std::shared_ptr<JpegBatcher> make_jpeg_batcher(
+    DecoderChoice /*choice*/, const std::shared_ptr<gpu::BufferPool>& /*device_pool*/,
+    std::size_t /*source_count*/) {
   return nullptr;
 }
 

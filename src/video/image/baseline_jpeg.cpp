@@ -318,9 +318,11 @@ void BaselineJpeg::write_scan(std::uint8_t* to) const {
     const std::uint32_t end = padded_end - std::min(std::countr_one(next[-1]), 7);
     jpeg::Chunk* const first = chunk;
     for (std::uint32_t bit = begin; bit < padded_end; bit += chunk_bits) {
-      std::construct_at(chunk++, jpeg::Chunk{.from = {bit}, .end = std::min(bit + chunk_bits, end)});
+      std::construct_at(chunk++,
+                        jpeg::Chunk{.from = {bit}, .end = std::min(bit + chunk_bits, end)});
     }
-    const std::size_t mcus = restart_interval_ == 0 ? mcus_ : std::min(restart_interval_, mcus_left);
+    const std::size_t mcus =
+        restart_interval_ == 0 ? mcus_ : std::min(restart_interval_, mcus_left);
     mcus_left -= mcus;
     first->interval_chunks = static_cast<std::uint32_t>(chunk - first);
     first->interval_blocks = static_cast<std::uint32_t>(mcus * blocks_in_mcu_);

@@ -22,8 +22,8 @@ class BaselineJpeg {
   // With no memory yet, and no pitch.
   const jpeg::Planes& planes() const { return planes_; }
 
-  // The picture as a file of its own: without metadata, thumbnails or what follows its end, and with
-  // the standard Huffman tables where it has none, as in Motion JPEG.
+  // The picture as a file of its own: without metadata, thumbnails or what follows its end, and
+  // with the standard Huffman tables where it has none, as in Motion JPEG.
   std::size_t file_size() const;
   void write_file(std::uint8_t* to) const;
 

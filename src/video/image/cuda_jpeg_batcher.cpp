@@ -17,15 +17,12 @@
 #include "video/image/jpeg_batcher.h"
 
 namespace saccade::video {
-int knob(const char* name, int otherwise); // KNOB
 namespace {
 
 constexpr std::size_t sources_that_repay_the_start = 500;
-const int worker_count = knob("K_WORKERS", 3);
-const std::size_t most_in_batch = knob("K_BATCH", kernels::largest_jpeg_batch);
-const bool k_rgb = knob("K_RGB", 0), k_async = knob("K_ASYNC", 0), k_check = knob("K_CHECK", 1); const std::size_t k_least = knob("K_LEAST", 1); // KNOB
-std::atomic<long> k_batches, k_pictures, k_check_us, k_submit_us, k_sync_us; // KNOB
-long k_now() { return std::chrono::steady_clock::now().time_since_epoch().count() / 1000; } // KNOB
+
+// One batch is checked while one is decoded and one is converted.
+constexpr int worker_count = 3;
 
 // nvJPEG keeps memory for the largest batch that it has met.
 constexpr std::size_t most_batch_bytes = std::size_t{1} << 28;
@@ -55,11 +52,9 @@ struct Request {
 // What one thread needs to decode batches.
 class BatchDecoder {
  public:
-  // Only sound pictures reach nvJPEG, which would pass off a damaged one as whole.
+  // Only sound pictures reach nvJPEG, which has no way to report damage that its engines meet.
   void decode(std::span<Request> batch) {
-    long t0 = k_now(); // KNOB
     const bool* sound = check(batch);
-    long t1 = k_now(); // KNOB
     std::vector<Request*> accepted;
     for (Request& request : batch) {
       if (*sound++ && nvjpeg_.supports(request.job.file)) {
@@ -72,7 +67,6 @@ class BatchDecoder {
         decode_together({&request, 1});
       }
     }
-    ++k_batches; k_pictures += batch.size(); k_check_us += t1 - t0; k_submit_us += k_now() - t1; // KNOB
   }
 
   void finish() const { stream_.synchronize(); }
@@ -88,7 +82,6 @@ class BatchDecoder {
   }
 
   const bool* check(std::span<const Request> batch) {
-    if (!k_check) { std::fill_n(verdicts_.data<bool>(), 32, true); return verdicts_.data<bool>(); } // KNOB
     std::size_t bytes = 0;
     for (const Request& request : batch) {
       bytes += request.scan_size;
@@ -120,7 +113,6 @@ class BatchDecoder {
       stream_.wait(request->pixels->written);
       conversions[count++] = {request->job.planes, request->pixels->data, request->pitch};
     }
-    if (!k_rgb) // KNOB
     kernels::launch_jpeg_conversion(conversions, count, stream_.view());
     for (Request* request : requests) {
       gpu::check(cudaEventRecord(request->pixels->written, stream_.view()), "record a decoding");
@@ -135,7 +127,7 @@ class BatchDecoder {
       bytes += 3 * plane_size(request->job.planes);
     }
     std::vector<NvjpegJob> jobs;
-    for (std::uint8_t* next = scratch(bytes); Request* request : requests) {
+    for (std::uint8_t* next = scratch(bytes); Request * request : requests) {
       for (std::uint8_t*& plane : request->job.planes.data) {
         plane = std::exchange(next, next + plane_size(request->job.planes));
       }
@@ -160,7 +152,6 @@ class CudaJpegBatcher final : public JpegBatcher {
 
   ~CudaJpegBatcher() override {
     threads_.clear();
-    if (k_batches) log::info("KNOB batches {} mean {:.1f} us: check {} submit {} sync {}", k_batches.load(), 1.0 * k_pictures / k_batches, k_check_us / k_batches, k_submit_us / k_batches, k_sync_us / k_batches); // KNOB
     if (!decoders_.empty()) {
       const gpu::DecoderChange change = gpu::begin_decoder_change();
       cudaSetDevice(device_index());
@@ -178,7 +169,6 @@ class CudaJpegBatcher final : public JpegBatcher {
     Request request = stage(*parsed);
     const std::shared_ptr<Buffer> pixels = request.pixels = pool_->acquire(bytes);
     request.pitch = pitch;
-    request.job.pixels = pixels->data; request.job.pitch = pitch; // KNOB
     std::future<bool> answer = request.answer.get_future();
     {
       const std::lock_guard lock(mutex_);
@@ -206,12 +196,11 @@ class CudaJpegBatcher final : public JpegBatcher {
     try {
       gpu::use_device(device_index());
       for (int index = 0; index < worker_count; ++index) {
-        long t0 = k_now(); // KNOB
         decoders_.emplace_back();
-        log::info("KNOB start {} us", k_now() - t0); // KNOB
       }
       for (BatchDecoder& decoder : decoders_) {
-        threads_.emplace_back([this, &decoder](const std::stop_token& stop) { work(decoder, stop); });
+        threads_.emplace_back(
+            [this, &decoder](const std::stop_token& stop) { work(decoder, stop); });
       }
     } catch (const std::exception& error) {
       problem_ = error.what();
@@ -246,13 +235,11 @@ class CudaJpegBatcher final : public JpegBatcher {
       try {
         gpu::use_device(device_index());
         decoder.decode(batch);
-        long t0 = k_now(); // KNOB
-        if (k_async) { for (Request& r : batch) r.answer.set_value(r.is_decoded); decoder.finish(); k_sync_us += k_now() - t0; continue; } // KNOB
         decoder.finish();
-        k_sync_us += k_now() - t0; // KNOB
       } catch (const std::exception& error) {
         has_failed = true;
-        std::call_once(warned_, [&] { log::warning("decoding JPEGs on the CPU: {}", error.what()); });
+        std::call_once(warned_,
+                       [&] { log::warning("decoding JPEGs on the CPU: {}", error.what()); });
       }
       for (Request& request : batch) {
         request.pixels.reset();
@@ -265,9 +252,8 @@ class CudaJpegBatcher final : public JpegBatcher {
   std::vector<Request> take_batch(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     arrived_.wait(lock, stop, [this] { return !waiting_.empty(); });
-    if (k_least > 1) arrived_.wait_for(lock, stop, std::chrono::microseconds(1000), [this] { return waiting_.size() >= k_least; }); // KNOB
     std::vector<Request> batch;
-    for (std::size_t bytes = 0; !waiting_.empty() && batch.size() < most_in_batch;) {
+    for (std::size_t bytes = 0; !waiting_.empty() && batch.size() < kernels::largest_jpeg_batch;) {
       bytes += waiting_.front().pixels->size;
       if (bytes > most_batch_bytes) {
         break;

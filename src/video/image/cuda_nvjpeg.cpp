@@ -10,15 +10,13 @@
 #include "base/error.h"
 
 namespace saccade::video {
-int knob(const char* name, int otherwise) { const char* v = std::getenv(name); return v ? std::atoi(v) : otherwise; } // KNOB
 namespace {
 
 // The part of nvJPEG 12's and 13's ABI that is used, so that the build needs no header.
 constexpr int success = 0;
 constexpr int architecture_mismatch = 7;
 constexpr int hardware_backend = 3;
-constexpr unsigned smooth_chroma = 1 << 5;
-const int planar_yuv = knob("K_RGB", 0) ? 5 : 1;
+constexpr int planar_yuv = 1;
 constexpr int full_chroma = 0;
 
 struct Image {
@@ -95,13 +93,12 @@ void* make(const Create& create, Arguments... arguments) {
 }  // namespace
 
 Nvjpeg::Nvjpeg()
-    : handle_(make(library().create, knob("K_BACKEND", hardware_backend), nullptr, nullptr, unsigned(knob("K_FLAGS", planar_yuv == 5 ? smooth_chroma : 0))),
+    : handle_(make(library().create, hardware_backend, nullptr, nullptr, 0U),
               library().destroy.call),
       state_(make(library().create_state, handle_.get()), library().destroy_state.call),
       parser_(make(library().create_parser, handle_.get()), library().destroy_parser.call) {
   // Whatever the size, this makes it keep its memory from one batch to the next.
-  if (knob("K_RESERVE", 1)) // KNOB
-  check(library().reserve(handle_.get(), state_.get(), 1, 1, 1, full_chroma, planar_yuv));
+  library().reserve(handle_.get(), state_.get(), 1, 1, 1, full_chroma, planar_yuv);
 }
 
 bool Nvjpeg::supports(std::span<const std::uint8_t> file) const {
@@ -118,7 +115,6 @@ bool Nvjpeg::decode(std::span<const NvjpegJob> jobs, gpu::StreamView stream) con
   for (const NvjpegJob& job : jobs) {
     files.push_back(job.file.data());
     sizes.push_back(job.file.size());
-    if (planar_yuv == 5) { images.push_back({{job.pixels}, {static_cast<std::size_t>(job.pitch)}}); continue; } // KNOB
     const auto& [luma, blue, red] = job.planes.data;
     const auto pitch = static_cast<std::size_t>(job.planes.pitch);
     images.push_back({{luma, blue, red}, {pitch, pitch, pitch}});

@@ -13,7 +13,6 @@ namespace saccade::video {
 struct NvjpegJob {
   std::span<const std::uint8_t> file;
   jpeg::Planes planes;  // In device memory.
-  std::uint8_t* pixels = nullptr; int pitch = 0; // KNOB
 };
 
 // nvJPEG on the JPEG engines of the current card, for one thread at a time.
@@ -24,8 +23,8 @@ class Nvjpeg {
 
   bool supports(std::span<const std::uint8_t> file) const;
 
-  // False when it refuses any of them. The files must last until the stream has finished, and so
-  // must the next call wait.
+  // False when it refuses any of them. Keep the files, and make no further call, until the stream
+  // has finished.
   bool decode(std::span<const NvjpegJob> jobs, gpu::StreamView stream) const;
 
  private:

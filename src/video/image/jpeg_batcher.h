@@ -8,8 +8,8 @@
 
 namespace saccade::video {
 
-// Decodes JPEGs on a card's JPEG engines, in batches of what its callers bring at the same time. The
-// first picture starts nvJPEG. Safe on any thread.
+// Decodes JPEGs on a card's JPEG engines, in batches of what its callers bring at the same time.
+// The first picture starts nvJPEG. Safe on any thread.
 class JpegBatcher {
  public:
   virtual ~JpegBatcher() = default;

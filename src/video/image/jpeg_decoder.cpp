@@ -90,7 +90,8 @@ std::optional<Frame> decode_jpeg(std::string_view bytes, VideoStream stream,
   if (buffer) {
     layout.data[0] = buffer->data;
   } else {
-    HostPicture to = HostFrames(resources.host_pool).allocate(layout.format, layout.width, layout.height);
+    HostPicture to =
+        HostFrames(resources.host_pool).allocate(layout.format, layout.width, layout.height);
     if (!std::move(jpeg).decompress_to_rgb(to.layout.data[0], to.layout.pitch[0])) {
       return std::nullopt;
     }

@@ -59,9 +59,11 @@ TEST(BaselineJpeg, ConvertsItsPlanesToTheVeryPixelsOfLibjpeg) {
     planes.data = {memory[0].data(), memory[1].data(), memory[2].data()};
     planes.pitch = 64;
     std::array pitches{64, 64, 64};
-    ASSERT_EQ(tjDecompressToYUVPlanes(handle.get(), reinterpret_cast<const std::uint8_t*>(jpeg.data()),
-                                      jpeg.size(), planes.data.data(), photo.width, pitches.data(),
-                                      photo.height, TJFLAG_ACCURATEDCT), 0);
+    ASSERT_EQ(
+        tjDecompressToYUVPlanes(handle.get(), reinterpret_cast<const std::uint8_t*>(jpeg.data()),
+                                jpeg.size(), planes.data.data(), photo.width, pitches.data(),
+                                photo.height, TJFLAG_ACCURATEDCT),
+        0);
     std::vector<std::uint8_t> pixels;
     for (int index = 0; index < photo.width * photo.height; ++index) {
       const Rgb color = jpeg::color_at(planes, index % photo.width, index / photo.width);
@@ -69,7 +71,8 @@ TEST(BaselineJpeg, ConvertsItsPlanesToTheVeryPixelsOfLibjpeg) {
         pixels.push_back(level);
       }
     }
-    ASSERT_EQ(pixels, pixels_of(jpeg)) << photo.width << "x" << photo.height << ", " << photo.subsampling;
+    ASSERT_EQ(pixels, pixels_of(jpeg))
+        << photo.width << "x" << photo.height << ", " << photo.subsampling;
   }
 }
 

@@ -68,8 +68,8 @@ class NvjpegTest : public GpuTest {
     DecodeResources resources = cpu_resources();
     resources.decoder = choice;
     resources.device = device();
-    resources.device_pool = std::make_shared<gpu::BufferPool>(
-        gpu::PoolOptions{Memory::device, budget, device().index});
+    resources.device_pool =
+        std::make_shared<gpu::BufferPool>(gpu::PoolOptions{Memory::device, budget, device().index});
     resources.jpegs = make_jpeg_batcher(choice, resources.device_pool, sources);
     return resources;
   }
@@ -93,7 +93,6 @@ class NvjpegTest : public GpuTest {
     EXPECT_EQ(geometry(reading.frames[0].picture), geometry(expected));
     const Difference found =
         difference(make_fetcher(device().index)->fetch(reading.frames[0]), expected);
-    if (files_ < 64 && std::getenv("K_SHOW")) std::printf("%dx%d mean %.3f worst %d\n", expected.width, expected.height, found.mean, found.worst); // KNOB
     EXPECT_LT(found.mean, mean_tolerance);
     EXPECT_LE(found.worst, worst_tolerance);
     return true;
@@ -115,16 +114,22 @@ TEST_F(NvjpegTest, GivesLibjpegsPixelsInEveryLayout) {
 }
 
 TEST_F(NvjpegTest, ReadsPicturesOfAnySize) {
-  for (const auto& [width, height] : {std::pair{1, 1}, {3, 2}, {17, 9}, {31, 33}, {9000, 40},
-                                      {40, 9000}, {17000, 24}, {1920, 1080}}) {
+  for (const auto& [width, height] : {std::pair{1, 1},
+                                      {3, 2},
+                                      {17, 9},
+                                      {31, 33},
+                                      {9000, 40},
+                                      {40, 9000},
+                                      {17000, 24},
+                                      {1920, 1080}}) {
     SCOPED_TRACE(testing::Message() << width << "x" << height);
-    const bool on_card = expect_as_libjpeg(write(make_jpeg({.width = width, .height = height, .noise = 8})), resources_);
-    std::printf("%dx%d card %d\n", width, height, on_card); // KNOB
+    expect_as_libjpeg(write(make_jpeg({.width = width, .height = height, .noise = 8})), resources_);
   }
 }
 
 TEST_F(NvjpegTest, ReadsFfmpegsLayouts) {
-  for (const AVPixelFormat format : {AV_PIX_FMT_YUVJ420P, AV_PIX_FMT_YUVJ422P, AV_PIX_FMT_YUVJ444P}) {
+  for (const AVPixelFormat format :
+       {AV_PIX_FMT_YUVJ420P, AV_PIX_FMT_YUVJ422P, AV_PIX_FMT_YUVJ444P}) {
     SCOPED_TRACE(av_get_pix_fmt_name(format));
     const Clip clip{.encoder = "mjpeg", .format = format, .width = 328, .height = 250, .frames = 1};
     EXPECT_TRUE(expect_as_libjpeg(write_clip(folder_.path() / "ffmpeg.jpg", clip), resources_));
@@ -132,7 +137,8 @@ TEST_F(NvjpegTest, ReadsFfmpegsLayouts) {
 }
 
 TEST_F(NvjpegTest, TurnsPicturesAndNeedsNoHuffmanTables) {
-  const std::string jpeg = without_huffman_tables(make_jpeg({.width = 160, .height = 96, .noise = 8}));
+  const std::string jpeg =
+      without_huffman_tables(make_jpeg({.width = 160, .height = 96, .noise = 8}));
   for (char code = 1; code <= 8; ++code) {
     EXPECT_TRUE(expect_as_libjpeg(write(with_app1(jpeg, exif(code, true))), resources_));
   }

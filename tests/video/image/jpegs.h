@@ -44,10 +44,10 @@ inline std::string make_jpeg(const Photo& photo) {
   std::string jpeg(2 * tjBufSize(photo.width, photo.height, photo.subsampling), '\0');
   auto* data = reinterpret_cast<std::uint8_t*>(jpeg.data());
   unsigned long size = jpeg.size();
-  EXPECT_EQ(tjCompress2(handle.get(), pixels.data(), photo.width, 0, photo.height, photo.format,
-                        &data, &size, photo.subsampling, photo.quality,
-                        photo.flags | TJFLAG_NOREALLOC),
-            0);
+  EXPECT_EQ(
+      tjCompress2(handle.get(), pixels.data(), photo.width, 0, photo.height, photo.format, &data,
+                  &size, photo.subsampling, photo.quality, photo.flags | TJFLAG_NOREALLOC),
+      0);
   unsetenv("TJ_RESTART");
   unsetenv("TJ_OPTIMIZE");
   return jpeg.substr(0, size);
