@@ -176,6 +176,7 @@ TEST_F(NvjpegTest, KeepsTheSourcesOfABatchApart) {
   // The second pool has room for one buffer.
   for (const DecodeResources& resources : {resources_, card_resources(DecoderChoice::gpu, 1, 1)}) {
     std::vector<std::jthread> threads;
+    threads.reserve(paths.size());
     for (std::size_t number = 0; number < paths.size(); ++number) {
       threads.emplace_back([&, number] {
         for (int round = 0; round < 10; ++round) {
