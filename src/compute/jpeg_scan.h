@@ -6,7 +6,7 @@
 #include "compute/operations.h"
 
 // Checks that a baseline JPEG's Huffman codes add up to exactly the picture's blocks. libjpeg calls
-// a picture corrupt when they do not, but the GPU's JPEG engines decode it without a word.
+// a picture corrupt when they do not, but nvJPEG returns before its engines have read them.
 //
 // Codes can only be read in order, yet a reader that starts at a wrong place soon falls into step.
 // So each thread reads a chunk from a guess, and then again from where the chunk before it ended,

@@ -93,10 +93,6 @@ class NvjpegTest : public GpuTest {
     EXPECT_EQ(geometry(reading.frames[0].picture), geometry(expected));
     const Difference found =
         difference(make_fetcher(device().index)->fetch(reading.frames[0]), expected);
-    if (files_ < 64 && std::getenv("K_SHOW")) {
-      std::printf("%dx%d mean %.3f worst %d\n", expected.width, expected.height, found.mean,
-                  found.worst);  // KNOB
-    }
     EXPECT_LT(found.mean, mean_tolerance);
     EXPECT_LE(found.worst, worst_tolerance);
     return true;
@@ -127,9 +123,7 @@ TEST_F(NvjpegTest, ReadsPicturesOfAnySize) {
                                       {17000, 24},
                                       {1920, 1080}}) {
     SCOPED_TRACE(testing::Message() << width << "x" << height);
-    const bool on_card = expect_as_libjpeg(
-        write(make_jpeg({.width = width, .height = height, .noise = 8})), resources_);
-    std::printf("%dx%d card %d\n", width, height, on_card);  // KNOB
+    expect_as_libjpeg(write(make_jpeg({.width = width, .height = height, .noise = 8})), resources_);
   }
 }
 
@@ -182,6 +176,7 @@ TEST_F(NvjpegTest, KeepsTheSourcesOfABatchApart) {
   // The second pool has room for one buffer.
   for (const DecodeResources& resources : {resources_, card_resources(DecoderChoice::gpu, 1, 1)}) {
     std::vector<std::jthread> threads;
+    threads.reserve(paths.size());
     for (std::size_t number = 0; number < paths.size(); ++number) {
       threads.emplace_back([&, number] {
         for (int round = 0; round < 10; ++round) {
