@@ -1,6 +1,5 @@
 #include "video/image/cuda_nvjpeg.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <array>
@@ -8,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/shared_library.h"
 
 namespace saccade::video {
 namespace {
@@ -25,22 +25,22 @@ struct Image {
 };
 
 class Library {
-  static void* open() {
+  static SharedLibrary open() {
     const std::string name = fmt::format("libnvjpeg.so.{}", CUDART_VERSION / 1000);
-    void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL);
-    if (handle == nullptr) {
+    SharedLibrary opened(name.c_str());
+    if (!opened) {
       throw Error(name + " is missing");
     }
-    return handle;
+    return opened;
   }
 
   template <typename... Arguments>
   auto find(const char* name) const -> int (*)(Arguments...) {
-    void* symbol = dlsym(handle_, name);
-    if (symbol == nullptr) {
+    auto* function = library_.find<int(Arguments...)>(name);
+    if (function == nullptr) {
       throw Error(fmt::format("the library is too old to have {}", name));
     }
-    return reinterpret_cast<int (*)(Arguments...)>(symbol);
+    return function;
   }
 
   template <typename... Arguments>
@@ -51,7 +51,7 @@ class Library {
     int (*call)(Arguments...);
   };
 
-  void* handle_ = open();  // Never closed.
+  SharedLibrary library_ = open();
 
  public:
   Function<int, void*, void*, unsigned, void**> create{this, "nvjpegCreateEx"};
