@@ -253,7 +253,7 @@ TEST(TuneSweep, FindsAPeakThatThePickMissed) {
       [&](const Setting& setting, double) { return Reading{setting == peak ? 125.0 : 100.0}; },
       999};
   const Sweep all = sweep(card_grid, {}, fake.meter(), fake.meter());
-  EXPECT_EQ(all.tried.size(), 100U);
+  EXPECT_EQ(all.tried.size(), 120U);
   EXPECT_EQ(all.best, peak);
   EXPECT_DOUBLE_EQ(all.share_of_best, 0.8);
 }

@@ -116,7 +116,7 @@ model: {path: m.onnx, family: yolox, labels: /l.txt, confidence: 0.5, iou: 0.75,
 device: cuda:1
 pipeline: {batch: 8, lanes: 2, max_wait_ms: 1.5, decoder: cpu, transfer: mapped, graph: false,
            max_open_sources: 3, write_combined: true, prefetch: false, completion: callback,
-           host_memory_mb: 500}
+           max_decoders_per_file: 6, host_memory_mb: 500}
 sources:
   - &door {name: door, url: a.mp4, fps: 2, tags: {floor: 3, site: south}}
   - {<<: *door, name: gate, max_frames: 4, tags: {site: }}
@@ -138,6 +138,7 @@ log: {level: debug}
        engine::Completion::callback,
        false,
        3,
+       6,
        500},
       {"", "", 10, 9, result::Tags{{"site", "north"}}},
       {{"door", root / "a.mp4", 2, 9, result::Tags{{"floor", "3"}, {"site", "south"}}},
