@@ -97,8 +97,12 @@ OpenSources::OpenSources(std::span<const pipeline::SourceOptions> sources, std::
   for (std::size_t index = 0; index < count; ++index) {
     const pipeline::SourceOptions& source = sources[index % sources.size()];
     try {
-      loops_.push_back(std::make_unique<EndlessReader>(
-          open_reader, video::ReaderOptions{source.name, source.url, source.fps}));
+      // It stands for a camera, which cannot look ahead to see what `fps` will leave out.
+      const video::ReaderOptions options{.name = source.name,
+                                         .url = source.url,
+                                         .fps = source.fps,
+                                         .camera = {.loop = source.fps > 0}};
+      loops_.push_back(std::make_unique<EndlessReader>(open_reader, options));
       Frame first = loops_.back()->next().value();
       if (index < most_samples) {
         samples_.push_back(std::move(first));

@@ -133,8 +133,8 @@ class EveryFrameReader final : public FileReader {
   std::unique_ptr<Decoder> make_decoder(const DecodeResources& resources) {
     const VideoStream& stream = demuxer_.stream();
     FallbackNotice on_fallback = log_fallback_once(options_.name);
-    if (!demuxer_.is_complete() || stream.single_picture || stream.is_picture_file ||
-        !can_be_cut(*stream.parameters)) {
+    if (!demuxer_.is_complete() || options_.camera.loop || stream.single_picture ||
+        stream.is_picture_file || !can_be_cut(*stream.parameters)) {
       return choose_decoder(stream, resources, on_fallback);
     }
     return make_split_decoder(stream, resources,
