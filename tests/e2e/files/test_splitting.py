@@ -9,7 +9,7 @@ import records
 import tools
 from cameras import write_clip
 
-GATE = {"name": "gate", "from": [0.25, 0.0], "to": [0.25, 1.0]}
+LEFT = {"name": "left", "points": [[0, 0], [0.25, 0], [0.25, 1], [0, 1]], "debounce": 0}
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def clip(tmp_path_factory):
 def run(saccade, blob_model, clip, device, tmp_path):
     def run_clip(*flags):
         config = tmp_path / "site.yaml"
-        source = {"name": "door", "url": str(clip), "lines": [GATE]}
+        source = {"name": "door", "url": str(clip), "zones": [LEFT]}
         config.write_text(json.dumps({"pipeline": {"batch": 1}, "sources": [source]}))
         result = saccade("run", "-c", config, "--model", blob_model, "--device", device, *flags)
         assert result.returncode == 0, result.stderr
