@@ -9,7 +9,7 @@ import records
 import tools
 from cameras import write_clip
 
-LEFT = {"name": "left", "points": [[0, 0], [0.25, 0], [0.25, 1], [0, 1]], "debounce": 0}
+LEFT = {"name": "left", "points": [[0, 0], [0.5, 0], [0.5, 1], [0, 1]], "debounce": 0}
 
 
 @pytest.fixture(scope="module")
