@@ -15,9 +15,6 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Parameters = std::unique_ptr<AVCodecParameters, AvFreer<avcodec_parameters_free>>;
 
-// In segments. A file that keeps failing soon spends nearly all its time in order.
-constexpr int longest_stay_in_order = 64;
-
 // Of those that are read ahead. It matters only when they are tiny.
 constexpr std::size_t most_segments = 256;
 
@@ -75,10 +72,8 @@ class SplitDecoder final : public Decoder {
     return frame;
   }
 
-  bool met_damage() const override { return damage_count() > 0; }
-
-  std::int64_t damage_count() const override {
-    return earlier_damage_ + (in_order_ ? in_order_->damage_count() : 0);
+  bool met_damage() const override {
+    return met_earlier_damage_ || (in_order_ && in_order_->met_damage());
   }
 
   std::string last_fault() const override { return in_order_ ? in_order_->last_fault() : ""; }
@@ -98,15 +93,11 @@ class SplitDecoder final : public Decoder {
   Step step_in_order() {
     if (const AVFrame* frame = in_order_->receive()) {
       watch(*frame);
-      if (is_given(*frame)) {
-        return {};
-      }
-      // After one bad stamp libav goes by times of decoding, for as long as that decoder lives.
-      const bool trusted = has_good_stamps_ && frame->pts != AV_NOPTS_VALUE;
-      return header_for(trusted ? frame->pts : frame->best_effort_timestamp);
+      return is_given(*frame) ? Step() : frame;
     }
     if (draining_ && !segments_.empty()) {
-      earlier_damage_ += std::exchange(in_order_, nullptr)->damage_count();
+      met_earlier_damage_ = met_damage();
+      in_order_.reset();
       start_workers();
       return {};
     }
@@ -154,7 +145,7 @@ class SplitDecoder final : public Decoder {
   }
 
   void watch(const AVFrame& frame) {
-    states_orientation_ = states_orientation_ || states_orientation(frame, stream_);
+    stays_in_order_ = stays_in_order_ || states_orientation(frame, stream_);
     saw_disorder_ = saw_disorder_ || frame.pts <= last_stamp_;
     last_stamp_ = frame.pts;
   }
@@ -170,16 +161,14 @@ class SplitDecoder final : public Decoder {
   bool should_split(const Segment& last) {
     const Clock::time_point now = Clock::now();
     const bool is_slow = 2 * std::exchange(decoding_for_, {}) > now - std::exchange(cut_at_, now);
-    const bool was_clean = std::exchange(damage_at_cut_, damage_count()) == damage_count();
     const bool was_in_order = !std::exchange(saw_disorder_, false);
     const DecodeCapacity& capacity = *resources_.capacity;
     const bool has_room = capacity.decoders_for_file(kind_.on_card, kind_.bytes) > 1 ||
                           (kind_.on_card && capacity.has_spare_core(1));
-    stay_in_order_ = std::max(stay_in_order_ - 1, 0);
-    const bool was_good = last.regular && was_clean && was_in_order;
-    has_good_stamps_ = has_good_stamps_ || was_good;
-    return stay_in_order_ == 0 && was_good && given_.empty() && !states_orientation_ &&
-           (!options_.picks_all || (is_slow && has_room));
+    // Damage leaves its marks in a decoder, and they decide what becomes of later damage.
+    stays_in_order_ = stays_in_order_ || met_damage();
+    return !std::exchange(is_repeating_, false) && !stays_in_order_ && last.regular &&
+           was_in_order && given_.empty() && (!options_.picks_all || (is_slow && has_room));
   }
 
   void start_workers() {
@@ -203,7 +192,6 @@ class SplitDecoder final : public Decoder {
     const SegmentPlan& plan = *plans_.front();
     if (place_ == plan.shown.size()) {
       workers_->finish_first();
-      has_good_stamps_ = true;
       plans_.pop_front();
       planned_bytes_ -= segments_.front()->bytes;
       pop_segment();
@@ -246,18 +234,15 @@ class SplitDecoder final : public Decoder {
       if (options_.interrupted && options_.interrupted()) {
         return needs_packet;
       }
+      stays_in_order_ = true;
       go_on_in_order();
       return {};
     }
     if (shown.picked) {
       picked_ = workers_->take();
     }
+    header_->pts = header_->best_effort_timestamp = shown.stamp;
     ++place_;
-    return header_for(shown.stamp);
-  }
-
-  const AVFrame* header_for(std::int64_t stamp) {
-    header_->pts = header_->best_effort_timestamp = stamp;
     return header_.get();
   }
 
@@ -269,13 +254,11 @@ class SplitDecoder final : public Decoder {
     }
     plans_.clear();
     planned_bytes_ = 0;
-    stay_in_order_ = next_stay_in_order_;
-    next_stay_in_order_ = std::min(2 * next_stay_in_order_, longest_stay_in_order);
     if (previous_) {
       const std::vector<std::int64_t> stamps = previous_->stamps();
       given_.insert(given_.begin(), stamps.begin(), stamps.end());
       segments_.push_front(std::move(previous_));
-      ++stay_in_order_;
+      is_repeating_ = true;
     }
     open_in_order();
   }
@@ -296,28 +279,25 @@ class SplitDecoder final : public Decoder {
   bool ended_ = false;
   std::size_t place_ = 0;  // In the first segment's frames, or with workers in its plan's.
   FrameKind kind_;
-  bool has_good_stamps_ = false;  // A whole segment has shown that.
-  AvFrame header_ = make_frame();
 
   // While one decoder has it all, on the caller's thread.
   std::unique_ptr<Decoder> in_order_;
   std::deque<std::int64_t> given_;  // The stamps of frames that are being decoded again.
   bool leaving_ = false;
   bool draining_ = false;
-  int stay_in_order_ = 0;
-  int next_stay_in_order_ = 1;
-  std::int64_t earlier_damage_ = 0;
+  bool is_repeating_ = false;  // The first segment has been given whole already.
+  bool stays_in_order_ = false;
+  bool met_earlier_damage_ = false;
   std::int64_t last_stamp_ = AV_NOPTS_VALUE;
-  bool states_orientation_ = false;
-  Clock::time_point cut_at_ = Clock::now();  // The other three are since or at that time.
+  Clock::time_point cut_at_ = Clock::now();  // The next two are since then.
   Clock::duration decoding_for_{};
-  std::int64_t damage_at_cut_ = 0;
   bool saw_disorder_ = false;
 
   Forecast forecast_;
   bool is_past_end_ = false;
   std::deque<std::shared_ptr<const SegmentPlan>> plans_;  // For the first of the segments.
   std::size_t planned_bytes_ = 0;
+  AvFrame header_ = make_frame();
   std::optional<Frame> picked_;
   std::optional<SegmentWorkers> workers_;
 };
