@@ -159,6 +159,7 @@ TEST_F(Splitting, PicksTheSameFramesInOtherCodecs) {
 TEST_F(Splitting, HidesDamageAsOneDecoderDoes) {
   // In direct mode a B-frame takes its motion from another, and libav leaves a lost one's
   // undefined.
+  // x264's vector code writes other bytes from run to run.
   for (const char* name : {"a.mp4", "a.mkv", "a.ts"}) {
     const std::string whole =
         bytes_of(write_clip(folder.path() / name, {.encoder = "libx264",
@@ -167,7 +168,7 @@ TEST_F(Splitting, HidesDamageAsOneDecoderDoes) {
                                                    .frames = 300,
                                                    .keyframe_interval = 25,
                                                    .b_frames = 2,
-                                                   .x264_options = "direct=none"}));
+                                                   .x264_options = "direct=none:asm=0"}));
     int damaged = 0;
     for (int round = 0; round < 8; ++round) {
       std::string bytes = whole;

@@ -93,7 +93,12 @@ class SplitDecoder final : public Decoder {
   Step step_in_order() {
     if (const AVFrame* frame = in_order_->receive()) {
       watch(*frame);
-      return is_given(*frame) ? Step() : frame;
+      if (is_given(*frame)) {
+        return {};
+      }
+      // After one bad stamp libav goes by times of decoding, for as long as that decoder lives.
+      const bool trusted = has_good_stamps_ && frame->pts != AV_NOPTS_VALUE;
+      return header_for(trusted ? frame->pts : frame->best_effort_timestamp);
     }
     if (draining_ && !segments_.empty()) {
       met_earlier_damage_ = met_damage();
@@ -165,6 +170,7 @@ class SplitDecoder final : public Decoder {
     const DecodeCapacity& capacity = *resources_.capacity;
     const bool has_room = capacity.decoders_for_file(kind_.on_card, kind_.bytes) > 1 ||
                           (kind_.on_card && capacity.has_spare_core(1));
+    has_good_stamps_ = has_good_stamps_ || (last.regular && was_in_order);
     // Damage leaves its marks in a decoder, and they decide what becomes of later damage.
     stays_in_order_ = stays_in_order_ || met_damage();
     return !std::exchange(is_repeating_, false) && !stays_in_order_ && last.regular &&
@@ -192,6 +198,7 @@ class SplitDecoder final : public Decoder {
     const SegmentPlan& plan = *plans_.front();
     if (place_ == plan.shown.size()) {
       workers_->finish_first();
+      has_good_stamps_ = true;
       plans_.pop_front();
       planned_bytes_ -= segments_.front()->bytes;
       pop_segment();
@@ -241,8 +248,12 @@ class SplitDecoder final : public Decoder {
     if (shown.picked) {
       picked_ = workers_->take();
     }
-    header_->pts = header_->best_effort_timestamp = shown.stamp;
     ++place_;
+    return header_for(shown.stamp);
+  }
+
+  const AVFrame* header_for(std::int64_t stamp) {
+    header_->pts = header_->best_effort_timestamp = stamp;
     return header_.get();
   }
 
@@ -279,6 +290,8 @@ class SplitDecoder final : public Decoder {
   bool ended_ = false;
   std::size_t place_ = 0;  // In the first segment's frames, or with workers in its plan's.
   FrameKind kind_;
+  bool has_good_stamps_ = false;  // A whole segment has shown that.
+  AvFrame header_ = make_frame();
 
   // While one decoder has it all, on the caller's thread.
   std::unique_ptr<Decoder> in_order_;
@@ -297,7 +310,6 @@ class SplitDecoder final : public Decoder {
   bool is_past_end_ = false;
   std::deque<std::shared_ptr<const SegmentPlan>> plans_;  // For the first of the segments.
   std::size_t planned_bytes_ = 0;
-  AvFrame header_ = make_frame();
   std::optional<Frame> picked_;
   std::optional<SegmentWorkers> workers_;
 };

@@ -21,7 +21,7 @@ struct SplitOptions {
 
 // Gives a file's frames as one decoder would, but reads ahead. It shares segments among as many
 // decoders as it needs and may have, and leaves out what no kept frame needs. A frame that was left
-// out is still received, with nothing but its stamp.
+// out is still received. No received frame has more than its stamp.
 //
 // Stamps foretell what each segment gives. Where they cannot, one decoder starts again from the
 // segment before and goes on in order. If they were wrong, or there is damage, it does so to the
