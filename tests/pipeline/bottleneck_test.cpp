@@ -64,6 +64,9 @@ TEST_F(GpuRun, AdvisesSpareCoresOnceTheCardsDecodersAreFull) {
   facts.held_back = 0.35;
   set(Stage::compute, 0.4, 10);
   EXPECT_EQ(named(), "decoder") << "bursts hold it back, but no stage is full";
+  facts.of_pictures = true;
+  EXPECT_FALSE(advises("--decoder both"));
+  facts.of_pictures = false;
   facts.uses_spare_cores = true;
   EXPECT_FALSE(advises("--decoder both"));
 }

@@ -48,6 +48,9 @@ std::string decoder_advice(const RunFacts& facts) {
   if (!facts.mostly_nvdec) {
     return more_files + ", as cores are left";
   }
+  if (facts.of_pictures) {
+    return "use smaller pictures, or several cards";
+  }
   if (facts.open_sources < streams_for_every_decoder && !facts.files_were_split) {
     return more_files + ", as these could not be split among the card's decoders";
   }
@@ -212,7 +215,8 @@ RunFacts gather_facts(const Statistics& statistics, const Resources& resources) 
           .may_use_nvdec = resources.options.decoder != video::DecoderChoice::cpu,
           .files_waited = statistics.sources - statistics.cameras > statistics.open_sources,
           .files_were_split = resources.capacity && resources.capacity->has_split(),
-          .uses_spare_cores = resources.options.decoder == video::DecoderChoice::both};
+          .uses_spare_cores = resources.options.decoder == video::DecoderChoice::both,
+          .of_pictures = std::cmp_less_equal(statistics.delivered.frames, statistics.sources)};
 }
 
 double busy_share(const RunFacts& facts, Stage stage) {

@@ -40,6 +40,7 @@ struct RunFacts {
   bool files_waited = false;  // For their turn to be opened.
   bool files_were_split = false;
   bool uses_spare_cores = false;
+  bool of_pictures = false;
 };
 
 struct Verdict {

@@ -7,8 +7,13 @@ namespace {
 
 constexpr std::size_t gigabyte = std::size_t{1} << 30;
 
-// The largest cards have 7 decoders, and reach their ceiling with 4 streams on each.
+// The largest cards have 7 decoders. Files that start and end need about 4 streams on each, and the
+// parts of a split file hardly more than one. Each further decoder takes time to open and to close.
 constexpr int streams_that_fill_a_card = 32;
+constexpr int parts_that_fill_a_card = 9;
+
+// Each waits for its batch of JPEGs, and several batches are under way at once.
+constexpr int pictures_that_fill_a_card = 96;
 
 // Of the card's free memory, in percent. The rest is for CUDA's own modules and graphs.
 constexpr std::size_t engine_share = 45;
@@ -17,7 +22,7 @@ constexpr std::size_t pool_share = 15;
 // Managed memory lies on the card too, and takes the decoders' share when they are not used.
 constexpr std::size_t managed_share_beside_decoders = 5;
 
-int automatic_open_sources(const Machine& machine, video::DecoderChoice decoder) {
+int automatic_open_sources(const Machine& machine, video::DecoderChoice decoder, bool of_pictures) {
   if (!machine.free_device_memory) {
     // The network takes most of the cores, so a few decoders keep up with it.
     return std::clamp(machine.cores / 2, 4, 8);
@@ -26,7 +31,8 @@ int automatic_open_sources(const Machine& machine, video::DecoderChoice decoder)
     return std::clamp(machine.cores, 4, streams_that_fill_a_card);
   }
   const std::size_t fitting = *machine.free_device_memory / 100 * decoder_share / decoder_memory;
-  return static_cast<int>(std::clamp<std::size_t>(fitting, 1, streams_that_fill_a_card));
+  return static_cast<int>(std::clamp<std::size_t>(
+      fitting, 1, of_pictures ? pictures_that_fill_a_card : streams_that_fill_a_card));
 }
 
 std::size_t host_pool_budget(const Machine& machine, const PipelineOptions& options) {
@@ -55,7 +61,7 @@ video::CapacityLimits plan_splitting(const Machine& machine, const PipelineOptio
     return limits;
   }
   const std::size_t share = *machine.free_device_memory / 100 * decoder_share;
-  limits.card_decoders = streams_that_fill_a_card;
+  limits.card_decoders = parts_that_fill_a_card;
   limits.card_decoder_bytes = share / 3;
   const std::size_t taken =
       std::max(limits.card_decoder_bytes, budget.open_sources * decoder_memory);
@@ -68,11 +74,11 @@ video::CapacityLimits plan_splitting(const Machine& machine, const PipelineOptio
 
 }  // namespace
 
-Budget plan_budget(const Machine& machine, const PipelineOptions& options,
-                   std::size_t source_count) {
+Budget plan_budget(const Machine& machine, const PipelineOptions& options, std::size_t source_count,
+                   bool of_pictures) {
   const int allowed = options.max_open_sources > 0
                           ? options.max_open_sources
-                          : automatic_open_sources(machine, options.decoder);
+                          : automatic_open_sources(machine, options.decoder, of_pictures);
   Budget budget;
   budget.open_sources = static_cast<int>(std::clamp<std::size_t>(source_count, 1, allowed));
   const int decoding_cores = machine.free_device_memory ? machine.cores : machine.cores / 4;

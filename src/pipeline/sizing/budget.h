@@ -29,7 +29,7 @@ constexpr std::size_t megabyte = 1'000'000;
 // What NVDEC's surfaces take for one open 1080p source.
 constexpr std::size_t decoder_memory = 100'000'000;
 
-Budget plan_budget(const Machine& machine, const PipelineOptions& options,
-                   std::size_t source_count);
+Budget plan_budget(const Machine& machine, const PipelineOptions& options, std::size_t source_count,
+                   bool of_pictures = false);
 
 }  // namespace saccade::pipeline

@@ -14,6 +14,7 @@
 #include "pipeline/sizing/budget.h"
 #include "video/decode/early_decoder.h"
 #include "video/image/jpeg_batcher.h"
+#include "video/image/picture_names.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -52,7 +53,8 @@ Budget settle_budget(const Resources& resources, const ResourceOptions& options)
   machine.host_memory /= options.devices;
   machine.cores = std::max(machine.cores / options.devices, 1);
   const std::size_t share = (options.source_count + options.devices - 1) / options.devices;
-  Budget budget = plan_budget(machine, resources.options, share);
+  Budget budget = plan_budget(machine, resources.options, share,
+                              video::has_picture_extension(options.first_file));
   budget.engine /= options.networks;
   if (options.decoding_of == nullptr &&
       budget.host_pool < resources.options.host_memory_mb * megabyte) {

@@ -19,7 +19,8 @@
 namespace saccade::video {
 namespace {
 
-constexpr std::size_t sources_that_repay_the_start = 500;
+// Starting takes about a second.
+constexpr std::size_t sources_that_repay_the_start = 2000;
 
 // One batch is checked while one is decoded and one is converted.
 constexpr int worker_count = 3;

@@ -35,20 +35,23 @@ int DecodeCapacity::decoders_for_file(bool on_card, std::size_t frame_bytes) con
   const std::size_t fitting = limits_.card_decoder_bytes / (most_surfaces * frame_bytes + 1);
   const int all = on_card ? static_cast<int>(std::min<std::size_t>(fitting, limits_.card_decoders))
                           : limits_.cpu_decoders;
-  const int share = cameras_ > 0 ? 1 : std::max(all / std::max(files_.load(), 1), 1);
+  const int share = cameras_ > 0 ? 1 : share_of(all);
   return limits_.decoders_per_file > 0 ? std::min(share, limits_.decoders_per_file) : share;
 }
 
 bool DecodeCapacity::has_spare_core(int decoders) const {
-  const int share = 1 + limits_.spare_cores / std::max(files_.load(), 1);
   return cameras_ == 0 && spare_cores_.left() > 0 &&
          (limits_.decoders_per_file == 0 || decoders < limits_.decoders_per_file) &&
-         decoders < share + std::max(limits_.card_decoders / std::max(files_.load(), 1), 1);
+         decoders < share_of(limits_.spare_cores) + share_of(limits_.card_decoders);
 }
 
 std::size_t DecodeCapacity::packet_bytes_for_file() const {
   constexpr std::size_t for_all = 512 << 20;
   return for_all / std::max(files_.load(), 1);
+}
+
+int DecodeCapacity::share_of(int decoders) const {
+  return 1 + std::max(decoders - 1, 0) / std::max(files_.load(), 1);
 }
 
 std::shared_ptr<void> DecodeCapacity::count(std::atomic<int>& sources) {

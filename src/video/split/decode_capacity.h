@@ -66,6 +66,7 @@ class DecodeCapacity : public std::enable_shared_from_this<DecodeCapacity> {
   Quota& frame_bytes(bool on_card) { return on_card ? device_bytes_ : host_bytes_; }
 
  private:
+  int share_of(int decoders) const;  // For one file, rounded up.
   std::shared_ptr<void> count(std::atomic<int>& sources);
 
   const CapacityLimits limits_;

@@ -162,7 +162,7 @@ def assert_same(found, expected):
 def test_what_the_graph_shows_is_read_rightly(run, name, device):
     model, changes = SAME_AS[name]
     keys = ["model.precision=fp32", "pipeline.batch=1", "model.max_detections=1000"]
-    expected = rows(run(model, *keys))
+    expected = rows(run(model, *keys, device=device))
     if name in NAMED:
         keys.append(f"model.family={NAMED[name]}")
     assert_same(rows(run(changed(model, **changes), *keys, device=device)), expected)
