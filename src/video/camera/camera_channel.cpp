@@ -49,8 +49,6 @@ CameraStatus CameraChannel::status() const {
 
 void CameraChannel::put(CameraPacket packet) {
   std::unique_lock lock(mutex_);
-  has_room_.wait(
-      lock, [&] { return closed_ || packet.when_full == WhenFull::drop || !ring_.has_enough(); });
   if (closed_) {
     return;
   }
@@ -72,6 +70,16 @@ void CameraChannel::put(CameraPacket packet) {
     lock.unlock();
     has_work_.notify_one();
   }
+}
+
+bool CameraChannel::has_room() const {
+  const std::lock_guard lock(mutex_);
+  return !ring_.has_enough();
+}
+
+void CameraChannel::wait_for_room() {
+  std::unique_lock lock(mutex_);
+  has_room_.wait(lock, [&] { return closed_ || !ring_.has_enough(); });
 }
 
 void CameraChannel::begin_stream(const std::shared_ptr<const CameraStream>& stream) {

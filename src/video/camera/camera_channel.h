@@ -22,8 +22,8 @@ struct CameraChange {
   bool resumes = false;  // The next packet will follow the last, as if nothing had happened.
 };
 
-// All that a camera's two threads share. Once it is closed, the receiving thread changes nothing
-// that can be seen from outside, so nobody need wait for it.
+// All that a camera's receiver and its decoding thread share. Once it is closed, the receiver
+// changes nothing that can be seen from outside, so nobody need wait for it.
 class CameraChannel {
  public:
   CameraChannel(const ReaderOptions& options, std::shared_ptr<DecodeShare> share);
@@ -34,10 +34,12 @@ class CameraChannel {
   CameraStatus status() const;
   FrameCounts& counts() { return counts_; }
 
-  // For the receiving thread. A packet that can wait does, while the decoder has enough.
+  // For the receiver, which holds back packets that can wait while the decoder has enough.
   void put(CameraPacket packet);
   void put(CameraChange change);
-  void count_reconnect() { ++reconnects_; }
+  bool has_room() const;
+  void wait_for_room();
+  void count_reconnect() { reconnects_ += closed_ ? 0 : 1; }
   void pause_until(TimePoint time);
   bool is_rejected(int stream) const { return stream == rejected_stream_; }
 

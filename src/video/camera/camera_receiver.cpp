@@ -1,14 +1,11 @@
 #include "video/camera/camera_receiver.h"
 
-#include <algorithm>
-#include <random>
+#include <future>
+#include <thread>
 #include <utility>
 
-#include "base/log.h"
-#include "video/camera/camera_error.h"
-#include "video/camera/camera_input.h"
+#include "video/camera/reception.h"
 #include "video/network/stream_url.h"
-#include "video/packets/packet_labeller.h"
 
 namespace saccade::video {
 namespace {
@@ -18,222 +15,114 @@ using Clock = std::chrono::steady_clock;
 // A little faster than life, to stay at the newest segment.
 constexpr double segment_speed = 1.05;
 
-constexpr int most_timeout_factor = 8;
+// libav asks whether to stop every 100 ms, except while it looks up a name.
+constexpr std::chrono::milliseconds longest_wait_for_thread(400);
 
-// In seconds. Cameras lock an account after about five failed logins in a row.
-constexpr double least_login_wait = 180;
-constexpr double most_login_wait = 3600;
-
-class Receiver {
+// The work of a thread that waits for a CameraInput's packets.
+class ReceiveLoop {
  public:
-  Receiver(ReaderOptions options, CameraChannel& channel)
-      : options_(std::move(options)),
-        channel_(channel),
-        backoff_(camera().reconnect_min, camera().reconnect_max, std::random_device()()),
-        login_backoff_(least_login_wait, most_login_wait, std::random_device()()) {
+  ReceiveLoop(ReaderOptions options, CameraChannel& channel)
+      : options_(std::move(options)), channel_(channel), reception_(options_, channel) {
     options_.packets.reset();
-    options_.interrupted = [this] { return channel_.is_closed() || is_rejected(); };
+    options_.interrupted = [this] { return reception_.is_interrupted(); };
   }
 
   void run() {
-    while (!channel_.is_closed()) {
+    for (bool again = true; again && !channel_.is_closed();) {
       try {
-        read_to_end();
-        if (!camera().loop) {
-          channel_.put({.state = CameraState::done});
-          return;
-        }
+        again = read_to_end();
       } catch (const CameraError& error) {
-        if (!recover(error)) {
-          return;
-        }
+        again = recover(error);
       } catch (const std::exception& error) {
         if (dynamic_cast<const DamagedFile*>(&error) != nullptr) {
           channel_.counts().damaged = true;
         }
-        if (!recover({CameraFault::undecodable, redact(error.what())})) {
-          return;
-        }
+        again = recover({CameraFault::undecodable, redact(error.what())});
       }
     }
   }
 
  private:
-  struct Mark {
-    TimePoint time;
-    std::int64_t received = 0;
-    std::int64_t undecoded = 0;
-  };
-
-  const CameraOptions& camera() const { return options_.camera; }
-  bool is_rejected() const { return stream_ && channel_.is_rejected(stream_->number); }
-
-  // Returns false when there is no point in trying again.
   bool recover(const CameraError& error) {
-    if (!is_url(options_.url) || error.fault() == CameraFault::bad_url) {
-      channel_.put({CameraState::failed, error.fault(), error.what()});
-      return false;
-    }
-    if (is_rejected()) {
-      taken_ = 0;  // The decoding thread has said why.
-    } else {
-      channel_.put({CameraState::reconnecting, error.fault(), error.what(), taken_ > 0});
-    }
-    if (taken_ == 0) {
-      stream_.reset();
-    }
-    const Seconds healthy = last_video_ - std::exchange(first_video_, {}).value_or(last_video_);
-    channel_.pause_until(later(Clock::now(), wait_after(error, healthy)));
-    if (!channel_.is_closed()) {
+    const std::optional<Seconds> wait = reception_.recover(error);
+    if (wait) {
+      channel_.pause_until(later(Clock::now(), *wait));
       channel_.count_reconnect();
     }
-    after_gap_ = taken_ == 0;
-    return true;
+    return wait.has_value();
   }
 
-  Seconds wait_after(const CameraError& error, Seconds healthy) {
-    if (healthy > Seconds::zero()) {
-      login_backoff_.reset();
-    }
-    const Seconds usual = backoff_.after(healthy);
-    const bool login_failed = error.fault() == CameraFault::unauthorized &&
-                              parse_stream_url(options_.url, camera()).has_credentials;
-    return login_failed ? std::max(usual, login_backoff_.after({})) : usual;
-  }
-
-  std::unique_ptr<CameraInput> open() {
+  bool read_to_end() {
     const bool is_file = !is_url(options_.url) || is_recording_url(options_.url);
-    std::unique_ptr<CameraInput> input =
+    const std::unique_ptr<CameraInput> input =
         is_file ? open_file_input(options_) : open_network_input(options_);
-    if (input->delivery() != Delivery::recording) {
-      was_live_ = true;
-      taken_ = 0;
-    } else if (was_live_) {
-      // What is left of it has been seen already.
-      throw CameraError(CameraFault::no_video, "the live stream has ended");
-    }
-    return input;
-  }
-
-  void read_to_end() {
-    const std::unique_ptr<CameraInput> input = open();
-    const bool recording = input->delivery() == Delivery::recording;
-    // A recording whose connection broke goes on where it was.
-    for (std::int64_t seen = 0; seen < taken_ && input->read() != nullptr;) {
-      ++seen;
-    }
-    if (taken_ == 0) {
-      labeller_.restart(!recording);
-      stream_.reset();
-    }
-    const TimePoint opened_at = Clock::now();
+    reception_.begin(input->delivery());
     while (AVPacket* data = input->read()) {
-      if (options_.interrupted()) {
-        throw Error("interrupted");
-      }
-      taken_ += recording ? 1 : 0;
       if (input->met_damage()) {
         channel_.counts().damaged = true;
       }
-      if (std::optional<CameraPacket> packet = labeller_.label(*data, input->stream())) {
+      if (std::optional<CameraPacket> packet = reception_.take(*data, input->stream())) {
         pass_on(std::move(*packet), input->delivery());
       }
-      if (!recording) {
-        stream_ ? check_for_drought() : check_wait_for_keyframe(Clock::now() - opened_at);
-      }
     }
-    taken_ = 0;
-    if (!stream_) {
-      throw CameraError(CameraFault::undecodable, "the video has no keyframe to start from");
-    }
-  }
-
-  // Some cameras go a minute between keyframes, so each attempt waits longer.
-  void check_wait_for_keyframe(Seconds waited) {
-    const double limit = camera().probe_timeout * timeout_factor_;
-    if (waited.count() > limit) {
-      timeout_factor_ = std::min(timeout_factor_ * 2, most_timeout_factor);
-      throw CameraError(CameraFault::undecodable,
-                        fmt::format("video arrives, but no whole keyframe has within {} s; raise "
-                                    "probe_timeout, or shorten the camera's keyframe interval",
-                                    limit));
-    }
-  }
-
-  // Some streams have a keyframe only at their start, so after a loss only a new connection helps.
-  void check_for_drought() {
-    const Seconds limit(camera().probe_timeout * most_timeout_factor);
-    if (last_video_ - mark_.time <= limit) {
-      return;
-    }
-    const Mark before = std::exchange(mark_, mark());
-    if ((mark_.undecoded - before.undecoded) * 10 > (mark_.received - before.received) * 9) {
-      throw CameraError(CameraFault::undecodable,
-                        fmt::format("no whole keyframe has arrived for {} s", limit.count()));
-    }
-  }
-
-  Mark mark() const {
-    return {last_video_, channel_.counts().received, channel_.counts().undecoded};
+    return reception_.end();
   }
 
   void pass_on(CameraPacket packet, Delivery delivery) {
-    stream_ = packet.stream;
-    if (delivery == Delivery::recording && !camera().realtime.value_or(camera().loop)) {
-      packet.when_full = WhenFull::wait;
-    }
-    if (stream_) {
-      packet.after_gap = std::exchange(after_gap_, false);
-      if (delivery != Delivery::live && packet.when_full == WhenFull::drop && packet.frames() > 0) {
-        pace(packet, delivery == Delivery::segments ? segment_speed : 1);
-      }
-      last_video_ = packet.times.arrived_at;
-      first_video_ = first_video_.value_or(last_video_);
-      mark_ = packet.is_keyframe() ? mark() : mark_;
-    }
-    if (packet.is_damaged() && loss_warning_.is_due()) {
-      log::warning("{}: packets were lost or damaged; going on from the next keyframe{}",
-                   options_.name,
-                   camera().transport == Transport::udp ? " (transport: tcp loses fewer)" : "");
+    if (packet.when_full == WhenFull::wait) {
+      channel_.wait_for_room();
+    } else if (delivery != Delivery::live && packet.stream && packet.frames() > 0) {
+      pace(packet, delivery == Delivery::segments ? segment_speed : 1);
     }
     channel_.put(std::move(packet));
   }
 
   void pace(CameraPacket& packet, double speed) {
-    std::optional<double> time;
-    if (packet.data->dts != AV_NOPTS_VALUE) {
-      time = static_cast<double>(packet.data->dts) * av_q2d(stream_->video.time_base);
-    }
-    channel_.pause_until(pacer_.due(time, labeller_.duration(), speed, Clock::now()));
+    const std::optional<double> time = seconds_of(packet.data->dts, packet.stream->video.time_base);
+    channel_.pause_until(pacer_.due(time, reception_.duration(), speed, Clock::now()));
     packet.times.arrived_at = Clock::now();
     packet.times.time = std::chrono::system_clock::now();
   }
 
   ReaderOptions options_;
   CameraChannel& channel_;
-  Backoff backoff_;
-  Backoff login_backoff_;
-  PacketLabeller labeller_;
+  Reception reception_;
   Pacer pacer_;
-  Hourly loss_warning_;
-  std::shared_ptr<const CameraStream> stream_;  // Null before a connection's first keyframe.
-  std::optional<TimePoint> first_video_;        // Since the last fault.
-  TimePoint last_video_;
-  Mark mark_;               // At the last whole keyframe, or the last check since.
-  std::int64_t taken_ = 0;  // Packets from this pass through a recording.
-  int timeout_factor_ = 1;
-  bool after_gap_ = false;
-  bool was_live_ = false;
+};
+
+void receive(const ReaderOptions& options, CameraChannel& channel) noexcept {
+  try {
+    ReceiveLoop(options, channel).run();
+  } catch (...) {
+    channel.close();  // Out of memory, with none left to say so.
+  }
+}
+
+class ThreadReceiver final : public CameraReceiver {
+ public:
+  ThreadReceiver(const ReaderOptions& options, std::shared_ptr<CameraChannel> channel)
+      : channel_(std::move(channel)) {
+    std::packaged_task<void()> work([options, kept = channel_] { receive(options, *kept); });
+    ended_ = work.get_future();
+    thread_ = std::thread(std::move(work));
+  }
+
+  ~ThreadReceiver() override {
+    const TimePoint deadline = channel_->closed_at() + longest_wait_for_thread;
+    ended_.wait_until(deadline) == std::future_status::ready ? thread_.join() : thread_.detach();
+  }
+
+ private:
+  std::shared_ptr<CameraChannel> channel_;
+  std::future<void> ended_;
+  std::thread thread_;
 };
 
 }  // namespace
 
-void receive_camera(ReaderOptions options, CameraChannel& channel) noexcept {
-  try {
-    Receiver(std::move(options), channel).run();
-  } catch (...) {
-    channel.close();  // Out of memory, with none left to say so.
-  }
+std::unique_ptr<CameraReceiver> start_receiver(const ReaderOptions& options,
+                                               std::shared_ptr<CameraChannel> channel) {
+  return std::make_unique<ThreadReceiver>(options, std::move(channel));
 }
 
 }  // namespace saccade::video

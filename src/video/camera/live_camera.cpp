@@ -1,7 +1,6 @@
 #include "video/camera/live_camera.h"
 
 #include <functional>
-#include <future>
 #include <set>
 #include <thread>
 #include <utility>
@@ -12,9 +11,6 @@
 
 namespace saccade::video {
 namespace {
-
-// libav asks whether to stop every 100 ms, except while it looks up a name.
-constexpr std::chrono::milliseconds longest_wait_for_receiver(400);
 
 constexpr std::chrono::minutes time_between_repeats(1);
 
@@ -160,10 +156,7 @@ class LiveCamera final : public Camera {
         decoding_work_(options, resources, *channel_, listener, recorder, logged) {
     decoding_ = std::thread([this] { decoding_work_.run(); });
     try {
-      std::packaged_task<void()> receive(
-          [options, channel = channel_] { receive_camera(options, *channel); });
-      received_ = receive.get_future();
-      receiving_ = std::thread(std::move(receive));
+      receiver_ = start_receiver(options, channel_);
     } catch (const std::exception& error) {
       channel_->put({CameraState::failed, CameraFault::unreachable,
                      std::string("cannot start a thread: ") + error.what()});
@@ -173,11 +166,7 @@ class LiveCamera final : public Camera {
   ~LiveCamera() override {
     channel_->close();
     decoding_.join();
-    if (receiving_.joinable()) {
-      const bool ended = received_.wait_until(channel_->closed_at() + longest_wait_for_receiver) ==
-                         std::future_status::ready;
-      ended ? receiving_.join() : receiving_.detach();
-    }
+    receiver_.reset();
   }
 
   void stop() override { channel_->close(); }
@@ -186,9 +175,8 @@ class LiveCamera final : public Camera {
  private:
   std::shared_ptr<CameraChannel> channel_;
   DecodingThread decoding_work_;
-  std::future<void> received_;
   std::thread decoding_;
-  std::thread receiving_;
+  std::unique_ptr<CameraReceiver> receiver_;
 };
 
 }  // namespace

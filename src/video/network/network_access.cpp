@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
 #include <future>
 #include <thread>
 #include <utility>
+
+#include "video/network/network_faults.h"
 
 namespace saccade::video {
 namespace {
@@ -22,14 +23,12 @@ constexpr const char* http_formats =
 
 const char* protocols_of(const StreamUrl& url) {
   switch (url.protocol) {
-    case Protocol::rtsp:
-      return url.encrypted ? "tls,tcp,httpproxy" : "tcp,rtp,udp";
     case Protocol::http:
       return url.encrypted ? "https,tls,tcp,httpproxy,crypto,data"
                            : "http,https,tls,tcp,httpproxy,crypto,data";
     case Protocol::rtmp:
       return url.encrypted ? "rtmps,tls,tcp,httpproxy" : "rtmp,tcp";
-    case Protocol::srt:
+    default:
       break;
   }
   return "srt";
@@ -48,9 +47,8 @@ NetworkAccess::NetworkAccess(const std::string& url, CameraOptions options,
       url_(parse_stream_url(url, options_)),
       interrupted_(std::move(interrupted)) {
   route_libav_log();
-  if (url_.encrypted && options_.tls_verify && !options_.ca_file.empty() &&
-      !std::ifstream(options_.ca_file)) {
-    throw CameraError(CameraFault::unreachable, "cannot read ca_file " + options_.ca_file.string());
+  if (url_.encrypted) {
+    check_ca_file(options_);
   }
 }
 
@@ -77,8 +75,8 @@ void NetworkAccess::set_options(AVDictionary** options) const {
   }
 }
 
-const char* NetworkAccess::formats() const {
-  return url_.protocol == Protocol::rtsp ? "rtsp" : http_formats;
+const char* NetworkAccess::formats() {
+  return http_formats;
 }
 
 void NetworkAccess::await(Phase phase, double seconds) {
@@ -124,18 +122,13 @@ bool NetworkAccess::should_end() {
 
 CameraError NetworkAccess::timeout() const {
   if (phase_ == Phase::answer) {
-    return {CameraFault::unreachable,
-            fmt::format("no answer within {} s (open_timeout); check the host and the port",
-                        options_.open_timeout)};
+    return no_answer(options_);
   }
   if (phase_ == Phase::description) {
     return {CameraFault::no_video,
             fmt::format("no video was found within {} s (probe_timeout)", options_.probe_timeout)};
   }
-  const bool udp = url_.protocol == Protocol::rtsp && options_.transport == Transport::udp;
-  return {CameraFault::no_video,
-          fmt::format("no video has arrived for {} s (stall_timeout){}", options_.stall_timeout,
-                      udp ? "; if a firewall is in the way, set transport: tcp" : "")};
+  return stalled(options_);
 }
 
 CameraError NetworkAccess::explain(int status, const LoggedErrors& errors) const {
@@ -146,40 +139,32 @@ CameraError NetworkAccess::explain(int status, const LoggedErrors& errors) const
   if (status == AVERROR_HTTP_UNAUTHORIZED || status == AVERROR_HTTP_FORBIDDEN ||
       errors.mention("authentication") || errors.mention("credentials") ||
       errors.mention("passphrase") || errors.mention("Password required")) {
-    return {CameraFault::unauthorized,
-            url_.has_credentials
-                ? "the server refused the username or password; check them, and the user's rights"
-                : "the server refused access; set username and password"};
+    return login_refused(url_.has_credentials);
   }
   if (status == AVERROR_HTTP_NOT_FOUND || errors.mention("not found") ||
       errors.mention("No such stream")) {
-    return {CameraFault::not_found, "the server has no stream at this path; check the URL"};
+    return no_such_stream();
   }
   if (errors.mention("Failed to resolve hostname")) {
-    return {CameraFault::unreachable, "cannot look up the host's name; check the URL"};
+    return unknown_host();
   }
   if (errors.mention("certificate")) {
-    return {CameraFault::unreachable,
-            fmt::format("the server's certificate is not trusted ({}); name its authority in "
-                        "ca_file, or set tls_verify: false",
-                        logged)};
+    return untrusted_certificate(logged);
   }
   if (is_connection_fault(status)) {
-    return {CameraFault::unreachable,
-            fmt::format("cannot connect: {}; check the host and the port", libav_message(status))};
+    return cannot_connect(libav_message(status));
   }
   if (errors.mention("not on whitelist") || errors.mention("on blacklist")) {
     return {CameraFault::no_video,
             "the server leads to a protocol or a format that a network source may not use"};
   }
-  if (status == AVERROR_INVALIDDATA && url_.protocol != Protocol::rtsp) {
+  if (status == AVERROR_INVALIDDATA) {
     return {CameraFault::no_video,
             "the server's answer is not video in any known format; check the URL's path"};
   }
   const bool closed = status == AVERROR_EOF || errors.mention("ends prematurely") ||
                       (status == AVERROR(EIO) && errors.first_or("").empty());
-  return {CameraFault::unreachable,
-          closed ? "the server closed the connection" : "the connection failed: " + logged};
+  return closed ? connection_closed() : connection_failed(logged);
 }
 
 AvFile NetworkAccess::open_file() {

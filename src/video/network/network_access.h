@@ -27,7 +27,7 @@ class NetworkAccess : public std::enable_shared_from_this<NetworkAccess> {
 
   // For the URL itself, and for any that it leads to.
   void set_options(AVDictionary** options) const;
-  const char* formats() const;
+  static const char* formats();
 
   // Each starts a deadline.
   void await_answer();

@@ -4,7 +4,6 @@
 #include "video/camera/camera_input.h"
 #include "video/libav/stream_choice.h"
 #include "video/network/network_access.h"
-#include "video/network/rtsps_verifier.h"
 
 namespace saccade::video {
 namespace {
@@ -28,23 +27,10 @@ bool is_real_length(std::int64_t bytes) {
   return bytes > 0 && bytes < (std::int64_t{1} << 40) && !(all_ones && bytes >= 0x3fff'ffff);
 }
 
-void set_rtsp_options(AvOptions& options, Transport transport) {
-  const bool udp = transport == Transport::udp;
-  options.set("rtsp_transport", udp ? "udp" : "tcp");
-  options.set("allowed_media_types", "video");
-  options.set("initial_pause", "1");
-  // libav reports lost packets only through this queue, which holds nothing until one is missing.
-  // Servers drop packets over TCP too.
-  options.set("reorder_queue_size", udp ? "500" : "2");
-  options.set("max_delay", "100000");
-  options.set("buffer_size", "4194304");
-}
-
 class NetworkInput final : public CameraInput {
  public:
   explicit NetworkInput(const ReaderOptions& options)
-      : interrupted_(options.interrupted),
-        access_(options.url, options.camera, [this] { return is_interrupted(); }),
+      : access_(options.url, options.camera, options.interrupted),
         input_(nullptr, Closer{&access_}) {
     open();
     delivery_ = find_delivery();
@@ -83,51 +69,30 @@ class NetworkInput final : public CameraInput {
     }
   };
 
-  bool is_rtsp() const { return access_.url().protocol == Protocol::rtsp; }
   bool has_format(std::string_view name) const { return input_->iformat->name == name; }
-
-  bool is_interrupted() {
-    if (verifier_ && verifier_->is_unverified()) {
-      access_.give_up({CameraFault::unreachable,
-                       "this FFmpeg cannot verify an rtsps certificate; set tls_verify: false"});
-    }
-    return interrupted_ && interrupted_();
-  }
 
   void choose_options(AvOptions& options) const {
     access_.set_options(options.address());
-    options.set("format_whitelist", access_.formats());
+    options.set("format_whitelist", NetworkAccess::formats());
     options.set("pattern_type", "none");
     options.set("live_start_index", "-1");
     options.set("analyzeduration", "1000000");
     av_dict_set_int(options.address(), "connect_timeout",
                     static_cast<std::int64_t>(access_.options().open_timeout * 1000) + 1000, 0);
-    if (is_rtsp()) {
-      set_rtsp_options(options, access_.options().transport);
-    }
   }
 
   void open() {
     AvOptions options;
     choose_options(options);
-    verifier_.emplace(access_, options.address());
     AVFormatContext* input = allocated(avformat_alloc_context());
     input->interrupt_callback = access_.callback();
     input->opaque = this;
     open_plainly_ = std::exchange(input->io_open, open_part);
     access_.await_answer();
     const LoggedErrors errors;
-    int status =
-        avformat_open_input(&input, access_.url().text.c_str(),
-                            is_rtsp() ? av_find_input_format("rtsp") : nullptr, options.address());
+    const int status =
+        avformat_open_input(&input, access_.url().text.c_str(), nullptr, options.address());
     input_.reset(input);
-    verifier_.reset();
-    if (status >= 0 && is_rtsp()) {
-      if (input->nb_streams == 0 && (input->ctx_flags & AVFMTCTX_NOHEADER) == 0) {
-        throw CameraError(CameraFault::no_video, "the stream has no video");
-      }
-      status = av_read_play(input);
-    }
     if (status < 0 || access_.fault()) {
       throw access_.explain(status, errors);
     }
@@ -164,7 +129,7 @@ class NetworkInput final : public CameraInput {
   // Probing decodes on the CPU and holds the first packets back, so it is the last resort.
   void find_video() {
     AVStream* video = best_video(*input_);
-    if (video == nullptr && (is_rtsp() || has_format("flv") || has_format("live_flv"))) {
+    if (video == nullptr && (has_format("flv") || has_format("live_flv"))) {
       return;  // Their streams appear with their first packets.
     }
     if (video == nullptr || !describes_itself(video->codecpar->codec_id)) {
@@ -204,11 +169,6 @@ class NetworkInput final : public CameraInput {
 
   // When reading fails, libav first gives what it has of the next frame, as if that were whole.
   int read_any() {
-    const LogWatch watch([this](void* /*speaker*/, int /*level*/, std::string_view format) {
-      if (format.starts_with("RTP: missed") || format.starts_with("RTP: PT=")) {
-        suspects_ = frames_around_loss;
-      }
-    });
     const bool was_parsing = has_parser();
     av_packet_unref(packet_.get());
     const int status = av_read_frame(input_.get(), packet_.get());
@@ -241,9 +201,7 @@ class NetworkInput final : public CameraInput {
     return packet_.get();
   }
 
-  std::function<bool()> interrupted_;
   NetworkAccess access_;
-  std::optional<RtspsVerifier> verifier_;  // While the connection is being opened.
   decltype(AVFormatContext::io_open) open_plainly_ = nullptr;
   std::unique_ptr<AVFormatContext, Closer> input_;
   AvPacket packet_ = make_packet();

@@ -30,12 +30,17 @@ void PacketLabeller::restart(bool live) {
   live_ = live;
 }
 
+void PacketLabeller::go_live() {
+  last_stamp_.reset();
+  live_ = true;
+}
+
 std::optional<CameraPacket> PacketLabeller::label(AVPacket& packet, const VideoStream& stated) {
   CameraPacket labelled{.times = {.arrived_at = std::chrono::steady_clock::now(),
                                   .time = std::chrono::system_clock::now()}};
   const bool had_extradata =
       av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) != nullptr;
-  labelled.data = whole_frame(packet, stated);
+  labelled.data = whole_frame(packet);
   if (!had_extradata && has_nal_units(stated.parameters->codec_id) &&
       labelled.data->size < longest_prefix && !labelled.is_damaged() &&
       !inspect_access_unit(*labelled.data, *stated.parameters).has_slice) {
@@ -49,11 +54,7 @@ std::optional<CameraPacket> PacketLabeller::label(AVPacket& packet, const VideoS
   return labelled;
 }
 
-AvPacket PacketLabeller::whole_frame(AVPacket& packet, const VideoStream& stated) {
-  // libav's RTP reader flags no VP9 keyframes. Their header starts 10, profile, 0, 0.
-  if (stated.parameters->codec_id == AV_CODEC_ID_VP9 && (packet.data[0] & 0xccU) == 0x80) {
-    packet.flags |= AV_PKT_FLAG_KEY;
-  }
+AvPacket PacketLabeller::whole_frame(AVPacket& packet) {
   if (const AvPacket prefix = std::move(prefix_)) {
     return joined(*prefix, packet);
   }
@@ -76,7 +77,7 @@ void PacketLabeller::set_times(CameraPacket& packet) {
   if (packet.frames() > 0) {
     packet.times.clock = timeline_.place(stamp);
   }
-  // A raw stream has no times, and RTSP loses that of its first frame.
+  // A raw stream has no times.
   if (!stamp.shown) {
     data.dts = last_stamp_ ? std::llround((*last_stamp_ + duration_) / unit) : 0;
   }

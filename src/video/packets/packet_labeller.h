@@ -14,6 +14,9 @@ class PacketLabeller {
   // For a new connection or pass.
   void restart(bool live);
 
+  // From the next packet on, times are held to the arrival clock.
+  void go_live();
+
   // Takes the packet's contents. Nothing for a packet with no picture, which joins the next. The
   // result has no stream before the first keyframe.
   std::optional<CameraPacket> label(AVPacket& packet, const VideoStream& stated);
@@ -22,7 +25,7 @@ class PacketLabeller {
   double duration() const { return duration_; }
 
  private:
-  AvPacket whole_frame(AVPacket& packet, const VideoStream& stated);
+  AvPacket whole_frame(AVPacket& packet);
   void set_times(CameraPacket& packet);
 
   StreamDescriber describer_;
