@@ -17,6 +17,7 @@ import blob
 from cameras import camera_clip, media_server  # noqa: F401
 from daemon import Daemon
 from tools import ROOT, has_gpu
+from watching import frames, watch  # noqa: F401
 
 
 class Saccade:

@@ -2,16 +2,19 @@
 
 import json
 import re
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import onnx
 import yaml
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "tests/e2e/support"))
+sys.path[:0] = [str(ROOT / "tests/e2e/support"), str(ROOT / "bench")]
 
 import operator_cases  # noqa: E402
+from camera.stream import Stream  # noqa: E402
 
 LARGEST_MODEL = 16_000
 SOURCE = {
@@ -81,11 +84,35 @@ def bodies():
     yield json.dumps({"url": "clips/../a.mp4", "loop": True})
 
 
+def reply(headers="", body="", status="200 OK"):
+    return f"RTSP/1.0 {status}\r\n{headers}Content-Length: {len(body)}\r\n\r\n{body}".encode()
+
+
+def conversations():
+    """A login, a description and a few small frames, as each payload and for each transport."""
+    offers = 'Basic realm="a", Digest nonce="b", qop="auth", algorithm=SHA-256-sess, stale=true'
+    opening = reply(f"WWW-Authenticate: {offers}\r\n", status="401 No") + reply()
+    setup = reply("Session: 1;timeout=1\r\nTransport: RTP/AVP;interleaved=0-1;server_port=2\r\n")
+    goodbye = b"$\1\0\x08\x81\xcb\0\1\0\0\0\1"
+    for encoding in ("libx264 -slices 2", "libx265 -x265-params log-level=none:info=0"):
+        with tempfile.NamedTemporaryFile(suffix=".mp4") as clip:
+            making = f"-f lavfi -i testsrc2=s=64x64 -frames:v 8 -g 4 -crf 40 -c:v {encoding} -y"
+            subprocess.run(["ffmpeg", "-v", "error", *making.split(), clip.name], check=True)
+            stream = Stream("ffmpeg", Path(clip.name), largest_payload=100)
+        video = b"".join(packet for at in range(len(stream)) for packet in stream.packets(at))
+        for name in (r"\g<0>", "VP8", "VP9", "JPEG", "MP4V-ES", "MP2T"):
+            description = "a=range:npt=0-1\r\n" + re.sub("H26[45]", name, stream.description())
+            talk = opening + reply("Content-Base: /b/\r\n", description) + setup + reply()
+            yield from (way + talk + video + goodbye for way in (b"\x10", b"\x11"))
+    yield b"\0" + reply("Location: rtsp://camera.invalid/b\r\n", status="302 Moved")
+
+
 def main():
     folder = Path(sys.argv[1])
-    for name, seeds in {"onnx": models(), "config": configs(), "api": bodies()}.items():
+    makers = {"onnx": models, "config": configs, "api": bodies, "rtsp": conversations}
+    for name, make in makers.items():
         (folder / name).mkdir(parents=True, exist_ok=True)
-        for index, seed in enumerate(seeds):
+        for index, seed in enumerate(make()):
             data = seed if isinstance(seed, bytes) else seed.encode()
             (folder / name / f"seed-{index}").write_bytes(data)
     keys = re.findall(r"(\w+):", (ROOT / "configs/saccade.yaml").read_text())

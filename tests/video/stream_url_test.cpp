@@ -22,12 +22,26 @@ std::string refusal(const std::string& url, const std::string& username = "",
 }
 
 TEST(StreamUrl, TakesCredentialsFromTheKeysBeforeTheUrl) {
-  const std::string expected = "rtsp://me:p%40:%2F%23%3F%25%2B%20x@host:554/a?b=c";
-  EXPECT_EQ(text_of("rtsp://host:554/a?b=c", "me", "p@:/#?%+ x"), expected);
-  EXPECT_EQ(text_of("RTSP://me:p%40%3a%2F%23%3F%25+%20x@host:554/a?b=c "), expected);
-  EXPECT_EQ(text_of("rtsp://me:old@host:554/a?b=c", "", "p@:/#?%+ x"), expected);
-  EXPECT_EQ(text_of("rtsp://me:p@ss%@[::1]/a b"), "rtsp://me:p%40ss%25@[::1]/a%20b");
+  const std::string expected = "http://me:p%40:%2F%23%3F%25%2B%20x@host:554/a?b=c";
+  EXPECT_EQ(text_of("http://host:554/a?b=c", "me", "p@:/#?%+ x"), expected);
+  EXPECT_EQ(text_of("HTTP://me:p%40%3a%2F%23%3F%25+%20x@host:554/a?b=c "), expected);
+  EXPECT_EQ(text_of("http://me:old@host:554/a?b=c", "", "p@:/#?%+ x"), expected);
+  EXPECT_EQ(text_of("http://me:p@ss%@[::1]/a b"), "http://me:p%40ss%25@[::1]/a%20b");
   EXPECT_EQ(text_of("http://host/a@b.m3u8"), "http://host/a@b.m3u8");
+}
+
+TEST(StreamUrl, KeepsRtspsCredentialsApartWhateverTheirLength) {
+  const std::string password(3000, '#');
+  const StreamUrl url =
+      parse_stream_url("rtsps://m%65:old@[::1]/a", {.password = Secret(password)});
+  EXPECT_EQ(url.text, "rtsps://[::1]:322/a");
+  EXPECT_EQ(url.username, "me");
+  EXPECT_EQ(url.password.reveal(), password);
+  EXPECT_EQ(redirected(url, "rtsps://other/b").value().password, url.password);
+  EXPECT_EQ(redirected(url, "rtsps://you:own@other/b").value().password.reveal(), "own");
+  for (const char* unfit : {"rtsp://other/b", "https://other/b", "rtsps://"}) {
+    EXPECT_FALSE(redirected(url, unfit)) << unfit;
+  }
 }
 
 TEST(StreamUrl, KnowsCredentialsInThePathAndTheQuery) {
@@ -45,12 +59,9 @@ TEST(StreamUrl, HidesItsOwnPasswordWhileItLives) {
 }
 
 TEST(StreamUrl, RefusesCredentialsThatLibavWouldCut) {
-  EXPECT_NO_THROW(text_of("rtsp://host", "me", std::string(124, 'x')));
-  EXPECT_NE(refusal("rtsp://host", "me", std::string(125, 'x')).find("127 bytes"),
+  EXPECT_NO_THROW(text_of("https://host", "me", std::string(1020, 'x')));
+  EXPECT_NE(refusal("https://host", "me", std::string(341, '#')).find("1023 bytes"),
             std::string::npos);
-  EXPECT_NE(refusal("rtsp://host", "me", std::string(42, '#')).find("127 bytes"),
-            std::string::npos);
-  EXPECT_NO_THROW(text_of("https://host", "me", std::string(500, 'x')));
 }
 
 TEST(StreamUrl, RefusesWhatIsMalformedWithoutRepeatingIt) {
@@ -77,7 +88,7 @@ TEST(StreamUrl, ReadsBackAnyPasswordThatItHasEncoded) {
   for (int round = 0; round < 300; ++round) {
     std::string password(1 + random() % 30, ' ');
     std::ranges::generate(password, [&] { return static_cast<char>(1 + random() % 255); });
-    const std::string url = text_of("rtsp://host/a", "me", password);
+    const std::string url = text_of("http://host/a", "me", password);
     const StreamUrl again = parse_stream_url(url, {});
     EXPECT_EQ(again.text, url);
     EXPECT_GT(std::ranges::count(again.secrets, Secret(password)), 0);

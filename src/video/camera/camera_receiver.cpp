@@ -6,6 +6,7 @@
 
 #include "video/camera/reception.h"
 #include "video/network/stream_url.h"
+#include "video/rtsp/rtsp_receiver.h"
 
 namespace saccade::video {
 namespace {
@@ -122,6 +123,9 @@ class ThreadReceiver final : public CameraReceiver {
 
 std::unique_ptr<CameraReceiver> start_receiver(const ReaderOptions& options,
                                                std::shared_ptr<CameraChannel> channel) {
+  if (is_rtsp_url(options.url)) {
+    return start_rtsp_receiver(options, std::move(channel));
+  }
   return std::make_unique<ThreadReceiver>(options, std::move(channel));
 }
 

@@ -1,25 +1,16 @@
 #include "video/network/stream_describer.h"
 
 #include <algorithm>
-#include <cstring>
 #include <tuple>
 
 #include "video/libav/libav_versions.h"
 #include "video/packets/access_unit.h"
+#include "video/packets/packet_store.h"
 
 namespace saccade::video {
 namespace {
 
 constexpr double highest_frame_rate = 1000;
-
-void set_extradata(AVCodecParameters& parameters, std::string_view bytes) {
-  av_freep(static_cast<void*>(&parameters.extradata));
-  parameters.extradata_size = 0;
-  parameters.extradata = static_cast<std::uint8_t*>(
-      allocated(av_mallocz(bytes.size() + AV_INPUT_BUFFER_PADDING_SIZE)));
-  std::memcpy(parameters.extradata, bytes.data(), bytes.size());
-  parameters.extradata_size = static_cast<int>(bytes.size());
-}
 
 // An SDP may have no parameter sets, or those of the camera's earlier settings.
 void adopt_parameter_sets(AVCodecParameters& parameters, const AVPacket& keyframe) {

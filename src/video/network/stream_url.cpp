@@ -84,10 +84,14 @@ bool is_port(std::string_view text) {
   return std::from_chars(text.data(), end, port).ptr == end && port > 0 && port <= 65535;
 }
 
+std::string_view host_of(std::string_view address) {
+  const bool bracketed = address.starts_with('[') && address.find(']') != npos;
+  return address.substr(0, bracketed ? address.find(']') + 1 : address.find(':'));
+}
+
 void check_address(const Parts& parts, Protocol protocol) {
-  const bool bracketed = parts.address.starts_with('[') && parts.address.find(']') != npos;
-  const std::string_view host =
-      parts.address.substr(0, bracketed ? parts.address.find(']') + 1 : parts.address.find(':'));
+  const std::string_view host = host_of(parts.address);
+  const bool bracketed = host.starts_with('[') && host.ends_with(']');
   const std::string_view port = parts.address.substr(host.size());
   const bool good_host =
       bracketed ? host.size() > 2 && holds_only(host.substr(1, host.size() - 2), ":.%-_")
@@ -155,19 +159,23 @@ std::string rtmp_user_info(const Credentials& given) {
   return both;
 }
 
-std::string user_info(const Credentials& given, StreamUrl& url) {
+void check_credentials(const Credentials& given) {
   if (given.username.find(':') != npos) {
     refuse("a username cannot hold a colon");
   }
   if ((given.username + given.password).find('\0') != npos) {
     refuse("a username or password cannot hold a NUL character");
   }
+}
+
+std::string user_info(const Credentials& given, StreamUrl& url) {
+  check_credentials(given);
   if (url.protocol == Protocol::rtmp) {
     return rtmp_user_info(given);
   }
   hold(url, sparingly_encoded(given.password));
   std::string both = sparingly_encoded(given.username) + ':' + sparingly_encoded(given.password);
-  const std::size_t most = url.protocol == Protocol::rtsp ? 127 : 1023;
+  constexpr std::size_t most = 1023;
   if (both.size() > most) {
     refuse(
         fmt::format("the username and password are too long: FFmpeg takes {} bytes of the two, "
@@ -217,6 +225,16 @@ void use_as_passphrase(const Credentials& given, StreamUrl& url) {
   url.passphrase = Secret(given.password);
 }
 
+// Some cameras know their stream only by a URL with its port.
+void read_rtsp_address(const Parts& parts, const Credentials& given, StreamUrl& url) {
+  check_credentials(given);
+  url.username = given.username;
+  url.password = Secret(given.password);
+  url.host = host_of(parts.address);
+  const std::string_view port = parts.address.substr(url.host.size());
+  url.port = !port.empty() ? std::stoi(std::string(port.substr(1))) : url.encrypted ? 322 : 554;
+}
+
 }  // namespace
 
 StreamUrl parse_stream_url(const std::string& url, const CameraOptions& options) {
@@ -228,13 +246,34 @@ StreamUrl parse_stream_url(const std::string& url, const CameraOptions& options)
   read_query(parts.rest, parsed);
   parsed.has_credentials = !given.empty() || has_login_parameter(parts.rest);
   parsed.text = parts.scheme + "://";
-  if (scheme.protocol == Protocol::srt) {
+  std::string address(parts.address);
+  if (scheme.protocol == Protocol::rtsp) {
+    read_rtsp_address(parts, given, parsed);
+    address = fmt::format("{}:{}", parsed.host, parsed.port);
+  } else if (scheme.protocol == Protocol::srt) {
     use_as_passphrase(given, parsed);
   } else if (!given.empty()) {
     parsed.text += user_info(given, parsed) + '@';
   }
-  parsed.text.append(parts.address).append(checked_rest(parts.rest, scheme.protocol));
+  parsed.text.append(address).append(checked_rest(parts.rest, scheme.protocol));
   return parsed;
+}
+
+std::optional<StreamUrl> redirected(const StreamUrl& from, const std::string& location) {
+  const bool has_own = !split(location).user_info.empty();
+  try {
+    StreamUrl next = parse_stream_url(
+        location, has_own ? CameraOptions() : CameraOptions{from.username, from.password});
+    const bool is_fit = next.protocol == Protocol::rtsp && (next.encrypted || !from.encrypted);
+    return is_fit ? std::optional(std::move(next)) : std::nullopt;
+  } catch (const CameraError&) {
+    return std::nullopt;
+  }
+}
+
+bool is_rtsp_url(const std::string& url) {
+  const std::string scheme = split(url).scheme;
+  return is_url(url) && (scheme == "rtsp" || scheme == "rtsps");
 }
 
 bool is_recording_url(const std::string& url) {

@@ -31,51 +31,17 @@ std::size_t enter_unit(std::string_view& rest, std::size_t prefix) {
   return std::min(length, rest.size());
 }
 
-struct UnitKind {
-  bool slice = false;
-  bool starts_afresh = false;
-  bool is_idr = false;
-  bool is_reference = true;
-  bool sequence_set = false;
-  bool picture_set = false;
-};
-
-UnitKind kind_of(AVCodecID codec, unsigned char header) {
-  if (codec == AV_CODEC_ID_H264) {
-    const unsigned type = header & 0x1fU;
-    return {.slice = type >= 1 && type <= 5,
-            .starts_afresh = type == 5,
-            .is_idr = type == 5,
-            .is_reference = (header & 0x60U) != 0,
-            .sequence_set = type == 7,
-            .picture_set = type == 8};
-  }
-  const unsigned type = header >> 1U & 0x3fU;
-  return {.slice = type < 32,
-          .starts_afresh = type >= 16 && type <= 21,
-          .is_idr = type == 19 || type == 20,
-          .is_reference = type > 14 || type % 2 == 1,
-          .sequence_set = type == 32 || type == 33,
-          .picture_set = type == 34};
-}
-
-}  // namespace
-
-AccessUnit inspect_access_unit(const AVPacket& packet, const AVCodecParameters& parameters) {
+AccessUnit inspect(std::string_view rest, AVCodecID codec, std::size_t prefix) {
   AccessUnit found;
-  if (!has_nal_units(parameters.codec_id)) {
-    return found;
-  }
-  const std::size_t prefix = length_bytes(parameters);
-  std::string_view rest(reinterpret_cast<const char*>(packet.data), packet.size);
   for (std::size_t most = enter_unit(rest, prefix); most > 0; most = enter_unit(rest, prefix)) {
-    const UnitKind kind = kind_of(parameters.codec_id, rest.front());
+    const UnitKind kind = kind_of(codec, rest.front());
     if (kind.slice) {
+      found.first_slice = rest;
       found.has_slice = true;
       found.starts_afresh = kind.starts_afresh;
       found.is_idr = kind.is_idr;
       found.is_reference = kind.is_reference;
-      if (parameters.codec_id == AV_CODEC_ID_HEVC && most > 1) {
+      if (codec == AV_CODEC_ID_HEVC && most > 1) {
         found.temporal_layer = (rest[1] & 7) - 1;
       }
       break;
@@ -88,6 +54,43 @@ AccessUnit inspect_access_unit(const AVPacket& packet, const AVCodecParameters& 
     rest.remove_prefix(unit.size());
   }
   return found;
+}
+
+}  // namespace
+
+UnitKind kind_of(AVCodecID codec, unsigned char header) {
+  if (codec == AV_CODEC_ID_H264) {
+    const unsigned type = header & 0x1fU;
+    return {.slice = type >= 1 && type <= 5,
+            .starts_afresh = type == 5,
+            .is_idr = type == 5,
+            .is_reference = (header & 0x60U) != 0,
+            .sequence_set = type == 7,
+            .picture_set = type == 8,
+            .prefix = type >= 6 && type <= 9,
+            .suffix = type == 12};
+  }
+  const unsigned type = header >> 1U & 0x3fU;
+  return {.slice = type < 32,
+          .starts_afresh = type >= 16 && type <= 21,
+          .is_idr = type == 19 || type == 20,
+          .is_reference = type > 14 || type % 2 == 1,
+          .sequence_set = type == 32 || type == 33,
+          .picture_set = type == 34,
+          .prefix = (type >= 32 && type <= 35) || type == 39,
+          .suffix = type == 38 || type == 40};
+}
+
+AccessUnit inspect_access_unit(const AVPacket& packet, const AVCodecParameters& parameters) {
+  if (!has_nal_units(parameters.codec_id)) {
+    return {};
+  }
+  const std::string_view bytes(reinterpret_cast<const char*>(packet.data), packet.size);
+  return inspect(bytes, parameters.codec_id, length_bytes(parameters));
+}
+
+AccessUnit inspect_annex_b(std::string_view bytes, AVCodecID codec) {
+  return inspect(bytes, codec, 0);
 }
 
 bool has_nal_units(AVCodecID codec) {

@@ -11,6 +11,7 @@ namespace saccade::video {
 struct AccessUnit {
   std::vector<std::string_view> sequence_sets;  // SPS and VPS.
   std::vector<std::string_view> picture_sets;
+  std::string_view first_slice;  // With all that follows it.
   bool has_slice = false;
   bool starts_afresh = false;  // An IDR picture, or in HEVC any IRAP picture.
   bool is_idr = false;         // No later picture refers to an earlier one.
@@ -20,6 +21,23 @@ struct AccessUnit {
 
 // Empty for other codecs.
 AccessUnit inspect_access_unit(const AVPacket& packet, const AVCodecParameters& parameters);
+
+// The same for H.264 or HEVC with start codes.
+AccessUnit inspect_annex_b(std::string_view bytes, AVCodecID codec);
+
+struct UnitKind {
+  bool slice = false;
+  bool starts_afresh = false;
+  bool is_idr = false;
+  bool is_reference = true;
+  bool sequence_set = false;
+  bool picture_set = false;
+  bool prefix = false;  // It stands before its picture's slices,
+  bool suffix = false;  // or after them, and no decoder needs it.
+};
+
+// By the first byte of a NAL unit.
+UnitKind kind_of(AVCodecID codec, unsigned char header);
 
 bool has_nal_units(AVCodecID codec);
 

@@ -4,7 +4,6 @@ import base64
 import contextlib
 import itertools
 import json
-import shutil
 import socket
 import subprocess
 import time
@@ -15,73 +14,10 @@ import pytest
 import cameras
 import red_clips
 from cameras import HOST, Proxy
-from small_camera import SmallCamera, read_frames
+from small_camera import SmallCamera
+from watching import assert_whole, finish, states, wait_for_cause, wait_for_frames
 
 AWKWARD = "p@:/#?%+ x"
-QUICK = {"reconnect_min": 0.05, "reconnect_max": 0.2}
-
-
-@pytest.fixture(scope="module")
-def frames(tmp_path_factory):
-    if not shutil.which("ffmpeg"):
-        pytest.skip("needs ffmpeg")
-    return read_frames(tmp_path_factory.mktemp("small"))
-
-
-@pytest.fixture
-def watch(start_daemon):
-    """Starts a daemon on sources given by name, each as a URL or as its keys."""
-
-    def start(sources, args=(), **config):
-        keys = {
-            name: {"url": one} if isinstance(one, str) else one for name, one in sources.items()
-        }
-        listed = [{"name": name, **one} for name, one in keys.items()]
-        return start_daemon({"sources": listed, "source_defaults": QUICK, **config}, args)
-
-    return start
-
-
-def states(daemon, name):
-    return [record["state"] for record in daemon.records("source", name)]
-
-
-def wait_for_cause(daemon, name, words):
-    def said():
-        return any(words in record.get("cause", "") for record in daemon.records("source", name))
-
-    daemon.wait_until(said, f"{name} to say {words!r}")
-
-
-def wait_for_frames(daemon, names, count=5):
-    wanted = {name: len(daemon.records("frame", name)) + count for name in names}
-    for name, total in wanted.items():
-        daemon.wait_until(lambda n=name, t=total: len(daemon.records("frame", n)) >= t, name)
-
-
-def finish(daemon):
-    """Stops it, checks what holds for every camera, and returns each one's last record."""
-    assert daemon.stop() == 0, daemon.log
-    last = {record["source"]: record for record in daemon.records("source")}
-    for name, end in last.items():
-        found = daemon.records("frame", name)
-        assert end["analysed"] == len(found)
-        parts = [end[key] for key in ("analysed", "skipped", "dropped", "undecoded")]
-        assert end["received"] == sum(parts)
-        assert min(parts) >= 0
-        for before, after in itertools.pairwise(found):
-            assert after["frame"] > before["frame"]
-            assert after["pts"] >= before["pts"]
-            assert "time" in after
-    return last
-
-
-def assert_whole(found):
-    """Each frame of one connection shows the rectangle where its time says that it is."""
-    step = round((found[0]["detections"][0]["box"][0] - red_clips.box_at(0)[0]) / 2)
-    for record in found:
-        expected = red_clips.box_at(step + round((record["pts"] - found[0]["pts"]) * 25))
-        assert record["detections"][0]["box"] == pytest.approx(expected, abs=1.5), record
 
 
 def test_reads_each_protocol_from_a_real_server(watch, media_server, camera_clip):
@@ -127,19 +63,31 @@ def test_reads_a_stream_over_http(watch, camera_clip, output):
 
 def test_verifies_certificates_unless_told_not_to(watch, media_server, camera_clip, tmp_path):
     other, _ = cameras.write_certificate(tmp_path)
-    with media_server.publish(camera_clip) as camera:
+    (folder := tmp_path / "issued").mkdir()
+    authority, key = cameras.write_certificate(folder, "authority")
+    with (
+        media_server.publish(camera_clip) as camera,
+        cameras.MediaServer(cameras.find_mediamtx(), folder, (authority, key)) as second,
+        second.publish(camera_clip) as issued,
+    ):
         url = camera.url("rtsps", host="localhost")
         refused = {
             "unknown": url,
             "other_authority": {"url": url, "ca_file": other},
-            "other_name": {"url": camera.url("rtsps"), "ca_file": media_server.certificate},
+            "other_own": {"url": camera.url("rtsps"), "ca_file": other},
+            "other_name": {"url": issued.url("rtsps"), "ca_file": authority},
             "rtmps": camera.url("rtmps", host="localhost"),
             "https": f"https://localhost:{media_server.ports['rtsps']}/live",
         }
-        daemon = watch({**refused, "unchecked": {"url": url, "tls_verify": False}})
+        trusted = {
+            "unchecked": {"url": url, "tls_verify": False},
+            "own": {"url": camera.url("rtsps"), "ca_file": media_server.certificate},
+            "issued": {"url": issued.url("rtsps", host="localhost"), "ca_file": authority},
+        }
+        daemon = watch(refused | trusted)
         for name in refused:
             wait_for_cause(daemon, name, "set tls_verify: false")
-        daemon.wait_for_frames("unchecked")
+        wait_for_frames(daemon, trusted, 1)
         last = finish(daemon)
     assert [last[name]["received"] for name in refused] == [0] * len(refused)
 
@@ -189,7 +137,7 @@ def test_takes_an_awkward_password_and_shows_it_nowhere(watch, frames, scheme):
         shown = daemon.get("/metrics").text + daemon.get("/api/v1/sources").text
         finish(daemon)
         cameras.wait_for(lambda: camera.goodbyes >= 2, "TEARDOWN")
-    assert "libav" in daemon.log
+    assert "debug" in daemon.log
     shown += daemon.log + json.dumps(daemon.records())
     for secret in (AWKWARD, encoded[:12], "tiger-lily", "marigold7"):
         assert secret not in shown

@@ -74,12 +74,13 @@ def write_clip(path, encoding=H264, frames=30, audio=False):
     return path
 
 
-def write_certificate(folder, name="localhost"):
-    """A self-signed certificate for that host name, and its key."""
+def write_certificate(folder, name="localhost", issuer=None):
+    """A certificate for that host name, and its key. It is self-signed, unless by such a pair."""
     certificate, key = folder / f"{name}.crt", folder / f"{name}.key"
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     names = ["-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}"]
     files = ["-out", certificate, "-keyout", key]
+    files += ["-CA", issuer[0], "-CAkey", issuer[1]] if issuer else []
     subprocess.run([*command.split(), *names, *files], check=True, capture_output=True)
     return certificate, key
 
@@ -92,10 +93,10 @@ def stop(process):
 class MediaServer(contextlib.AbstractContextManager):
     """MediaMTX. Paths that start with `open` need no password; the others need USERNAME's."""
 
-    def __init__(self, program, folder):
+    def __init__(self, program, folder, issuer=None):
         names = ["rtp", "rtcp", "rtsp", "rtsps", "rtmp", "rtmps", "http", "srt", "api"]
         self.ports = dict(zip(names, free_ports(len(names)), strict=True))
-        self.certificate, self.key = write_certificate(folder)
+        self.certificate, self.key = write_certificate(folder, issuer=issuer)
         self.numbers = itertools.count()
         self.log = folder / "mediamtx.log"
         config = folder / "mediamtx.yml"

@@ -16,10 +16,10 @@ from cameras import write_clip
 REALM, NONCE = "camera", "0a4f113b"
 
 
-def read_frames(folder):
+def read_frames(folder, terse=True):
     """The red rectangle's 30 frames, in packets so small that a keyframe takes several."""
     clip = write_clip(folder / "small.h264")
-    return Stream("ffmpeg", clip, fps=25, largest_payload=100, terse=True)
+    return Stream("ffmpeg", clip, fps=25, largest_payload=100, terse=terse)
 
 
 def md5(*parts):
