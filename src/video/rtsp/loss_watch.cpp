@@ -1,6 +1,7 @@
 #include "video/rtsp/loss_watch.h"
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace saccade::video {
@@ -11,6 +12,8 @@ constexpr int longest_habitual_skip = 64;
 constexpr int longest_inner_loss = 2000;
 
 constexpr int first_backward_skip = 0x8000;
+constexpr std::size_t steps_compared = 8;
+constexpr int deepest_reordering = 4;  // In steps.
 
 // Pictures' own numbers start again at each keyframe, and wrap after 16 or more. So a loss of
 // several frames can end on just the number that was expected.
@@ -27,14 +30,31 @@ bool LossWatch::is_loss(std::uint16_t skipped) const {
 
 // By the timestamps. Nothing until there is a step to compare with.
 std::optional<std::int64_t> LossWatch::count_missing(std::int64_t stamp) {
-  const std::int64_t step = stamp - std::exchange(last_stamp_, stamp).value_or(stamp);
-  const std::int64_t usual = std::ranges::max(steps_);
-  std::shift_right(steps_.begin(), steps_.end(), 1);
-  steps_.front() = step;
-  if (usual <= 0) {
+  const std::int64_t step = stamp - latest_.value_or(stamp);
+  const std::int64_t longest = steps_.empty() ? 0 : std::ranges::max(steps_);
+  const std::int64_t sum = std::accumulate(steps_.begin(), steps_.end(), std::int64_t{0});
+  const std::int64_t count = std::ssize(steps_);
+  if (latest_) {
+    steps_.push_back(std::max<std::int64_t>(step, 0));
+  }
+  if (steps_.size() > steps_compared) {
+    steps_.pop_front();
+  }
+  if (step >= 0 || -step > deepest_reordering * longest) {
+    latest_ = stamp;
+  }
+  if (sum == 0) {
     return std::nullopt;
   }
-  return std::max<std::int64_t>((step + usual / 2) / usual - 1, 0);
+  return std::max<std::int64_t>(((step - longest) * count + sum / 2) / sum, 0);
+}
+
+// B-frames that are dropped leave no mark on the latest stamp, so there any mark is suspect.
+int LossWatch::least_suspect_loss() const {
+  if (skips_by_habit()) {
+    return shortest_hidden_wrap;
+  }
+  return std::ranges::count(steps_, 0) > 0 ? 1 : shortest_hidden_loss;
 }
 
 bool LossWatch::follows_loss(const Frame& frame) {
@@ -47,11 +67,15 @@ bool LossWatch::follows_loss(const Frame& frame) {
   } else if (!frame.has_references) {
     lost = skips && (!is_reliable_ || missing > 0);
   } else if (!*frame.has_references) {
-    // Some encoders number their pictures carelessly, so that alone proves nothing.
-    lost = skips || missing > 0;
+    // Some encoders number their pictures carelessly, so that alone may prove nothing.
+    lost = skips || missing > 0 || numbers_with_care_;
+    group_is_orderly_ = group_is_orderly_ && (skips || missing > 0);
   } else {
-    lost = missing >= (skips_by_habit() ? shortest_hidden_wrap : shortest_hidden_loss) &&
-           missing <= frame.skipped && frame.skipped < first_backward_skip;
+    lost = missing >= least_suspect_loss() && missing <= frame.skipped &&
+           frame.skipped < first_backward_skip;
+  }
+  if (frame.starts_afresh) {
+    numbers_with_care_ = std::exchange(group_is_orderly_, true);
   }
   harmless_ <<= 1;
   harmless_[0] = skips && frame.skipped <= longest_habitual_skip && !lost && counted == 0;

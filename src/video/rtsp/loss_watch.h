@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <bitset>
 #include <cstdint>
+#include <deque>
 #include <optional>
 
 #include "video/camera/camera_options.h"
@@ -32,12 +32,16 @@ class LossWatch {
 
  private:
   bool skips_by_habit() const { return harmless_.count() >= 3; }
+  int least_suspect_loss() const;
   std::optional<std::int64_t> count_missing(std::int64_t stamp);
 
   bool is_reliable_;
+  // Whether no reference has been missing without a sign of loss, in this group and in the last.
+  bool group_is_orderly_ = false;
+  bool numbers_with_care_ = false;
   std::bitset<64> harmless_;  // Which of the last frames followed a skip with no frame missing.
-  std::optional<std::int64_t> last_stamp_;
-  std::array<std::int64_t, 8> steps_{};  // The last, from one stamp to the next.
+  std::optional<std::int64_t> latest_;  // Of the stamps.
+  std::deque<std::int64_t> steps_;      // How far the last frames moved that on. B-frames do not.
 };
 
 }  // namespace saccade::video
