@@ -49,17 +49,12 @@ std::optional<std::int64_t> LossWatch::count_missing(std::int64_t stamp) {
   return std::max<std::int64_t>(((step - longest) * count + sum / 2) / sum, 0);
 }
 
-// B-frames that are dropped leave no mark on the latest stamp, so there any mark is suspect.
-int LossWatch::least_suspect_loss() const {
-  if (skips_by_habit()) {
-    return shortest_hidden_wrap;
-  }
-  return std::ranges::count(steps_, 0) > 0 ? 1 : shortest_hidden_loss;
-}
-
 bool LossWatch::follows_loss(const Frame& frame) {
+  // Later than any before it by the clock, but not by its order: a keyframe has come between.
+  const bool is_from_later_group = latest_ && frame.stamp > *latest_ && frame.order < latest_order_;
   const std::optional<std::int64_t> counted = count_missing(frame.stamp);
   const std::int64_t missing = counted.value_or(0);
+  latest_order_ = latest_ == frame.stamp ? frame.order : latest_order_;
   const bool skips = frame.skipped > 0;
   bool lost = false;
   if (frame.follows_broken) {
@@ -69,10 +64,12 @@ bool LossWatch::follows_loss(const Frame& frame) {
   } else if (!*frame.has_references) {
     // Some encoders number their pictures carelessly, so that alone may prove nothing.
     lost = skips || missing > 0 || numbers_with_care_;
-    group_is_orderly_ = group_is_orderly_ && (skips || missing > 0);
+    group_is_orderly_ = group_is_orderly_ && (skips || missing > 0 || frame.starts_afresh);
   } else {
-    lost = missing >= least_suspect_loss() && missing <= frame.skipped &&
-           frame.skipped < first_backward_skip;
+    const bool is_long =
+        missing >= (skips_by_habit() ? shortest_hidden_wrap : shortest_hidden_loss);
+    lost = skips && frame.skipped < first_backward_skip && missing <= frame.skipped &&
+           (is_long || (is_from_later_group && !skips_by_habit()));
   }
   if (frame.starts_afresh) {
     numbers_with_care_ = std::exchange(group_is_orderly_, true);

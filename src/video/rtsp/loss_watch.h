@@ -20,6 +20,7 @@ class LossWatch {
     bool starts_afresh = false;
     bool follows_broken = false;         // A picture since is known to have lost a piece.
     std::optional<bool> has_references;  // Where its headers tell.
+    int order = 0;                       // Of display, since the last keyframe.
   };
 
   explicit LossWatch(Transport transport) : is_reliable_(transport == Transport::tcp) {}
@@ -32,7 +33,6 @@ class LossWatch {
 
  private:
   bool skips_by_habit() const { return harmless_.count() >= 3; }
-  int least_suspect_loss() const;
   std::optional<std::int64_t> count_missing(std::int64_t stamp);
 
   bool is_reliable_;
@@ -41,7 +41,8 @@ class LossWatch {
   bool numbers_with_care_ = false;
   std::bitset<64> harmless_;  // Which of the last frames followed a skip with no frame missing.
   std::optional<std::int64_t> latest_;  // Of the stamps.
-  std::deque<std::int64_t> steps_;      // How far the last frames moved that on. B-frames do not.
+  int latest_order_ = 0;
+  std::deque<std::int64_t> steps_;  // How far the last frames moved that on. B-frames do not.
 };
 
 }  // namespace saccade::video

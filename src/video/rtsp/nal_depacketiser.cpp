@@ -13,6 +13,7 @@ namespace saccade::video {
 namespace {
 
 constexpr std::string_view start_code("\0\0\0\1", 4);
+constexpr std::size_t longest_slice_header = 1024;
 
 AvParameters describe(AVCodecID codec, const SdpVideo& video) {
   AvParameters parameters(allocated(avcodec_parameters_alloc()));
@@ -211,22 +212,29 @@ class NalDepacketiser final : public Depacketiser {
     return has_several_slices_;
   }
 
+  // HEVC's parser would copy all that it is given.
+  const AVCodecParserContext& parse_headers(const AccessUnit& unit) {
+    AVPacket start = *packet_;
+    start.size -= static_cast<int>(std::max(unit.first_slice.size(), longest_slice_header) -
+                                   longest_slice_header);
+    return *parser_.parse(start);
+  }
+
   void end_frame() {
     const bool lacks_end = is_cut_short() || (watch_.is_loss(gap_) && may_lack_slices());
     const bool explains_gap = is_cut_short() || (markers_ == Markers::right && lacks_end);
     const Frame frame = std::exchange(frame_, {.follows_broken = explains_gap});
     const AccessUnit unit = inspect_annex_b(bytes_, codec_);
-    const std::optional<bool> has_references = references_->has_references(unit);
-    const bool follows_loss = watch_.follows_loss(
-        {frame.stamp, frame.skipped, unit.starts_afresh, frame.follows_broken, has_references});
-    const bool is_corrupt = frame.is_damaged || lacks_end || follows_loss;
-
     av_packet_unref(packet_.get());
     check_libav(av_new_packet(packet_.get(), static_cast<int>(bytes_.size())), "hold a frame");
     std::memcpy(packet_->data, bytes_.data(), bytes_.size());
+    const AVCodecParserContext& headers = parse_headers(unit);
+    const bool follows_loss =
+        watch_.follows_loss({frame.stamp, frame.skipped, unit.starts_afresh, frame.follows_broken,
+                             references_->has_references(unit), headers.output_picture_number});
+    const bool is_corrupt = frame.is_damaged || lacks_end || follows_loss;
     // In H.264 a recovery point counts too.
-    const bool is_key =
-        (is_h264() && parser_.parse(*packet_)->key_frame == 1) || unit.starts_afresh;
+    const bool is_key = unit.starts_afresh || (is_h264() && headers.key_frame == 1);
     packet_->pts = frame.stamp;
     packet_->flags = (is_key ? AV_PKT_FLAG_KEY : 0) | (is_corrupt ? AV_PKT_FLAG_CORRUPT : 0);
     if (markers_ == Markers::unproven && is_key && frame.is_marked && !is_corrupt) {

@@ -305,7 +305,7 @@ TEST_P(RtpVideoTest, LetsNoSmearedPictureThroughWhateverIsLost) {
     for (Sent& packet : sent) {
       packet.header.marker = round % 2 == 0 && packet.header.marker;
     }
-    SCOPED_TRACE(round);
+    SCOPED_TRACE(testing::Message() << "round " << round << ", from frame " << first);
     const std::vector<std::size_t> numbers =
         decoded(receive(sent, round % 5 == 0 ? Transport::udp : Transport::tcp));
     expect_no_smear(numbers);
