@@ -10,7 +10,8 @@ namespace saccade::sink {
 std::unique_ptr<Sink> make_sink(const SinkOptions& options, const SinkContext& context) {
   const SinkType& type = type_of(options);
   if (options.is_remote()) {
-    make_state_folder(context.state_folder, "spools");
+    // A fault shows when the spool is opened.
+    std::ignore = make_state_folder(context.state_folder, "spools");
     const std::filesystem::path spool = spools_folder(context.state_folder) / sink_name(options);
     return std::make_unique<RemoteSink>(options, context, spool,
                                         type.make_transport(options.remote, spool));

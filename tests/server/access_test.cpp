@@ -145,7 +145,7 @@ TEST_F(StateFolder, ASharedOneKeepsItsModeAndOnlyOurFoldersAreClosed) {
     if (mode == 0755) {
       folder.write("state/notes.txt", "");
     }
-    make_state_folder(state, "spools");
+    EXPECT_FALSE(make_state_folder(state, "spools"));
     EXPECT_EQ(mode_of(state), mode);
     EXPECT_EQ(mode_of(state / "evidence") & 077, 0);
     EXPECT_EQ(mode_of(state / "spools") & 0777, 0700);

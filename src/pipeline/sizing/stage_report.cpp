@@ -69,7 +69,7 @@ std::string describe_copies(const RunFacts& facts, std::optional<double> hidden_
   const std::size_t up = total_of(facts.stages, Stage::upload).bytes;
   const std::size_t down = total_of(facts.stages, Stage::fetch).bytes;
   if (up == 0 && down == 0) {
-    return "none, since NVDEC left every frame on the card; `saccade bench pipeline` and "
+    return "none, since every frame was decoded on the card; `saccade bench pipeline` and "
            "`saccade bench transfer` measure what copies would cost";
   }
   const std::string moved = fmt::format("{} up and {} down, {}", format_bytes(up),

@@ -121,7 +121,8 @@ result::Evidence evidence_wanted(const result::RuleOptions& rules) {
 std::unique_ptr<Sink> make_evidence_sink(const EvidenceOptions& options,
                                          const std::filesystem::path& state_folder) {
   if (options.folder.empty()) {
-    make_state_folder(state_folder, "evidence");
+    // A fault shows when the first file is saved.
+    std::ignore = make_state_folder(state_folder, "evidence");
   }
   make_state_folder_if_it_holds(state_folder, options.folder);
   return std::make_unique<EvidenceSink>(options, evidence_folder(options, state_folder));
