@@ -104,7 +104,7 @@ sources:                  # There is no default. Sources on the command line rep
     tls_verify: true      # Check the certificate of an https, rtsps or rtmps source,
     ca_file:              # against this file rather than the system's authorities.
     keyframes_only: false # Decode only keyframes.
-    loop: false           # Play a file again and again, as a camera.
+    loop: false           # Play a file again and again, as a camera, or poll a snapshot at fps.
     realtime:             # Play a file at its own rate. The same as loop unless set.
 
     ignore: []            # Polygons. A box that stands in one is dropped.

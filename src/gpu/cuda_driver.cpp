@@ -4,6 +4,7 @@
 #include "gpu/cuda_owners.h"
 #include "gpu/cuda_versions.h"
 #include "gpu/driver.h"
+#include "gpu/slow_call.h"
 
 namespace saccade::gpu {
 namespace {
@@ -25,9 +26,9 @@ int count_devices(int driver_version) {
 }
 
 struct DeviceBlock {
-  DeviceBuffer memory;
-  Event written{Event::Use::quiet};
-  Buffer buffer{memory.data<std::uint8_t>(), memory.size(), Memory::device, written.get()};
+  std::shared_ptr<DeviceBuffer> memory;
+  Event written;
+  Buffer buffer;
 };
 
 template <typename Allocation>
@@ -78,12 +79,26 @@ Device driver::open_device(int index) {
 std::shared_ptr<Buffer> driver::allocate(Memory memory, std::size_t bytes, int device_index) {
   use_device(device_index);
   if (memory == Memory::device) {
-    return share(DeviceBlock{DeviceBuffer(bytes), Event()});
+    return allocate_together(bytes, 1, device_index).front();
   }
   if (memory == Memory::managed) {
     return share(HostBlock<ManagedBuffer>{ManagedBuffer(bytes), memory});
   }
   return share(HostBlock<PinnedBuffer>{PinnedBuffer(bytes), memory});
+}
+
+std::vector<std::shared_ptr<Buffer>> driver::allocate_together(std::size_t bytes, std::size_t count,
+                                                               int device_index) {
+  use_device(device_index);
+  const auto memory = std::make_shared<DeviceBuffer>(bytes * count);
+  std::vector<std::shared_ptr<Buffer>> buffers;
+  for (std::size_t index = 0; index < count; ++index) {
+    DeviceBlock block{memory, Event()};
+    block.buffer = {memory->data<std::uint8_t>() + index * bytes, bytes, Memory::device,
+                    block.written.get()};
+    buffers.push_back(share(std::move(block)));
+  }
+  return buffers;
 }
 
 void driver::return_to_host(const Buffer& buffer, int device_index) {
@@ -97,6 +112,7 @@ std::size_t free_memory(const Device& device) {
   use_device(device.index);
   std::size_t free = 0;
   std::size_t total = 0;
+  const SlowCall call("reading the free memory");
   check(cudaMemGetInfo(&free, &total), "read the card's free memory");
   return free;
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "gpu/capture_gate.h"
+#include "gpu/slow_call.h"
 
 namespace saccade::gpu {
 
@@ -85,6 +86,7 @@ float Event::milliseconds_since(const Event& start) const {
 
 DeviceBuffer::DeviceBuffer(std::size_t bytes) {
   void* memory = nullptr;
+  const SlowCall call("allocating on the card");
   check(cudaMalloc(&memory, bytes), ("allocate " + format_bytes(bytes) + " on the card").c_str());
   memory_.reset(memory);
   size_ = bytes;
@@ -94,6 +96,7 @@ PinnedBuffer::PinnedBuffer(std::size_t bytes, Caching caching) {
   const unsigned flags = cudaHostAllocPortable | cudaHostAllocMapped |
                          (caching == Caching::write_combined ? cudaHostAllocWriteCombined : 0);
   void* memory = nullptr;
+  const SlowCall call("pinning host memory");
   check(cudaHostAlloc(&memory, bytes, flags),
         ("pin " + format_bytes(bytes) + " of host memory").c_str());
   memory_.reset(memory);
@@ -113,6 +116,7 @@ ManagedBuffer::ManagedBuffer(std::size_t bytes) {
                             format_bytes(total), format_bytes(free)));
   }
   void* memory = nullptr;
+  const SlowCall call("allocating managed memory");
   check(cudaMallocManaged(&memory, bytes),
         ("allocate " + format_bytes(bytes) + " of managed memory").c_str());
   memory_.reset(memory);
@@ -142,12 +146,14 @@ GraphExec::GraphExec(StreamView stream, const std::function<void()>& enqueue) {
 
 GraphExec::GraphExec(cudaGraph_t graph, StreamView stream) {
   cudaGraphExec_t executable = nullptr;
+  const SlowCall call("making a graph");
   check(cudaGraphInstantiate(&executable, graph), "instantiate a graph");
   graph_.reset(executable);
   check(cudaGraphUpload(executable, stream), "upload a graph");
 }
 
 void GraphExec::launch(StreamView stream) const {
+  const SlowCall call("launching a graph", 10);
   check(cudaGraphLaunch(graph_.get(), stream), "launch a graph");
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "gpu/device.h"
 #include "result/frame.h"
@@ -14,6 +15,10 @@ Device open_device(int index);
 
 // Any kind but pageable. It is freed with the last reference.
 std::shared_ptr<Buffer> allocate(Memory memory, std::size_t bytes, int device_index);
+
+// On the card, in one allocation, which is freed with the last of them.
+std::vector<std::shared_ptr<Buffer>> allocate_together(std::size_t bytes, std::size_t count,
+                                                       int device_index);
 
 // Moves a managed buffer's pages back in bulk, so that the CPU writes it without faults.
 void return_to_host(const Buffer& buffer, int device_index);

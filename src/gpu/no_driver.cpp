@@ -15,6 +15,12 @@ std::shared_ptr<Buffer> driver::allocate(Memory /*memory*/, std::size_t /*bytes*
   throw Error(cause);
 }
 
+std::vector<std::shared_ptr<Buffer>> driver::allocate_together(std::size_t /*bytes*/,
+                                                               std::size_t /*count*/,
+                                                               int /*device_index*/) {
+  throw Error(cause);
+}
+
 void driver::return_to_host(const Buffer& /*buffer*/, int /*device_index*/) {
   throw Error(cause);
 }

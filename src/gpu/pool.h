@@ -35,6 +35,12 @@ class BufferPool {
   // while it asks: it warns once and lends pageable memory that it does not keep.
   std::shared_ptr<Buffer> acquire(std::size_t bytes);
 
+  // For a camera whose frames have this size. Allocates now, in one piece, what its frames and
+  // those of the others can need when they pile up, within half the budget. While any such token
+  // lives, the pool frees nothing except to keep to its budget, since freeing waits for the whole
+  // card.
+  [[nodiscard]] std::shared_ptr<void> reserve(std::size_t bytes);
+
   // Leaves a buffer's contents in host memory alone, as if a decoder had just written them. Only
   // managed memory needs it, and `acquire` does it itself.
   void return_to_host(const Buffer& buffer) const;

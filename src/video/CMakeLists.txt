@@ -1,2 +1,2 @@
 saccade_library(video PUBLIC saccade_gpu PkgConfig::libav PRIVATE saccade_kernels opencv PkgConfig::turbojpeg
-                ZLIB::ZLIB ${CMAKE_DL_LIBS} CUDA CUDA::cudart_static)
+                ZLIB::ZLIB CURL::libcurl ${CMAKE_DL_LIBS} CUDA CUDA::cudart_static)

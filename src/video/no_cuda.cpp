@@ -1,5 +1,6 @@
 #if !SACCADE_WITH_CUDA
 #include "video/decode/decoder.h"
+#include "video/decode/nvdec_health.h"
 #include "video/file/reader.h"
 #include "video/image/fetcher.h"
 #include "video/image/jpeg_batcher.h"
@@ -24,6 +25,10 @@ std::shared_ptr<JpegBatcher> make_jpeg_batcher(
     DecoderChoice /*choice*/, const std::shared_ptr<gpu::BufferPool>& /*device_pool*/,
     std::size_t /*source_count*/) {
   return nullptr;
+}
+
+std::optional<std::string> nvdec_missing() {
+  return cause;
 }
 
 std::optional<std::string> nvdec_problem(const gpu::Device& /*device*/) {

@@ -20,6 +20,32 @@ TEST(BufferPool, LendsAReturnedBufferAgain) {
   EXPECT_EQ(pool.usage().current, pool.usage().peak);
 }
 
+TEST(BufferPool, AllocatesNothingWhileCamerasKeepToWhatWasReserved) {
+  constexpr std::size_t size = 4096;
+  BufferPool pool({});
+  std::vector<std::shared_ptr<void>> cameras(240);
+  std::ranges::generate(cameras, [&] { return pool.reserve(size); });
+  const std::size_t reserved = pool.usage().current;
+  cameras.back().reset();
+  cameras.back() = pool.reserve(size);
+  std::vector<std::shared_ptr<Buffer>> frames(3 * cameras.size());
+  std::ranges::generate(frames, [&] { return pool.acquire(size); });
+
+  EXPECT_EQ(pool.usage().current, reserved);
+  EXPECT_EQ(pool.usage().reused, frames.size() * size);
+}
+
+TEST(BufferPool, ReservesHalfItsBudgetAtMostAndGivesThatUpWhenItMust) {
+  constexpr std::size_t size = 1 << 16;
+  BufferPool pool({.budget = 8 * size});
+  const auto camera = pool.reserve(size);
+  EXPECT_EQ(pool.usage().current, 4 * size);
+
+  const auto large = pool.acquire(7 * size);
+  EXPECT_EQ(pool.usage().current, 8 * size);
+  EXPECT_EQ(pool.usage().overflowed, 0);
+}
+
 TEST(BufferPool, ABufferOutlivesItsPool) {
   const auto buffer = BufferPool({}).acquire(4096);
   std::fill_n(buffer->data, buffer->size, 7);

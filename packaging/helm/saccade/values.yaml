@@ -32,8 +32,10 @@ gpu:
   resource: nvidia.com/gpu
 runtimeClassName: ""       # Often nvidia.
 
+# These fit a node of 4 cores and 16 GB, and a pod may use whatever cores are free. See
+# docs/deploy.md for what hundreds of cameras need.
 resources:
-  requests: {cpu: 6, memory: 8Gi}
+  requests: {cpu: 2, memory: 4Gi}
   limits: {memory: 12Gi}
 
 # Each pod's models, plans, spools and evidence. Without it, they are lost with the pod.

@@ -12,6 +12,7 @@
 #include "pipeline/sources/rate_warning.h"
 #include "pipeline/sources/recording.h"
 #include "video/camera/camera.h"
+#include "video/network/http_answer.h"
 
 namespace saccade::app {
 namespace {
@@ -53,7 +54,7 @@ std::string describe_time(const pipeline::SourceOptions& source, const video::Re
 }
 
 Finding try_file(const pipeline::SourceOptions& source, const video::ReaderOptions& options,
-                 const video::DecodeResources& resources) {
+                 const video::DecodeResources& resources) try {
   const std::unique_ptr<video::Reader> reader = video::open_reader(options, resources);
   const std::optional<Frame> frame = reader->next();
   if (!frame) {
@@ -65,6 +66,13 @@ Finding try_file(const pipeline::SourceOptions& source, const video::ReaderOptio
       describe(frame->picture.display_width, frame->picture.display_height, reader->frame_rate(),
                frame->buffer->memory == Memory::device ? on_card : "the CPU") +
           describe_time(source, *reader)};
+} catch (const video::LiveStream& live) {
+  if (pipeline::recording_problem(pipeline::as_camera(source))) {
+    throw;
+  }
+  video::ReaderOptions answered = options;
+  answered.answer = live.answer();
+  return try_camera(answered, resources);
 }
 
 Finding try_source(const pipeline::SourceOptions& source, const video::DecodeResources& resources) {

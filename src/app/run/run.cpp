@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "app/interrupt.h"
+#include "app/run/core_keeper.h"
 #include "app/run/reloader.h"
 #include "app/run/run_plan.h"
 #include "app/run/run_trace.h"
@@ -156,6 +157,8 @@ Outcome run_to_end(const config::Flags& flags) {
   server::Server* const server = serving.first_server();
   const bool appends = plan.appends() || (server != nullptr && server->has_added_sources());
   service::Service service(service_options(flags, plan, server, appends));
+  const std::jthread core_keeper =
+      is_daemon && service.resources()->device ? keep_off_interrupt_cores() : std::jthread();
 
   // A video or a trace that is cut short is of no use, so those take the time that they need.
   Supervisor supervisor(service,

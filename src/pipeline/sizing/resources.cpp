@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 #include <thread>
 
 #include "base/error.h"
@@ -13,6 +14,7 @@
 #include "model/model.h"
 #include "pipeline/sizing/budget.h"
 #include "video/decode/early_decoder.h"
+#include "video/decode/nvdec_health.h"
 #include "video/image/jpeg_batcher.h"
 #include "video/image/picture_names.h"
 
@@ -21,22 +23,23 @@ namespace {
 
 using video::DecoderChoice;
 
+DecoderChoice do_without_nvdec(DecoderChoice choice, const std::string& problem, bool has_card) {
+  if (choice == DecoderChoice::gpu) {
+    throw UsageError(fmt::format("decoder gpu cannot be used: {}; choose auto or cpu", problem));
+  }
+  if (has_card) {
+    video::report_nvdec_failure("decoding on the CPU: " + problem);
+  }
+  return DecoderChoice::cpu;
+}
+
 DecoderChoice settle_decoder(DecoderChoice choice, const std::optional<gpu::Device>& device) {
   if (choice == DecoderChoice::cpu) {
     return choice;
   }
   const std::optional<std::string> problem =
-      device ? video::nvdec_problem(*device) : "the model runs on the CPU";
-  if (!problem) {
-    return choice;
-  }
-  if (choice == DecoderChoice::gpu) {
-    throw UsageError(fmt::format("decoder gpu cannot be used: {}; choose auto or cpu", *problem));
-  }
-  if (device) {
-    log::warning("decoding on the CPU: {}", *problem);
-  }
-  return DecoderChoice::cpu;
+      device ? video::nvdec_missing() : "the model runs on the CPU";
+  return problem ? do_without_nvdec(choice, *problem, device.has_value()) : choice;
 }
 
 Machine survey_machine(const std::optional<gpu::Device>& device) {
@@ -166,6 +169,11 @@ Resources make_resources(const model::Model& detector, const std::optional<gpu::
       .options = settle_options(options.pipeline, device),
       .recorder = options.recorder ? options.recorder : std::make_shared<Recorder>()};
   const Budget budget = settle_budget(resources, options);
+  // The driver is asked while the network loads, so that the start is no later for it.
+  std::future<std::optional<std::string>> asking;
+  if (options.decoding_of == nullptr && resources.options.decoder != DecoderChoice::cpu) {
+    asking = std::async(std::launch::async, video::nvdec_problem, *device);
+  }
   std::jthread opening;
   if (options.decoding_of != nullptr) {
     share_decoding(resources, *options.decoding_of);
@@ -179,6 +187,10 @@ Resources make_resources(const model::Model& detector, const std::optional<gpu::
   const engine::EngineOptions for_engine = engine_options(resources, budget, options);
   resources.engine = options.make_engine ? options.make_engine(for_engine)
                                          : compile(detector, resources, for_engine);
+  if (const std::optional<std::string> problem = asking.valid() ? asking.get() : std::nullopt) {
+    resources.options.decoder = do_without_nvdec(resources.options.decoder, *problem, true);
+    add_decoding(resources, settle_budget(resources, options), options.source_count);
+  }
   resources.limits.max_wait = from_milliseconds(options.pipeline.max_wait_ms);
   return resources;
 }

@@ -35,6 +35,7 @@ video::ReaderOptions Destination::reader_options(const result::Source& source) c
   video::ReaderOptions options = reader_options_of(run->options());
   options.interrupted = [watched = run] { return watched->halted(); };
   options.packets = source.packets;
+  options.answer = answer;
   return options;
 }
 

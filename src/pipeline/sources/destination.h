@@ -13,6 +13,7 @@ struct Destination {
   std::shared_ptr<SourceRun> run;
   std::shared_ptr<DeviceContext> context;
   ResultDispatcher& dispatcher;
+  std::shared_ptr<video::HttpAnswer> answer;  // As in ReaderOptions.
 
   result::Source describe() const;
   video::ReaderOptions reader_options(const result::Source& source) const;

@@ -6,6 +6,7 @@
 
 #include "base/timing/stage_timer.h"
 #include "pipeline/sources/recording.h"
+#include "video/network/http_answer.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -31,11 +32,12 @@ std::optional<Frame> decode(video::Reader& reader, Recorder* recorder, const Row
 }
 
 void read_frames(const Destination& destination, const FileThread& thread, result::Source& source,
-                 result::SourceEnd& end) {
+                 result::SourceEnd& end, const std::function<void()>& on_open) {
   SourceRun& run = *destination.run;
   const SourceOptions& options = run.options();
   const std::unique_ptr<video::Reader> reader =
       destination.context->decoding().open_reader(destination.reader_options(source));
+  on_open();
   source.frame_rate = analysed_rate(*reader, options);
   const std::optional<WallTime> filmed = recorded_at(options, *reader);
   const Row row{RowKind::source, options.name};
@@ -71,13 +73,24 @@ void read_frames(const Destination& destination, const FileThread& thread, resul
 
 }  // namespace
 
-void read_file_source(const Destination& destination, const FileThread& thread) {
+std::shared_ptr<video::HttpAnswer> read_file_source(const Destination& destination,
+                                                    const FileThread& thread) {
   const auto source = std::make_shared<result::Source>(destination.describe());
-  destination.dispatcher.begin(destination.run, source->device);
+  bool has_begun = false;
+  const auto begin = [&] {
+    if (!std::exchange(has_begun, true)) {
+      destination.dispatcher.begin(destination.run, source->device);
+    }
+  };
   result::SourceEnd end{.source = source};
   try {
-    read_frames(destination, thread, *source, end);
+    read_frames(destination, thread, *source, end, begin);
   } catch (const std::exception& error) {
+    const auto* live = dynamic_cast<const video::LiveStream*>(&error);
+    if (live != nullptr && !recording_problem(as_camera(destination.run->options()))) {
+      return live->answer();
+    }
+    begin();
     end.state = destination.run->halted() ? SourceState::stopped : SourceState::failed;
     end.cause = error.what();
     end.damaged = end.damaged || dynamic_cast<const video::DamagedFile*>(&error) != nullptr;
@@ -86,6 +99,7 @@ void read_file_source(const Destination& destination, const FileThread& thread) 
     end.token = thread.account.wait_for_ticket();
   }
   destination.dispatcher.post(std::move(end));
+  return nullptr;
 }
 
 }  // namespace saccade::pipeline

@@ -14,7 +14,9 @@ struct FileThread {
   Recorder* recorder;
 };
 
-// Reads it to its end on this thread, waiting whenever the window is full, and posts that end.
-void read_file_source(const Destination& destination, const FileThread& thread);
+// Reads it to its end on this thread, waiting whenever the window is full, and posts that end. If
+// its server answers with a live stream, nothing is posted, and this gives the answer.
+std::shared_ptr<video::HttpAnswer> read_file_source(const Destination& destination,
+                                                    const FileThread& thread);
 
 }  // namespace saccade::pipeline

@@ -34,6 +34,11 @@ std::optional<std::string> recording_problem(const SourceOptions& source) {
                          : "with `loop` or `realtime` this file plays as a camera");
 }
 
+SourceOptions as_camera(SourceOptions source) {
+  source.camera.realtime = true;
+  return source;
+}
+
 video::ReaderOptions reader_options_of(const SourceOptions& source) {
   video::ReaderOptions options{
       .name = source.name, .url = source.url, .fps = source.fps, .camera = source.camera};

@@ -14,6 +14,9 @@ bool is_still_picture(const SourceOptions& source);
 // Why those keys cannot hold for this source, starting with the key.
 std::optional<std::string> recording_problem(const SourceOptions& source);
 
+// For a source that is named as a recording is, and has proved to be live.
+SourceOptions as_camera(SourceOptions source);
+
 // Without `interrupted` and `packets`.
 video::ReaderOptions reader_options_of(const SourceOptions& source);
 

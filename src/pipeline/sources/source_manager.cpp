@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "pipeline/sources/file_source.h"
+#include "pipeline/sources/recording.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -221,7 +222,11 @@ void SourceManager::add_readers() {
 
 void SourceManager::read_files(Reader& reader, InFlightLimiter::Account& account) {
   while (const std::optional<Destination> destination = next_file(reader)) {
-    read_file_source(*destination, {account, reader.progress, shared_.decoded, shared_.recorder});
+    if (auto answer = read_file_source(
+            *destination, {account, reader.progress, shared_.decoded, shared_.recorder})) {
+      make_camera(*destination, std::move(answer));
+      continue;
+    }
     {
       const std::lock_guard lock(mutex_);
       reader.progress = 0;
@@ -231,6 +236,24 @@ void SourceManager::read_files(Reader& reader, InFlightLimiter::Account& account
     if (shared_.dispatcher.writer().needs_pictures()) {
       account.wait_until_settled();
     }
+  }
+}
+
+// The run has posted nothing yet, so a camera's can take its place and its id.
+void SourceManager::make_camera(Destination file, std::shared_ptr<video::HttpAnswer> answer) {
+  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<SourceRun> before = file.run;
+  Entry& source = active_.at(before->id())->second;
+  source.run = file.run = std::make_shared<SourceRun>(
+      before->id(), std::make_shared<const SourceOptions>(as_camera(before->options())),
+      settings_.tracker, before->device_index());
+  source.run->edit(before->latest_options());
+  file.answer = std::move(answer);
+  ++counts_.cameras;
+  source.camera =
+      std::make_shared<CameraSource>(std::move(file), shared_.decoded, settings_.max_lag);
+  if (const std::optional<Halt> reason = before->halt_reason()) {
+    stop(source, *reason);
   }
 }
 

@@ -105,6 +105,7 @@ class SourceManager {
   void add_readers();
   void read_files(Reader& reader, InFlightLimiter::Account& account);
   std::optional<Destination> next_file(Reader& reader);
+  void make_camera(Destination file, std::shared_ptr<video::HttpAnswer> answer);
   void remember_end(const SourceRun& run);
 
   const Shared shared_;

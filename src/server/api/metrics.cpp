@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "saccade/version.h"
 #include "server/api/process_facts.h"
+#include "video/decode/nvdec_health.h"
 
 namespace saccade::server {
 namespace {
@@ -261,6 +262,8 @@ std::string metrics_text(const std::optional<service::Status>& status,
   for (const sink::StrandedSpool& spool : stranded) {
     add_stranded(scrape, spool);
   }
+  scrape.add("nvdec_failures_total", "Times that NVDEC was missing or would not open a decoder.",
+             video::nvdec_failures());
   scrape.add("log_dropped_lines_total", "Lines of the log lost because its reader was behind.",
              log::dropped_lines());
   add_traffic(scrape, traffic);

@@ -8,6 +8,8 @@
 
 namespace saccade::video {
 
+class HttpBody;
+
 enum class Delivery {
   live,
   segments,   // Live, but seconds of video come at once.
@@ -19,8 +21,8 @@ class CameraInput {
  public:
   virtual ~CameraInput() = default;
 
-  // Null at the end of a recording. The packet is valid until the next call. It is flagged as
-  // corrupt if any of it, or of the packets just before it, may have been lost.
+  // Null at the end of a recording or a download. The packet is valid until the next call. It is
+  // flagged as corrupt if any of it, or of the packets just before it, may have been lost.
   virtual AVPacket* read() = 0;
 
   // After the first packet.
@@ -32,8 +34,10 @@ class CameraInput {
   virtual bool met_damage() const { return false; }
 };
 
-// Both heed `options.interrupted`. The second also takes the URL of a recording.
-std::unique_ptr<CameraInput> open_network_input(const ReaderOptions& options);
-std::unique_ptr<CameraInput> open_file_input(const ReaderOptions& options);
+// Both heed `options.interrupted`. The first connects through libav, unless the answer has a body.
+// The second reads the body of a recording, if it is given one.
+std::unique_ptr<CameraInput> open_network_input(const ReaderOptions& options, HttpAnswer answer);
+std::unique_ptr<CameraInput> open_file_input(const ReaderOptions& options,
+                                             std::shared_ptr<HttpBody> body = nullptr);
 
 }  // namespace saccade::video

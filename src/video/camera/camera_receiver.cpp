@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "video/camera/reception.h"
-#include "video/network/stream_url.h"
+#include "video/network/http_input.h"
 
 namespace saccade::video {
 namespace {
@@ -33,16 +33,25 @@ class ReceiveLoop {
         again = read_to_end();
       } catch (const CameraError& error) {
         again = recover(error);
+      } catch (const DamagedFile& error) {
+        again = meet_damage({CameraFault::undecodable, redact(error.what())});
       } catch (const std::exception& error) {
-        if (dynamic_cast<const DamagedFile*>(&error) != nullptr) {
-          channel_.counts().damaged = true;
-        }
         again = recover({CameraFault::undecodable, redact(error.what())});
       }
     }
   }
 
  private:
+  // The whole of it has come, and another download would be no better.
+  bool meet_damage(const CameraError& error) {
+    channel_.counts().damaged = true;
+    if (options_.camera.loop) {
+      return recover(error);
+    }
+    channel_.put({CameraState::failed, error.fault(), error.what()});
+    return false;
+  }
+
   bool recover(const CameraError& error) {
     const std::optional<Seconds> wait = reception_.recover(error);
     if (wait) {
@@ -52,10 +61,15 @@ class ReceiveLoop {
     return wait.has_value();
   }
 
+  std::unique_ptr<CameraInput> open() {
+    if (is_http_url(options_.url)) {
+      return http_.open(options_);
+    }
+    return is_url(options_.url) ? open_network_input(options_, {}) : open_file_input(options_);
+  }
+
   bool read_to_end() {
-    const bool is_file = !is_url(options_.url) || is_recording_url(options_.url);
-    const std::unique_ptr<CameraInput> input =
-        is_file ? open_file_input(options_) : open_network_input(options_);
+    const std::unique_ptr<CameraInput> input = open();
     reception_.begin(input->delivery());
     while (AVPacket* data = input->read()) {
       if (input->met_damage()) {
@@ -87,6 +101,7 @@ class ReceiveLoop {
   ReaderOptions options_;
   CameraChannel& channel_;
   Reception reception_;
+  HttpConnector http_;
   Pacer pacer_;
 };
 

@@ -8,7 +8,9 @@
 #include "base/shared_library.h"
 #include "gpu/capture_gate.h"
 #include "gpu/cuda_owners.h"
+#include "gpu/slow_call.h"
 #include "video/decode/decoder.h"
+#include "video/decode/nvdec_health.h"
 #include "video/decode/surface.h"
 #include "video/file/reader.h"
 #include "video/libav/codec.h"
@@ -37,6 +39,9 @@ constexpr int copies_in_flight = 2;
 // NVDEC allows 32, and libav adds three to what it reports.
 constexpr int most_reported_surfaces = 28;
 
+// In milliseconds. Decoding a picture takes a few, and opening a decoder about 70.
+constexpr double slow_decoding = 30;
+
 // The driver's libraries are looked up at run time, so that the program starts without them. They
 // are never closed, or libav would load and unload them for every file.
 bool has_nvcuvid() {
@@ -53,6 +58,36 @@ CUcontext primary_context(int device_index) {
     throw Error("the driver gave no CUDA context");
   }
   return context;
+}
+
+// A container that is given one card of several may have the library, and yet no decoder.
+void ask_for_h264() {
+  // The SDK's CUVIDDECODECAPS, whose header is no part of the toolkit.
+  struct Capabilities {
+    int codec = 4;          // H.264
+    int chroma_format = 1;  // 4:2:0
+    unsigned bit_depth_minus_8 = 0;
+    std::array<unsigned, 3> reserved{};
+    unsigned char is_supported = 0;
+    std::array<unsigned char, 63> limits{};
+  } capabilities;
+  static_assert(sizeof capabilities == 88);
+  static const auto ask =
+      SharedLibrary("libnvcuvid.so.1").find<CUresult(Capabilities*)>("cuvidGetDecoderCaps");
+  if (ask == nullptr) {
+    throw Error("the driver's libnvcuvid.so.1 has no cuvidGetDecoderCaps; update the driver");
+  }
+  const gpu::DecoderChange change = gpu::begin_decoder_change();
+  const gpu::SlowCall call("asking NVDEC what it decodes", 0);
+  if (const CUresult status = ask(&capabilities); status != CUDA_SUCCESS) {
+    throw Error(fmt::format(
+        "NVDEC does not answer (cuvidGetDecoderCaps gave CUDA error {}); check that libnvcuvid is "
+        "the running driver's, and in a container try giving it all of the machine's cards",
+        static_cast<int>(status)));
+  }
+  if (capabilities.is_supported == 0) {
+    throw Error("this card, or this MIG instance of it, has no NVDEC");
+  }
 }
 
 // libav keeps the stream in its device, so each decoder has a device of its own.
@@ -142,11 +177,14 @@ class CudaDecoder final : public Decoder {
       at_keyframe_ = (packet->flags & AV_PKT_FLAG_KEY) != 0;
       last_serial_ = serial_of(*packet);
     }
+    const gpu::SlowCall call(has_output_ ? "decoding a picture" : "opening a decoder",
+                             slow_decoding);
     const LoggedErrors errors;
     judge(send_packet(*context_, packet), errors);
   }
 
   const AVFrame* receive() override {
+    const gpu::SlowCall call("receiving a picture", slow_decoding);
     for (int failures = 0; failures < most_failed_receives; ++failures) {
       const LoggedErrors errors;
       const int status = avcodec_receive_frame(context_.get(), frame_.get());
@@ -166,7 +204,12 @@ class CudaDecoder final : public Decoder {
     gpu::use_device(device_index());
     const AVHWFramesContext& surface = frames_context(*frame_->hw_frames_ctx);
     const SurfaceCopy plan(*frame_, surface.sw_format, surface.height);
+    if (video_.prompt && std::exchange(reserved_bytes_, plan.bytes()) != plan.bytes()) {
+      reserved_.reset();
+      reserved_ = pool_->reserve(plan.bytes());
+    }
     std::shared_ptr<Buffer> buffer = pool_->acquire(plan.bytes());
+    const gpu::SlowCall call("copying a picture", slow_decoding);
     // A frame that was dropped unread can return to the pool while it is still being written.
     stream_.wait(buffer->written);
     gpu::check(
@@ -256,6 +299,11 @@ class CudaDecoder final : public Decoder {
   // Tells the card's faults from the stream's. Several decoders log a fault and return success.
   void judge(int status, const LoggedErrors& errors) {
     change_ = {};
+    // A damaged stream can make a call fail too, but only once the decoder has been made.
+    if (!has_output_ && errors.mention("CUDA_ERROR") && !errors.mention("NOT_SUPPORTED") &&
+        !errors.mention("cuvidDecodePicture") && !errors.mention("INVALID_VALUE")) {
+      report_nvdec_failure("NVDEC has failed to open a decoder: " + errors.first_or(""));
+    }
     if (objection_ != nullptr) {
       refuse(*objection_ != '\0' ? objection_ : format_refusal(errors.first_or("")));
     }
@@ -304,6 +352,8 @@ class CudaDecoder final : public Decoder {
 
   VideoStream video_;
   std::shared_ptr<gpu::BufferPool> pool_;
+  std::shared_ptr<void> reserved_;
+  std::size_t reserved_bytes_ = 0;
   Surfaces surfaces_;
   // Mapping a surface runs a kernel, which must not queue behind the network's.
   gpu::Stream stream_{gpu::Stream::Priority::high};
@@ -341,11 +391,13 @@ std::unique_ptr<Decoder> make_cuda_decoder(const VideoStream& stream,
   } catch (const CardRefusal&) {
     throw;
   } catch (const Error& error) {
-    throw CardRefusal(fmt::format("NVDEC cannot be used: {}", error.what()));
+    const std::string cause = fmt::format("NVDEC cannot be used: {}", error.what());
+    report_nvdec_failure(cause);
+    throw CardRefusal(cause);
   }
 }
 
-std::optional<std::string> nvdec_problem(const gpu::Device& device) {
+std::optional<std::string> nvdec_missing() {
   route_libav_log();
   if (find_accelerated_decoder(AV_CODEC_ID_H264) == nullptr) {
     return "this FFmpeg was built without NVDEC";
@@ -354,8 +406,16 @@ std::optional<std::string> nvdec_problem(const gpu::Device& device) {
     return "the driver's libnvcuvid.so.1 is missing; install the driver's decode package, or in a "
            "container set NVIDIA_DRIVER_CAPABILITIES=compute,utility,video";
   }
+  return std::nullopt;
+}
+
+std::optional<std::string> nvdec_problem(const gpu::Device& device) {
+  if (std::optional<std::string> missing = nvdec_missing()) {
+    return missing;
+  }
   try {
     make_libav_device(device.index, nullptr);
+    ask_for_h264();
   } catch (const Error& error) {
     return error.what();
   }

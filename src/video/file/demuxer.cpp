@@ -15,7 +15,8 @@
 #include "video/file/truncation.h"
 #include "video/image/formats.h"
 #include "video/libav/stream_choice.h"
-#include "video/network/network_access.h"
+#include "video/network/http_body.h"
+#include "video/network/network_faults.h"
 #include "video/split/segment_cutter.h"
 
 namespace saccade::video {
@@ -151,15 +152,26 @@ bool needs_probing(const AVFormatContext& input) {
          !(is_mp4_format(name) && video->nb_frames > 0 && video->codecpar->width > 0);
 }
 
+// Only its extension is of any use, and a photo's is known by its type too.
+std::string name_for(const std::string& url, const HttpHeaders& headers) {
+  const std::string extension =
+      fs::path(url.substr(0, url.find_first_of("?#"))).extension().string();
+  const bool is_photo = headers.type == "image/jpeg" && !lower_case(extension).starts_with(".mj");
+  return "remote" + (is_photo ? ".jpg" : extension);
+}
+
+std::optional<CameraError> fault_of(HttpBody& body) {
+  return body.access().fault() ? body.access().fault() : body.fault();
+}
+
 }  // namespace
 
-Demuxer::Demuxer(std::string path, std::function<bool()> interrupted, const CameraOptions& camera)
-    : path_(std::move(path)), interrupted_(std::move(interrupted)) {
+Demuxer::Demuxer(std::string path, std::function<bool()> interrupted,
+                 std::shared_ptr<HttpBody> body)
+    : path_(std::move(path)), interrupted_(std::move(interrupted)), body_(std::move(body)) {
   route_libav_log();
-  if (is_url(path_)) {
-    network_ = std::make_shared<NetworkAccess>(path_, camera, interrupted_);
-    // Only its extension is of any further use.
-    path_ = "remote" + fs::path(path_.substr(0, path_.find_first_of("?#"))).extension().string();
+  if (body_) {
+    path_ = name_for(path_, body_->headers());
   } else {
     size_ = checked_size(path_);
   }
@@ -168,11 +180,11 @@ Demuxer::Demuxer(std::string path, std::function<bool()> interrupted, const Came
 }
 
 void Demuxer::open_file(const AVIOInterruptCB& interrupt) {
-  if (network_) {
-    opened_file_ = network_->open_file();
-    file_ = opened_file_.get();
+  if (body_) {
+    body_bytes_ = body_->open();
+    file_ = body_bytes_.get();
     size_ = std::max<std::int64_t>(avio_size(file_), 0);
-    network_->await_description();
+    body_->access().await_description();
     return;
   }
   std::error_code absent;
@@ -189,7 +201,7 @@ void Demuxer::open_file(const AVIOInterruptCB& interrupt) {
 void Demuxer::open_container() {
   const std::string url = file_url(path_);
   const AVIOInterruptCB interrupt =
-      network_ ? network_->callback() : AVIOInterruptCB{poll_interrupt, &interrupted_};
+      body_ ? body_->access().callback() : AVIOInterruptCB{poll_interrupt, &interrupted_};
   open_file(interrupt);
   const Probe probe = probe_format(*file_, path_);
   if (probe.format == nullptr && file_->error < 0) {
@@ -204,8 +216,8 @@ void Demuxer::open_container() {
   options.set("pattern_type", "none");
   // A playlist on disk may name other files, but must not make us reach the network. A recording on
   // the network may name nothing.
-  options.set("protocol_whitelist", network_ ? "none" : "file,crypto,data");
-  options.set("format_whitelist", network_ ? network_->formats() : nullptr);
+  options.set("protocol_whitelist", body_ ? "none" : "file,crypto,data");
+  options.set("format_whitelist", body_ ? NetworkAccess::formats() : nullptr);
   AVFormatContext* input = allocated(avformat_alloc_context());
   input->pb = file_;
   input->flags |= AVFMT_FLAG_CUSTOM_IO;
@@ -379,8 +391,8 @@ AVPacket* Demuxer::read() {
 }
 
 AVPacket* Demuxer::read_from_file() {
-  if (network_) {
-    network_->await_video();
+  if (body_) {
+    body_->access().await_video();
   }
   const LogWatch watch = watch_for_damage();
   for (int failures = 0; failures < most_failed_reads;) {
@@ -424,8 +436,8 @@ void Demuxer::note_corruption() {
 }
 
 void Demuxer::check_end() const {
-  if (network_ && network_->fault()) {
-    throw Error(network_->fault()->what());
+  if (const std::optional<CameraError> fault = body_ ? fault_of(*body_) : std::nullopt) {
+    throw Error(fault->what());
   }
   if (file_->error < 0) {
     throw Error("cannot read the file: " + libav_message(file_->error));
@@ -446,7 +458,7 @@ std::optional<double> Demuxer::progress() const {
 }
 
 bool Demuxer::truncated() const {
-  if (size_ == 0 || network_) {
+  if (size_ == 0 || body_) {
     return false;
   }
   std::ifstream file(path_, std::ios::binary);
@@ -455,8 +467,9 @@ bool Demuxer::truncated() const {
 
 // libav goes by the extension when the contents tell it nothing, and then blames that format.
 void Demuxer::refuse(const std::string& cause, bool damaged) const {
-  if (network_) {
-    throw network_->fault().value_or(CameraError(CameraFault::no_video, redact(cause)));
+  if (body_) {
+    throw fault_of(*body_).value_or(
+        cause == unknown_cause ? not_video() : CameraError(CameraFault::no_video, redact(cause)));
   }
   if (pipe_ && pipe_->fault() != nullptr) {
     throw Error(pipe_->fault());

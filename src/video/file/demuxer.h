@@ -8,7 +8,6 @@
 #include <optional>
 #include <string>
 
-#include "video/camera/camera_options.h"
 #include "video/file/hole_watch.h"
 #include "video/file/pipe_input.h"
 #include "video/libav/libav.h"
@@ -16,13 +15,14 @@
 
 namespace saccade::video {
 
-class NetworkAccess;
+class HttpBody;
 
-// The packets of one file's video. The file may be behind an http or https URL.
+// The packets of one file's video. The file may be the body behind an HTTP URL.
 class Demuxer {
  public:
   // Throws Error with the cause when the file has no video to give.
-  Demuxer(std::string path, std::function<bool()> interrupted, const CameraOptions& camera = {});
+  Demuxer(std::string path, std::function<bool()> interrupted,
+          std::shared_ptr<HttpBody> body = nullptr);
   Demuxer(const Demuxer&) = delete;
   Demuxer& operator=(const Demuxer&) = delete;
 
@@ -68,11 +68,12 @@ class Demuxer {
 
   std::string path_;
   std::function<bool()> interrupted_;
-  std::int64_t size_ = 0;                   // 0 when unknown, as for a pipe.
-  std::shared_ptr<NetworkAccess> network_;  // Null for a local file.
+  std::int64_t size_ = 0;           // 0 when unknown, as for a pipe.
+  std::shared_ptr<HttpBody> body_;  // Null for a local file.
+  CustomIo body_bytes_;
   AvFile opened_file_;
   std::optional<PipeInput> pipe_;
-  AVIOContext* file_ = nullptr;  // Belongs to one of those two.
+  AVIOContext* file_ = nullptr;  // Belongs to one of those three.
   const AVInputFormat* format_ = nullptr;
   AvInput input_;
   AvPacket packet_ = make_packet();

@@ -1,4 +1,5 @@
 #include <filesystem>
+#include <utility>
 
 #include "video/camera/camera_error.h"
 #include "video/camera/camera_input.h"
@@ -9,8 +10,8 @@ namespace {
 
 class FileInput final : public CameraInput {
  public:
-  explicit FileInput(const ReaderOptions& options)
-      : demuxer_(options.url, options.interrupted, options.camera), remote_(is_url(options.url)) {}
+  FileInput(const ReaderOptions& options, std::shared_ptr<HttpBody> body)
+      : demuxer_(options.url, options.interrupted, std::move(body)), remote_(is_url(options.url)) {}
 
   AVPacket* read() override {
     AVPacket* packet = demuxer_.read();
@@ -45,9 +46,10 @@ class FileInput final : public CameraInput {
 
 }  // namespace
 
-std::unique_ptr<CameraInput> open_file_input(const ReaderOptions& options) {
+std::unique_ptr<CameraInput> open_file_input(const ReaderOptions& options,
+                                             std::shared_ptr<HttpBody> body) {
   try {
-    return std::make_unique<FileInput>(options);
+    return std::make_unique<FileInput>(options, std::move(body));
   } catch (const CameraError&) {
     throw;
   } catch (const DamagedFile&) {

@@ -18,31 +18,19 @@ extern "C" {
 namespace saccade::video {
 namespace {
 
-constexpr int buffer_bytes = 1 << 16;
 constexpr int poll_milliseconds = 50;
 constexpr const char* empty_cause = "the stream is empty";
 constexpr const char* late_index_cause =
     "this MP4 has its index (moov atom) at its end, so it cannot be read from a pipe; name the "
     "file itself, or send MPEG-TS, Matroska, or an MP4 made with -movflags faststart";
 
-// libav replaces the buffer as it likes, so only the context knows which one to free.
-void free_context(AVIOContext* context) {
-  av_freep(static_cast<void*>(&context->buffer));
-  avio_context_free(&context);
-}
-
 }  // namespace
 
 PipeInput::PipeInput(const std::string& path, AVIOInterruptCB interrupt)
-    : interrupt_(interrupt), context_(nullptr, free_context) {
-  const auto read_packet = [](void* self, std::uint8_t* bytes, int size) {
-    return static_cast<PipeInput*>(self)->read(bytes, size);
-  };
-  std::unique_ptr<void, void (*)(void*)> buffer(allocated(av_malloc(buffer_bytes)), av_free);
-  context_.reset(
-      allocated(avio_alloc_context(static_cast<std::uint8_t*>(buffer.get()), buffer_bytes, 0, this,
-                                   read_packet, nullptr, nullptr)));
-  context_->buffer = static_cast<std::uint8_t*>(buffer.release());
+    : interrupt_(interrupt),
+      context_(make_custom_io(this, [](void* self, std::uint8_t* bytes, int size) {
+        return static_cast<PipeInput*>(self)->read(bytes, size);
+      })) {
   // Standard input cannot be opened again when it is a socket, or another user's pipe.
   descriptor_ = path == standard_input_path
                     ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)

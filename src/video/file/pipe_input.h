@@ -2,12 +2,11 @@
 
 #include <array>
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
-#include "video/libav/libav.h"
+#include "video/libav/custom_io.h"
 
 namespace saccade::video {
 
@@ -31,7 +30,7 @@ class PipeInput {
   void follow_boxes(std::string_view bytes) noexcept;
 
   AVIOInterruptCB interrupt_;
-  std::unique_ptr<AVIOContext, void (*)(AVIOContext*)> context_;
+  CustomIo context_;
   int descriptor_ = -1;
   const char* fault_ = nullptr;
   std::uint64_t position_ = 0;

@@ -9,6 +9,7 @@
 #include "video/camera/camera_decoder.h"
 #include "video/file/demuxer.h"
 #include "video/image/jpeg_reader.h"
+#include "video/network/http_answer.h"
 #include "video/packets/fed_stream.h"
 #include "video/packets/packet_labeller.h"
 #include "video/split/decode_capacity.h"
@@ -22,12 +23,24 @@ bool is_interrupted(const ReaderOptions& options) {
   return options.interrupted && options.interrupted();
 }
 
+// Null for a local file.
+std::shared_ptr<HttpBody> open_download(const ReaderOptions& options) {
+  if (!is_url(options.url)) {
+    return nullptr;
+  }
+  HttpAnswer answer = ask_http(options);
+  if (answer.kind != HttpAnswer::Kind::recording) {
+    throw LiveStream(std::move(answer));
+  }
+  return answer.body;
+}
+
 // Reads a file's packets until it ends, fails or is interrupted. A subclass decodes them.
 class FileReader : public Reader {
  public:
   explicit FileReader(ReaderOptions options)
       : options_(std::move(options)),
-        demuxer_(options_.url, options_.interrupted, options_.camera),
+        demuxer_(options_.url, options_.interrupted, open_download(options_)),
         fed_(options_.packets) {}
 
   std::optional<Frame> next() final {

@@ -24,6 +24,7 @@ std::shared_ptr<DecoderCache> make_decoder_cache();
 class DecodeShare;
 std::shared_ptr<DecodeShare> make_decode_share();
 class JpegBatcher;
+struct HttpAnswer;
 
 // What all the readers of one pipeline share.
 struct DecodeResources {
@@ -49,6 +50,7 @@ struct ReaderOptions {
   std::function<bool()> interrupted;
   CameraOptions camera;
   std::shared_ptr<PacketFeed> packets;  // Gets every video packet, unless it is null.
+  std::shared_ptr<HttpAnswer> answer;   // From a LiveStream, for a camera's first connection.
 };
 
 // The file's own data is at fault: it is cut short, or a part that is needed is garbled.
@@ -85,10 +87,10 @@ class Reader {
   virtual bool has_ended() const { return false; }
 };
 
-// Throws Error, as Reader::next does.
+// Throws Error, as Reader::next does, or LiveStream.
 std::unique_ptr<Reader> open_reader(const ReaderOptions& options, const DecodeResources& resources);
 
-// Why this card's decoders cannot be used at all, or nothing when they can.
+// Why this card's decoders cannot be used at all, or nothing when they can. It asks the driver.
 std::optional<std::string> nvdec_problem(const gpu::Device& device);
 
 }  // namespace saccade::video

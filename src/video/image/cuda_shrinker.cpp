@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "kernels/image/shrink.h"
@@ -5,6 +7,9 @@
 
 namespace saccade::video {
 namespace {
+
+// Growing frees the smaller buffers, which waits for the whole card. This holds a 1080p picture.
+constexpr std::size_t least_bytes = std::size_t{8} << 20;
 
 class CudaShrinker final : public CardShrinker {
  public:
@@ -14,8 +19,9 @@ class CudaShrinker final : public CardShrinker {
     gpu::use_device(device_index_);
     const std::size_t bytes = image.pixels.size();
     if (on_host_.size() < bytes) {
-      on_card_ = gpu::DeviceBuffer(bytes);
-      on_host_ = gpu::PinnedBuffer(bytes);
+      const std::size_t room = std::bit_ceil(std::max(bytes, least_bytes));
+      on_card_ = gpu::DeviceBuffer(room);
+      on_host_ = gpu::PinnedBuffer(room);
     }
     stream_.wait(frame.buffer->written);
     kernels::launch_shrink(frame.picture, image.width, image.height, on_card_.data<std::uint32_t>(),

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <future>
 #include <thread>
 #include <utility>
 
@@ -56,7 +55,7 @@ AVIOInterruptCB NetworkAccess::callback() {
   const auto poll = [](void* opaque) noexcept {
     auto& self = *static_cast<NetworkAccess*>(opaque);
     try {
-      return (self.opening_elsewhere_ ? self.abandoned_.load() : self.should_end()) ? 1 : 0;
+      return self.should_end() ? 1 : 0;
     } catch (...) {
       return 1;
     }
@@ -107,6 +106,14 @@ void NetworkAccess::give_up(const CameraError& fault) {
   }
 }
 
+bool NetworkAccess::pause(double seconds) {
+  const Clock::time_point start = Clock::now();
+  while (!should_end() && Clock::now() - start < std::chrono::duration<double>(seconds)) {
+    std::this_thread::sleep_for(poll_interval);
+  }
+  return !fault_;
+}
+
 bool NetworkAccess::should_end() {
   const bool late = Clock::now() > deadline_;
   if (phase_ == Phase::farewell) {
@@ -132,7 +139,7 @@ CameraError NetworkAccess::timeout() const {
 }
 
 CameraError NetworkAccess::explain(int status, const LoggedErrors& errors) const {
-  if (!opening_elsewhere_ && fault_) {
+  if (fault_) {
     return *fault_;
   }
   const std::string logged = redact(errors.first_or(libav_message(status)));
@@ -155,58 +162,14 @@ CameraError NetworkAccess::explain(int status, const LoggedErrors& errors) const
     return cannot_connect(libav_message(status));
   }
   if (errors.mention("not on whitelist") || errors.mention("on blacklist")) {
-    return {CameraFault::no_video,
-            "the server leads to a protocol or a format that a network source may not use"};
+    return forbidden_target();
   }
   if (status == AVERROR_INVALIDDATA) {
-    return {CameraFault::no_video,
-            "the server's answer is not video in any known format; check the URL's path"};
+    return not_video();
   }
   const bool closed = status == AVERROR_EOF || errors.mention("ends prematurely") ||
                       (status == AVERROR(EIO) && errors.first_or("").empty());
   return closed ? connection_closed() : connection_failed(logged);
-}
-
-AvFile NetworkAccess::open_file() {
-  struct Opened {
-    std::shared_ptr<NetworkAccess> access;  // Closing the file asks the callback.
-    AvFile file;
-    CameraFault fault = CameraFault::unreachable;
-    std::string cause;
-  };
-  std::packaged_task<Opened()> open([self = shared_from_this()] {
-    AvOptions options;
-    self->set_options(options.address());
-    // A server may hang up on a reader that waits for a slow model.
-    options.set("reconnect", "1");
-    options.set("reconnect_delay_max", "3");
-    const AVIOInterruptCB interrupt = self->callback();
-    const LoggedErrors errors;
-    AVIOContext* file = nullptr;
-    const int status =
-        avio_open2(&file, self->url_.text.c_str(), AVIO_FLAG_READ, &interrupt, options.address());
-    if (status < 0) {
-      const CameraError error = self->explain(status, errors);
-      return Opened{self, nullptr, error.fault(), error.what()};
-    }
-    return Opened{self, AvFile(file)};
-  });
-  std::future<Opened> result = open.get_future();
-  await_answer();
-  opening_elsewhere_ = true;
-  std::thread(std::move(open)).detach();
-  while (result.wait_for(poll_interval) != std::future_status::ready) {
-    if (should_end()) {
-      abandoned_ = true;
-      throw CameraError(*fault_);
-    }
-  }
-  opening_elsewhere_ = false;
-  Opened opened = result.get();
-  if (!opened.file) {
-    throw CameraError(opened.fault, opened.cause);
-  }
-  return std::move(opened.file);
 }
 
 }  // namespace saccade::video

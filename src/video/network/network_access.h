@@ -1,9 +1,7 @@
 #pragma once
 
-#include <atomic>
 #include <chrono>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -13,9 +11,9 @@
 
 namespace saccade::video {
 
-// The terms on which libav reaches one URL: its credentials, the protocols and formats that it may
+// The terms on which one URL is reached: its credentials, the protocols and formats that it may
 // use, its certificates and its deadlines. It must outlive whatever libav opens with it.
-class NetworkAccess : public std::enable_shared_from_this<NetworkAccess> {
+class NetworkAccess {
  public:
   // Throws CameraError.
   NetworkAccess(const std::string& url, CameraOptions options, std::function<bool()> interrupted);
@@ -23,6 +21,7 @@ class NetworkAccess : public std::enable_shared_from_this<NetworkAccess> {
   const StreamUrl& url() const { return url_; }
   const CameraOptions& options() const { return options_; }
 
+  void set_interrupted(std::function<bool()> interrupted) { interrupted_ = std::move(interrupted); }
   AVIOInterruptCB callback();
 
   // For the URL itself, and for any that it leads to.
@@ -40,14 +39,14 @@ class NetworkAccess : public std::enable_shared_from_this<NetworkAccess> {
   // Lets libav say goodbye to the server, though the work has been given up or interrupted.
   void await_farewell();
 
+  // False when the work should end instead.
+  bool pause(double seconds);
+
   bool should_end();
   const std::optional<CameraError>& fault() const { return fault_; }
 
   // What libav's failure means to the user.
   CameraError explain(int status, const LoggedErrors& errors) const;
-
-  // Does not wait past the deadline for a name look-up. It needs a shared_ptr to own this.
-  AvFile open_file();
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -63,9 +62,6 @@ class NetworkAccess : public std::enable_shared_from_this<NetworkAccess> {
   Phase phase_ = Phase::answer;
   Clock::time_point deadline_ = Clock::time_point::max();
   std::optional<CameraError> fault_;
-  // While another thread is in libav, it reads these two and nothing else that changes.
-  std::atomic<bool> opening_elsewhere_ = false;
-  std::atomic<bool> abandoned_ = false;
 };
 
 }  // namespace saccade::video

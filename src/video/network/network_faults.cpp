@@ -45,6 +45,16 @@ CameraError stalled(const CameraOptions& options, std::string_view advice) {
                       advice.empty() ? "" : "; ", advice)};
 }
 
+CameraError not_video() {
+  return {CameraFault::no_video,
+          "the server's answer is not video in any known format; check the URL's path"};
+}
+
+CameraError forbidden_target() {
+  return {CameraFault::no_video,
+          "the server leads to a protocol or a format that a network source may not use"};
+}
+
 CameraError connection_closed() {
   return {CameraFault::unreachable, "the server closed the connection"};
 }

@@ -15,6 +15,8 @@ CameraError no_answer(const CameraOptions& options);
 CameraError login_refused(bool has_credentials);
 CameraError no_such_stream();
 CameraError stalled(const CameraOptions& options, std::string_view advice = {});
+CameraError not_video();
+CameraError forbidden_target();
 CameraError connection_closed();
 CameraError connection_failed(std::string_view cause);
 

@@ -3,7 +3,9 @@
 
 #include "video/camera/camera_input.h"
 #include "video/libav/stream_choice.h"
-#include "video/network/network_access.h"
+#include "video/network/http_answer.h"
+#include "video/network/stream_pace.h"
+#include "video/timeline.h"
 
 namespace saccade::video {
 namespace {
@@ -21,16 +23,18 @@ bool describes_itself(AVCodecID codec) {
   return codec == AV_CODEC_ID_H264 || codec == AV_CODEC_ID_HEVC || codec == AV_CODEC_ID_MJPEG;
 }
 
-// Some servers give an endless stream a length of 2^31 - 1 or the like.
-bool is_real_length(std::int64_t bytes) {
-  const bool all_ones = (bytes & (static_cast<std::uint64_t>(bytes) + 1)) == 0;
-  return bytes > 0 && bytes < (std::int64_t{1} << 40) && !(all_ones && bytes >= 0x3fff'ffff);
-}
+// What has come by then may have waited at the server, or while the answer was examined.
+constexpr std::chrono::milliseconds backlog_time(300);
+constexpr double pace_slack = 1;
 
 class NetworkInput final : public CameraInput {
  public:
-  explicit NetworkInput(const ReaderOptions& options)
-      : access_(options.url, options.camera, options.interrupted),
+  NetworkInput(const ReaderOptions& options, HttpAnswer answer)
+      : answer_(std::move(answer)),
+        access_(answer_.body
+                    ? answer_.body->access()
+                    : own_access_.emplace(options.url, options.camera, options.interrupted)),
+        body_bytes_(answer_.body ? answer_.body->open() : nullptr),
         input_(nullptr, Closer{&access_}) {
     open();
     delivery_ = find_delivery();
@@ -45,12 +49,12 @@ class NetworkInput final : public CameraInput {
       if (status >= 0 && is_video(*packet_)) {
         return finished_packet();
       }
-      if (status == AVERROR_EOF && delivery_ == Delivery::recording && !access_.fault()) {
+      if (status == AVERROR_EOF && is_done() && !access_.fault()) {
         return nullptr;
       }
       const bool passing = status == AVERROR_INVALIDDATA || status == AVERROR(EAGAIN);
       if (access_.should_end() || (status < 0 && (!passing || ++failures > most_failed_reads))) {
-        throw access_.explain(status, errors);
+        throw explain(status, errors);
       }
       suspects_ = status == AVERROR_INVALIDDATA ? frames_around_loss : suspects_;
     }
@@ -71,8 +75,27 @@ class NetworkInput final : public CameraInput {
 
   bool has_format(std::string_view name) const { return input_->iformat->name == name; }
 
+  CameraError explain(int status, const LoggedErrors& errors) const {
+    return answer_.body && answer_.body->fault() ? *answer_.body->fault()
+                                                 : access_.explain(status, errors);
+  }
+
+  // A relay may end its answer properly when it loses its camera. A slow download must not repeat.
+  bool is_done() const {
+    using End = HttpAnswer::End;
+    if (!answer_.body) {
+      return delivery_ == Delivery::recording;
+    }
+    return answer_.body->has_ended() &&
+           (answer_.end == End::done || (answer_.end == End::done_unless_real_time &&
+                                         pace_.video() > 0 && !pace_.is_real_time(pace_slack)));
+  }
+
   void choose_options(AvOptions& options) const {
     access_.set_options(options.address());
+    if (answer_.body) {
+      options.set("protocol_whitelist", "none");
+    }
     options.set("format_whitelist", NetworkAccess::formats());
     options.set("pattern_type", "none");
     options.set("live_start_index", "-1");
@@ -87,14 +110,15 @@ class NetworkInput final : public CameraInput {
     AVFormatContext* input = allocated(avformat_alloc_context());
     input->interrupt_callback = access_.callback();
     input->opaque = this;
+    input->pb = body_bytes_.get();
     open_plainly_ = std::exchange(input->io_open, open_part);
     access_.await_answer();
     const LoggedErrors errors;
     const int status =
-        avformat_open_input(&input, access_.url().text.c_str(), nullptr, options.address());
+        avformat_open_input(&input, access_.url().text.c_str(), answer_.format, options.address());
     input_.reset(input);
     if (status < 0 || access_.fault()) {
-      throw access_.explain(status, errors);
+      throw explain(status, errors);
     }
   }
 
@@ -121,9 +145,7 @@ class NetworkInput final : public CameraInput {
     if (has_format("hls")) {
       return input_->duration > 0 ? Delivery::recording : Delivery::segments;
     }
-    const bool has_length = access_.url().protocol == Protocol::http && !has_format("mpjpeg") &&
-                            input_->pb != nullptr && is_real_length(avio_size(input_->pb));
-    return has_length ? Delivery::recording : Delivery::live;
+    return Delivery::live;
   }
 
   // Probing decodes on the CPU and holds the first packets back, so it is the last resort.
@@ -176,12 +198,16 @@ class NetworkInput final : public CameraInput {
       return AVERROR_EXIT;
     }
     const AVIOContext* bytes = has_format("hls") ? nullptr : input_->pb;  // Not a playlist's.
-    const bool at_end =
-        !has_parser() && (was_parsing || (bytes != nullptr && bytes->eof_reached != 0));
+    // These two state each frame's size, so one that was read ahead of the end is known to be
+    // whole.
+    const bool is_whole = (has_format("matroska,webm") || has_format("mov,mp4,m4a,3gp,3g2,mj2")) &&
+                          (packet_->flags & AV_PKT_FLAG_CORRUPT) == 0;
+    const bool at_end = !is_whole && !has_parser() &&
+                        (was_parsing || (bytes != nullptr && bytes->eof_reached != 0));
     if ((at_end || status < 0) && bytes != nullptr && bytes->error < 0) {
       return bytes->error;
     }
-    return status >= 0 && at_end && delivery_ != Delivery::recording ? AVERROR_EOF : status;
+    return status >= 0 && at_end && !is_done() ? AVERROR_EOF : status;
   }
 
   AVPacket* finished_packet() {
@@ -197,11 +223,17 @@ class NetworkInput final : public CameraInput {
       packet_->pts = AV_NOPTS_VALUE;
       packet_->dts = (Clock::now() - opened_at_) / std::chrono::microseconds(1);
       packet_->duration = 0;
+    } else if (const std::chrono::duration<double> age = Clock::now() - opened_at_;
+               age > backlog_time) {
+      pace_.add(stamp_of(*packet_, stream_.time_base).shown, age.count());
     }
     return packet_.get();
   }
 
-  NetworkAccess access_;
+  HttpAnswer answer_;
+  std::optional<NetworkAccess> own_access_;
+  NetworkAccess& access_;
+  CustomIo body_bytes_;
   decltype(AVFormatContext::io_open) open_plainly_ = nullptr;
   std::unique_ptr<AVFormatContext, Closer> input_;
   AvPacket packet_ = make_packet();
@@ -211,12 +243,13 @@ class NetworkInput final : public CameraInput {
   Clock::time_point opened_at_ = Clock::now();
   bool timed_by_arrival_ = false;  // For formats whose times libav makes up.
   int suspects_ = 0;
+  Pace pace_;
 };
 
 }  // namespace
 
-std::unique_ptr<CameraInput> open_network_input(const ReaderOptions& options) {
-  return std::make_unique<NetworkInput>(options);
+std::unique_ptr<CameraInput> open_network_input(const ReaderOptions& options, HttpAnswer answer) {
+  return std::make_unique<NetworkInput>(options, std::move(answer));
 }
 
 }  // namespace saccade::video

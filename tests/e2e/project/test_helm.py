@@ -188,6 +188,12 @@ def test_a_pod_insists_on_the_device_that_it_asks_for(enabled, device):
     assert yaml.safe_load(made["ConfigMap"]["data"]["saccade.yaml"])["device"] == device
 
 
+def test_a_pod_fits_a_node_of_four_cores_beside_the_systems_own():
+    [container] = render({})["StatefulSet"]["spec"]["template"]["spec"]["containers"]
+    assert container["resources"]["requests"]["cpu"] <= 3
+    assert "cpu" not in container["resources"]["limits"]
+
+
 @pytest.mark.parametrize(
     ("values", "cause"),
     [
