@@ -55,6 +55,17 @@ TEST(PaceTrial, TakesAStreamWithoutTimestampsForLiveOnceItGoesOn) {
   EXPECT_EQ(trial.add({}, 2), Speed::real_time);
 }
 
+TEST(Pace, TellsBurstsFromFramesThatAreFarApart) {
+  Pace fragments;
+  Pace sparse;
+  for (int frame = 0; frame < 100; ++frame) {
+    fragments.add(frame / 25.0, std::floor(frame / 25.0));
+    sparse.add(frame, frame);
+  }
+  EXPECT_TRUE(fragments.comes_in_bursts());
+  EXPECT_FALSE(sparse.comes_in_bursts());
+}
+
 TEST(Pace, CountsNeitherLeapsNorReorderedFrames) {
   Pace pace;
   for (const double stamp : {0, 3, 1, 2, 4, 5000, 5001, 7, 8}) {

@@ -30,6 +30,9 @@ class CameraInput {
 
   virtual Delivery delivery() const = 0;
 
+  // Live video was held up at the start, and what comes now may wait for the model.
+  virtual bool is_catching_up() const { return false; }
+
   // For a file: whether some of it could not be read.
   virtual bool met_damage() const { return false; }
 };

@@ -78,6 +78,7 @@ class ReceiveLoop {
         channel_.counts().damaged = true;
       }
       if (std::optional<CameraPacket> packet = reception_.take(*data, input->stream())) {
+        packet->when_full = input->is_catching_up() ? WhenFull::wait : packet->when_full;
         pass_on(std::move(*packet), input->delivery());
       }
     }

@@ -67,7 +67,7 @@ bool is_named(const AVInputFormat* format, std::string_view name) {
 
 struct Trial {
   std::optional<Speed> speed;  // Nothing when the body ended or broke first.
-  bool was_real_time = false;
+  PaceTrial pace;
   bool states_duration = false;
   int packets = 0;
 };
@@ -91,7 +91,6 @@ Trial try_pace(HttpBody& body, const AVInputFormat& format, bool only_if_it_stat
                           !is_named(&format, "h264") && !is_named(&format, "hevc");
   const AvPacket packet = make_packet();
   const AVStream* video = nullptr;
-  PaceTrial pace;
   for (; !trial.speed && av_read_frame(input.get(), packet.get()) >= 0;
        av_packet_unref(packet.get())) {
     const AVStream* owner = input->streams[packet->stream_index];
@@ -102,11 +101,10 @@ Trial try_pace(HttpBody& body, const AVInputFormat& format, bool only_if_it_stat
       body.access().await_video();
       ++trial.packets;
       const std::chrono::duration<double> now = std::chrono::steady_clock::now().time_since_epoch();
-      trial.speed = pace.add(has_stamps ? stamp_of(*packet, video->time_base).shown : std::nullopt,
-                             now.count());
+      trial.speed = trial.pace.add(
+          has_stamps ? stamp_of(*packet, video->time_base).shown : std::nullopt, now.count());
     }
   }
-  trial.was_real_time = pace.was_real_time();
   return trial;
 }
 
@@ -129,11 +127,13 @@ void judge_by_pace(HttpAnswer& answer, const ReaderOptions& options) {
   if (trial.speed) {
     is_recording = trial.speed == Speed::faster || (trial.speed == Speed::slower && promises_end);
   } else if (body.has_ended()) {
-    is_recording = is_framed || is_photo || !trial.was_real_time;
+    is_recording = is_framed || is_photo || !trial.pace.was_real_time();
   } else {
-    is_recording = !trial.was_real_time && !std::exchange(history.broke_early, true);
+    is_recording = !trial.pace.was_real_time() && !std::exchange(history.broke_early, true);
   }
   history.kept_real_time = trial.speed == Speed::real_time;
+  history.comes_in_bursts = history.kept_real_time && trial.pace.comes_in_bursts();
+  answer.held_up = std::chrono::duration<double>(trial.pace.elapsed());
   answer.kind = is_recording && !history.was_live ? Kind::recording : Kind::live;
   if (is_framed) {
     const bool must_end =
@@ -174,6 +174,10 @@ HttpAnswer examine(std::shared_ptr<HttpBody> body, const ReaderOptions& options,
   // Unlike the other, this reader needs no size to find where a picture ends.
   if (is_named(answer.format, "jpeg_pipe")) {
     answer.format = av_find_input_format("mjpeg");
+  }
+  // A busy camera may send a page in place of its snapshot.
+  if (answer.format == nullptr && options.camera.loop) {
+    throw body->fault().value_or(not_video());
   }
   const bool is_mp4 = is_named(answer.format, "mov,");
   const bool is_picture = answer.format != nullptr && is_picture_format(answer.format->name);

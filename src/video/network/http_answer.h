@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <string>
 
@@ -13,6 +14,7 @@ namespace saccade::video {
 struct HttpHistory {
   bool was_live = false;
   bool kept_real_time = false;
+  bool comes_in_bursts = false;
   bool broke_early = false;  // Before its pace could be judged.
 };
 
@@ -30,7 +32,8 @@ struct HttpAnswer {
   Kind kind = Kind::for_libav;
   End end = End::lost;
   std::shared_ptr<HttpBody> body;
-  const AVInputFormat* format = nullptr;  // Of a live stream.
+  const AVInputFormat* format = nullptr;    // Of a live stream.
+  std::chrono::duration<double> held_up{};  // While its pace was judged.
   HttpHistory history;
 };
 

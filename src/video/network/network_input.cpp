@@ -62,6 +62,7 @@ class NetworkInput final : public CameraInput {
 
   const VideoStream& stream() const override { return stream_; }
   Delivery delivery() const override { return delivery_; }
+  bool is_catching_up() const override { return Clock::now() - opened_at_ < answer_.held_up; }
 
  private:
   struct Closer {
@@ -145,7 +146,7 @@ class NetworkInput final : public CameraInput {
     if (has_format("hls")) {
       return input_->duration > 0 ? Delivery::recording : Delivery::segments;
     }
-    return Delivery::live;
+    return answer_.history.comes_in_bursts ? Delivery::segments : Delivery::live;
   }
 
   // Probing decodes on the CPU and holds the first packets back, so it is the last resort.

@@ -16,11 +16,16 @@ class Pace {
   // Within a quarter, and that many seconds more.
   bool is_real_time(double slack) const;
 
+  // As fragments do that each hold a group of pictures.
+  bool comes_in_bursts() const;
+
  private:
   std::optional<double> latest_stamp_;
   std::optional<double> first_arrival_;
   double last_arrival_ = 0;
   double video_ = 0;
+  double longest_wait_ = 0;
+  double longest_step_ = 0;
 };
 
 enum class Speed { slower, real_time, faster };
@@ -34,9 +39,13 @@ class PaceTrial {
   // For a connection that has ended before that: whether it seemed live at the last.
   bool was_real_time() const;
 
+  double elapsed() const { return whole_.elapsed(); }
+  bool comes_in_bursts() const { return last_window_.comes_in_bursts(); }
+
  private:
   Pace whole_;
   Pace window_;
+  Pace last_window_;
   bool last_was_real_time_ = false;
 };
 
