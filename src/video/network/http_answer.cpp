@@ -28,13 +28,6 @@ constexpr std::int64_t most_examined = HttpBody::most_kept / 4 * 3;
 // Phones append depth and gain maps to a photo.
 constexpr int most_pictures_in_photo = 3;
 
-bool has_true_length(const HttpHeaders& headers) {
-  const std::int64_t bytes = headers.length.value_or(-1);
-  const bool all_ones = (bytes & (static_cast<std::uint64_t>(bytes) + 1)) == 0;
-  return bytes >= 0 && (bytes <= longest_plain_length ||
-                        (headers.is_partial && !all_ones && bytes < (std::int64_t{1} << 40)));
-}
-
 // Whether it is an MP4 with one index of all its frames, and so not in fragments.
 bool has_whole_index(HttpBody& body) {
   constexpr std::int64_t header_bytes = 8;
@@ -143,6 +136,13 @@ void judge_by_pace(HttpAnswer& answer, const ReaderOptions& options) {
 }
 
 }  // namespace
+
+bool has_true_length(const HttpHeaders& headers) {
+  const std::int64_t bytes = headers.length.value_or(-1);
+  const bool all_ones = (bytes & (static_cast<std::uint64_t>(bytes) + 1)) == 0;
+  return bytes >= 0 && (bytes <= longest_plain_length ||
+                        (headers.is_partial && !all_ones && bytes < (std::int64_t{1} << 40)));
+}
 
 bool is_http_url(const std::string& url) {
   const std::string scheme = lower_case(url.substr(0, url.find("://")));

@@ -38,6 +38,7 @@ struct HttpAnswer {
 };
 
 bool is_http_url(const std::string& url);
+bool has_true_length(const HttpHeaders& headers);
 
 // Both read as much of the body as it takes to tell, and throw CameraError.
 HttpAnswer ask_http(const ReaderOptions& options, HttpHistory history = {});

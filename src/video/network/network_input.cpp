@@ -146,6 +146,12 @@ class NetworkInput final : public CameraInput {
     if (has_format("hls")) {
       return input_->duration > 0 ? Delivery::recording : Delivery::segments;
     }
+    if (!answer_.body && access_.url().protocol == Protocol::http && !has_format("mpjpeg") &&
+        input_->pb != nullptr) {
+      const HttpHeaders headers{.length = avio_size(input_->pb),
+                                .is_partial = input_->pb->seekable != 0};
+      return has_true_length(headers) ? Delivery::recording : Delivery::live;
+    }
     return answer_.history.comes_in_bursts ? Delivery::segments : Delivery::live;
   }
 

@@ -197,6 +197,12 @@ def test_an_answer_that_breaks_the_rules_of_http_still_plays(watch, media):
         wait_for(lambda: records.frames(daemon.records()), "a frame")
 
 
+def test_a_recording_from_such_a_server_still_ends(run, media):
+    head = b"HTTP/1.0 200 OK\r\nCamera of old\r\nContent-Length: %d\r\n\r\n" % len(media["a.ts"])
+    with serve(lambda request: request.wfile.write(head + media["a.ts"])) as server:
+        assert_read_once(run(server.url + "/clip.mp4"))
+
+
 @pytest.mark.parametrize("name", ["a.jpg", "a.png"])
 def test_a_snapshot_is_one_picture_unless_it_loops(run, media, name):
     with serve(lambda request: request.stream([media[name]], framing="close")) as server:
