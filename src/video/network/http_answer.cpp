@@ -162,7 +162,7 @@ HttpAnswer ask_http(const ReaderOptions& options, HttpHistory history) {
   }
 }
 
-HttpAnswer examine(std::shared_ptr<HttpBody> body, const ReaderOptions& options,
+HttpAnswer examine(const std::shared_ptr<HttpBody>& body, const ReaderOptions& options,
                    HttpHistory history) {
   constexpr std::string_view playlist_signature = "#EXTM3U";
   body->access().await_description();

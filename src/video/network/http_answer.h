@@ -42,7 +42,7 @@ bool has_true_length(const HttpHeaders& headers);
 
 // Both read as much of the body as it takes to tell, and throw CameraError.
 HttpAnswer ask_http(const ReaderOptions& options, HttpHistory history = {});
-HttpAnswer examine(std::shared_ptr<HttpBody> body, const ReaderOptions& options,
+HttpAnswer examine(const std::shared_ptr<HttpBody>& body, const ReaderOptions& options,
                    HttpHistory history = {});
 
 // From open_reader(), for a URL that is named as a recording is. A Camera can take over the answer.

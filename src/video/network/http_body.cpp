@@ -68,6 +68,7 @@ void HttpBody::treat_as_file(bool goes_back) {
   keeps_ = goes_back && !headers_.is_partial;
   // A connection that broke while its beginning was looked at gets another chance.
   if (headers_.length) {
+    broke_at_ = -1;
     fault_.reset();
   } else if (has_ended_) {
     headers_.length = received();
@@ -145,8 +146,10 @@ void HttpBody::receive() {
 // A server may hang up on a reader that waits for a slow model. A picture may be another by now.
 void HttpBody::recover(CameraError error) {
   const std::int64_t from = received();
-  const bool can_resume = is_file_ && headers_.length && !headers_.type.starts_with("image/") &&
-                          std::exchange(broke_at_, from) != from;
+  const std::int64_t before = std::exchange(broke_at_, from);
+  const bool has_gained = headers_.is_partial ? from != before : from > before;
+  const bool can_resume =
+      is_file_ && headers_.length && !headers_.type.starts_with("image/") && has_gained;
   for (const double seconds : seconds_before_attempts) {
     if (!can_resume || error.fault() != CameraFault::unreachable || !access_.pause(seconds)) {
       break;
