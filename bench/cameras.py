@@ -35,9 +35,12 @@ DEFAULTS = {
         Choice("reconnects", 50, 500),
         Choice("features", 200, 15),
         Choice("features-files", 28, 15),
+        Choice("sleep", 1000, 180),
     )
 }
-EVERYTHING = [*DEFAULTS.values(), Choice("steady", 128, 30), Choice("steady", 1, 20)]
+# `sleep` needs a clip and a model of its own.
+EVERYTHING = [choice for choice in DEFAULTS.values() if choice.name != "sleep"]
+EVERYTHING += [Choice("steady", 128, 30), Choice("steady", 1, 20)]
 
 
 def parse_choice(text: str) -> Choice:
@@ -77,7 +80,10 @@ def parse_options() -> argparse.Namespace:
         "--start-timeout", type=float, default=30, help="seconds to wait for all to be running"
     )
     parser.add_argument(
-        "--settle", type=float, default=3, help="seconds before overload and features are timed"
+        "--settle",
+        type=float,
+        default=3,
+        help="seconds before overload, features and sleep are timed",
     )
     return parser.parse_intermixed_args()
 

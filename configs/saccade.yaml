@@ -104,6 +104,7 @@ sources:                  # There is no default. Sources on the command line rep
     tls_verify: true      # Check the certificate of an https, rtsps or rtmps source,
     ca_file:              # against this file rather than the system's authorities.
     keyframes_only: false # Decode only keyframes.
+    sleep: false          # For a camera: decode only keyframes while nothing happens. See docs/cameras.md.
     loop: false           # Play a file again and again, as a camera.
     realtime:             # Play a file at its own rate. The same as loop unless set.
 

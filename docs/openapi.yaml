@@ -498,6 +498,7 @@ components:
         tls_verify: {type: [boolean, "null"]}
         ca_file: {type: [string, "null"], minLength: 1}
         keyframes_only: {type: [boolean, "null"]}
+        sleep: {type: [boolean, "null"]}
         loop: {type: [boolean, "null"]}
         realtime: {type: [boolean, "null"]}
         zones: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Zone"}}
@@ -509,7 +510,8 @@ components:
       type: object
       required: [name, url, origin, live, state, cause, since, has_password, fps, skip_still, tags,
                  analysed_fps, mean_latency_ms, reconnects, width, height, codec, decoder, device,
-                 frames, zones, lines, ignore, model, start, end, recorded_at]
+                 frames, zones, lines, ignore, model, start, end, recorded_at, sleep, asleep,
+                 wakes, wakes_refused]
       properties:
         name: {type: string}
         url: {type: string, description: Without credentials.}
@@ -526,6 +528,10 @@ components:
         end: {type: [number, "null"]}
         recorded_at: {type: [string, "null"], format: date-time, description: The one that is set.}
         skip_still: {type: boolean}
+        sleep: {type: boolean, description: As it is set.}
+        asleep: {type: boolean, description: Only its keyframes are decoded now.}
+        wakes: {$ref: "#/components/schemas/Count"}
+        wakes_refused: {$ref: "#/components/schemas/Count"}
         tags: {type: object, additionalProperties: {type: string}}
         model:
           description: The one that analyses it now. Null when none does yet.
@@ -542,7 +548,7 @@ components:
         device: {$ref: "#/components/schemas/Count", description: Its place in the config's list.}
         frames:
           type: object
-          required: [received, analysed, skipped, dropped, undecoded, still]
+          required: [received, analysed, skipped, dropped, undecoded, still, asleep]
           additionalProperties: {$ref: "#/components/schemas/Count"}
         zones:
           type: array

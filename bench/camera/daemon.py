@@ -25,6 +25,7 @@ from daemon import Daemon, Overdue, Record
 FRAME_START = re.compile(rb'\{"type":"frame","source":"\D*(\d+)","frame":(\d+),"pts":([^,]+),')
 TIME = re.compile(rb'"time":"([^"]+)"')
 FRAME = np.dtype([(name, "f8") for name in ("source", "frame", "pts", "arrived", "read")])
+SOURCE_SERIES = re.compile(r"^saccade_source_(\w+)\{.*\} (\d+)$", re.MULTILINE)
 EXIT_TIMEOUT = 15
 
 
@@ -65,7 +66,7 @@ class TimedDaemon(Daemon):
         self.last: dict[str, Record] = {}  # Each source's latest `source` record.
         self.connections: Counter[str] = Counter()  # How often each has become `running`.
         self.last_connected = math.nan
-        self.events = 0
+        self.events: list[tuple[float, Record]] = []  # With the time at which each was read.
         # One whole record in `keep_every`, by its row in frames().
         self.kept: dict[int, bytes] = {}
         self._keep_every = keep_every
@@ -105,6 +106,13 @@ class TimedDaemon(Daemon):
             **_gpu_memory(self.pid),
             **usage,
         }
+
+    def source_metrics(self) -> Counter[str]:
+        """Each of the sources' whole-number series, summed over them, by its short name."""
+        sums: Counter[str] = Counter()
+        for name, value in SOURCE_SERIES.findall(self.get("/metrics").text):
+            sums[name] += int(value)
+        return sums
 
     def save_metrics(self) -> None:
         try:
@@ -153,7 +161,8 @@ class TimedDaemon(Daemon):
         record = json.loads(line)
         if record["type"] == "frame":
             raise ValueError(f"a frame's record starts in an unknown way: {line[:100]!r}")
-        self.events += record["type"] == "event"
+        if record["type"] == "event":
+            self.events.append((now, record))
         if record["type"] == "source":
             if record["state"] == "running":
                 self.connections[record["source"]] += 1

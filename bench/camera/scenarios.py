@@ -16,9 +16,10 @@ from boxes import Detection, detections_of
 from camera.daemon import TimedDaemon, cpu_seconds
 from camera.farm import Farm
 from camera.figures import Figures, Results, Window, camera_name, totals
-from camera.stream import Stream
+from camera.sleep import sleep_figures, with_empty_stretch
+from camera.stream import FPS, Stream
 from camera.viewers import viewers
-from daemon import Record
+from daemon import Record, of_type
 from processes import words
 
 # For the records of the window's last frames to come out.
@@ -129,6 +130,7 @@ class Scenario:
         self.stem = stem
         self.count = count
         self.length = length
+        self.stream = bench.stream
         self.figures: Figures = {}
 
     @contextlib.contextmanager
@@ -138,7 +140,7 @@ class Scenario:
         """Waits until every source is running, or the time for that is up."""
         patience = self.options.start_timeout
         with contextlib.ExitStack() as stack:
-            farm = Farm(self.bench.stream, cameras, patience + 2 * self.length + 60)
+            farm = Farm(self.stream, cameras, patience + 2 * self.length + 60)
             stack.callback(farm.close)
             sources = [{"name": camera_name(c), "url": farm.url(c)} for c in range(cameras)]
             config = config | {"sources": sources + config.get("sources", [])}
@@ -236,6 +238,25 @@ class Scenario:
             raise RuntimeError(f"only {run.daemon.running()} cameras came back in {patience:g} s")
         run.daemon.run_for(0.2)
 
+    def sleep(self) -> None:
+        """The clip's empty start is repeated until something is in view for a tenth of the time."""
+        in_view = [bool(boxes) for boxes in self.bench.reference]
+        self.stream = with_empty_stretch(self.stream, in_view)
+        self.figures["something in view, %"] = 100 * sum(in_view) / len(self.stream)
+        records = self.bench.run_files("events", [{"url": str(self.options.video), **RULES}])
+        events_a_second = len(of_type(records, "event")) * self.count * FPS / len(self.stream)
+        defaults = {"sleep": True, **RULES}
+        with self.start(self.count, {"source_defaults": defaults}, self.figures) as run:
+            run.daemon.run_for(self.options.settle)
+            before = run.daemon.source_metrics()
+            window = run.time_for(self.length)
+            counts = run.daemon.source_metrics() - before
+            run.finish()
+            self.figures |= sleep_figures(counts, run.daemon, window)
+            self.figures["events expected of cameras that never sleep"] = round(
+                events_a_second * window.seconds
+            )
+
     def features(self) -> None:
         self.compare_features(self.count, [])
 
@@ -266,4 +287,4 @@ class Scenario:
             run.daemon.run_for(self.options.settle)
             run.time_for(self.length)
         run.finish()
-        run.figures |= {"events": run.daemon.events, **(seen if count else {})}
+        run.figures |= {"events": len(run.daemon.events), **(seen if count else {})}

@@ -1,10 +1,13 @@
 """A clip as the endless RTP stream of a camera: H.264 as in RFC 6184, HEVC as in RFC 7798."""
 
 import base64
+import copy
+import itertools
 import re
 import struct
 import subprocess
 from pathlib import Path
+from typing import Self
 
 FPS = 30
 RTP_CLOCK = 90_000
@@ -54,9 +57,18 @@ class Stream:
         self._group_frames()
         if not self._keyframes or not self._keyframes[0]:
             raise RuntimeError(f"{clip}: expected a keyframe first")
-        self._packets_before = [0]
-        for payloads in self._frames:
-            self._packets_before.append(self._packets_before[-1] + len(payloads))
+        self._count_packets()
+
+    def with_start_repeated(self, frames: int, times: int) -> Self:
+        """The frame that follows those first ones must be a keyframe."""
+        longer = copy.copy(self)
+        longer._frames = self._frames[:frames] * times + self._frames
+        longer._keyframes = self._keyframes[:frames] * times + self._keyframes
+        longer._count_packets()
+        return longer
+
+    def _count_packets(self) -> None:
+        self._packets_before = list(itertools.accumulate(map(len, self._frames), initial=0))
 
     def __len__(self) -> int:
         return len(self._frames)

@@ -86,6 +86,7 @@ Fields<SourceOptions> camera_fields() {
       {"tls_verify", read_flag<&CameraOptions::tls_verify>},
       {"ca_file", [](const Value& in, SourceOptions& out) { out.camera.ca_file = in.file_path(); }},
       {"keyframes_only", read_flag<&CameraOptions::keyframes_only>},
+      {"sleep", read_flag<&CameraOptions::sleep>},
       {"loop", read_flag<&CameraOptions::loop>},
       {"realtime", read_flag<&CameraOptions::realtime>},
   };

@@ -53,6 +53,7 @@ class SourceAnalyser final : public Analyser {
                             std::vector<result::Object>& objects) override {
     sort_out(observation, objects);
     if (!enabled_) {
+      shows_untracked_ = !objects.empty();
       return {};
     }
     time_ = observation.keeps_hours ? observation.time : std::nullopt;
@@ -74,6 +75,19 @@ class SourceAnalyser final : public Analyser {
       apply_rules(observation, {time_, labels_, events});
     }
     return events;
+  }
+
+  bool is_quiet() const override {
+    return !shows_untracked_ && std::ranges::all_of(tracker_.live(), [&](int slot) {
+      const Track& track = tracker_.track(slot);
+      return track.body.is_stationary() && !track.is_lost();
+    });
+  }
+
+  bool would_stay_quiet(const Observation& observation,
+                        std::vector<result::Object> objects) const override {
+    SourceAnalyser trial = *this;
+    return trial.update(observation, objects).empty() && trial.ended().empty() && trial.is_quiet();
   }
 
   std::vector<Event> interrupt() override {
@@ -248,6 +262,7 @@ class SourceAnalyser final : public Analyser {
   }
 
   bool enabled_;
+  bool shows_untracked_ = false;
   float weak_confidence_;
   std::vector<std::vector<Point>> ignore_;
   LabelTable labels_;

@@ -42,6 +42,14 @@ class Analyser {
   virtual std::vector<Event> update(const Observation& observation,
                                     std::vector<result::Object>& objects) = 0;
 
+  // Whether the last frame showed only what is stationary, and nothing is missing from it. With no
+  // tracker, whether it showed nothing.
+  virtual bool is_quiet() const = 0;
+
+  // Whether update() would leave it quiet, with no event and no track ended. It changes nothing.
+  virtual bool would_stay_quiet(const Observation& observation,
+                                std::vector<result::Object> objects) const = 0;
+
   // The camera has dropped out. Moving objects' tracks end, and stationary ones wait for it.
   virtual std::vector<Event> interrupt() = 0;
 

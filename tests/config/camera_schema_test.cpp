@@ -39,10 +39,11 @@ TEST_F(CameraKeys, EachReachesItsOption) {
                                       folder.path() / "ca.pem",
                                       true,
                                       true,
+                                      true,
                                       false};
   EXPECT_EQ(load("username: me, password: 'p@:/#?%+ x', transport: UDP, open_timeout: 1, "
                  "probe_timeout: 2, stall_timeout: '3', reconnect_min: 4, reconnect_max: 5, "
-                 "tls_verify: no, ca_file: ca.pem, keyframes_only: true, loop: true, "
+                 "tls_verify: no, ca_file: ca.pem, keyframes_only: true, sleep: true, loop: true, "
                  "realtime: false"),
             expected);
 }

@@ -49,12 +49,14 @@ class NvdecCameraTest : public GpuTest {
   }
 
   // Two passes of at most 90 packets, with a skip in the first. Returns the frames from the card.
-  int expect_same_as_cpu(const fs::path& path) const {
+  int expect_same_as_cpu(const fs::path& path, bool sleep = false) const {
     SCOPED_TRACE(path);
     const DecodeResources resources = card();
-    FedDecoder tested(resources, {.name = path.filename()});
-    FedDecoder reference(cpu_resources(), {.name = path.filename()});
+    const ReaderOptions options{.name = path.filename(), .camera = {.sleep = sleep}};
+    FedDecoder tested(resources, options);
+    FedDecoder reference(cpu_resources(), options);
     for (FedDecoder* fed : {&tested, &reference}) {
+      fed->is_busy = [](const Frame& frame) { return frame.index % 100 >= 60; };
       for (const int lost : {7, -1}) {
         fed->play(path, [&](int number, CameraPacket& packet) {
           packet.when_full = WhenFull::wait;
@@ -101,6 +103,10 @@ TEST_F(NvdecCameraTest, MatchesTheCpuWhenFramesAreReordered) {
   EXPECT_GT(expect_same_as_cpu(write_clip(folder_.path() / "b.mp4", {.b_frames = 2})), 45);
 }
 
+TEST_F(NvdecCameraTest, SleepsAndWakesAsOnTheCpu) {
+  EXPECT_GT(expect_same_as_cpu(write_clip(folder_.path() / "a.mp4", {.frames = 90}), true), 0);
+}
+
 TEST_F(NvdecCameraTest, LoopsAFileOnItsOwnThreads) {
   WatchedCamera camera({.url = write_clip(folder_.path() / "a.mp4"), .camera = {.loop = true}},
                        card());
@@ -128,6 +134,7 @@ TEST_F(NvdecCameraTest, MatchesTheCpuOnTheTestData) {
     const CameraProbe probe = probe_camera({.name = path.filename(), .url = path}, card());
     if (probe.decoder == "NVDEC" && probe.width <= 1920 && entry.file_size() < 20'000'000 &&
         (probe.codec == "h264" || probe.codec == "hevc") && expect_same_as_cpu(path) > 0) {
+      EXPECT_GT(expect_same_as_cpu(path, true), 0);
       on_card.insert(Demuxer(path, {}).stream().parameters->codec_id);
     }
   }

@@ -8,6 +8,7 @@
 #include "video/clips.h"
 #include "video/file/demuxer.h"
 #include "video/packets/packet_labeller.h"
+#include "video/sleep/sleeper.h"
 
 namespace saccade::video {
 
@@ -22,7 +23,17 @@ class FedDecoder {
                  {.give = [this](Frame frame, WhenFull) { keep(std::move(frame)); },
                   .stopping = [] { return false; },
                   .started = [this] { return ++starts > stale_starts; },
-                  .recorder = &recorder}) {}
+                  .recorder = &recorder}) {
+    if (options.camera.sleep) {
+      sleeper_.emplace(
+          options.name, resources, decoder_, counts,
+          Sleeper::Hooks{.is_quiet = [this] { return !frames.empty() && !is_busy(frames.back()); },
+                         .offer = std::bind_front(&FedDecoder::offer, this),
+                         .give = [this](Frame frame, WhenFull) { keep(std::move(frame)); },
+                         .stopping = [] { return false; },
+                         .caught_up = [] {}});
+    }
+  }
 
   // One pass. `lose` may change a packet, or return true to leave it out.
   void play(const std::filesystem::path& path, const Loss& lose = {}) {
@@ -42,16 +53,19 @@ class FedDecoder {
       }
       packet->after_gap = std::exchange(gap, false);
       newest_ = packet->times.arrived_at;
-      decoder_.decode(std::move(*packet));
+      sleeper_ ? sleeper_->decode(std::move(*packet)) : decoder_.decode(std::move(*packet));
     }
   }
 
   // Returns whether the counts add up.
   bool finish() {
-    decoder_.flush();
+    sleeper_ ? sleeper_->flush() : decoder_.flush();
     decoder_.discard();
     return counts.received == std::ssize(frames) + counts.skipped + counts.undecoded;
   }
+
+  // With `sleep`, this stands for the detector and the tracker.
+  std::function<bool(const Frame&)> is_busy = [](const Frame&) { return false; };
 
   FrameCounts counts;
   Recorder recorder;
@@ -61,6 +75,14 @@ class FedDecoder {
   int late = 0;          // Frames that came out only after a later packet.
 
  private:
+  bool offer(const Frame& keyframe) {
+    if (is_busy(keyframe)) {
+      return false;
+    }
+    keep(keyframe);
+    return true;
+  }
+
   void keep(Frame frame) {
     late += frame.arrived_at == newest_ ? 0 : 1;
     frames.push_back(std::move(frame));
@@ -69,6 +91,7 @@ class FedDecoder {
   PacketLabeller labeller_;
   TimePoint newest_;
   CameraDecoder decoder_;
+  std::optional<Sleeper> sleeper_;
 };
 
 inline bool same_luma(const Picture& one, const Picture& other) {

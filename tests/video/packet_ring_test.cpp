@@ -54,6 +54,20 @@ TEST_F(RingTest, SkipsToTheNewestKeyframeOrElseTheNext) {
   EXPECT_EQ(counts_.undecoded, 28);
 }
 
+TEST_F(RingTest, AsleepGivesPacketsInBatchesAndAllowsALongLag) {
+  ring_.set_asleep(true);
+  push(1, 3);
+  EXPECT_FALSE(ring_.is_due());
+  push(3, 4);
+  EXPECT_TRUE(ring_.is_due());
+  push(4, 50);
+  EXPECT_FALSE(ring_.shed(at(5)));
+  ring_.keep_backlog(at(5));
+  ring_.set_asleep(false);
+  EXPECT_FALSE(ring_.shed(at(5.1)));
+  EXPECT_TRUE(ring_.shed(at(6)));
+}
+
 TEST_F(RingTest, IsBoundedInAgeAndInBytes) {
   push(0, 1000);
   EXPECT_EQ(ring_.front()->sequence, 700);

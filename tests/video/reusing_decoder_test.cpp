@@ -54,6 +54,17 @@ TEST_F(DecoderCacheTest, EvictsTheOldestIdleDecoder) {
   EXPECT_EQ(cache_->counts().reused, 1);
 }
 
+TEST_F(DecoderCacheTest, OfAFixedSizeKeepsSeveralKindsAndThenRefusesOthers) {
+  cache_ = std::make_shared<DecoderCache>(2);
+  take("a");
+  take("b");
+  EXPECT_THROW(take("c"), CardRefusal);
+  take("a");
+  take("b");
+  EXPECT_EQ(cache_->counts().reused, 2);
+  EXPECT_EQ(cache_->counts().active, 0);
+}
+
 TEST_F(DecoderCacheTest, NeverHoldsMoreDecodersThanWereActiveAtOnce) {
   std::mt19937 random(1);
   std::vector<std::unique_ptr<DecoderCache::Place>> places;

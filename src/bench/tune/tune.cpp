@@ -192,6 +192,7 @@ class Tuner {
     capacity.compute_rate = rig_.compute_rate(pick, trial_seconds_);
     capacity.compute_includes_upload = on_card_ && !rig_.has_frames_on_card();
     capacity.bytes_for_sources = rig_.free_bytes(pick, capacity.decoding);
+    capacity.keyframes = rig_.survey_keyframes(pick, trial_seconds_);
     capacity.compute_rate = std::max(capacity.compute_rate, automatic_compute_rate(pick));
     return capacity;
   }

@@ -10,6 +10,7 @@
 #include "bench/measurement.h"
 #include "bench/tune/tune_decoders.h"
 #include "bench/tune/tune_search.h"
+#include "bench/tune/tune_sleep.h"
 #include "config/config.h"
 
 // Finds the batch, lanes, decoder and transfer mode that suit this machine, model and video.
@@ -45,8 +46,9 @@ struct Capacity {
   std::optional<Decoding> unpicked;  // By the card, when the pick leaves its decoders idle.
   double compute_rate = 0;
   bool compute_includes_upload = false;
-  double bytes_for_sources = 0;  // Free with the engine loaded and no source open.
-  DecoderCount driver;           // Nothing is opened unless the card decodes.
+  double bytes_for_sources = 0;        // Free with the engine loaded and no source open.
+  DecoderCount driver;                 // Nothing is opened unless the card decodes.
+  std::optional<Keyframes> keyframes;  // For sources with `sleep`.
 };
 
 struct Camera {

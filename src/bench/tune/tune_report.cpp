@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <limits>
 
 #include "base/text.h"
 #include "gpu/transfer.h"
+#include "video/sleep/sleep_pool.h"
 
 namespace saccade::bench::tune {
 namespace {
@@ -155,6 +157,35 @@ std::string describe_camera(const Camera& camera) {
   return fmt::format("{}, {:.4g} frames/s{}", camera.size, camera.frame_rate, analysed);
 }
 
+// An estimate, from what one camera takes of the decoders and of the detector, asleep and awake.
+double cameras_with_sleep(const Tuning& tuning, const Keyframes& keyframes, double share_awake) {
+  const Capacity& capacity = tuning.capacity.value();
+  const double awake = share_awake * tuning.camera.analysed_rate;
+  const double asleep =
+      (1 - share_awake) * std::min(1 / keyframes.interval, tuning.camera.analysed_rate);
+  double cameras = std::min(1 / (awake / capacity.decoding.rate + asleep / keyframes.rate),
+                            capacity.compute_rate / (awake + asleep));
+  if (share_awake > 0) {
+    cameras = std::min(cameras, video::SleepPool::usual_most_awake / share_awake);
+  }
+  return std::floor(std::min(cameras, static_cast<double>(pipeline::camera_limit)));
+}
+
+std::vector<Limit> sleep_limits_of(const Tuning& tuning) {
+  if (limits_of(tuning).empty() || !tuning.capacity.value().keyframes) {
+    return {};
+  }
+  const Keyframes& keyframes = tuning.capacity.value().keyframes.value();
+  return {{"asleep", cameras_with_sleep(tuning, keyframes, 0),
+           fmt::format("all asleep: a keyframe every {:.2g} s, and {} of keyframes alone",
+                       keyframes.interval, rate_text(keyframes.rate))},
+          {"mixed", cameras_with_sleep(tuning, keyframes, 0.1), "a tenth of them awake"}};
+}
+
+std::string line_of(const Limit& limit) {
+  return fmt::format("  {:<8} {:>6.0f}  {}", limit.name, limit.cameras, limit.basis);
+}
+
 std::vector<std::string> capacity_lines(const Tuning& tuning) {
   const std::vector<Limit> limits = limits_of(tuning);
   if (limits.empty()) {
@@ -163,7 +194,7 @@ std::vector<std::string> capacity_lines(const Tuning& tuning) {
   std::vector<std::string> lines{fmt::format("Cameras like these sources ({}) that each can carry:",
                                              describe_camera(tuning.camera))};
   for (const Limit& limit : limits) {
-    lines.push_back(fmt::format("  {:<8} {:>6.0f}  {}", limit.name, limit.cameras, limit.basis));
+    lines.push_back(line_of(limit));
   }
   if (const std::optional<Decoding>& unpicked = tuning.capacity.value().unpicked) {
     lines.push_back(fmt::format("NVDEC, which these settings leave idle, could decode {:.0f}.",
@@ -180,6 +211,10 @@ std::vector<std::string> capacity_lines(const Tuning& tuning) {
                   "of {:.0f}.",
                   std::ranges::min(limits, {}, &Limit::cameras).name,
                   tuning.options.latency_ms > 0 ? ", in time," : "", cameras_together(tuning)));
+  if (const std::vector<Limit> sleeping = sleep_limits_of(tuning); !sleeping.empty()) {
+    lines.emplace_back("With sleep, the decoders and the detector should carry about:");
+    std::ranges::transform(sleeping, std::back_inserter(lines), line_of);
+  }
   return lines;
 }
 
@@ -221,6 +256,15 @@ Table table_of(std::string key, std::string title, const std::vector<Candidate>&
       line.figures.push_back({"latency_p99_ms", "p99 ms", latencies_of(candidate)});
     }
     table.lines.push_back(std::move(line));
+  }
+  return table;
+}
+
+Table table_of(std::string key, std::string title, const std::vector<Limit>& limits) {
+  Table table{std::move(key), std::move(title), "cameras", Table::Chart::bars};
+  for (const Limit& limit : limits) {
+    table.lines.push_back(
+        {limit.name, limit.name, {{"cameras", "cameras", {limit.cameras}}}, limit.basis});
   }
   return table;
 }
@@ -286,14 +330,12 @@ Report to_report(const Tuning& tuning) {
     report.figures.push_back({"latency_p99_ms", "latency p99, ms", latencies_of(pick)});
   }
   report.tables.push_back(table_of("search", "Settings tried", tuning.search.tried, tuning));
-  Table cameras{"cameras", "Cameras that each can carry", "cameras", Table::Chart::bars};
-  for (const Limit& limit : limits_of(tuning)) {
-    cameras.lines.push_back(
-        {limit.name, limit.name, {{"cameras", "cameras", {limit.cameras}}}, limit.basis});
-  }
-  if (!cameras.lines.empty()) {
+  if (const std::vector<Limit> limits = limits_of(tuning); !limits.empty()) {
     report.conditions.emplace_back("camera", describe_camera(tuning.camera));
-    report.tables.push_back(std::move(cameras));
+    report.tables.push_back(table_of("cameras", "Cameras that each can carry", limits));
+  }
+  if (const std::vector<Limit> limits = sleep_limits_of(tuning); !limits.empty()) {
+    report.tables.push_back(table_of("sleep", "Cameras with sleep, by estimate", limits));
   }
   if (tuning.sweep) {
     report.answer += " " + sweep_verdict(tuning, *tuning.sweep);

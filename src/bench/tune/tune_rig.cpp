@@ -141,6 +141,12 @@ Decoding Rig::survey(const Setting& setting, double seconds) {
   return decoding;
 }
 
+std::optional<Keyframes> Rig::survey_keyframes(const Setting& setting, double seconds) {
+  load(setting);
+  return measure_keyframes(sources_, resources_.open_reader, resources_.limits.open_sources,
+                           seconds);
+}
+
 double Rig::saturated_rate(const Setting& setting, double seconds) {
   return run_through(sources_for(setting), {}, resources_, seconds).frames_per_second;
 }

@@ -30,6 +30,9 @@ class Rig {
   // What the first route that was opened found.
   const Camera& camera() const { return camera_; }
 
+  // Of the sources that have `sleep`.
+  std::optional<Keyframes> survey_keyframes(const Setting& setting, double seconds);
+
   double saturated_rate(const Setting& setting, double seconds);
 
   // Cameras offer `load` frames a second together.

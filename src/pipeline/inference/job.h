@@ -19,6 +19,7 @@ struct FrameJob {
   // If it drops: how long it waits for a lane, or for a later stage, before it gives way.
   Clock::duration max_wait{};
   WhenFull when_full = WhenFull::wait;
+  bool on_trial = false;  // A sleeping camera's keyframe, which is a result only if it is quiet.
 };
 
 // One request on its way through a runner.

@@ -171,10 +171,11 @@ Verdict judge_classifiers(const RunFacts& facts) {
 Verdict judge_cameras(const RunFacts& facts) {
   constexpr double noticeable = 0.01;
   if (facts.lagged > std::max(facts.dropped, noticeable)) {
-    return {!facts.mostly_nvdec && cores_are_full(facts) ? Bottleneck::cpu : Bottleneck::decoder,
-            fmt::format("{} of the cameras' frames were late or damaged, and left undecoded",
-                        percent(facts.lagged)),
-            "use smaller pictures or keyframes_only, add a GPU, or check the network for loss"};
+    return {
+        !facts.mostly_nvdec && cores_are_full(facts) ? Bottleneck::cpu : Bottleneck::decoder,
+        fmt::format("{} of the cameras' frames were late or damaged, and left undecoded",
+                    percent(facts.lagged)),
+        "use smaller pictures, sleep or keyframes_only, add a GPU, or check the network for loss"};
   }
   if (facts.dropped <= noticeable) {
     return {Bottleneck::none, "the cameras' frames were analysed as they came",

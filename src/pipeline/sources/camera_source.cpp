@@ -16,6 +16,9 @@ using result::SourceState;
 // A recording needs only enough to keep a few lanes busy.
 constexpr int most_in_flight_if_waiting = 16;
 
+// The first live frame after a camera has caught up would push a long queue of others out.
+constexpr int most_in_flight_if_catching_up = 4;
+
 // For this long after a drop, frames may wait only a part of the usual time, so that lasting
 // overload costs little lag. With no time at all, frames that come in bursts would keep dropping.
 constexpr std::chrono::seconds behind_for(1);
@@ -58,6 +61,8 @@ void CameraSource::stop(const Halt& reason) {
   if (camera_) {
     camera_->stop();
   }
+  // After the camera has stopped, or it would take this for a reason to wake.
+  destination_.run->scene().interrupt();
 }
 
 void CameraSource::refresh() const {
@@ -69,8 +74,7 @@ void CameraSource::refresh() const {
 void CameraSource::on_frame(Frame frame, WhenFull when_full) {
   decoded_.add(*destination_.run, frame);
   const bool waits = when_full == WhenFull::wait;
-  result::InFlightToken token =
-      waits ? account_.wait_for_ticket(most_in_flight_if_waiting) : account_.try_ticket();
+  result::InFlightToken token = waits ? wait_for_ticket() : account_.try_ticket();
   if (!token) {
     waits ? destination_.run->count_surplus() : destination_.run->count_dropped();
     return;
@@ -83,6 +87,31 @@ void CameraSource::on_frame(Frame frame, WhenFull when_full) {
   if (destination_.context->submit(std::move(job), *destination_.run, watch_)) {
     behind_until_ = now + behind_for;
   }
+}
+
+result::InFlightToken CameraSource::wait_for_ticket() {
+  return account_.wait_for_ticket(destination_.run->options().camera.sleeps()
+                                      ? most_in_flight_if_catching_up
+                                      : most_in_flight_if_waiting);
+}
+
+bool CameraSource::is_quiet() {
+  return destination_.run->scene().is_quiet();
+}
+
+// The run counts it as decoded only if it is taken, since otherwise it comes again.
+bool CameraSource::offer(const Frame& keyframe) {
+  ++(keyframe.buffer->memory == Memory::device ? decoded_.on_gpu : decoded_.on_cpu);
+  result::InFlightToken token = wait_for_ticket();
+  if (!token) {
+    return false;
+  }
+  destination_.context->submit({.result = {source_, std::move(token), keyframe},
+                                .sequence = sequence_++,
+                                .max_wait = max_lag_,
+                                .on_trial = true},
+                               *destination_.run, watch_);
+  return destination_.run->scene().wait_for_verdict();
 }
 
 void CameraSource::on_change(video::CameraState state, const std::string& cause) {

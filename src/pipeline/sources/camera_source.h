@@ -25,6 +25,9 @@ class CameraSource final : private video::CameraListener {
  private:
   void on_frame(Frame frame, WhenFull when_full) override;
   void on_change(video::CameraState state, const std::string& cause) override;
+  bool is_quiet() override;
+  bool offer(const Frame& keyframe) override;
+  result::InFlightToken wait_for_ticket();
   void note_rate();
 
   const Destination destination_;

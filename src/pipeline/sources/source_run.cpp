@@ -152,6 +152,8 @@ SourceStatus SourceRun::status() const {
   SourceStatus status = status_;
   status.frames = counts_locked();
   status.reconnects = reader_.reconnects;
+  status.sleep = reader_.sleep;
+  status.sleep.asleep = status.sleep.asleep && status.state == result::SourceState::running;
   status.codec = reader_.codec;
   if (status.state == result::SourceState::running) {
     const double seconds = std::max(Seconds(Clock::now() - earlier_.time).count(), 0.5);

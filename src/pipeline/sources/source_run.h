@@ -7,6 +7,7 @@
 #include <string>
 
 #include "pipeline/sources/in_flight_limiter.h"
+#include "pipeline/sources/scene_watch.h"
 #include "pipeline/sources/source_status.h"
 #include "video/camera/camera.h"
 
@@ -30,6 +31,7 @@ class SourceRun {
   const track::TrackerOptions& tracker() const { return tracker_; }
   bool is_camera() const { return is_camera_; }
   int device_index() const { return device_index_; }
+  SceneWatch& scene() { return scene_; }
 
   // Its rules, its tags and a camera's model can change while it runs, which options() does not
   // show.
@@ -74,6 +76,7 @@ class SourceRun {
   const bool is_camera_;
   const int device_index_;
   std::atomic<bool> halted_ = false;
+  SceneWatch scene_;
 
   mutable std::mutex mutex_;
   std::optional<Halt> halt_;

@@ -30,6 +30,7 @@ struct SourceStatus {
   WallTime since;  // In this state.
   result::FrameCounts frames;
   std::int64_t reconnects = 0;
+  video::SleepStatus sleep;
   LatencyHistogram latency;
   double fps = 0;  // Analysed, over the last few seconds.
   // These are known from the first frame on.

@@ -90,18 +90,39 @@ SourceResults::Progress SourceResults::advance() {
 }
 
 bool SourceResults::admit(Job& job) {
+  repeat_if_still(job);
+  if (job.frame.value().on_trial && !passes_trial(job)) {
+    return false;
+  }
   const std::int64_t wanted = run_->options().max_frames;
   if (wanted > 0 && admitted_ == wanted) {
     run_->count_surplus();
     return false;
   }
-  repeat_if_still(job);
   if (!job.prediction || cut_short_ || !writer_.any_alive()) {
     // A recording's later frames go too, so that its records have no gaps.
     cut_short_ = job.when_full == WhenFull::wait;
     run_->count_dropped();
     return false;
   }
+  return true;
+}
+
+// All earlier frames have been through the tracker, and the camera sends no more until it knows.
+bool SourceResults::passes_trial(const Job& job) {
+  const result::FrameResult& result = job.frame.value().result;
+  bool is_quiet = false;
+  if (job.prediction) {
+    std::vector<result::Object> objects = job.prediction->objects;
+    if (result.model) {
+      keep_best(objects, *result.model);
+    }
+    is_quiet = tracking_.would_stay_quiet(result, std::move(objects));
+  }
+  if (!run_->scene().give_verdict(is_quiet) || !is_quiet) {
+    return false;
+  }
+  run_->count_decoded(result.frame.buffer->memory == Memory::device);
   return true;
 }
 

@@ -54,6 +54,7 @@ class SourceResults {
 
  private:
   bool admit(Job& job);
+  bool passes_trial(const Job& job);
   void repeat_if_still(Job& job);
   void pass_on(Step step, std::size_t stage);
   void drain(std::size_t stage);

@@ -39,9 +39,12 @@ std::optional<Step> TrackingStage::take(Clock::time_point /*now*/) {
   return std::exchange(ready_, std::nullopt);
 }
 
-bool TrackingStage::analyse(FrameJob& job) {
-  result::FrameResult& result = job.result;
-  describe(result.source);
+bool TrackingStage::would_stay_quiet(const result::FrameResult& result,
+                                     std::vector<result::Object> objects) const {
+  return analyser_->would_stay_quiet(observe(result), std::move(objects));
+}
+
+track::Observation TrackingStage::observe(const result::FrameResult& result) const {
   track::Observation seen{.pts = result.frame.pts,
                           .time = result.frame.time,
                           .width = result.frame.picture.display_width,
@@ -52,7 +55,16 @@ bool TrackingStage::analyse(FrameJob& job) {
     seen.confidence = result.model->confidence;
     seen.class_thresholds = result.model->class_thresholds;
   }
-  result.events = after_waiting_exits(analyser_->update(seen, result.objects));
+  return seen;
+}
+
+bool TrackingStage::analyse(FrameJob& job) {
+  result::FrameResult& result = job.result;
+  describe(result.source);
+  result.events = after_waiting_exits(analyser_->update(observe(result), result.objects));
+  if (options_->camera.sleeps()) {
+    run_.scene().note(result.frame.pts, analyser_->is_quiet());
+  }
   result.counts = counts();
   if (!result.counts.empty()) {
     run_.set_rule_counts(result.counts);

@@ -25,9 +25,15 @@ class TrackingStage final : public ResultStage {
   void add(Step step, Clock::time_point now) override;
   std::optional<Step> take(Clock::time_point now) override;
 
+  // Whether that frame, with those objects, would show nothing new if it came next.
+  bool would_stay_quiet(const result::FrameResult& result,
+                        std::vector<result::Object> objects) const;
+
   std::vector<result::RuleCounts> counts() const { return analyser_->counts(); }
 
  private:
+  track::Observation observe(const result::FrameResult& result) const;
+
   // Each says whether the tracker has had a say, and so may have ended tracks.
   bool analyse(FrameJob& job);
   bool analyse(result::SourceChange& change);

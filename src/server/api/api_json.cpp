@@ -177,6 +177,9 @@ void add_measures(Json& json, const SourceStatus& status) {
   json["analysed_fps"] = rounded(status.fps, 2);
   json["mean_latency_ms"] = rounded(timed > 0 ? 1000 * status.latency.sum / timed : 0, 3);
   json["reconnects"] = status.reconnects;
+  json["asleep"] = status.sleep.asleep;
+  json["wakes"] = status.sleep.wakes;
+  json["wakes_refused"] = status.sleep.refusals;
   json["width"] = status.width;
   json["height"] = status.height;
   json["codec"] = status.codec;
@@ -184,7 +187,8 @@ void add_measures(Json& json, const SourceStatus& status) {
   json["device"] = status.device_index;
   json["frames"] = {{"received", status.frames.received},   {"analysed", status.frames.analysed},
                     {"skipped", status.frames.skipped},     {"dropped", status.frames.dropped},
-                    {"undecoded", status.frames.undecoded}, {"still", status.frames.still}};
+                    {"undecoded", status.frames.undecoded}, {"still", status.frames.still},
+                    {"asleep", status.sleep.frames}};
 }
 
 }  // namespace
@@ -227,6 +231,7 @@ std::string source_json(const SourceView& source) {
             {"end", std::isfinite(options.end) ? Json(options.end) : Json()},
             {"recorded_at", options.recorded_at ? time_json(*options.recorded_at) : Json()},
             {"skip_still", options.skip_still},
+            {"sleep", options.camera.sleep},
             {"tags", Json::object()},
             {"model", nullptr}};
   for (const auto& [key, value] : *options.tags) {

@@ -93,6 +93,17 @@ void add_rules(Scrape& scrape, const pipeline::SourceStatus& status, const Label
   }
 }
 
+void add_sleep(Scrape& scrape, const video::SleepStatus& sleep, const Labels& labels) {
+  scrape.add("source_asleep", "Whether only the camera's keyframes are decoded now.", sleep.asleep,
+             labels);
+  scrape.add("source_frames_asleep_total", "Skipped frames that the camera slept through.",
+             sleep.frames, labels);
+  scrape.add("source_wakes_total", "Times that the camera woke.", sleep.wakes, labels);
+  scrape.add("source_wakes_refused_total",
+             "Times that it lost frames because too many cameras were awake.", sleep.refusals,
+             labels);
+}
+
 void add_source(Scrape& scrape, const SourceView& source) {
   const pipeline::SourceStatus& status = source.status;
   const result::FrameCounts& frames = status.frames;
@@ -121,6 +132,9 @@ void add_source(Scrape& scrape, const SourceView& source) {
              frames.undecoded, labels);
   scrape.add("source_reconnects_total", "Times that it connected again.", status.reconnects,
              labels);
+  if (status.is_camera && status.options.camera.sleeps()) {
+    add_sleep(scrape, status.sleep, labels);
+  }
   add_latency(scrape, status.latency, labels);
   add_rules(scrape, status, labels);
 }

@@ -72,6 +72,7 @@ std::unique_ptr<Camera> open_camera(const ReaderOptions& options, const DecodeRe
 
 CameraProbe probe_camera(const ReaderOptions& options, const DecodeResources& resources) {
   ReaderOptions once{.name = options.name, .url = options.url, .camera = options.camera};
+  once.camera.sleep = false;
   once.camera.loop = false;
   once.camera.realtime = false;
   const Seconds longest(once.camera.open_timeout + once.camera.probe_timeout +

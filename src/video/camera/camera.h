@@ -29,18 +29,26 @@ class CameraListener {
   // and the counts are final by then. The cause holds no secret. `reconnecting` comes again when
   // the fault is of another kind. The camera logs every change but `done` and `failed`.
   virtual void on_change(CameraState state, const std::string& cause) = 0;
+
+  // With `sleep`: whether the latest frames have shown nothing, or only what is stationary.
+  virtual bool is_quiet() { return false; }
+
+  // With `sleep`: a keyframe, of which the frames before have not been given. Waits to learn
+  // whether it shows nothing new, and then takes it as any frame. If not, it leaves no trace.
+  virtual bool offer(const Frame& /*keyframe*/) { return false; }
 };
 
 // Each frame received is in time given to the listener, skipped or undecoded.
 struct CameraStatus {
   std::int64_t received = 0;
-  std::int64_t skipped = 0;    // On purpose, by `fps` or `keyframes_only`.
+  std::int64_t skipped = 0;    // On purpose, by `fps`, `keyframes_only` or `sleep`.
   std::int64_t undecoded = 0;  // Before a keyframe, damaged, or left because the decoder lagged.
   std::int64_t reconnects = 0;
   std::string codec;                 // Empty before the first connection.
   double frame_rate = 0;             // As the stream states it, or 0.
   std::optional<CameraFault> fault;  // Behind the latest change, if any.
   bool damaged = false;              // Some of its data could not be decoded.
+  SleepStatus sleep;
 };
 
 // Reads and decodes a live source on threads of its own, and connects again whenever it is lost.

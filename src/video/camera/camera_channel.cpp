@@ -44,7 +44,9 @@ CameraStatus CameraChannel::status() const {
           .codec = stream_ ? avcodec_get_name(stream_->parameters->codec_id) : "",
           .frame_rate = stream_ ? stream_->video.frame_rate : 0,
           .fault = fault_,
-          .damaged = counts_.damaged};
+          .damaged = counts_.damaged,
+          .sleep = {counts_.sleep.asleep, counts_.sleep.frames, counts_.sleep.wakes,
+                    counts_.sleep.refusals}};
 }
 
 void CameraChannel::put(CameraPacket packet) {
@@ -66,7 +68,7 @@ void CameraChannel::put(CameraPacket packet) {
     packet.sequence = next_sequence_++;
     ring_.push(std::move(packet));
   }
-  if (ring_.front() != nullptr) {
+  if (ring_.is_due()) {
     lock.unlock();
     has_work_.notify_one();
   }
@@ -105,8 +107,9 @@ void CameraChannel::pause_until(TimePoint time) {
   has_room_.wait_until(lock, time, [&] { return is_closed(); });
 }
 
-std::variant<CameraPacket, CameraChange> CameraChannel::take() {
+std::variant<CameraPacket, CameraChange> CameraChannel::take(bool asleep) {
   std::unique_lock lock(mutex_);
+  ring_.set_asleep(asleep);
   while (!closed_) {
     const TimePoint now = std::chrono::steady_clock::now();
     if (ring_.shed(now) && lag_warning_.is_due(now)) {
@@ -135,6 +138,11 @@ std::variant<CameraPacket, CameraChange> CameraChannel::take() {
 bool CameraChannel::forgive_backlog() {
   const std::lock_guard lock(mutex_);
   return ring_.forgive_backlog(std::chrono::steady_clock::now());
+}
+
+void CameraChannel::keep_backlog() {
+  const std::lock_guard lock(mutex_);
+  ring_.keep_backlog(std::chrono::steady_clock::now());
 }
 
 void CameraChannel::set_fault(std::optional<CameraFault> fault) {

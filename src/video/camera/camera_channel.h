@@ -44,8 +44,9 @@ class CameraChannel {
   bool is_rejected(int stream) const { return stream == rejected_stream_; }
 
   // For the decoding thread. It gets `stopped` once the channel is closed.
-  std::variant<CameraPacket, CameraChange> take();
+  std::variant<CameraPacket, CameraChange> take(bool asleep = false);
   bool forgive_backlog();
+  void keep_backlog();
   void reject(int stream) { rejected_stream_ = stream; }
   void set_fault(std::optional<CameraFault> fault);
 

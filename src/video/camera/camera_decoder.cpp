@@ -105,6 +105,13 @@ bool CameraDecoder::is_clean_start(const CameraPacket& keyframe) const {
                                        : codec.video_delay == 0 && !reorders_;
 }
 
+// Only B-frames can lean on what came before HEVC's CRA picture.
+bool CameraDecoder::can_start_at(const CameraPacket& keyframe) const {
+  const AVCodecParameters& codec = *keyframe.stream->parameters;
+  return is_clean_start(keyframe) || (codec.video_delay == 0 && !reorders_ &&
+                                      inspect_access_unit(*keyframe.data, codec).starts_afresh);
+}
+
 // Only a new decoder knows to hold back the pictures that lean on those it has missed.
 void CameraDecoder::enter(const CameraPacket& keyframe) {
   if (keyframe.after_gap && keyframe.when_full == WhenFull::drop) {

@@ -41,6 +41,12 @@ class CameraDecoder {
 
   const FramePicker& picker() const { return loop_.picker(); }
 
+  // Others have numbered some frames meanwhile. It must hold none of its own.
+  void go_on_from(const FramePicker& picker) { loop_.go_on_from(picker); }
+
+  // Whether a new decoder would give this keyframe and all that follows it, whole.
+  bool can_start_at(const CameraPacket& keyframe) const;
+
  private:
   struct Pending {
     std::int64_t serial = 0;

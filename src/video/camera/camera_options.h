@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -23,10 +24,21 @@ struct CameraOptions {
   bool tls_verify = true;
   std::filesystem::path ca_file;
   bool keyframes_only = false;
+  bool sleep = false;            // Decodes only keyframes while nothing happens.
   bool loop = false;             // For a file.
   std::optional<bool> realtime;  // Plays a file at its own rate. The same as `loop` unless set.
 
+  bool sleeps() const { return sleep && !keyframes_only; }
+
   friend bool operator==(const CameraOptions&, const CameraOptions&) = default;
+};
+
+// How a camera with `sleep` has fared.
+struct SleepStatus {
+  bool asleep = false;
+  std::int64_t frames = 0;  // Slept through. They are among the skipped.
+  std::int64_t wakes = 0;
+  std::int64_t refusals = 0;  // Times that it lost frames because too many others were awake.
 };
 
 // Whether a source is for a Camera: a stream's URL, or a file that loops or plays at its own rate.

@@ -51,6 +51,14 @@ struct FrameCounts {
   std::atomic<std::int64_t> skipped = 0;
   std::atomic<std::int64_t> undecoded = 0;
   std::atomic<bool> damaged = false;
+
+  // As in SleepStatus.
+  struct Sleep {
+    std::atomic<bool> asleep = false;
+    std::atomic<std::int64_t> frames = 0;
+    std::atomic<std::int64_t> wakes = 0;
+    std::atomic<std::int64_t> refusals = 0;
+  } sleep;
 };
 
 }  // namespace saccade::video

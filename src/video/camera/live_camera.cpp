@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "video/camera/camera_decoder.h"
 #include "video/camera/camera_receiver.h"
+#include "video/sleep/sleeper.h"
 
 namespace saccade::video {
 namespace {
@@ -27,8 +28,18 @@ class DecodingThread {
         decoder_(options, resources, channel.counts(),
                  {.give = std::bind_front(&DecodingThread::give, this),
                   .stopping = [this] { return channel_.is_closed(); },
-                  .started = [this] { return channel_.forgive_backlog(); },
-                  .recorder = recorder}) {}
+                  .started = std::bind_front(&DecodingThread::note_start, this),
+                  .recorder = recorder}) {
+    if (options.camera.sleeps()) {
+      sleeper_.emplace(name_, resources, decoder_, channel.counts(),
+                       Sleeper::Hooks{.is_quiet = [this] { return listener_.is_quiet(); },
+                                      .offer = std::bind_front(&DecodingThread::offer, this),
+                                      .give = std::bind_front(&DecodingThread::give, this),
+                                      .stopping = [this] { return channel_.is_closed(); },
+                                      .caught_up = [this] { channel_.keep_backlog(); },
+                                      .recorder = recorder});
+    }
+  }
 
   void run() noexcept {
     CameraChange last;
@@ -39,7 +50,7 @@ class DecodingThread {
       last = {CameraState::failed, CameraFault::undecodable, redact(error.what())};
     }
     channel_.close();
-    decoder_.settle();
+    settle();
     try {
       announce(last);
     } catch (const std::exception& error) {
@@ -51,14 +62,15 @@ class DecodingThread {
  private:
   CameraChange decode_until_end() {
     while (true) {
-      std::variant<CameraPacket, CameraChange> next = channel_.take();
+      std::variant<CameraPacket, CameraChange> next =
+          channel_.take(sleeper_ && sleeper_->is_asleep());
       if (auto* packet = std::get_if<CameraPacket>(&next)) {
         decode(std::move(*packet));
         continue;
       }
       const CameraChange& change = std::get<CameraChange>(next);
       if (change.state != CameraState::stopped && !change.resumes) {
-        guarded([&] { decoder_.flush(); });
+        guarded([&] { sleeper_ ? sleeper_->flush() : decoder_.flush(); });
       }
       if (change.state == CameraState::done && !has_given_ && !channel_.is_closed()) {
         return {CameraState::failed, CameraFault::undecodable, "no frame can be decoded"};
@@ -75,7 +87,9 @@ class DecodingThread {
     if (channel_.is_rejected(stream_)) {
       channel_.counts().undecoded += packet.frames();
     } else {
-      guarded([&] { decoder_.decode(std::move(packet)); });
+      guarded([&] {
+        sleeper_ ? sleeper_->decode(std::move(packet)) : decoder_.decode(std::move(packet));
+      });
     }
   }
 
@@ -88,20 +102,45 @@ class DecodingThread {
       if (is_file_) {
         throw;
       }
+      settle();
       decoder_.discard();
       channel_.reject(stream_);
       announce_fault({CameraState::reconnecting, CameraFault::undecodable, redact(error.what())});
     }
   }
 
+  void settle() {
+    decoder_.settle();
+    if (sleeper_) {
+      sleeper_->settle();
+    }
+  }
+
+  // A camera that wakes wants its old frames, however long it has waited for a decoder.
+  bool note_start() {
+    if (sleeper_) {
+      channel_.keep_backlog();
+    }
+    return sleeper_ || channel_.forgive_backlog();
+  }
+
   void give(Frame frame, WhenFull when_full) {
+    note_frame(frame);
+    listener_.on_frame(std::move(frame), when_full);
+  }
+
+  bool offer(const Frame& keyframe) {
+    note_frame(keyframe);
+    return listener_.offer(keyframe);
+  }
+
+  void note_frame(const Frame& frame) {
     if (!running_) {
       size_ = fmt::format("{}x{}", frame.picture.display_width, frame.picture.display_height);
       faults_.clear();
       announce({.state = CameraState::running});
     }
     has_given_ = true;
-    listener_.on_frame(std::move(frame), when_full);
   }
 
   // Once for each kind of fault, however long the camera is down. A kind that comes back is
@@ -140,6 +179,7 @@ class DecodingThread {
   CameraChannel& channel_;
   CameraListener& listener_;
   CameraDecoder decoder_;
+  std::optional<Sleeper> sleeper_;
   std::set<CameraFault> faults_;  // Announced since the camera last ran.
   TimePoint announced_at_;
   std::string size_;

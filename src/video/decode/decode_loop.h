@@ -18,6 +18,7 @@ class DecodeLoop {
   using Timing = std::function<std::optional<PacketTimes>(const AVFrame& decoded)>;
 
   DecodeLoop(const Sampling& sampling, FrameCounts& counts) : picker_(sampling), counts_(counts) {}
+  DecodeLoop(const FramePicker& picker, FrameCounts& counts) : picker_(picker), counts_(counts) {}
 
   // The next frame that is picked, or nothing once the decoder needs a packet or the range has
   // ended.
@@ -29,6 +30,7 @@ class DecodeLoop {
   void skip(double clock, std::int64_t frames = 1);
 
   const FramePicker& picker() const { return picker_; }
+  void go_on_from(const FramePicker& picker) { picker_ = picker; }
 
  private:
   Frame keep(Decoder& decoder, const PacketTimes& times);

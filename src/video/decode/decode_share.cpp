@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "video/file/reader.h"
+#include "video/sleep/sleep_pool.h"
 
 namespace saccade::video {
 namespace {
@@ -15,6 +16,8 @@ constexpr int most_starting = 4;
 constexpr std::chrono::milliseconds poll_interval(100);
 
 }  // namespace
+
+DecodeShare::DecodeShare() : DecodeShare(std::make_shared<SleepPool>()) {}
 
 double DecodeShare::report(double frames, Seconds time, TimePoint now) {
   const std::lock_guard lock(mutex_);

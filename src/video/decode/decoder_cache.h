@@ -1,9 +1,11 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 
 #include "video/decode/decoder.h"
@@ -44,16 +46,26 @@ class DecoderCache {
     bool caches_decoder_ = false;
   };
 
+  DecoderCache() = default;
+
+  // One that keeps up to that many instead. When it is full, a Place for another kind throws
+  // CardRefusal rather than push out a decoder that was lately of use.
+  explicit DecoderCache(int size) : size_(size) {}
+
   Counts counts() const;
 
  private:
   struct Idle {
     std::string key;
     std::unique_ptr<Decoder> decoder;
+    std::chrono::steady_clock::time_point since = std::chrono::steady_clock::now();
   };
+
+  bool is_full() const;
 
   mutable std::mutex mutex_;
   std::deque<Idle> idle_;  // The oldest first.
+  std::optional<int> size_;
   int active_ = 0;
   int most_active_ = 0;
   std::int64_t reused_ = 0;

@@ -33,8 +33,10 @@ std::string key_of(const AVCodecParameters& codec) {
   return key.append(extradata_of(codec));
 }
 
-bool has_new_extradata(const AVPacket& packet) {
-  return av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) != nullptr;
+// Whole, and with no new extradata.
+bool is_plain(const AVPacket& packet) {
+  return (packet.flags & AV_PKT_FLAG_CORRUPT) == 0 &&
+         av_packet_get_side_data(&packet, AV_PKT_DATA_NEW_EXTRADATA, nullptr) == nullptr;
 }
 
 // The extradata undoes any picture parameter sets that came in band since.
@@ -146,9 +148,7 @@ class ReusingDecoder final : public Decoder {
     for (const std::string_view set : unit.sequence_sets) {
       opening_sets_ += set;
     }
-    // A packet of an interlaced stream may be half a picture, which makes no filler.
-    const bool fillable = codec().field_order <= AV_FIELD_PROGRESSIVE && !is_timed_by_delay(first);
-    fit_ = unit.starts_afresh && keeps_fit(first) && (fillable || !needs_fillers());
+    fit_ = can_share_decoder(first, stream_);
     place_.emplace(options_.cache, fit_ ? key.append(opening_sets_) : "");
     if (place_->decoder()) {
       inner().restart(stream_);
@@ -169,7 +169,7 @@ class ReusingDecoder final : public Decoder {
   bool keeps_fit(const AVPacket& packet) const {
     const std::string_view known = opening_sets_.empty() ? extradata_of(codec()) : opening_sets_;
     const AccessUnit unit = inspect_access_unit(packet, codec());
-    return (packet.flags & AV_PKT_FLAG_CORRUPT) == 0 && !has_new_extradata(packet) &&
+    return is_plain(packet) &&
            std::all_of(unit.sequence_sets.begin(), unit.sequence_sets.end(),
                        [&](auto set) { return known.find(set) != std::string_view::npos; });
   }
@@ -236,6 +236,14 @@ class ReusingDecoder final : public Decoder {
 };
 
 }  // namespace
+
+bool can_share_decoder(const AVPacket& first, const VideoStream& stream) {
+  const AVCodecParameters& codec = *stream.parameters;
+  // A packet of an interlaced stream may be half a picture, which makes no filler.
+  const bool fillable = codec.field_order <= AV_FIELD_PROGRESSIVE && !is_timed_by_delay(first);
+  return inspect_access_unit(first, codec).starts_afresh && is_plain(first) &&
+         (fillable || codec.codec_id != AV_CODEC_ID_H264);
+}
 
 std::unique_ptr<Decoder> make_reusing_decoder(const VideoStream& stream, ReuseOptions options) {
   return std::make_unique<ReusingDecoder>(stream, std::move(options));

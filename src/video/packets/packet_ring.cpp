@@ -14,6 +14,8 @@ constexpr std::size_t enough_packets = 8;
 constexpr Seconds usual_wait(0.5);
 constexpr Seconds wait_within_quota(1);
 constexpr Seconds wait_past_quota(0.2);
+constexpr Seconds wait_asleep(8);
+constexpr Seconds batch_asleep(0.12);
 constexpr Seconds shortest_review(0.9);
 constexpr int reviews_after_lag = 3;
 
@@ -90,12 +92,34 @@ bool PacketRing::forgive_backlog(TimePoint now) {
     clear();
     return false;
   }
+  keep_backlog(now);
+  return true;
+}
+
+void PacketRing::keep_backlog(TimePoint now) {
   if (!packets_.empty() && lag(now) > least_backlog) {
     backlog_ = lag(now);
     backlog_at_ = now;
     reviewed_at_.reset();
   }
-  return true;
+}
+
+bool PacketRing::is_due() const {
+  if (packets_.empty()) {
+    return false;
+  }
+  const CameraPacket& newest = packets_.back();
+  return !asleep_ || newest.is_keyframe() || newest.when_full == WhenFull::wait ||
+         lag(newest.times.arrived_at) >= batch_asleep;
+}
+
+void PacketRing::clear() {
+  for (; asleep_ && !packets_.empty(); packets_.pop_front()) {
+    counts_.skipped += packets_.front().frames();
+    counts_.sleep.frames += packets_.front().frames();
+    bytes_ -= packets_.front().data->size;
+  }
+  drop(packets_.size());
 }
 
 bool PacketRing::has_enough() const {
@@ -122,6 +146,9 @@ void PacketRing::drop_oldest_group() {
 }
 
 Seconds PacketRing::max_wait() const {
+  if (asleep_) {
+    return wait_asleep;
+  }
   if (reviews_with_quota_ == 0) {
     return usual_wait;
   }

@@ -27,18 +27,28 @@ class PacketRing {
   // Skips to a keyframe if the oldest packet has waited too long, and then returns true.
   bool shed(TimePoint now);
 
+  // A sleeping camera decodes so little that it soon makes up for a lag, and is allowed a long one.
+  void set_asleep(bool asleep) { asleep_ = asleep; }
+
+  // Whether the decoding thread should be roused. Asleep, it takes packets a few at a time.
+  bool is_due() const;
+
   // Null when it is empty.
   const CameraPacket* front() const { return packets_.empty() ? nullptr : &packets_.front(); }
   CameraPacket pop(TimePoint now);
 
-  // The decoder has just started. What has piled up meanwhile is kept for as long as it shrinks.
-  // After a first start that was very slow it is dropped instead, and this returns false.
+  // What has piled up is kept for as long as it shrinks.
+  void keep_backlog(TimePoint now);
+
+  // The same, as the decoder has just started. After a first start that was very slow the backlog
+  // is dropped instead, and this returns false.
   bool forgive_backlog(TimePoint now);
 
   // Whether packets that can wait should do so outside.
   bool has_enough() const;
 
-  void clear() { drop(packets_.size()); }
+  // Asleep, it counts them as skipped.
+  void clear();
 
  private:
   Seconds lag(TimePoint now) const { return now - packets_.front().times.arrived_at; }
@@ -52,6 +62,7 @@ class PacketRing {
   std::deque<CameraPacket> packets_;
   std::size_t bytes_ = 0;
   bool needs_keyframe_ = false;
+  bool asleep_ = false;
 
   std::optional<Seconds> backlog_;  // The lag that is allowed on top, while catching up.
   TimePoint backlog_at_;

@@ -6,14 +6,15 @@ import sys
 
 import pytest
 
+import walks
 from cameras import H264, HEVC, write_clip
 from tools import ROOT
 
 pytestmark = pytest.mark.usefixtures("camera_clip")  # It skips without ffmpeg.
 
 
-def measure(saccade, blob_model, tmp_path, encoding, scenario):
-    clip = write_clip(tmp_path / "clip.mp4", encoding)
+def measure(saccade, blob_model, tmp_path, encoding, scenario, clip=None):
+    clip = clip or write_clip(tmp_path / "clip.mp4", encoding)
     report = tmp_path / "report.json"
     command = [sys.executable, ROOT / "bench/cameras.py", clip, scenario, "--settle", "0"]
     command += ["--saccade", saccade.path, "--model", blob_model, "--device", "cpu"]
@@ -29,6 +30,17 @@ def test_interrupts_gives_its_first_figures_without_a_card(saccade, blob_model, 
     figures = measure(saccade, blob_model, tmp_path, H264, "interrupts:1:1")
     assert figures["on all cores, in the window: analysed"] > 0
     assert figures["on all cores, cameras not matched with the wire"] == 0
+
+
+def test_sleep_stretches_the_clips_empty_start(saccade, blob_model, tmp_path):
+    walk = walks.write(tmp_path / "walk.avi", [None] * 20 + walks.ACROSS + [None] * 7)
+    clip = tmp_path / "walk.mp4"
+    encoding = ["-c:v", "libx264", "-bf", "0", "-g", "10", "-pix_fmt", "yuv420p"]
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-i", walk, *encoding, clip], check=True)
+    figures = measure(saccade, blob_model, tmp_path, None, "sleep:2:2", clip)
+    assert figures["something in view, %"] == pytest.approx(10, abs=0.5)
+    assert figures["frames slept through, %"] > 0
+    assert figures["sources whose counts do not add up"] == 0
 
 
 @pytest.mark.parametrize("encoding", [H264, HEVC], ids=["h264", "hevc"])

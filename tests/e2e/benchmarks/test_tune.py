@@ -48,6 +48,15 @@ def test_the_output_can_be_pasted_into_the_config(saccade, device, config):
     assert ran.stdout.count('"type":"frame"') == 3
 
 
+def test_cameras_that_sleep_are_counted_too(saccade, device, config):
+    flags = ("--set", "source_defaults.sleep=true", "--set", "pipeline.lanes=1")
+    result, report = tune(saccade, config, "--device", device, *flags)
+    assert "all asleep: a keyframe every 0.04 s" in result.stdout
+    lines = report["tables"]["sleep"]["lines"]
+    assert [line["key"] for line in lines] == ["asleep", "mixed"]
+    assert all(line["figures"]["cameras"]["median"] > 0 for line in lines)
+
+
 def test_a_latency_limit_is_met_and_keys_on_the_command_line_stay(saccade, device, config):
     held = ("--set", "pipeline.batch=1", "--set", "pipeline.lanes=1", "--decoder", "cpu")
     flags = ("--device", device, "--transfer", "pinned", "--latency-ms", 5000)

@@ -13,6 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 import other_user
 import tint
 import viewing
+import walks
 from daemon import DEADLINE
 from viewing import STEP, query, viewers, wait_for_no_viewers
 
@@ -197,6 +198,18 @@ def shown_rules(page):
 
 def fits_the_window(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def test_a_camera_that_sleeps_is_shown_as_asleep(visit, start_daemon, clip, tmp_path):
+    walks.to_h264(walks.write(tmp_path / "empty.avi", [None] * 10), tmp_path / "empty.mp4")
+    sources = [{"name": "yard", "url": tmp_path / "empty.mp4"}, {"name": "door", "url": clip}]
+    defaults = {"loop": True, "sleep": True, "fps": 5}
+    page = visit(start_daemon({"source_defaults": defaults, "sources": sources}).url)
+    page.get_by_text(re.compile(r"^Asleep\s*1$")).click()
+    expect(page.locator(".tile h2")).to_have_text(["yard"])
+    expect(page.locator(".tile .pill")).to_have_text("Asleep")
+    page.locator(".tile").click()
+    expect(page.locator(".heading.camera")).to_contain_text(re.compile("Asleep.*slept through"))
 
 
 def test_video_plays_with_boxes_between_analysed_frames_and_makes_no_picture(visit, daemon):

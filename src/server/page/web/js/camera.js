@@ -2,11 +2,11 @@ import { address, getJson, poll } from "./api.js";
 import { html, rendered, replace } from "./dom.js";
 import { Draft } from "./draft.js";
 import { EventList } from "./event-list.js";
-import { number, rate } from "./format.js";
+import { number, percent, rate } from "./format.js";
 import { icon } from "./icons.js";
 import { RulePanel } from "./rule-panel.js";
 import { Stage } from "./stage.js";
-import { empty, figure, statePill } from "./widgets.js";
+import { empty, figure, shownState, statePill } from "./widgets.js";
 
 const codecs = { h264: "H.264", hevc: "HEVC", mjpeg: "Motion JPEG", mpeg4: "MPEG-4" };
 
@@ -19,11 +19,12 @@ function title(name, state, details) {
   return [back, html("h1", name), state && statePill(state), html("p.muted", details)];
 }
 
-function detailsOf({ width, height, codec, decoder, tags = {} }) {
+function detailsOf({ width, height, codec, decoder, frames, tags = {} }) {
   const parts = [
     width > 0 && `${width}×${height}`,
     codec && (codecs[codec] ?? codec.toUpperCase()),
     width > 0 && decoder && `decoded on the ${decoder.toUpperCase()}`,
+    frames?.asleep > 0 && `slept through ${percent(frames.asleep / frames.received)}`,
     ...Object.entries(tags).map(([key, value]) => (value ? `${key}: ${value}` : key)),
   ];
   return parts.filter(Boolean).join(" · ");
@@ -85,7 +86,7 @@ class CameraView {
     this.#missing.hidden = Boolean(source);
     this.#columns.hidden = !source;
     this.#source = source ?? { state: "stopped" };
-    this.#renderTitle(this.#name, source?.state, source && detailsOf(source));
+    this.#renderTitle(this.#name, source && shownState(source), source && detailsOf(source));
     this.#renderFigures(this.#source);
     this.#stage.follow(this.#source);
     if (source) {

@@ -11,6 +11,7 @@ import {
   matches,
   searchBox,
   segments,
+  shownState,
   statePill,
 } from "./widgets.js";
 
@@ -19,6 +20,7 @@ const collator = new Intl.Collator(undefined, { numeric: true });
 const filters = {
   all: { label: "All", test: () => true },
   running: { label: "Running", test: ({ source }) => source.state === "running" },
+  asleep: { label: "Asleep", test: ({ source }) => Boolean(source.asleep) },
   down: {
     label: "Down",
     test: ({ source }) =>
@@ -67,11 +69,11 @@ class Tile {
     );
     this.element.dataset.state = source.state;
     const fps = rate(source.analysed_fps ?? 0);
-    const { name, state, cause } = source;
+    const { name, cause } = source;
     this.#render(
       name,
       this.tags.join(", "),
-      state,
+      shownState(source),
       cause,
       fps,
       number(frames.dropped),

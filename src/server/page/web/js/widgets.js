@@ -8,6 +8,11 @@ export function pill(text, tone = "idle") {
   return html(`span.pill.${tone}`, text);
 }
 
+// A camera that sleeps is running, as far as the API is concerned.
+export function shownState({ state, asleep }) {
+  return asleep ? "asleep" : state;
+}
+
 export function statePill(state) {
   return pill(capital(state), tones[state]);
 }
