@@ -1,6 +1,7 @@
 #include "video/decode/decoder_cache.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "video/file/reader.h"
@@ -17,11 +18,12 @@ DecoderCache::Place::Place(std::shared_ptr<DecoderCache> cache, std::string key)
   std::unique_ptr<Decoder> evicted;  // Slow to destroy, so it outlives the lock.
   const std::lock_guard lock(cache_->mutex_);
   std::deque<Idle>& idle = cache_->idle_;
+  // The newest, so that those which a burst has left over grow old.
   const auto match =
-      std::find_if(idle.begin(), idle.end(), [&](const Idle& one) { return one.key == key_; });
-  if (match != idle.end()) {
+      std::find_if(idle.rbegin(), idle.rend(), [&](const Idle& one) { return one.key == key_; });
+  if (match != idle.rend()) {
     decoder_ = std::move(match->decoder);
-    idle.erase(match);
+    idle.erase(std::next(match).base());
     ++cache_->reused_;
   } else if (cache_->is_full()) {
     if (cache_->size_ &&

@@ -5,6 +5,7 @@
 
 #include <random>
 #include <set>
+#include <span>
 
 #include "support/temporary_folder.h"
 #include "video/decode/decode_share.h"
