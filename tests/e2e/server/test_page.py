@@ -200,7 +200,7 @@ def fits_the_window(page):
     return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
-def test_a_camera_that_sleeps_is_shown_as_asleep(visit, start_daemon, clip, tmp_path):
+def test_a_camera_that_sleeps_is_shown_as_asleep(start_daemon, visit, clip, tmp_path):
     walks.to_h264(walks.write(tmp_path / "empty.avi", [None] * 10), tmp_path / "empty.mp4")
     sources = [{"name": "yard", "url": tmp_path / "empty.mp4"}, {"name": "door", "url": clip}]
     defaults = {"loop": True, "sleep": True, "fps": 5}
