@@ -105,6 +105,7 @@ sources:                  # There is no default. Sources on the command line rep
     ca_file:              # against this file rather than the system's authorities.
     keyframes_only: false # Decode only keyframes.
     loop: false           # Play a file again and again, as a camera, or poll a snapshot at fps.
+    sleep: false          # For a camera: decode only keyframes while nothing happens. See docs/cameras.md.
     realtime:             # Play a file at its own rate. The same as loop unless set.
 
     ignore: []            # Polygons. A box that stands in one is dropped.
