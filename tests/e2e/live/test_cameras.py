@@ -233,17 +233,27 @@ def test_carries_on_with_another_size_and_codec(watch, media_server, camera_clip
     assert all(len(record["detections"]) == 1 for record in daemon.records("frame"))
 
 
+def usage_between_connections(daemon, camera):
+    """A connection holds three descriptors: its socket, and the pair by which libcurl is woken."""
+    samples, last = [], camera.plays + 50
+    while camera.plays < last or len(samples) < 200:
+        assert daemon.process.poll() is None
+        samples.append(daemon.usage())
+        time.sleep(0.001)
+    return min(samples, key=lambda usage: usage["descriptors"])
+
+
 def test_stays_flat_over_500_reconnects(saccade, watch, frames, device):
     with SmallCamera(frames, count=3, rate=1000) as camera:
         eager = {"url": camera.url, "reconnect_min": 0.001, "reconnect_max": 0.001}
         daemon = watch({"door": eager}, device=device)
         daemon.wait_until(lambda: camera.plays >= 100, "100 connections", timeout=300)
-        before = daemon.usage()
+        before = usage_between_connections(daemon, camera)
         daemon.wait_until(lambda: camera.plays >= 600, "600 connections", timeout=600)
-        after = daemon.usage()
+        after = usage_between_connections(daemon, camera)
         assert finish(daemon)["door"]["received"] >= 1000
     assert after["threads"] == before["threads"]
-    assert after["descriptors"] <= before["descriptors"] + 1
+    assert after["descriptors"] == before["descriptors"]
     if b"__asan_init" not in saccade.path.read_bytes():  # It keeps freed memory for a while.
         assert after["memory"] < before["memory"] + (8 << 20)
 
