@@ -27,7 +27,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 foreach(folder result base compute gpu graph tasks track kernels model video engine sink pipeline
-               config service server bench embed app)
+               config replay service server bench embed app)
   add_subdirectory(src/${folder})
 endforeach()
 

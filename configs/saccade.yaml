@@ -109,6 +109,9 @@ sources:                  # There is no default. Sources on the command line rep
     realtime:             # Play a file at its own rate. The same as loop unless set.
 
     ignore: []            # Polygons. A box that stands in one is dropped.
+    ground:               # A rectangle on flat ground, which gives objects a speed. None by default.
+      points:             # Its four corners, in order around it.
+      metres:             # From the first to the second, and from there to the third, such as [7, 30].
     active: []            # When rules apply to a camera, or a file with recorded_at, such as
                           # "mon-fri 22:00-06:00". Empty is always.
     timezone:             # For `active`, such as Europe/Berlin. The machine's own unless set.
@@ -117,6 +120,8 @@ sources:                  # There is no default. Sources on the command line rep
         points: [[0.1, 0.5], [0.6, 0.5], [0.6, 1.0]]  # Fractions of the picture.
         classes: []       # Labels that it applies to. Empty takes all.
         dwell: 0          # Seconds inside that make a dwell event. 0 makes none.
+        crowd:            # Such as {over: 3, for: 20}: a crowd event at more than 3 inside for 20 s.
+        cooldown: 0       # Seconds after an event in which others of its kind are only counted.
         hysteresis: 0.02  # How far outside an object must get to exit, as a fraction of the picture.
         debounce: 0.1     # Seconds for which a change must last.
         active: []        # These two replace the source's.
@@ -126,6 +131,8 @@ sources:                  # There is no default. Sources on the command line rep
       - name: gate
         from: [0.5, 0.0]  # Drawn from top to bottom, left to right is `in`.
         to: [0.5, 1.0]
+        direction: both   # Or in or out, to count only that way.
+        cooldown: 0
         classes: []
         hysteresis: 0.02  # How far past the line an object must get.
         debounce: 0.1
@@ -169,6 +176,11 @@ evidence:                 # For rules with `evidence`. See docs/evidence.md.
   picture_size: 1280      # A picture's longest side, at most.
   picture_quality: 85     # For JPEG, from 1 to 100.
   draw: true              # Draw the box and the rule on pictures.
+
+history:                  # A daemon's events and counts, in the state folder. See docs/history.md.
+  enabled: true
+  max_mb: 2000            # Past this, the oldest events are deleted. Their counts stay.
+  keep_days:              # Delete events, pictures and clips this long after they were stored.
 
 annotate:                 # An .mp4 file for one source, or a folder for any number.
 

@@ -405,18 +405,46 @@ components:
         active: {$ref: "#/components/schemas/Words"}
         timezone: {type: string}
         evidence: {type: array, maxItems: 2, items: {enum: [picture, clip]}}
+        cooldown: {type: number, minimum: 0, maximum: 1000000}
     Zone:
       $ref: "#/components/schemas/Rule"
       required: [points]
       properties:
         points: {$ref: "#/components/schemas/Polygon"}
         dwell: {type: number, minimum: 0, maximum: 1000000}
+        crowd:
+          description: More than `over` objects inside, `for` that many seconds.
+          type: object
+          required: [over]
+          additionalProperties: false
+          properties:
+            over: {type: integer, minimum: 0, maximum: 1000}
+            for: {type: number, minimum: 0, maximum: 1000000}
     Line:
       $ref: "#/components/schemas/Rule"
       required: [from, to]
       properties:
         from: {$ref: "#/components/schemas/Point"}
         to: {$ref: "#/components/schemas/Point"}
+        direction: {enum: [in, out, both]}
+    Ground:
+      description: A rectangle on flat ground, which gives objects a `speed`.
+      type: [object, "null"]
+      additionalProperties: false
+      dependentRequired: {points: [metres], metres: [points]}
+      properties:
+        points:
+          description: Its corners, in order around it.
+          type: array
+          minItems: 4
+          maxItems: 4
+          items: {$ref: "#/components/schemas/Point"}
+        metres:
+          description: From the first corner to the second, and from there to the third.
+          type: array
+          minItems: 2
+          maxItems: 2
+          items: {type: number, minimum: 0.01, maximum: 10000}
     Fraction: {type: [number, "null"], minimum: 0, maximum: 1}
     Colour:
       description: For red, green and blue. One number stands for all three.
@@ -504,6 +532,7 @@ components:
         zones: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Zone"}}
         lines: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Line"}}
         ignore: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Polygon"}}
+        ground: {$ref: "#/components/schemas/Ground"}
         active: {$ref: "#/components/schemas/Words"}
         timezone: {type: [string, "null"]}
     Source:
@@ -560,6 +589,7 @@ components:
               exited: {$ref: "#/components/schemas/Count"}
               dwells: {$ref: "#/components/schemas/Count"}
               occupancy: {$ref: "#/components/schemas/Count"}
+              crowded: {type: boolean, description: "With `crowd`: from that event to its `clear`."}
         lines:
           type: array
           items:
@@ -569,6 +599,7 @@ components:
               in: {$ref: "#/components/schemas/Count"}
               out: {$ref: "#/components/schemas/Count"}
         ignore: {type: array, items: {$ref: "#/components/schemas/Polygon"}}
+        ground: {$ref: "#/components/schemas/Ground"}
         active: {type: array, items: {type: string}}
         timezone: {type: string}
         settings:

@@ -15,7 +15,7 @@ endif()
 # scripts/gpu-bundle carries to a machine with a card.
 set(gpu_sources)
 foreach(folder base compute gpu graph tasks track kernels model video engine sink pipeline config
-               service server bench embed)
+               replay service server bench embed)
   saccade_list_sources(sources ${CMAKE_CURRENT_SOURCE_DIR}/${folder})
   set(needing_gpu ${sources})
   list(FILTER needing_gpu INCLUDE REGEX "(^|/)cuda[_/]")

@@ -37,6 +37,7 @@ struct Object : Detection {
   Attributes attributes = {};
   bool stationary = false;               // Its track has stopped moving.
   std::vector<Keypoint> keypoints = {};  // From a pose model.
+  std::optional<float> speed = {};       // In metres a second, with the source's `ground`.
 };
 
 struct AnalysedFrame {
@@ -52,7 +53,7 @@ struct AnalysedFrame {
 };
 
 struct RuleEvent {
-  enum class Kind { enter, exit, dwell, cross };
+  enum class Kind { enter, exit, dwell, cross, crowd, clear };
   enum class Direction { in, out };
 
   Kind kind = Kind::enter;
@@ -65,13 +66,15 @@ struct RuleEvent {
   Box box;
   double pts = 0;
   Time time;
-  double duration = 0;                  // For exit and dwell.
+  double duration = 0;                  // For all but enter and cross.
   Direction direction = Direction::in;  // For cross.
   std::string picture;                  // These two are paths under the evidence folder, or empty.
   std::string clip;
   Attributes attributes = {};
-  std::string reason = {};                 // For exit.
+  std::string reason = {};                 // For exit and clear.
   std::optional<double> clip_offset = {};  // Seconds from the start of `clip` to the event.
+  std::int64_t count = 0;                  // For crowd and clear, whose `track` is 0.
+  std::optional<float> speed = {};         // The object's, in metres a second.
 };
 
 struct SourceUpdate {

@@ -92,6 +92,7 @@ int run_program(int count, char** arguments) {
   Action chosen;
   add_run_command(program, chosen);
   add_check_command(program, chosen);
+  add_replay_command(program, chosen);
   add_track_command(program, chosen);
   CLI::App& model = add_group(program, "model", "List, fetch and evaluate models");
   add_catalog_commands(model, chosen);

@@ -18,6 +18,18 @@ inline void add_text_flag(CLI::App& command, const std::string& names, const std
   command.add_option(names, CLI::callback_t(store), description)->type_name(type);
 }
 
+inline void add_set_flag(CLI::App& command, config::Flags& flags) {
+  const auto store_assignments = [&flags](const CLI::results_t& values) {
+    flags.assignments = values;
+    return true;
+  };
+  command
+      .add_option("--set", CLI::callback_t(store_assignments),
+                  "Set any config key; may be repeated")
+      ->type_name("KEY=VALUE")
+      ->take_all();
+}
+
 // The flags that `run` and `bench pipeline` share.
 inline void add_pipeline_flags(CLI::App& command, config::Flags& flags) {
   const auto store_sources = [&flags](const CLI::results_t& values) {
@@ -45,15 +57,7 @@ inline void add_pipeline_flags(CLI::App& command, config::Flags& flags) {
                 "The host memory through which frames reach the GPU");
   add_text_flag(command, "--log-level", "debug|info|warning|error", flags.log_level,
                 "The least that is logged");
-  const auto store_assignments = [&flags](const CLI::results_t& values) {
-    flags.assignments = values;
-    return true;
-  };
-  command
-      .add_option("--set", CLI::callback_t(store_assignments),
-                  "Set any config key; may be repeated")
-      ->type_name("KEY=VALUE")
-      ->take_all();
+  add_set_flag(command, flags);
 }
 
 }  // namespace saccade::app

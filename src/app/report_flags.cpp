@@ -93,6 +93,19 @@ void guard_result(sink::OverwriteGuard& guard, const fs::path& path, sink::Outpu
   }
 }
 
+fs::path guard_output_flag(sink::OverwriteGuard& guard, const std::optional<std::string>& output,
+                           sink::OutputKind kind, bool overwrite) {
+  if (!output || output == "-") {
+    guard.add_output("/dev/stdout", "the output");
+    return {};
+  }
+  if (output->empty()) {
+    throw UsageError("-o: expected a file's name, got nothing");
+  }
+  guard_result(guard, *output, kind, "-o", overwrite);
+  return *output;
+}
+
 void guard_reports(sink::OverwriteGuard& guard, const bench::ReportPaths& paths) {
   guard_result(guard, paths.json, sink::OutputKind::report_json, "--json", paths.overwrite);
   guard_result(guard, paths.page, sink::OutputKind::report_page, "--report", paths.overwrite);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
 #include "bench/measurement.h"
@@ -30,5 +31,10 @@ void check_writable(const std::filesystem::path& path, const std::string& flag);
 void guard_result(sink::OverwriteGuard& guard, const std::filesystem::path& path,
                   sink::OutputKind kind, const std::string& flag, bool overwrite);
 void guard_reports(sink::OverwriteGuard& guard, const bench::ReportPaths& paths);
+
+// As those, for the value of -o. Gives its path, which is empty for standard output.
+std::filesystem::path guard_output_flag(sink::OverwriteGuard& guard,
+                                        const std::optional<std::string>& output,
+                                        sink::OutputKind kind, bool overwrite);
 
 }  // namespace saccade::app

@@ -1,13 +1,12 @@
 #include <fmt/core.h>
 
 #include <CLI/App.hpp>
-#include <charconv>
 #include <chrono>
 #include <memory>
 
 #include "app/commands.h"
+#include "app/number_flag.h"
 #include "app/report_flags.h"
-#include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "sink/records/output_file.h"
@@ -22,40 +21,6 @@ struct TrackFlags {
   track::MotOptions options;
   bool overwrite = false;
 };
-
-template <typename Number>
-void add_number_flag(CLI::App& command, const std::string& name, Number& target, double least,
-                     double most, const std::string& description) {
-  const auto store = [&target, name, least, most](const CLI::results_t& values) {
-    const std::string& text = values.back();
-    double value = 0;
-    const auto [end, fault] = std::from_chars(text.data(), text.data() + text.size(), value);
-    const bool in_range = value >= least && value <= most;
-    if (fault != std::errc() || end != text.data() + text.size() || !in_range) {
-      throw UsageError(
-          fmt::format("{}: expected a number from {} to {}, got {}", name, least, most, text));
-    }
-    target = static_cast<Number>(value);
-    return true;
-  };
-  command.add_option(name, CLI::callback_t(store), description)
-      ->type_name("F")
-      ->default_str(fmt::format("{}", target));
-}
-
-// Empty for standard output.
-std::filesystem::path check_output(const TrackFlags& flags, const std::filesystem::path& input) {
-  sink::OverwriteGuard guard;
-  guard.add_input(input, "the detections");
-  if (!flags.output || flags.output == "-") {
-    return {};
-  }
-  if (flags.output->empty()) {
-    throw UsageError("-o: expected a file's name, got nothing");
-  }
-  guard_result(guard, *flags.output, sink::OutputKind::tracks, "-o", flags.overwrite);
-  return *flags.output;
-}
 
 void summarise(const std::vector<track::MotRow>& rows, const std::vector<track::MotRow>& tracked,
                std::chrono::duration<double> elapsed) {
@@ -75,7 +40,10 @@ void summarise(const std::vector<track::MotRow>& rows, const std::vector<track::
 
 int run_tracker(const TrackFlags& flags) {
   const std::string input = flags.input == "-" ? "/dev/stdin" : flags.input;
-  const std::filesystem::path output = check_output(flags, input);
+  sink::OverwriteGuard guard;
+  guard.add_input(input, "the detections");
+  const std::filesystem::path output =
+      guard_output_flag(guard, flags.output, sink::OutputKind::tracks, flags.overwrite);
   const std::vector<track::MotRow> rows =
       track::parse_mot(read_text_file(input, track::mot_file_limit), input);
 

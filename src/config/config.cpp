@@ -144,6 +144,13 @@ std::filesystem::path find_state_folder(const Config& config, const Flags& flags
   return flags.shard ? folder / fmt::format("shard-{}", config.shard.index) : folder;
 }
 
+bool has_ground(const Config& config) {
+  const auto has_one = [](const pipeline::SourceOptions& source) {
+    return source.rules->ground.has_value();
+  };
+  return has_one(config.source_defaults) || std::ranges::any_of(config.sources, has_one);
+}
+
 void choose_run_model(Config& config) {
   using pipeline::SourceOptions;
   const model::ModelOptions unnamed{.confidence = config.model.confidence,

@@ -12,6 +12,7 @@
 #include "model/options.h"
 #include "pipeline/options.h"
 #include "sink/evidence/evidence.h"
+#include "sink/history/options.h"
 #include "sink/options.h"
 
 namespace saccade::config {
@@ -34,6 +35,7 @@ struct Config {
   bool watch = false;                  // Reloads the file whenever it changes.
   Shard shard;
   std::vector<model::ClassifierOptions> classifiers;
+  sink::HistoryOptions history;
 
   friend bool operator==(const Config&, const Config&) = default;
 };
@@ -71,7 +73,10 @@ Config load_config(const Flags& flags);
 // that the default model is not fetched for nothing. load_config() does this.
 void choose_run_model(Config& config);
 
-// Where sources added through the API, spools and evidence are kept. Unless the config sets it,
+// Whether a source has a `ground`, or those that are added later get one.
+bool has_ground(const Config& config);
+
+// Where the API's sources, spools, history and evidence are kept. Unless the config sets it,
 // each config file and shard has a folder of its own under the user's state folder.
 std::filesystem::path find_state_folder(const Config& config, const Flags& flags);
 

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "config/sections.h"
 #include "track/geometry.h"
+#include "track/rules/ground.h"
 #include "track/schedule.h"
 
 namespace saccade::config {
@@ -148,6 +149,70 @@ std::string read_time_zone(const Value& value) {
   return parse_text(value, "a time zone such as Europe/Berlin", track::find_time_zone);
 }
 
+double read_seconds(const Value& value) {
+  return value.number(0, 1e6, "seconds, from 0 to 1000000");
+}
+
+void read_crowd(const Value& value, ZoneOptions& zone) {
+  using result::CrowdOptions;
+  const Fields<CrowdOptions> fields{
+      {"over",
+       [](const Value& in, CrowdOptions& out) {
+         out.over = static_cast<int>(in.integer(0, 1000, "a whole number from 0 to 1000"));
+       }},
+      {"for", [](const Value& in, CrowdOptions& out) { out.seconds = read_seconds(in); }},
+  };
+  if (value.node().kind != Node::Kind::map) {
+    value.mismatch("a limit and its seconds, such as {over: 3, for: 20}");
+  }
+  read_fields(value, fields, zone.crowd.emplace(CrowdOptions{.over = -1}));
+  if (zone.crowd->over < 0) {
+    value.refuse("a crowd needs its limit, as in {over: 3, for: 20}");
+  }
+}
+
+void read_direction(const Value& value, LineOptions& line) {
+  using result::Direction;
+  line.direction = value.choice<std::optional<Direction>>(
+      {{"in", Direction::in}, {"out", Direction::out}, {"both", std::nullopt}});
+}
+
+std::vector<Value> exactly(const Value& value, std::size_t count, std::string_view expected) {
+  if (value.node().kind != Node::Kind::list) {
+    value.mismatch(expected);
+  }
+  if (value.node().children.size() != count) {
+    value.refuse(fmt::format("expected {}, got {}", expected, value.node().children.size()));
+  }
+  return value.items();
+}
+
+void read_corners(const Value& value, result::Ground& ground) {
+  std::ranges::transform(exactly(value, 4, "the 4 corners of a rectangle on the ground"),
+                         ground.points.begin(), read_point);
+  if (const std::string fault = track::ground_fault(ground.points); !fault.empty()) {
+    value.refuse(fault);
+  }
+}
+
+void read_metres(const Value& value, result::Ground& ground) {
+  std::ranges::transform(
+      exactly(value, 2, "2 lengths, from the first corner to the second and on to the third"),
+      ground.metres.begin(),
+      [](const Value& item) { return item.number(0.01, 1e4, "metres, from 0.01 to 10000"); });
+}
+
+// An empty mapping takes away the one of `source_defaults`.
+void read_ground(const Value& value, SourceOptions& source) {
+  result::Ground ground;
+  read_fields<result::Ground>(value, {{"points", read_corners}, {"metres", read_metres}}, ground);
+  const bool has_points = ground.points != result::Ground().points;
+  if (has_points != (ground.metres[0] > 0)) {
+    value.refuse("it needs both the rectangle's four `points` and its two sides in `metres`");
+  }
+  source.rules.edit().ground = has_points ? std::optional(ground) : std::nullopt;
+}
+
 template <typename Rule>
 Fields<Rule> with_common_fields(const Fields<Rule>& own) {
   Fields<Rule> fields{
@@ -164,6 +229,7 @@ Fields<Rule> with_common_fields(const Fields<Rule>& own) {
       {"active", [](const Value& in, Rule& out) { out.active.spans = read_spans(in); }},
       {"timezone", [](const Value& in, Rule& out) { out.active.timezone = read_time_zone(in); }},
       {"evidence", [](const Value& in, Rule& out) { out.evidence = read_wanted_evidence(in); }},
+      {"cooldown", [](const Value& in, Rule& out) { out.cooldown = read_seconds(in); }},
   };
   fields.insert(fields.end(), own.begin(), own.end());
   return fields;
@@ -172,10 +238,8 @@ Fields<Rule> with_common_fields(const Fields<Rule>& own) {
 Fields<ZoneOptions> zone_fields() {
   return with_common_fields<ZoneOptions>({
       {"points", [](const Value& in, ZoneOptions& out) { out.points = read_polygon(in); }},
-      {"dwell",
-       [](const Value& in, ZoneOptions& out) {
-         out.dwell = in.number(0, 1e6, "seconds, from 0 to 1000000");
-       }},
+      {"dwell", [](const Value& in, ZoneOptions& out) { out.dwell = read_seconds(in); }},
+      {"crowd", read_crowd},
   });
 }
 
@@ -183,6 +247,7 @@ Fields<LineOptions> line_fields() {
   return with_common_fields<LineOptions>({
       {"from", [](const Value& in, LineOptions& out) { out.from = read_point(in); }},
       {"to", [](const Value& in, LineOptions& out) { out.to = read_point(in); }},
+      {"direction", read_direction},
   });
 }
 
@@ -287,6 +352,7 @@ Fields<SourceOptions> rule_fields() {
       {"zones", read_zones},
       {"lines", read_lines},
       {"ignore", read_ignore},
+      {"ground", read_ground},
       {"active",
        [](const Value& in, SourceOptions& out) { out.rules.edit().active.spans = read_spans(in); }},
       {"timezone",
@@ -297,7 +363,7 @@ Fields<SourceOptions> rule_fields() {
 }
 
 std::vector<std::string> rule_keys() {
-  std::vector<std::string> keys{"ignore", "active", "timezone"};
+  std::vector<std::string> keys{"ignore", "ground", "active", "timezone"};
   std::ranges::copy(keys_under("zones[].", zone_fields()), std::back_inserter(keys));
   std::ranges::copy(keys_under("lines[].", line_fields()), std::back_inserter(keys));
   return keys;

@@ -39,6 +39,9 @@ std::vector<std::string> sink_keys();
 void read_evidence(const Value& value, Config& config);
 std::vector<std::string> evidence_keys();
 
+void read_history(const Value& value, Config& config);
+std::vector<std::string> history_keys();
+
 void read_http(const Value& value, Config& config);
 std::vector<std::string> http_keys();
 

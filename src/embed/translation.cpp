@@ -26,6 +26,10 @@ RuleEvent::Kind translate(result::EventKind kind) {
       return RuleEvent::Kind::exit;
     case result::EventKind::dwell:
       return RuleEvent::Kind::dwell;
+    case result::EventKind::crowd:
+      return RuleEvent::Kind::crowd;
+    case result::EventKind::clear:
+      return RuleEvent::Kind::clear;
     case result::EventKind::cross:
       break;
   }
@@ -77,33 +81,35 @@ AnalysedFrame translate(const result::FrameResult& result, std::span<const std::
                       .height = result.frame.picture.display_height,
                       .still = result.still};
   for (const result::Object& object : result.objects) {
-    frame.objects.push_back(
-        {static_cast<const Detection&>(object), label_of(labels, object.class_id), object.track,
-         translate(object.attributes), object.stationary, keypoints_of(object, result.extras)});
+    frame.objects.push_back({static_cast<const Detection&>(object),
+                             label_of(labels, object.class_id), object.track,
+                             translate(object.attributes), object.stationary,
+                             keypoints_of(object, result.extras), object.speed});
   }
   return frame;
 }
 
 RuleEvent translate(const result::Source& source, const result::Event& event) {
   const bool inward = event.direction == result::Direction::in;
-  return {
-      .kind = translate(event.kind),
-      .id = event.id,
-      .source = source.name,
-      .tags = tags_of(source),
-      .rule = event.rule,
-      .track = event.track,
-      .label = event.label,
-      .box = event.box,
-      .pts = event.pts,
-      .time = event.time,
-      .duration = event.duration,
-      .direction = inward ? RuleEvent::Direction::in : RuleEvent::Direction::out,
-      .picture = event.picture,
-      .clip = event.clip,
-      .attributes = translate(event.attributes),
-      .reason = std::string(event.kind == result::EventKind::exit ? to_string(event.reason) : ""),
-      .clip_offset = event.clip_offset};
+  return {.kind = translate(event.kind),
+          .id = event.id,
+          .source = source.name,
+          .tags = tags_of(source),
+          .rule = event.rule,
+          .track = event.track,
+          .label = event.label,
+          .box = event.box,
+          .pts = event.pts,
+          .time = event.time,
+          .duration = event.duration,
+          .direction = inward ? RuleEvent::Direction::in : RuleEvent::Direction::out,
+          .picture = event.picture,
+          .clip = event.clip,
+          .attributes = translate(event.attributes),
+          .reason = std::string(is_ending(event.kind) ? to_string(event.reason) : ""),
+          .clip_offset = event.clip_offset,
+          .count = event.count,
+          .speed = event.speed};
 }
 
 SourceUpdate translate(const result::SourceChange& change) {

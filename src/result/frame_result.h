@@ -19,6 +19,8 @@ struct FrameResult {
   std::vector<Object> objects;  // Best first.
   Extras extras;
   std::vector<Event> events;
+  // Those that a cooldown held back. They are only to be counted, and have no id or evidence.
+  std::vector<Event> muted_events;
   std::vector<RuleCounts> counts;  // Of each of the source's rules, after this frame.
   std::shared_ptr<const ModelInfo>
       model;           // Whose labels the classes are. Null for the run's first.

@@ -61,6 +61,7 @@ struct Object : Detection {
   bool stationary = false;
   Extra extra;
   std::vector<Attribute> attributes;
+  std::optional<float> speed;  // In metres a second.
 
   friend bool operator==(const Object&, const Object&) = default;
 };

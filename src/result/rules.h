@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 // A source's zones and lines, as its config gives them.
@@ -47,6 +50,28 @@ struct Hysteresis {
   friend bool operator==(const Hysteresis&, const Hysteresis&) = default;
 };
 
+enum class Direction { in, out };
+
+constexpr std::string_view to_string(Direction direction) {
+  return direction == Direction::in ? "in" : "out";
+}
+
+// More than `over` objects in a zone, for that many seconds.
+struct CrowdOptions {
+  int over = 0;
+  double seconds = 0;
+
+  friend bool operator==(const CrowdOptions&, const CrowdOptions&) = default;
+};
+
+// A rectangle on flat ground, which gives the picture its scale.
+struct Ground {
+  std::array<Point, 4> points;     // Its corners, in order around it.
+  std::array<double, 2> metres{};  // From the first to the second, and from there to the third.
+
+  friend bool operator==(const Ground&, const Ground&) = default;
+};
+
 struct ZoneOptions {
   std::string name;
   std::vector<Point> points;
@@ -55,6 +80,8 @@ struct ZoneOptions {
   double dwell = 0;  // Seconds inside that make a dwell event. 0 makes none.
   Hysteresis hysteresis;
   ActiveHours active;
+  std::optional<CrowdOptions> crowd;
+  double cooldown = 0;  // Seconds after an event in which no other of its kind is reported.
 
   friend bool operator==(const ZoneOptions&, const ZoneOptions&) = default;
 };
@@ -67,6 +94,8 @@ struct LineOptions {
   Evidence evidence;
   Hysteresis hysteresis;
   ActiveHours active;
+  std::optional<Direction> direction;  // The only one that counts.
+  double cooldown = 0;
 
   friend bool operator==(const LineOptions&, const LineOptions&) = default;
 };
@@ -77,6 +106,7 @@ struct RuleOptions {
   std::vector<LineOptions> lines;
   std::vector<std::vector<Point>> ignore;
   ActiveHours active;
+  std::optional<Ground> ground;
 
   friend bool operator==(const RuleOptions&, const RuleOptions&) = default;
 };

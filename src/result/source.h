@@ -71,7 +71,8 @@ struct SourceChange {
   SourceState state = SourceState::connecting;
   std::string cause;
   WallTime time;
-  std::vector<Event> events;  // Exits of the tracks that end here. They come first.
+  std::vector<Event> events;        // Exits of the tracks that end here. They come first.
+  std::vector<Event> muted_events;  // As in FrameResult.
 };
 
 // Each frame received is in time counted once more.
@@ -89,9 +90,10 @@ struct SourceEnd {
   std::shared_ptr<const Source> source;
   InFlightToken token;
   SourceState state = SourceState::done;
-  std::int64_t frames = 0;            // How many results it gave.
-  std::string cause;                  // Empty when done.
-  std::vector<Event> events;          // As in SourceChange.
+  std::int64_t frames = 0;    // How many results it gave.
+  std::string cause;          // Empty when done.
+  std::vector<Event> events;  // These two are as in SourceChange.
+  std::vector<Event> muted_events;
   std::optional<FrameCounts> counts;  // For a camera.
   std::optional<WallTime> time;       // For a camera.
   bool damaged = false;               // Some of a file's data could not be decoded.

@@ -10,6 +10,10 @@ namespace saccade::service {
 class Service;
 }
 
+namespace saccade::sink {
+class History;
+}
+
 namespace saccade::server {
 
 class AddedSources;
@@ -38,6 +42,7 @@ struct Context {
   const std::filesystem::path& state_folder;
   AddedSources& added;
   EventHub& events;
+  sink::History& history;
   page::ViewerSink& viewers;
   const Traffic& traffic;
   config::HttpOptions options;  // Those that the connection came in under.

@@ -11,6 +11,7 @@
 #include "base/threads/shutdown.h"
 #include "server/api/api_json.h"
 #include "server/api/event_hub.h"
+#include "server/api/history_routes.h"
 #include "server/api/metrics.h"
 #include "server/api/source_body.h"
 #include "server/http/guard.h"
@@ -58,7 +59,7 @@ Response show_metrics(const Request& /*request*/, const Context& context) {
     ready = !service->fatal_fault() && !shutting_down();
   }
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = metrics_text(status, sources, stranded, ready, context.traffic)};
+          .body = metrics_text(status, sources, stranded, context.history.status(), ready, context.traffic)};
 }
 
 Response show_status(const Request& request, const Context& context) {
@@ -145,7 +146,7 @@ Response stream_events(const Request& request, const Context& context) {
 }
 
 Response recent_events(const Request& request, const Context& context) {
-  const int limit = request.number("limit", 100, 1, 2 * EventHub::history_limit);
+  const int limit = request.number("limit", 100, 1, 2000);
   return json_response(context.events.recent(read_filter(request), limit));
 }
 
@@ -208,6 +209,12 @@ constexpr Route routes[] = {
     {"DELETE", "/api/v1/sources/*", user, "", delete_source, Workers::changing},
     {"GET", "/api/v1/events", user, "types, source, last_event_id", stream_events},
     {"GET", "/api/v1/events/recent", user, "types, source, limit", recent_events},
+    {"GET", "/api/v1/history", user,
+     "since, until, source, rule, kind, label, attribute, limit, cursor, format", find_events,
+     Workers::page},
+    {"GET", "/api/v1/counts", user,
+     "by, since, until, source, rule, kind, label, attribute, limit, cursor, format", find_counts,
+     Workers::page},
     {"POST", "/api/v1/session", user, "", sign_in},
     {"DELETE", "/api/v1/session", user, "", sign_out},
     {"GET", "/api/v1/openapi.yaml", user, "", show_openapi},

@@ -33,7 +33,8 @@ class HttpServer : public Server, private Host {
   HttpServer(const config::Config& config, const std::filesystem::path& state_folder)
       : state_folder_(state_folder),
         config_(std::make_shared<const config::Config>(config)),
-        added_(SourceStore(state_folder, config.shard.index)) {
+        added_(SourceStore(state_folder, config.shard.index)),
+ history_(state_folder) {
     try {
       serve(config.http);
     } catch (const UsageError& error) {
@@ -42,6 +43,7 @@ class HttpServer : public Server, private Host {
       }
       log::warning("{}. Going on without HTTP", error.what());
     }
+    configure_history(config);
   }
 
   ~HttpServer() override { HttpServer::detach(); }
@@ -69,6 +71,7 @@ class HttpServer : public Server, private Host {
     if (const std::shared_ptr<service::Service> attached = service()) {
       configure_sources(*attached);
     }
+    configure_history(config);
     try {
       serve(config.http);
     } catch (const UsageError& error) {
@@ -112,6 +115,10 @@ class HttpServer : public Server, private Host {
     added_.configure(current, std::bind_front(&service::Service::set_added_sources, &service));
     const std::lock_guard lock(mutex_);
     config_ = std::move(current);
+  }
+
+  void configure_history(const config::Config& config) {
+    history_.configure(config.history, sink::evidence_folder(config.evidence, state_folder_));
   }
 
   // No connection outlives the terms that it came in under, and no address gets another's token.
@@ -179,7 +186,7 @@ class HttpServer : public Server, private Host {
                                 .clients = options.max_clients,
                                 .streams = options.max_streams,
                                 .timeout = std::chrono::duration<double>(options.timeout)};
-    const Context context{*this,     state_folder_, added_,  *events_,
+    const Context context{*this,     state_folder_, added_,  *events_, history_,
                           *viewers_, traffic_,      options, token};
     listener_.emplace(*port_, limits, route_requests(context), traffic_);
     serving_ = options;
@@ -192,7 +199,8 @@ class HttpServer : public Server, private Host {
   std::shared_ptr<service::Service> service_;  // It owns nothing: its last copy sets `released_`.
   std::future<void> released_;
   AddedSources added_;
-  const std::shared_ptr<EventHub> events_ = std::make_shared<EventHub>();
+  sink::History history_;
+  const std::shared_ptr<EventHub> events_ = std::make_shared<EventHub>(history_);
   const std::shared_ptr<page::ViewerSink> viewers_ = std::make_shared<page::ViewerSink>();
   Traffic traffic_;
   HttpOptions serving_;

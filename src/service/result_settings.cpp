@@ -52,6 +52,20 @@ std::string text_of(const std::pair<std::string, float>& score) {
   return fmt::format("{}: {}", score.first, score.second);
 }
 
+std::string text_of(const result::CrowdOptions& crowd) {
+  const auto& [over, seconds] = crowd;
+  return fmt::format("{} {}", over, seconds);
+}
+
+std::string text_of(const result::Ground& ground) {
+  const auto& [points, metres] = ground;
+  std::string text = fmt::format("{} {}", metres[0], metres[1]);
+  for (const result::Point& point : points) {
+    text += ", " + text_of(point);
+  }
+  return text;
+}
+
 template <typename Item>
 std::string text_of(const std::vector<Item>& items) {
   std::vector<std::string> texts;
@@ -190,18 +204,22 @@ Notes notes_of_rule(const std::string& name, const std::vector<std::string>& cla
 }
 
 std::string digest_of(const result::ZoneOptions& zone) {
-  const auto& [name, points, classes, evidence, dwell, hysteresis, active] = zone;
+  const auto& [name, points, classes, evidence, dwell, hysteresis, active, crowd, cooldown] = zone;
   Notes notes = notes_of_rule(name, classes, hysteresis, active);
   notes.add("points", points);
   notes.add("dwell", dwell);
+  notes.add("crowd", crowd);
+  notes.add("cooldown", cooldown);
   return notes.digest();
 }
 
 std::string digest_of(const result::LineOptions& line) {
-  const auto& [name, from, to, classes, evidence, hysteresis, active] = line;
+  const auto& [name, from, to, classes, evidence, hysteresis, active, direction, cooldown] = line;
   Notes notes = notes_of_rule(name, classes, hysteresis, active);
   notes.add("from", from);
   notes.add("to", to);
+  notes.add("direction", direction);
+  notes.add("cooldown", cooldown);
   return notes.digest();
 }
 
@@ -217,10 +235,11 @@ void note_each(Notes& notes, const std::string& key, const std::vector<Rule>& ru
 }
 
 void note_rules(Notes& notes, const result::RuleOptions& rules) {
-  const auto& [zones, lines, ignore, active] = rules;
+  const auto& [zones, lines, ignore, active, ground] = rules;
   note_each(notes, "zones", zones);
   note_each(notes, "lines", lines);
   notes.add("ignore", ignore);
+  notes.add("ground", ground);
   note_hours(notes, active);
 }
 

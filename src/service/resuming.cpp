@@ -85,7 +85,7 @@ std::set<std::string> resume(const config::Config& config, const Engines& engine
 }
 
 void check_resume(const config::Config& config) {
-  sink::RunInfo run;
+  sink::RunInfo run{.has_speeds = config::has_ground(config)};
   for (const model::ClassifierOptions& classifier : config.classifiers) {
     run.classifiers.emplace_back(classifier.name, "");
   }

@@ -18,6 +18,7 @@ Service::Service(ServiceOptions options)
   announce(*engines_, *config_, nullptr);
   classifiers_ = load_classifiers(*config_, *engines_, {});
   run_.classifiers = classifiers_.hashes();
+  run_.has_speeds = config::has_ground(*config_);
   log_phase("the engines are ready");
   if (options.before_outputs) {
     options.before_outputs(engines_->devices.front(), outputs_);

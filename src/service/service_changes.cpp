@@ -130,7 +130,12 @@ void Service::publish(std::shared_ptr<const config::Config> config,
   config_.swap(config);
   engines_.swap(engines);
   const result::ModelInfo& model = engines_->model();
-  run_ = {run_.id, model.name, model.sha256, model.labels, classifiers_.hashes()};
+  run_ = {run_.id,
+          model.name,
+          model.sha256,
+          model.labels,
+          classifiers_.hashes(),
+          config::has_ground(*config_)};
   // Freeing an engine takes long.
   lock.unlock();
   engines.reset();

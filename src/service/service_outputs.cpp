@@ -51,7 +51,8 @@ void Service::prepare_for(const Sources& sources, std::span<const sink::SinkOpti
 
 void Service::change_sinks(const config::Config& after, const Sources& sources,
                            const result::ModelInfo& model, const Classifiers& classifiers) {
-  const sink::RunInfo run{run_.id, model.name, model.sha256, model.labels, classifiers.hashes()};
+  const sink::RunInfo run{run_.id,      model.name,           model.sha256,
+                          model.labels, classifiers.hashes(), config::has_ground(after)};
   const bool new_model = model.name != run_.model_name || model.sha256 != run_.model_sha256;
   pipeline_->change_outputs([&](sink::Outputs& outputs) {
     // As a daemon's, so that a file that has records is added to.

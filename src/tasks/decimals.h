@@ -5,5 +5,6 @@ namespace saccade::tasks {
 
 constexpr int score_decimals = 4;
 constexpr int pixel_decimals = 1;
+constexpr int speed_decimals = 2;
 
 }  // namespace saccade::tasks

@@ -9,7 +9,8 @@
 #include "base/labels.h"
 #include "base/text.h"
 #include "track/geometry.h"
-#include "track/rules.h"
+#include "track/rules/ground.h"
+#include "track/rules/rules.h"
 #include "track/tracker.h"
 
 namespace saccade::track {
@@ -17,6 +18,11 @@ namespace {
 
 // Seconds in which a new track shows where it is heading.
 constexpr double settling_time = 0.3;
+
+// The foot of a box that a side or the bottom of the picture cuts is not the object's.
+bool shows_foot(const Box& fractions) {
+  return !is_cut(fractions, 0, 1) && !is_cut({.top = 1, .bottom = fractions.bottom}, 1, 1);
+}
 
 // Makes the rules those that are wanted, and returns the ones that are not.
 template <typename RuleType, typename Options>
@@ -59,7 +65,7 @@ class SourceAnalyser final : public Analyser {
     time_ = observation.keeps_hours ? observation.time : std::nullopt;
     watching_since_ = watching_since_.value_or(observation.pts);
     tracker_.update({observation.pts, observation.width, observation.height, observation.confidence,
-                     reported_, weak_, ignored_});
+                     reported_, weak_, ignored_, observation.saved});
     const std::span<const int> slots = tracker_.slots();
     for (std::size_t index = 0; index < slots.size(); ++index) {
       if (slots[index] != Tracker::no_slot) {
@@ -68,11 +74,16 @@ class SourceAnalyser final : public Analyser {
         objects[index].stationary = track.id != 0 && track.body.is_stationary();
       }
     }
+    if (ground_) {
+      measure_speeds(observation, objects);
+    }
     std::vector<Event> events;
     if (zones_.empty() && lines_.empty()) {
       subjects_.clear();
     } else {
-      apply_rules(observation, {time_, labels_, events});
+      pts_ = observation.pts;
+      stamp_ = observation.time ? *observation.time : std::chrono::system_clock::now();
+      apply_rules(observation, objects, moment_for(events));
     }
     return events;
   }
@@ -103,8 +114,12 @@ class SourceAnalyser final : public Analyser {
   RetiredRules set_rules(const RuleOptions& rules) override {
     RetiredRules retired;
     ignore_ = rules.ignore;
+    if (!ground_ || ground_->options() != rules.ground) {
+      ground_ = rules.ground ? std::optional(GroundPlane(*rules.ground)) : std::nullopt;
+      speedometers_.clear();
+    }
     for (Zone& zone : exchange_rules(zones_, rules.zones, rules.active, subjects_)) {
-      zone.end_all(subjects_, ExitReason::changed, {time_, labels_, retired.exits});
+      zone.end_all(subjects_, ExitReason::changed, moment_for(retired.exits));
       retired.counts.push_back(zone.counts());
     }
     for (const Line& line : exchange_rules(lines_, rules.lines, rules.active, subjects_)) {
@@ -132,14 +147,18 @@ class SourceAnalyser final : public Analyser {
     reported_.clear();
     weak_.clear();
     ignored_.clear();
-    std::erase_if(objects, [&](const Detection& each) { return !admit(each, observation); });
+    std::erase_if(objects, [&](const result::Object& each) { return !admit(each, observation); });
   }
 
   // Lists it for the tracker, and says whether it is to be reported.
-  bool admit(const Detection& detection, const Observation& observation) {
+  bool admit(const result::Object& detection, const Observation& observation) {
     const bool strong = detection.score >= (observation.class_thresholds.empty()
                                                 ? observation.confidence
                                                 : observation.class_thresholds[detection.class_id]);
+    if (!strong && observation.saved != nullptr) {
+      weak_.push_back({.saved_id = detection.track});
+      return false;
+    }
     if (!strong && !(enabled_ && detection.score >= weak_confidence_)) {
       return false;
     }
@@ -148,8 +167,8 @@ class SourceAnalyser final : public Analyser {
       const int label = labels_.number_of(observation.labels, detection.class_id);
       std::vector<Sighting>& tracked = strong ? reported_ : weak_;
       (ignored ? ignored_ : tracked)
-          .push_back(
-              {detection.box, detection.score, label, labels_.group(label), labels_.role(label)});
+          .push_back({detection.box, detection.score, label, labels_.group(label),
+                      labels_.role(label), observation.saved != nullptr ? detection.track : 0});
     }
     return strong && !ignored;
   }
@@ -160,6 +179,40 @@ class SourceAnalyser final : public Analyser {
     });
   }
 
+  void measure_speeds(const Observation& observation, std::vector<result::Object>& objects) {
+    for (const Tracker::Ending& ending : tracker_.ended()) {
+      speedometer_of(ending.slot).reset();
+    }
+    const std::span<const int> slots = tracker_.slots();
+    for (std::size_t index = 0; index < slots.size(); ++index) {
+      if (slots[index] == Tracker::no_slot) {
+        continue;
+      }
+      result::Object& object = objects[index];
+      const Box& whole = tracker_.track(slots[index]).body.whole();
+      const std::optional<Position> position =
+          shows_foot(in_fractions(object.box, observation.width, observation.height))
+              ? ground_->locate(foot_of(whole, observation.width, observation.height))
+              : std::nullopt;
+      if (!position) {
+        continue;
+      }
+      const auto speed = speedometer_of(slots[index]).measure(*position, observation.pts);
+      if (object.track != 0) {
+        object.speed = object.stationary ? 0.0F : speed;
+      }
+    }
+  }
+
+  Speedometer& speedometer_of(int slot) {
+    speedometers_.resize(std::max<std::size_t>(speedometers_.size(), slot + 1));
+    return speedometers_[slot];
+  }
+
+  Moment moment_for(std::vector<Event>& events) const {
+    return {time_, labels_, events, pts_, stamp_};
+  }
+
   template <typename Action>
   void for_each_rule(Action action) {
     std::ranges::for_each(zones_, action);
@@ -167,12 +220,13 @@ class SourceAnalyser final : public Analyser {
   }
 
   // Only reported boxes move an object: a weak box's bottom edge is seldom the object's.
-  void apply_rules(const Observation& observation, const Moment& moment) {
+  void apply_rules(const Observation& observation, std::span<const result::Object> objects,
+                   const Moment& moment) {
     end_subjects(ExitReason::lost, moment);
-    const WallTime time = observation.time ? *observation.time : std::chrono::system_clock::now();
-    for (const int slot : tracker_.slots()) {
-      if (slot != Tracker::no_slot) {
+    for (std::size_t index = 0; index < objects.size(); ++index) {
+      if (const int slot = tracker_.slots()[index]; slot != Tracker::no_slot) {
         update_subject(slot, observation);
+        subjects_[slot].speed = objects[index].speed;
       }
     }
     for (const int slot : tracker_.live()) {
@@ -181,7 +235,7 @@ class SourceAnalyser final : public Analyser {
         Subject& subject = subjects_[slot];
         subject.lost = track.is_lost();
         subject.pts = track.seen;
-        subject.time = track.matched ? time : subject.time;
+        subject.time = track.matched ? moment.stamp : subject.time;
       }
     }
     for_each_rule([&](auto& rule) { rule.open(subjects_, moment); });
@@ -196,7 +250,7 @@ class SourceAnalyser final : public Analyser {
           zone.stay(slot, subjects_[slot], moment);
         }
       }
-      zone.count_occupants(subjects_);
+      zone.close(subjects_, moment);
     }
   }
 
@@ -256,8 +310,10 @@ class SourceAnalyser final : public Analyser {
   std::vector<Event> stop_watching(ExitReason reason) {
     std::vector<Event> events;
     watching_since_.reset();
-    end_subjects(reason, {time_, labels_, events});
-    std::ranges::for_each(zones_, [&](Zone& zone) { zone.count_occupants(subjects_); });
+    speedometers_.clear();
+    const Moment moment = moment_for(events);
+    end_subjects(reason, moment);
+    std::ranges::for_each(zones_, [&](Zone& zone) { zone.interrupt(subjects_, reason, moment); });
     return events;
   }
 
@@ -272,6 +328,10 @@ class SourceAnalyser final : public Analyser {
   std::vector<Subject> subjects_;         // By the tracker's slots.
   std::optional<double> watching_since_;  // The pts of the first frame since any outage.
   std::optional<WallTime> time_;          // For active hours.
+  double pts_ = 0;                        // These two are of the last frame that rules saw.
+  WallTime stamp_;
+  std::optional<GroundPlane> ground_;
+  std::vector<Speedometer> speedometers_;  // By the tracker's slots.
   std::vector<Sighting> reported_;
   std::vector<Sighting> weak_;
   std::vector<Sighting> ignored_;
@@ -301,6 +361,9 @@ std::unique_ptr<Analyser> make_analyser(const TrackerOptions& tracker, const Rul
 
 void check_rules(const RuleOptions& rules, const TrackerOptions& tracker,
                  std::span<const std::string> labels) {
+  if (rules.ground && !tracker.enabled) {
+    throw UsageError("ground needs tracks for speeds, but tracker.enabled is false; turn it on");
+  }
   for (const ZoneOptions& zone : rules.zones) {
     check_rule("zone", zone, tracker, labels);
   }

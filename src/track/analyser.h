@@ -24,6 +24,9 @@ struct Observation {
   std::span<const float> class_thresholds;
   // Whether active hours go by `time`. One from a file's metadata may be wrong.
   bool keeps_hours = true;
+  // With this, objects come with their tracks, which are kept. A weak one says only that its track
+  // was seen, whatever its box and its score.
+  const SavedTracks* saved = nullptr;
 };
 
 // What is left of the rules that an edit has changed or removed.
@@ -32,7 +35,8 @@ struct RetiredRules {
   std::vector<RuleCounts> counts;
 };
 
-// One source's tracker and rules. Cheap to make, since each still picture is a source.
+// One source's tracker and rules. Cheap to make, since each still picture is a source. Its events
+// include the muted ones.
 class Analyser {
  public:
   virtual ~Analyser() = default;

@@ -38,6 +38,11 @@ inline Box in_fractions(const Box& box, int width, int height) {
                 1 / static_cast<float>(std::max(height, 1)));
 }
 
+inline Box hull_of(const Box& first, const Box& second) {
+  return {std::min(first.left, second.left), std::min(first.top, second.top),
+          std::max(first.right, second.right), std::max(first.bottom, second.bottom)};
+}
+
 inline float area_of(const Box& box) {
   return (box.right - box.left) * (box.bottom - box.top);
 }

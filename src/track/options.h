@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "result/rules.h"
@@ -15,6 +17,9 @@ using result::Point;
 using result::RuleOptions;
 using result::WeeklySpan;
 using result::ZoneOptions;
+
+// For boxes that were tracked before: by each id, the pts at which it is last seen.
+using SavedTracks = std::unordered_map<std::int64_t, double>;
 
 // The config's `tracker` section.
 struct TrackerOptions {

@@ -178,19 +178,21 @@ std::string find_time_zone(std::string_view name) {
   throw UsageError("unknown time zone; " + advise_zone(wanted, names));
 }
 
+cctz::time_zone load_time_zone(const std::string& name) {
+  cctz::time_zone zone = cctz::local_time_zone();
+  if (!name.empty()) {
+    cctz::load_time_zone(find_time_zone(name), &zone);
+  }
+  return zone;
+}
+
 Schedule::Schedule(const ActiveHours& rule, const ActiveHours& source)
     : spans_(rule.spans.empty() ? source.spans : rule.spans) {
   if (spans_.empty()) {
     return;
   }
-  const std::string& name = rule.timezone.empty() ? source.timezone : rule.timezone;
-  cctz::time_zone zone;
-  if (name.empty()) {
-    zone = cctz::local_time_zone();
-  } else {
-    cctz::load_time_zone(find_time_zone(name), &zone);
-  }
-  zone_ = std::make_shared<cctz::time_zone>(zone);
+  zone_ = std::make_shared<cctz::time_zone>(
+      load_time_zone(rule.timezone.empty() ? source.timezone : rule.timezone));
 }
 
 bool Schedule::is_active(std::optional<WallTime> time) {

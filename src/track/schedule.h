@@ -22,6 +22,9 @@ WeeklySpan parse_span(std::string_view text);
 // The system's spelling of an IANA name given in any letter case. Throws as parse_span does.
 std::string find_time_zone(std::string_view name);
 
+// The machine's own for an empty name. Throws as find_time_zone does.
+cctz::time_zone load_time_zone(const std::string& name);
+
 // When one rule applies, by the clock on the wall.
 class Schedule {
  public:

@@ -58,6 +58,17 @@ Nudge Track::follow(const Sighting& sighting, double pts, float doubt, bool is_w
   return motion.correct(shape_of(sighting.box), doubt);
 }
 
+void Track::glimpse(double pts) {
+  // Its way out goes by the pace at which it last moved.
+  earlier.pts += pts - seen;
+  later.pts += pts - seen;
+  seen = pts;
+  trusted = pts;
+  matched = true;
+  covered = false;
+  unexplained = 0;
+}
+
 // The cap lets a long-lived track's label still change. The margin holds it steady when two labels
 // take equal turns.
 void Track::vote(const Sighting& sighting, double seconds) {

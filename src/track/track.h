@@ -17,6 +17,7 @@ struct Sighting {
   int label = 0;
   int group = 0;
   Role role = Role::none;
+  std::int64_t saved_id = 0;
 };
 
 // What is known of one object. The Tracker decides which boxes are its own, and when it ends.
@@ -31,6 +32,9 @@ struct Track {
 
   // Gives the correction that its motion needed. `doubt` is as for Motion::correct().
   Nudge follow(const Sighting& sighting, double pts, float doubt, bool is_weak);
+
+  // It had a weak box, of which nothing more is known.
+  void glimpse(double pts);
 
   // A running majority vote on its label, in which this box stands for that many seconds.
   void vote(const Sighting& sighting, double seconds);

@@ -76,12 +76,12 @@ void Tracker::update(const Frame& frame) {
   weak_slots_.assign(frame.weak.size(), no_slot);
   advance(frame);
   nudges_.clear();
-  associate(frame, Pass::reported);
-  follow_camera();
-  drop_young_twins(frame);
-  find_parts(frame, Pass::reported);
-  associate(frame, Pass::weak);
-  find_parts(frame, Pass::weak);
+  keeps_ids_ = frame.saved != nullptr;
+  if (keeps_ids_) {
+    follow_saved_tracks(frame);
+  } else {
+    find_tracks(frame);
+  }
   explain_absences(frame);
   end_if([&](const Track& track) { return is_over(track, frame); });
   start_tracks(frame);
@@ -127,6 +127,48 @@ void Tracker::advance(const Frame& frame) {
   }
 }
 
+void Tracker::find_tracks(const Frame& frame) {
+  associate(frame, Pass::reported);
+  follow_camera();
+  drop_young_twins(frame);
+  find_parts(frame, Pass::reported);
+  associate(frame, Pass::weak);
+  find_parts(frame, Pass::weak);
+}
+
+// A track's boxes from before it was confirmed have no id, so those are associated as ever.
+void Tracker::follow_saved_tracks(const Frame& frame) {
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
+    slots_[index] = unmatched_slot(frame.reported[index].saved_id);
+    if (slots_[index] != no_slot) {
+      follow(tracks_[slots_[index]], frame.reported[index], frame, Pass::reported);
+    }
+  }
+  associate(frame, Pass::reported);
+  follow_camera();
+  for (std::size_t index = 0; index < weak_slots_.size(); ++index) {
+    weak_slots_[index] = unmatched_slot(frame.weak[index].saved_id);
+    if (weak_slots_[index] != no_slot) {
+      tracks_[weak_slots_[index]].glimpse(frame.pts);
+    }
+  }
+}
+
+int Tracker::unmatched_slot(std::int64_t id) const {
+  const auto found = std::ranges::find(live_, id, [&](int slot) { return tracks_[slot].id; });
+  return id == 0 || found == live_.end() || tracks_[*found].matched ? no_slot : *found;
+}
+
+// Whether a saved track has a box to come, and is not in an area that is now ignored.
+bool Tracker::is_awaited(const Track& track, const Frame& frame) const {
+  if (!keeps_ids_ || track.id == 0) {
+    return false;
+  }
+  const auto last = frame.saved->find(track.id);
+  return last != frame.saved->end() && last->second > frame.pts &&
+         std::ranges::count(frame.ignored, track.id, &Sighting::saved_id) == 0;
+}
+
 void Tracker::associate(const Frame& frame, Pass pass) {
   const std::span<const Sighting> sightings = pass == Pass::weak ? frame.weak : frame.reported;
   rows_.clear();
@@ -158,6 +200,9 @@ void Tracker::associate(const Frame& frame, Pass pass) {
 }
 
 bool Tracker::takes_part(const Track& track, Pass pass) const {
+  if (keeps_ids_) {
+    return track.id == 0;
+  }
   return pass == Pass::reported || (!track.matched && (previous_pts_ - track.seen <= brief_loss ||
                                                        track.body.is_stationary()));
 }
@@ -186,6 +231,9 @@ std::span<const Assignment::Offer> Tracker::make_offers(const Track& track,
   std::size_t kept = 0;
   for (const auto [column, gain] : std::span(offers_).first(count)) {
     const Sighting& sighting = sightings[column];
+    if (keeps_ids_ && slots_[column] != no_slot) {
+      continue;
+    }
     const bool same_group = sighting.group == track.group;
     if ((same_group || track.fits(sighting.box)) &&
         (!in_place || (track.is_in_place(sighting.box, track.seen) && !is_echo(sighting, pass)))) {
@@ -238,7 +286,9 @@ void Tracker::follow(Track& track, const Sighting& sighting, const Frame& frame,
 // One box in the upper half of the reported scores confirms a track, and so do any three.
 void Tracker::believe(Track& track, const Sighting& sighting, const Frame& frame) {
   track.vote(sighting, interval_ > 0 ? interval_ : usual_interval);
-  if (track.id == 0) {
+  if (keeps_ids_) {
+    track.id = sighting.saved_id;
+  } else if (track.id == 0) {
     track.belief += std::max(2 * strength(sighting.score, frame.confidence), 0.34F);
     track.id = track.belief >= 1 ? ++last_id_ : 0;
   }
@@ -371,9 +421,9 @@ bool Tracker::is_over(const Track& track, const Frame& frame) const {
   if (frame.pts - track.reported > longest_memory ||
       (!track.body.is_stationary() &&
        frame.pts - track.trusted > std::max(longest_weak_run, keep_lost_))) {
-    return true;
+    return !is_awaited(track, frame);
   }
-  if (track.matched) {
+  if (track.matched || is_awaited(track, frame)) {
     return false;
   }
   if (track.id != 0 && track.body.is_stationary()) {
@@ -392,7 +442,7 @@ void Tracker::start_tracks(const Frame& frame) {
       continue;
     }
     const Sighting& sighting = frame.reported[index];
-    if (Track* twin = find_twin(sighting)) {
+    if (Track* twin = sighting.saved_id == 0 ? find_twin(sighting) : nullptr) {
       twin->vote(sighting, interval_);
       continue;
     }

@@ -21,7 +21,8 @@ class Tracker {
     float confidence = 0;
     std::span<const Sighting> reported;  // Best first.
     std::span<const Sighting> weak;
-    std::span<const Sighting> ignored;  // They get no tracks, but may hide objects that have one.
+    std::span<const Sighting> ignored;   // They get no tracks, but may hide objects that have one.
+    const SavedTracks* saved = nullptr;  // With this, only the sightings' own ids confirm tracks.
   };
 
   // What a track was like when it ended.
@@ -58,6 +59,10 @@ class Tracker {
   enum class Pass { reported, weak };
 
   void advance(const Frame& frame);
+  void find_tracks(const Frame& frame);
+  void follow_saved_tracks(const Frame& frame);
+  int unmatched_slot(std::int64_t id) const;
+  bool is_awaited(const Track& track, const Frame& frame) const;
   void associate(const Frame& frame, Pass pass);
   bool takes_part(const Track& track, Pass pass) const;
   bool is_sought_in_place(const Track& track, Pass pass) const;
@@ -93,6 +98,7 @@ class Tracker {
   double interval_ = 0;
   bool after_gap_ = false;
   bool interrupted_ = false;
+  bool keeps_ids_ = false;
   int width_ = 0;
   int height_ = 0;
 

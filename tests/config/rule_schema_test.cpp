@@ -28,6 +28,9 @@ std::string zone_with(const std::string& keys) {
   return "zones: [{name: a, points: [[0, 0], [1, 0], [1, 1]], " + keys + "}]";
 }
 
+constexpr const char* ground =
+    "ground: {points: [[0, 1], [1, 1], [0.7, 0.4], [0.3, 0.4]], metres: [7, 30]}";
+
 TEST(RuleKeys, EachReachesItsOption) {
   const Config config = read(R"(
 tracker: {enabled: no, weak_confidence: 0.2, keep_lost: 5, similar_classes: [[cat, dog]]}
@@ -48,6 +51,27 @@ source_defaults:
       {{{0, 0}, {0.5, 0}, {0, 0.5}}},
       {{{0x60, 0, 1440}, {0x7F, 1320, 360}}, "Europe/Berlin"}};
   EXPECT_EQ(config.source_defaults.rules, expected);
+}
+
+TEST(RuleKeys, OnStateReachTheirOptions) {
+  const RuleOptions rules =
+      rules_of(zone_with("crowd: {over: 3, for: 20}, cooldown: 60") +
+               ", lines: [{name: b, from: [0, 0], to: [1, 1], direction: Out, cooldown: 5},"
+               "{name: c, from: [0, 0], to: [1, 1], direction: both}], " +
+               ground);
+  EXPECT_EQ(rules.zones.at(0).crowd, (result::CrowdOptions{3, 20}));
+  EXPECT_EQ(rules.zones.at(0).cooldown, 60);
+  EXPECT_EQ(rules.lines.at(0).direction, result::Direction::out);
+  EXPECT_EQ(rules.lines.at(0).cooldown, 5);
+  EXPECT_EQ(rules.lines.at(1).direction, std::nullopt);
+  EXPECT_EQ(rules.ground, (result::Ground{{{{0, 1}, {1, 1}, {0.7, 0.4}, {0.3, 0.4}}}, {7, 30}}));
+}
+
+TEST(RuleKeys, AnEmptyGroundTakesAwayTheDefault) {
+  const Config config = read("source_defaults: {" + std::string(ground) +
+                             "}\nsources: [a.mp4, {url: b.mp4, ground: {}}]");
+  EXPECT_TRUE(config.sources.at(0).rules->ground);
+  EXPECT_FALSE(config.sources.at(1).rules->ground);
 }
 
 TEST(RuleKeys, OfASourceReplaceTheDefaults) {
@@ -93,6 +117,16 @@ TEST(RuleKeys, AreRefusedWithThePlaceAndTheCause) {
       {zone_with("dwell: -1"), "zones[0].dwell: expected seconds"},
       {zone_with("hysteresis: 10"), "zones[0].hysteresis: expected a fraction of the picture"},
       {zone_with("evidence: [video]"), "zones[0].evidence[0]: expected picture or clip, got video"},
+      {zone_with("crowd: 3"), "zones[0].crowd: expected a limit and its seconds"},
+      {zone_with("crowd: {for: 3}"), "zones[0].crowd: a crowd needs its limit"},
+      {zone_with("crowd: {over: 2.5}"), "zones[0].crowd.over: expected a whole number"},
+      {zone_with("cooldown: -1"), "zones[0].cooldown: expected seconds"},
+      {"lines: [{name: a, direction: left}]", "lines[0].direction: expected"},
+      {"ground: {metres: [7, 30]}", "ground: it needs both"},
+      {"ground: {metres: [7, 0]}", "ground.metres[1]: expected metres"},
+      {"ground: {points: [[0, 0], [1, 0], [1, 1]]}", "ground.points: expected the 4 corners"},
+      {"ground: {points: [[0, 0], [1, 0], [0, 1], [1, 1]]}", "ground.points: no rectangle"},
+      {"ground: {points: [[0, 0], [0.5, 0], [1, 0], [1, 1]]}", "ground.points: no rectangle"},
       {"active: [mon,wed 08:00-12:00]", "active[0]: expected hours"},
       {"active: {from: 22:00}", "active: expected hours such as 22:00-06:00"},
       {"timezone: Europe/Berln", "timezone: unknown time zone; did you mean Europe/Berlin?"},

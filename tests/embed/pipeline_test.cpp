@@ -138,6 +138,25 @@ TEST_F(Embedding, GivesFramesEventsAndTheEnd) {
   EXPECT_TRUE(pipeline.finish());
 }
 
+TEST_F(Embedding, GivesCrowdsAndSpeeds) {
+  Pipeline pipeline(
+      configuration(
+          "sources:\n"
+          "  - {name: door, url: clip.mp4,\n"
+          "     ground: {points: [[0,0],[1,0],[1,1],[0,1]], metres: [5, 5]},\n"
+          "     zones: [{name: all, points: [[0,0],[1,0],[1,1],[0,1]], crowd: {over: 0}}]}"),
+      collect());
+  pipeline.wait();
+
+  EXPECT_EQ(frames["door"].front().objects.at(0).speed, std::nullopt);
+  EXPECT_NEAR(frames["door"].back().objects.at(0).speed.value(), 0, 1e-3);
+  ASSERT_EQ(events.size(), 4);
+  EXPECT_EQ(std::tuple(events[1].kind, events[1].count), std::tuple(RuleEvent::Kind::crowd, 1));
+  EXPECT_TRUE(events[2].speed);
+  EXPECT_EQ(std::tuple(events[3].kind, events[3].reason),
+            std::tuple(RuleEvent::Kind::clear, "ended"));
+}
+
 TEST_F(Embedding, GivesASourceItsOwnModel) {
   const std::string labels = folder.write("other.txt", "ant\nbee\n");
   Pipeline pipeline(configuration(), collect());

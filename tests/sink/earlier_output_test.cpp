@@ -116,7 +116,7 @@ TEST_F(EarlierOutput, RecordsWithNoMarkAreToldByWhatTheyHold) {
                             "\n";
   const std::string end = R"({"type":"source","source":"a","state":"done"})"
                           "\n";
-  const std::string header = std::string(byte_order_mark) + csv_header(false);
+  const std::string header = std::string(byte_order_mark) + csv_header({});
   const std::pair<std::string, Author> cases[] = {
       {run + event + end, Author::files},
       {run + end + std::string(99, '\0') + end, Author::files},
@@ -130,7 +130,7 @@ TEST_F(EarlierOutput, RecordsWithNoMarkAreToldByWhatTheyHold) {
       {run + end + "my notes\n", Author::other},
       {run + end + "my notes", Author::other},
       {R"({"type":"run","id":"mine"})"s + "\n", Author::other},
-      {csv_header(false), Author::other},
+      {csv_header({}), Author::other},
       {std::string(byte_order_mark).append(csv_columns) + ",checked\r\n", Author::other},
       {"my,data\n1,2\n", Author::other}};
   for (const auto& [text, expected] : cases) {

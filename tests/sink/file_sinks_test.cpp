@@ -240,12 +240,12 @@ TEST_F(FileSinks, ADaemonAddsRowsOnlyUnderItsOwnHeader) {
   const SinkOptions options = file_at(folder.path() / "out.csv");
   write_frames(options, true, 1);
   write_frames(options, true, 2);
-  EXPECT_EQ(count_of(csv_header(false), content_of(options.path)), 1);
+  EXPECT_EQ(count_of(csv_header({}), content_of(options.path)), 1);
   EXPECT_EQ(count_of("clip,", content_of(options.path)), 3);
 }
 
 TEST_F(FileSinks, ADaemonAddsNothingToAFileOfAnotherKind) {
-  const std::string rows = std::string(byte_order_mark) + csv_header(true);
+  const std::string rows = std::string(byte_order_mark) + csv_header({.attributes = true});
   const std::array<std::string, 3> cases[] = {
       {"out.csv", "a,b\n1,2", "something else"},
       {"out.csv", rows, "other columns"},

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <string>
 #include <vector>
@@ -27,6 +26,7 @@ struct Analysis {
   std::vector<std::int64_t> tracks;
   std::vector<bool> stationary;  // Empty when none is.
   std::vector<Event> events;
+  std::vector<std::optional<float>> speeds;
 };
 
 // Shows frames to an analyser, and keeps its events.
@@ -51,6 +51,7 @@ struct Scene {
     for (const result::Object& object : objects) {
       analysis.detections.push_back(object);
       analysis.tracks.push_back(object.track);
+      analysis.speeds.push_back(object.speed);
       if (any_stationary) {
         analysis.stationary.push_back(object.stationary);
       }
@@ -89,14 +90,14 @@ struct Scene {
     pts += seconds;
   }
 
-  // Such as "enter in exit".
+  // Such as "enter in exit". Muted events are in brackets.
   std::string story() const {
     std::string words;
     for (const Event& event : events) {
-      constexpr std::array kinds{"enter", "exit", "dwell"};
-      const char* way = event.direction == Direction::in ? "in" : "out";
       words += words.empty() ? "" : " ";
-      words += event.kind == EventKind::cross ? way : kinds.at(static_cast<int>(event.kind));
+      const std::string word(event.kind == EventKind::cross ? to_string(event.direction)
+                                                            : to_string(event.kind));
+      words += event.muted ? "(" + word + ")" : word;
     }
     return words;
   }

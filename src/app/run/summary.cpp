@@ -61,15 +61,6 @@ void log_cameras(const Statistics& statistics) {
             frames.received, frames.analysed, frames.skipped, frames.dropped, frames.undecoded);
 }
 
-std::string describe_counts(const result::RuleCounts& counts) {
-  if (counts.is_line) {
-    return fmt::format("line {}: {} in, {} out", counts.rule, counts.in, counts.out);
-  }
-  const std::string dwells = counts.dwells > 0 ? fmt::format(", {} dwelt", counts.dwells) : "";
-  return fmt::format("zone {}: {} entered, {} exited{}", counts.rule, counts.in, counts.out,
-                     dwells);
-}
-
 // For a few sources each one's counts, and for more than one the totals by the rule's name.
 void log_rules(const Statistics& statistics, const service::Service& service, bool resumed) {
   constexpr std::size_t most_sources = 20;
@@ -131,6 +122,15 @@ void log_sinks(const std::vector<sink::SinkStatus>& sinks) {
 }
 
 }  // namespace
+
+std::string describe_counts(const result::RuleCounts& counts) {
+  if (counts.is_line) {
+    return fmt::format("line {}: {} in, {} out", counts.rule, counts.in, counts.out);
+  }
+  const std::string dwells = counts.dwells > 0 ? fmt::format(", {} dwelt", counts.dwells) : "";
+  return fmt::format("zone {}: {} entered, {} exited{}", counts.rule, counts.in, counts.out,
+                     dwells);
+}
 
 std::string progress_line(const Statistics& statistics) {
   if (statistics.cameras > 0) {

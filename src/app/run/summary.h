@@ -8,6 +8,9 @@ namespace saccade::app {
 
 std::string progress_line(const pipeline::Statistics& statistics);
 
+// Such as "line gate: 7 in, 5 out".
+std::string describe_counts(const result::RuleCounts& counts);
+
 void log_summary(const pipeline::Statistics& statistics, const service::Service& service,
                  bool resumed);
 

@@ -33,7 +33,7 @@ bool is_shard(const fs::path& folder) {
 bool belongs_in_state_folder(const fs::directory_entry& entry) {
   const std::string name = entry.path().filename();
   const auto holds = [&](const char* part) { return name.find(part) != name.npos; };
-  return name == "token" || name == "spools" || name == "evidence" || name == "lost+found" ||
+  return name == "token" || name == "spools" || name == "evidence" || name == "history" || name == "lost+found" ||
          (name.starts_with("sources") && holds(".json")) || holds(".jsonl") || holds(".csv") ||
          (is_shard(entry) && mode_of_own_folder(entry));
 }
@@ -78,8 +78,9 @@ void close_state_folder(const fs::path& folder) {
     close_unless_shared(folder.parent_path());
   }
   if (is_open(folder)) {
-    close_if_open(folder / "spools");
-    close_if_open(folder / "evidence");
+    for (const char* own : {"spools", "evidence", "history"}) {
+      close_if_open(folder / own);
+    }
   }
 }
 

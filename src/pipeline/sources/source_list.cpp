@@ -161,8 +161,7 @@ void make_names_unique(std::vector<SourceOptions>& sources) {
   std::map<std::string, int> uses;
   std::vector<SourceOptions*> repeats;
   for (SourceOptions& source : sources) {
-    // Two names that differ only in invalid bytes would be one name in JSON.
-    source.name = valid_utf8(is_url(source.name) ? without_credentials(source.name) : source.name);
+    source.name = name_in_records(source.name);
     if (!uses.emplace(source.name, 1).second) {
       repeats.push_back(&source);
     }
@@ -203,6 +202,11 @@ void check_recordings(std::span<const SourceOptions> sources) {
 }
 
 }  // namespace
+
+// Two names that differ only in invalid bytes would be one name in JSON.
+std::string name_in_records(const std::string& name) {
+  return valid_utf8(is_url(name) ? without_credentials(name) : name);
+}
 
 bool has_media_extension(const fs::path& path) {
   static const std::set<std::string> videos{

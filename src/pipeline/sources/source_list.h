@@ -9,6 +9,9 @@
 
 namespace saccade::pipeline {
 
+// A source's name as UTF-8, with no credentials in it.
+std::string name_in_records(const std::string& name);
+
 // Whether its name ends like a video's or a picture's.
 bool has_media_extension(const std::filesystem::path& path);
 

@@ -149,6 +149,7 @@ std::optional<Step> CropScheduler::take(Clock::time_point now) {
     }
   }
   describe(*held.duties, held.step.events());
+  describe(*held.duties, held.step.muted_events());
   for (const std::shared_ptr<Duty>& duty : *held.duties) {
     duty->answers.forget(held.step.ended_tracks);
   }

@@ -21,6 +21,15 @@ struct Step {
     auto* change = std::get_if<result::SourceChange>(&content);
     return change != nullptr ? change->events : std::get<result::SourceEnd>(content).events;
   }
+
+  std::vector<result::Event>& muted_events() {
+    if (auto* frame = std::get_if<FrameJob>(&content)) {
+      return frame->result.muted_events;
+    }
+    auto* change = std::get_if<result::SourceChange>(&content);
+    return change != nullptr ? change->muted_events
+                             : std::get<result::SourceEnd>(content).muted_events;
+  }
 };
 
 // Work on one source's results between the network and the sinks, such as tracking. A source's

@@ -5,7 +5,6 @@
 #include <utility>
 
 namespace saccade::pipeline {
-namespace {
 
 using result::SourceState;
 
@@ -23,8 +22,6 @@ void add_by_name(std::vector<result::RuleCounts>& totals, const result::RuleCoun
     totals.push_back(counts);
   }
 }
-
-}  // namespace
 
 ResultWriter::ResultWriter(sink::Outputs& outputs, std::string run_id)
     : outputs_(outputs),

@@ -12,6 +12,9 @@
 
 namespace saccade::pipeline {
 
+// Adds them to the totals of the same name, of which it keeps the first 100.
+void add_by_name(std::vector<result::RuleCounts>& totals, const result::RuleCounts& counts);
+
 struct WrittenCounts {
   std::int64_t frames = 0;
   std::int64_t still = 0;  // Among those frames.

@@ -31,6 +31,7 @@ std::vector<result::RuleCounts> TrackingStage::apply_edit() {
 void TrackingStage::add(Step step, Clock::time_point /*now*/) {
   if (std::visit([this](auto& content) { return analyse(content); }, step.content)) {
     step.ended_tracks.assign(analyser_->ended().begin(), analyser_->ended().end());
+    step.muted_events() = track::take_muted(step.events());
   }
   ready_ = std::move(step);
 }

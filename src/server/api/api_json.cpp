@@ -133,6 +133,9 @@ Json rule_json(const auto& rule) {
   if (rule.hysteresis.seconds != usual.seconds) {
     json["debounce"] = rule.hysteresis.seconds;
   }
+  if (rule.cooldown > 0) {
+    json["cooldown"] = rule.cooldown;
+  }
   add_hours(json, rule.active);
   if (rule.evidence.picture) {
     json["evidence"].push_back("picture");
@@ -152,6 +155,10 @@ void add_rules(Json& source, const SourceStatus& status) {
     if (zone.dwell > 0) {
       json["dwell"] = zone.dwell;
     }
+    if (zone.crowd) {
+      json["crowd"] = {{"over", zone.crowd->over}, {"for", zone.crowd->seconds}};
+      json["crowded"] = counts.crowded;
+    }
     json["entered"] = counts.in;
     json["exited"] = counts.out;
     json["dwells"] = counts.dwells;
@@ -163,11 +170,18 @@ void add_rules(Json& source, const SourceStatus& status) {
     Json json = rule_json(line);
     json["from"] = point_json(line.from);
     json["to"] = point_json(line.to);
+    if (line.direction) {
+      json["direction"] = to_string(*line.direction);
+    }
     json["in"] = counts.in;
     json["out"] = counts.out;
     return json;
   });
   source["ignore"] = list_of(rules.ignore, polygon_json);
+  if (rules.ground) {
+    source["ground"] = {{"points", list_of(rules.ground->points, point_json)},
+                        {"metres", rules.ground->metres}};
+  }
   add_hours(source, rules.active);
 }
 

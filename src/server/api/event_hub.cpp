@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <ranges>
 #include <span>
 #include <sstream>
 
@@ -33,6 +35,10 @@ std::shared_ptr<const result::Source> light_copy(const result::Source& source) {
       .id = source.id, .name = source.name, .tags = source.tags, .when_full = source.when_full});
 }
 
+std::string id_of(std::string_view run, std::uint64_t sequence) {
+  return fmt::format("{}-{}", run, sequence);
+}
+
 }  // namespace
 
 bool RecordFilter::takes(RecordType type, std::string_view source) const {
@@ -58,45 +64,48 @@ RecordFilter read_filter(const Request& request) {
   return filter;
 }
 
-EventHub::EventHub() : id_prefix_(sink::make_run_id().substr(0, 8) + "-") {}
-
 void EventHub::begin(sink::RunInfo run) {
   const std::lock_guard lock(mutex_);
   format_.emplace(std::move(run));
   send({RecordType::run, "", [&](std::string& out) { format_->append_run(out); }});
 }
 
-std::shared_ptr<Stream> EventHub::subscribe(RecordFilter filter, std::string_view last_id) {
+std::shared_ptr<Stream> EventHub::subscribe(const RecordFilter& filter, std::string_view last_id) {
   auto stream = std::make_shared<Stream>(backlog_limit, ": keep-alive\n\n");
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   std::string opening;
   if (format_ && filter.takes(RecordType::run, "")) {
     opening =
         message_of({RecordType::run, "", [&](std::string& out) { format_->append_run(out); }});
   }
+  const Snapshot now = snapshot(filter, last_id.empty() ? 0 : most_changes);
+  const auto subscriber = subscribers_.insert(subscribers_.end(), {filter, stream, ""});
+  forget_closed();
   if (!last_id.empty()) {
-    opening += missed_since(last_id, filter);
+    lock.unlock();
+    opening += missed_since(last_id, filter, now);
+    lock.lock();
   }
   // With this id a browser that is cut off before any record still learns what it missed.
-  stream->push(opening + fmt::format("retry: 1000\nid: {}\n\n", id_of(count_)));
+  opening += fmt::format("retry: 1000\nid: {}\n\n", id_of(history_.run(), now.sequence));
+  stream->push(opening + *std::exchange(subscriber->held, std::nullopt));
   if (closed_) {
     stream->finish();
   }
-  subscribers_.push_back({std::move(filter), stream});
-  forget_closed();
   return stream;
 }
 
 std::string EventHub::recent(const RecordFilter& filter, std::size_t limit) const {
-  const std::lock_guard lock(mutex_);
-  const std::vector<const Record*> records = kept_after(0, filter);
+  std::unique_lock lock(mutex_);
+  const Snapshot now = snapshot(filter, limit);
+  lock.unlock();
+  const std::vector<Kept> records = merged(latest_events(filter, limit, now).events, now.changes);
   std::string json = "{\"events\":[";
-  for (const Record* record : std::span(records).last(std::min(limit, records.size()))) {
+  for (const Kept& kept : std::span(records).last(std::min(limit, records.size()))) {
     append_separator(json);
-    record->append(json);
-    json.pop_back();
+    json += kept.record;
   }
-  return json + fmt::format("],\"last_event_id\":\"{}\"}}", id_of(count_));
+  return json + fmt::format("],\"last_event_id\":\"{}\"}}", id_of(history_.run(), now.sequence));
 }
 
 void EventHub::write(const result::FrameResult& result) {
@@ -105,7 +114,7 @@ void EventHub::write(const result::FrameResult& result) {
 }
 
 void EventHub::write_records(const result::FrameResult& result, sink::FrameRecords& records) {
-  if (result.events.empty() && !frames_wanted_) {
+  if (result.events.empty() && result.muted_events.empty() && !frames_wanted_) {
     return;
   }
   const std::lock_guard lock(mutex_);
@@ -114,15 +123,16 @@ void EventHub::write_records(const result::FrameResult& result, sink::FrameRecor
             out += records.frame(sink::FrameRecords::Form::json, *format_);
           }});
   }
-  keep_events(*result.source, records.events());
+  keep_events(result, records.events(),
+              result.source->when_full == WhenFull::wait && result.frame.time);
 }
 
 void EventHub::change(const result::SourceChange& change) {
   const result::SourceChange kept{light_copy(*change.source), change.state, change.cause,
                                   change.time};
   const std::lock_guard lock(mutex_);
-  keep_events(*change.source, sink::format_events(*change.source, change.events));
-  keep({RecordType::source, change.source->name,
+  keep_events(change, sink::format_events(*change.source, change.events));
+  keep_change({RecordType::source, change.source->name,
         [kept](std::string& out) { RecordFormat::append_change(out, kept); }});
 }
 
@@ -131,9 +141,10 @@ void EventHub::end(const result::SourceEnd& end) {
   kept.source = light_copy(*end.source);
   kept.token = nullptr;
   kept.events.clear();
+  kept.muted_events.clear();
   const std::lock_guard lock(mutex_);
-  keep_events(*end.source, sink::format_events(*end.source, end.events));
-  keep({RecordType::source, end.source->name,
+  keep_events(end, sink::format_events(*end.source, end.events));
+  keep_change({RecordType::source, end.source->name,
         [kept](std::string& out) { RecordFormat::append_end(out, kept); }});
 }
 
@@ -143,42 +154,56 @@ void EventHub::change_model(const result::ModelInfo& model) {
 }
 
 void EventHub::close() {
+  history_.close();
   const std::lock_guard lock(mutex_);
   closed_ = true;
   for (const Subscriber& subscriber : subscribers_) {
-    subscriber.stream->finish();
+    if (!subscriber.held) {
+      subscriber.stream->finish();
+    }
   }
   forget_closed();
 }
 
-void EventHub::keep_events(const result::Source& source, const std::vector<std::string>& events) {
-  for (const std::string& event : events) {
-    keep({RecordType::event, source.name, [event](std::string& out) { out += event; }});
+template <typename Step>
+void EventHub::keep_events(const Step& step, const std::vector<std::string>& records,
+                           bool has_recorded_time) {
+  const result::Source& source = *step.source;
+  for (const result::Event& event : step.muted_events) {
+    history_.add(source, event, has_recorded_time, 0, "");
+  }
+  for (std::size_t index = 0; index < records.size(); ++index) {
+    const std::string& line = records[index];
+    history_.add(source, step.events[index], has_recorded_time, ++sequence_,
+                 line.substr(0, line.size() - 1));
+    send({RecordType::event, source.name, [&](std::string& out) { out += line; }, sequence_});
   }
 }
 
-void EventHub::keep(Record record) {
-  const auto cache = static_cast<std::size_t>(record.type);
-  std::deque<Record>& records = history_.at(cache);
-  record.number = ++count_;
-  send(records.emplace_back(std::move(record)));
-  if (records.size() > history_limit) {
-    last_forgotten_.at(cache) = records.front().number;
-    records.pop_front();
+void EventHub::keep_change(Record record) {
+  record.sequence = ++sequence_;
+  send(changes_.emplace_back(std::move(record)));
+  if (changes_.size() > most_changes) {
+    last_forgotten_ = changes_.front().sequence;
+    changes_.pop_front();
   }
 }
 
 void EventHub::send(const Record& record) {
   Stream::Chunk message;
   bool any_closed = false;
-  for (const Subscriber& subscriber : subscribers_) {
+  for (Subscriber& subscriber : subscribers_) {
     if (!subscriber.stream->is_open()) {
       any_closed = true;
     } else if (subscriber.filter.takes(record.type, record.source)) {
       if (!message) {
         message = std::make_shared<const std::string>(message_of(record));
       }
-      subscriber.stream->push(message);
+      if (!subscriber.held) {
+        subscriber.stream->push(message);
+      } else if (subscriber.held->append(*message).size() > backlog_limit) {
+        subscriber.stream->finish();
+      }
     }
   }
   if (any_closed) {
@@ -187,50 +212,75 @@ void EventHub::send(const Record& record) {
 }
 
 void EventHub::forget_closed() {
-  std::erase_if(subscribers_, [](const Subscriber& one) { return !one.stream->is_open(); });
+  std::erase_if(subscribers_, [](const Subscriber& one) { return !one.held && !one.stream->is_open(); });
   frames_wanted_ = std::ranges::any_of(subscribers_, [](const Subscriber& one) {
     return one.filter.types.contains(RecordType::frame);
   });
 }
 
-std::string EventHub::id_of(std::uint64_t number) const {
-  return id_prefix_ + std::to_string(number);
+// With the lock.
+EventHub::Snapshot EventHub::snapshot(const RecordFilter& filter, std::size_t limit) const {
+  Snapshot now{.sequence = sequence_,
+               .last_forgotten = filter.types.contains(RecordType::source) ? last_forgotten_ : 0};
+  for (const Record& record : changes_ | std::views::reverse) {
+    if (now.changes.size() < limit && filter.takes(record.type, record.source)) {
+      Kept& kept = now.changes.emplace_back(Kept{history_.run(), record.sequence, ""});
+      record.append(kept.record);
+      kept.record.pop_back();
+    }
+  }
+  return now;
 }
 
-std::string EventHub::message_of(const Record& record) const {
-  std::string message = record.number > 0 ? "id: " + id_of(record.number) + "\ndata: " : "data: ";
-  record.append(message);
-  return message += '\n';
+sink::History::Latest EventHub::latest_events(const RecordFilter& filter, std::size_t limit,
+                                              const Snapshot& now) const {
+  return filter.types.contains(RecordType::event)
+             ? history_.latest(filter.sources, limit, now.sequence)
+             : sink::History::Latest();
 }
 
-std::string EventHub::missed_since(std::string_view last_id, const RecordFilter& filter) const {
+// From two lists with the newest first, one with the oldest first.
+std::vector<EventHub::Kept> EventHub::merged(std::vector<Kept> events,
+                                             const std::vector<Kept>& changes) const {
+  std::ranges::reverse(events);
+  events.insert(events.end(), changes.begin(), changes.end());
+  std::ranges::stable_sort(events, {}, [&](const Kept& kept) {
+    return kept.run == history_.run() ? kept.sequence + 1 : 0;
+  });
+  return events;
+}
+
+// After a restart there is always a gap: the earlier process's changes of state are gone.
+std::string EventHub::missed_since(std::string_view last_id, const RecordFilter& filter,
+                                   Snapshot now) const {
+  const std::string_view run = last_id.substr(0, last_id.find('-'));
+  const std::string_view digits = last_id.substr(std::min(run.size() + 1, last_id.size()));
   std::uint64_t seen = 0;
-  bool gap = !last_id.starts_with(id_prefix_);
-  if (!gap) {
-    std::from_chars(last_id.data() + id_prefix_.size(), last_id.data() + last_id.size(), seen);
-  }
-  for (const RecordType type : {RecordType::event, RecordType::source}) {
-    gap |= filter.types.contains(type) && last_forgotten_.at(static_cast<std::size_t>(type)) > seen;
-  }
+  std::from_chars(digits.data(), digits.data() + digits.size(), seen);
+  const auto is_seen = [&](const Kept& kept) { return kept.run == run && kept.sequence <= seen; };
+  const auto is_foreign = [&](const Kept& kept) {
+    return kept.run != run && kept.run != history_.run();
+  };
+  auto [events, last_forgotten] = latest_events(filter, most_missed + 1, now);
+  std::erase_if(events, is_seen);
+  std::erase_if(events, is_foreign);
+  std::erase_if(now.changes, is_seen);
+  const bool gap = run != history_.run() || events.size() > most_missed ||
+                   std::max(last_forgotten, now.last_forgotten) > seen;
+  events.resize(std::min(events.size(), most_missed));
   std::string messages = gap ? "event: gap\ndata: {\"type\":\"gap\"}\n\n" : "";
-  for (const Record* record : kept_after(seen, filter)) {
-    messages += message_of(*record);
+  for (const Kept& kept : merged(std::move(events), now.changes)) {
+    messages += fmt::format("id: {}\ndata: {}\n\n", id_of(kept.run, kept.sequence), kept.record);
   }
   return messages;
 }
 
-std::vector<const EventHub::Record*> EventHub::kept_after(std::uint64_t number,
-                                                          const RecordFilter& filter) const {
-  std::vector<const Record*> found;
-  for (const std::deque<Record>& records : history_) {
-    for (const Record& record : records) {
-      if (record.number > number && filter.takes(record.type, record.source)) {
-        found.push_back(&record);
-      }
-    }
-  }
-  std::ranges::sort(found, {}, &Record::number);
-  return found;
+std::string EventHub::message_of(const Record& record) const {
+  std::string message = record.sequence > 0
+                            ? fmt::format("id: {}\ndata: ", id_of(history_.run(), record.sequence))
+                            : "data: ";
+  record.append(message);
+  return message += '\n';
 }
 
 }  // namespace saccade::server

@@ -1,19 +1,20 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <list>
 #include <mutex>
 #include <set>
 
 #include "server/http/http.h"
+#include "sink/history/history.h"
 #include "sink/records/frame_records.h"
 
 namespace saccade::server {
 
-// The first two are kept in the history.
+// The first two are kept for clients that return.
 enum class RecordType { event, source, frame, model, run };
 
 struct RecordFilter {
@@ -27,18 +28,21 @@ struct RecordFilter {
 // From the parameters `types` and `source`. Throws HttpError.
 RecordFilter read_filter(const Request& request);
 
-// Sends records to event streams, and keeps the latest. It formats a frame only for a reader.
+// Sends records to event streams, and events to the history too. It formats a frame only for a
+// reader. Reading the history holds up no source.
 class EventHub : public sink::Sink {
  public:
-  static constexpr std::size_t history_limit = 1000;  // Of each type.
+  static constexpr std::size_t most_changes = 1000;  // The `source` records that it keeps.
+  static constexpr std::size_t most_missed = 5000;   // The events that a returning client gets.
 
-  EventHub();
+  // The history must outlive it.
+  explicit EventHub(sink::History& history) : history_(history) {}
 
   // Frames are sent from now on: the run has their labels.
   void begin(sink::RunInfo run);
 
   // The stream starts with the records that came after `last_id`, unless that is empty.
-  std::shared_ptr<Stream> subscribe(RecordFilter filter, std::string_view last_id);
+  std::shared_ptr<Stream> subscribe(const RecordFilter& filter, std::string_view last_id);
 
   // As a JSON object.
   std::string recent(const RecordFilter& filter, std::size_t limit) const;
@@ -56,32 +60,46 @@ class EventHub : public sink::Sink {
     RecordType type = RecordType::event;
     std::string source;
     std::function<void(std::string&)> append;
-    std::uint64_t number = 0;  // Counts those that are kept, from 1.
+    std::uint64_t sequence = 0;  // Counts the events and changes, from 1.
   };
 
   struct Subscriber {
     RecordFilter filter;
     std::shared_ptr<Stream> stream;
+    std::optional<std::string> held;  // Its messages, while those that it missed are being read.
   };
 
-  void keep_events(const result::Source& source, const std::vector<std::string>& events);
-  void keep(Record record);
+  using Kept = sink::history::StreamedEvent;
+
+  // What the hub itself knew at one moment.
+  struct Snapshot {
+    std::uint64_t sequence = 0;
+    std::uint64_t last_forgotten = 0;
+    std::vector<Kept> changes;
+  };
+
+  template <typename Step>
+  void keep_events(const Step& step, const std::vector<std::string>& records,
+                   bool has_recorded_time = false);
+  void keep_change(Record record);
   void send(const Record& record);
   void forget_closed();
-  std::string id_of(std::uint64_t number) const;
+  Snapshot snapshot(const RecordFilter& filter, std::size_t limit) const;
+  sink::History::Latest latest_events(const RecordFilter& filter, std::size_t limit,
+                                      const Snapshot& now) const;
+  std::vector<Kept> merged(std::vector<Kept> events, const std::vector<Kept>& changes) const;
+  std::string missed_since(std::string_view last_id, const RecordFilter& filter,
+                           Snapshot now) const;
   std::string message_of(const Record& record) const;
-  std::string missed_since(std::string_view last_id, const RecordFilter& filter) const;
-  std::vector<const Record*> kept_after(std::uint64_t number, const RecordFilter& filter) const;
 
-  const std::string id_prefix_;  // Tells this process's ids from an earlier one's.
+  sink::History& history_;
   std::atomic<bool> frames_wanted_ = false;
   mutable std::mutex mutex_;
   std::optional<sink::RecordFormat> format_;
-  std::vector<Subscriber> subscribers_;
-  // Apart, so that a camera that keeps reconnecting pushes out no event.
-  std::array<std::deque<Record>, 2> history_;
-  std::array<std::uint64_t, 2> last_forgotten_{};
-  std::uint64_t count_ = 0;
+  std::list<Subscriber> subscribers_;
+  std::deque<Record> changes_;
+  std::uint64_t last_forgotten_ = 0;  // Of those.
+  std::uint64_t sequence_ = 0;
   bool closed_ = false;
 };
 

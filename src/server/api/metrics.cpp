@@ -84,6 +84,10 @@ void add_rules(Scrape& scrape, const pipeline::SourceStatus& status, const Label
     scrape.add("zone_dwells_total", "Objects that stayed for the zone's dwell time.", counts.dwells,
                labels);
     scrape.add("zone_occupancy", "Objects in the zone now.", counts.occupancy, labels);
+    if (zone.crowd) {
+      scrape.add("zone_crowded", "Whether the zone has a crowd now.", counts.crowded ? 1 : 0,
+                 labels);
+    }
   }
   for (const result::LineOptions& line : status.options.rules->lines) {
     const result::RuleCounts counts = counts_of(status, line.name);
@@ -185,6 +189,14 @@ void add_sink(Scrape& scrape, const sink::SinkStatus& status) {
              labels);
 }
 
+void add_history(Scrape& scrape, const sink::SinkStatus& status) {
+  scrape.add("history_up", "Whether events are being stored.", status.healthy);
+  scrape.add("history_stored_total", "Events stored or counted.", status.delivered);
+  scrape.add("history_dropped_total", "Events that could wait no longer.", status.dropped);
+  scrape.add("history_waiting", "Events not yet stored.", status.waiting);
+  scrape.add("history_bytes", "The size of the database.", status.stored_bytes);
+}
+
 void add_stranded(Scrape& scrape, const sink::StrandedSpool& spool) {
   const Labels labels{{"spool", spool.folder.filename()}};
   scrape.add("stranded_spool_records", "Records in a spool that no sink will deliver.",
@@ -259,7 +271,7 @@ void add_process(Scrape& scrape, const ProcessFacts& facts) {
 
 std::string metrics_text(const std::optional<service::Status>& status,
                          std::span<const SourceView> sources,
-                         std::span<const sink::StrandedSpool> stranded, bool ready,
+                         std::span<const sink::StrandedSpool> stranded, const std::optional<sink::SinkStatus>& history, bool ready,
                          const Traffic& traffic) {
   Scrape scrape;
   scrape.add("build_info", "Saccade's version.", 1, {{"version", std::string(version())}});
@@ -275,6 +287,9 @@ std::string metrics_text(const std::optional<service::Status>& status,
   }
   for (const sink::StrandedSpool& spool : stranded) {
     add_stranded(scrape, spool);
+  }
+  if (history) {
+    add_history(scrape, *history);
   }
   scrape.add("nvdec_failures_total", "Times that NVDEC was missing or would not open a decoder.",
              video::nvdec_failures());

@@ -52,11 +52,14 @@ std::string caption_of(const result::RuleCounts& counts) {
   if (counts.is_line) {
     return fmt::format("{}: {} in, {} out", legible(counts.rule, "line"), counts.in, counts.out);
   }
-  return fmt::format("{}: {} inside, {} entered", legible(counts.rule, "zone"), counts.occupancy,
-                     counts.in);
+  return fmt::format("{}: {} inside{}, {} entered", legible(counts.rule, "zone"), counts.occupancy,
+                     counts.crowded ? " (crowd)" : "", counts.in);
 }
 
 std::string caption_of(const result::Event& event) {
+  if (is_about_crowd(event.kind)) {
+    return fmt::format("crowd of {} in {}", event.count, legible(event.rule, "the zone"));
+  }
   const char* action = event.kind == EventKind::dwell ? "dwells in" : "enters";
   if (event.kind == EventKind::cross) {
     action = event.direction == result::Direction::in ? "in over" : "out over";
@@ -89,7 +92,7 @@ void draw_event(const BgraView& image, const result::FrameResult& frame,
   }
   canvas.rectangle(event.box, event_colour);
   if (const auto object = std::ranges::find(frame.objects, event.track, &result::Object::track);
-      object != frame.objects.end()) {
+      event.track != 0 && object != frame.objects.end()) {
     tasks::draw_extra(canvas, *object, frame.extras, event_colour);
   }
   canvas.caption(event.box, caption_of(event), event_colour);

@@ -27,7 +27,7 @@ class EvidenceSink final : public Sink {
 
   void name_evidence(const Source& source, result::Event& event, const Frame* frame) override {
     // By an exit the object has gone.
-    if (event.wanted.picture && event.kind != result::EventKind::exit) {
+    if (event.wanted.picture && !is_ending(event.kind)) {
       event.picture = name_picture(source, event);
     }
     if (SourceClips* clips = event.wanted.clip ? clips_of(source) : nullptr) {

@@ -53,14 +53,13 @@ std::string seal(std::string_view stem, std::string_view extension) {
 }  // namespace
 
 std::string evidence_path(std::string_view source, const result::Event& event, EvidenceKind kind) {
-  constexpr std::array kinds{"enter", "exit", "dwell", "cross"};
   const std::time_t seconds = std::chrono::system_clock::to_time_t(event.time);
   std::tm utc{};
   gmtime_r(&seconds, &utc);
-  const std::string stem = fmt::format(
-      "{:04}-{:02}-{:02}/{}/{:02}{:02}{:02}-{}-{}-{}", utc.tm_year + 1900, utc.tm_mon + 1,
-      utc.tm_mday, plain_name(source), utc.tm_hour, utc.tm_min, utc.tm_sec, plain_name(event.rule),
-      kinds.at(static_cast<std::size_t>(event.kind)), plain_name(event.id));
+  const std::string stem =
+      fmt::format("{:04}-{:02}-{:02}/{}/{:02}{:02}{:02}-{}-{}-{}", utc.tm_year + 1900,
+                  utc.tm_mon + 1, utc.tm_mday, plain_name(source), utc.tm_hour, utc.tm_min,
+                  utc.tm_sec, plain_name(event.rule), to_string(event.kind), plain_name(event.id));
   return seal(stem, kind == EvidenceKind::picture ? ".jpg" : ".mp4");
 }
 

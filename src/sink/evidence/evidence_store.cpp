@@ -48,6 +48,21 @@ bool is_date(std::string_view name) {
   return name.size() == 10 && name.find_first_not_of("0123456789-") == std::string_view::npos;
 }
 
+// Calls visit(file, path), with a path like those of evidence_path().
+template <typename Visit>
+void for_each_file(const fs::path& folder, const Visit& visit) {
+  for_each_in(folder, fs::file_type::directory, [&](const auto& day, const std::string& date) {
+    if (!is_date(date)) {
+      return;
+    }
+    for_each_in(day, fs::file_type::directory, [&](const auto& place, const std::string& source) {
+      for_each_in(place, fs::file_type::regular, [&](const auto& file, const std::string& name) {
+        visit(file, fmt::format("{}/{}/{}", date, source, name));
+      });
+    });
+  });
+}
+
 struct FileCloser {
   void operator()(std::FILE* file) const { std::fclose(file); }
 };
@@ -89,6 +104,17 @@ fs::space_info space_at(const fs::path& folder) {
 
 }  // namespace
 
+void delete_old_evidence(const fs::path& folder, std::chrono::seconds age) {
+  const fs::file_time_type oldest = fs::file_time_type::clock::now() - age;
+  for_each_file(folder, [&](const fs::directory_entry& file, const std::string& path) {
+    std::error_code gone;
+    if (is_evidence_path(path) && file.last_write_time(gone) < oldest && !gone &&
+        unlink(file.path().c_str()) == 0) {
+      remove_empty_folders_above(file);
+    }
+  });
+}
+
 EvidenceStore::EvidenceStore(fs::path folder, std::uint64_t budget, Gauge gauge)
     : folder_(std::move(folder)), budget_(budget), gauge_(gauge ? std::move(gauge) : space_at) {}
 
@@ -96,15 +122,8 @@ void EvidenceStore::survey() {
   const Clock::time_point began = Clock::now();
   std::uint64_t total = 0;
   oldest_.clear();
-  for_each_in(folder_, fs::file_type::directory, [&](const auto& day, const std::string& date) {
-    if (!is_date(date)) {
-      return;
-    }
-    for_each_in(day, fs::file_type::directory, [&](const auto& place, const std::string& source) {
-      for_each_in(place, fs::file_type::regular, [&](const auto& file, const std::string& name) {
-        total += survey_file(file, fmt::format("{}/{}/{}", date, source, name));
-      });
-    });
+  for_each_file(folder_, [&](const auto& file, const std::string& path) {
+    total += survey_file(file, path);
   });
   std::sort(oldest_.rbegin(), oldest_.rend());
   stored_ = total;

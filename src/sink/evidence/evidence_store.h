@@ -11,6 +11,9 @@
 
 namespace saccade::sink {
 
+// The files with our own names that were written longer ago than that. A store may be in use.
+void delete_old_evidence(const std::filesystem::path& folder, std::chrono::seconds age);
+
 // The evidence folder, kept within a budget and short of filling its disk. It counts and deletes
 // only files with our own names, whichever run made them. One thread at a time may use it.
 class EvidenceStore {

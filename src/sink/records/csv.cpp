@@ -78,8 +78,15 @@ void append_detection(std::string& out, const Detection& detection,
 
 }  // namespace
 
-std::string csv_header(bool with_attributes) {
-  return std::string(csv_columns).append(with_attributes ? ",attributes" : "").append(csv_line_end);
+std::string csv_header(CsvExtras extras) {
+  return std::string(csv_columns)
+      .append(extras.attributes ? ",attributes" : "")
+      .append(extras.speed ? ",speed" : "")
+      .append(csv_line_end);
+}
+
+bool is_csv_header(std::string_view row) {
+  return row == csv_header({row.find(",attributes") != row.npos, row.find(",speed") != row.npos});
 }
 
 std::string csv_field(std::string_view text) {
@@ -112,7 +119,7 @@ std::string csv_text(std::string_view field) {
 }
 
 void append_rows(std::string& out, const FrameResult& result,
-                 const std::vector<std::string>& labels, bool with_attributes) {
+                 const std::vector<std::string>& labels, CsvExtras extras) {
   if (result.objects.empty()) {
     return;
   }
@@ -127,9 +134,15 @@ void append_rows(std::string& out, const FrameResult& result,
     }
     out += ',';
     out += tags;
-    if (with_attributes) {
+    if (extras.attributes) {
       out += ',';
       out += attributes_field(object.attributes);
+    }
+    if (extras.speed) {
+      out += ',';
+      if (object.speed) {
+        append_number(out, *object.speed, tasks::speed_decimals);
+      }
     }
     out += csv_line_end;
   }

@@ -15,8 +15,14 @@ constexpr std::string_view csv_line_end = "\r\n";
 constexpr std::string_view csv_columns =
     "source,frame,pts,time,width,height,label,class,score,left,top,right,bottom,track,tags";
 
-// A run with classifiers has one more column.
-std::string csv_header(bool with_attributes);
+// The columns that may follow those.
+struct CsvExtras {
+  bool attributes = false;  // For a run with classifiers.
+  bool speed = false;       // For one with a `ground`.
+};
+
+std::string csv_header(CsvExtras extras);
+bool is_csv_header(std::string_view row);
 
 // A field from any bytes. An apostrophe goes wherever a spreadsheet could see a formula begin.
 std::string csv_field(std::string_view text);
@@ -25,6 +31,6 @@ std::string csv_field(std::string_view text);
 std::string csv_text(std::string_view field);
 
 void append_rows(std::string& out, const FrameResult& result,
-                 const std::vector<std::string>& labels, bool with_attributes);
+                 const std::vector<std::string>& labels, CsvExtras extras);
 
 }  // namespace saccade::sink

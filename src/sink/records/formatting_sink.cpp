@@ -12,6 +12,27 @@ namespace {
 
 constexpr RecordTypes frames_alone{.run = false, .event = false, .source = false, .model = false};
 
+FrameRecords::Form csv_form_of(const RunInfo& run) {
+  using Form = FrameRecords::Form;
+  if (run.classifiers.empty()) {
+    return run.has_speeds ? Form::csv_with_speed : Form::csv;
+  }
+  return run.has_speeds ? Form::csv_with_both : Form::csv_with_attributes;
+}
+
+// Null when the run's columns hold all that the objects have.
+const char* missing_column(const RunInfo& run, const FrameResult& result) {
+  for (const result::Object& object : result.objects) {
+    if (run.classifiers.empty() && !object.attributes.empty()) {
+      return "classifiers has no column for attributes";
+    }
+    if (!run.has_speeds && object.speed) {
+      return "a source's `ground` has no column for speed";
+    }
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 std::string_view to_string(RecordType type) {
@@ -33,7 +54,7 @@ FormattingSink::FormattingSink(const SinkOptions& options, const RunInfo& run, b
       origins_(std::move(origins)) {
   if (csv_) {
     opening_ = options.path.empty() ? "" : byte_order_mark;
-    opening_ += csv_header(!run.classifiers.empty());
+    opening_ += csv_header({!run.classifiers.empty(), run.has_speeds});
   }
   describe_run();
 }
@@ -45,14 +66,11 @@ void FormattingSink::write(const FrameResult& result) {
 
 void FormattingSink::write_records(const FrameResult& result, FrameRecords& records) {
   using Form = FrameRecords::Form;
-  const Form csv_form = run_.classifiers.empty() ? Form::csv : Form::csv_with_attributes;
+  const Form csv_form = csv_form_of(run_);
   if (csv_ && !records.frame(csv_form, format_).empty()) {
-    const auto has_attributes = [](const result::Object& each) { return !each.attributes.empty(); };
-    if (run_.classifiers.empty() && std::ranges::any_of(result.objects, has_attributes) &&
-        !std::exchange(warned_, true)) {
-      log::warning(
-          "a CSV output that was opened without classifiers has no column for attributes; give it "
-          "a new path to get one");
+    if (const char* lack = warned_ ? nullptr : missing_column(run_, result)) {
+      warned_ = true;
+      log::warning("a CSV output that was opened without {}; give it a new path to get one", lack);
     }
     pass_on({RecordType::frame, result.source.get(), records.frame(csv_form, format_),
              std::ssize(result.objects)},

@@ -61,7 +61,7 @@ class FormattingSink : public Sink {
   std::string run_members_;
   std::shared_ptr<const Origins> origins_;
   std::string opening_;
-  bool warned_ = false;  // Of attributes that its columns leave out.
+  bool warned_ = false;  // Of attributes or speeds that its columns leave out.
 };
 
 }  // namespace saccade::sink

@@ -29,7 +29,8 @@ const std::string& FrameRecords::frame(Form form, const RecordFormat& format) {
     format.append_frame(text.emplace(), result_);
   } else if (!text) {
     append_rows(text.emplace(), result_, format.labels_of(result_),
-                form == Form::csv_with_attributes);
+                {.attributes = form == Form::csv_with_attributes || form == Form::csv_with_both,
+                 .speed = form == Form::csv_with_speed || form == Form::csv_with_both});
   }
   return *text;
 }

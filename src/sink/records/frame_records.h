@@ -18,8 +18,8 @@ std::vector<std::string> format_events(const Source& source,
 // and only then. It refers to the result, which must outlive it.
 class FrameRecords {
  public:
-  enum class Form { json, csv, csv_with_attributes };
-  using Forms = std::bitset<3>;
+  enum class Form { json, csv, csv_with_attributes, csv_with_speed, csv_with_both };
+  using Forms = std::bitset<5>;
 
   // It formats the frame in those forms at once, if the result has its own model for the labels.
   explicit FrameRecords(const FrameResult& result, Forms ahead = {});

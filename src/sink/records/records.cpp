@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <boost/uuid/random_generator.hpp>
 #include <boost/uuid/uuid_io.hpp>
 #include <utility>
@@ -164,10 +163,9 @@ void RecordFormat::append_end(std::string& out, const SourceEnd& end) {
 void RecordFormat::append_event(std::string& out, const Source& source,
                                 const result::Event& event) {
   using result::EventKind;
-  constexpr std::array kinds{"enter", "exit", "dwell", "cross"};
   out += R"({"type":"event")";
   append_text_member(out, "source", source.name);
-  append_text_member(out, "kind", kinds.at(static_cast<std::size_t>(event.kind)));
+  append_text_member(out, "kind", to_string(event.kind));
   append_text_member(out, "id", event.id);
   append_text_member(out, "rule", event.rule);
   append_count(out, "track", event.track);
@@ -176,12 +174,16 @@ void RecordFormat::append_event(std::string& out, const Source& source,
   tasks::write_attributes_member(out, event.attributes);
   append_seconds(out, "pts", event.pts);
   append_time_member(out, event.time);
-  if (event.kind == EventKind::exit || event.kind == EventKind::dwell) {
+  if (event.kind == EventKind::cross) {
+    append_text_member(out, "direction", to_string(event.direction));
+  } else if (event.kind != EventKind::enter) {
     append_seconds(out, "duration", event.duration);
-  } else if (event.kind == EventKind::cross) {
-    append_text_member(out, "direction", event.direction == result::Direction::in ? "in" : "out");
   }
-  if (event.kind == EventKind::exit) {
+  if (is_about_crowd(event.kind)) {
+    append_count(out, "count", event.count);
+  }
+  tasks::write_speed_member(out, event.speed);
+  if (is_ending(event.kind)) {
     append_text_member(out, "reason", to_string(event.reason));
   }
   append_unless_empty(out, "picture", event.picture);

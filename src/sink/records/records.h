@@ -18,7 +18,8 @@ struct RunInfo {
   std::string model_name;
   std::string model_sha256;
   std::vector<std::string> labels;
-  Tags classifiers;  // The name of each, and the sha256 of its file.
+  Tags classifiers;         // The name of each, and the sha256 of its file.
+  bool has_speeds = false;  // Whether a source of the config has a `ground`.
 };
 
 // A random UUID.

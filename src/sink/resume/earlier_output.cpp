@@ -47,7 +47,7 @@ Author author_of_rows(const Descriptor& file, const fs::path& path, bool has_pro
     has_rows = offset > 0;
     if (offset == 0) {
       row.remove_prefix(byte_order_mark.size());
-      author = files_if(row == csv_header(false) || row == csv_header(true));
+      author = files_if(is_csv_header(row));
       columns = std::ranges::count(row, ',') + 1;
     } else if (is_cameras_row(row)) {
       author = Author::daemon;

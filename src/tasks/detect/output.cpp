@@ -21,8 +21,9 @@ Colour colour_of(const result::Object& object) {
 }
 
 std::string caption_of(const result::Object& object, std::span<const std::string> labels) {
-  return fmt::format("{}{} {:.2f}{}", label_of(labels, object.class_id),
+  return fmt::format("{}{} {:.2f}{}{}", label_of(labels, object.class_id),
                      object.track != 0 ? fmt::format(" #{}", object.track) : "", object.score,
+                     object.speed ? fmt::format(" {:.1f} m/s", *object.speed) : "",
                      tasks::caption_of(object.attributes));
 }
 
@@ -35,6 +36,13 @@ void write_box_member(std::string& out, const Box& box) {
     append_number(out, edge, pixel_decimals);
   }
   out += ']';
+}
+
+void write_speed_member(std::string& out, std::optional<float> speed) {
+  if (speed) {
+    out += R"(,"speed":)";
+    append_number(out, *speed, speed_decimals);
+  }
 }
 
 void write_object(std::string& out, const result::Object& object, const result::Extras& extras,
@@ -56,6 +64,7 @@ void write_object(std::string& out, const result::Object& object, const result::
   if (object.stationary) {
     out += R"(,"stationary":true)";
   }
+  write_speed_member(out, object.speed);
   write_attributes_member(out, object.attributes);
   out += '}';
 }

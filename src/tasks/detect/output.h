@@ -11,6 +11,7 @@ namespace saccade::tasks {
 
 // The JSON member `box`, after a comma.
 void write_box_member(std::string& out, const Box& box);
+void write_speed_member(std::string& out, std::optional<float> speed);  // If there is one.
 
 // An entry of a frame record's `detections`.
 void write_object(std::string& out, const result::Object& object, const result::Extras& extras,

@@ -71,6 +71,8 @@ void split_columns(std::string_view line, char separator, bool at_blanks, std::s
 // Splits a file's lines, and finds their numbers by its heading if it has one.
 class RowReader {
  public:
+  explicit RowReader(bool reads_ids) : reads_ids_(reads_ids) {}
+
   // Whether the line is a heading or a comment. NumPy writes its heading as a comment, which counts
   // as one if it starts with the frame and can be used.
   bool take_heading(std::string_view line) {
@@ -101,7 +103,8 @@ class RowReader {
         1 + std::max({layout_.frame, layout_.across.first, layout_.across.second,
                       layout_.down.first, layout_.down.second});
     split_columns(line, as_heading ? *separator_ : separator_of(line), !as_heading,
-                  std::max(needed, layout_.score.value_or(0) + 1), columns_);
+                  std::max({needed, layout_.score.value_or(0) + 1, layout_.id.value_or(0) + 1}),
+                  columns_);
     if (columns_.size() < needed) {
       throw UsageError(fmt::format("expected {}, got {} of them",
                                    layout_ == MotLayout{}
@@ -115,10 +118,19 @@ class RowReader {
     std::tie(row.top, row.height) = read_span(layout_.down, {"top", "height", "bottom"});
     const bool has_score = layout_.score && *layout_.score < columns_.size();
     row.score = has_score ? static_cast<float>(coordinate(*layout_.score, "score")) : 1;
+    row.track = reads_ids_ ? read_id() : 0;
     return row;
   }
 
  private:
+  std::int64_t read_id() const {
+    if (!layout_.id || *layout_.id >= columns_.size() || columns_[*layout_.id].empty()) {
+      return -1;
+    }
+    return static_cast<std::int64_t>(
+        number(*layout_.id, "id", -1, 1e12, "a whole number from 0 to 1000000000000, or -1"));
+  }
+
   double number(std::size_t index, std::string_view name, double least, double most,
                 std::string_view expected) const {
     const std::string_view text = columns_[index];
@@ -127,7 +139,7 @@ class RowReader {
     const auto [stop, fault] = std::from_chars(text.data() + text.starts_with('+'), end, value);
     const bool in_range = value >= least && value <= most;
     if (stop != end || fault != std::errc() || !in_range ||
-        (index == layout_.frame && value != std::floor(value))) {
+        ((index == layout_.frame || index == layout_.id) && value != std::floor(value))) {
       constexpr std::size_t longest = 40;
       throw UsageError(fmt::format("{}: expected {}, got {}", name, expected,
                                    text.empty() ? "nothing" : printable(text.substr(0, longest))));
@@ -155,6 +167,7 @@ class RowReader {
             static_cast<float>(size)};
   }
 
+  bool reads_ids_;
   MotLayout layout_;
   std::optional<char> separator_;  // The heading's, unless it has only spaces.
   Columns columns_;
@@ -162,7 +175,7 @@ class RowReader {
 
 void put_in_order(std::vector<MotRow>& rows, std::string_view name) {
   const auto key = [](const MotRow& row) {
-    return std::tuple(row.frame, -row.score, row.left, row.top, row.width, row.height);
+    return std::tuple(row.frame, -row.score, row.left, row.top, row.width, row.height, row.track);
   };
   std::ranges::sort(rows, {}, key);
   for (std::size_t index = mot_frame_limit; index < rows.size(); ++index) {
@@ -199,9 +212,9 @@ void append_column(std::string& text, Number number) {
 
 }  // namespace
 
-std::vector<MotRow> parse_mot(std::string_view text, std::string_view name) {
+std::vector<MotRow> parse_mot(std::string_view text, std::string_view name, bool reads_ids) {
   std::vector<MotRow> rows;
-  RowReader reader;
+  RowReader reader(reads_ids);
   for (std::size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = trim(take_line(text));
     // A spreadsheet saves an empty row as its separators.

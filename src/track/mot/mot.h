@@ -26,9 +26,10 @@ struct MotRow {
   friend bool operator==(const MotRow&, const MotRow&) = default;
 };
 
-// In order of frame, and best first within one, whatever the order of the lines. Ids are dropped.
-// Throws UsageError, which starts with the name and the line.
-std::vector<MotRow> parse_mot(std::string_view text, std::string_view name);
+// In order of frame, and best first within one, whatever the order of the lines. Ids are 0 unless
+// they are read, and then -1 where there is none. Throws UsageError, which starts with the name and
+// the line.
+std::vector<MotRow> parse_mot(std::string_view text, std::string_view name, bool reads_ids = false);
 
 struct MotOptions {
   double fps = 30;

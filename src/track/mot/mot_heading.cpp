@@ -193,7 +193,8 @@ MotLayout read_mot_heading(std::span<const std::string_view> columns) {
     return {.score = scores_as_usual ? usual.score : score};
   }
   if (const auto first = across.span(), second = down.span(); first && second) {
-    return {*frame, *first, *second, score};
+    return {*frame, *first, *second, score,
+            names.find({"id", "track", "trackid", "trackerid", "objectid"})};
   }
   throw UsageError(
       "the heading does not say which columns hold the box: name them left, top, width and "

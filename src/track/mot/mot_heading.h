@@ -24,6 +24,7 @@ struct MotLayout {
   Span across{2, 4};
   Span down{3, 5};
   std::optional<std::size_t> score = 6;
+  std::optional<std::size_t> id = 1;
 
   friend bool operator==(const MotLayout&, const MotLayout&) = default;
 };

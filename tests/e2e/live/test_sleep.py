@@ -88,6 +88,24 @@ def test_events_are_those_of_a_camera_that_never_slept(
 
 
 @pytest.mark.usefixtures("camera_clip")
+def test_a_crowd_that_is_due_during_sleep_comes_on_its_frame(start_daemon, device, tmp_path):
+    clip, length = write_clip(tmp_path, VISIT, "-bf", "0")
+    zone = {**RULES["zones"][0], "dwell": 0, "crowd": {"over": 0, "for": 10.5}}
+    source = {"url": clip, "loop": True, "realtime": False, "zones": [zone]}
+    sources = [{"name": "on", "sleep": True, **source}, {"name": "off", **source}]
+    daemon = start_daemon({"device": device, "sources": sources})
+    on, off = (first_pass(daemon, name, length) for name in ("on", "off"))
+
+    events = of_type(on, "event")
+    assert walks.story(events) == ["enter", "crowd", "exit", "clear"]
+    assert facts(events) == facts(of_type(off, "event"))
+    waiting = [
+        one for one in of_type(on, "frame") if events[0]["pts"] < one["pts"] < events[1]["pts"]
+    ]
+    assert len(waiting) < 0.9 * 10.5 * 25, "it never slept"
+
+
+@pytest.mark.usefixtures("camera_clip")
 def test_a_reload_turns_it_on_and_the_api_and_the_metrics_show_it(start_daemon, device, tmp_path):
     clip, _ = write_clip(tmp_path, [], "-bf", "0", "-g", "10")
     config = {"device": device, "sources": [{"name": "door", "url": clip, "loop": True}]}

@@ -117,10 +117,12 @@ def check_refusals(contract):
 
 def check_sources(contract):
     rare = {"hysteresis": 0.05, "debounce": 0, "evidence": ["picture"], "timezone": "UTC"}
-    zone = {**ZONE, **rare, "dwell": 2.5}
-    line = {**LINE, "active": ["mon,sat 22:00-06:00", "08:30-24:00"]}
+    zone = {**ZONE, **rare, "dwell": 2.5, "crowd": {"over": 3, "for": 20}, "cooldown": 0.5}
+    line = {**LINE, "active": ["mon,sat 22:00-06:00", "08:30-24:00"], "direction": "out"}
+    ground = {"points": [[0, 0], [1, 0], [1, 1], [0, 1]], "metres": [7, 30]}
     body = {"name": "door", "url": "red.avi", "loop": True, "zones": [zone], "lines": [line]}
-    added = contract.expect(201, "post", SOURCES, body=body)
+    added = contract.expect(201, "post", SOURCES, body={**body, "ground": ground})
+    assert added["ground"] == ground
     assert added["zones"][0].items() >= zone.items()
     assert added["lines"][0].items() >= line.items()
     contract.expect(409, "post", SOURCES, body=body)

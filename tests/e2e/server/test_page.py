@@ -23,6 +23,7 @@ PORCH = {
     "name": HOSTILE,
     "points": [[0.5, 0.5], [0.95, 0.5], [0.95, 0.9], [0.5, 0.9]],
     "dwell": 30,
+    "crowd": {"over": 3, "for": 20},
     "debounce": 0,
     "active": ["mon-sun 00:00-24:00", "sat,sun 22:00-06:00"],
     "evidence": ["picture", "clip"],
@@ -283,6 +284,24 @@ def test_an_event_shows_its_picture_and_plays_its_clip(visit, daemon):
     assert start >= 0.45
     page.keyboard.press("Escape")
     expect(page.locator("dialog")).to_have_count(0)
+
+
+def test_crowds_and_speeds_are_told_in_words(start_daemon, visit, tmp_path):
+    whole = [[0, 0], [1, 0], [1, 1], [0, 1]]
+    source = {
+        "url": walks.write(tmp_path / "walk.avi", walks.ACROSS + [None] * 75),
+        "loop": True,
+        "realtime": False,
+        "ground": {"points": whole, "metres": [6.4, 4]},
+        "zones": [{"name": "hall", "points": whole, "crowd": {"over": 0}}],
+        "lines": [{"name": "gate", "from": [0.5, 0], "to": [0.5, 1]}],
+    }
+    page = visit(start_daemon({"sources": [source]}).url, "/events")
+    expect(page.locator("[data-kind=cross]").last).to_contain_text("gate inward at 2.5 m/s")
+    button(page, "Crowd").click()
+    expect(page.locator("[data-kind=cross]")).to_have_count(0)
+    expect(page.locator("[data-kind=crowd]").last).to_contain_text("Crowd of 1 in hall")
+    expect(page.locator("[data-kind=clear]").last).to_contain_text("Crowd cleared in hall after 2")
 
 
 def test_the_copied_yaml_loads_and_means_what_was_drawn(visit, daemon, start_daemon, clip):

@@ -1,5 +1,6 @@
 """Zones and lines, from the config to the records, the summary and the API."""
 
+import csv
 import json
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -8,10 +9,13 @@ import pytest
 
 import records
 import walks
+from api_helpers import metrics
 from cameras import Proxy
 
 GATE = {"name": "gate", "from": [0.5, 0.0], "to": [0.5, 1.0]}
 PORCH = {"name": "porch", "points": [[0.3, 0.5], [0.7, 0.5], [0.7, 1.0], [0.3, 1.0]]}
+# A metre is 50 pixels, so a walk of 5 pixels a frame is 2.5 m/s.
+GROUND = {"points": [[0, 0], [1, 0], [1, 1], [0, 1]], "metres": [6.4, 3.84]}
 
 
 @pytest.fixture
@@ -55,6 +59,98 @@ def test_a_walk_makes_events_and_counts(run):
     assert "right: line gate: 1 in, 0 out" in log
     assert "all sources: line gate: 1 in, 1 out" in log
     assert "all sources: zone porch: 2 entered, 2 exited, 2 dwelt" in log
+
+
+def test_a_crowd_has_a_count_and_evidence_and_clears(run, tmp_path):
+    zone = {**PORCH, "crowd": {"over": 0, "for": 0.4}, "evidence": ["picture"]}
+    folder = tmp_path / "evidence"
+    path = walks.ACROSS + [290] * 50
+    found, _ = run({"zones": [zone]}, {"walk": path}, evidence={"folder": str(folder)})
+    assert walks.story(events(found)) == ["enter", "crowd", "exit", "clear"]
+    enter, crowd, leave, clear = events(found)
+    assert (crowd["count"], crowd["track"], crowd["label"], crowd["duration"]) == (
+        1,
+        0,
+        "blob",
+        0.4,
+    )
+    assert crowd["pts"] == pytest.approx(enter["pts"] + 0.4)
+    assert "-porch-crowd-" in crowd["picture"]
+    assert (folder / crowd["picture"]).stat().st_size > 0
+    assert (clear["count"], clear["reason"], clear["duration"]) == (0, "left", leave["duration"])
+    assert clear["pts"] == pytest.approx(leave["pts"] + 2)
+    assert "picture" not in clear
+
+
+def test_a_cooldown_holds_back_events_but_not_counts(run, tmp_path):
+    rules = {
+        "zones": [{**PORCH, "cooldown": 60, "evidence": ["picture"]}],
+        "lines": [{**GATE, "cooldown": 60, "direction": "in"}],
+    }
+    path = walks.ACROSS + walks.ACROSS[::-1] + walks.ACROSS[:35]
+    found, log = run(rules, {"walk": path}, evidence={"folder": str(tmp_path / "evidence")})
+    assert walks.story(events(found)) == ["enter", "in", "exit"]
+    assert "zone porch: 3 entered, 3 exited" in log
+    assert "line gate: 2 in, 0 out" in log
+    assert len(list(tmp_path.glob("evidence/**/*.jpg"))) == 1
+
+
+def test_speeds_are_in_detections_events_and_rows(run, tmp_path):
+    sinks = [{"type": "stdout"}, {"type": "file", "path": "rows.csv"}]
+    found, _ = run({"ground": GROUND, "lines": [GATE]}, {"walk": walks.ACROSS}, sinks=sinks)
+    speeds = [frame["detections"][0].get("speed") for frame in records.frames(found)]
+    assert speeds[:10] == [None] * 10
+    assert speeds[10:] == pytest.approx([2.5] * (len(walks.ACROSS) - 10), rel=0.05)
+    assert events(found)[0]["speed"] == pytest.approx(2.5, rel=0.05)
+    with (tmp_path / "rows.csv").open(encoding="utf-8-sig") as rows:
+        assert [
+            float(row["speed"]) if row["speed"] else None for row in csv.DictReader(rows)
+        ] == speeds
+
+
+@pytest.mark.parametrize("output", ["out.jsonl", "out.csv"])
+def test_resuming_needs_the_same_rules_on_state(run, saccade, tmp_path, output):
+    rules = {"ground": GROUND, "zones": [{**PORCH, "crowd": {"over": 0}}], "lines": [GATE]}
+    run(rules, {"walk": walks.ACROSS[:15]}, sinks=[{"type": "file", "path": output}])
+    written = (tmp_path / output).read_bytes()
+    command = ["run", "-c", tmp_path / "site.yaml"]
+    assert "1 sources are already done" in saccade(*command, "--resume").stderr
+    for change in [
+        "ground.metres=[1, 1]",
+        "zones[0].crowd.for=3",
+        "zones[0].cooldown=3",
+        "lines[0].direction=in",
+    ]:
+        refused = saccade(*command, "--resume", "--set", f"source_defaults.{change}")
+        assert (refused.returncode, "cannot resume" in refused.stderr) == (2, True), refused.stderr
+    assert (tmp_path / output).read_bytes() == written
+    assert saccade(*command).returncode == 0
+
+
+def test_a_crowd_shows_in_the_api_and_clears_when_its_limit_is_edited(start_daemon, tmp_path):
+    daemon = start_daemon({"http": {"allowed_folders": [tmp_path]}})
+    clip = walks.write(tmp_path / "stand.avi", [160] * 25)
+
+    def put(over, **keys):
+        zone = {**PORCH, "crowd": {"over": over}}
+        source = {"url": clip, "loop": True, "zones": [zone], **keys}
+        assert daemon.request("PUT", "/api/v1/sources/door", source).status < 300
+
+    def crowded():
+        zone = daemon.get("/api/v1/sources/door").json()["zones"][0]
+        return zone["crowded"], metrics(daemon)['saccade_zone_crowded{rule="porch",source="door"}']
+
+    put(0)
+    daemon.wait_until(lambda: len(daemon.records("event")) == 2)
+    assert crowded() == (True, 1)
+    put(0, ground=GROUND)
+    daemon.wait_until(lambda: "speed" in daemon.records("frame")[-1]["detections"][0])
+    put(1)
+    daemon.wait_until(lambda: len(daemon.records("event")) == 5)
+    assert walks.story(daemon.records("event")) == ["enter", "crowd", "exit", "clear", "enter"]
+    assert daemon.records("event")[3]["reason"] == "changed"
+    assert crowded() == (False, 0)
+    assert [one["state"] for one in daemon.records("source")] == ["connecting", "running"]
 
 
 def test_jitter_over_a_line_is_no_crossing(run):
@@ -103,6 +199,7 @@ def test_classes_and_ignore_leave_things_out(run):
     [
         ({"lines": [{**GATE, "classes": ["blobs"]}]}, {}, "did you mean blob?"),
         ({"lines": [GATE]}, {"tracker": {"enabled": False}}, "line gate needs tracks"),
+        ({"ground": GROUND}, {"tracker": {"enabled": False}}, "ground needs tracks"),
         ({"lines": [{**GATE, "to": [160, 192]}]}, {}, "if that is in pixels"),
         ({"timezone": "Mars/Olympus"}, {}, "site.yaml:1: source_defaults.timezone: unknown"),
     ],

@@ -8,7 +8,7 @@ export const mostPoints = 100;
 const mostShapes = 64; // Of each kind.
 const longestName = 100;
 const nouns = { zones: "zone", lines: "line", ignore: "ignored area" };
-const countKeys = ["entered", "exited", "dwells", "occupancy", "in", "out"];
+const countKeys = ["entered", "exited", "dwells", "occupancy", "crowded", "in", "out"];
 const drafts = new Map(); // By source, so that edits outlast a look at another view.
 
 function withoutCounts(rule) {

@@ -9,8 +9,17 @@ import { cameraLink, iconButton, loading } from "./widgets.js";
 const savingTime = 120; // Seconds after an event for which its files are expected.
 const recheck = 30000; // Milliseconds between looks for a file that is overdue.
 
+function describeCrowd({ kind, count, rule, duration: seconds }) {
+  return kind === "crowd"
+    ? [html("strong", `Crowd of ${count}`), " in ", html("strong", rule)]
+    : [html("strong", "Crowd"), " cleared in ", html("strong", rule), ` after ${duration(seconds)}`];
+}
+
 function describe(event) {
-  const { kind, label, track, rule, direction, duration: seconds } = event;
+  const { kind, label, track, rule, direction, speed, duration: seconds } = event;
+  if (kind === "crowd" || kind === "clear") {
+    return describeCrowd(event);
+  }
   const deeds = {
     enter: ["entered ", ""],
     exit: ["left ", ` after ${duration(seconds ?? 0)}`],
@@ -25,6 +34,7 @@ function describe(event) {
     before,
     html("strong", rule),
     after,
+    speed > 0 && html("span.muted", ` at ${speed.toFixed(1)} m/s`),
   ];
 }
 

@@ -4,12 +4,19 @@ import { answers } from "./format.js";
 import { empty, matches, searchBox, segments } from "./widgets.js";
 
 const mostShown = 100;
-const kinds = { all: "All", enter: "Enter", exit: "Exit", dwell: "Dwell", cross: "Cross" };
+const kinds = {
+  all: "All",
+  enter: "Enter",
+  exit: "Exit",
+  dwell: "Dwell",
+  cross: "Cross",
+  crowd: "Crowd",
+};
 const choice = { search: "", kind: "all" };
 
 function select(events) {
   const isWanted = ({ kind, source, rule, label, ...rest }) =>
-    ["all", kind].includes(choice.kind) &&
+    ["all", kind === "clear" ? "crowd" : kind].includes(choice.kind) &&
     matches(choice.search, [source, rule, label, ...answers(rest)]);
   return events.filter(isWanted).slice(0, mostShown);
 }

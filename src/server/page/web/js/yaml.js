@@ -18,12 +18,18 @@ function flow(value) {
   if (Array.isArray(value)) {
     return `[${value.map(flow).join(", ")}]`;
   }
+  if (typeof value === "object") {
+    return `{${members(value).join(", ")}}`;
+  }
   return typeof value === "string" ? quoted(value) : String(value);
 }
 
+function members(object) {
+  return Object.entries(object).map(([key, value]) => `${key}: ${flow(value)}`);
+}
+
 function item(rule) {
-  const lines = Object.entries(rule).map(([key, value]) => `${key}: ${flow(value)}`);
-  return `  - ${lines.join("\n    ")}`;
+  return `  - ${members(rule).join("\n    ")}`;
 }
 
 // `rules` has `zones`, `lines` and `ignore`. A list that is empty is written only if it has entries

@@ -1,7 +1,9 @@
-#include "track/rules.h"
+#include "track/rules/rules.h"
 
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <utility>
 
 #include "base/labels.h"
 #include "track/body.h"
@@ -9,9 +11,6 @@
 
 namespace saccade::track {
 namespace {
-
-// Three frames at 30 a second must count as 0.1 s, however their times were rounded.
-constexpr double time_rounding = 1e-6;
 
 template <typename State>
 State& grown_to(std::vector<State>& states, int slot) {
@@ -51,7 +50,15 @@ bool Rule::has_lasted(double since, double now) const {
   return now - since + time_rounding >= hysteresis_.seconds;
 }
 
-Event& Rule::emit(EventKind kind, const Subject& subject, const Moment& moment) const {
+bool Rule::passes_cooldown(std::optional<double>& last, double pts) const {
+  if (cooldown_ > 0 && last && pts - *last + time_rounding < cooldown_) {
+    return false;
+  }
+  last = pts;
+  return true;
+}
+
+Event& Rule::emit(EventKind kind, const Subject& subject, const Moment& moment, bool muted) const {
   return moment.events.emplace_back(
       Event{.kind = kind,
             .rule = counts_.rule,
@@ -60,7 +67,9 @@ Event& Rule::emit(EventKind kind, const Subject& subject, const Moment& moment) 
             .box = subject.box,
             .pts = subject.pts,
             .time = subject.time,
-            .wanted = kind == EventKind::exit ? Evidence{} : evidence_});
+            .wanted = is_ending(kind) || muted ? Evidence{} : evidence_,
+            .speed = subject.speed,
+            .muted = muted});
 }
 
 Zone::Zone(const ZoneOptions& options, const ActiveHours& source_hours)
@@ -68,6 +77,9 @@ Zone::Zone(const ZoneOptions& options, const ActiveHours& source_hours)
   for (const Point point : options_.points) {
     least_ = {std::min(least_.x, point.x), std::min(least_.y, point.y)};
     most_ = {std::max(most_.x, point.x), std::max(most_.y, point.y)};
+  }
+  if (options_.crowd) {
+    crowd_.emplace(*options_.crowd);
   }
 }
 
@@ -100,6 +112,7 @@ void Zone::move(int slot, const Subject& subject, const Moment& moment) {
   } else if (subject.id != 0 && has_lasted(visit.agreed, subject.pts)) {
     if (within) {
       visit = {true, false, subject.label, subject.pts, subject.pts};
+      visit.muted = !passes_cooldown(last_enter_, subject.pts);
       report(EventKind::enter, visit, subject, moment);
     } else if (!is_near(subject.foot) && !is_near(subject.whole_foot)) {
       end(slot, subject, ExitReason::left, moment);
@@ -129,13 +142,69 @@ void Zone::end_all(std::span<const Subject> subjects, ExitReason reason, const M
   for (int slot = 0; counts_.in > counts_.out && slot < std::ssize(visits_); ++slot) {
     end(slot, subjects[slot], reason, moment);
   }
-  counts_.occupancy = 0;
+  interrupt(subjects, reason, moment);
+}
+
+// A crowd that forms during the cooldown is announced once that is over, if it is still there.
+void Zone::close(std::span<const Subject> subjects, const Moment& moment) {
+  count_occupants(subjects);
+  if (!crowd_) {
+    return;
+  }
+  if (!crowd_->update(counts_.occupancy, moment.pts)) {
+    clear_crowd(ExitReason::left, moment);
+  } else if (!counts_.crowded && passes_cooldown(last_crowd_, moment.pts)) {
+    crowd_->announce();
+    counts_.crowded = true;
+    gathered_ = gather(subjects);
+    report_crowd(EventKind::crowd, moment);
+  }
+}
+
+void Zone::interrupt(std::span<const Subject> subjects, ExitReason reason, const Moment& moment) {
+  count_occupants(subjects);
+  if (crowd_ && !crowd_->interrupt(counts_.occupancy)) {
+    clear_crowd(reason, moment);
+  }
+}
+
+// The occupants as one: the box around them all, and their commonest label.
+Subject Zone::gather(std::span<const Subject> subjects) const {
+  Subject all;
+  std::map<int, int> votes;
+  for (int slot = 0; slot < std::ssize(visits_); ++slot) {
+    if (is_occupant(slot, subjects)) {
+      all.box = votes.empty() ? subjects[slot].box : hull_of(all.box, subjects[slot].box);
+      ++votes[visits_[slot].label];
+    }
+  }
+  all.label = std::ranges::max_element(votes, {}, &std::pair<const int, int>::second)->first;
+  return all;
+}
+
+void Zone::clear_crowd(ExitReason reason, const Moment& moment) {
+  if (std::exchange(counts_.crowded, false)) {
+    report_crowd(EventKind::clear, moment).reason = reason;
+  }
+}
+
+Event& Zone::report_crowd(EventKind kind, const Moment& moment) const {
+  Event& event = emit(kind, gathered_, moment, false);
+  event.pts = moment.pts;
+  event.time = moment.stamp;
+  event.duration = crowd_->duration();
+  event.count = counts_.occupancy;
+  return event;
+}
+
+bool Zone::is_occupant(int slot, std::span<const Subject> subjects) const {
+  return visits_[slot].inside && !subjects[slot].lost;
 }
 
 void Zone::count_occupants(std::span<const Subject> subjects) {
   counts_.occupancy = 0;
   for (int slot = 0; counts_.in > counts_.out && slot < std::ssize(visits_); ++slot) {
-    counts_.occupancy += visits_[slot].inside && !subjects[slot].lost ? 1 : 0;
+    counts_.occupancy += is_occupant(slot, subjects) ? 1 : 0;
   }
 }
 
@@ -144,7 +213,9 @@ Event& Zone::report(EventKind kind, const Visit& visit, Subject subject, const M
      : kind == EventKind::exit ? counts_.out
                                : counts_.dwells);
   subject.label = visit.label;
-  Event& event = emit(kind, subject, moment);
+  const bool muted =
+      kind == EventKind::dwell ? !passes_cooldown(last_dwell_, subject.pts) : visit.muted;
+  Event& event = emit(kind, subject, moment, muted);
   event.duration = subject.pts - visit.entered;
   return event;
 }
@@ -259,10 +330,13 @@ void Line::change_side(Passage& passage, const Subject& subject, const Moment& m
   passage.agreed = subject.pts;
   passage.origin = subject.whole;
   passage.changed = true;
-  if (passage.through && active_ && takes(subject.label, moment.labels)) {
-    const bool inward = passage.side > 0;
-    emit(EventKind::cross, subject, moment).direction = inward ? Direction::in : Direction::out;
+  const bool inward = passage.side > 0;
+  const Direction direction = inward ? Direction::in : Direction::out;
+  if (passage.through && active_ && takes(subject.label, moment.labels) &&
+      options_.direction.value_or(direction) == direction) {
     ++(inward ? counts_.in : counts_.out);
+    const bool muted = !passes_cooldown(inward ? last_in_ : last_out_, subject.pts);
+    emit(EventKind::cross, subject, moment, muted).direction = direction;
   }
 }
 

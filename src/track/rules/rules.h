@@ -7,6 +7,7 @@
 
 #include "track/events.h"
 #include "track/label_table.h"
+#include "track/rules/crowd.h"
 #include "track/schedule.h"
 #include "track/way_out.h"
 
@@ -28,6 +29,7 @@ struct Subject {
   bool lost = false;
   double pts = 0;  // These two are of its last box, weak or not.
   WallTime time;
+  std::optional<float> speed;
 };
 
 // One frame, as the rules see it, and where they put its events.
@@ -35,6 +37,8 @@ struct Moment {
   std::optional<WallTime> time;  // For active hours.
   const LabelTable& labels;
   std::vector<Event>& events;
+  double pts = 0;
+  WallTime stamp;  // The `time` of its events.
 };
 
 // What zones and lines share. Both keep their state by the tracker's slots.
@@ -49,11 +53,14 @@ class Rule {
         schedule_(options.active, source_hours),
         counts_{.rule = options.name, .is_line = is_line},
         classes_(options.classes),
-        evidence_(options.evidence) {}
+        evidence_(options.evidence),
+        cooldown_(options.cooldown) {}
 
   bool takes(int label, const LabelTable& labels) const;
   bool has_lasted(double since, double now) const;
-  Event& emit(EventKind kind, const Subject& subject, const Moment& moment) const;
+  // Whether an event may be reported. `last` is when its kind last was, and moves on if so.
+  bool passes_cooldown(std::optional<double>& last, double pts) const;
+  Event& emit(EventKind kind, const Subject& subject, const Moment& moment, bool muted) const;
 
   Hysteresis hysteresis_;
   Schedule schedule_;
@@ -63,6 +70,7 @@ class Rule {
  private:
   std::vector<std::string> classes_;
   Evidence evidence_;
+  double cooldown_;
   mutable std::vector<bool> taken_;  // By label, for those met so far.
 };
 
@@ -80,7 +88,10 @@ class Zone : public Rule {
   void stay(int slot, const Subject& subject, const Moment& moment);  // It has a weak box.
   void end(int slot, const Subject& subject, ExitReason reason, const Moment& moment);
   void end_all(std::span<const Subject> subjects, ExitReason reason, const Moment& moment);
-  void count_occupants(std::span<const Subject> subjects);
+  // Once for each frame, after everything has moved.
+  void close(std::span<const Subject> subjects, const Moment& moment);
+  // Nothing more is seen for now, and the visits that end with that have ended.
+  void interrupt(std::span<const Subject> subjects, ExitReason reason, const Moment& moment);
 
  private:
   struct Visit {
@@ -88,16 +99,27 @@ class Zone : public Rule {
     bool dwelt = false;
     int label = 0;  // As it entered, so that its exit is counted under the same one.
     double entered = 0;
-    double agreed = 0;  // When it was last seen on the side that `inside` says.
+    double agreed = 0;   // When it was last seen on the side that `inside` says.
+    bool muted = false;  // Whether its enter was, and so its exit will be.
   };
 
   bool holds(Point foot) const;
   Event& report(EventKind kind, const Visit& visit, Subject subject, const Moment& moment);
+  bool is_occupant(int slot, std::span<const Subject> subjects) const;
+  void count_occupants(std::span<const Subject> subjects);
+  Subject gather(std::span<const Subject> subjects) const;
+  void clear_crowd(ExitReason reason, const Moment& moment);
+  Event& report_crowd(EventKind kind, const Moment& moment) const;
 
   ZoneOptions options_;
   Point least_;
   Point most_;
   std::vector<Visit> visits_;
+  std::optional<Crowd> crowd_;
+  Subject gathered_;  // The crowd, as it was announced.
+  std::optional<double> last_enter_;
+  std::optional<double> last_dwell_;
+  std::optional<double> last_crowd_;
 };
 
 class Line : public Rule {
@@ -134,6 +156,8 @@ class Line : public Rule {
 
   LineOptions options_;
   std::vector<Passage> passages_;
+  std::optional<double> last_in_;
+  std::optional<double> last_out_;
 };
 
 }  // namespace saccade::track

@@ -1,0 +1,1 @@
+saccade_library(replay PUBLIC saccade_config PRIVATE boost)

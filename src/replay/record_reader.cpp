@@ -1,0 +1,282 @@
+#include "replay/record_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+// Several times as fast as the parser that the rest of Saccade uses for small documents.
+#include <boost/json/src.hpp>
+#include <cerrno>
+#include <cmath>
+#include <memory>
+
+#include "base/encoding/time_text.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "sink/records/csv.h"
+#include "sink/records/record_lines.h"
+#include "sink/records/records.h"
+
+namespace saccade::replay {
+namespace {
+
+namespace json = boost::json;
+using result::SourceState;
+
+constexpr std::size_t longest_line = std::size_t{1} << 24;
+constexpr std::size_t most_boxes = 10'000;
+constexpr double most_pixels = 1e7;
+
+[[noreturn]] void expected(std::string_view key, std::string_view what) {
+  throw UsageError(fmt::format("{}: expected {}", key, what));
+}
+
+// Null when it is missing.
+const json::value& member(const json::value& parent, std::string_view key) {
+  static const json::value missing;
+  const json::value* found = parent.is_object() ? parent.get_object().if_contains(key) : nullptr;
+  return found != nullptr ? *found : missing;
+}
+
+double as_number(const json::value& value, std::string_view key, double least, double most) {
+  const double number = value.is_number() ? value.to_number<double>() : NAN;
+  if (std::isnan(number) || number < least || number > most) {
+    expected(key, fmt::format("a number from {} to {}", least, most));
+  }
+  return number;
+}
+
+double number_at(const json::value& parent, std::string_view key, double least, double most) {
+  return as_number(member(parent, key), key, least, most);
+}
+
+std::string_view text_at(const json::value& parent, std::string_view key) {
+  const json::value& value = member(parent, key);
+  if (!value.is_string()) {
+    expected(key, "text");
+  }
+  return {value.get_string().data(), value.get_string().size()};
+}
+
+double pts_of(const json::value& record) {
+  return number_at(record, "pts", 0, 1e12);
+}
+
+float score_of(const json::value& parent) {
+  return static_cast<float>(number_at(parent, "score", 0, most_pixels));
+}
+
+std::int64_t track_of(const json::value& parent) {
+  const json::value& track = member(parent, "track");
+  return track.is_null() ? 0 : static_cast<std::int64_t>(as_number(track, "track", 0, 1e15));
+}
+
+std::optional<WallTime> time_of(const json::value& frame) {
+  if (member(frame, "time").is_null()) {
+    return std::nullopt;
+  }
+  const std::optional<WallTime> time = parse_time(text_at(frame, "time"));
+  if (!time) {
+    expected("time", "one such as 2026-05-04T14:00:00Z");
+  }
+  return time;
+}
+
+Box box_of(const json::value& detection) {
+  const json::array* edges = member(detection, "box").if_array();
+  if (edges == nullptr || edges->size() != 4) {
+    expected("box", "its left, top, right and bottom");
+  }
+  const auto edge = [&](std::size_t index) {
+    return static_cast<float>(as_number((*edges)[index], "box", -most_pixels, most_pixels));
+  };
+  return {edge(0), edge(1), edge(2), edge(3)};
+}
+
+void note_attributes(SavedSource& source, std::int64_t track, const json::value& detection) {
+  const json::object* answers = member(detection, "attributes").if_object();
+  if (answers == nullptr || track == 0) {
+    return;
+  }
+  std::vector<result::Attribute> attributes;
+  for (const json::key_value_pair& answer : *answers) {
+    attributes.push_back({std::string(answer.key()), std::string(text_at(answer.value(), "label")),
+                          static_cast<int>(number_at(answer.value(), "class", 0, 1e9)),
+                          score_of(answer.value())});
+  }
+  auto& changes = source.attributes[track];
+  if (changes.empty() || changes.rbegin()->second != attributes) {
+    changes[source.frames.back().pts] = std::move(attributes);
+  }
+}
+
+class RecordReader {
+ public:
+  explicit RecordReader(const std::function<void(const SavedSource&)>& take) : take_(take) {}
+
+  // False when the line is not JSON.
+  bool read(std::string_view line) {
+    json::monotonic_resource memory(scratch_.data(), scratch_.size());
+    json::error_code fault;
+    parser_.reset(&memory);
+    parser_.write(line, fault);
+    if (fault) {
+      parser_.reset();
+      return false;
+    }
+    const json::value record = parser_.release();
+    const std::string_view type = text_at(record, "type");
+    if (type == "frame") {
+      read_frame(record, line);
+    } else if (type == "event") {
+      read_event(record);
+    } else if (type == "source") {
+      read_state(record);
+    } else if (type == "run") {
+      read_run(record);
+    }
+    return true;
+  }
+
+  SavedModel finish() {
+    while (!open_.empty()) {
+      close(open_.begin());
+    }
+    return model_.value_or(SavedModel{});
+  }
+
+ private:
+  using Sources = std::map<std::string, SavedSource, std::less<>>;
+
+  void close(Sources::iterator source) {
+    const auto ended = open_.extract(source);
+    take_(ended.mapped());
+  }
+
+  SavedSource& source_of(const json::value& frame, double pts, std::string_view line) {
+    const std::string_view name = text_at(frame, "source");
+    if (const auto found = open_.find(name); found != open_.end()) {
+      if (pts >= found->second.frames.back().pts) {
+        return found->second;
+      }
+      close(found);
+    }
+    SavedSource& source = open_[std::string(name)];
+    source.name = name;
+    source.is_camera = line.starts_with(sink::record_start) && sink::is_daemons_record(line);
+    return source;
+  }
+
+  void read_frame(const json::value& record, std::string_view line) {
+    const json::array* detections = member(record, "detections").if_array();
+    if (detections == nullptr || detections->size() > most_boxes) {
+      expected("detections", fmt::format("a list of at most {}", most_boxes));
+    }
+    const double pts = pts_of(record);
+    SavedSource& source = source_of(record, pts, line);
+    source.frames.push_back(
+        {.pts = pts,
+         .time = time_of(record),
+         .width = static_cast<int>(number_at(record, "width", 1, most_pixels)),
+         .height = static_cast<int>(number_at(record, "height", 1, most_pixels)),
+         .first_box = source.boxes.size()});
+    for (const json::value& detection : *detections) {
+      const SavedBox box{
+          {box_of(detection), score_of(detection), source.class_of(text_at(detection, "label"))},
+          track_of(detection)};
+      // The run reported it, so it is not weak.
+      source.confidence = std::min(source.confidence, box.score);
+      source.add_box(box);
+      note_attributes(source, box.track, detection);
+    }
+  }
+
+  void read_event(const json::value& record) {
+    if (const auto found = open_.find(text_at(record, "source")); found != open_.end()) {
+      found->second.add_sighting(track_of(record), pts_of(record));
+    }
+  }
+
+  void read_state(const json::value& record) {
+    const auto found = open_.find(text_at(record, "source"));
+    if (found == open_.end()) {
+      return;
+    }
+    const std::string_view state = text_at(record, "state");
+    if (state == to_string(SourceState::reconnecting)) {
+      found->second.frames.back().before_outage = true;
+    } else if (state == to_string(SourceState::connecting)) {
+      // The daemon that had it was killed.
+      close(found);
+    } else {
+      for (const SourceState end : {SourceState::done, SourceState::failed, SourceState::stopped}) {
+        if (state == to_string(end)) {
+          found->second.state = end;
+          close(found);
+          break;
+        }
+      }
+    }
+  }
+
+  void read_run(const json::value& record) {
+    if (number_at(record, "format", 1, 1e9) > sink::format_version) {
+      throw UsageError("a newer version of Saccade wrote it");
+    }
+    if (!model_) {
+      const json::value& model = member(record, "model");
+      model_ = {std::string(text_at(model, "name")), std::string(text_at(model, "sha256"))};
+    }
+  }
+
+  const std::function<void(const SavedSource&)>& take_;
+  std::vector<unsigned char> scratch_ = std::vector<unsigned char>(std::size_t{1} << 18);
+  json::parser parser_;
+  Sources open_;  // Each has a frame.
+  std::optional<SavedModel> model_;
+};
+
+std::string_view why_no_record(std::string_view line, bool is_first) {
+  if (line.starts_with(sink::csv_columns)) {
+    return "a CSV file lacks the frames in which nothing was found; replay JSON Lines records";
+  }
+  return is_first && !line.starts_with('{')
+             ? "expected a record in JSON; for MOTChallenge text, give the picture's --size"
+             : "this is not a whole record in JSON; mend the line, or delete it";
+}
+
+}  // namespace
+
+SavedModel read_records(std::istream& input, const std::string& name,
+                        const std::function<void(const SavedSource&)>& take) {
+  RecordReader reader(take);
+  const auto buffer = std::make_unique_for_overwrite<std::array<char, longest_line>>();
+  std::size_t number = 1;
+  try {
+    for (; input.getline(buffer->data(), longest_line); ++number) {
+      std::string_view line(buffer->data(), input.gcount() - (input.eof() ? 0 : 1));
+      line.remove_prefix(line.starts_with(sink::byte_order_mark) ? sink::byte_order_mark.size()
+                                                                 : 0);
+      if (trim(line).empty() || reader.read(line)) {
+        continue;
+      }
+      if (!input.eof() || !sink::starts_like_record(line)) {
+        throw UsageError(std::string(why_no_record(line, number == 1)));
+      }
+      log::warning("{}:{}: the last record is cut short, and is left out", name, number);
+    }
+    if (!input.bad() && !input.eof()) {
+      throw UsageError("the line is too long to be a record");
+    }
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}:{}: {}", name, number, error.what()));
+  }
+  if (input.bad()) {
+    throw UsageError(fmt::format("{}: cannot read: {}", name, system_message(errno)));
+  }
+  return reader.finish();
+}
+
+}  // namespace saccade::replay

@@ -1,0 +1,108 @@
+#include "sink/history/database.h"
+
+#include <SQLiteCpp/Transaction.h>
+#include <fmt/core.h>
+#include <sqlite3.h>
+
+#include <array>
+
+#include "base/error.h"
+
+namespace saccade::sink::history {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int busy_timeout_ms = 2000;
+
+// Times are in microseconds since 1970, and each `kind` is a Kind.
+constexpr std::array all_migrations{R"sql(
+CREATE TABLE runs (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE, alive INTEGER NOT NULL);
+CREATE TABLE subjects (
+  id INTEGER PRIMARY KEY, source TEXT NOT NULL, rule TEXT NOT NULL, label TEXT NOT NULL,
+  time_zone TEXT NOT NULL, UNIQUE (source, rule, label));
+CREATE TABLE events (
+  number INTEGER PRIMARY KEY, run INTEGER NOT NULL, sequence INTEGER NOT NULL,
+  stored INTEGER NOT NULL, subject INTEGER NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL,
+  record TEXT NOT NULL);
+CREATE INDEX events_by_time ON events (time);
+CREATE INDEX events_by_subject ON events (subject, kind, time);
+CREATE INDEX events_by_arrival ON events (subject);
+CREATE INDEX events_by_age ON events (stored);
+CREATE TABLE attributes (
+  number INTEGER NOT NULL REFERENCES events ON DELETE CASCADE, value TEXT NOT NULL COLLATE NOCASE,
+  subject INTEGER NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL,
+  PRIMARY KEY (number, value)) WITHOUT ROWID;
+CREATE INDEX attributes_by_subject ON attributes (value, subject, kind, time);
+CREATE TABLE counts (
+  span INTEGER NOT NULL, subject INTEGER NOT NULL, start INTEGER NOT NULL,
+  entered INTEGER NOT NULL, exited INTEGER NOT NULL, dwells INTEGER NOT NULL,
+  crossed_in INTEGER NOT NULL, crossed_out INTEGER NOT NULL,
+  PRIMARY KEY (span, subject, start)) WITHOUT ROWID;
+CREATE TABLE visits (
+  run INTEGER NOT NULL, source_id INTEGER NOT NULL, rule TEXT NOT NULL, track INTEGER NOT NULL,
+  stored INTEGER NOT NULL, subject INTEGER NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL,
+  record TEXT NOT NULL, PRIMARY KEY (run, source_id, rule, track)) WITHOUT ROWID;
+)sql"};
+
+std::size_t version_of(SQLite::Database& database, std::size_t newest) {
+  const std::size_t version = database.execAndGet("PRAGMA user_version").getUInt();
+  if (version > newest) {
+    throw Error(fmt::format("it has format {}, from a newer Saccade, and this one reads up to {}",
+                            version, newest));
+  }
+  return version;
+}
+
+}  // namespace
+
+std::span<const char* const> migrations() {
+  return all_migrations;
+}
+
+SQLite::Database open_to_write(const fs::path& file, std::span<const char* const> scripts) {
+  SQLite::Database database(file.string(), SQLite::OPEN_READWRITE | SQLite::OPEN_CREATE,
+                            busy_timeout_ms);
+  const bool is_old = version_of(database, scripts.size()) < scripts.size();
+  // With these a commit outlives the process without waiting for the disk. A power cut may undo the
+  // last few, and damages nothing.
+  database.exec(R"sql(
+    PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
+    PRAGMA wal_autocheckpoint = 8000; PRAGMA journal_size_limit = 40000000;
+    PRAGMA cache_size = -16000; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON)sql");
+  if (is_old) {
+    SQLite::Transaction transaction(database, SQLite::TransactionBehavior::IMMEDIATE);
+    // Asked again, since another daemon may have come first.
+    for (const char* script : scripts.subspan(version_of(database, scripts.size()))) {
+      database.exec(script);
+    }
+    database.exec(fmt::format("PRAGMA user_version = {}", scripts.size()));
+    transaction.commit();
+  }
+  return database;
+}
+
+SQLite::Database open_to_read(const fs::path& file) {
+  return {file.string(), SQLite::OPEN_READONLY | SQLite::OPEN_NOMUTEX, busy_timeout_ms};
+}
+
+bool is_damage(const std::exception& error) {
+  const auto* fault = dynamic_cast<const SQLite::Exception*>(&error);
+  return fault != nullptr &&
+         (fault->getErrorCode() == SQLITE_CORRUPT || fault->getErrorCode() == SQLITE_NOTADB);
+}
+
+fs::path set_aside(const fs::path& file) {
+  fs::path kept;
+  for (int number = 1; kept.empty() || fs::exists(kept); ++number) {
+    kept = file.parent_path() / fmt::format("damaged-{}.db", number);
+  }
+  for (const char* suffix : {"-wal", "-shm", ""}) {
+    if (fs::exists(file.string() + suffix)) {
+      fs::rename(file.string() + suffix, kept.string() + suffix);
+    }
+  }
+  return kept;
+}
+
+}  // namespace saccade::sink::history

@@ -1,0 +1,237 @@
+#include "sink/history/writer.h"
+
+#include <SQLiteCpp/Transaction.h>
+#include <SQLiteCpp/VariadicBind.h>
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <nlohmann/json.hpp>
+
+#include "base/encoding/json.h"
+#include "base/error.h"
+#include "base/files.h"
+#include "sink/history/database.h"
+
+namespace saccade::sink::history {
+namespace {
+
+constexpr std::int64_t events_per_trim = 500;
+constexpr std::size_t most_cached_subjects = 50'000;
+
+bool is_opening(Kind kind) {
+  return kind == Kind::enter || kind == Kind::crowd;
+}
+
+// The `exit` or `clear` that follows an opening entry after that many microseconds.
+Entry ending_of(Entry entry, std::int64_t duration) {
+  const bool is_crowd = entry.kind == Kind::crowd;
+  entry.kind = is_crowd ? Kind::clear : Kind::exit;
+  entry.time += duration;
+  if (entry.record.empty()) {
+    return entry;
+  }
+  auto record = nlohmann::ordered_json::parse(entry.record);
+  const auto lengthen = [&](const char* key) {
+    record[key] = std::round(record.value(key, 0.0) * second + static_cast<double>(duration)) / second;
+  };
+  std::string time;
+  append_time(time, WallTime(std::chrono::microseconds(entry.time)));
+  record["kind"] = is_crowd ? "clear" : "exit";
+  record["id"] = record.value("id", "") + "-end";
+  record["time"] = time;
+  lengthen("pts");
+  lengthen("duration");
+  record["reason"] = to_string(result::ExitReason::ended);
+  if (is_crowd) {
+    record["count"] = 0;
+  }
+  for (const char* key : {"picture", "clip", "clip_offset", "speed"}) {
+    record.erase(key);
+  }
+  for (const auto& attribute : record.value("attributes", nlohmann::ordered_json::object())) {
+    entry.attributes.push_back(attribute.value("label", ""));
+  }
+  entry.record = record.dump();
+  return entry;
+}
+
+}  // namespace
+
+template <typename... Values>
+SQLite::Statement& Writer::bound(const char* sql, const Values&... values) {
+  SQLite::Statement& statement = statements_.try_emplace(sql, database_, sql).first->second;
+  statement.reset();
+  SQLite::bind(statement, values...);
+  return statement;
+}
+
+// The last row's first column, or 0.
+template <typename... Values>
+std::int64_t Writer::number(const char* sql, const Values&... values) {
+  std::int64_t found = 0;
+  for (SQLite::Statement& rows = bound(sql, values...); rows.executeStep();) {
+    found = rows.getColumn(0).getInt64();
+  }
+  return found;
+}
+
+Writer::Writer(const std::filesystem::path& file, const std::string& run, WallTime now)
+    : lock_(open((file.parent_path() / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)),
+      database_(lock_.is_open() ? open_to_write(file) : throw Error(system_message(errno))) {
+  SQLite::Transaction transaction(database_, SQLite::TransactionBehavior::IMMEDIATE);
+  run_ = number(
+      "INSERT INTO runs (name, alive) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET alive = ?2 "
+      "RETURNING id",
+      run, microseconds_of(now));
+  if (flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) {
+    close_visits(microseconds_of(now));
+  }
+  flock(lock_.get(), LOCK_SH);
+  transaction.commit();
+}
+
+// Each lasted for as long as its process is known to have.
+void Writer::close_visits(std::int64_t now) {
+  SQLite::Statement& rows = bound(
+      "SELECT subject, kind, time, record, max(0, alive - stored) FROM visits "
+      "JOIN runs ON runs.id = run WHERE run != ? ORDER BY stored",
+      run_);
+  while (rows.executeStep()) {
+    const Entry opening{.kind = static_cast<Kind>(rows.getColumn(1).getInt()),
+                        .time = rows.getColumn(2).getInt64(),
+                        .record = rows.getColumn(3).getString()};
+    add(ending_of(opening, rows.getColumn(4).getInt64()), rows.getColumn(0).getInt64(), now);
+  }
+  bound("DELETE FROM visits WHERE run != ?", run_).exec();
+}
+
+void Writer::write(std::span<const std::shared_ptr<const Entry>> entries, WallTime now) {
+  const std::int64_t stored = microseconds_of(now);
+  SQLite::Transaction transaction(database_, SQLite::TransactionBehavior::IMMEDIATE);
+  for (const std::shared_ptr<const Entry>& entry : entries) {
+    const std::int64_t subject = subject_of(*entry);
+    add(*entry, subject, stored);
+    follow_visit(*entry, subject, stored);
+  }
+  bound("UPDATE runs SET alive = ?2 WHERE id = ?1 AND EXISTS (SELECT 1 FROM visits WHERE run = ?1)",
+        run_, stored)
+      .exec();
+  transaction.commit();
+}
+
+std::int64_t Writer::subject_of(const Entry& entry) {
+  const auto key = std::tie(entry.source, entry.rule, entry.label);
+  const auto known = subjects_.find(key);
+  if (known != subjects_.end() && known->second.time_zone == entry.time_zone) {
+    return known->second.id;
+  }
+  if (known != subjects_.end() || subjects_.size() >= most_cached_subjects) {
+    subjects_.clear();
+  }
+  bound("UPDATE subjects SET time_zone = ?2 WHERE source = ?1 AND time_zone != ?2", entry.source,
+        entry.time_zone)
+      .exec();
+  const std::int64_t id = number(
+      "INSERT INTO subjects (source, rule, label, time_zone) VALUES (?1, ?2, ?3, ?4) "
+      "ON CONFLICT DO UPDATE SET time_zone = ?4 RETURNING id",
+      entry.source, entry.rule, entry.label, entry.time_zone);
+  subjects_.emplace(key, Subject{id, entry.time_zone});
+  return id;
+}
+
+void Writer::add(const Entry& entry, std::int64_t subject, std::int64_t now) {
+  const int kind = static_cast<int>(entry.kind);
+  // A daemon reads its files again at each start, and a recording's event happened only once.
+  const bool replaces =
+      entry.is_from_file &&
+      bound("DELETE FROM events WHERE subject = ? AND kind = ? AND time = ? AND "
+            "ifnull(json_extract(record, '$.track'), 0) = ?",
+            subject, kind, entry.time, entry.track)
+              .exec() > 0;
+  if (!replaces) {
+    count(entry, subject);
+  }
+  if (entry.record.empty()) {
+    return;
+  }
+  bound("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", run_,
+        static_cast<std::int64_t>(entry.sequence), now, subject, kind, entry.time, entry.record)
+      .exec();
+  const std::int64_t event = database_.getLastInsertRowid();
+  for (const std::string& value : entry.attributes) {
+    bound("INSERT OR IGNORE INTO attributes VALUES (?, ?, ?, ?, ?)", event, value, subject, kind,
+          entry.time)
+        .exec();
+  }
+}
+
+// A recording's visits need no closing: their real exits come when it is read again.
+void Writer::follow_visit(const Entry& entry, std::int64_t subject, std::int64_t now) {
+  if (is_opening(entry.kind) && !entry.has_recorded_time) {
+    bound("INSERT OR REPLACE INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", run_, entry.source_id,
+          entry.rule, entry.track, now, subject, static_cast<int>(entry.kind), entry.time,
+          entry.record)
+        .exec();
+  } else if (entry.kind == Kind::exit || entry.kind == Kind::clear) {
+    bound("DELETE FROM visits WHERE run = ? AND source_id = ? AND rule = ? AND track = ?", run_,
+          entry.source_id, entry.rule, entry.track)
+        .exec();
+  }
+}
+
+void Writer::count(const Entry& entry, std::int64_t subject) {
+  if (entry.kind > Kind::cross_out) {
+    return;
+  }
+  for (const std::int64_t span : {minute, quarter_hour}) {
+    bound("INSERT INTO counts VALUES (?1, ?2, ?3, ?4 = 0, ?4 = 1, ?4 = 2, ?4 = 3, ?4 = 4) "
+          "ON CONFLICT DO UPDATE SET entered = entered + (?4 = 0), exited = exited + (?4 = 1), "
+          "dwells = dwells + (?4 = 2), crossed_in = crossed_in + (?4 = 3), "
+          "crossed_out = crossed_out + (?4 = 4)",
+          span, subject, entry.time / span * span, static_cast<int>(entry.kind))
+        .exec();
+  }
+}
+
+Writer::Trimmed Writer::trim(const HistoryOptions& options, WallTime now) {
+  const std::int64_t limit = options.max_mb * 1'000'000;
+  const auto free_bytes = [&] {
+    return number("PRAGMA freelist_count") * number("PRAGMA page_size");
+  };
+  Trimmed trimmed;
+  const auto note = [&](SQLite::Statement& deleted) {
+    while (deleted.executeStep()) {
+      trimmed.has_more = true;
+      if (deleted.getColumn(0).getInt64() == run_) {
+        trimmed.last_sequence =
+            std::max<std::uint64_t>(trimmed.last_sequence, deleted.getColumn(1).getInt64());
+      }
+    }
+  };
+  if (options.keep_days > 0) {
+    const auto age = static_cast<std::int64_t>(options.keep_days * 86400 * second);
+    note(bound("DELETE FROM events WHERE number IN "
+               "(SELECT number FROM events WHERE stored < ? LIMIT ?) RETURNING run, sequence",
+               microseconds_of(now) - age, events_per_trim));
+  }
+  if (file_bytes() - free_bytes() > limit) {
+    note(bound("DELETE FROM events WHERE number IN (SELECT number FROM events WHERE number <= "
+               "(SELECT max(number) FROM events) - ? ORDER BY number LIMIT ?) "
+               "RETURNING run, sequence",
+               static_cast<std::int64_t>(least_kept), events_per_trim));
+  }
+  if (file_bytes() > limit && free_bytes() > 0) {
+    const std::int64_t before = file_bytes();
+    database_.exec("PRAGMA incremental_vacuum(250)");
+    trimmed.has_more = trimmed.has_more || file_bytes() < before;
+  }
+  return trimmed;
+}
+
+std::int64_t Writer::file_bytes() {
+  return number("PRAGMA page_count") * number("PRAGMA page_size");
+}
+
+}  // namespace saccade::sink::history
