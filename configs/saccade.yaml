@@ -108,6 +108,7 @@ sources:                  # There is no default. Sources on the command line rep
     sleep: false          # For a camera: decode only keyframes while nothing happens. See docs/cameras.md.
     realtime:             # Play a file at its own rate. The same as loop unless set.
 
+    hide: []              # Polygons, blacked out in every picture and video. See docs/evidence.md.
     ignore: []            # Polygons. A box that stands in one is dropped.
     ground:               # A rectangle on flat ground, which gives objects a speed. None by default.
       points:             # Its four corners, in order around it.
@@ -155,6 +156,8 @@ sinks:                    # -o replaces them. See docs/sinks.md.
     status_topic:         # For MQTT's retained online and offline: TOPIC/status unless set.
                           # Each of several shards adds /shard-I.
     client_id:            # For MQTT. Unique to the host and the spool unless set.
+    home_assistant:       # For MQTT: true shows a daemon's cameras in Home Assistant,
+    discovery_prefix:     # whose discovery is under homeassistant unless set.
     username:             # For MQTT and webhooks.
     password:
     token:                # A webhook's bearer token.
@@ -176,6 +179,9 @@ evidence:                 # For rules with `evidence`. See docs/evidence.md.
   picture_size: 1280      # A picture's longest side, at most.
   picture_quality: 85     # For JPEG, from 1 to 100.
   draw: true              # Draw the box and the rule on pictures.
+
+privacy:                  # See docs/evidence.md.
+  blur: []                # Labels, such as [person], made a mosaic in every picture and video.
 
 history:                  # A daemon's events and counts, in the state folder. See docs/history.md.
   enabled: true

@@ -17,6 +17,13 @@
 
 namespace saccade::config {
 
+// The config's `privacy` section.
+struct PrivacyOptions {
+  std::vector<std::string> blur;  // Labels.
+
+  friend bool operator==(const PrivacyOptions&, const PrivacyOptions&) = default;
+};
+
 struct Config {
   model::ModelOptions model;
   gpu::DeviceChoice device;
@@ -36,6 +43,7 @@ struct Config {
   Shard shard;
   std::vector<model::ClassifierOptions> classifiers;
   sink::HistoryOptions history;
+  PrivacyOptions privacy;
 
   friend bool operator==(const Config&, const Config&) = default;
 };

@@ -304,14 +304,14 @@ bool is_one_polygon(const Node& node) {
          node.children[0].children[0].kind == Node::Kind::scalar;
 }
 
-void read_ignore(const Value& value, SourceOptions& source) {
-  std::vector<std::vector<Point>>& ignore = source.rules.edit().ignore;
-  ignore.clear();
+result::Polygons read_polygons(const Value& value) {
+  result::Polygons polygons;
   for (const Value& item : is_one_polygon(value.node())
                                ? std::vector{value}
                                : items_up_to(value, shape_limit, "polygons")) {
-    ignore.push_back(read_polygon(item));
+    polygons.push_back(read_polygon(item));
   }
+  return polygons;
 }
 
 void read_similar_classes(const Value& value, TrackerOptions& options) {
@@ -345,13 +345,30 @@ Fields<TrackerOptions> tracker_fields() {
   };
 }
 
+Fields<PrivacyOptions> privacy_fields() {
+  return {{"blur", [](const Value& in, PrivacyOptions& out) { out.blur = read_labels(in); }}};
+}
+
 }  // namespace
+
+void read_hide(const Value& value, SourceOptions& source) {
+  source.hide = read_polygons(value);
+}
+
+void read_privacy(const Value& value, Config& config) {
+  read_fields(value, privacy_fields(), config.privacy);
+}
+
+std::vector<std::string> privacy_keys() {
+  return keys_under("privacy.", privacy_fields());
+}
 
 Fields<SourceOptions> rule_fields() {
   return {
       {"zones", read_zones},
       {"lines", read_lines},
-      {"ignore", read_ignore},
+      {"ignore",
+       [](const Value& in, SourceOptions& out) { out.rules.edit().ignore = read_polygons(in); }},
       {"ground", read_ground},
       {"active",
        [](const Value& in, SourceOptions& out) { out.rules.edit().active.spans = read_spans(in); }},

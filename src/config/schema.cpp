@@ -141,6 +141,7 @@ Fields<Config> top_fields() {
       {"tracker", read_tracker},
       {"sinks", read_sinks},
       {"evidence", read_evidence},
+      {"privacy", read_privacy},
       {"history", read_history},
       {"http", read_http},
       {"state_folder", [](const Value& in, Config& out) { out.state_folder = in.file_path(); }},
@@ -164,8 +165,8 @@ std::vector<std::string> known_keys() {
   std::vector<std::string> keys{"device", "annotate", "state_folder", "watch"};
   for (const std::vector<std::string>& section :
        {model_keys(), keys_under("pipeline.", pipeline_fields()), tracker_keys(), source_keys(),
-        sink_keys(), evidence_keys(), history_keys(), http_keys(), keys_under("log.", log_fields()),
-        classifier_keys()}) {
+        sink_keys(), evidence_keys(), privacy_keys(), history_keys(), http_keys(),
+        keys_under("log.", log_fields()), classifier_keys()}) {
     keys.insert(keys.end(), section.begin(), section.end());
   }
   return keys;

@@ -30,8 +30,14 @@ Fields<pipeline::SourceOptions> camera_fields();
 Fields<pipeline::SourceOptions> rule_fields();
 std::vector<std::string> rule_keys();
 
+// It is not one of the rules, so that rules which are saved from the page cannot take it away.
+void read_hide(const Value& value, pipeline::SourceOptions& source);
+
 void read_tracker(const Value& value, Config& config);
 std::vector<std::string> tracker_keys();
+
+void read_privacy(const Value& value, Config& config);
+std::vector<std::string> privacy_keys();
 
 void read_sinks(const Value& value, Config& config);
 std::vector<std::string> sink_keys();

@@ -84,6 +84,7 @@ Fields<SourceOptions> common_fields() {
       {"recorded_at", read_recorded_at},
       {"skip_still", [](const Value& in, SourceOptions& out) { out.skip_still = in.boolean(); }},
       {"tags", read_tags},
+      {"hide", read_hide},
       {"classifiers", [](const Value& /*in*/, SourceOptions& /*out*/) {}},  // See read_keys().
   };
   std::ranges::copy(camera_fields(), std::back_inserter(fields));

@@ -55,6 +55,7 @@ struct SourceOptions {
   double start = 0;  // A frame of a recording is analysed when start <= pts < end.
   double end = std::numeric_limits<double>::infinity();
   std::optional<WallTime> recorded_at;  // Of its first frame. Beats the metadata's.
+  Shared<result::Polygons> hide;
 
   friend bool operator==(const SourceOptions&, const SourceOptions&) = default;
 };

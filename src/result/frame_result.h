@@ -25,6 +25,8 @@ struct FrameResult {
   std::shared_ptr<const ModelInfo>
       model;           // Whose labels the classes are. Null for the run's first.
   bool still = false;  // It has not changed, and repeats the objects of the last one that did.
+  // For `privacy.blur`. It has weak, ignored and unreported boxes too, and is in no record.
+  std::vector<Box> blurred;
 
   void release_pixels() {
     frame.buffer.reset();

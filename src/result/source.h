@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "result/event.h"
+#include "result/privacy.h"
 #include "result/request.h"
 #include "result/when_full.h"
 
@@ -23,6 +24,15 @@ namespace saccade::result {
 
 using Tags = std::vector<std::pair<std::string, std::string>>;
 
+// What `privacy.blur` asks of a detector. All is empty without it.
+struct Blur {
+  std::vector<std::string> labels;
+  std::vector<bool> classes;           // For each of the model's labels, whether it is among them.
+  ClassThresholds thresholds_without;  // What the engine would be asked for if none were.
+
+  friend bool operator==(const Blur&, const Blur&) = default;
+};
+
 // A detector, and what one source reports of its boxes.
 struct ModelInfo {
   std::string name;
@@ -32,6 +42,7 @@ struct ModelInfo {
   ClassThresholds class_thresholds;  // unless this has one for each label.
   int max_detections = 0;            // 0 takes all that the engine gives.
   bool is_extra = false;             // Another network than the run's, so records name it.
+  Blur blur;
 
   float least_score(int class_id) const {
     return class_thresholds.empty() ? confidence : class_thresholds[class_id];
@@ -50,7 +61,11 @@ struct Source {
   std::optional<int> device;  // The index of the GPU that its frames are on, or go to.
   // Null for a file, unless a sink needs packets. A file is read well ahead of its results.
   std::shared_ptr<video::PacketFeed> packets;
-  std::shared_ptr<const ModelInfo> model;  // The one that it started with. May be null.
+  std::shared_ptr<const ModelInfo> model;         // The one that it started with. May be null.
+  std::shared_ptr<const CurrentPrivacy> privacy;  // Null conceals nothing.
+
+  Privacy privacy_now() const { return privacy ? privacy->get() : Privacy(); }
+  bool is_private() const { return privacy && privacy->conceals_anything(); }
 };
 
 // While a copy of this lives, its result counts as in flight and holds its source back. So a sink

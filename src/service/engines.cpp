@@ -49,7 +49,8 @@ std::vector<Site> open_sites(const config::Config& config, const Engines* decodi
 void add_all(NetworkPlan& plan, std::span<const pipeline::SourceOptions> sources) {
   const pipeline::SourceOptions* previous = nullptr;
   for (const pipeline::SourceOptions& source : sources) {
-    if (previous == nullptr || source.model != previous->model || source.rules != previous->rules) {
+    if (previous == nullptr || source.model != previous->model || source.rules != previous->rules ||
+        source.hide != previous->hide) {
       plan.add(source);
     }
     previous = &source;
@@ -139,7 +140,7 @@ void assign_sources(Engines& engines, const NetworkPlan& plan, const EngineReque
   auto assignments = std::make_shared<pipeline::Assignments>();
   for (const auto& [keys, choice] : plan.choices()) {
     pipeline::Assignment& assignment = (*assignments)[keys];
-    assignment = assign(choice.options, *engines.networks[choice.draft], request.config.tracker,
+    assignment = assign(choice.options, *engines.networks[choice.draft], request.config,
                         *engines.networks.front());
     assignment.runner = choice.draft;
     if (request.earlier != nullptr && request.earlier->assignments->contains(keys)) {
@@ -191,6 +192,8 @@ double Engines::turn_timeout(double lane_timeout) const {
 
 pipeline::PipelineSetup Engines::plan_pipeline() const {
   pipeline::PipelineSetup setup = pipeline::plan_pipeline(devices);
+  setup.settings.blur = model().blur.labels;
+  setup.settings.default_hide = default_hide;
   for (std::size_t index = 0; index < devices.size(); ++index) {
     pipeline::ModelRouting& routing = setup.contexts[index].routing;
     pipeline::RunnerSetup runner = routing.runners.front();
@@ -257,7 +260,7 @@ Engines load_engines(const EngineRequest& request) {
   if (decoding_of != nullptr) {
     decoding = decoding_of->devices;
   }
-  Engines engines;
+  Engines engines{.default_hide = config.source_defaults.hide};
   while (engines.networks.size() < plan.drafts().size()) {
     NetworkPlan::Draft& draft = plan.drafts()[engines.networks.size()];
     if (draft.detector) {
@@ -316,7 +319,7 @@ std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engine
     if (engines->options.emplace(keys, choice.options).second) {
       const auto network = std::ranges::find(networks, plan.drafts()[choice.draft].kept);
       pipeline::Assignment& assignment = assignments[keys];
-      assignment = assign(choice.options, **network, config.tracker, *networks.front());
+      assignment = assign(choice.options, **network, config, *networks.front());
       assignment.runner = network - networks.begin();
     }
   }

@@ -18,6 +18,7 @@ struct Engines {
   std::vector<std::shared_ptr<const CompiledNetwork>> networks;  // The run's comes first.
   std::shared_ptr<const pipeline::Assignments> assignments;
   std::map<pipeline::SourceModel, model::ModelOptions> options;  // That each of those came from.
+  result::Polygons default_hide;                                 // For plan_pipeline().
 
   const result::ModelInfo& model() const { return *devices.front().model; }
 

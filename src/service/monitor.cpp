@@ -1,6 +1,5 @@
 #include "service/monitor.h"
 
-#include <condition_variable>
 #include <exception>
 #include <utility>
 
@@ -38,14 +37,7 @@ Monitor::Monitor(pipeline::Pipeline& pipeline,
                  std::function<std::shared_ptr<const Engines>()> engines)
     : pipeline_(pipeline), engines_(std::move(engines)) {
   look();
-  thread_ = std::jthread([this](const std::stop_token& stop) {
-    std::mutex unshared;
-    std::unique_lock lock(unshared);
-    std::condition_variable_any never;
-    while (!never.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
-      look();
-    }
-  });
+  looking_.emplace(interval, [this] { look(); });
 }
 
 Monitor::Readings Monitor::readings() const {

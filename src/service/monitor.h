@@ -6,11 +6,11 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 #include "pipeline/sizing/bottleneck.h"
 #include "service/engines.h"
+#include "service/repeater.h"
 
 namespace saccade::service {
 
@@ -42,7 +42,7 @@ class Monitor {
   std::deque<Sample> samples_{1};
   mutable std::mutex mutex_;
   Readings readings_;
-  std::jthread thread_;
+  std::optional<Repeater> looking_;
 };
 
 }  // namespace saccade::service

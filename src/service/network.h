@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "config/config.h"
 #include "graph/onnx/weight_stamps.h"
 #include "pipeline/inference/model_routing.h"
 #include "pipeline/sizing/resources.h"
@@ -37,11 +38,10 @@ struct CompiledNetwork {
 };
 
 // How many boxes a source's frames need from their engine.
-int boxes_needed(const model::ModelOptions& options, const track::TrackerOptions& tracker);
+int boxes_needed(const model::ModelOptions& options, const config::Config& config);
 
 // What a source with these options asks of that network. Leaves `runner` at 0.
 pipeline::Assignment assign(const model::ModelOptions& options, const CompiledNetwork& network,
-                            const track::TrackerOptions& tracker,
-                            const CompiledNetwork& of_the_run);
+                            const config::Config& config, const CompiledNetwork& of_the_run);
 
 }  // namespace saccade::service

@@ -29,6 +29,7 @@ NetworkPlan::NetworkPlan(const config::Config& config, const Engines* earlier, b
 void NetworkPlan::add(const pipeline::SourceOptions& source) {
   const std::size_t drafts_before = drafts_.size();
   try {
+    check_clips(source, config_.privacy);
     if (const auto known = choices_.find(source.model); known != choices_.end()) {
       track::check_rules(source.rules, config_.tracker, known->second.reported);
       return;
@@ -66,6 +67,7 @@ NetworkPlan::Choice NetworkPlan::choose(const SourceModel& keys) {
     choice.draft = draft_for(NetworkKey(choice.options), choice.options);
   }
   choice.reported = reported_labels(choice.options, labels_of(drafts_[choice.draft]));
+  blurred_classes(config_.privacy.blur, labels_of(drafts_[choice.draft]));
   return choice;
 }
 
@@ -95,7 +97,7 @@ bool NetworkPlan::fits(const NetworkKey& wanted, const NetworkKey& key,
 
 void NetworkPlan::make_room(const Choice& choice) {
   Draft& draft = drafts_[choice.draft];
-  const int needed = boxes_needed(choice.options, config_.tracker);
+  const int needed = boxes_needed(choice.options, config_);
   if (draft.kept && draft.kept->max_detections < needed) {
     model::Model detector = model::load_detector(draft.key.options);
     // Earlier sources were held to the labels that it had.

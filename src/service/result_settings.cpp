@@ -243,10 +243,11 @@ void note_rules(Notes& notes, const result::RuleOptions& rules) {
   note_hours(notes, active);
 }
 
-// A source's name, place and tags change no result, nor does the way in which it is reached.
+// A source's name, place, tags and `hide` change no result, nor does the way in which it is
+// reached.
 auto deciding_keys(const pipeline::SourceOptions& source) {
   const auto& [name, url, fps, max_frames, tags, camera, rules, model, classifiers, skip_still,
-               start, end, recorded_at] = source;
+               start, end, recorded_at, hide] = source;
   return std::tie(fps, max_frames, camera.keyframes_only, rules, model, classifiers, skip_still,
                   start, end, recorded_at);
 }

@@ -21,6 +21,18 @@ bool is_in_use(const std::exception& error) {
   return fault != nullptr && fault->code() == EWOULDBLOCK;
 }
 
+std::vector<sink::CameraSummary> summarise_cameras(std::vector<pipeline::SourceStatus> sources) {
+  std::vector<sink::CameraSummary> cameras;
+  for (pipeline::SourceStatus& source : sources) {
+    if (source.is_camera) {
+      cameras.push_back({std::move(source.options.name), source.state, source.options.rules,
+                         std::move(source.rules),
+                         source.privacy ? std::optional(source.privacy->get()) : std::nullopt});
+    }
+  }
+  return cameras;
+}
+
 }  // namespace
 
 bool wants_evidence(std::span<const pipeline::SourceOptions> sources) {
@@ -135,6 +147,24 @@ std::vector<sink::SinkStatus> SinkSet::statuses() const {
   }
   note(evidence_);
   return statuses;
+}
+
+void SinkSet::show_cameras(const pipeline::Pipeline& pipeline) const {
+  const auto follows = [](const Member& member) {
+    return member.sink && member.sink->follows_cameras();
+  };
+  std::unique_lock lock(mutex_);
+  if (std::ranges::none_of(members_, follows)) {
+    return;
+  }
+  lock.unlock();
+  const std::vector<sink::CameraSummary> cameras = summarise_cameras(pipeline.sources());
+  lock.lock();
+  for (const Member& member : members_) {
+    if (follows(member)) {
+      member.sink->show_cameras(cameras);
+    }
+  }
 }
 
 }  // namespace saccade::service

@@ -1,12 +1,13 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
-#include "pipeline/options.h"
+#include "pipeline/pipeline.h"
 #include "sink/evidence/evidence.h"
 #include "sink/factory.h"
 #include "sink/outputs.h"
@@ -15,7 +16,8 @@ namespace saccade::service {
 
 bool wants_evidence(std::span<const pipeline::SourceOptions> sources);
 
-// Keeps the sinks in some Outputs in step with a config. Only statuses() is safe on any thread.
+// Keeps the sinks in some Outputs in step with a config. Only the last two calls are safe on any
+// thread.
 class SinkSet {
  public:
   // A daemon's sinks keep trying to open. Any other that cannot counts as one that failed, but this
@@ -33,6 +35,10 @@ class SinkSet {
   bool keeps_evidence() const;
 
   std::vector<sink::SinkStatus> statuses() const;
+
+  // To the sinks that follow them, if there are any. Call it at this interval.
+  void show_cameras(const pipeline::Pipeline& pipeline) const;
+  static constexpr std::chrono::milliseconds camera_interval{500};
 
  private:
   struct Member {

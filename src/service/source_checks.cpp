@@ -7,7 +7,9 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/labels.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "model/families/selection.h"
 #include "pipeline/sources/source_list.h"
 
@@ -29,6 +31,40 @@ std::vector<std::string> reported_labels(const model::ModelOptions& options,
     }
   }
   return reported;
+}
+
+std::vector<bool> blurred_classes(const std::vector<std::string>& blur,
+                                  const std::vector<std::string>& labels) {
+  std::vector<bool> blurred(labels.size());
+  for (const std::string& name : blur) {
+    const std::vector<std::size_t> found = find_classes(labels, name);
+    if (found.empty()) {
+      throw UsageError("privacy.blur: the model cannot find, and so cannot blur, a class named " +
+                       describe_unknown_label(labels, name));
+    }
+    for (const std::size_t index : found) {
+      blurred[index] = true;
+    }
+  }
+  return blurred;
+}
+
+void check_clips(const SourceOptions& source, const config::PrivacyOptions& privacy) {
+  if (source.hide->empty() && privacy.blur.empty()) {
+    return;
+  }
+  const auto check = [&](std::string_view kind, const auto& rules) {
+    for (const auto& rule : rules) {
+      if (rule.evidence.clip) {
+        throw UsageError(fmt::format(
+            "{} {}: a clip is the source's own video, which would show what {} conceals; "
+            "use evidence: [picture]",
+            kind, printable(rule.name), source.hide->empty() ? "privacy.blur" : "hide"));
+      }
+    }
+  };
+  check("zone", source.rules->zones);
+  check("line", source.rules->lines);
 }
 
 void check_network_count(std::size_t count) {

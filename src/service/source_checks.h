@@ -16,6 +16,14 @@ bool is_camera(const pipeline::SourceOptions& source);
 std::vector<std::string> reported_labels(const model::ModelOptions& options,
                                          const std::vector<std::string>& labels);
 
+// For each of a model's labels, whether `privacy.blur` names it. Throws UsageError when that names
+// a label that the model lacks.
+std::vector<bool> blurred_classes(const std::vector<std::string>& blur,
+                                  const std::vector<std::string>& labels);
+
+// Throws UsageError when a rule would save clips of a source that has something to conceal.
+void check_clips(const pipeline::SourceOptions& source, const config::PrivacyOptions& privacy);
+
 // These throw UsageError.
 void check_network_count(std::size_t count);
 void check_camera_count(std::size_t cameras);

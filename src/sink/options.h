@@ -58,6 +58,8 @@ struct RemoteOptions {
   int batch = 1;        // Records in one request to a webhook.
   double timeout = 10;  // Seconds.
   std::uint64_t spool_bytes = 256'000'000;
+  bool home_assistant = false;  // These two are for MQTT.
+  std::string discovery_prefix = "homeassistant";
 
   friend bool operator==(const RemoteOptions&, const RemoteOptions&) = default;
 };

@@ -3,8 +3,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
+#include <vector>
 
+#include "base/shared.h"
 #include "result/frame_result.h"
 #include "track/events.h"
 
@@ -28,6 +31,15 @@ struct SinkStatus {
   std::int64_t dropped = 0;
   std::int64_t waiting = 0;
   std::size_t stored_bytes = 0;  // On disk, in a spool or as evidence.
+};
+
+// A camera as it is now, whether or not it gives frames.
+struct CameraSummary {
+  std::string name;
+  SourceState state = SourceState::waiting;
+  Shared<result::RuleOptions> rules;
+  std::vector<result::RuleCounts> counts;
+  std::optional<result::Privacy> privacy;  // Nothing between two of its runs.
 };
 
 class FrameRecords;
@@ -78,6 +90,11 @@ class Sink {
 
   // Safe on any thread.
   virtual std::optional<SinkStatus> status() const { return std::nullopt; }
+
+  // A sink that follows the cameras is shown them all, a few times a second. These two come on
+  // another thread than the rest, even after close(), and must not throw.
+  virtual bool follows_cameras() const { return false; }
+  virtual void show_cameras(std::span<const CameraSummary> /*cameras*/) {}
 };
 
 }  // namespace saccade::sink

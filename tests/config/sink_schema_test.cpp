@@ -36,6 +36,12 @@ TEST(SinkSchema, EachOfSeveralShardsHasItsOwnStatusTopic) {
   EXPECT_EQ(topic("status_topic: up", "0/1"), "up");
 }
 
+TEST(SinkSchema, OnlyMqttIsForHomeAssistant) {
+  EXPECT_TRUE(load("{type: mqtt, url: 'mqtt://a', home_assistant: true}")[0].remote.home_assistant);
+  expect_refusal("{type: kafka, brokers: a, home_assistant: true}", "takes no home_assistant");
+  expect_refusal("{type: mqtt, url: 'mqtt://a', discovery_prefix: 'a/#'}", "cannot hold + or #");
+}
+
 TEST(SinkSchema, ReadsEachType) {
   const std::vector<SinkOptions> sinks = load(
       "{path: a.CSV, rotate_mb: '1.5', rotate_minutes: 60, keep: 3},"

@@ -28,7 +28,8 @@ result::Source Destination::describe() const {
           .rules = options.rules,
           .device = key_of(context->decoding().device),
           .packets = make_feed(*run, dispatcher.writer().needs_packets()),
-          .model = context->model_of(*run)};
+          .model = context->model_of(*run),
+          .privacy = run->privacy()};
 }
 
 video::ReaderOptions Destination::reader_options(const result::Source& source) const {

@@ -28,10 +28,25 @@ void add_frames(SourceCounts& counts, const SourceRun& run) {
 bool needs_restart(SourceOptions before, const SourceOptions& after, bool is_connected_camera) {
   before.rules = after.rules;
   before.tags = after.tags;
+  before.hide = after.hide;
   if (is_connected_camera) {
     before.model = after.model;
   }
   return before != after;
+}
+
+// A run that is about to end may be of another view than its successor, so it keeps what it hid.
+void change_hidden_areas(SourceRun& run, const result::Polygons& hide, bool is_ending) {
+  result::Privacy privacy = run.privacy()->get();
+  if (!is_ending) {
+    privacy.hide.clear();
+  }
+  for (const std::vector<result::Point>& polygon : hide) {
+    if (std::ranges::count(privacy.hide, polygon) == 0) {
+      privacy.hide.push_back(polygon);
+    }
+  }
+  run.privacy()->set(std::move(privacy));
 }
 
 }  // namespace
@@ -89,6 +104,10 @@ bool SourceManager::drop(Entries::iterator entry) {
   }
   source.wanted.reset();
   if (source.active) {
+    // It may be going because its clips are refused under the new default, and some are still open.
+    if (source.predates_default_hide) {
+      change_hidden_areas(*source.run, settings_.default_hide, true);
+    }
     stop(source, {SourceState::stopped, "removed"});
   } else {
     entries_.erase(entry);
@@ -106,6 +125,10 @@ bool SourceManager::want(Entries::iterator entry, const SourceOptions& options) 
       !source.wanted || source.due ||
       needs_restart(*source.wanted, options, source.camera && !source.run->halted());
   source.wanted = std::make_shared<const SourceOptions>(options);
+  source.predates_default_hide = false;
+  if (source.run) {
+    change_hidden_areas(*source.run, options.hide, restarts);
+  }
   if (restarts) {
     restart(entry, "its settings changed");
   } else if (source.run) {
@@ -131,6 +154,7 @@ void SourceManager::configure(DeviceContexts contexts, const SourceSettings& set
   const std::lock_guard lock(mutex_);
   const bool restarts = contexts != contexts_ || settings.tracker != settings_.tracker;
   contexts_ = std::move(contexts);
+  change_privacy(settings);
   settings_ = settings;
   for (const auto& [id, entry] : active_) {
     if (Entry& source = entry->second; source.camera) {
@@ -141,6 +165,19 @@ void SourceManager::configure(DeviceContexts contexts, const SourceSettings& set
     }
   }
   add_readers();
+}
+
+void SourceManager::change_privacy(const SourceSettings& settings) {
+  const bool hides_anew = settings.default_hide != settings_.default_hide;
+  if (!hides_anew && settings.blur == settings_.blur) {
+    return;
+  }
+  for (auto& [name, source] : entries_) {
+    source.predates_default_hide = source.predates_default_hide || hides_anew;
+    if (source.run) {
+      source.run->privacy()->set({source.run->privacy()->get().hide, settings.blur});
+    }
+  }
 }
 
 void SourceManager::restart(Entries::iterator entry, const std::string& cause) {
@@ -179,6 +216,7 @@ Destination SourceManager::begin_run(Entry& entry) {
   const int device_index = least_loaded(video::is_camera(entry.wanted->url, entry.wanted->camera));
   entry.run = std::make_shared<SourceRun>(*std::exchange(entry.due, std::nullopt), entry.wanted,
                                           settings_.tracker, device_index);
+  entry.run->privacy()->set({*entry.wanted->hide, settings_.blur});
   entry.active = true;
   return {entry.run, contexts_[device_index], shared_.dispatcher};
 }
@@ -248,6 +286,7 @@ void SourceManager::make_camera(Destination file, std::shared_ptr<video::HttpAns
       before->id(), std::make_shared<const SourceOptions>(as_camera(before->options())),
       settings_.tracker, before->device_index());
   source.run->edit(before->latest_options());
+  source.run->privacy()->set(before->privacy()->get());
   file.answer = std::move(answer);
   ++counts_.cameras;
   source.camera =
@@ -339,7 +378,9 @@ std::vector<SourceStatus> SourceManager::statuses(const std::optional<std::strin
         statuses.push_back(
             {.options = *source.wanted,
              .is_camera = video::is_camera(source.wanted->url, source.wanted->camera),
-             .since = std::chrono::system_clock::now()});
+             .since = std::chrono::system_clock::now(),
+             .is_private =
+                 result::Privacy{*source.wanted->hide, settings_.blur}.conceals_anything()});
       }
     } else if (source.camera) {
       source.camera->refresh();

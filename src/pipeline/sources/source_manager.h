@@ -20,6 +20,8 @@ struct SourceSettings {
   int open_files = 1;
   Clock::duration max_lag = std::chrono::milliseconds(500);
   track::TrackerOptions tracker;
+  std::vector<std::string> blur;  // As in result::Privacy.
+  result::Polygons default_hide;  // That of `source_defaults`.
 };
 
 struct SourceCounts {
@@ -50,8 +52,8 @@ class SourceManager {
   ~SourceManager();  // Halt it and wait until it is idle first.
 
   // Starts the new ones, stops those that are gone, and restarts those that differ in more than
-  // their rules, their tags and a camera's model. A source's next run begins once its last has been
-  // concluded. Returns whether anything changed.
+  // their rules, their tags, `hide` and a camera's model. A source's next run begins once its last
+  // has been concluded. Returns whether anything changed.
   bool set_sources(std::span<const SourceOptions> sources);
 
   // The same for these alone. One that is both gone and among the sources starts afresh.
@@ -84,7 +86,8 @@ class SourceManager {
     std::shared_ptr<CameraSource> camera;
     std::optional<std::size_t> due;  // The id of a run that is still to start.
     bool active = false;
-    std::uint64_t listed_in = 0;  // The latest call of set_sources() that named it.
+    bool predates_default_hide = false;  // It was wanted before that last changed.
+    std::uint64_t listed_in = 0;         // The latest call of set_sources() that named it.
   };
 
   using Entries = std::map<std::string, Entry>;
@@ -97,6 +100,7 @@ class SourceManager {
 
   bool want(Entries::iterator entry, const SourceOptions& options);
   bool drop(Entries::iterator entry);
+  void change_privacy(const SourceSettings& settings);
   void restart(Entries::iterator entry, const std::string& cause);
   void start(Entries::iterator entry);
   void stop(Entry& entry, const Halt& reason);

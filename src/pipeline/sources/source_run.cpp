@@ -162,6 +162,8 @@ SourceStatus SourceRun::status() const {
   const std::shared_ptr<const SourceOptions> latest = latest_;
   lock.unlock();
   status.options = *latest;
+  status.is_private = privacy_->conceals_anything();
+  status.privacy = privacy_;
   return status;
 }
 

@@ -32,6 +32,7 @@ class SourceRun {
   bool is_camera() const { return is_camera_; }
   int device_index() const { return device_index_; }
   SceneWatch& scene() { return scene_; }
+  const std::shared_ptr<result::CurrentPrivacy>& privacy() const { return privacy_; }
 
   // Its rules, its tags and a camera's model can change while it runs, which options() does not
   // show.
@@ -77,6 +78,8 @@ class SourceRun {
   const int device_index_;
   std::atomic<bool> halted_ = false;
   SceneWatch scene_;
+  const std::shared_ptr<result::CurrentPrivacy> privacy_ =
+      std::make_shared<result::CurrentPrivacy>();
 
   mutable std::mutex mutex_;
   std::optional<Halt> halt_;

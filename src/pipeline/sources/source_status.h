@@ -42,6 +42,9 @@ struct SourceStatus {
   std::vector<result::RuleCounts> rules;
   std::shared_ptr<video::PacketFeed> packets;      // For a camera.
   std::shared_ptr<const result::ModelInfo> model;  // Set by the service.
+  bool is_private =
+      false;  // It has `hide`, or `privacy.blur` is set: only pictures of it may leave.
+  std::shared_ptr<const result::CurrentPrivacy> privacy;  // Null until it has started.
 };
 
 }  // namespace saccade::pipeline

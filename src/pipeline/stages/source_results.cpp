@@ -4,25 +4,12 @@
 #include <utility>
 
 #include "base/log.h"
+#include "pipeline/stages/box_selection.h"
 
 namespace saccade::pipeline {
 namespace {
 
 using result::SourceState;
-
-// An engine that is shared may give more than one source wants. Weak boxes give way first.
-void keep_best(std::vector<result::Object>& objects, const result::ModelInfo& model) {
-  std::ptrdiff_t surplus = std::ssize(objects) - model.max_detections;
-  if (model.max_detections == 0 || surplus <= 0) {
-    return;
-  }
-  const auto gives_way = [&](const result::Object& each) {
-    return each.score < model.least_score(each.class_id) && surplus-- > 0;
-  };
-  objects.erase(objects.begin(),
-                std::remove_if(objects.rbegin(), objects.rend(), gives_way).base());
-  objects.resize(model.max_detections);
-}
 
 FrameJob with_prediction(Job job) {
   FrameJob frame = std::move(job.frame.value());
@@ -30,7 +17,9 @@ FrameJob with_prediction(Job job) {
   frame.result.objects = std::move(prediction.objects);
   frame.result.extras = std::move(prediction.extras);
   if (frame.result.model) {
-    keep_best(frame.result.objects, *frame.result.model);
+    frame.result.blurred =
+        boxes_to_blur(frame.result.objects, *frame.result.model, frame.result.frame.picture);
+    keep_wanted(frame.result.objects, *frame.result.model);
   }
   return frame;
 }
@@ -115,7 +104,7 @@ bool SourceResults::passes_trial(const Job& job) {
   if (job.prediction) {
     std::vector<result::Object> objects = job.prediction->objects;
     if (result.model) {
-      keep_best(objects, *result.model);
+      keep_wanted(objects, *result.model);
     }
     is_quiet = tracking_.would_stay_quiet(result, std::move(objects));
   }

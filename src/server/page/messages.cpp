@@ -1,9 +1,13 @@
 #include "server/page/messages.h"
 
+#include <fmt/core.h>
+
 #include "base/encoding/json.h"
 
 namespace saccade::server::page {
 namespace {
+
+constexpr std::string_view boundary = "saccade-frame";
 
 std::string message(std::string_view header, std::string_view body = {}) {
   std::string bytes;
@@ -73,6 +77,15 @@ std::string failure_message(std::string_view source, std::string_view cause) {
   header += R"(,"cause":)";
   append_string(header, cause);
   return message(header + '}');
+}
+
+std::string motion_jpeg_type() {
+  return fmt::format("multipart/x-mixed-replace; boundary={}", boundary);
+}
+
+std::string motion_jpeg_part(std::string_view jpeg) {
+  return fmt::format("--{}\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n{}\r\n",
+                     boundary, jpeg.size(), jpeg);
 }
 
 }  // namespace saccade::server::page

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/threads/shutdown.h"
+#include "base/threads/wait_for.h"
 #include "server/page/assets.h"
 #include "server/page/evidence_files.h"
 #include "server/page/messages.h"
@@ -14,6 +16,10 @@ constexpr int least_size = 64;
 constexpr std::size_t most_thumbnails = 64;
 constexpr std::chrono::milliseconds thumbnail_interval{2000};
 constexpr std::chrono::milliseconds live_picture_interval{100};
+constexpr int most_stream_fps = 30;
+
+// A camera that sleeps gives a frame only with each keyframe.
+constexpr std::chrono::seconds snapshot_wait{10};
 
 PictureViewers::Scale make_scale() {
   return [snapshotter = std::make_shared<video::Snapshotter>()](const Frame& frame, int size,
@@ -27,7 +33,7 @@ pipeline::SourceStatus find_source(const service::Service& service, const Reques
   if (!name) {
     throw HttpError(400, "source: expected a source's name");
   }
-  for (pipeline::SourceStatus& source : service.sources()) {
+  for (pipeline::SourceStatus& source : service.sources(name)) {
     if (source.options.name == *name) {
       return std::move(source);
     }
@@ -39,6 +45,22 @@ bool is_open_camera(const pipeline::SourceStatus& source) {
   using enum result::SourceState;
   return source.is_camera && source.packets && source.state != done && source.state != failed &&
          source.state != stopped;
+}
+
+pipeline::SourceStatus find_camera(const Request& request, const Context& context) {
+  pipeline::SourceStatus source = find_source(*context.ready_service(), request);
+  if (!is_open_camera(source)) {
+    throw HttpError(404, "that source is a file, or has ended: only a camera has a live view");
+  }
+  return source;
+}
+
+int read_size(const Request& request) {
+  return request.number("size", 1280, least_size, 1920);
+}
+
+sink::RecordFormat record_format(const Context& context) {
+  return sink::RecordFormat(context.ready_service()->status().run);
 }
 
 Response stream_response(std::shared_ptr<Stream> stream) {
@@ -58,6 +80,11 @@ void ViewerSink::write(const result::FrameResult& result) {
   pictures.write(result);
 }
 
+void ViewerSink::end(const result::SourceEnd& end) {
+  video.end(*end.source);
+  pictures.end(*end.source);
+}
+
 void ViewerSink::close() {
   video.close();
   pictures.close();
@@ -72,16 +99,15 @@ Response live_view(const Request& request, const Context& context) {
   if (kind != "video" && kind != "pictures") {
     throw HttpError(400, "format: expected video or pictures");
   }
-  const int size = request.number("size", 1280, least_size, 1920);
-  const auto service = context.ready_service();
-  const pipeline::SourceStatus source = find_source(*service, request);
-  if (!is_open_camera(source)) {
-    throw HttpError(404, "that source is a file, or has ended: only a camera has a live view");
-  }
+  const int size = read_size(request);
+  const pipeline::SourceStatus source = find_camera(request, context);
   const std::string& name = source.options.name;
-  const sink::RecordFormat format(service->status().run);
+  const sink::RecordFormat format = record_format(context);
+  if (kind == "video" && source.is_private) {
+    throw HttpError(403, std::string(private_video_refusal));
+  }
   if (kind == "video") {
-    return stream_response(context.viewers.video.add(source.packets, name, format));
+    return stream_response(context.viewers.video.add(source.packets, name, format, source.privacy));
   }
   return stream_response(
       context.viewers.pictures.add({{name}, size, live_picture_interval}, format));
@@ -99,8 +125,37 @@ Response thumbnails(const Request& request, const Context& context) {
     throw HttpError(400, fmt::format("source: expected from 1 to {} names, got {}", most_thumbnails,
                                      pictures.sources.size()));
   }
-  const sink::RecordFormat format(context.ready_service()->status().run);
-  return stream_response(context.viewers.pictures.add(pictures, format));
+  return stream_response(context.viewers.pictures.add(pictures, record_format(context)));
+}
+
+// No frame is kept for this, since that would take one from the pool for every camera.
+Response snapshot(const Request& request, const Context& context) {
+  const int size = read_size(request);
+  const pipeline::SourceStatus source = find_camera(request, context);
+  if (source.state != result::SourceState::running) {
+    throw HttpError(503,
+                    fmt::format("that camera has no picture: it is {}", to_string(source.state)));
+  }
+  const std::shared_ptr<Stream> stream = context.viewers.pictures.add(
+      {.sources = {source.options.name}, .size = size, .form = PictureForm::one_jpeg},
+      record_format(context));
+  wait_for(snapshot_wait, [&] { return !stream->is_open() || shutting_down(); });
+  stream->finish();
+  const std::vector<Stream::Chunk> chunks = stream->take().chunks;
+  if (chunks.empty()) {
+    throw HttpError(503, "that camera has given no picture; try again");
+  }
+  return {.content_type = "image/jpeg", .body = *chunks.front()};
+}
+
+Response motion_jpeg(const Request& request, const Context& context) {
+  const int size = read_size(request);
+  const std::chrono::milliseconds interval(1000 / request.number("fps", 10, 1, most_stream_fps));
+  const pipeline::SourceStatus source = find_camera(request, context);
+  return {.content_type = motion_jpeg_type(),
+          .stream = context.viewers.pictures.add(
+              {{source.options.name}, size, interval, PictureForm::motion_jpeg},
+              record_format(context))};
 }
 
 Response count_viewers(const Request& /*request*/, const Context& context) {

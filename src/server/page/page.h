@@ -14,7 +14,7 @@ class ViewerSink : public sink::Sink {
 
   bool keeps_results() const override { return false; }
   void write(const result::FrameResult& result) override;
-  void end(const result::SourceEnd& end) override { video.end(*end.source); }
+  void end(const result::SourceEnd& end) override;
   void close() override;
 
   VideoViewers video;
@@ -25,6 +25,8 @@ class ViewerSink : public sink::Sink {
 Response own_file(const Request& request, const Context& context);
 Response live_view(const Request& request, const Context& context);
 Response thumbnails(const Request& request, const Context& context);
+Response snapshot(const Request& request, const Context& context);
+Response motion_jpeg(const Request& request, const Context& context);
 Response count_viewers(const Request& request, const Context& context);
 Response evidence(const Request& request, const Context& context);
 Response saved_evidence(const Request& request, const Context& context);

@@ -6,12 +6,35 @@
 #include <map>
 #include <set>
 
+#include "base/log.h"
 #include "server/page/messages.h"
+#include "sink/annotate/concealing.h"
+#include "sink/annotate/drawing.h"
 
 namespace saccade::server::page {
 
 bool PictureViewers::Watch::wants_picture(Clock::time_point now) const {
   return due <= now && viewer->stream->is_open() && viewer->stream->backlog() <= allowed_backlog;
+}
+
+void PictureViewers::Viewer::send(const result::FrameResult& boxes, const std::string& jpeg) const {
+  if (form == PictureForm::messages) {
+    stream->push(picture_message(format, boxes, jpeg));
+  } else if (form == PictureForm::motion_jpeg) {
+    stream->push(motion_jpeg_part(jpeg));
+  } else {
+    stream->push(jpeg);
+    stream->finish();
+  }
+}
+
+void PictureViewers::Viewer::report(const std::string& source, std::string_view cause) const {
+  if (form == PictureForm::messages) {
+    stream->push(failure_message(source, cause));
+  } else {
+    log::warning("{}: no picture for a viewer: {}", source, cause);
+    stream->finish();
+  }
 }
 
 PictureViewers::PictureViewers(Scale scale) : scale_(std::move(scale)) {}
@@ -22,8 +45,10 @@ PictureViewers::~PictureViewers() {
 
 std::shared_ptr<Stream> PictureViewers::add(const PictureRequest& request,
                                             sink::RecordFormat format) {
+  const auto stream =
+      request.form == PictureForm::messages ? make_message_stream() : std::make_shared<Stream>();
   const auto viewer = std::make_shared<const Viewer>(
-      Viewer{make_message_stream(), std::move(format), request.size, request.interval});
+      Viewer{stream, std::move(format), request.size, request.interval, request.form});
   const std::lock_guard lock(mutex_);
   if (closed_) {
     throw HttpError(503, "the run is ending");
@@ -56,6 +81,15 @@ void PictureViewers::write(const result::FrameResult& result) {
   }
   if (due) {
     enqueue(result, *due);
+  }
+}
+
+void PictureViewers::end(const result::Source& source) {
+  const std::lock_guard lock(mutex_);
+  for (auto [watch, end] = watches_.equal_range(source.name); watch != end; ++watch) {
+    if (const Viewer& viewer = *watch->second.viewer; viewer.form != PictureForm::messages) {
+      viewer.stream->finish();
+    }
   }
 }
 
@@ -142,11 +176,24 @@ void PictureViewers::send(Job& job) {
     }
   }
   job.frame = {};
-  for (const auto& [size, image] : images) {
-    const std::string jpeg = video::encode_jpeg(image, quality);
-    for (const auto& viewer : job.viewers) {
-      if (viewer->size == size) {
-        viewer->stream->push(picture_message(viewer->format, job.boxes, jpeg));
+  for (auto& [size, image] : images) {
+    sink::conceal(image.view(), job.boxes);
+    for (const bool drawn : {false, true}) {
+      Viewers takers;
+      for (const auto& viewer : job.viewers) {
+        if (viewer->size == size && viewer->wants_drawing() == drawn) {
+          takers.push_back(viewer);
+        }
+      }
+      if (takers.empty()) {
+        continue;
+      }
+      if (drawn) {
+        sink::draw_frame(image.view(), job.boxes);
+      }
+      const std::string jpeg = video::encode_jpeg(image, quality);
+      for (const auto& viewer : takers) {
+        viewer->send(job.boxes, jpeg);
       }
     }
   }
@@ -158,7 +205,7 @@ void PictureViewers::serve() noexcept {
       send(*job);
     } catch (const std::exception& error) {
       for (const auto& viewer : job->viewers) {
-        viewer->stream->push(failure_message(job->boxes.source->name, error.what()));
+        viewer->report(job->boxes.source->name, error.what());
       }
     }
   }

@@ -19,10 +19,15 @@
 
 namespace saccade::server::page {
 
+// In messages a picture comes with its record. The other two have its boxes and rules drawn on it,
+// and end when their source does.
+enum class PictureForm { messages, motion_jpeg, one_jpeg };
+
 struct PictureRequest {
   std::vector<std::string> sources;  // One that gives no frames gives no pictures.
   int size = 0;                      // Of the longer side, at most.
   std::chrono::milliseconds interval{0};
+  PictureForm form = PictureForm::messages;
 };
 
 // Sends each viewer JPEGs of some cameras with their boxes, made on a thread of its own, and only
@@ -42,6 +47,7 @@ class PictureViewers {
   std::shared_ptr<Stream> add(const PictureRequest& request, sink::RecordFormat format);
 
   void write(const result::FrameResult& result);
+  void end(const result::Source& source);
 
   // Ends every stream, waits for the thread, and lets go of every frame.
   void close();
@@ -57,6 +63,11 @@ class PictureViewers {
     sink::RecordFormat format;
     int size = 0;
     Clock::duration interval;
+    PictureForm form = PictureForm::messages;
+
+    bool wants_drawing() const { return form != PictureForm::messages; }
+    void send(const result::FrameResult& boxes, const std::string& jpeg) const;
+    void report(const std::string& source, std::string_view cause) const;
   };
 
   using Viewers = std::vector<std::shared_ptr<const Viewer>>;

@@ -17,11 +17,12 @@ using Clock = std::chrono::steady_clock;
 class VideoViewers::Viewer {
  public:
   Viewer(VideoViewers& owner, const std::shared_ptr<video::PacketFeed>& feed, std::string source,
-         sink::RecordFormat format)
+         sink::RecordFormat format, std::shared_ptr<const result::CurrentPrivacy> privacy)
       : max_wait_(owner.max_wait_),
         feed_(feed),
         source_(std::move(source)),
         format_(std::move(format)),
+        privacy_(std::move(privacy)),
         subscription_(feed->subscribe([this, &owner](const video::SharedPacket& packet) {
           if (packet) {
             put(packet);
@@ -46,7 +47,12 @@ class VideoViewers::Viewer {
 
   void send() {
     try {
-      send(take());
+      // In this order, so that no packet which came after a change of privacy is sent.
+      const Inbox inbox = take();
+      if (privacy_ && privacy_->conceals_anything()) {
+        throw Error(std::string(private_video_refusal));
+      }
+      send(inbox);
     } catch (const std::exception& error) {
       stream_->push(failure_message(source_, error.what()));
       stream_->finish();
@@ -110,6 +116,7 @@ class VideoViewers::Viewer {
   const std::weak_ptr<video::PacketFeed> feed_;
   const std::string source_;
   const sink::RecordFormat format_;
+  const std::shared_ptr<const result::CurrentPrivacy> privacy_;
   const std::shared_ptr<Stream> stream_ = make_message_stream();
   video::Remuxer remuxer_;
   std::optional<Clock::time_point> behind_since_;
@@ -126,8 +133,10 @@ VideoViewers::~VideoViewers() {
 }
 
 std::shared_ptr<Stream> VideoViewers::add(const std::shared_ptr<video::PacketFeed>& feed,
-                                          std::string source, sink::RecordFormat format) {
-  const auto viewer = std::make_shared<Viewer>(*this, feed, std::move(source), std::move(format));
+                                          std::string source, sink::RecordFormat format,
+                                          std::shared_ptr<const result::CurrentPrivacy> privacy) {
+  const auto viewer = std::make_shared<Viewer>(*this, feed, std::move(source), std::move(format),
+                                               std::move(privacy));
   const std::lock_guard lock(mutex_);
   if (closed_) {
     throw HttpError(503, "the run is ending");

@@ -22,10 +22,11 @@ class VideoViewers {
   explicit VideoViewers(std::chrono::milliseconds max_wait = std::chrono::seconds(2));
   ~VideoViewers();
 
-  // The stream ends when the source does. Throws HttpError when there are too many, or after
-  // close().
+  // The stream ends when the source does, or when its privacy comes to conceal anything. Throws
+  // HttpError when there are too many, or after close().
   std::shared_ptr<Stream> add(const std::shared_ptr<video::PacketFeed>& feed, std::string source,
-                              sink::RecordFormat format);
+                              sink::RecordFormat format,
+                              std::shared_ptr<const result::CurrentPrivacy> privacy = nullptr);
 
   void write(const result::FrameResult& result);
   void end(const result::Source& source);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/threads/task_thread.h"
+#include "sink/annotate/concealing.h"
 #include "sink/annotate/drawing.h"
 
 namespace saccade::sink {
@@ -35,7 +36,10 @@ class AnnotationSink::Video {
     if (!annotator_) {
       annotator_ = owner_.factory_(*result.source, restarted_);
     }
-    annotator_->write(result.frame, [&](const BgraView& image) { draw_frame(image, result); });
+    annotator_->write(result.frame, [&](const BgraView& image) {
+      conceal(image, result);
+      draw_frame(image, result);
+    });
   }
 
   void finish() {

@@ -1,6 +1,7 @@
 #include "sink/evidence/evidence.h"
 
 #include <map>
+#include <utility>
 
 #include "base/storage/state_folder.h"
 #include "sink/evidence/evidence_clips.h"
@@ -85,10 +86,15 @@ class EvidenceSink final : public Sink {
   // Null for a source that saves none.
   SourceClips* clips_of(const Source& source) {
     const auto [entry, is_new] = sources_.try_emplace(source.id);
+    // The saver refuses what was open, and no later clip may reach back into this time.
+    const bool is_private = source.is_private();
+    if (is_private && entry->second) {
+      std::exchange(entry->second, nullptr)->interrupt(nullptr);
+    }
     // A camera's rules may be edited to want clips. A file has by then been read too far ahead.
     const bool can_start =
         source.packets && (is_new || (source.when_full == WhenFull::drop && !entry->second));
-    if (can_start && evidence_wanted(source.rules).clip) {
+    if (can_start && !is_private && evidence_wanted(source.rules).clip) {
       entry->second = std::make_unique<SourceClips>(source, options_, saver_);
     } else if (is_new && source.packets) {
       // A file's feed keeps everything until it has had a subscriber.

@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/threads/shutdown.h"
 #include "base/threads/task_thread.h"
+#include "sink/annotate/concealing.h"
 #include "sink/annotate/drawing.h"
 #include "sink/evidence/evidence_store.h"
 #include "sink/losses.h"
@@ -153,10 +154,16 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
     for (const video::SharedPacket& packet : packets) {
       bytes += packet->size;
     }
-    submit(disk_, order, bytes, [this, path, bytes, packets = std::move(packets)] {
-      store_.save(path, bytes, [&](const auto& file) { video::write_clip_file(file, packets); });
-      tally_.saved();
-    });
+    submit(
+        disk_, order, bytes,
+        [this, source = order.source, path, bytes, packets = std::move(packets)] {
+          if (source->is_private()) {
+            throw Error("a clip is not saved once `hide` or `privacy.blur` applies to its source");
+          }
+          store_.save(path, bytes,
+                      [&](const auto& file) { video::write_clip_file(file, packets); });
+          tally_.saved();
+        });
   }
 
   // Each queue keeps files' work in order, so this follows their pictures through all three.
@@ -194,6 +201,7 @@ class EvidenceSaver::Stages : public std::enable_shared_from_this<Stages> {
               const std::shared_ptr<const FrameResult>& shown, const result::Event& event) {
     submit(encoding_, order, image->pixels.size(), [this, order, image, shown, event] {
       video::Image drawn = *image;
+      conceal(drawn.view(), *shown);
       if (options_.draw) {
         draw_event(drawn.view(), *shown, event);
       }

@@ -1,3 +1,5 @@
+#include "sink/remote/mqtt.h"
+
 #include <fmt/core.h>
 #include <mosquitto.h>
 #include <mqtt_protocol.h>
@@ -13,10 +15,9 @@
 
 #include "base/encoding/sha256.h"
 #include "base/files.h"
-#include "sink/keys.h"
+#include "base/log.h"
 #include "sink/remote/address.h"
 #include "sink/remote/tls_files.h"
-#include "sink/remote/transport.h"
 
 namespace saccade::sink {
 namespace {
@@ -28,6 +29,11 @@ constexpr int keep_alive_seconds = 30;
 constexpr int poll_milliseconds = 20;
 constexpr int first_failure_code = 0x80;
 constexpr std::size_t messages_in_flight = 100;
+
+// What retained topics may take of one turn, between the records.
+constexpr std::size_t most_retained_in_turn = 500;
+constexpr int most_reads_in_turn = 2000;
+constexpr std::chrono::seconds retained_pause_after_fault(5);
 
 // What a connection asks of the broker.
 struct Dialect {
@@ -122,8 +128,41 @@ class Session {
 
   bool has_delivered() const { return has_delivered_; }
 
-  // mosquitto_loop() uses select(), which fails on the high descriptors of a busy daemon.
-  void poll(int milliseconds) {
+  void subscribe(const std::string& filter) {
+    check(mosquitto_subscribe(client_.get(), nullptr, filter.c_str(), 0), "cannot subscribe");
+  }
+
+  // Gives the topics all that has come for their subscriptions.
+  void pass_on_heard(RetainedTopics& topics) {
+    for (int reads = 0; reads < most_reads_in_turn && poll(0); ++reads) {
+    }
+    for (const auto& [message, was_retained] : std::exchange(heard_, {})) {
+      topics.hear(message, was_retained);
+    }
+  }
+
+  // Returns when all are answered, with the cause if the broker has refused any.
+  std::optional<std::string> retain(std::span<const TopicValue> values, const Receipts& receipts) {
+    std::optional<std::string> refusal;
+    for (const TopicValue& value : values) {
+      try {
+        retaining_.push_back({publish(value.topic, value.payload, dialect_.retains)});
+      } catch (const Refusal& error) {
+        refusal = error.what();
+      }
+    }
+    for (; !retaining_.empty(); retaining_.pop_front()) {
+      wait([this] { return retaining_.front().reason.has_value(); }, receipts);
+      if (const int reason = retaining_.front().reason.value_or(0); reason >= first_failure_code) {
+        refusal = mosquitto_reason_string(reason);
+      }
+    }
+    return refusal;
+  }
+
+  // Returns whether anything had come. mosquitto_loop() uses select(), which fails on the high
+  // descriptors of a busy daemon.
+  bool poll(int milliseconds) {
     mosquitto* client = client_.get();
     const short events = mosquitto_want_write(client) ? POLLIN | POLLOUT : POLLIN;
     pollfd request{mosquitto_socket(client), events, 0};
@@ -132,6 +171,7 @@ class Session {
     check(mosquitto_loop_read(client, 1), action);
     check(mosquitto_loop_write(client, 1), action);
     check(mosquitto_loop_misc(client), action);
+    return (request.revents & POLLIN) != 0;
   }
 
  private:
@@ -183,6 +223,12 @@ class Session {
     mosquitto_disconnect_callback_set(client, [](mosquitto*, void* self, int reason) {
       static_cast<Session*>(self)->note_parting(reason);
     });
+    mosquitto_message_callback_set(
+        client, [](mosquitto*, void* self, const mosquitto_message* message) noexcept {
+          const auto* bytes = static_cast<const char*>(message->payload);
+          static_cast<Session*>(self)->heard_.emplace_back(
+              TopicValue{message->topic, {bytes, bytes + message->payloadlen}}, message->retain);
+        });
     mosquitto_log_callback_set(client, [](mosquitto*, void* self, int level, const char* line) {
       auto& detail = static_cast<Session*>(self)->detail_;
       if (level == MOSQ_LOG_ERR && detail[0] == '\0') {
@@ -246,7 +292,7 @@ class Session {
 
   std::string topic_of(const Message& message) const {
     const std::string topic = options_.topic + "/" + message.type;
-    return message.source.empty() ? topic : topic + "/" + percent_encode(message.source, "+#/$");
+    return message.source.empty() ? topic : topic + "/" + topic_level(message.source);
   }
 
   int publish(const std::string& topic, std::string_view payload, bool retain) {
@@ -267,9 +313,10 @@ class Session {
       status_.reason = reason;
       return;
     }
-    for (Publication& publication : unconfirmed_) {
-      if (publication.id == id) {
-        publication.reason = reason;
+    for (std::deque<Publication>* waiting : {&unconfirmed_, &retaining_}) {
+      if (const auto found = std::ranges::find(*waiting, id, &Publication::id);
+          found != waiting->end()) {
+        found->reason = reason;
         return;
       }
     }
@@ -354,12 +401,15 @@ class Session {
   std::array<char, 256> detail_{};  // The first error that libmosquitto logged.
   Publication status_;
   std::deque<Publication> unconfirmed_;
+  std::deque<Publication> retaining_;
+  std::vector<std::pair<TopicValue, bool>> heard_;  // With whether each was retained.
   std::unique_ptr<mosquitto, ClientDeleter> client_;
 };
 
 class Mqtt : public Transport {
  public:
-  explicit Mqtt(RemoteOptions options) : options_(std::move(options)) {}
+  Mqtt(RemoteOptions options, std::string name, std::shared_ptr<RetainedTopics> retained)
+      : options_(std::move(options)), name_(std::move(name)), retained_(std::move(retained)) {}
 
   std::optional<std::string> lack() const override { return tls_file_problem(options_.tls); }
 
@@ -385,14 +435,43 @@ class Mqtt : public Transport {
         connect(receipts);
       }
       call();
+      if (retained_ && !receipts.stopping() && Clock::now() >= retained_paused_until_) {
+        serve_retained(receipts);
+      }
     } catch (const Error&) {
       session_.reset();
       throw;
     }
   }
 
+  // Some brokers hang up on a topic that they refuse, so after a fault the records get some time
+  // to themselves.
+  void serve_retained(const Receipts& receipts) {
+    try {
+      if (!std::exchange(is_subscribed_, true)) {
+        for (const std::string& filter : retained_->subscriptions()) {
+          session_->subscribe(filter);
+        }
+        retained_->send_all_again();
+      }
+      session_->pass_on_heard(*retained_);
+      const std::optional<std::string> refusal =
+          session_->retain(retained_->take_changes(most_retained_in_turn), receipts);
+      if (refusal && !std::exchange(has_warned_, true)) {
+        log::warning(
+            "{}: the broker refused a message for Home Assistant, under {}/ or {}/camera/: {}",
+            name_, options_.discovery_prefix, options_.topic, *refusal);
+      }
+    } catch (const Error&) {
+      retained_paused_until_ = Clock::now() + retained_pause_after_fault;
+      throw;
+    }
+  }
+
   // Version 5 comes first, because in 3.1.1 a broker confirms even what it refuses to publish.
   void connect(const Receipts& receipts) {
+    is_subscribed_ = false;
+    has_warned_ = false;
     for (Dialect dialect;;) {
       try {
         session_.emplace(options_, dialect, receipts);
@@ -407,72 +486,35 @@ class Mqtt : public Transport {
   }
 
   RemoteOptions options_;
+  const std::string name_;
+  const std::shared_ptr<RetainedTopics> retained_;
+  Clock::time_point retained_paused_until_;
   std::optional<Session> session_;
+  bool is_subscribed_ = false;  // These two are of the session.
+  bool has_warned_ = false;
 };
+
+}  // namespace
 
 std::string status_topic_of(const RemoteOptions& options) {
   return options.status_topic.empty() ? options.topic + "/status" : options.status_topic;
 }
 
-// The spool's path makes the client's id unique.
+std::string topic_level(std::string_view name) {
+  return percent_encode(name, "+#/$");
+}
+
 std::unique_ptr<Transport> make_mqtt(const RemoteOptions& options,
-                                     const std::filesystem::path& spool) {
+                                     const std::filesystem::path& spool,
+                                     std::shared_ptr<RetainedTopics> retained) {
   [[maybe_unused]] static const int started = mosquitto_lib_init();
   RemoteOptions complete = options;
   if (complete.client_id.empty()) {
     complete.client_id = make_client_id(spool);
   }
   complete.status_topic = status_topic_of(options);
-  return std::make_unique<Mqtt>(std::move(complete));
+  return std::make_unique<Mqtt>(std::move(complete), spool.filename().string(),
+                                std::move(retained));
 }
-
-void read_broker(const Value& value, SinkOptions& options) {
-  if (read_url(value, options, "mqtt").has_path) {
-    value.refuse("a broker's URL ends with its host or port; the topic has a key of its own");
-  }
-}
-
-std::string topic_text(const Value& value) {
-  constexpr std::size_t longest = 1024;
-  std::string topic = value.text();
-  if (topic.find_first_of("+#") != topic.npos || topic.starts_with('$')) {
-    value.refuse("a topic to publish to cannot hold + or #, or start with $");
-  }
-  if (topic.size() > longest ||
-      mosquitto_validate_utf8(topic.c_str(), static_cast<int>(topic.size())) != MOSQ_ERR_SUCCESS) {
-    value.refuse("expected up to 1024 bytes of UTF-8 with no control characters");
-  }
-  return topic;
-}
-
-void read_topic(const Value& value, SinkOptions& options) {
-  const std::string topic = topic_text(value);
-  options.remote.topic = topic.substr(0, topic.size() - (topic.ends_with('/') ? 1 : 0));
-}
-
-Fields mqtt_fields() {
-  const Fields own{
-      {"status_topic",
-       [](const Value& in, SinkOptions& out) { out.remote.status_topic = topic_text(in); }},
-      {"client_id", [](const Value& in, SinkOptions& out) { out.remote.client_id = one_line(in); }},
-      {"topic", read_topic},
-  };
-  return joined({Fields{{"url", read_broker}}, login_fields(), own, spool_fields()});
-}
-
-void give_own_status_topic(RemoteOptions& options, int shard) {
-  options.status_topic = fmt::format("{}/shard-{}", status_topic_of(options), shard);
-}
-
-}  // namespace
-
-constinit const SinkType mqtt_sink{
-    .name = "mqtt",
-    .fields = mqtt_fields,
-    .missing = missing_url,
-    .records = events_alone,
-    .make_transport = make_mqtt,
-    .fit_to_shard = give_own_status_topic,
-};
 
 }  // namespace saccade::sink
