@@ -18,7 +18,7 @@ Figures = dict[str, Any]
 Array = NDArray[Any]
 
 OUTCOMES = ("analysed", "skipped", "dropped", "undecoded")
-# A demuxer that keeps up is, at its best moment, no more frames than this behind the wire.
+# A client that keeps up is, at its best moment, no more frames than this behind the wire.
 LARGEST_LEAST_LAG = 10
 
 
@@ -89,7 +89,7 @@ class Results:
         known = numbers >= 0
         sent = self.farm.sent[frames["source"][known].astype(int), numbers[known]]
         return {
-            **percentiles("latency from the demuxer", frames["read"] - frames["arrived"]),
+            **percentiles("latency from arrival", frames["read"] - frames["arrived"]),
             **percentiles("latency from the wire", (frames["read"][known] - sent)[sent > 0]),
             "cameras not matched with the wire": len(self.rows) - len(self.matched),
         }
@@ -99,7 +99,7 @@ class Results:
         part = (frames["arrived"] - self.window.start) * parts // self.window.seconds
         delays = [(frames["read"] - frames["arrived"])[part == index] for index in range(parts)]
         worst = [np.percentile(some, 99) * 1000 if len(some) else None for some in delays]
-        return {"p99 from the demuxer over time, ms": worst}
+        return {"p99 from arrival over time, ms": worst}
 
     def losses(self) -> Figures:
         """From gaps in the records, so that they owe nothing to the daemon's own counters."""

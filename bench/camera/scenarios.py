@@ -161,17 +161,18 @@ class Scenario:
             self.figures |= run.losses_and_latency(run.window)
 
     def interrupts(self) -> None:
-        """As `steady`, and again with all kept off the core that takes the card's interrupts."""
+        """As `steady`, and again once the farm and the reader of records have followed the daemon
+        off the core that takes the card's interrupts."""
         with self.start(self.count, {}, self.figures) as run:
             before = card_interrupts.count_by_core()
-            windows = {"on all cores": run.time_for(self.length, "on all cores, ")}
+            windows = {"at first": run.time_for(self.length, "at first, ")}
             taken = card_interrupts.count_by_core() - before
             core, count = max(taken.items(), key=lambda pair: pair[1], default=(-1, 0))
             self.figures["interrupts/s on the busiest core"] = count / run.window.seconds
             others = os.sched_getaffinity(0) - {core}
             if others and core in os.sched_getaffinity(0):
                 run.daemon.run_for(DRAIN_SECONDS)
-                pids = [os.getpid(), run.daemon.pid, *run.farm.pids()]
+                pids = [os.getpid(), *run.farm.pids()]
                 with card_interrupts.kept_off(core, pids):
                     speed = card_interrupts.speed_of(core) / card_interrupts.speed_of(min(others))
                     self.figures["that core's speed, % of another's"] = 100 * speed

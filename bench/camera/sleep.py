@@ -46,7 +46,7 @@ def sleep_figures(counts: Counter[str], daemon: TimedDaemon, window: Window) -> 
     ]
     return {
         **figures,
-        **percentiles("latency from the demuxer", frames["read"] - frames["arrived"]),
+        **percentiles("latency from arrival", frames["read"] - frames["arrived"]),
         **percentiles("delay of entries and crossings", np.array(delays)),
         "events": len(events),
     }

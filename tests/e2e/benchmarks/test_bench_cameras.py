@@ -28,8 +28,8 @@ def measure(saccade, blob_model, tmp_path, encoding, scenario, clip=None):
 
 def test_interrupts_gives_its_first_figures_without_a_card(saccade, blob_model, tmp_path):
     figures = measure(saccade, blob_model, tmp_path, H264, "interrupts:1:1")
-    assert figures["on all cores, in the window: analysed"] > 0
-    assert figures["on all cores, cameras not matched with the wire"] == 0
+    assert figures["at first, in the window: analysed"] > 0
+    assert figures["at first, cameras not matched with the wire"] == 0
 
 
 def test_sleep_stretches_the_clips_empty_start(saccade, blob_model, tmp_path):
