@@ -19,7 +19,7 @@
 #include "base/labels.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "pipeline/stages/result_writer.h"
+#include "pipeline/stages/rule_totals.h"
 #include "replay/mot_reader.h"
 #include "replay/record_reader.h"
 #include "replay/replay.h"
@@ -81,6 +81,8 @@ class Replays {
     }
     sink::RecordFormat::append_end(
         records_, {.source = source, .state = saved.state, .frames = std::ssize(saved.frames)});
+    by_class_.add(outcome.events);
+    by_class_.add(outcome.muted_events);
     counts_.emplace_back(saved.name, std::move(outcome.counts));
     note_labels(saved, options.rules);
   }
@@ -120,6 +122,7 @@ class Replays {
          std::span(totals).first(counts_.size() > 1 ? totals.size() : 0)) {
       log::info("all sources: {}", describe_counts(counts));
     }
+    log_class_totals(by_class_);
     if (!without_rules_.empty()) {
       log::warning("the config has no zone or line for {}", names_without_rules());
     }
@@ -155,6 +158,7 @@ class Replays {
   std::int64_t frames_ = 0;
   std::int64_t events_ = 0;
   std::vector<std::pair<std::string, std::vector<result::RuleCounts>>> counts_;
+  pipeline::ClassTotals by_class_;
   std::set<std::string> without_rules_;
   std::set<std::string> labels_;
   std::set<std::string> wanted_labels_;

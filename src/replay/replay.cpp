@@ -67,7 +67,7 @@ Outcome replay(const SavedSource& source, const pipeline::SourceOptions& options
                                  .saved = keeps_tracks ? &source.tracks : nullptr};
   Outcome outcome;
   const auto keep = [&](std::vector<result::Event> events) {
-    track::take_muted(events);
+    std::ranges::move(track::take_muted(events), std::back_inserter(outcome.muted_events));
     for (result::Event& event : events) {
       if (keeps_tracks) {
         event.attributes = attributes_of(source, event.track, observation.pts);

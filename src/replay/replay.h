@@ -13,6 +13,7 @@ const pipeline::SourceOptions& options_for(const config::Config& config, const s
 
 struct Outcome {
   std::vector<result::Event> events;  // In order, with no ids, and without the muted ones.
+  std::vector<result::Event> muted_events;
   std::vector<result::RuleCounts> counts;
 };
 

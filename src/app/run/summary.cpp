@@ -34,6 +34,14 @@ std::string source_counts(const Statistics& statistics) {
   return text;
 }
 
+std::string amounts(const result::RuleCounts& counts) {
+  if (counts.is_line) {
+    return fmt::format("{} in, {} out", counts.in, counts.out);
+  }
+  const std::string dwells = counts.dwells > 0 ? fmt::format(", {} dwelt", counts.dwells) : "";
+  return fmt::format("{} entered, {} exited{}", counts.in, counts.out, dwells);
+}
+
 void log_stages(const Statistics& statistics, const pipeline::Resources& resources) {
   const pipeline::RunFacts facts = pipeline::gather_facts(statistics, resources);
   for (const std::string& line : pipeline::stage_table(facts)) {
@@ -79,6 +87,7 @@ void log_rules(const Statistics& statistics, const service::Service& service, bo
       log::info("all sources: {}", describe_counts(counts));
     }
   }
+  log_class_totals(statistics.delivered.by_class);
 }
 
 // Sources that share a warning share its line, as a folder's files do.
@@ -124,12 +133,14 @@ void log_sinks(const std::vector<sink::SinkStatus>& sinks) {
 }  // namespace
 
 std::string describe_counts(const result::RuleCounts& counts) {
-  if (counts.is_line) {
-    return fmt::format("line {}: {} in, {} out", counts.rule, counts.in, counts.out);
+  return fmt::format("{} {}: {}", counts.is_line ? "line" : "zone", counts.rule, amounts(counts));
+}
+
+void log_class_totals(const pipeline::ClassTotals& by_class) {
+  for (const auto& [key, counts] : by_class.totals()) {
+    log::info("by class: {} {}, {}: {}", key.is_line ? "line" : "zone", key.rule, key.label,
+              amounts(counts));
   }
-  const std::string dwells = counts.dwells > 0 ? fmt::format(", {} dwelt", counts.dwells) : "";
-  return fmt::format("zone {}: {} entered, {} exited{}", counts.rule, counts.in, counts.out,
-                     dwells);
 }
 
 std::string progress_line(const Statistics& statistics) {

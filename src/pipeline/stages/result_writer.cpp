@@ -8,21 +8,6 @@ namespace saccade::pipeline {
 
 using result::SourceState;
 
-void add_by_name(std::vector<result::RuleCounts>& totals, const result::RuleCounts& counts) {
-  constexpr std::size_t most = 100;
-  for (result::RuleCounts& total : totals) {
-    if (total.rule == counts.rule && total.is_line == counts.is_line) {
-      total.in += counts.in;
-      total.out += counts.out;
-      total.dwells += counts.dwells;
-      return;
-    }
-  }
-  if (totals.size() < most) {
-    totals.push_back(counts);
-  }
-}
-
 ResultWriter::ResultWriter(sink::Outputs& outputs, std::string run_id)
     : outputs_(outputs),
       run_id_(std::move(run_id)),
@@ -38,21 +23,26 @@ void ResultWriter::use_outputs(const Use& use) {
 }
 
 // With the outputs in hand.
-void ResultWriter::issue(const result::Source& source, std::vector<result::Event>& events,
-                         const Frame* frame) {
-  for (result::Event& event : events) {
+template <typename Step>
+void ResultWriter::issue(Step& step, const Frame* frame) {
+  if (!step.events.empty() || !step.muted_events.empty()) {
+    const std::lock_guard lock(counts_mutex_);
+    counts_.by_class.add(step.events);
+    counts_.by_class.add(step.muted_events);
+  }
+  for (result::Event& event : step.events) {
     {
       const std::lock_guard lock(counts_mutex_);
       event.id = fmt::format("{}-{}", run_id_, ++counts_.events);
     }
-    outputs_.name_evidence(source, event, frame);
+    outputs_.name_evidence(*step.source, event, frame);
   }
 }
 
 void ResultWriter::write(result::FrameResult& frame) {
   sink::FrameRecords records = outputs_.format(frame);
   use_outputs([&] {
-    issue(*frame.source, frame.events, &frame.frame);
+    issue(frame, &frame.frame);
     outputs_.write(std::move(records));
   });
   const std::lock_guard lock(counts_mutex_);
@@ -63,7 +53,7 @@ void ResultWriter::write(result::FrameResult& frame) {
 
 void ResultWriter::write(result::SourceChange& change) {
   use_outputs([&] {
-    issue(*change.source, change.events);
+    issue(change);
     outputs_.change(change);
   });
 }
@@ -72,7 +62,7 @@ void ResultWriter::end_media(result::SourceEnd& end, result::InFlightToken token
   result::SourceEnd for_media = end;
   for_media.token = std::move(token);
   use_outputs([&] {
-    issue(*end.source, end.events);
+    issue(end);
     for_media.events = end.events;
     outputs_.end_media(for_media);
   });

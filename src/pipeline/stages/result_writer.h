@@ -8,12 +8,10 @@
 #include <string>
 #include <vector>
 
+#include "pipeline/stages/rule_totals.h"
 #include "sink/outputs.h"
 
 namespace saccade::pipeline {
-
-// Adds them to the totals of the same name, of which it keeps the first 100.
-void add_by_name(std::vector<result::RuleCounts>& totals, const result::RuleCounts& counts);
 
 struct WrittenCounts {
   std::int64_t frames = 0;
@@ -26,6 +24,7 @@ struct WrittenCounts {
   // Summed by name over the sources that have ended and the rules that were edited, for the first
   // 100 names.
   std::vector<result::RuleCounts> rules;
+  ClassTotals by_class;
 };
 
 // Lets several threads take turns at the outputs. It gives events their ids, and counts what is
@@ -59,8 +58,8 @@ class ResultWriter {
  private:
   template <typename Use>
   void use_outputs(const Use& use);
-  void issue(const result::Source& source, std::vector<result::Event>& events,
-             const Frame* frame = nullptr);
+  template <typename Step>
+  void issue(Step& step, const Frame* frame = nullptr);
 
   sink::Outputs& outputs_;
   const std::string run_id_;
