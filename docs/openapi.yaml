@@ -149,6 +149,47 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "409": {$ref: "#/components/responses/Conflict"}
         "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/sources/{name}/rules:
+    parameters:
+      - {name: name, in: path, required: true, schema: {type: string, minLength: 1}}
+    get:
+      operationId: getRules
+      summary: The rules that run for a source
+      responses:
+        "200": {$ref: "#/components/responses/Rules"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    put:
+      operationId: saveRules
+      summary: Save rules that run in place of the source's own
+      description: >-
+        They apply at once. Zones, lines and areas to ignore that are left out are removed. The
+        other keys keep the source's own values.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/Rules"}}}
+      responses:
+        "200": {$ref: "#/components/responses/Rules"}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "413": {$ref: "#/components/responses/TooLarge"}
+        "415": {$ref: "#/components/responses/NotJson"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+    delete:
+      operationId: removeRules
+      summary: Go back to the source's own rules
+      responses:
+        "204": {description: No rules are saved for it.}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /api/v1/events:
     get:
       operationId: streamEvents
@@ -188,6 +229,130 @@ paths:
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
+  /api/v1/history:
+    get:
+      operationId: findEvents
+      summary: Stored events, newest first
+      parameters:
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/source"}
+        - {$ref: "#/components/parameters/rule"}
+        - {$ref: "#/components/parameters/kind"}
+        - {$ref: "#/components/parameters/label"}
+        - {$ref: "#/components/parameters/attribute"}
+        - {$ref: "#/components/parameters/cursor"}
+        - {$ref: "#/components/parameters/format"}
+        - name: limit
+          in: query
+          description: 100 unless given, or 100,000 for CSV.
+          schema: {type: integer, minimum: 1, maximum: 100000}
+      responses:
+        "200":
+          description: A page. While there is another, a `Link` header leads to it.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                type: object
+                required: [events, next]
+                properties:
+                  events: {type: array, items: {$ref: "#/components/schemas/Record"}}
+                  next: {type: [string, "null"]}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/counts:
+    get:
+      operationId: findCounts
+      summary: Counts by period, source, rule and label
+      parameters:
+        - {name: by, in: query, schema: {enum: [minute, hour, day, total], default: hour}}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+        - {$ref: "#/components/parameters/source"}
+        - {$ref: "#/components/parameters/rule"}
+        - {$ref: "#/components/parameters/kind"}
+        - {$ref: "#/components/parameters/label"}
+        - {$ref: "#/components/parameters/attribute"}
+        - {$ref: "#/components/parameters/cursor"}
+        - {$ref: "#/components/parameters/format"}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100000, default: 100000}}
+      responses:
+        "200":
+          description: A page, without the periods in which nothing was counted.
+          content:
+            text/csv: {}
+            application/json:
+              schema:
+                type: object
+                required: [counts, next]
+                properties:
+                  counts: {type: array, items: {$ref: "#/components/schemas/Counts"}}
+                  next: {type: [string, "null"]}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/heatmap:
+    get:
+      operationId: heatMap
+      summary: Where one camera's objects stood, over whole days
+      parameters:
+        - {name: source, in: query, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/since"}
+        - {$ref: "#/components/parameters/until"}
+      responses:
+        "200":
+          description: For each label, the seconds in each cell of a grid, row by row.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [columns, rows, labels]
+                properties:
+                  columns: {$ref: "#/components/schemas/Count"}
+                  rows: {$ref: "#/components/schemas/Count"}
+                  labels:
+                    type: object
+                    additionalProperties: {type: array, items: {type: number, minimum: 0}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/snapshot:
+    get:
+      operationId: snapshot
+      summary: A camera's next analysed frame, with its boxes and rules drawn
+      description: 503 when none comes within 10 s.
+      parameters:
+        - {name: source, in: query, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/size"}
+      responses:
+        "200": {description: The picture., content: {image/jpeg: {}}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+  /api/v1/stream:
+    get:
+      operationId: motionJpeg
+      summary: Such pictures as Motion JPEG
+      parameters:
+        - {name: source, in: query, required: true, schema: {type: string}}
+        - {$ref: "#/components/parameters/size"}
+        - {name: fps, in: query, schema: {type: integer, minimum: 1, maximum: 30, default: 10}}
+      responses:
+        "200":
+          description: Pictures, until the source is restarted or ends.
+          content: {multipart/x-mixed-replace: {}}
+        "400": {$ref: "#/components/responses/BadRequest"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "503": {$ref: "#/components/responses/Unavailable"}
   /api/v1/session:
     post:
       operationId: signIn
@@ -221,13 +386,11 @@ paths:
     get:
       operationId: watch
       summary: Watch one camera
+      description: The video of a `private` source gets 403.
       parameters:
         - {name: source, in: query, required: true, schema: {type: string}}
         - {name: format, in: query, schema: {type: string, enum: [video, pictures], default: video}}
-        - name: size
-          in: query
-          description: A picture's longer side, at most.
-          schema: {type: integer, minimum: 64, maximum: 1920, default: 1280}
+        - {$ref: "#/components/parameters/size"}
       responses:
         "200": {$ref: "#/components/responses/Messages"}
         "400": {$ref: "#/components/responses/BadRequest"}
@@ -335,6 +498,31 @@ components:
       in: query
       description: Only these sources.
       schema: {type: array, items: {type: string}}
+    size:
+      name: size
+      in: query
+      description: A picture's longer side, at most.
+      schema: {type: integer, minimum: 64, maximum: 1920, default: 1280}
+    since:
+      name: since
+      in: query
+      description: >-
+        RFC 3339. Or, by each source's own clock, a date, a date and a time, or `today`.
+      schema: {type: string}
+    until: {name: until, in: query, description: "As `since`, and not included.", schema: {type: string}}
+    rule: {name: rule, in: query, schema: {type: array, items: {type: string}}}
+    kind:
+      name: kind
+      in: query
+      schema: {type: array, items: {enum: [enter, exit, dwell, cross, crowd, clear]}}
+    label: {name: label, in: query, schema: {type: array, items: {type: string}}}
+    attribute:
+      name: attribute
+      in: query
+      description: A classifier's answer, in any letter case.
+      schema: {type: string}
+    cursor: {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
+    format: {name: format, in: query, schema: {enum: [json, csv], default: json}}
 
   requestBodies:
     WholeSource:
@@ -357,6 +545,11 @@ components:
       description: The new source.
       headers: {Location: {required: true, schema: {type: string}}}
       content: {application/json: {schema: {$ref: "#/components/schemas/Source"}}}
+    Rules:
+      description: The rules that run.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Rules", required: [origin, zones, lines, ignore]}
     Messages:
       description: An endless series of messages, which docs/page.md describes.
       content: {application/octet-stream: {}}
@@ -375,7 +568,9 @@ components:
     NotJson: {description: The Content-Type is not JSON., content: *error}
     PastTheEnd: {description: The Range starts past the end of the file., content: *error}
     Unavailable:
-      description: Not ready, too many streams, or a state file that cannot be read or written.
+      description: >-
+        Not ready, too many streams, history that is off, or a state file that cannot be read or
+        written.
       content: *error
 
   schemas:
@@ -445,6 +640,30 @@ components:
           minItems: 2
           maxItems: 2
           items: {type: number, minimum: 0.01, maximum: 10000}
+    RulesOrigin:
+      description: Whose rules run. `config` and `api` mean the source's own.
+      enum: [saved, config, api]
+    Rules:
+      type: object
+      additionalProperties: false
+      properties:
+        origin: {$ref: "#/components/schemas/RulesOrigin", description: Ignored in a request.}
+        zones: {$ref: "#/components/schemas/Settings/properties/zones"}
+        lines: {$ref: "#/components/schemas/Settings/properties/lines"}
+        ignore: {$ref: "#/components/schemas/Settings/properties/ignore"}
+        ground: {$ref: "#/components/schemas/Ground"}
+        active: {$ref: "#/components/schemas/Words"}
+        timezone: {type: [string, "null"]}
+    Counts:
+      description: A line has `in` and `out`, and a zone the other three.
+      type: object
+      required: [start, source, rule, label, in, out, entered, exited, dwells]
+      properties:
+        start: {type: string, format: date-time, description: In the source's time zone.}
+        source: {type: string}
+        rule: {type: string}
+        label: {type: string}
+      additionalProperties: {$ref: "#/components/schemas/Count"}
     Fraction: {type: [number, "null"], minimum: 0, maximum: 1}
     Colour:
       description: For red, green and blue. One number stands for all three.
@@ -532,6 +751,7 @@ components:
         zones: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Zone"}}
         lines: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Line"}}
         ignore: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Polygon"}}
+        hide: {type: [array, "null"], maxItems: 64, items: {$ref: "#/components/schemas/Polygon"}}
         ground: {$ref: "#/components/schemas/Ground"}
         active: {$ref: "#/components/schemas/Words"}
         timezone: {type: [string, "null"]}
@@ -540,11 +760,13 @@ components:
       required: [name, url, origin, live, state, cause, since, has_password, fps, skip_still, tags,
                  analysed_fps, mean_latency_ms, reconnects, width, height, codec, decoder, device,
                  frames, zones, lines, ignore, model, start, end, recorded_at, sleep, asleep,
-                 wakes, wakes_refused]
+                 wakes, wakes_refused, rules_origin, private]
       properties:
         name: {type: string}
         url: {type: string, description: Without credentials.}
         origin: {enum: [config, api]}
+        rules_origin: {$ref: "#/components/schemas/RulesOrigin"}
+        private: {type: boolean, description: Its pictures are masked and its video is withheld.}
         live: {type: boolean, description: "A camera, or a file that stands in for one."}
         state:
           enum: [waiting, connecting, running, reconnecting, done, failed, stopped, refused]
@@ -622,7 +844,7 @@ components:
     Status:
       type: object
       required: [version, run, model, models, totals, devices, stages, bottleneck, sinks,
-                 token_required]
+                 token_required, read_only]
       properties:
         version: {type: string}
         run:
@@ -677,3 +899,4 @@ components:
             properties: {name: {type: string}, healthy: {type: boolean}}
             additionalProperties: {$ref: "#/components/schemas/Count"}
         token_required: {type: boolean, description: Whether the client that asks needs one.}
+        read_only: {type: boolean, description: "`http.max_sources` is 0, so nothing can be changed."}

@@ -11,7 +11,8 @@ void read_max_mb(const Value& value, HistoryOptions& options) {
 
 // Some would mean 0 as "for ever" and some as "at once", so it is refused.
 void read_keep_days(const Value& value, HistoryOptions& options) {
-  options.keep_days = value.number(1e-5, 36500, "days above 0 and up to 36500, or nothing for no limit");
+  options.keep_days =
+      value.number(1e-5, 36500, "days above 0 and up to 36500, or nothing for no limit");
 }
 
 Fields<HistoryOptions> history_fields() {

@@ -18,6 +18,7 @@ namespace saccade::server {
 
 class AddedSources;
 class EventHub;
+class RuleStore;
 struct Traffic;
 
 namespace page {
@@ -41,6 +42,7 @@ struct Context {
   const Host& host;
   const std::filesystem::path& state_folder;
   AddedSources& added;
+  RuleStore& rules;
   EventHub& events;
   sink::History& history;
   page::ViewerSink& viewers;

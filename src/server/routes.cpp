@@ -5,18 +5,16 @@
 
 #include <algorithm>
 
-#include "base/encoding/percent_encoding.h"
-#include "base/encoding/unicode.h"
 #include "base/text.h"
 #include "base/threads/shutdown.h"
 #include "server/api/api_json.h"
 #include "server/api/event_hub.h"
 #include "server/api/history_routes.h"
 #include "server/api/metrics.h"
-#include "server/api/source_body.h"
 #include "server/http/guard.h"
 #include "server/page/assets.h"
 #include "server/page/page.h"
+#include "server/source_routes.h"
 
 namespace saccade::server {
 namespace {
@@ -26,8 +24,6 @@ using service::Service;
 constexpr std::string_view openapi_text =
 #include "openapi_text.inc"
     ;
-
-constexpr std::string_view source_prefix = "/api/v1/sources/";
 
 Response show_health(const Request& /*request*/, const Context& context) {
   const std::shared_ptr<Service> service = context.host.service();
@@ -59,81 +55,18 @@ Response show_metrics(const Request& /*request*/, const Context& context) {
     ready = !service->fatal_fault() && !shutting_down();
   }
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = metrics_text(status, sources, stranded, context.history.status(), ready, context.traffic)};
+          .body = metrics_text(status, sources, stranded, context.history.status(), ready,
+                               context.traffic)};
 }
 
 Response show_status(const Request& request, const Context& context) {
-  return json_response(
-      status_json(context.ready_service()->status(), needs_token(request, context.options)));
+  return json_response(status_json(context.ready_service()->status(),
+                                   needs_token(request, context.options),
+                                   context.host.config()->http.max_sources == 0));
 }
 
 Response show_openapi(const Request& /*request*/, const Context& /*context*/) {
   return {.content_type = "application/yaml", .body = std::string(openapi_text)};
-}
-
-std::string name_in(const Request& request) {
-  const std::string_view name = std::string_view(request.path).substr(source_prefix.size());
-  if (!is_utf8(name)) {
-    throw HttpError(400, "a source's name must be UTF-8");
-  }
-  return public_name(name);
-}
-
-AddedSources::Apply apply_to(const std::shared_ptr<Service>& service) {
-  return std::bind_front(&Service::change_added_sources, service);
-}
-
-Response source_response(const Service& service, const AddedSources& added, const std::string& name,
-                         bool is_new = false) {
-  const AddedSources::Snapshot snapshot = added.snapshot(name);
-  for (const SourceView& source : view_sources(service.sources(name), snapshot)) {
-    if (source.status.options.name == name) {
-      Response response = json_response(source_json(source), is_new ? 201 : 200);
-      if (is_new) {
-        response.headers = {{"Location", std::string(source_prefix) + percent_encoded(name)}};
-      }
-      return response;
-    }
-  }
-  throw HttpError(404, snapshot.configured->contains(name)
-                           ? name + " is too far from its turn in this run to have a status"
-                           : "there is no source named " + name);
-}
-
-Response list_sources(const Request& /*request*/, const Context& context) {
-  return json_response(
-      sources_json(view_sources(context.ready_service()->sources(), context.added.snapshot())));
-}
-
-Response show_source(const Request& request, const Context& context) {
-  const std::string name = name_in(request);
-  return source_response(*context.ready_service(), context.added, name);
-}
-
-Response add_source(const Request& request, const Context& context) {
-  const std::shared_ptr<Service> service = context.ready_service();
-  const std::string name = context.added.add(request.body, apply_to(service));
-  return source_response(*service, context.added, name, /*is_new=*/true);
-}
-
-Response put_source(const Request& request, const Context& context) {
-  const std::shared_ptr<Service> service = context.ready_service();
-  const std::string name = name_in(request);
-  const bool is_new = context.added.put(name, request.body, apply_to(service));
-  return source_response(*service, context.added, name, is_new);
-}
-
-Response patch_source(const Request& request, const Context& context) {
-  const std::shared_ptr<Service> service = context.ready_service();
-  const std::string name = name_in(request);
-  context.added.patch(name, request.body, apply_to(service));
-  return source_response(*service, context.added, name);
-}
-
-Response delete_source(const Request& request, const Context& context) {
-  const std::shared_ptr<Service> service = context.ready_service();
-  context.added.remove(name_in(request), apply_to(service));
-  return {.status = 204};
 }
 
 Response stream_events(const Request& request, const Context& context) {
@@ -191,6 +124,9 @@ constexpr std::optional<Workers> network_thread;
 // As a path, it stands for each of the page's own files.
 constexpr const char* page_files = "";
 
+// A source's name may hold slashes, and one that itself ends like this comes first.
+constexpr const char* rules_path = "/api/v1/sources/*/rules";
+
 using enum Access;
 
 // Where two paths match, the earlier wins.
@@ -203,6 +139,9 @@ constexpr Route routes[] = {
     {"POST", "/api/v1/sources", user, "", add_source, Workers::changing},
     {"GET", "/api/v1/sources/", user, "", list_sources},
     {"POST", "/api/v1/sources/", user, "", add_source, Workers::changing},
+    {"GET", rules_path, user, "", show_rules},
+    {"PUT", rules_path, user, "", put_rules, Workers::changing},
+    {"DELETE", rules_path, user, "", delete_rules, Workers::changing},
     {"GET", "/api/v1/sources/*", user, "", show_source},
     {"PUT", "/api/v1/sources/*", user, "", put_source, Workers::changing},
     {"PATCH", "/api/v1/sources/*", user, "", patch_source, Workers::changing},
@@ -215,11 +154,14 @@ constexpr Route routes[] = {
     {"GET", "/api/v1/counts", user,
      "by, since, until, source, rule, kind, label, attribute, limit, cursor, format", find_counts,
      Workers::page},
+    {"GET", "/api/v1/heatmap", user, "source, since, until", find_heat_map, Workers::page},
     {"POST", "/api/v1/session", user, "", sign_in},
     {"DELETE", "/api/v1/session", user, "", sign_out},
     {"GET", "/api/v1/openapi.yaml", user, "", show_openapi},
     {"GET", "/api/v1/live", user, "source, format, size", page::live_view, Workers::page},
     {"GET", "/api/v1/thumbnails", user, "source, size", page::thumbnails, Workers::page},
+    {"GET", "/api/v1/snapshot", user, "source, size", page::snapshot, Workers::snapshot},
+    {"GET", "/api/v1/stream", user, "source, size, fps", page::motion_jpeg, Workers::page},
     {"GET", "/api/v1/viewers", user, "", page::count_viewers, Workers::page},
     {"GET", "/api/v1/evidence", user, "path", page::evidence, Workers::page},
     {"GET", "/api/v1/evidence/saved", user, "path", page::saved_evidence, Workers::page},
@@ -227,12 +169,15 @@ constexpr Route routes[] = {
 };
 
 // One for each method that the path takes.
-std::vector<Route> routes_at(const std::string& path) {
+std::vector<Route> routes_at(const std::string& path, const Context& context) {
   std::vector<Route> found;
   for (const Route& route : routes) {
     const std::string_view pattern = route.path;
     const bool matches =
         pattern == page_files ? page::is_asset(path) : fnmatch(route.path, path.c_str(), 0) == 0;
+    if (matches && pattern == rules_path && names_a_source(path, context)) {
+      continue;
+    }
     if (matches && (found.empty() || found.front().path == pattern)) {
       found.push_back(route);
     }
@@ -272,7 +217,7 @@ Response refuse(const std::vector<Route>& at_path, const Request& request, const
 
 std::variant<Response, Work> admit(const std::shared_ptr<const Context>& context,
                                    const Request& request) {
-  const std::vector<Route> at_path = routes_at(request.path);
+  const std::vector<Route> at_path = routes_at(request.path, *context);
   const auto route = std::ranges::find(at_path, request.method, &Route::method);
   if (route == at_path.end()) {
     return refuse(at_path, request, *context);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "server/api/added_sources.h"
 #include "server/api/event_hub.h"
+#include "server/api/rule_store.h"
 #include "server/http/token_file.h"
 #include "server/page/page.h"
 #include "server/routes.h"
@@ -34,7 +35,8 @@ class HttpServer : public Server, private Host {
       : state_folder_(state_folder),
         config_(std::make_shared<const config::Config>(config)),
         added_(SourceStore(state_folder, config.shard.index)),
- history_(state_folder) {
+        rules_(state_folder, config.shard.index),
+        history_(state_folder) {
     try {
       serve(config.http);
     } catch (const UsageError& error) {
@@ -49,6 +51,8 @@ class HttpServer : public Server, private Host {
   ~HttpServer() override { HttpServer::detach(); }
 
   std::vector<std::shared_ptr<sink::Sink>> sinks() override { return {events_, viewers_}; }
+
+  service::SavedRulesByName saved_rules() const override { return *rules_.snapshot(); }
 
   void attach(service::Service& service) override {
     events_->begin(service.status().run);
@@ -113,6 +117,8 @@ class HttpServer : public Server, private Host {
   void configure_sources(service::Service& service) {
     std::shared_ptr<const config::Config> current = service.config();
     added_.configure(current, std::bind_front(&service::Service::set_added_sources, &service));
+    rules_.review(std::bind_front(&AddedSources::own_rules, &added_),
+                  std::bind_front(&service::Service::set_saved_rules, &service));
     const std::lock_guard lock(mutex_);
     config_ = std::move(current);
   }
@@ -186,8 +192,8 @@ class HttpServer : public Server, private Host {
                                 .clients = options.max_clients,
                                 .streams = options.max_streams,
                                 .timeout = std::chrono::duration<double>(options.timeout)};
-    const Context context{*this,     state_folder_, added_,  *events_, history_,
-                          *viewers_, traffic_,      options, token};
+    const Context context{*this,    state_folder_, added_,   rules_,  *events_,
+                          history_, *viewers_,     traffic_, options, token};
     listener_.emplace(*port_, limits, route_requests(context), traffic_);
     serving_ = options;
     token_ = token;
@@ -199,6 +205,7 @@ class HttpServer : public Server, private Host {
   std::shared_ptr<service::Service> service_;  // It owns nothing: its last copy sets `released_`.
   std::future<void> released_;
   AddedSources added_;
+  RuleStore rules_;
   sink::History history_;
   const std::shared_ptr<EventHub> events_ = std::make_shared<EventHub>(history_);
   const std::shared_ptr<page::ViewerSink> viewers_ = std::make_shared<page::ViewerSink>();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "service/wanted_sources.h"
 #include "sink/sink.h"
 
 namespace saccade::service {
@@ -20,6 +21,9 @@ class Server {
 
   // For ServiceOptions::sinks.
   virtual std::vector<std::shared_ptr<sink::Sink>> sinks() = 0;
+
+  // For ServiceOptions::saved_rules.
+  virtual service::SavedRulesByName saved_rules() const = 0;
 
   // Until this, the server is healthy but not ready. Starts the sources that the API added in
   // earlier runs. The service must stay until detach().

@@ -23,17 +23,21 @@ Service::Service(ServiceOptions options)
   if (options.before_outputs) {
     options.before_outputs(engines_->devices.front(), outputs_);
   }
-  open_outputs(options);
+  saved_rules_ = std::move(options.saved_rules);
+  Sources sources = with_saved_rules(config_->sources, *config_, engines_);
+  open_outputs(options, sources);
+  std::erase_if(sources, [&](const auto& source) { return finished_.contains(source.name); });
   pipeline::PipelineSetup setup = engines_->plan_pipeline();
   setup.run_id = run_.id;
   setup.classifiers = classifiers_.setups;
   wanted_ = WantedSources(config_->sources, {});
-  pipeline_.emplace(merge(*config_, {}), std::move(setup), outputs_, recorder_.get());
+  pipeline_.emplace(sources, std::move(setup), outputs_, recorder_.get());
   log_phase("the sources have started");
   if (options.keep_running) {
     pipeline_->keep_running();
   }
   monitor_.emplace(*pipeline_, [this] { return engines(); });
+  showing_cameras_.emplace(SinkSet::camera_interval, [this] { sinks_.show_cameras(*pipeline_); });
 }
 
 Service::~Service() {

@@ -42,6 +42,7 @@ struct ServiceOptions {
   bool resume = false;
   // Called once the model is ready, before any output is opened. It may add some of its own.
   std::function<void(const pipeline::Resources&, sink::Outputs&)> before_outputs;
+  SavedRulesByName saved_rules;
 };
 
 struct DeviceStatus {
@@ -85,6 +86,10 @@ class Service {
   // that goes and comes in the same change starts afresh.
   void change_added_sources(SourceChange change);
 
+  // With nothing, the source's own rules return. It restarts nothing. When it throws UsageError,
+  // nothing has changed. Rules that a later model cannot serve are logged and passed over.
+  void set_saved_rules(const std::string& name, const std::optional<SavedRules>& saved);
+
   // As those of the options, from now on.
   void add_sinks(const std::vector<std::shared_ptr<sink::Sink>>& sinks);
 
@@ -119,6 +124,8 @@ class Service {
   void refuse_if_finished() const;
   std::shared_ptr<const Engines> load(EngineRequest request) const;
   Sources merge(const config::Config& config, const Sources& added) const;
+  Sources with_saved_rules(Sources sources, const config::Config& config,
+                           const std::shared_ptr<const Engines>& engines) const;
 
   std::shared_ptr<const Engines> load_for(const Sources& sources) const;
   void renew(const Engines& engines, ReloadScope scope, const Sources& sources);
@@ -130,7 +137,7 @@ class Service {
   void switch_sources(std::shared_ptr<const Engines> engines, const Sources& coming,
                       std::size_t added_count, const std::function<bool()>& change);
 
-  void open_outputs(const ServiceOptions& options);
+  void open_outputs(const ServiceOptions& options, const Sources& sources);
   void change_sinks(const config::Config& after, const Sources& sources,
                     const result::ModelInfo& model, const Classifiers& classifiers);
 
@@ -147,6 +154,7 @@ class Service {
   std::mutex change_mutex_;  // Held while sources or sinks change.
   Classifiers classifiers_;  // Changed under both.
   WantedSources wanted_;
+  SavedRulesByName saved_rules_;
   bool sources_changed_ = false;
   bool has_finished_ = false;
 
@@ -161,6 +169,7 @@ class Service {
   sink::Outputs outputs_;
   std::optional<pipeline::Pipeline> pipeline_;
   std::optional<Monitor> monitor_;
+  std::optional<Repeater> showing_cameras_;
 };
 
 }  // namespace saccade::service

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/error.h"
+#include "base/log.h"
 #include "service/service.h"
 
 namespace saccade::service {
@@ -42,7 +44,7 @@ void Service::reload(config::Config wanted) {
                     .if_they_fit = &added,
                     .earlier = engines.get()});
   }
-  const Sources sources = merge(*after, added);
+  const Sources sources = with_saved_rules(merge(*after, added), *after, engines);
   check_camera_count(sources);
   change_sinks(*after, sources, engines->model(), classifiers);
   // Nothing from here on can be refused.
@@ -66,8 +68,11 @@ void Service::reload(config::Config wanted) {
 void Service::set_added_sources(const Sources& added) {
   const std::lock_guard changing(change_mutex_);
   refuse_if_finished();
-  const Sources sources = merge(*config(), added);
-  switch_sources(load_for(sources), added, added.size(),
+  Sources sources = merge(*config(), added);
+  std::shared_ptr<const Engines> engines = load_for(sources);
+  sources = with_saved_rules(std::move(sources), *config(), engines);
+  const Sources coming = with_saved_rules(added, *config(), engines);
+  switch_sources(std::move(engines), coming, added.size(),
                  [&] { return pipeline_->set_sources(sources); });
   wanted_ = WantedSources(config()->sources, added);
 }
@@ -83,9 +88,55 @@ void Service::change_added_sources(SourceChange change) {
   if (!engines) {
     engines = load_for(merge(*config(), wanted_.added(change)));
   }
-  switch_sources(std::move(engines), change.put, effect.added,
-                 [&] { return pipeline_->change_sources(change.gone, change.put); });
+  const Sources coming = with_saved_rules(change.put, *config(), engines);
+  switch_sources(std::move(engines), coming, effect.added,
+                 [&] { return pipeline_->change_sources(change.gone, coming); });
   wanted_.apply(change);
+}
+
+void Service::set_saved_rules(const std::string& name, const std::optional<SavedRules>& saved) {
+  const std::lock_guard changing(change_mutex_);
+  refuse_if_finished();
+  const auto before = saved_rules_.find(name);
+  if (before == saved_rules_.end() ? !saved : before->second == saved) {
+    return;
+  }
+  const std::shared_ptr<const config::Config> current = config();
+  const auto configured = std::ranges::find(current->sources, name, &pipeline::SourceOptions::name);
+  const pipeline::SourceOptions* own =
+      configured != current->sources.end() ? &*configured : wanted_.find_added(name);
+  if (own != nullptr && !finished_.contains(name)) {
+    Sources edited{*own};
+    if (saved && saved->replaced == own->rules) {
+      edited.front().rules = saved->rules;
+    }
+    std::ignore = adjust_engines(engines(), *current, edited, {});
+    switch_sources(engines(), edited, wanted_.added_count(),
+                   [&] { return pipeline_->change_sources({}, edited); });
+  }
+  if (saved) {
+    saved_rules_[name] = *saved;
+  } else {
+    saved_rules_.erase(name);
+  }
+}
+
+Service::Sources Service::with_saved_rules(Sources sources, const config::Config& config,
+                                           const std::shared_ptr<const Engines>& engines) const {
+  for (pipeline::SourceOptions& source : sources) {
+    const auto saved = saved_rules_.find(source.name);
+    if (saved == saved_rules_.end() || saved->second.replaced != source.rules) {
+      continue;
+    }
+    source.rules = saved->second.rules;
+    try {
+      std::ignore = adjust_engines(engines, config, {&source, 1}, {});
+    } catch (const UsageError& error) {
+      log::error("{}. So its own rules run, and not those that were saved for it", error.what());
+      source.rules = saved->second.replaced;
+    }
+  }
+  return sources;
 }
 
 std::shared_ptr<const Engines> Service::load_for(const Sources& sources) const {

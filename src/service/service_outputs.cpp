@@ -8,7 +8,7 @@
 
 namespace saccade::service {
 
-void Service::open_outputs(const ServiceOptions& options) {
+void Service::open_outputs(const ServiceOptions& options, const Sources& sources) {
   origins_ = daemon_ && !options.resume ? nullptr : find_origins(*config_, engines_.get(), run_);
   const sink::SinkContext context{run_, state_folder_, daemon_, options.resume, origins_};
   if (options.resume) {
@@ -22,7 +22,7 @@ void Service::open_outputs(const ServiceOptions& options) {
   if (!outputs_.any_alive()) {
     throw Error("no output could be opened");
   }
-  if (wants_evidence(config_->sources)) {
+  if (wants_evidence(sources)) {
     sinks_.keep_evidence(outputs_, config_->evidence, state_folder_);
   }
 }

@@ -19,6 +19,16 @@ struct SourceChange {
   std::vector<pipeline::SourceOptions> put;
 };
 
+// Rules that run in place of a source's own, for as long as those are the ones that they replaced.
+struct SavedRules {
+  Shared<result::RuleOptions> rules;
+  Shared<result::RuleOptions> replaced;
+
+  friend bool operator==(const SavedRules&, const SavedRules&) = default;
+};
+
+using SavedRulesByName = std::map<std::string, SavedRules>;
+
 // The sources that were added to a config's, with the totals over both that let the service weigh
 // a change without looking at the other sources.
 class WantedSources {
@@ -42,6 +52,11 @@ class WantedSources {
   Effect effect_of(const SourceChange& change) const;
   std::vector<pipeline::SourceOptions> added(const SourceChange& change = {}) const;
   void apply(const SourceChange& change);
+
+  // Null when there is none.
+  const pipeline::SourceOptions* find_added(const std::string& name) const {
+    return added_.find(name);
+  }
 
   std::size_t added_count() const { return added_.size(); }
 

@@ -3,6 +3,7 @@
 #include "base/encoding/percent_encoding.h"
 #include "server/api/event_hub.h"
 #include "server/http/guard.h"
+#include "support/temporary_folder.h"
 
 namespace saccade::server {
 namespace {
@@ -129,16 +130,18 @@ class Hub : public testing::Test {
     return found;
   }
 
-  EventHub hub;
+  TemporaryFolder folder;
+  sink::History history{folder.path()};
+  EventHub hub{history};
   std::shared_ptr<const result::Source> door =
       std::make_shared<const result::Source>(result::Source{.name = "door"});
   int raised = 0;
 };
 
-TEST_F(Hub, GivesAReturningClientWhatItMissedAndOwnsUpToAGap) {
+TEST_F(Hub, WithoutHistoryGivesAReturningClientWhatItMissedAndOwnsUpToAGap) {
   raise(5);
   const std::string id = last_id();
-  raise(EventHub::history_limit);
+  raise(1000);
   std::string text = drain(*hub.subscribe({}, id));
   EXPECT_EQ(count(text, "data: "), 1000);
   EXPECT_EQ(count(text, "\"e5\""), 0);
@@ -148,6 +151,19 @@ TEST_F(Hub, GivesAReturningClientWhatItMissedAndOwnsUpToAGap) {
   EXPECT_TRUE(text.starts_with("event: gap\n"));
   EXPECT_EQ(count(text, "data: "), 1001);
   EXPECT_TRUE(drain(*hub.subscribe({}, "00000000-99999")).starts_with("event: gap\n"));
+}
+
+TEST_F(Hub, WithHistoryGivesAReturningClientMoreThanFitsInMemory) {
+  history.configure({}, folder.path() / "evidence");
+  raise(5);
+  const std::string id = last_id();
+  raise(1500);
+  std::ignore = history.events({});
+  raise(500);
+  const std::string text = drain(*hub.subscribe({}, id));
+  EXPECT_EQ(count(text, "gap"), 0);
+  EXPECT_EQ(count(text, "data: "), 2000);
+  EXPECT_LT(text.find("\"e1505\""), text.find("\"e1506\""));
 }
 
 TEST_F(Hub, ChangesOfStatePushOutNoEvent) {

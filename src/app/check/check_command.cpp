@@ -5,6 +5,7 @@
 #include "app/run/run_flags.h"
 #include "base/error.h"
 #include "server/api/added_sources.h"
+#include "server/api/rule_store.h"
 #include "service/resuming.h"
 #include "service/service.h"
 
@@ -57,6 +58,20 @@ void add_stored_sources(const config::Flags& flags, RunPlan& plan, CheckReport& 
   }
 }
 
+// So that the rules which are checked are those that would run.
+void apply_saved_rules(const config::Flags& flags, RunPlan& plan, CheckReport& report) {
+  const auto saved =
+      server::RuleStore(config::find_state_folder(plan.config, flags), plan.config.shard.index)
+          .snapshot();
+  for (pipeline::SourceOptions& source : plan.config.sources) {
+    const auto found = saved->find(source.name);
+    if (found != saved->end() && found->second.replaced == source.rules) {
+      source.rules = found->second.rules;
+      report.fine("rules of " + source.name, "those saved from the page run in place of its own");
+    }
+  }
+}
+
 int check(const config::Flags& flags) {
   CheckReport report;
   config::Config config;
@@ -72,6 +87,7 @@ int check(const config::Flags& flags) {
   const std::size_t own_sources = plan.config.sources.size();
   if (plan.serves_http || plan.has_cameras) {
     add_stored_sources(flags, plan, report);
+    apply_saved_rules(flags, plan, report);
   }
   const video::DecodeResources resources = check_devices(config, report);
   check_model(config, plan.config.sources, report);

@@ -85,6 +85,7 @@ class ModelChecks {
     std::optional<Labels> reported;
     report_.attempt(Finding::Kind::refusal, subject, [&] {
       if (const std::optional<Labels>& labels = labels_of(service::NetworkKey(options), subject)) {
+        service::blurred_classes(config_.privacy.blur, *labels);
         reported = service::reported_labels(options, *labels);
       }
     });
@@ -131,13 +132,15 @@ void check_model(const config::Config& config, Sources sources, CheckReport& rep
   const pipeline::SourceOptions* sound = nullptr;  // A folder's files share one check.
   for (const pipeline::SourceOptions& source : sources) {
     count += source.rules->zones.size() + source.rules->lines.size();
-    if (sound != nullptr && source.rules == sound->rules && source.model == sound->model) {
+    if (sound != nullptr && source.rules == sound->rules && source.model == sound->model &&
+        source.hide == sound->hide) {
       continue;
     }
     const std::optional<Labels>& labels = models.reported_by(source);
     try {
       track::check_rules(labels ? *source.rules : without_classes(source.rules), config.tracker,
                          labels.value_or(Labels{}));
+      service::check_clips(source, config.privacy);
       sound = &source;
     } catch (const UsageError& error) {
       names_by_fault[error.what()].push_back(source.name);

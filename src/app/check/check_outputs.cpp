@@ -91,7 +91,8 @@ void check_outputs(const config::Flags& flags, const RunPlan& plan, CheckReport&
     check_place("annotate", plan.videos.begin()->second, Entry::file, "annotate", report);
   }
   const fs::path state = config::find_state_folder(config, flags);
-  if (plan.serves_http || std::ranges::any_of(config.sinks, &sink::SinkOptions::is_remote)) {
+  if (plan.serves_http || (plan.has_cameras && config.history.enabled) ||
+      std::ranges::any_of(config.sinks, &sink::SinkOptions::is_remote)) {
     check_place("state folder", state, Entry::folder, "state_folder", report);
   }
   check_spools(config.sinks, state, report);

@@ -120,7 +120,8 @@ service::ServiceOptions service_options(const config::Flags& flags, const RunPla
           .keep_running = plan.waits_for_sources(),
           .expects_cameras = server != nullptr && server->has_added_sources(),
           .resume = flags.resume,
-          .before_outputs = before_outputs};
+          .before_outputs = before_outputs,
+          .saved_rules = server != nullptr ? server->saved_rules() : service::SavedRulesByName()};
 }
 
 [[noreturn]] void exit_at_once(int status) {

@@ -33,9 +33,9 @@ bool is_shard(const fs::path& folder) {
 bool belongs_in_state_folder(const fs::directory_entry& entry) {
   const std::string name = entry.path().filename();
   const auto holds = [&](const char* part) { return name.find(part) != name.npos; };
-  return name == "token" || name == "spools" || name == "evidence" || name == "history" || name == "lost+found" ||
-         (name.starts_with("sources") && holds(".json")) || holds(".jsonl") || holds(".csv") ||
-         (is_shard(entry) && mode_of_own_folder(entry));
+  return name == "token" || name == "spools" || name == "evidence" || name == "history" ||
+         name == "lost+found" || (name.starts_with("sources") && holds(".json")) ||
+         holds(".jsonl") || holds(".csv") || (is_shard(entry) && mode_of_own_folder(entry));
 }
 
 bool is_shared(const fs::path& folder, mode_t mode) {

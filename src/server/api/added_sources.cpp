@@ -72,6 +72,12 @@ Node named_settings(const std::string& name, std::string_view body) {
 
 }  // namespace
 
+void refuse_if_read_only(const config::HttpOptions& options) {
+  if (options.max_sources == 0) {
+    throw HttpError(403, "the API changes nothing here, as http.max_sources is 0");
+  }
+}
+
 AddedSources::AddedSources(SourceStore store) : store_(std::move(store)) {
   load();
 }
@@ -85,6 +91,15 @@ AddedSources::Snapshot AddedSources::snapshot(const std::string& name) const {
   const std::lock_guard lock(snapshot_mutex_);
   const Entry entry = find(name);
   return {entry ? Entries{entry} : Entries{}, configured_};
+}
+
+std::optional<Shared<result::RuleOptions>> AddedSources::own_rules(const std::string& name) {
+  const std::lock_guard lock(change_mutex_);
+  if (configured_->contains(name)) {
+    return std::ranges::find(config_->sources, name, &pipeline::SourceOptions::name)->rules;
+  }
+  const Entry entry = find(name);
+  return entry && entry->options ? std::optional(entry->options->rules) : std::nullopt;
 }
 
 void AddedSources::configure(std::shared_ptr<const config::Config> config, const ApplyAll& apply) {
@@ -233,9 +248,7 @@ Entry AddedSources::changeable(const std::string& name) const {
                                      "edit the file and reload it",
                                      name));
   }
-  if (config_->http.max_sources == 0) {
-    throw HttpError(403, "the API changes nothing here, as http.max_sources is 0");
-  }
+  refuse_if_read_only(config_->http);
   if (!store_fault_.empty()) {
     throw HttpError(503, store_fault_);
   }

@@ -23,6 +23,9 @@ struct AddedSource {
   WallTime since;
 };
 
+// Throws HttpError.
+void refuse_if_read_only(const config::HttpOptions& options);
+
 // The sources that the API has added: stored first, and then run. Safe on any thread.
 class AddedSources {
  public:
@@ -44,6 +47,10 @@ class AddedSources {
   // These two wait for no change in progress. The second has that source alone, if it is there.
   Snapshot snapshot() const;
   Snapshot snapshot(const std::string& name) const;
+
+  // The rules that the config or the API gives the source. Nothing unless it runs. It may wait for
+  // a change in progress.
+  std::optional<Shared<result::RuleOptions>> own_rules(const std::string& name);
 
   // Judges every source anew, and runs those that may run. It comes before any change.
   void configure(std::shared_ptr<const config::Config> config, const ApplyAll& apply);

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "saccade/version.h"
 #include "server/api/json_tree.h"
+#include "server/api/rules_json.h"
 #include "server/api/source_body.h"
 
 namespace saccade::server {
@@ -22,14 +23,6 @@ using pipeline::SourceStatus;
 
 std::string text_of(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-Json list_of(const auto& items, auto convert) {
-  Json list = Json::array();
-  for (const auto& item : items) {
-    list.push_back(convert(item));
-  }
-  return list;
 }
 
 Json time_json(WallTime time) {
@@ -94,95 +87,24 @@ Json sink_json(const sink::SinkStatus& status) {
           {"waiting", status.waiting},     {"stored_bytes", status.stored_bytes}};
 }
 
-Json point_json(const result::Point& point) {
-  return Json::array({point.x, point.y});
-}
-
-Json polygon_json(const std::vector<result::Point>& points) {
-  return list_of(points, point_json);
-}
-
-std::string span_text(const result::WeeklySpan& span) {
-  constexpr std::array names{"mon", "tue", "wed", "thu", "fri", "sat", "sun"};
-  std::string days;
-  for (std::size_t day = 0; day < names.size() && span.days != result::WeeklySpan().days; ++day) {
-    if ((span.days >> day & 1U) != 0) {
-      days.append(days.empty() ? "" : ",").append(names.at(day));
+void add_rules(Json& json, const SourceView& source) {
+  json["rules_origin"] = source.rules_origin();
+  json.update(rules_json(source.status.options.rules));
+  for (Json& zone : json["zones"]) {
+    const result::RuleCounts counts = counts_of(source.status, zone["name"]);
+    if (zone.contains("crowd")) {
+      zone["crowded"] = counts.crowded;
     }
+    zone["entered"] = counts.in;
+    zone["exited"] = counts.out;
+    zone["dwells"] = counts.dwells;
+    zone["occupancy"] = counts.occupancy;
   }
-  return fmt::format("{}{}{:02}:{:02}-{:02}:{:02}", days, days.empty() ? "" : " ", span.from / 60,
-                     span.from % 60, span.to / 60, span.to % 60);
-}
-
-void add_hours(Json& json, const result::ActiveHours& hours) {
-  if (!hours.spans.empty()) {
-    json["active"] = list_of(hours.spans, span_text);
+  for (Json& line : json["lines"]) {
+    const result::RuleCounts counts = counts_of(source.status, line["name"]);
+    line["in"] = counts.in;
+    line["out"] = counts.out;
   }
-  if (!hours.timezone.empty()) {
-    json["timezone"] = hours.timezone;
-  }
-}
-
-// The config's keys, of which the rare ones are left out at their defaults.
-Json rule_json(const auto& rule) {
-  const result::Hysteresis usual;
-  Json json{{"name", rule.name}, {"classes", rule.classes}};
-  if (rule.hysteresis.distance != usual.distance) {
-    json["hysteresis"] = rule.hysteresis.distance;
-  }
-  if (rule.hysteresis.seconds != usual.seconds) {
-    json["debounce"] = rule.hysteresis.seconds;
-  }
-  if (rule.cooldown > 0) {
-    json["cooldown"] = rule.cooldown;
-  }
-  add_hours(json, rule.active);
-  if (rule.evidence.picture) {
-    json["evidence"].push_back("picture");
-  }
-  if (rule.evidence.clip) {
-    json["evidence"].push_back("clip");
-  }
-  return json;
-}
-
-void add_rules(Json& source, const SourceStatus& status) {
-  const result::RuleOptions& rules = status.options.rules;
-  source["zones"] = list_of(rules.zones, [&](const result::ZoneOptions& zone) {
-    const result::RuleCounts counts = counts_of(status, zone.name);
-    Json json = rule_json(zone);
-    json["points"] = polygon_json(zone.points);
-    if (zone.dwell > 0) {
-      json["dwell"] = zone.dwell;
-    }
-    if (zone.crowd) {
-      json["crowd"] = {{"over", zone.crowd->over}, {"for", zone.crowd->seconds}};
-      json["crowded"] = counts.crowded;
-    }
-    json["entered"] = counts.in;
-    json["exited"] = counts.out;
-    json["dwells"] = counts.dwells;
-    json["occupancy"] = counts.occupancy;
-    return json;
-  });
-  source["lines"] = list_of(rules.lines, [&](const result::LineOptions& line) {
-    const result::RuleCounts counts = counts_of(status, line.name);
-    Json json = rule_json(line);
-    json["from"] = point_json(line.from);
-    json["to"] = point_json(line.to);
-    if (line.direction) {
-      json["direction"] = to_string(*line.direction);
-    }
-    json["in"] = counts.in;
-    json["out"] = counts.out;
-    return json;
-  });
-  source["ignore"] = list_of(rules.ignore, polygon_json);
-  if (rules.ground) {
-    source["ground"] = {{"points", list_of(rules.ground->points, point_json)},
-                        {"metres", rules.ground->metres}};
-  }
-  add_hours(source, rules.active);
 }
 
 void add_measures(Json& json, const SourceStatus& status) {
@@ -207,7 +129,7 @@ void add_measures(Json& json, const SourceStatus& status) {
 
 }  // namespace
 
-std::string status_json(const service::Status& status, bool token_required) {
+std::string status_json(const service::Status& status, bool token_required, bool read_only) {
   const sink::RunInfo& run = status.run;
   const double uptime = rounded(status.statistics.seconds, 3);
   return text_of(
@@ -221,7 +143,8 @@ std::string status_json(const service::Status& status, bool token_required) {
        {"stages", stages_json(status.stages)},
        {"bottleneck", status.verdict ? verdict_json(*status.verdict) : Json()},
        {"sinks", list_of(status.sinks, sink_json)},
-       {"token_required", token_required}});
+       {"token_required", token_required},
+       {"read_only", read_only}});
 }
 
 std::string source_json(const SourceView& source) {
@@ -234,7 +157,7 @@ std::string source_json(const SourceView& source) {
   // The library would mend a name that is not UTF-8 in another way than the records do.
   Json json{{"name", valid_utf8(options.name)},
             {"url", valid_utf8(url)},
-            {"origin", source.added ? "api" : "config"},
+            {"origin", source.origin()},
             {"live", status.is_camera},
             {"state", source.state()},
             {"cause", status.cause},
@@ -246,6 +169,7 @@ std::string source_json(const SourceView& source) {
             {"recorded_at", options.recorded_at ? time_json(*options.recorded_at) : Json()},
             {"skip_still", options.skip_still},
             {"sleep", options.camera.sleep},
+            {"private", status.is_private},
             {"tags", Json::object()},
             {"model", nullptr}};
   for (const auto& [key, value] : *options.tags) {
@@ -255,7 +179,7 @@ std::string source_json(const SourceView& source) {
     json["model"] = {{"name", status.model->name}, {"sha256", status.model->sha256}};
   }
   add_measures(json, status);
-  add_rules(json, status);
+  add_rules(json, source);
   std::string text = text_of(json);
   if (source.added) {
     text.back() = ',';
@@ -263,6 +187,12 @@ std::string source_json(const SourceView& source) {
     text += '}';
   }
   return text;
+}
+
+std::string source_rules_json(const SourceView& source) {
+  Json json{{"origin", source.rules_origin()}};
+  json.update(rules_json(source.status.options.rules));
+  return text_of(json);
 }
 
 std::string sources_json(std::span<const SourceView> sources) {

@@ -114,17 +114,19 @@ void EventHub::write(const result::FrameResult& result) {
 }
 
 void EventHub::write_records(const result::FrameResult& result, sink::FrameRecords& records) {
-  if (result.events.empty() && result.muted_events.empty() && !frames_wanted_) {
-    return;
-  }
   const std::lock_guard lock(mutex_);
   if (format_) {
+    history_.add_positions(result, format_->labels_of(result));
+  }
+  if (format_ && frames_wanted_) {
     send({RecordType::frame, result.source->name, [&](std::string& out) {
             out += records.frame(sink::FrameRecords::Form::json, *format_);
           }});
   }
-  keep_events(result, records.events(),
-              result.source->when_full == WhenFull::wait && result.frame.time);
+  if (!result.events.empty() || !result.muted_events.empty()) {
+    keep_events(result, records.events(),
+                result.source->when_full == WhenFull::wait && result.frame.time);
+  }
 }
 
 void EventHub::change(const result::SourceChange& change) {
@@ -133,7 +135,7 @@ void EventHub::change(const result::SourceChange& change) {
   const std::lock_guard lock(mutex_);
   keep_events(change, sink::format_events(*change.source, change.events));
   keep_change({RecordType::source, change.source->name,
-        [kept](std::string& out) { RecordFormat::append_change(out, kept); }});
+               [kept](std::string& out) { RecordFormat::append_change(out, kept); }});
 }
 
 void EventHub::end(const result::SourceEnd& end) {
@@ -142,10 +144,11 @@ void EventHub::end(const result::SourceEnd& end) {
   kept.token = nullptr;
   kept.events.clear();
   kept.muted_events.clear();
+  history_.forget(*end.source);
   const std::lock_guard lock(mutex_);
   keep_events(end, sink::format_events(*end.source, end.events));
   keep_change({RecordType::source, end.source->name,
-        [kept](std::string& out) { RecordFormat::append_end(out, kept); }});
+               [kept](std::string& out) { RecordFormat::append_end(out, kept); }});
 }
 
 void EventHub::change_model(const result::ModelInfo& model) {
@@ -212,7 +215,8 @@ void EventHub::send(const Record& record) {
 }
 
 void EventHub::forget_closed() {
-  std::erase_if(subscribers_, [](const Subscriber& one) { return !one.held && !one.stream->is_open(); });
+  std::erase_if(subscribers_,
+                [](const Subscriber& one) { return !one.held && !one.stream->is_open(); });
   frames_wanted_ = std::ranges::any_of(subscribers_, [](const Subscriber& one) {
     return one.filter.types.contains(RecordType::frame);
   });

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -93,8 +92,8 @@ class EventHub : public sink::Sink {
   std::string message_of(const Record& record) const;
 
   sink::History& history_;
-  std::atomic<bool> frames_wanted_ = false;
   mutable std::mutex mutex_;
+  bool frames_wanted_ = false;
   std::optional<sink::RecordFormat> format_;
   std::list<Subscriber> subscribers_;
   std::deque<Record> changes_;

@@ -48,14 +48,16 @@ decltype(Query::kinds) read_kind(std::string_view word) {
 Bound read_bound(std::string_view name, std::string_view text) {
   const std::optional<Bound> bound = parse_bound(text);
   if (!bound) {
-    refuse(name, "a time such as 2026-05-04, 2026-05-04T14:30 or 2026-05-04T14:30:00Z", text);
+    refuse(name, "a time such as today, 2026-05-04, 2026-05-04T14:30 or 2026-05-04T14:30:00Z",
+           text);
   }
   return *bound;
 }
 
 // A form sends the fields that were left empty too, and those filter nothing.
 Query read_query(const Request& request, int usual_limit) {
-  Query query{.limit = static_cast<std::size_t>(request.number("limit", usual_limit, 1, most_rows))};
+  Query query{.limit =
+                  static_cast<std::size_t>(request.number("limit", usual_limit, 1, most_rows))};
   decltype(Query::kinds) kinds;
   for (const auto& [name, value] : request.query) {
     if (value.empty()) {
@@ -103,14 +105,18 @@ std::string link_to(const Request& request, Cursor next) {
 }
 
 template <typename Ask>
-Response answer(const Request& request, std::string_view file_name, const Ask& ask) {
-  const bool as_csv = wants_csv(request);
-  decltype(ask()) page;
+auto or_unavailable(const Ask& ask) {
   try {
-    page = ask();
+    return ask();
   } catch (const Error& error) {
     throw HttpError(503, error.what());
   }
+}
+
+template <typename Ask>
+Response answer(const Request& request, std::string_view file_name, const Ask& ask) {
+  const bool as_csv = wants_csv(request);
+  const auto page = or_unavailable(ask);
   Response response =
       as_csv ? Response{.content_type = "text/csv; charset=utf-8",
                         .headers = {{"Content-Disposition",
@@ -138,6 +144,15 @@ Response find_counts(const Request& request, const Context& context) {
                                       {"day", Period::day},
                                       {"total", Period::total}});
   return answer(request, "counts", [&] { return context.history.counts(query, period); });
+}
+
+Response find_heat_map(const Request& request, const Context& context) {
+  const Query query = read_query(request, 1);
+  if (query.sources.size() != 1) {
+    refuse("source", "one camera's name", query.sources.empty() ? "" : "several");
+  }
+  return json_response(json_of(
+      or_unavailable([&] { return context.history.heat_map(*query.sources.begin(), query); })));
 }
 
 }  // namespace saccade::server

@@ -7,5 +7,6 @@ namespace saccade::server {
 
 Response find_events(const Request& request, const Context& context);
 Response find_counts(const Request& request, const Context& context);
+Response find_heat_map(const Request& request, const Context& context);
 
 }  // namespace saccade::server

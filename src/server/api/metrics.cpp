@@ -271,7 +271,8 @@ void add_process(Scrape& scrape, const ProcessFacts& facts) {
 
 std::string metrics_text(const std::optional<service::Status>& status,
                          std::span<const SourceView> sources,
-                         std::span<const sink::StrandedSpool> stranded, const std::optional<sink::SinkStatus>& history, bool ready,
+                         std::span<const sink::StrandedSpool> stranded,
+                         const std::optional<sink::SinkStatus>& history, bool ready,
                          const Traffic& traffic) {
   Scrape scrape;
   scrape.add("build_info", "Saccade's version.", 1, {{"version", std::string(version())}});

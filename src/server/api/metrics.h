@@ -14,7 +14,8 @@ namespace saccade::server {
 // In Prometheus's text format. There is no status while the model loads.
 std::string metrics_text(const std::optional<service::Status>& status,
                          std::span<const SourceView> sources,
-                         std::span<const sink::StrandedSpool> stranded, const std::optional<sink::SinkStatus>& history, bool ready,
+                         std::span<const sink::StrandedSpool> stranded,
+                         const std::optional<sink::SinkStatus>& history, bool ready,
                          const Traffic& traffic);
 
 }  // namespace saccade::server

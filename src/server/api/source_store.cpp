@@ -76,9 +76,9 @@ void check_version(const Node& root) {
 
 }  // namespace
 
-SourceStore::SourceStore(const fs::path& state_folder, int shard_index)
-    : file_(state_folder /
-            (shard_index == 0 ? "sources.json" : fmt::format("sources-{}.json", shard_index))) {}
+SourceStore::SourceStore(const fs::path& state_folder, int shard_index, std::string_view stem)
+    : file_(state_folder / fmt::format("{}{}.json", stem,
+                                       shard_index == 0 ? "" : fmt::format("-{}", shard_index))) {}
 
 SourceStore::Entries SourceStore::read() const {
   std::error_code reported_by_reading;

@@ -15,14 +15,15 @@ namespace saccade::server {
 constexpr int source_store_version = 1;
 constexpr std::size_t source_store_limit = 32'000'000;
 
-// The file of the sources that the API added: each one's settings, as given and with a name.
+// A file with an entry for each source that the API added, or whose rules it saved.
 // A change costs the same however many there are, because a large file is patched: a source that
 // goes leaves spaces, and one that grows takes the spaces after it.
 class SourceStore {
  public:
   using Entries = std::vector<config::Node>;
 
-  SourceStore(const std::filesystem::path& state_folder, int shard_index);
+  SourceStore(const std::filesystem::path& state_folder, int shard_index,
+              std::string_view stem = "sources");
 
   const std::filesystem::path& path() const { return file_.path(); }
 

@@ -25,6 +25,14 @@ SourceStatus status_before_start(const AddedSource& added) {
   return status;
 }
 
+// Saved rules may stand in for its own, and an edit of rules shows at once.
+bool runs_as(pipeline::SourceOptions running, const AddedSource& added) {
+  if (added.options) {
+    running.rules = added.options->rules;
+  }
+  return running == added.options;
+}
+
 }  // namespace
 
 std::string_view SourceView::state() const {
@@ -41,7 +49,8 @@ result::RuleCounts counts_of(const SourceStatus& status, const std::string& rule
 }
 
 std::vector<SourceView> view_sources(std::vector<SourceStatus> statuses,
-                                     const AddedSources::Snapshot& snapshot) {
+                                     const AddedSources::Snapshot& snapshot,
+                                     const service::SavedRulesByName& saved) {
   std::unordered_map<std::string, SourceStatus*> latest;
   for (SourceStatus& status : statuses) {
     SourceStatus*& chosen = latest[status.options.name];
@@ -59,9 +68,13 @@ std::vector<SourceView> view_sources(std::vector<SourceStatus> statuses,
   for (const AddedSources::Entry& added : snapshot.entries) {
     if (!snapshot.configured->contains(added->name)) {
       const auto found = latest.find(added->name);
-      const bool started = found != latest.end() && found->second->options == added->options;
+      const bool started = found != latest.end() && runs_as(found->second->options, *added);
       views.push_back({started ? std::move(*found->second) : status_before_start(*added), added});
     }
+  }
+  for (SourceView& view : views) {
+    const auto found = saved.find(view.status.options.name);
+    view.has_saved_rules = found != saved.end() && found->second.rules == view.status.options.rules;
   }
   return views;
 }

@@ -106,7 +106,7 @@ struct Listener::Sockets {
   std::size_t streams = 0;
   bool accepting = false;
   std::optional<Clock::time_point> stop_at;
-  std::array<Pool, 3> pools{Pool(2), Pool(1), Pool(4)};  // In the order of Workers.
+  std::array<Pool, 4> pools{Pool(2), Pool(1), Pool(4), Pool(4)};  // In the order of Workers.
   std::thread thread;
 };
 

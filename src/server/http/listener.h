@@ -16,7 +16,7 @@ namespace saccade::server {
 constexpr std::size_t header_limit = 16'000;
 
 // Each has threads of its own, so that a slow disk or a wall of thumbnails holds up no scrape.
-enum class Workers { reading, changing, page };
+enum class Workers { reading, changing, page, snapshot };
 
 struct Work {
   Workers workers;

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/encoding/json.h"
+#include "sink/history/heat.h"
 #include "sink/records/csv.h"
 
 namespace saccade::sink::history {
@@ -75,6 +76,22 @@ std::string json_of(const CountPage& page) {
   }
   append_next(json, page.next);
   return json;
+}
+
+std::string json_of(const HeatMap& map) {
+  std::string json =
+      fmt::format(R"({{"columns":{},"rows":{},"labels":{{)", heat_columns, heat_rows);
+  for (const auto& [label, cells] : map) {
+    append_separator(json);
+    append_string(json, label);
+    json += ":[";
+    for (const std::int64_t milliseconds : cells) {
+      append_separator(json);
+      json += fmt::format("{}", static_cast<double>(milliseconds) / 1000);
+    }
+    json += ']';
+  }
+  return json + "}}";
 }
 
 std::string csv_of(const EventPage& page) {

@@ -12,6 +12,7 @@ std::optional<Cursor> parse_cursor(std::string_view text);
 
 std::string json_of(const EventPage& page);
 std::string json_of(const CountPage& page);
+std::string json_of(const HeatMap& map);
 
 std::string csv_of(const EventPage& page);
 std::string csv_of(const CountPage& page);

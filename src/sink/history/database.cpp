@@ -39,10 +39,19 @@ CREATE TABLE counts (
   entered INTEGER NOT NULL, exited INTEGER NOT NULL, dwells INTEGER NOT NULL,
   crossed_in INTEGER NOT NULL, crossed_out INTEGER NOT NULL,
   PRIMARY KEY (span, subject, start)) WITHOUT ROWID;
+CREATE TABLE counted_from_files (
+  subject INTEGER NOT NULL, time INTEGER NOT NULL, kind INTEGER NOT NULL, track INTEGER NOT NULL,
+  PRIMARY KEY (subject, time, kind, track)) WITHOUT ROWID;
 CREATE TABLE visits (
   run INTEGER NOT NULL, source_id INTEGER NOT NULL, rule TEXT NOT NULL, track INTEGER NOT NULL,
   stored INTEGER NOT NULL, subject INTEGER NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL,
   record TEXT NOT NULL, PRIMARY KEY (run, source_id, rule, track)) WITHOUT ROWID;
+CREATE TABLE heat_maps (
+  id INTEGER PRIMARY KEY, source TEXT NOT NULL, day INTEGER NOT NULL, label TEXT NOT NULL,
+  time_zone TEXT NOT NULL, UNIQUE (source, day, label));
+CREATE TABLE heat_cells (
+  map INTEGER NOT NULL REFERENCES heat_maps ON DELETE CASCADE, cell INTEGER NOT NULL,
+  milliseconds INTEGER NOT NULL, PRIMARY KEY (map, cell)) WITHOUT ROWID;
 )sql"};
 
 std::size_t version_of(SQLite::Database& database, std::size_t newest) {

@@ -31,6 +31,7 @@ using history::Kind;
 
 constexpr auto between_writes = 250ms;
 constexpr auto between_heartbeats = 5s;
+constexpr auto between_heat_writes = 60s;
 constexpr auto between_tries = 1s;
 constexpr auto trim_time = 100ms;
 constexpr auto reader_wait = 1s;
@@ -81,6 +82,16 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
       drops_.add(options_.enabled ? 1 : 0, "too many events were waiting to be stored");
     }
   }
+
+  template <typename Use>
+  void use_heat(const Use& use) {
+    const std::lock_guard lock(mutex_);
+    if (options_.enabled) {
+      use(heat_);
+    }
+  }
+
+  void hasten_heat() { heat_is_due_ = true; }
 
   template <typename Ask>
   auto ask(const Ask& question) {
@@ -142,6 +153,7 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
     }
     disk_.post({[self = shared_from_this()] {
       self->next_try_ = {};
+      self->hasten_heat();
       self->store();
       self->writer_.reset();
     }});
@@ -224,6 +236,7 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
         open();
         while (write_some()) {
         }
+        write_heat();
       });
     }
   }
@@ -250,8 +263,9 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
   bool write_some() {
     std::unique_lock lock(mutex_);
     const std::size_t first = gone_;
-    const std::vector batch(waiting_.begin(),
-                            waiting_.begin() + std::min<std::ptrdiff_t>(std::ssize(waiting_), most_in_transaction));
+    const std::vector batch(
+        waiting_.begin(),
+        waiting_.begin() + std::min<std::ptrdiff_t>(std::ssize(waiting_), most_in_transaction));
     lock.unlock();
     if (batch.empty() && Clock::now() < next_heartbeat_) {
       return false;
@@ -268,6 +282,16 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
     }
     file_bytes_ = bytes;
     return batch.size() == most_in_transaction;
+  }
+
+  // Seldom, since it touches some pages for every camera.
+  void write_heat() {
+    if (heat_is_due_.exchange(false) || Clock::now() >= next_heat_write_) {
+      next_heat_write_ = Clock::now() + between_heat_writes;
+      history::HeatGatherer::Maps maps;
+      use_heat([&](history::HeatGatherer& heat) { maps = heat.take(); });
+      writer_->write(maps);
+    }
   }
 
   void trim() {
@@ -297,6 +321,7 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
   Drops drops_{"history"};
   std::atomic<bool> readable_ = false;
   std::atomic<bool> closed_ = false;
+  std::atomic<bool> heat_is_due_ = false;
   // Counts the files that were set aside, so that a slow reader of one does not condemn the next.
   std::atomic<int> generation_ = 0;
   std::atomic<int> damaged_generation_ = -1;
@@ -309,10 +334,12 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
   std::uint64_t last_forgotten_ = 0;
   std::int64_t stored_ = 0;
   std::size_t file_bytes_ = 0;
+  history::HeatGatherer heat_;
 
   std::optional<history::Writer> writer_;
   Clock::time_point next_try_;
   Clock::time_point next_heartbeat_;
+  Clock::time_point next_heat_write_;
   TaskThread disk_{last_task_wait, /*most_urgent_cost=*/4};
   TaskThread sweeper_{last_task_wait};
 };
@@ -348,6 +375,20 @@ void History::add(const Source& source, const result::Event& event, bool has_rec
   std::ranges::transform(event.attributes, std::back_inserter(entry.attributes),
                          &result::Attribute::label);
   keeper_->add(std::move(entry));
+}
+
+void History::add_positions(const result::FrameResult& result,
+                            std::span<const std::string> labels) {
+  keeper_->use_heat([&](history::HeatGatherer& heat) { heat.add(result, labels); });
+}
+
+void History::forget(const Source& source) {
+  keeper_->use_heat([&](history::HeatGatherer& heat) { heat.forget(source); });
+}
+
+history::HeatMap History::heat_map(const std::string& source, const history::Query& range) {
+  keeper_->hasten_heat();
+  return keeper_->ask([&](history::Reader& reader) { return reader.heat_map(source, range); });
 }
 
 history::EventPage History::events(const history::Query& query) {

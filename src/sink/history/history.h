@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <string>
 
 #include "sink/history/options.h"
@@ -30,9 +31,14 @@ class History {
   void add(const Source& source, const result::Event& event, bool has_recorded_time,
            std::uint64_t sequence, std::string record);
 
-  // These two include all that was added before. They throw Error when it is off or unreadable.
+  // For the heat maps. These two never wait either.
+  void add_positions(const result::FrameResult& result, std::span<const std::string> labels);
+  void forget(const Source& source);
+
+  // These three include all that was added before. They throw Error when it is off or unreadable.
   history::EventPage events(const history::Query& query);
   history::CountPage counts(const history::Query& query, history::Period period);
+  history::HeatMap heat_map(const std::string& source, const history::Query& range);
 
   struct Latest {
     std::vector<history::StreamedEvent> events;  // Newest first.

@@ -15,6 +15,9 @@ Time time_of(std::int64_t microseconds) {
 }  // namespace
 
 std::optional<Bound> parse_bound(std::string_view text) {
+  if (text == "today") {
+    return Bound{.time = microseconds_of(WallTime::clock::now()), .is_midnight = true};
+  }
   std::string given(text);
   // A + that was typed into a URL arrives as a space.
   if (constexpr std::size_t offset = 6; given.size() > 19 && given[given.size() - offset] == ' ') {
@@ -32,7 +35,7 @@ LocalTime::LocalTime(const std::string& time_zone) : zone_(track::load_time_zone
 
 std::int64_t LocalTime::resolve(Bound bound) const {
   if (!bound.is_local) {
-    return bound.time;
+    return bound.is_midnight ? start_of(Period::day, bound.time) : bound.time;
   }
   const cctz::civil_second wall = cctz::convert(time_of(bound.time), cctz::utc_time_zone());
   return microseconds_of(cctz::convert(wall, zone_)) + bound.time % second;

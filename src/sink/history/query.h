@@ -3,6 +3,7 @@
 #include <array>
 #include <bitset>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <string>
@@ -19,10 +20,11 @@ using Names = std::set<std::string, std::less<>>;  // Empty takes all.
 // One end of a range of time.
 struct Bound {
   std::int64_t time = 0;
-  bool is_local = false;  // Then `time` is what the clock on each source's wall reads.
+  bool is_local = false;     // Then `time` is what the clock on each source's wall reads.
+  bool is_midnight = false;  // It stands for the start of the source's day that holds `time`.
 };
 
-// RFC 3339, or with no offset a date with or without a time. Nothing for other text.
+// RFC 3339, a date with or without a time and no offset, or `today`. Nothing for other text.
 std::optional<Bound> parse_bound(std::string_view text);
 
 // Where a page ended. Its meaning is the reader's own.
@@ -64,8 +66,8 @@ struct EventPage {
 enum class Period { minute, hour, day, total };
 
 struct CountRow {
-  std::size_t subject = 0;  // An index into the page's.
-  std::size_t start = 0;    // Likewise.
+  std::size_t subject = 0;               // An index into the page's.
+  std::size_t start = 0;                 // Likewise.
   std::array<std::int64_t, 5> counts{};  // By Kind.
 };
 
@@ -75,6 +77,9 @@ struct CountPage {
   std::vector<CountRow> rows;       // By source, rule, label and then time.
   std::optional<Cursor> next;
 };
+
+// By label, the milliseconds in each cell.
+using HeatMap = std::map<std::string, std::vector<std::int64_t>>;
 
 // An event with its place in the event stream.
 struct StreamedEvent {

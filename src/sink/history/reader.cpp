@@ -11,6 +11,7 @@
 
 #include "base/encoding/json.h"
 #include "sink/history/database.h"
+#include "sink/history/heat.h"
 #include "sink/history/local_time.h"
 
 namespace saccade::sink::history {
@@ -227,10 +228,33 @@ CountPage Reader::counts(const Query& query, Period period) {
   return page;
 }
 
+HeatMap Reader::heat_map(const std::string& source, const Query& range) {
+  HeatMap found;
+  SQLite::Statement zone(
+      database_, "SELECT time_zone FROM heat_maps WHERE source = ? ORDER BY day DESC LIMIT 1");
+  zone.bind(1, source);
+  if (!zone.executeStep()) {
+    return found;
+  }
+  const LocalTime local(zone.getColumn(0).getString());
+  const Range days(range, local);
+  SQLite::Statement rows(
+      database_,
+      "SELECT label, cell, milliseconds FROM heat_maps JOIN heat_cells ON map = id "
+      "WHERE source = ? AND day >= ? AND day < ?");
+  SQLite::bind(rows, source, local.start_of(Period::day, days.since), days.until);
+  while (rows.executeStep()) {
+    found.try_emplace(rows.getColumn(0).getString(), heat_columns * heat_rows)
+        .first->second.at(rows.getColumn(1).getUInt()) += rows.getColumn(2).getInt64();
+  }
+  return found;
+}
+
 std::vector<StreamedEvent> Reader::latest(const Names& sources, std::size_t limit,
                                           const std::string& run, std::uint64_t sequence) {
   std::string list;
-  for (const Subject& subject : sources.empty() ? std::vector<Subject>() : subjects({.sources = sources})) {
+  for (const Subject& subject :
+       sources.empty() ? std::vector<Subject>() : subjects({.sources = sources})) {
     add_to_list(list, subject.id);
   }
   const std::string table =

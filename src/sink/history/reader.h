@@ -19,6 +19,9 @@ class Reader {
   // The range is cut to whole minutes. With an attribute, only events that are still kept count.
   CountPage counts(const Query& query, Period period);
 
+  // Of the whole days that the range touches.
+  HeatMap heat_map(const std::string& source, const Query& range);
+
   // The last to arrive, newest first, leaving out those of that run from that sequence on.
   std::vector<StreamedEvent> latest(const Names& sources, std::size_t limit, const std::string& run,
                                     std::uint64_t sequence);

@@ -13,6 +13,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "sink/history/database.h"
+#include "sink/history/local_time.h"
 
 namespace saccade::sink::history {
 namespace {
@@ -34,7 +35,8 @@ Entry ending_of(Entry entry, std::int64_t duration) {
   }
   auto record = nlohmann::ordered_json::parse(entry.record);
   const auto lengthen = [&](const char* key) {
-    record[key] = std::round(record.value(key, 0.0) * second + static_cast<double>(duration)) / second;
+    record[key] =
+        std::round(record.value(key, 0.0) * second + static_cast<double>(duration)) / second;
   };
   std::string time;
   append_time(time, WallTime(std::chrono::microseconds(entry.time)));
@@ -121,6 +123,25 @@ void Writer::write(std::span<const std::shared_ptr<const Entry>> entries, WallTi
   transaction.commit();
 }
 
+void Writer::write(const HeatGatherer::Maps& maps) {
+  SQLite::Transaction transaction(database_, SQLite::TransactionBehavior::IMMEDIATE);
+  for (const auto& [key, cells] : maps) {
+    const std::int64_t map = number(
+        "INSERT INTO heat_maps VALUES (NULL, ?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET "
+        "time_zone = ?4 RETURNING id",
+        key.source, LocalTime(key.time_zone).start_of(Period::day, key.quarter), key.label,
+        key.time_zone);
+    for (const auto& [cell, milliseconds] : cells) {
+      bound(
+          "INSERT INTO heat_cells VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET "
+          "milliseconds = milliseconds + ?3",
+          map, cell, milliseconds)
+          .exec();
+    }
+  }
+  transaction.commit();
+}
+
 std::int64_t Writer::subject_of(const Entry& entry) {
   const auto key = std::tie(entry.source, entry.rule, entry.label);
   const auto known = subjects_.find(key);
@@ -144,13 +165,15 @@ std::int64_t Writer::subject_of(const Entry& entry) {
 void Writer::add(const Entry& entry, std::int64_t subject, std::int64_t now) {
   const int kind = static_cast<int>(entry.kind);
   // A daemon reads its files again at each start, and a recording's event happened only once.
-  const bool replaces =
-      entry.is_from_file &&
-      bound("DELETE FROM events WHERE subject = ? AND kind = ? AND time = ? AND "
-            "ifnull(json_extract(record, '$.track'), 0) = ?",
-            subject, kind, entry.time, entry.track)
-              .exec() > 0;
-  if (!replaces) {
+  if (entry.is_from_file && bound("INSERT OR IGNORE INTO counted_from_files VALUES (?, ?, ?, ?)",
+                                  subject, entry.time, kind, entry.track)
+                                    .exec() == 0) {
+    bound(
+        "DELETE FROM events WHERE subject = ? AND kind = ? AND time = ? AND "
+        "ifnull(json_extract(record, '$.track'), 0) = ?",
+        subject, kind, entry.time, entry.track)
+        .exec();
+  } else {
     count(entry, subject);
   }
   if (entry.record.empty()) {
@@ -186,11 +209,12 @@ void Writer::count(const Entry& entry, std::int64_t subject) {
     return;
   }
   for (const std::int64_t span : {minute, quarter_hour}) {
-    bound("INSERT INTO counts VALUES (?1, ?2, ?3, ?4 = 0, ?4 = 1, ?4 = 2, ?4 = 3, ?4 = 4) "
-          "ON CONFLICT DO UPDATE SET entered = entered + (?4 = 0), exited = exited + (?4 = 1), "
-          "dwells = dwells + (?4 = 2), crossed_in = crossed_in + (?4 = 3), "
-          "crossed_out = crossed_out + (?4 = 4)",
-          span, subject, entry.time / span * span, static_cast<int>(entry.kind))
+    bound(
+        "INSERT INTO counts VALUES (?1, ?2, ?3, ?4 = 0, ?4 = 1, ?4 = 2, ?4 = 3, ?4 = 4) "
+        "ON CONFLICT DO UPDATE SET entered = entered + (?4 = 0), exited = exited + (?4 = 1), "
+        "dwells = dwells + (?4 = 2), crossed_in = crossed_in + (?4 = 3), "
+        "crossed_out = crossed_out + (?4 = 4)",
+        span, subject, entry.time / span * span, static_cast<int>(entry.kind))
         .exec();
   }
 }
@@ -212,15 +236,25 @@ Writer::Trimmed Writer::trim(const HistoryOptions& options, WallTime now) {
   };
   if (options.keep_days > 0) {
     const auto age = static_cast<std::int64_t>(options.keep_days * 86400 * second);
-    note(bound("DELETE FROM events WHERE number IN "
-               "(SELECT number FROM events WHERE stored < ? LIMIT ?) RETURNING run, sequence",
-               microseconds_of(now) - age, events_per_trim));
+    note(
+        bound("DELETE FROM events WHERE number IN "
+              "(SELECT number FROM events WHERE stored < ? LIMIT ?) RETURNING run, sequence",
+              microseconds_of(now) - age, events_per_trim));
   }
   if (file_bytes() - free_bytes() > limit) {
-    note(bound("DELETE FROM events WHERE number IN (SELECT number FROM events WHERE number <= "
-               "(SELECT max(number) FROM events) - ? ORDER BY number LIMIT ?) "
-               "RETURNING run, sequence",
-               static_cast<std::int64_t>(least_kept), events_per_trim));
+    note(
+        bound("DELETE FROM events WHERE number IN (SELECT number FROM events WHERE number <= "
+              "(SELECT max(number) FROM events) - ? ORDER BY number LIMIT ?) "
+              "RETURNING run, sequence",
+              static_cast<std::int64_t>(least_kept), events_per_trim));
+    // Heat maps go back as far as events do, and go by themselves when no event is left to go.
+    const std::int64_t oldest =
+        trimmed.has_more ? number("SELECT min(stored) FROM events") : microseconds_of(now);
+    bound(
+        "DELETE FROM heat_maps WHERE id IN (SELECT id FROM heat_maps ORDER BY id LIMIT 20) AND "
+        "day < ?",
+        oldest - 86400 * second)
+        .exec();
   }
   if (file_bytes() > limit && free_bytes() > 0) {
     const std::int64_t before = file_bytes();

@@ -12,6 +12,7 @@
 
 #include "sink/descriptor.h"
 #include "sink/history/entry.h"
+#include "sink/history/heat.h"
 #include "sink/history/options.h"
 
 namespace saccade::sink::history {
@@ -27,6 +28,8 @@ class Writer {
 
   // All or none. Even with no entries it notes that the open visits have lasted until now.
   void write(std::span<const std::shared_ptr<const Entry>> entries, WallTime now);
+
+  void write(const HeatGatherer::Maps& maps);
 
   struct Trimmed {
     std::uint64_t last_sequence = 0;  // Of this process's events that went.

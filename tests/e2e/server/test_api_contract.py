@@ -17,6 +17,7 @@ from tools import ROOT
 TEXT = (ROOT / "docs/openapi.yaml").read_text()
 SPEC = yaml.safe_load(TEXT)
 ONE = SOURCES + "/{name}"
+RULES = ONE + "/rules"
 SAVED = "/api/v1/evidence/saved"
 METHODS = ("get", "post", "put", "patch", "delete")
 OPERATIONS = [
@@ -53,7 +54,7 @@ class Contract:
         operation = SPEC["paths"][path][method]
         url = path.replace("{name}", name) + query
         if body is None and "requestBody" in operation:
-            body = {"url": "red.avi"}
+            body = {"lines": [LINE]} if path == RULES else {"url": "red.avi"}
         with self.daemon.open(url, method.upper(), body, headers) as reply:
             assert reply.status == status, (method, url, reply.read(1000))
             described = resolved(operation["responses"][str(status)])
@@ -90,7 +91,7 @@ def test_the_file_is_valid_and_has_every_key_of_a_source():
 def test_the_file_has_every_path_in_the_code():
     code = "".join(path.read_text() for path in (ROOT / "src/server").rglob("*.cpp"))
     paths = set(re.findall(r'"(/api/v1/[\w/.]+|/healthz|/readyz|/metrics)"', code))
-    assert paths - {SOURCES + "/"} == set(SPEC["paths"]) - {ONE}
+    assert paths - {SOURCES + "/"} == set(SPEC["paths"]) - {ONE, RULES}
 
 
 def check_refusals(contract):
@@ -160,7 +161,11 @@ def test_every_reply_in_the_file_is_given_and_fits_it(start_daemon, clip, tmp_pa
     contract.expect_wherever_listed(204, [ONE])
     values = {"source": "door", "size": 64, "format": "video", "types": "event", "limit": 1}
     values |= {"last_event_id": "a-1", "path": "a.jpg"}
-    contract.expect_wherever_listed(200, [ONE, "/api/v1/evidence"], values=values)
+    stored = ["/api/v1/history", "/api/v1/counts"]
+    contract.expect_wherever_listed(200, [ONE, "/api/v1/evidence", *stored], values=values)
+    for path in stored:
+        assert contract.expect(200, "get", path, query="?since=2020-01-01&limit=1")["next"]
+        contract.expect(200, "get", path, query="?format=csv")
     contract.expect(200, "get", ONE)
 
     listed = {
