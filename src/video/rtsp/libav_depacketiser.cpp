@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "base/secrets/secrets.h"
@@ -85,7 +84,7 @@ class LibavDepacketiser final : public Depacketiser {
   static int read_bytes(void* opaque, std::uint8_t* to, int room) noexcept {
     auto& self = *static_cast<LibavDepacketiser*>(opaque);
     const std::size_t size = std::min<std::size_t>(room, self.unread_.size());
-    std::memcpy(to, self.unread_.data(), size);
+    std::copy_n(self.unread_.begin(), size, to);
     self.unread_.erase(0, size);
     return size > 0 ? static_cast<int>(size) : self.when_empty_;
   }

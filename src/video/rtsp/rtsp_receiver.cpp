@@ -70,7 +70,7 @@ class RtspClient {
  private:
   // A handler that takes the step, if the present attempt still is that.
   template <typename Step>
-  auto then(Step step) {
+  auto then(const Step& step) {
     return [this, step, attempt = std::weak_ptr(attempt_)](boost::system::error_code error = {}) {
       if (error != asio::error::operation_aborted && !attempt.expired()) {
         take_step(step);
