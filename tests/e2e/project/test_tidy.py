@@ -1,7 +1,9 @@
 """scripts/tidy remembers a pass only while nothing that decided it changes."""
 
 import json
+import os
 import shutil
+import time
 
 import tools
 
@@ -21,6 +23,8 @@ def test_a_file_is_checked_again_after_each_kind_of_change_and_after_a_failure(t
         command = f"g++ {flags} -c '{source}'"
         entry = {"directory": str(root / "build"), "command": command, "file": str(source)}
         (root / "build/compile_commands.json").write_text(json.dumps([entry], indent=2))
+        # As if a build beside the check wrote it again.
+        os.utime(root / "build/compile_commands.json", (time.time() + 60,) * 2)
         return tools.attempt(script, root / "build")
 
     assert "1 of 1 files" in tidy().stdout
