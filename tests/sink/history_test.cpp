@@ -22,7 +22,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr std::int64_t hour = 60 * minute;
+constexpr std::int64_t hour = 60 * one_minute;
 
 Bound bound(std::string_view text) {
   return parse_bound(text).value();
@@ -138,8 +138,8 @@ TEST_F(Stored, AnswersAreThoseOfLookingAtEveryEvent) {
     return below(2) == 0 ? std::optional(value) : std::nullopt;
   };
   for (int round = 0; round < 40; ++round) {
-    const Query query{.since = maybe(Bound{noon + below(80) * minute}),
-                      .until = maybe(Bound{noon + (80 + below(80)) * minute}),
+    const Query query{.since = maybe(Bound{noon + below(80) * one_minute}),
+                      .until = maybe(Bound{noon + (80 + below(80)) * one_minute}),
                       .sources = names(),
                       .rules = names(),
                       .labels = names(),
@@ -179,8 +179,8 @@ TEST_F(Stored, DaysAndHoursAreTheSourcesOwnThroughAChangeOfClocks) {
 }
 
 TEST_F(Stored, AnHourStartsWhereTheSourcesClockSaysSo) {
-  write({crossing(noon + 14 * minute, "Asia/Kathmandu"),
-         crossing(noon + 15 * minute, "Asia/Kathmandu")});
+  write({crossing(noon + 14 * one_minute, "Asia/Kathmandu"),
+         crossing(noon + 15 * one_minute, "Asia/Kathmandu")});
   const auto hours = counts({}, Period::hour);
   EXPECT_TRUE(hours.contains("door gate person 2026-05-04T17:00:00+05:45"));
   EXPECT_TRUE(hours.contains("door gate person 2026-05-04T18:00:00+05:45"));
@@ -217,7 +217,7 @@ TEST_F(Stored, AVisitLeftOpenIsClosedOnceWhenNoOtherProcessRuns) {
   enter.record = R"({"id":"a-1","kind":"enter","pts":2.5,"picture":"a.jpg"})";
   write({enter});
   write({}, noon + 10 * second);
-  std::ignore = Writer(file, "beside", wall(noon + minute));
+  std::ignore = Writer(file, "beside", wall(noon + one_minute));
   EXPECT_EQ(total(Kind::exit), 0);
   restart("second");
   restart("third");
@@ -262,8 +262,8 @@ TEST_F(Stored, AHeatMapHasTheTimeThatFeetSpentInEachCell) {
       .source = std::make_shared<const Source>(Source{
           .name = "door", .when_full = WhenFull::drop, .rules = {.active = {.timezone = "UTC"}}}),
       .objects = {{{.box = {0, 0, 30, 270}}}}};
-  result.frame.picture.width = 480;
-  result.frame.picture.height = 270;
+  result.frame.picture.display_width = 480;
+  result.frame.picture.display_height = 270;
   HeatGatherer gatherer;
   for (int frame = 0; frame <= 80; ++frame) {
     result.frame.pts = frame / 8.0;

@@ -19,9 +19,9 @@ inline std::int64_t microseconds_of(WallTime time) {
 }
 
 constexpr std::int64_t second = 1'000'000;
-constexpr std::int64_t minute = 60 * second;
+constexpr std::int64_t one_minute = 60 * second;
 // Every time zone is a whole number of these from UTC, so they add up to its hours and days.
-constexpr std::int64_t quarter_hour = 15 * minute;
+constexpr std::int64_t quarter_hour = 15 * one_minute;
 
 // An event on its way to the database.
 struct Entry {

@@ -37,7 +37,7 @@ void HeatGatherer::add(const result::FrameResult& result, std::span<const std::s
     if (maps_.size() < most_maps && std::cmp_less(object.class_id, labels.size())) {
       key.label = labels[object.class_id];
       const result::Point foot =
-          track::foot_of(object.box, frame.picture.width, frame.picture.height);
+          track::foot_of(object.box, frame.picture.display_width, frame.picture.display_height);
       maps_[key][cell_of(foot.y, heat_rows) * heat_columns + cell_of(foot.x, heat_columns)] +=
           std::llround(1000 * seconds);
     }

@@ -42,12 +42,12 @@ std::int64_t LocalTime::resolve(Bound bound) const {
 }
 
 std::int64_t LocalTime::start_of(Period period, std::int64_t time) const {
-  const std::int64_t whole_minute = time / minute * minute;
+  const std::int64_t whole_minute = time / one_minute * one_minute;
   if (period == Period::minute || period == Period::total) {
     return whole_minute;
   }
   const cctz::civil_second wall = cctz::convert(time_of(time), zone_);
-  return period == Period::hour ? whole_minute - wall.minute() * minute
+  return period == Period::hour ? whole_minute - wall.minute() * one_minute
                                 : microseconds_of(cctz::convert(cctz::civil_day(wall), zone_));
 }
 

@@ -68,16 +68,16 @@ class CountScan {
   // Calls visit(time, counts) until it returns false, and then returns that too.
   template <typename Visit>
   bool scan(std::int64_t subject, Range range, const Visit& visit) {
-    const std::int64_t since = range.since / minute * minute;
-    const std::int64_t until = (range.until + minute - 1) / minute * minute;
+    const std::int64_t since = range.since / one_minute * one_minute;
+    const std::int64_t until = (range.until + one_minute - 1) / one_minute * one_minute;
     const std::int64_t first = (since + quarter_hour - 1) / quarter_hour * quarter_hour;
     const std::int64_t last = until / quarter_hour * quarter_hour;
     if (by_minute_ || first >= last) {
-      return read(minute, subject, since, until, visit);
+      return read(one_minute, subject, since, until, visit);
     }
-    return read(minute, subject, since, first, visit) &&
+    return read(one_minute, subject, since, first, visit) &&
            read(quarter_hour, subject, first, last, visit) &&
-           read(minute, subject, last, until, visit);
+           read(one_minute, subject, last, until, visit);
   }
 
  private:

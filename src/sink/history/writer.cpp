@@ -208,7 +208,7 @@ void Writer::count(const Entry& entry, std::int64_t subject) {
   if (entry.kind > Kind::cross_out) {
     return;
   }
-  for (const std::int64_t span : {minute, quarter_hour}) {
+  for (const std::int64_t span : {one_minute, quarter_hour}) {
     bound(
         "INSERT INTO counts VALUES (?1, ?2, ?3, ?4 = 0, ?4 = 1, ?4 = 2, ?4 = 3, ?4 = 4) "
         "ON CONFLICT DO UPDATE SET entered = entered + (?4 = 0), exited = exited + (?4 = 1), "
