@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <deque>
 #include <functional>
+#include <set>
 #include <utility>
 
 #include "base/encoding/sha256.h"
@@ -34,6 +35,7 @@ constexpr std::size_t messages_in_flight = 100;
 constexpr std::size_t most_retained_in_turn = 500;
 constexpr int most_reads_in_turn = 2000;
 constexpr std::chrono::seconds retained_pause_after_fault(5);
+constexpr std::chrono::minutes retained_pause_after_refusal(3);
 
 // What a connection asks of the broker.
 struct Dialect {
@@ -141,24 +143,29 @@ class Session {
     }
   }
 
-  // Returns when all are answered, with the cause if the broker has refused any.
-  std::optional<std::string> retain(std::span<const TopicValue> values, const Receipts& receipts) {
-    std::optional<std::string> refusal;
+  // Returns when all are answered. The first under each top level goes alone, for the reason that
+  // Mqtt::window() gives.
+  void retain(std::span<const TopicValue> values, const Receipts& receipts) {
+    const auto wait_for_answers = [&] {
+      for (; !retaining_.empty(); retaining_.pop_front()) {
+        wait([this] { return retaining_.front().reason.has_value(); }, receipts);
+      }
+    };
     for (const TopicValue& value : values) {
       try {
         retaining_.push_back({publish(value.topic, value.payload, dialect_.retains)});
       } catch (const Refusal& error) {
-        refusal = error.what();
+        retained_refusal_ = error.what();
+      }
+      if (tried_levels_.insert(value.topic.substr(0, value.topic.find('/'))).second) {
+        wait_for_answers();
       }
     }
-    for (; !retaining_.empty(); retaining_.pop_front()) {
-      wait([this] { return retaining_.front().reason.has_value(); }, receipts);
-      if (const int reason = retaining_.front().reason.value_or(0); reason >= first_failure_code) {
-        refusal = mosquitto_reason_string(reason);
-      }
-    }
-    return refusal;
+    wait_for_answers();
   }
+
+  // Why the broker has refused one of those, if it has.
+  const std::optional<std::string>& retained_refusal() const { return retained_refusal_; }
 
   // Returns whether anything had come. mosquitto_loop() uses select(), which fails on the high
   // descriptors of a busy daemon.
@@ -317,6 +324,9 @@ class Session {
       if (const auto found = std::ranges::find(*waiting, id, &Publication::id);
           found != waiting->end()) {
         found->reason = reason;
+        if (waiting == &retaining_ && reason >= first_failure_code) {
+          retained_refusal_ = mosquitto_reason_string(reason);
+        }
         return;
       }
     }
@@ -402,6 +412,8 @@ class Session {
   Publication status_;
   std::deque<Publication> unconfirmed_;
   std::deque<Publication> retaining_;
+  std::set<std::string> tried_levels_;
+  std::optional<std::string> retained_refusal_;
   std::vector<std::pair<TopicValue, bool>> heard_;  // With whether each was retained.
   std::unique_ptr<mosquitto, ClientDeleter> client_;
 };
@@ -439,6 +451,9 @@ class Mqtt : public Transport {
         serve_retained(receipts);
       }
     } catch (const Error&) {
+      if (session_ && report_refusal()) {
+        retained_paused_until_ = Clock::now() + retained_pause_after_refusal;
+      }
       session_.reset();
       throw;
     }
@@ -455,17 +470,23 @@ class Mqtt : public Transport {
         retained_->send_all_again();
       }
       session_->pass_on_heard(*retained_);
-      const std::optional<std::string> refusal =
-          session_->retain(retained_->take_changes(most_retained_in_turn), receipts);
-      if (refusal && !std::exchange(has_warned_, true)) {
-        log::warning(
-            "{}: the broker refused a message for Home Assistant, under {}/ or {}/camera/: {}",
-            name_, options_.discovery_prefix, options_.topic, *refusal);
-      }
+      session_->retain(retained_->take_changes(most_retained_in_turn), receipts);
+      report_refusal();
     } catch (const Error&) {
       retained_paused_until_ = Clock::now() + retained_pause_after_fault;
       throw;
     }
+  }
+
+  // Returns whether the session has had one.
+  bool report_refusal() {
+    const std::optional<std::string>& refusal = session_->retained_refusal();
+    if (refusal && !std::exchange(has_warned_, true)) {
+      log::warning(
+          "{}: the broker refused a message for Home Assistant, under {}/ or {}/camera/: {}", name_,
+          options_.discovery_prefix, options_.topic, *refusal);
+    }
+    return refusal.has_value();
   }
 
   // Version 5 comes first, because in 3.1.1 a broker confirms even what it refuses to publish.
