@@ -65,6 +65,7 @@ class HomeAssistant : public testing::Test {
 
 TEST_F(HomeAssistant, SendsOnlyTheLatestOfWhatHasChanged) {
   std::vector<CameraSummary> cameras;
+  cameras.reserve(160);
   for (int index = 0; index < 160; ++index) {
     cameras.push_back(camera(std::to_string(index), {"queue"}));
   }

@@ -88,7 +88,7 @@ void conceal(const BgraView& image, const result::FrameResult& frame) {
   for (const Box& box : frame.blurred) {
     const cv::Range across = with_margin(box.left, box.right, picture.display_width, image.width);
     const cv::Range down = with_margin(box.top, box.bottom, picture.display_height, image.height);
-    if (across.size() > 0 && down.size() > 0) {
+    if (across.start < across.end && down.start < down.end) {
       make_mosaic(pixels(down, across));
     }
   }
