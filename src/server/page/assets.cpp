@@ -12,9 +12,15 @@ struct Asset {
   std::string_view text;
 };
 
+using std::literals::operator""sv;
+
+// Chart.js is longer than the 64 kB that the standard promises for a literal.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Woverlength-strings"
 constexpr std::array assets{
 #include "page_assets.inc"
 };
+#pragma GCC diagnostic pop
 
 // Media Source Extensions play from a blob: address. Trusted types make the browser refuse any
 // text that would be parsed as markup.
