@@ -1,24 +1,20 @@
 """The web page, in one real browser."""
 
-import contextlib
 import re
-import shutil
 import statistics
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import yaml
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import other_user
 import tint
 import viewing
 import walks
-from daemon import DEADLINE
-from viewing import STEP, query, viewers, wait_for_no_viewers
+from browsing import HOSTILE, PHONE, button, camera, draw, fits_the_window, spot
+from viewing import STEP, viewers, wait_for_no_viewers
 
-HOSTILE = '<img src=x onerror=alert(1)>/é &amp; "q" #?%+ \''
-PHONE = {"viewport": {"width": 390, "height": 780}, "has_touch": True, "is_mobile": True}
 PORCH = {
     "name": HOSTILE,
     "points": [[0.5, 0.5], [0.95, 0.5], [0.95, 0.9], [0.5, 0.9]],
@@ -107,52 +103,6 @@ NEXT_CAPTION = """() => new Promise((resolve) => {
 
 
 @pytest.fixture(scope="module")
-def browser():
-    program = shutil.which("chromium")
-    if not program:
-        pytest.skip("chromium is not installed")
-    expect.set_options(timeout=1000 * DEADLINE)
-    # The rules keep it from calling its maker. To it, plain.test is not a secure origin.
-    rules = "--host-resolver-rules=MAP plain.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    with sync_playwright() as playwright:
-        flags = [rules, "--no-proxy-server", "--disable-gpu"]
-        with playwright.chromium.launch(executable_path=program, args=flags) as launched:
-            yield launched
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens pages. The test fails if one logs an error, or asks anything of another origin."""
-    faults = []
-
-    def open_page(origin, route="/", excused=r"$^", **options):
-        context = browser.new_context(**{"viewport": {"width": 1100, "height": 720}, **options})
-        page = stack.enter_context(context).new_page()
-        page.set_default_timeout(1000 * DEADLINE)
-
-        def note(text, is_fault=True):
-            if is_fault and not re.search(excused, text):
-                faults.append(text)
-
-        own = (f"{origin}/", f"blob:{origin}/", "data:")
-        page.on("request", lambda request: note(request.url, not request.url.startswith(own)))
-        page.on("console", lambda message: note(message.text, message.type == "error"))
-        page.on("pageerror", lambda error: note(str(error)))
-        page.on("dialog", lambda dialog: note(dialog.message))
-        page.goto(f"{origin}/#{route}")
-        return page
-
-    with contextlib.ExitStack() as stack:
-        yield open_page
-    assert not faults
-
-
-@pytest.fixture(scope="module")
-def clip(tmp_path_factory):
-    return viewing.write_clip(tmp_path_factory.mktemp("clips") / "door.mp4")
-
-
-@pytest.fixture(scope="module")
 def daemon(saccade, blob_model, clip, browser):
     old = viewing.write_clip(clip.with_name("old.avi"), viewing.MJPEG)
     sources = [
@@ -174,31 +124,14 @@ def daemon(saccade, blob_model, clip, browser):
     running.kill()
 
 
-def camera(name):
-    return query("/camera", name=name)
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
 def expect_boxes_on_the_rectangle(page, frames):
     samples = page.evaluate(MEASURE, frames)
     assert len({round(sample["left"]) for sample in samples}) >= 3, samples
     assert statistics.median(sample["error"] for sample in samples) < 0.6 * STEP, samples
 
 
-def spot(page, x, y):
-    box = page.locator(".frame").bounding_box()
-    return box["x"] + x * box["width"], box["y"] + y * box["height"]
-
-
 def shown_rules(page):
-    return yaml.safe_load(page.get_by_label("The rules as YAML").inner_text())
-
-
-def fits_the_window(page):
-    return page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+    return yaml.safe_load(page.get_by_label("The rules as YAML").text_content())
 
 
 def test_a_camera_that_sleeps_is_shown_as_asleep(start_daemon, visit, clip, tmp_path):
@@ -267,8 +200,7 @@ def test_the_wall_filters_and_users_text_stays_text(visit, daemon):
 
 
 def test_an_event_shows_its_picture_and_plays_its_clip(visit, daemon):
-    page = visit(daemon.url, "/events")
-    button(page, "Enter").click()
+    page = visit(daemon.url, "/history?kind=visit")
     event = page.locator(".event").last
     expect(event).to_contain_text(re.compile(r"Blob \d+ \(<i>a\) entered <img"))
     event.scroll_into_view_if_needed()
@@ -296,12 +228,12 @@ def test_crowds_and_speeds_are_told_in_words(start_daemon, visit, tmp_path):
         "zones": [{"name": "hall", "points": whole, "crowd": {"over": 0}}],
         "lines": [{"name": "gate", "from": [0.5, 0], "to": [0.5, 1]}],
     }
-    page = visit(start_daemon({"sources": [source]}).url, "/events")
+    page = visit(start_daemon({"sources": [source]}).url, "/history")
     expect(page.locator("[data-kind=cross]").last).to_contain_text("gate inward at 2.5 m/s")
-    button(page, "Crowd").click()
+    page.get_by_label("Kind").select_option(label="Crowds")
     expect(page.locator("[data-kind=cross]")).to_have_count(0)
-    expect(page.locator("[data-kind=crowd]").last).to_contain_text("Crowd of 1 in hall")
-    expect(page.locator("[data-kind=clear]").last).to_contain_text("Crowd cleared in hall after 2")
+    crowd = page.locator("[data-kind=crowd]").last
+    expect(crowd).to_contain_text(re.compile("Crowd of 1 in hall.*Cleared after 2"))
 
 
 def test_the_copied_yaml_loads_and_means_what_was_drawn(visit, daemon, start_daemon, clip):
@@ -309,9 +241,8 @@ def test_the_copied_yaml_loads_and_means_what_was_drawn(visit, daemon, start_dae
     assert page.evaluate("navigator.clipboard") is None
     expect(page.locator(".badge")).to_have_text("Live")
     corners = [[0.1, 0.3], [0.35, 0.3], [0.35, 0.8], [0.1, 0.8]]
-    button(page, "Zone").click()
-    for corner in [*corners, corners[0]]:
-        page.mouse.click(*spot(page, *corner))
+    draw(page, "Zone", [*corners, corners[0]])
+    page.get_by_text("YAML", exact=True).click()
     page.get_by_label("Name").fill(HOSTILE)
     expect(button(page, "Copy")).to_be_disabled()
     name = "no: ${HOME} $${x} \\ \u2028 [#1]"
@@ -331,8 +262,8 @@ def test_the_copied_yaml_loads_and_means_what_was_drawn(visit, daemon, start_dae
     button(page, "Copy").click()
     expect(button(page, "Copied")).to_be_visible()
     page.evaluate("document.body.append(document.createElement('textarea'))")
-    page.locator("textarea").press("Control+v")
-    copied = page.locator("textarea").input_value()
+    page.locator("body > textarea").press("Control+v")
+    copied = page.locator("body > textarea").input_value()
 
     pasted = start_daemon({"sources": []})
     head = pasted.config_path.read_text().replace("sources: []\n", "")

@@ -1,6 +1,7 @@
 // Addresses are relative, so that the page also works under a path of a reverse proxy.
 
 const requestTimeout = 15000;
+const changeTimeout = 120000; // A changed source may have to wait for its model to be compiled.
 const silenceLimit = 30000; // An idle stream sends an empty message every few seconds.
 
 // Its events are "reachable", "starting", "unreachable" and "unauthorized".
@@ -22,7 +23,10 @@ export function address(path, parameters = {}) {
 // As many of the values as a request's first line has room for, each as a pair.
 export function repeated(name, values, most) {
   let room = 6000;
-  const fits = (value) => (room -= encodeURIComponent(value).length + name.length + 2) > 0;
+  const fits = (value) => {
+    room -= encodeURIComponent(value).length + name.length + 2;
+    return room > 0;
+  };
   return values
     .slice(0, most)
     .filter(fits)
@@ -33,8 +37,12 @@ function announce(state) {
   connection.dispatchEvent(new Event(state));
 }
 
-async function request(url, signal) {
-  const reply = await fetch(url, { signal, cache: "no-store" });
+export function sourceAddress(name, part = "") {
+  return address(`sources/${encodeURIComponent(name)}${part}`);
+}
+
+async function request(url, signal, options = {}) {
+  const reply = await fetch(url, { signal, cache: "no-store", ...options });
   if (reply.ok) {
     return reply;
   }
@@ -74,6 +82,23 @@ export function getJson(url, signal) {
   );
 }
 
+// Asks for a change, and gives the reply if there is one. Leaving the view does not call it off.
+export async function send(method, url, body) {
+  const content = body && {
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+  };
+  const reply = await request(url, AbortSignal.timeout(changeTimeout), { method, ...content });
+  return reply.status === 204 ? null : reply.json();
+}
+
+// What went wrong, for the reader.
+export function causeOf(error) {
+  return error instanceof ApiError
+    ? error.message.replace(/^body: /, "")
+    : "Saccade does not answer";
+}
+
 export function sleep(milliseconds, signal) {
   return new Promise((resolve) => {
     const wake = () => {
@@ -84,6 +109,17 @@ export function sleep(milliseconds, signal) {
     const timer = setTimeout(wake, signal.aborted ? 0 : milliseconds);
     signal.addEventListener("abort", wake);
   });
+}
+
+// Gives a function that aborts the signal that it gave last, and gives a new one.
+export function restartable(signal) {
+  let current;
+  signal.addEventListener("abort", () => current?.abort());
+  return () => {
+    current?.abort();
+    current = new AbortController();
+    return signal.aborted ? signal : current.signal;
+  };
 }
 
 // Runs `start` each time that the tab is shown, with a signal that aborts when it is hidden. So a
@@ -102,25 +138,58 @@ export function whileVisible(signal, start) {
   follow();
 }
 
-// Calls `use` with the reply again and again, and tells `connection` how that goes. With
-// `mayBeMissing`, a 404 gives null.
-export function poll(url, interval, signal, use, mayBeMissing = false) {
-  const outcome = (error) => (mayBeMissing && error.status === 404 ? null : error);
+// Calls `use` with what `load` gives, or `fail` with what it throws, again and again.
+export function repeat(load, interval, signal, use, fail) {
   whileVisible(signal, async (visible) => {
     while (!visible.aborted) {
-      const reply = await getJson(url, visible).catch(outcome);
+      const [outcome] = await Promise.allSettled([load(visible)]);
       if (visible.aborted) {
         return;
       }
-      if (!(reply instanceof Error)) {
-        announce("reachable");
-        use(reply);
-      } else if (reply.status !== 401) {
-        announce(reply.status === 503 ? "starting" : "unreachable");
+      if (outcome.status === "fulfilled") {
+        use(outcome.value);
+      } else {
+        fail(outcome.reason);
       }
       await sleep(interval, visible);
     }
   });
+}
+
+// Calls `use` with the reply again and again, and tells `connection` how that goes. With
+// `mayBeMissing`, a 404 gives null.
+export function poll(url, interval, signal, use, mayBeMissing = false) {
+  const reached = (reply) => {
+    announce("reachable");
+    use(reply);
+  };
+  const fail = ({ status }) => {
+    if (mayBeMissing && status === 404) {
+      reached(null);
+    } else if (status !== 401) {
+      announce(status === 503 ? "starting" : "unreachable");
+    }
+  };
+  repeat((visible) => getJson(url, visible), interval, signal, reached, fail);
+}
+
+// For what seldom changes: the models' labels, and whether the API takes changes.
+export function followStatus(signal, use) {
+  const load = (visible) => getJson(address("status"), visible);
+  repeat(load, 5000, signal, use, () => {});
+}
+
+// Every row of `counts`, through all of its pages.
+export async function getCounts(parameters, signal) {
+  let rows = [];
+  let cursor;
+  do {
+    const url = address("counts", { ...parameters, ...(cursor && { cursor }) });
+    const page = await getJson(url, signal);
+    rows = rows.concat(page.counts);
+    cursor = page.next;
+  } while (cursor);
+  return rows;
 }
 
 // Takes whole messages off the front of the bytes, and gives the rest. See docs/page.md.

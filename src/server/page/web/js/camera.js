@@ -1,31 +1,40 @@
-import { address, getJson, poll } from "./api.js";
+// One camera: its live view, its rules and its latest events.
+
+import { followStatus, poll, restartable, sourceAddress } from "./api.js";
 import { html, rendered, replace } from "./dom.js";
-import { Draft } from "./draft.js";
-import { EventList } from "./event-list.js";
-import { number, percent, rate } from "./format.js";
+import { number, percent, rate, tagTexts } from "./format.js";
+import { Feed } from "./history/feed.js";
 import { icon } from "./icons.js";
-import { RulePanel } from "./rule-panel.js";
+import { Draft } from "./rules/draft.js";
+import { RulePanel } from "./rules/rule-panel.js";
 import { Stage } from "./stage.js";
-import { empty, figure, shownState, statePill } from "./widgets.js";
+import { Today } from "./today.js";
+import { backButton, empty, figure, shownState, statePill, viewLink } from "./widgets.js";
 
 const codecs = { h264: "H.264", hevc: "HEVC", mjpeg: "Motion JPEG", mpeg4: "MPEG-4" };
 
 function title(name, state, details) {
-  const back = html(
-    "a.button.quiet.square",
-    { href: "#/", "aria-label": "All cameras" },
-    icon("back"),
-  );
-  return [back, html("h1", name), state && statePill(state), html("p.muted", details)];
+  return [html("h1", name), state && statePill(state), html("p.muted", details)];
 }
 
-function detailsOf({ width, height, codec, decoder, frames, tags = {} }) {
+function links(name, canChange) {
+  const link = (href, symbol, text) => html("a.button", { href }, icon(symbol), text);
+  return [
+    link(viewLink("/history", { source: name }), "history", "Events"),
+    link(viewLink("/charts", { source: name }), "chart", "Counts and heat map"),
+    canChange && link(viewLink("/camera/settings", { name }), "edit", "Settings"),
+  ];
+}
+
+function detailsOf(source) {
+  const { width, height, codec, decoder, frames } = source;
   const parts = [
     width > 0 && `${width}×${height}`,
     codec && (codecs[codec] ?? codec.toUpperCase()),
     width > 0 && decoder && `decoded on the ${decoder.toUpperCase()}`,
+    source.private && "private",
     frames?.asleep > 0 && `slept through ${percent(frames.asleep / frames.received)}`,
-    ...Object.entries(tags).map(([key, value]) => (value ? `${key}: ${value}` : key)),
+    ...tagTexts(source),
   ];
   return parts.filter(Boolean).join(" · ");
 }
@@ -41,13 +50,16 @@ function figures({ analysed_fps: fps, mean_latency_ms: latency, frames, reconnec
 
 class CameraView {
   #name;
-  #signal;
   #source = {};
+  #status = null;
   #draft;
+  #today;
   #stage;
   #panel;
-  #labelsKey = null;
-  #heading = html("div.heading.camera");
+  #feed;
+  #restart;
+  #title = html("div.title");
+  #links = html("div.row.links");
   #figures = html("dl.figures.card");
   #missing = html(
     "div",
@@ -55,65 +67,88 @@ class CameraView {
     empty("search", "No source has this name", "It may have been removed or renamed."),
   );
   #columns;
-  #renderTitle = rendered(this.#heading, title);
+  #renderTitle = rendered(this.#title, title);
+  #renderLinks = rendered(this.#links, links);
   #renderFigures = rendered(this.#figures, figures);
 
   constructor(root, name, signal) {
     this.#name = name;
-    this.#signal = signal;
     this.#draft = Draft.of(name);
-    const countsOf = (shape) =>
-      shape.name && this.#source[shape.kind]?.find((rule) => rule.name === shape.name.trim());
+    this.#restart = restartable(signal);
+    this.#today = new Today({ source: name }, 2000, signal, () => this.#draft.changed());
+    const countsOf = (shape) => this.#countsOf(shape);
     this.#stage = new Stage(name, this.#draft, countsOf, signal);
-    this.#panel = new RulePanel(this.#draft, countsOf, signal);
-    const events = new EventList(signal, {
-      source: name,
-      limit: 7,
-      nothing: () => html("p.muted", "None yet."),
-    });
-    const recent = html("section.card.panel.recent", html("h2", "Recent events"), events.element);
-    const main = html("div.stack", this.#stage.element, this.#figures);
+    this.#panel = new RulePanel(this.#draft, countsOf, signal, () => this.#watch());
+    this.#feed = new Feed({ isCompact: true, nothing: () => html("p.muted", "None yet.") });
+    this.#feed.ask({ source: name }, signal);
+    const recent = html(
+      "section.card.panel.recent",
+      html("h2", "Recent events"),
+      this.#feed.element,
+    );
     this.#columns = html(
       "div.columns.camera",
-      main,
+      html("div.stack", this.#stage.element, this.#figures),
       html("div.stack", this.#panel.element, recent),
     );
+    const heading = html(
+      "div.heading.camera",
+      backButton("#/", "All cameras"),
+      this.#title,
+      this.#links,
+    );
     this.#renderTitle(name);
-    replace(root, this.#heading, this.#columns, this.#missing);
+    replace(root, heading, this.#columns, this.#missing);
+    followStatus(signal, (status) => {
+      this.#status = status;
+      this.#offerChanges();
+    });
+    this.#watch();
   }
 
-  update(source) {
+  // It starts afresh after a change, since a reply that is on its way may be from before that.
+  #watch() {
+    poll(sourceAddress(this.#name), 1000, this.#restart(), (source) => this.#update(source), true);
+  }
+
+  #countsOf({ kind, name }) {
+    const { name: source, live } = this.#source;
+    const rule = name && this.#source[kind]?.find((each) => each.name === name.trim());
+    return rule && this.#today.rulesOf({ name: source, live, [kind]: [rule] })[0];
+  }
+
+  #update(source) {
     this.#missing.hidden = Boolean(source);
     this.#columns.hidden = !source;
     this.#source = source ?? { state: "stopped" };
     this.#renderTitle(this.#name, source && shownState(source), source && detailsOf(source));
     this.#renderFigures(this.#source);
     this.#stage.follow(this.#source);
+    this.#offerChanges();
     if (source) {
-      this.#draft.follow(source);
-      this.#loadLabels(source.model, source.since);
+      this.#feed.follow([source]);
+      this.#draft.follow(source, source.rules_origin);
     }
   }
 
-  async #loadLabels(model, since) {
-    const key = `${model?.sha256} ${since}`;
-    if (key !== this.#labelsKey) {
-      this.#labelsKey = key;
-      const status = await getJson(address("status"), this.#signal).catch(() => null);
-      const own = status?.models.find(({ sha256 }) => sha256 === model?.sha256);
-      this.#panel.labels = (own ?? status?.model)?.labels ?? [];
-    }
+  #offerChanges() {
+    const [status, source] = [this.#status, this.#source];
+    const canChange = Boolean(status && !status.read_only);
+    const model = status?.models.find(({ sha256 }) => sha256 === source.model?.sha256);
+    this.#renderLinks(this.#name, canChange && source.origin === "api");
+    this.#panel.follow({
+      canSave: canChange,
+      labels: (model ?? status?.model)?.labels ?? [],
+      isAdded: source.origin === "api",
+    });
   }
 }
 
 export function showCamera(root, parameters, signal) {
   const name = parameters.get("name");
-  const view = new CameraView(root, name, signal);
-  poll(
-    address(`sources/${encodeURIComponent(name)}`),
-    1000,
-    signal,
-    (source) => view.update(source),
-    true,
-  );
+  if (name) {
+    new CameraView(root, name, signal);
+  } else {
+    location.replace("#/");
+  }
 }

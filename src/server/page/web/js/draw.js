@@ -42,6 +42,7 @@ function drawLabel(context, text, left, top, area) {
 }
 
 // Pairs of COCO's 17 points of a person.
+// biome-ignore format: a line for each pair would fill the screen.
 const limbs = [
   [0, 1], [0, 2], [1, 3], [2, 4], [3, 5], [4, 6], [5, 6], [5, 7], [7, 9], [6, 8], [8, 10],
   [5, 11], [6, 12], [11, 12], [11, 13], [13, 15], [12, 14], [14, 16],
@@ -83,6 +84,29 @@ export function drawBoxes(context, result, area, withLabels = true) {
       const name = track ? `${label} ${track}` : label;
       drawLabel(context, [name, ...answers(detection)].join(" · "), left, top, area);
     }
+  }
+}
+
+// A source's zones and lines, thinly, as on a thumbnail.
+export function drawRules(context, { zones, lines }, area) {
+  const trace = (points) => {
+    context.beginPath();
+    for (const [x, y] of points) {
+      context.lineTo(x * area.width, y * area.height);
+    }
+    context.closePath();
+    context.stroke();
+  };
+  context.lineWidth = 1.5;
+  context.strokeStyle = "#ffc043";
+  context.fillStyle = "#ffc04324";
+  for (const { points } of zones) {
+    trace(points);
+    context.fill();
+  }
+  context.strokeStyle = "#ff70b8";
+  for (const { from, to } of lines) {
+    trace([from, to]);
   }
 }
 

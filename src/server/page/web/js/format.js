@@ -1,3 +1,5 @@
+export const collator = new Intl.Collator(undefined, { numeric: true });
+
 export function number(value, decimals = 0) {
   const digits = { minimumFractionDigits: decimals, maximumFractionDigits: decimals };
   return value.toLocaleString("en", digits);
@@ -37,10 +39,20 @@ export function duration(seconds) {
 }
 
 // The time of day in the reader's zone, with the date unless it is today.
-export function moment(text) {
-  const time = new Date(text);
+export function moment(when) {
+  const time = new Date(when);
   const today = time.toDateString() === new Date().toDateString();
   return time.toLocaleString([], { timeStyle: "medium", dateStyle: today ? undefined : "medium" });
+}
+
+export function tagTexts({ tags }) {
+  return Object.entries(tags ?? {}).map(([key, value]) => (value ? `${key}: ${value}` : key));
+}
+
+// The object without its members that are undefined or empty.
+export function withoutEmpty(object) {
+  const isSet = ([, value]) => value !== undefined && value?.length !== 0;
+  return Object.fromEntries(Object.entries(object).filter(isSet));
 }
 
 export function capital(text) {

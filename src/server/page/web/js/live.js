@@ -4,7 +4,7 @@ import { ApiError, address, readMessages, sleep, whileVisible } from "./api.js";
 import { BoxHistory } from "./boxes.js";
 import { html } from "./dom.js";
 import { clearCanvas, decodePicture, drawBoxes } from "./draw.js";
-import { Player, Unplayable, canPlayVideo } from "./player.js";
+import { canPlayVideo, Player, Unplayable } from "./player.js";
 
 const mostFaults = 3; // In a row, before the video is given up for pictures.
 const healthyFrames = 100; // Shown, after which earlier faults are forgotten.
@@ -28,6 +28,7 @@ export class LiveView extends EventTarget {
   #quietSince = 0;
   #session = null;
   #codec = "";
+  #bestFormat = this.format;
 
   constructor(name) {
     super();
@@ -52,10 +53,13 @@ export class LiveView extends EventTarget {
   }
 
   // Takes the camera's status, whenever it is fetched.
-  follow({ codec, state }) {
-    if (codec && this.#codec && codec !== this.#codec && canPlayVideo) {
+  follow({ codec, state, private: isPrivate }) {
+    // A private camera's own video has nothing blurred, so the daemon does not send it.
+    const format = canPlayVideo && !isPrivate ? "video" : "pictures";
+    if (format !== this.#bestFormat || (codec && this.#codec && codec !== this.#codec)) {
+      this.#bestFormat = format;
       this.#faults = 0;
-      this.#update({ format: "video" });
+      this.#update({ format });
       this.#session?.abort();
     }
     this.#codec = codec || this.#codec;
@@ -85,7 +89,8 @@ export class LiveView extends EventTarget {
 
   // Watches until the stream ends. Gives how long to wait before the next try.
   async #connect(visible) {
-    const session = (this.#session = new AbortController());
+    const session = new AbortController();
+    this.#session = session;
     visible.addEventListener("abort", () => session.abort(), { signal: session.signal });
     this.#frames = 0;
     this.#quietSince = performance.now();

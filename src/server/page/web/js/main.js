@@ -2,8 +2,10 @@
 
 import { address, connection, getJson } from "./api.js";
 import { showCamera } from "./camera.js";
+import { showCameraForm } from "./camera-form.js";
+import { showCharts } from "./charts/view.js";
 import { html, rendered, replace } from "./dom.js";
-import { showEvents } from "./events.js";
+import { showHistory } from "./history/view.js";
 import { icon } from "./icons.js";
 import { showPipeline } from "./pipeline.js";
 import { closeSession, showSignIn } from "./sign-in.js";
@@ -12,9 +14,15 @@ import { iconButton } from "./widgets.js";
 
 const tabs = [
   { path: "/", title: "Cameras", symbol: "wall", show: showWall },
-  { path: "/events", title: "Events", symbol: "bell", show: showEvents },
+  { path: "/history", title: "History", symbol: "history", show: showHistory },
+  { path: "/charts", title: "Charts", symbol: "chart", show: showCharts },
   { path: "/pipeline", title: "Pipeline", symbol: "pulse", show: showPipeline },
 ];
+// These lie under the first tab.
+const cameraViews = new Map([
+  ["/camera", showCamera],
+  ["/camera/settings", showCameraForm],
+]);
 const banners = {
   starting: "Saccade is starting: the model is loading.",
   unreachable: "Saccade does not answer. What you see may be out of date. Trying again…",
@@ -40,7 +48,7 @@ function route() {
   const [path, query] = location.hash.slice(1).split(/\?(.*)/s);
   const parameters = new URLSearchParams(query);
   const tab = tabs.find((candidate) => candidate.path === path) ?? tabs[0];
-  const name = path === "/camera" && parameters.get("name");
+  const name = cameraViews.has(path) && parameters.get("name");
   document.title = `${name || tab.title} – Saccade`;
   replace(
     document.getElementById("tabs"),
@@ -49,7 +57,7 @@ function route() {
       return html("a", attributes, icon(each.symbol), each.title);
     }),
   );
-  (name ? showCamera : tab.show)(root, parameters, replaceView());
+  (cameraViews.get(path) ?? tab.show)(root, parameters, replaceView());
 }
 
 function enter(next) {

@@ -159,7 +159,7 @@ function about(models, version, uptime, reloads) {
   ];
 }
 
-export function showPipeline(root, parameters, signal) {
+export function showPipeline(root, _parameters, signal) {
   const parts = {
     figures: html("dl.figures.card"),
     stages: html("section.card.panel"),

@@ -1,13 +1,13 @@
 // Pictures for the tiles that are on screen, all through one connection.
 
 import { ApiError, address, readMessages, repeated, sleep, whileVisible } from "./api.js";
-import { clearCanvas, decodePicture, drawBoxes } from "./draw.js";
+import { clearCanvas, decodePicture } from "./draw.js";
 
 const mostSources = 64;
 const settling = 200; // Milliseconds without scrolling.
 const mostPainted = 150; // Canvases that keep their picture while off screen.
 
-async function paint(canvas, record, jpeg) {
+async function paint(canvas, record, jpeg, decorate) {
   const bitmap = await decodePicture(jpeg);
   const context = clearCanvas(canvas);
   const scale = Math.min(canvas.clientWidth / record.width, canvas.clientHeight / record.height);
@@ -15,7 +15,7 @@ async function paint(canvas, record, jpeg) {
   context.translate((canvas.clientWidth - area.width) / 2, (canvas.clientHeight - area.height) / 2);
   context.drawImage(bitmap, 0, 0, area.width, area.height);
   bitmap.close();
-  drawBoxes(context, record, area, false);
+  decorate(context, record, area);
   canvas.classList.add("painted");
 }
 
@@ -29,8 +29,11 @@ export class Thumbnails {
   #session = null;
   #signal;
   #onProblem;
+  #decorate;
 
-  constructor(signal, onProblem) {
+  // `decorate` draws over a picture, given the context, the frame's record and the picture's size.
+  constructor(signal, onProblem, decorate) {
+    this.#decorate = decorate;
     this.#signal = signal;
     this.#onProblem = onProblem;
     signal.addEventListener("abort", () => {
@@ -92,7 +95,9 @@ export class Thumbnails {
     if (type !== "picture" || !canvas) {
       return;
     }
-    paint(canvas, record, jpeg).catch(() => this.#onProblem("a picture does not decode"));
+    paint(canvas, record, jpeg, this.#decorate).catch(() =>
+      this.#onProblem("a picture does not decode"),
+    );
     this.#painted.delete(canvas);
     this.#painted.add(canvas);
     if (this.#painted.size > mostPainted) {

@@ -1,22 +1,27 @@
-import { address, poll } from "./api.js";
+// The home: every camera with its picture, today's counts, and who is in each zone now.
+
+import { address, followStatus, poll } from "./api.js";
 import { arrange, html, rendered, replace, setText } from "./dom.js";
-import { number, percent, rate } from "./format.js";
+import { drawBoxes, drawRules } from "./draw.js";
+import { collator, number, percent, rate, tagTexts } from "./format.js";
 import { icon } from "./icons.js";
 import { Thumbnails } from "./thumbnails.js";
+import { Today } from "./today.js";
 import {
   cameraLink,
   empty,
   figure,
   loading,
   matches,
+  pill,
   searchBox,
   segments,
   shownState,
   statePill,
 } from "./widgets.js";
 
+const mostRules = 4; // On a tile.
 const dropWindow = 15; // Polls across which the share of drops is taken.
-const collator = new Intl.Collator(undefined, { numeric: true });
 const filters = {
   all: { label: "All", test: () => true },
   running: { label: "Running", test: ({ source }) => source.state === "running" },
@@ -44,17 +49,47 @@ function tileText(name, tags, state, cause, fps, dropped, lately) {
   ];
 }
 
+function ruleRow({ name, occupancy, crowded, entered, in: inward, out }) {
+  const count = (value, word) => html("span", html("b", number(value)), ` ${word}`);
+  const isZone = occupancy !== undefined;
+  const now = `${number(occupancy ?? 0)} inside`;
+  const tone = crowded ? "bad" : occupancy > 0 ? "good" : "idle";
+  return html(
+    `li.${isZone ? "zones" : "lines"}`,
+    html("span.name", { title: name }, name),
+    isZone
+      ? [pill(crowded ? `Crowd: ${now}` : now, tone), count(entered, "entered")]
+      : [count(inward, "in"), count(out, "out")],
+  );
+}
+
+function ruleRows(rules) {
+  const crowdsFirst = rules.toSorted((a, b) => Boolean(b.crowded) - Boolean(a.crowded));
+  return [
+    crowdsFirst.slice(0, mostRules).map(ruleRow),
+    rules.length > mostRules && html("li.muted", `and ${rules.length - mostRules} more`),
+  ];
+}
+
 class Tile {
   canvas = html("canvas", { width: 0, height: 0 });
   dropped = 0; // These two are of the last half minute.
   received = 0;
   #counts = [];
   #text = html("div.text");
+  #rules = html("ul.tallies");
   #render = rendered(this.#text, tileText);
+  showRules = rendered(this.#rules, ruleRows);
 
   constructor({ name, live }) {
     const picture = html("div.thumbnail", icon(live ? "camera" : "file"), this.canvas);
-    this.element = html("a.tile.card", { href: cameraLink(name) }, picture, this.#text);
+    this.element = html(
+      "a.tile.card",
+      { href: cameraLink(name) },
+      picture,
+      this.#text,
+      this.#rules,
+    );
   }
 
   update(source) {
@@ -64,9 +99,7 @@ class Tile {
     this.#counts = [...(restarted ? [] : this.#counts.slice(-dropWindow)), frames];
     this.dropped = frames.dropped - this.#counts[0].dropped;
     this.received = frames.received - this.#counts[0].received;
-    this.tags = Object.entries(source.tags ?? {}).map(([key, value]) =>
-      value ? `${key}: ${value}` : key,
-    );
+    this.tags = tagTexts(source);
     this.element.dataset.state = source.state;
     const fps = rate(source.analysed_fps ?? 0);
     const { name, cause } = source;
@@ -91,29 +124,55 @@ function summary(running, total, down, fps, drops, dropping) {
   ];
 }
 
-function nothingToShow(hasSources) {
+function totals(sums, period) {
+  return [
+    figure("Inside zones", number(sums.occupancy), "now"),
+    figure("Entered zones", number(sums.entered), period),
+    figure("Crossed in", number(sums.in), period),
+    figure("Crossed out", number(sums.out), period),
+  ];
+}
+
+function nothingToShow(hasSources, canAdd) {
   if (hasSources) {
     return empty("search", "No camera matches", "Try another search or filter.");
   }
-  const how = ["Add one under ", html("code", "sources"), " in the config, or POST it to "];
-  return empty("camera", "No cameras yet", how, html("code", "/api/v1/sources"), ".");
+  const where = canAdd ? "Add one here, or under " : "Add one under ";
+  return empty("camera", "No cameras yet", where, html("code", "sources"), " in the config.");
 }
 
 class Wall {
   #tiles = new Map(); // By name, in the order shown.
-  #figures = html("dl.figures.card");
+  #totals = html("dl.figures.card.today");
+  #figures = html("dl.figures.card.optional");
+  #addButton = html(
+    "a.button.primary",
+    { href: "#/camera/settings", hidden: true },
+    icon("plus"),
+    "Add camera",
+  );
   #grid = html("div.wall");
   #notice = html("div", loading());
   #problem = html("p.problem", { role: "status" });
+  #renderTotals = rendered(this.#totals, totals);
   #renderSummary = rendered(this.#figures, summary);
-  #renderNotice = rendered(this.#notice, (shown, any) => !shown && nothingToShow(any));
+  #renderNotice = rendered(this.#notice, (shown, ...rest) => !shown && nothingToShow(...rest));
   #counts = Object.fromEntries(Object.keys(filters).map((key) => [key, html("span.count")]));
   #thumbnails;
+  #today;
   #loaded = false;
 
   constructor(root, signal) {
     const report = (cause) => setText(this.#problem, cause && `No thumbnails: ${cause}.`);
-    this.#thumbnails = new Thumbnails(signal, report);
+    this.#thumbnails = new Thumbnails(signal, report, (context, record, area) => {
+      drawRules(context, this.#tiles.get(record.source).source, area);
+      drawBoxes(context, record, area, false);
+    });
+    this.#today = new Today({}, 4000, signal, () => this.#loaded && this.#count());
+    followStatus(signal, (status) => {
+      this.#addButton.hidden = Boolean(status.read_only);
+      this.#choose({});
+    });
     const labels = Object.entries(filters).map(([key, { label }]) => [
       key,
       [label, this.#counts[key]],
@@ -125,8 +184,9 @@ class Wall {
         this.#choose({ filter }),
       ),
     );
-    const heading = html("div.heading", html("h1", "Cameras"), controls);
-    replace(root, heading, this.#figures, this.#problem, this.#grid, this.#notice);
+    const heading = html("div.heading.home", html("h1", "Cameras"), controls, this.#addButton);
+    const strips = html("div.strips", this.#totals, this.#figures);
+    replace(root, heading, strips, this.#problem, this.#grid, this.#notice);
     signal.addEventListener("abort", () => (choice.scroll = scrollY));
   }
 
@@ -141,8 +201,11 @@ class Wall {
         this.#thumbnails.remove(tile.canvas);
       }
     }
-    sources.forEach((source) => this.#tiles.get(source.name).update(source));
+    for (const source of sources) {
+      this.#tiles.get(source.name).update(source);
+    }
     this.#summarise();
+    this.#count();
     this.#show();
     if (!this.#loaded) {
       this.#loaded = true;
@@ -161,6 +224,18 @@ class Wall {
     if (this.#loaded) {
       this.#show();
     }
+  }
+
+  #count() {
+    const sums = { in: 0, out: 0, entered: 0, occupancy: 0 };
+    for (const tile of this.#tiles.values()) {
+      const rules = this.#today.rulesOf(tile.source);
+      tile.showRules(rules);
+      for (const key of Object.keys(sums)) {
+        sums[key] += rules.reduce((sum, rule) => sum + (rule[key] ?? 0), 0);
+      }
+    }
+    this.#renderTotals(sums, this.#today.period);
   }
 
   #summarise() {
@@ -197,11 +272,11 @@ class Wall {
       this.#grid,
       shown.map((tile) => tile.element),
     );
-    this.#renderNotice(shown.length > 0, this.#tiles.size > 0);
+    this.#renderNotice(shown.length > 0, this.#tiles.size > 0, !this.#addButton.hidden);
   }
 }
 
-export function showWall(root, parameters, signal) {
+export function showWall(root, _parameters, signal) {
   const wall = new Wall(root, signal);
   poll(address("sources"), 2000, signal, ({ sources }) => wall.update(sources));
 }

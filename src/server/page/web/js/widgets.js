@@ -49,12 +49,14 @@ export function matches(search, texts) {
 export function segments(label, choices, chosen, onChange) {
   const buttons = Object.entries(choices).map(([value, content]) => {
     const onclick = ({ currentTarget }) => {
-      buttons.forEach((button) => button.setAttribute("aria-pressed", button === currentTarget));
+      for (const button of buttons) {
+        button.setAttribute("aria-pressed", button === currentTarget);
+      }
       onChange(value);
     };
     return html(
       "button",
-      { type: "button", "aria-pressed": `${value === chosen}`, onclick },
+      { type: "button", value, "aria-pressed": `${value === chosen}`, onclick },
       content,
     );
   });
@@ -75,6 +77,29 @@ export function meter(share, tone = "plain") {
   return html(`span.meter.${tone}`, { "aria-hidden": "true" }, bar);
 }
 
+export function field(label, control) {
+  return html("label", html("span", label), control);
+}
+
+// `choices` is a list of pairs: a value and its text.
+export function options(choices, chosen) {
+  return choices.map(([value, text]) =>
+    html("option", { value, selected: value === chosen }, text),
+  );
+}
+
+export function viewLink(path, parameters) {
+  return `#${path}?${new URLSearchParams(parameters)}`;
+}
+
 export function cameraLink(name) {
-  return `#/camera?${new URLSearchParams({ name })}`;
+  return viewLink("/camera", { name });
+}
+
+export function backButton(href, label) {
+  return html("a.button.quiet.square", { href, "aria-label": label }, icon("back"));
+}
+
+export function csvLink() {
+  return html("a.button", { download: true }, icon("download"), "CSV");
 }

@@ -1,7 +1,7 @@
 // Drawing and reshaping rules on the picture, by mouse, touch or keyboard.
 
-import { html, replace, svg } from "./dom.js";
-import { mostPoints } from "./draft.js";
+import { html, replace, svg } from "../dom.js";
+import { kinds } from "./draft.js";
 import { distance } from "./geometry.js";
 import { caption, countsText, outline, place, spread } from "./shapes.js";
 
@@ -56,7 +56,7 @@ export class Sketch extends EventTarget {
   }
 
   get canFinish() {
-    return this.points.length >= (this.tool === "lines" ? 2 : 3);
+    return this.points.length >= kinds[this.tool]?.leastPoints;
   }
 
   choose(tool) {
@@ -67,7 +67,8 @@ export class Sketch extends EventTarget {
     this.element.classList.toggle("drawing", Boolean(tool));
     if (tool) {
       this.#draft.select(null);
-      this.element.focus();
+      this.element.focus({ preventScroll: true });
+      this.element.scrollIntoView({ block: "nearest" });
     }
     this.#changed();
   }
@@ -105,9 +106,9 @@ export class Sketch extends EventTarget {
       this.points.map((point) => place(html("span.corner"), point)),
     );
     spread(captions);
-    [...this.#handles.children].forEach((handle, index) =>
-      place(handle, draft.selected.points[index]),
-    );
+    for (const [index, handle] of [...this.#handles.children].entries()) {
+      place(handle, draft.selected.points[index]);
+    }
     place(this.#crosshair, this.#cursor ?? [0.5, 0.5]);
   }
 
@@ -137,7 +138,7 @@ export class Sketch extends EventTarget {
     }
     this.points.push(point);
     this.#changed();
-    if (this.points.length === (this.tool === "lines" ? 2 : mostPoints)) {
+    if (this.points.length === kinds[this.tool].mostPoints) {
       this.finish();
     }
   }

@@ -32,17 +32,24 @@ function item(rule) {
   return `  - ${members(rule).join("\n    ")}`;
 }
 
-// `rules` has `zones`, `lines` and `ignore`. A list that is empty is written only if it has entries
-// in `running`, since leaving it out could bring back those of `source_defaults`.
+function section(key, value) {
+  if (["zones", "lines", "ignore"].includes(key) && value.length > 0) {
+    return [
+      `${key}:`,
+      ...value.map((rule) => (key === "ignore" ? `  - ${flow(rule)}` : item(rule))),
+    ];
+  }
+  return [`${key}: ${flow(value)}`];
+}
+
+// Both arguments are as the API takes them. A key that is empty is written only if it is not so in
+// `running`, since leaving it out could bring back that of `source_defaults`.
 export function rulesYaml(rules, running) {
-  const sections = ["zones", "lines", "ignore"].flatMap((key) => {
-    if (rules[key].length === 0) {
-      return running[key].length > 0 ? [`${key}: []`] : [];
-    }
-    const items = rules[key].map((rule) => (key === "ignore" ? `  - ${flow(rule)}` : item(rule)));
-    return [`${key}:`, ...items];
-  });
-  return sections.join("\n");
+  const isEmpty = (value) => Object.keys(value ?? {}).length === 0;
+  return Object.entries(rules)
+    .filter(([key, value]) => !isEmpty(value) || !isEmpty(running[key]))
+    .flatMap(([key, value]) => section(key, value))
+    .join("\n");
 }
 
 // As the keys of an entry of `sources` are usually indented.

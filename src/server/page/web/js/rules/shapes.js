@@ -1,6 +1,6 @@
 // Zones and lines as they look over the picture. Points come as fractions, and `size` in pixels.
 
-import { html, svg } from "./dom.js";
+import { html, svg } from "../dom.js";
 import { inward } from "./geometry.js";
 
 function pixels(points, size) {
@@ -21,7 +21,16 @@ function arrow(from, to) {
   ];
 }
 
-export function outline({ kind, points }, size, state) {
+// On the ground's first two sides, which are those that `metres` measures.
+function sideLengths(corners, metres = []) {
+  return corners.slice(1, 3).map(([x, y], index) => {
+    const [fromX, fromY] = corners[index];
+    const text = metres[index] > 0 ? `${metres[index]} m` : `Side ${index + 1}`;
+    return svg("text", { x: (x + fromX) / 2, y: (y + fromY) / 2 }, text);
+  });
+}
+
+export function outline({ kind, points, keys }, size, state) {
   const corners = pixels(points, size);
   const path = (tag, name) => svg(tag, { class: name, points: corners.join(" ") });
   const parts =
@@ -31,7 +40,7 @@ export function outline({ kind, points }, size, state) {
           path("polyline", "edge"),
           corners.length === 2 && arrow(...corners),
         ]
-      : [path("polygon", "edge")];
+      : [path("polygon", "edge"), kind === "ground" && sideLengths(corners, keys?.metres)];
   return svg("g", { class: `shape ${kind} ${state}` }, parts);
 }
 
@@ -46,7 +55,7 @@ export function caption({ kind, name, points }, counts) {
   const [x, y] = points.reduce((best, point) => (point[1] > best[1] ? point : best));
   const element = html(
     `span.caption.${kind}`,
-    html("b", name || "Ignored"),
+    html("b", name || (kind === "ground" ? "Ground" : "Ignored")),
     counts && html("span", counts),
   );
   element.style.translate = `${-100 * x}% ${y > 0.85 ? "calc(-100% - 12px)" : "10px"}`;
@@ -67,7 +76,9 @@ export function spread(captions) {
     taken.push(box);
     return box.y - start;
   });
-  captions.forEach((element, index) => (element.style.marginTop = `${lifts[index]}px`));
+  for (const [index, element] of captions.entries()) {
+    element.style.marginTop = `${lifts[index]}px`;
+  }
 }
 
 export function countsText(counts) {
