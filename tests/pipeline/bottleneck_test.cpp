@@ -141,6 +141,15 @@ TEST_F(GpuRun, BlamesTheSinkWhereFramesPileUpAfterAnalysis) {
   EXPECT_TRUE(advises("--annotate"));
 }
 
+TEST_F(GpuRun, BlamesAnnotatingThatKeepsOneThreadBusyBetweenItsStages) {
+  facts.files_were_split = true;
+  facts.after_analysis = 0.9;
+  set(Stage::draw, 0.29, 2.9);
+  set(Stage::encode, 0.7, 7);
+  EXPECT_EQ(named(), "sink");
+  EXPECT_TRUE(advises("--annotate"));
+}
+
 TEST_F(GpuRun, ScalesUpStagesThatWereSampled) {
   const std::vector<double> costs{0.031, 0.002};
   EXPECT_EQ(describe_sampling(facts, costs), std::nullopt);

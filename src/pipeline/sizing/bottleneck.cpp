@@ -97,14 +97,17 @@ Verdict judge_sources(const RunFacts& facts) {
           decoder_advice(facts)};
 }
 
+// A video's thread does these in turn.
+double annotating_share(const RunFacts& facts) {
+  return busy_share(facts, Stage::fetch) + busy_share(facts, Stage::draw) +
+         busy_share(facts, Stage::encode);
+}
+
 Verdict judge_outputs(const RunFacts& facts) {
-  const double annotating =
-      std::max({busy_share(facts, Stage::fetch), busy_share(facts, Stage::draw),
-                busy_share(facts, Stage::encode)});
   return {Bottleneck::sink,
           fmt::format("frames spent {} of their time waiting for the outputs",
                       percent(facts.after_analysis)),
-          annotating > busy_share(facts, Stage::write)
+          annotating_share(facts) > busy_share(facts, Stage::write)
               ? "annotate fewer frames (--fps), or leave out --annotate"
               : "write to a faster disk, or speed up the program that reads the records"};
 }
@@ -181,8 +184,7 @@ Verdict judge_cameras(const RunFacts& facts) {
     return {Bottleneck::none, "the cameras' frames were analysed as they came",
             "nothing is needed"};
   }
-  const double writing =
-      std::max(busy_share(facts, Stage::write), busy_share(facts, Stage::encode));
+  const double writing = std::max(busy_share(facts, Stage::write), annotating_share(facts));
   if (writing > saturated) {
     return {Bottleneck::sink, fmt::format("the outputs were busy {} of the time", percent(writing)),
             judge_outputs(facts).advice};
@@ -247,9 +249,8 @@ Verdict find_bottleneck(const RunFacts& facts) {
   const auto is_full = [&](Stage stage) { return busy_share(facts, stage) >= saturated; };
   const bool only_bursts =
       facts.files_were_split && facts.classifying <= 0.5 && !cores_are_full(facts) &&
-      std::ranges::none_of(std::array{Stage::compute, Stage::upload, Stage::write, Stage::fetch,
-                                      Stage::draw, Stage::encode},
-                           is_full);
+      annotating_share(facts) < saturated &&
+      std::ranges::none_of(std::array{Stage::compute, Stage::upload, Stage::write}, is_full);
   if (facts.held_back < noticeably_held_back || only_bursts) {
     return judge_sources(facts);
   }
