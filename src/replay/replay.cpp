@@ -20,10 +20,11 @@ void list_objects(const SavedSource& source, std::size_t index, bool keeps_track
   for (const SavedBox& box : std::span(source.boxes).first(end).subspan(frame.first_box)) {
     objects.push_back({static_cast<const Detection&>(box), keeps_tracks ? box.track : 0});
   }
-  // The tracker passes over those of a track that has a box already.
   const auto [first, last] = source.sightings.equal_range(frame.pts);
   for (auto sighting = first; keeps_tracks && sighting != last; ++sighting) {
-    objects.push_back({{.score = std::numeric_limits<float>::lowest()}, sighting->second});
+    if (std::ranges::count(objects, sighting->second, &result::Object::track) == 0) {
+      objects.push_back({{.score = std::numeric_limits<float>::lowest()}, sighting->second});
+    }
   }
 }
 

@@ -105,7 +105,9 @@ class Hub : public testing::Test {
  protected:
   void raise(int count) {
     for (int index = 0; index < count; ++index) {
-      hub.write({.source = door, .events = {{.id = "e" + std::to_string(++raised)}}});
+      ++raised;
+      hub.write(
+          {.source = door, .events = {{.id = "e" + std::to_string(raised), .track = raised}}});
     }
   }
 

@@ -294,7 +294,7 @@ TEST(Bound, TakesTimesAsPeopleTypeThem) {
   EXPECT_EQ(bound("2026-05-04T16:00:00 02:00").time, bound("2026-05-04T14:00:00Z").time);
   EXPECT_TRUE(bound("2026-05-04T14:00").is_local);
   EXPECT_FALSE(bound("2026-05-04T14:00:00Z").is_local);
-  for (const char* text : {"", "May", "2026-13-01", "2026-05-04T", "1777896000"}) {
+  for (const char* text : {"", "May", "2026-13-01", "2026-05-04T25:00", "1777896000"}) {
     EXPECT_FALSE(parse_bound(text)) << text;
   }
 }

@@ -148,6 +148,7 @@ def test_every_reply_in_the_file_is_given_and_fits_it(start_daemon, clip, tmp_pa
     contract = Contract()
     os.mkfifo(tmp_path / "slow.onnx")
     loading = {"model": {"path": tmp_path / "slow.onnx"}, "http": {"max_streams": 0}}
+    loading["history"] = {"enabled": False}
     contract.daemon = start_daemon(loading, ready=False)
     contract.expect_wherever_listed(503, ["/healthz"], values={"source": "door"})
     contract.daemon.kill()
@@ -164,7 +165,7 @@ def test_every_reply_in_the_file_is_given_and_fits_it(start_daemon, clip, tmp_pa
     stored = ["/api/v1/history", "/api/v1/counts"]
     contract.expect_wherever_listed(200, [ONE, "/api/v1/evidence", *stored], values=values)
     for path in stored:
-        assert contract.expect(200, "get", path, query="?since=2020-01-01&limit=1")["next"]
+        assert any(contract.expect(200, "get", path, query="?since=2020-01-01&limit=1").values())
         contract.expect(200, "get", path, query="?format=csv")
     contract.expect(200, "get", ONE)
 

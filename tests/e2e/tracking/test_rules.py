@@ -138,7 +138,7 @@ def test_a_crowd_shows_in_the_api_and_clears_when_its_limit_is_edited(start_daem
 
     def crowded():
         zone = daemon.get("/api/v1/sources/door").json()["zones"][0]
-        return zone["crowded"], metrics(daemon)['saccade_zone_crowded{rule="porch",source="door"}']
+        return zone["crowded"], metrics(daemon)['saccade_zone_crowded{source="door",rule="porch"}']
 
     put(0)
     daemon.wait_until(lambda: len(daemon.records("event")) == 2)
