@@ -23,6 +23,7 @@
 #include "replay/mot_reader.h"
 #include "replay/record_reader.h"
 #include "replay/replay.h"
+#include "server/api/rule_store.h"
 #include "sink/records/output_file.h"
 #include "sink/records/records.h"
 #include "track/mot/mot.h"
@@ -173,8 +174,21 @@ replay::MotVideo describe_video(const ReplayFlags& flags, const model::ModelOpti
           model.confidence.value_or(replay::MotVideo().confidence), !flags.retrack};
 }
 
+// As a daemon would run it. Rules that have been edited in the file beat the saved ones here too.
+config::Config load_with_saved_rules(const config::Flags& flags) {
+  config::Config config = config::load_config(flags);
+  const auto saved =
+      server::RuleStore(config::find_state_folder(config, flags), config.shard.index).snapshot();
+  for (pipeline::SourceOptions& source : config.sources) {
+    if (service::apply_saved_rules(*saved, config.privacy, source)) {
+      log::info("{}: the rules saved from the page run in place of its own", source.name);
+    }
+  }
+  return config;
+}
+
 int run_replay(const ReplayFlags& flags) {
-  const config::Config config = config::load_config(flags.config);
+  const config::Config config = load_with_saved_rules(flags.config);
   const std::string input = flags.input == "-" ? "/dev/stdin" : flags.input;
   sink::OverwriteGuard guard;
   guard.add_input(input, "the records");

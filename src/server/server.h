@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "service/wanted_sources.h"
+#include "service/saved_rules.h"
 #include "sink/sink.h"
 
 namespace saccade::service {

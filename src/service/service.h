@@ -22,6 +22,7 @@
 #include "service/classifiers.h"
 #include "service/engines.h"
 #include "service/monitor.h"
+#include "service/saved_rules.h"
 #include "service/sink_set.h"
 #include "service/source_checks.h"
 #include "service/wanted_sources.h"

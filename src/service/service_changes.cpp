@@ -107,8 +107,8 @@ void Service::set_saved_rules(const std::string& name, const std::optional<Saved
       configured != current->sources.end() ? &*configured : wanted_.find_added(name);
   if (own != nullptr && !finished_.contains(name)) {
     Sources edited{*own};
-    if (saved && saved->replaced == own->rules) {
-      edited.front().rules = saved->rules;
+    if (saved && saved->replaces(own->rules)) {
+      edited.front().rules = saved->over(own->rules);
     }
     std::ignore = adjust_engines(engines(), *current, edited, {});
     switch_sources(engines(), edited, wanted_.added_count(),
@@ -124,16 +124,15 @@ void Service::set_saved_rules(const std::string& name, const std::optional<Saved
 Service::Sources Service::with_saved_rules(Sources sources, const config::Config& config,
                                            const std::shared_ptr<const Engines>& engines) const {
   for (pipeline::SourceOptions& source : sources) {
-    const auto saved = saved_rules_.find(source.name);
-    if (saved == saved_rules_.end() || saved->second.replaced != source.rules) {
+    const Shared<result::RuleOptions> own = source.rules;
+    if (!apply_saved_rules(saved_rules_, config.privacy, source)) {
       continue;
     }
-    source.rules = saved->second.rules;
     try {
       std::ignore = adjust_engines(engines, config, {&source, 1}, {});
     } catch (const UsageError& error) {
       log::error("{}. So its own rules run, and not those that were saved for it", error.what());
-      source.rules = saved->second.replaced;
+      source.rules = own;
     }
   }
   return sources;

@@ -19,16 +19,6 @@ struct SourceChange {
   std::vector<pipeline::SourceOptions> put;
 };
 
-// Rules that run in place of a source's own, for as long as those are the ones that they replaced.
-struct SavedRules {
-  Shared<result::RuleOptions> rules;
-  Shared<result::RuleOptions> replaced;
-
-  friend bool operator==(const SavedRules&, const SavedRules&) = default;
-};
-
-using SavedRulesByName = std::map<std::string, SavedRules>;
-
 // The sources that were added to a config's, with the totals over both that let the service weigh
 // a change without looking at the other sources.
 class WantedSources {

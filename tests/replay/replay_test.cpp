@@ -17,7 +17,6 @@ namespace saccade::replay {
 namespace {
 
 using result::Event;
-using result::EventKind;
 using Lines = std::vector<std::string>;
 
 pipeline::SourceOptions with_rules() {

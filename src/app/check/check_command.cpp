@@ -64,9 +64,7 @@ void apply_saved_rules(const config::Flags& flags, RunPlan& plan, CheckReport& r
       server::RuleStore(config::find_state_folder(plan.config, flags), plan.config.shard.index)
           .snapshot();
   for (pipeline::SourceOptions& source : plan.config.sources) {
-    const auto found = saved->find(source.name);
-    if (found != saved->end() && found->second.replaced == source.rules) {
-      source.rules = found->second.rules;
+    if (service::apply_saved_rules(*saved, plan.config.privacy, source)) {
       report.fine("rules of " + source.name, "those saved from the page run in place of its own");
     }
   }

@@ -122,7 +122,7 @@ void RuleStore::supersede_if_stale(const std::string& name, const FindOwn& find_
   const auto all = snapshot();
   const auto saved = all->find(name);
   const auto own = saved == all->end() ? std::nullopt : find_own(name);
-  if (!own || *own == saved->second.replaced) {
+  if (!own || saved->second.replaces(*own)) {
     return;
   }
   log::warning("{}: its own rules have changed, so they run. Those that were saved stay in {}",

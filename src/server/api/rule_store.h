@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "server/api/source_store.h"
-#include "service/wanted_sources.h"
+#include "service/saved_rules.h"
 
 namespace saccade::server {
 

@@ -74,7 +74,7 @@ std::vector<SourceView> view_sources(std::vector<SourceStatus> statuses,
   }
   for (SourceView& view : views) {
     const auto found = saved.find(view.status.options.name);
-    view.has_saved_rules = found != saved.end() && found->second.rules == view.status.options.rules;
+    view.has_saved_rules = found != saved.end() && found->second.gave(view.status.options.rules);
   }
   return views;
 }

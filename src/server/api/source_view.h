@@ -5,6 +5,7 @@
 
 #include "pipeline/sources/source_status.h"
 #include "server/api/added_sources.h"
+#include "service/saved_rules.h"
 
 namespace saccade::server {
 

@@ -65,6 +65,21 @@ def test_every_key_comes_back_as_it_was_saved(start_daemon, door):
     assert daemon.get(RULES).json() == rules | {"origin": "config", "timezone": "UTC"}
 
 
+def test_they_outlast_a_new_time_zone_and_privacy(start_daemon, saccade, door):
+    daemon = start_daemon({"sources": [door]})
+    daemon.request("PUT", RULES, {"lines": [LINE | {"evidence": ["picture", "clip"]}]})
+    reload(daemon, {"sources": [door | {"timezone": "UTC", "hide": [[0, 0], [0.1, 0], [0, 0.1]]}]})
+    rules = daemon.get(RULES).json()
+    assert (rules["origin"], rules["timezone"]) == ("saved", "UTC")
+    assert rules["lines"][0]["evidence"] == ["picture"]
+    daemon.wait_until(lambda: [e for e in daemon.records("event") if e["rule"] == "gate"])
+    daemon.stop()
+    assert saccade("check", "-c", daemon.config_path).returncode == 0
+    assert (
+        '"rule":"gate"' in saccade("replay", daemon.records_path, "-c", daemon.config_path).stdout
+    )
+
+
 def test_what_is_refused_changes_nothing(start_daemon, door):
     daemon = start_daemon({"sources": [door]})
     assert daemon.request("PUT", RULES, DRAWN).status == 200
