@@ -34,7 +34,7 @@ INSERT INTO subjects SELECT i, 'camera' || (i / 2), iif(i % 2, 'gate', 'till'), 
   FROM n;
 WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {events})
 INSERT INTO events SELECT i, 0, i, {start} + i * {step}, i % 40, i % 2 * 3 + i / 40 % 2,
-  {start} + i * {step}, printf('{{"type":"event","id":"%0280d"}}', i) FROM n;
+  {start} + i * {step}, printf('{{"type":"event","id":"%0280d"}}', i), NULL FROM n;
 INSERT INTO attributes SELECT number, 'plate' || (number / 10 % 5000), subject, kind, time
   FROM events WHERE number % 10 = 1;
 INSERT INTO counts SELECT 60000000, subject, time / 60000000 * 60000000 AS start, sum(kind = 0),

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <thread>
 
 #include "base/error.h"
 #include "base/files.h"
@@ -208,17 +209,22 @@ TEST_F(Stored, AgeCountsOnlyWhenAskedAndFromWhenItWasStored) {
   EXPECT_EQ(records({}).size(), 2);
   trim({.keep_days = 1}, noon + 30 * hour);
   EXPECT_THAT(records({}), ElementsAre(crossing(hour).record));
+  for (const char* suffix : {"", "-wal"}) {
+    EXPECT_THAT(read_file(file.string() + suffix, 10'000'000),
+                testing::Not(HasSubstr(crossing(noon).record)));
+  }
   EXPECT_EQ(total(Kind::cross_in), 2);
 }
 
-TEST_F(Stored, AVisitLeftOpenIsClosedOnceWhenNoOtherProcessRuns) {
+TEST_F(Stored, AVisitLeftOpenIsClosedOnceWhenItsProcessHasGone) {
   Entry enter = crossing(noon);
   enter.kind = Kind::enter;
   enter.record = R"({"id":"a-1","kind":"enter","pts":2.5,"picture":"a.jpg"})";
   write({enter});
   write({}, noon + 10 * second);
-  std::ignore = Writer(file, "beside", wall(noon + one_minute));
+  const Writer beside(file, "beside", wall(noon + one_minute));
   EXPECT_EQ(total(Kind::exit), 0);
+  EXPECT_THAT(Reader(file).latest({}, 10, "beside", 1), IsEmpty());
   restart("second");
   restart("third");
   EXPECT_THAT(
@@ -229,17 +235,27 @@ TEST_F(Stored, AVisitLeftOpenIsClosedOnceWhenNoOtherProcessRuns) {
   EXPECT_EQ(total(Kind::exit), 1);
 }
 
-TEST_F(Stored, ARecordingThatIsReadAgainCountsOnce) {
-  Entry entry = crossing(noon);
-  entry.is_from_file = entry.has_recorded_time = true;
-  Entry muted = entry;
+TEST_F(Stored, ARecordingsLatestReadingReplacesItsEarlierOneAndNoOthers) {
+  const auto recorded = [](std::int64_t source_id, std::int64_t start, std::int64_t time) {
+    Entry entry = crossing(time);
+    entry.is_from_file = true;
+    entry.source_id = source_id;
+    entry.recording_start = start;
+    return entry;
+  };
+  Entry muted = recorded(0, noon, noon + 2);
   muted.record.clear();
-  muted.track = 2;
-  write({entry, muted});
+  Entry at_the_end = recorded(0, noon, noon + hour);
+  at_the_end.recording_start.reset();
+  const Entry other = recorded(1, noon + second, noon + second);
+  write({recorded(0, noon, noon + 1), muted, at_the_end, other});
+  EXPECT_EQ(total(Kind::cross_in), 4);
   restart("second");
-  write({entry, muted});
-  EXPECT_EQ(records({}).size(), 1);
+  const Entry again = recorded(0, noon + 1, noon + 7);
+  write({again});
+  EXPECT_THAT(records({}), ElementsAre(other.record, again.record));
   EXPECT_EQ(total(Kind::cross_in), 2);
+  EXPECT_EQ(counts({}, Period::minute).size(), 1);
 }
 
 TEST_F(Stored, AMigrationKeepsTheDataOrChangesNothing) {
@@ -318,6 +334,21 @@ TEST_F(Keeping, ADamagedFileIsKeptAndANewOneBegins) {
   add();
   EXPECT_EQ(history.events({}).events.size(), 1);
   EXPECT_EQ(read_file(folder.path() / "history/damaged-1.db", 10'000), rubbish);
+}
+
+TEST_F(Keeping, WhileItIsOffNothingIsStoredAndWhatWasStillExpires) {
+  history.configure({}, {});
+  add();
+  EXPECT_EQ(history.events({}).events.size(), 1);
+  history.configure({.enabled = false, .keep_days = 1e-12}, folder.path() / "evidence");
+  add();
+  for (int tries = 0;
+       tries < 3000 && !Reader(folder.path() / "history/history.db").events({}).events.empty();
+       ++tries) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+  history.configure({}, {});
+  EXPECT_THAT(history.events({}).events, IsEmpty());
 }
 
 TEST_F(Keeping, EventsWaitWhileTheFileCannotBeWritten) {

@@ -1,12 +1,17 @@
 #include "sink/history/database.h"
 
 #include <SQLiteCpp/Transaction.h>
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sqlite3.h>
 
 #include <array>
+#include <cerrno>
+#include <vector>
 
 #include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
 
 namespace saccade::sink::history {
 namespace {
@@ -24,7 +29,8 @@ CREATE TABLE subjects (
 CREATE TABLE events (
   number INTEGER PRIMARY KEY, run INTEGER NOT NULL, sequence INTEGER NOT NULL,
   stored INTEGER NOT NULL, subject INTEGER NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL,
-  record TEXT NOT NULL);
+  record TEXT NOT NULL, recording INTEGER REFERENCES recordings ON DELETE CASCADE);
+CREATE INDEX events_by_recording ON events (recording) WHERE recording IS NOT NULL;
 CREATE INDEX events_by_time ON events (time);
 CREATE INDEX events_by_subject ON events (subject, kind, time);
 CREATE INDEX events_by_arrival ON events (subject);
@@ -39,9 +45,13 @@ CREATE TABLE counts (
   entered INTEGER NOT NULL, exited INTEGER NOT NULL, dwells INTEGER NOT NULL,
   crossed_in INTEGER NOT NULL, crossed_out INTEGER NOT NULL,
   PRIMARY KEY (span, subject, start)) WITHOUT ROWID;
-CREATE TABLE counted_from_files (
-  subject INTEGER NOT NULL, time INTEGER NOT NULL, kind INTEGER NOT NULL, track INTEGER NOT NULL,
-  PRIMARY KEY (subject, time, kind, track)) WITHOUT ROWID;
+CREATE TABLE recordings (
+  id INTEGER PRIMARY KEY, source TEXT NOT NULL, start INTEGER NOT NULL, run INTEGER NOT NULL,
+  source_id INTEGER NOT NULL, UNIQUE (source, start), UNIQUE (run, source_id));
+CREATE TABLE recorded_counts (
+  recording INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE, subject INTEGER NOT NULL,
+  start INTEGER NOT NULL, kind INTEGER NOT NULL, count INTEGER NOT NULL,
+  PRIMARY KEY (recording, subject, start, kind)) WITHOUT ROWID;
 CREATE TABLE visits (
   run INTEGER NOT NULL, source_id INTEGER NOT NULL, rule TEXT NOT NULL, track INTEGER NOT NULL,
   stored INTEGER NOT NULL, subject INTEGER NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL,
@@ -61,6 +71,10 @@ std::size_t version_of(SQLite::Database& database, std::size_t newest) {
                             version, newest));
   }
   return version;
+}
+
+struct flock mark_of(std::int64_t run) {
+  return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = run, .l_len = 1};
 }
 
 }  // namespace
@@ -93,6 +107,34 @@ SQLite::Database open_to_write(const fs::path& file, std::span<const char* const
 
 SQLite::Database open_to_read(const fs::path& file) {
   return {file.string(), SQLite::OPEN_READONLY | SQLite::OPEN_NOMUTEX, busy_timeout_ms};
+}
+
+Descriptor open_marks(const fs::path& file) {
+  const int marks = open((file.parent_path() / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (marks < 0) {
+    throw Error(system_message(errno));
+  }
+  return Descriptor(marks);
+}
+
+void mark_as_running(const Descriptor& marks, std::int64_t run) {
+  const struct flock mark = mark_of(run);
+  if (fcntl(marks.get(), F_OFD_SETLK, &mark) != 0) {
+    throw Error(system_message(errno));
+  }
+}
+
+std::string running_others(SQLite::Database& database, const std::string& run) {
+  const Descriptor marks = open_marks(database.getFilename());
+  std::vector<std::string> ids;
+  SQLite::Statement rows(database, "SELECT id FROM runs WHERE name != ?");
+  for (rows.bind(1, run); rows.executeStep();) {
+    struct flock mark = mark_of(rows.getColumn(0).getInt64());
+    if (fcntl(marks.get(), F_OFD_GETLK, &mark) == 0 && mark.l_type != F_UNLCK) {
+      ids.push_back(rows.getColumn(0).getString());
+    }
+  }
+  return join(ids, ",");
 }
 
 bool is_damage(const std::exception& error) {

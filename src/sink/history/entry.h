@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,7 +36,7 @@ struct Entry {
   std::int64_t source_id = 0;  // With `track`, it tells this process's visits apart.
   std::int64_t track = 0;
   bool is_from_file = false;
-  bool has_recorded_time = false;  // So reading the file again gives the same event.
+  std::optional<std::int64_t> recording_start;  // For a frame of a file with its time of filming.
   std::vector<std::string> attributes;
   std::string record;  // JSON. Empty for one that a cooldown held back, which is only counted.
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <deque>
 #include <mutex>
 #include <ranges>
@@ -61,6 +62,10 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
   void configure(const HistoryOptions& options, const fs::path& evidence_folder) {
     {
       const std::lock_guard lock(mutex_);
+      // What happened while it was off must not reach the disk.
+      while (options.enabled && !options_.enabled && !waiting_.empty()) {
+        forget_oldest();
+      }
       options_ = options;
     }
     disk_.post({[self = shared_from_this()] { self->tick(); }});
@@ -76,9 +81,7 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
     }
     waiting_.push_back(std::move(shared));
     while (waiting_.size() > (options_.enabled ? most_waiting : history::least_kept)) {
-      last_forgotten_ = std::max(last_forgotten_, waiting_.front()->sequence);
-      waiting_.pop_front();
-      ++gone_;
+      forget_oldest();
       drops_.add(options_.enabled ? 1 : 0, "too many events were waiting to be stored");
     }
   }
@@ -172,6 +175,13 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
     return options_;
   }
 
+  // With the lock.
+  void forget_oldest() {
+    last_forgotten_ = std::max(last_forgotten_, waiting_.front()->sequence);
+    waiting_.pop_front();
+    ++gone_;
+  }
+
   std::string describe(const std::exception& error) const {
     return fmt::format("history: {}: {}", file_.string(), error.what());
   }
@@ -225,9 +235,14 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
   }
 
   void store() {
-    if (!options().enabled) {
+    if (const HistoryOptions now = options(); !now.enabled) {
+      // What was stored earlier still expires.
+      if (std::error_code absent; now.keep_days == 0 || !fs::exists(file_, absent)) {
+        writer_.reset();
+      } else if (Clock::now() >= next_try_) {
+        guarded([&] { open(); });
+      }
       readable_ = false;
-      writer_.reset();
       return;
     }
     // The second try is for a file that the first found damaged.
@@ -255,13 +270,16 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
       std::ignore = make_state_folder(state_folder_, "history");
       fs::create_directory(file_.parent_path());
       writer_.emplace(file_, run_, WallTime::clock::now());
-      readable_ = true;
     }
+    readable_ = options().enabled;
   }
 
   // Whether more is waiting than it took.
   bool write_some() {
     std::unique_lock lock(mutex_);
+    if (!options_.enabled) {
+      return false;
+    }
     const std::size_t first = gone_;
     const std::vector batch(
         waiting_.begin(),
@@ -370,8 +388,10 @@ void History::add(const Source& source, const result::Event& event, bool has_rec
               .source_id = static_cast<std::int64_t>(source.id),
               .track = event.track,
               .is_from_file = source.when_full == WhenFull::wait,
-              .has_recorded_time = has_recorded_time,
               .record = std::move(record)};
+  if (has_recorded_time) {
+    entry.recording_start = entry.time - std::llround(event.pts * history::second);
+  }
   std::ranges::transform(event.attributes, std::back_inserter(entry.attributes),
                          &result::Attribute::label);
   keeper_->add(std::move(entry));

@@ -265,8 +265,8 @@ std::vector<StreamedEvent> Reader::latest(const Names& sources, std::size_t limi
       database_,
       fmt::format("SELECT (SELECT name FROM runs WHERE id = run), sequence, record FROM {} "
                   "(run IS NOT (SELECT id FROM runs WHERE name = ?) OR sequence < ?) "
-                  "ORDER BY number DESC LIMIT ?",
-                  table));
+                  "AND run NOT IN ({}) ORDER BY number DESC LIMIT ?",
+                  table, running_others(database_, run)));
   SQLite::bind(rows, run, static_cast<std::int64_t>(sequence), static_cast<std::int64_t>(limit));
   std::vector<StreamedEvent> found;
   while (rows.executeStep()) {

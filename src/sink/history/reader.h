@@ -22,7 +22,8 @@ class Reader {
   // Of the whole days that the range touches.
   HeatMap heat_map(const std::string& source, const Query& range);
 
-  // The last to arrive, newest first, leaving out those of that run from that sequence on.
+  // The last to arrive, newest first, leaving out those of that run from that sequence on, and
+  // those of other daemons that run.
   std::vector<StreamedEvent> latest(const Names& sources, std::size_t limit, const std::string& run,
                                     std::uint64_t sequence);
 

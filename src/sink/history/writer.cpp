@@ -2,16 +2,12 @@
 
 #include <SQLiteCpp/Transaction.h>
 #include <SQLiteCpp/VariadicBind.h>
-#include <fcntl.h>
-#include <sys/file.h>
+#include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <nlohmann/json.hpp>
 
 #include "base/encoding/json.h"
-#include "base/error.h"
-#include "base/files.h"
 #include "sink/history/database.h"
 #include "sink/history/local_time.h"
 
@@ -80,33 +76,31 @@ std::int64_t Writer::number(const char* sql, const Values&... values) {
 }
 
 Writer::Writer(const std::filesystem::path& file, const std::string& run, WallTime now)
-    : lock_(open((file.parent_path() / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)),
-      database_(lock_.is_open() ? open_to_write(file) : throw Error(system_message(errno))) {
+    : marks_(open_marks(file)), database_(open_to_write(file)) {
   SQLite::Transaction transaction(database_, SQLite::TransactionBehavior::IMMEDIATE);
   run_ = number(
       "INSERT INTO runs (name, alive) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET alive = ?2 "
       "RETURNING id",
       run, microseconds_of(now));
-  if (flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) {
-    close_visits(microseconds_of(now));
-  }
-  flock(lock_.get(), LOCK_SH);
+  mark_as_running(marks_, run_);
+  close_visits(running_others(database_, run), microseconds_of(now));
   transaction.commit();
 }
 
 // Each lasted for as long as its process is known to have.
-void Writer::close_visits(std::int64_t now) {
-  SQLite::Statement& rows = bound(
-      "SELECT subject, kind, time, record, max(0, alive - stored) FROM visits "
-      "JOIN runs ON runs.id = run WHERE run != ? ORDER BY stored",
-      run_);
+void Writer::close_visits(const std::string& running_others, std::int64_t now) {
+  const std::string ended = fmt::format("run != {} AND run NOT IN ({})", run_, running_others);
+  SQLite::Statement rows(database_,
+                         "SELECT subject, kind, time, record, max(0, alive - stored) FROM visits "
+                         "JOIN runs ON runs.id = run WHERE " +
+                             ended + " ORDER BY stored");
   while (rows.executeStep()) {
     const Entry opening{.kind = static_cast<Kind>(rows.getColumn(1).getInt()),
                         .time = rows.getColumn(2).getInt64(),
                         .record = rows.getColumn(3).getString()};
     add(ending_of(opening, rows.getColumn(4).getInt64()), rows.getColumn(0).getInt64(), now);
   }
-  bound("DELETE FROM visits WHERE run != ?", run_).exec();
+  database_.exec("DELETE FROM visits WHERE " + ended);
 }
 
 void Writer::write(std::span<const std::shared_ptr<const Entry>> entries, WallTime now) {
@@ -162,25 +156,50 @@ std::int64_t Writer::subject_of(const Entry& entry) {
   return id;
 }
 
+// A daemon reads its files again at each start, perhaps by other rules, though what they show
+// happened once. So a recording's first event takes back all that its last reading gave.
+std::int64_t Writer::recording_of(const Entry& entry) {
+  const std::int64_t known =
+      entry.is_from_file ? number("SELECT id FROM recordings WHERE run = ? AND source_id = ?", run_,
+                                  entry.source_id)
+                         : 0;
+  if (known != 0 || !entry.recording_start) {
+    return known;
+  }
+  // Within a millisecond, since the start is worked out from a rounded pts.
+  const std::int64_t earlier = number(
+      "SELECT id FROM recordings WHERE source = ?1 AND start BETWEEN ?2 - 1000 AND ?2 + 1000",
+      entry.source, *entry.recording_start);
+  SQLite::Statement& rows =
+      bound("SELECT subject, start, kind, count FROM recorded_counts WHERE recording = ?", earlier);
+  while (rows.executeStep()) {
+    count(rows.getColumn(0).getInt64(), rows.getColumn(1).getInt64(), rows.getColumn(2).getInt(),
+          -rows.getColumn(3).getInt64());
+  }
+  bound("DELETE FROM recordings WHERE id = ?", earlier).exec();
+  return number("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?) RETURNING id", entry.source,
+                *entry.recording_start, run_, entry.source_id);
+}
+
 void Writer::add(const Entry& entry, std::int64_t subject, std::int64_t now) {
   const int kind = static_cast<int>(entry.kind);
-  // A daemon reads its files again at each start, and a recording's event happened only once.
-  if (entry.is_from_file && bound("INSERT OR IGNORE INTO counted_from_files VALUES (?, ?, ?, ?)",
-                                  subject, entry.time, kind, entry.track)
-                                    .exec() == 0) {
-    bound(
-        "DELETE FROM events WHERE subject = ? AND kind = ? AND time = ? AND "
-        "ifnull(json_extract(record, '$.track'), 0) = ?",
-        subject, kind, entry.time, entry.track)
-        .exec();
-  } else {
-    count(entry, subject);
+  const std::int64_t recording = recording_of(entry);
+  if (entry.kind <= Kind::cross_out) {
+    count(subject, entry.time, kind, 1);
+    if (recording != 0) {
+      bound(
+          "INSERT INTO recorded_counts VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = "
+          "count + 1",
+          recording, subject, entry.time / one_minute * one_minute, kind)
+          .exec();
+    }
   }
   if (entry.record.empty()) {
     return;
   }
-  bound("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", run_,
-        static_cast<std::int64_t>(entry.sequence), now, subject, kind, entry.time, entry.record)
+  bound("INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, nullif(?, 0))", run_,
+        static_cast<std::int64_t>(entry.sequence), now, subject, kind, entry.time, entry.record,
+        recording)
       .exec();
   const std::int64_t event = database_.getLastInsertRowid();
   for (const std::string& value : entry.attributes) {
@@ -192,7 +211,7 @@ void Writer::add(const Entry& entry, std::int64_t subject, std::int64_t now) {
 
 // A recording's visits need no closing: their real exits come when it is read again.
 void Writer::follow_visit(const Entry& entry, std::int64_t subject, std::int64_t now) {
-  if (is_opening(entry.kind) && !entry.has_recorded_time) {
+  if (is_opening(entry.kind) && !entry.recording_start) {
     bound("INSERT OR REPLACE INTO visits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", run_, entry.source_id,
           entry.rule, entry.track, now, subject, static_cast<int>(entry.kind), entry.time,
           entry.record)
@@ -204,17 +223,15 @@ void Writer::follow_visit(const Entry& entry, std::int64_t subject, std::int64_t
   }
 }
 
-void Writer::count(const Entry& entry, std::int64_t subject) {
-  if (entry.kind > Kind::cross_out) {
-    return;
-  }
+void Writer::count(std::int64_t subject, std::int64_t time, int kind, std::int64_t amount) {
   for (const std::int64_t span : {one_minute, quarter_hour}) {
     bound(
-        "INSERT INTO counts VALUES (?1, ?2, ?3, ?4 = 0, ?4 = 1, ?4 = 2, ?4 = 3, ?4 = 4) "
-        "ON CONFLICT DO UPDATE SET entered = entered + (?4 = 0), exited = exited + (?4 = 1), "
-        "dwells = dwells + (?4 = 2), crossed_in = crossed_in + (?4 = 3), "
-        "crossed_out = crossed_out + (?4 = 4)",
-        span, subject, entry.time / span * span, static_cast<int>(entry.kind))
+        "INSERT INTO counts VALUES (?1, ?2, ?3, ?5 * (?4 = 0), ?5 * (?4 = 1), ?5 * (?4 = 2), "
+        "?5 * (?4 = 3), ?5 * (?4 = 4)) ON CONFLICT DO UPDATE SET "
+        "entered = entered + excluded.entered, exited = exited + excluded.exited, "
+        "dwells = dwells + excluded.dwells, crossed_in = crossed_in + excluded.crossed_in, "
+        "crossed_out = crossed_out + excluded.crossed_out",
+        span, subject, time / span * span, kind, amount)
         .exec();
   }
 }
@@ -240,6 +257,12 @@ Writer::Trimmed Writer::trim(const HistoryOptions& options, WallTime now) {
         bound("DELETE FROM events WHERE number IN "
               "(SELECT number FROM events WHERE stored < ? LIMIT ?) RETURNING run, sequence",
               microseconds_of(now) - age, events_per_trim));
+    // The write-ahead log holds their text until it is emptied.
+    log_holds_deleted_ = log_holds_deleted_ || trimmed.has_more;
+    if (log_holds_deleted_ && !trimmed.has_more && now >= next_emptying_) {
+      log_holds_deleted_ = database_.execAndGet("PRAGMA wal_checkpoint(TRUNCATE)").getInt() != 0;
+      next_emptying_ = now + std::chrono::minutes(1);
+    }
   }
   if (file_bytes() - free_bytes() > limit) {
     note(

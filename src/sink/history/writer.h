@@ -23,7 +23,7 @@ constexpr std::size_t least_kept = 1000;
 // One process's connection for changing the history. After anything has thrown, make a new one.
 class Writer {
  public:
-  // Closes the visits that earlier processes left open, unless one of them still runs.
+  // Closes the visits that earlier processes left open, but not those of one that still runs.
   Writer(const std::filesystem::path& file, const std::string& run, WallTime now);
 
   // All or none. Even with no entries it notes that the open visits have lasted until now.
@@ -53,17 +53,20 @@ class Writer {
   template <typename... Values>
   std::int64_t number(const char* sql, const Values&... values);
 
-  void close_visits(std::int64_t now);
+  void close_visits(const std::string& running_others, std::int64_t now);
   std::int64_t subject_of(const Entry& entry);
+  std::int64_t recording_of(const Entry& entry);  // 0 for none.
   void add(const Entry& entry, std::int64_t subject, std::int64_t now);
   void follow_visit(const Entry& entry, std::int64_t subject, std::int64_t now);
-  void count(const Entry& entry, std::int64_t subject);
+  void count(std::int64_t subject, std::int64_t time, int kind, std::int64_t amount);
 
-  Descriptor lock_;  // Every process that writes holds it shared.
+  Descriptor marks_;
   SQLite::Database database_;
   std::map<const char*, SQLite::Statement> statements_;
   std::map<std::tuple<std::string, std::string, std::string>, Subject, std::less<>> subjects_;
   std::int64_t run_ = 0;
+  bool log_holds_deleted_ = false;
+  WallTime next_emptying_;
 };
 
 }  // namespace saccade::sink::history

@@ -69,7 +69,9 @@ def test_events_and_counts_are_found_in_the_sources_own_time(start_daemon, door)
 
     assert daemon.stop() == 0
     assert f"by class: line gate, {events[0]['label']}: 1 in, 0 out" in daemon.log
-    wait_for_state(daemon.start(), "=door", "done")
+    moved = door | {"lines": [LINE | {"from": [0.53, 0], "to": [0.53, 1]}]}
+    daemon.write_config({"sources": [moved, {"url": door["url"], "loop": True}]})
+    daemon.start().wait_until(lambda: daemon.records("source", "=door"))
     assert totals(daemon) == tally(events) == tally(history(daemon))
 
 
