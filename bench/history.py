@@ -72,6 +72,7 @@ def flood(daemon: Daemon, arguments: argparse.Namespace) -> None:
     lines = [{"name": f"line{x}", "from": [x, 0], "to": [x, 1]} for x in places]
     zones = [{"name": f"zone{x}", "points": [[x, 0], [1, 0], [1, 1], [x, 1]]} for x in places]
     camera = {"url": arguments.clip.absolute(), "loop": True, "lines": lines, "zones": zones}
+    camera["fps"] = arguments.fps
     cameras = [camera | {"name": f"camera{index}"} for index in range(arguments.cameras)]
     daemon.write_config({"sources": cameras, "sinks": []})
     daemon.start()
@@ -102,6 +103,7 @@ def main() -> None:
     flooding = commands.add_parser("flood")
     flooding.add_argument("clip", type=Path)
     flooding.add_argument("--cameras", type=int, default=16)
+    flooding.add_argument("--fps", type=float, default=8, help="few enough for the model")
     flooding.add_argument("--seconds", type=float, default=30)
     flooding.set_defaults(run=flood)
     arguments = parser.parse_args()
