@@ -218,7 +218,8 @@ TEST_F(RemoteSinks, BadRecordsAtTheEndWaitForTheNextGoodOne) {
   const std::unique_ptr<Sink> sink = open(true);
   write(*sink, true, 5);
   ASSERT_TRUE(eventually([&] { return !sink->status()->healthy; }));
-  EXPECT_EQ(sink->status()->waiting, 3);
+  // Records count twice from when the spool has them until the backlog lets them go.
+  ASSERT_TRUE(eventually([&] { return sink->status()->waiting == 3; }));
   sink->write(frame_with_event(source(0, "door", true), 5));
   ASSERT_TRUE(eventually([&] { return sink->status()->waiting == 0; }));
   EXPECT_EQ(receiver->events(), (std::vector{0, 1, 5}));
