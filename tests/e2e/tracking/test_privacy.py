@@ -151,7 +151,9 @@ def test_a_reload_covers_every_picture_and_ends_the_live_video(start_daemon, mos
         reload(daemon, {"sources": [camera(scene, hide=CORNER)], "sinks": sinks, **BLUR})
         last, _ = list(messages(video))[-1]
         assert "ask for format=pictures" in last["cause"]
-        assert any(picture.any() and not shown(picture) for picture in map(decode, parts(stream)))
+        # Frames that were analysed before the reload come out black, under what is drawn on them.
+        lit = (picture for picture in map(decode, parts(stream)) if picture[185, 10, 1] > 64)
+        assert any(not shown(picture) for picture in lit)
     wait_until(lambda: len(published()) > 1 and published()[-1], "a new picture")
     assert [shown(picture) for picture in pictures()] == [set()] * 5
     assert daemon.get(path_of("door")).json()["private"] is True
