@@ -27,7 +27,13 @@ Reception::Reception(const ReaderOptions& options, CameraChannel& channel)
       options_(options.camera),
       channel_(channel),
       backoff_(options_.reconnect_min, options_.reconnect_max, std::random_device()()),
-      login_backoff_(least_login_wait, most_login_wait, std::random_device()()) {}
+      login_backoff_(least_login_wait, most_login_wait, std::random_device()()) {
+  // A file's source became this camera. Should it be a recording after all, no frame may be
+  // dropped.
+  if (options.answer) {
+    options_.realtime = false;
+  }
+}
 
 void Reception::begin(Delivery delivery) {
   if (delivery != Delivery::recording) {

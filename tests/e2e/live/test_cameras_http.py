@@ -197,10 +197,13 @@ def test_an_answer_that_breaks_the_rules_of_http_still_plays(watch, media):
         wait_for(lambda: records.frames(daemon.records()), "a frame")
 
 
-def test_a_recording_from_such_a_server_still_ends(run, media):
-    head = b"HTTP/1.0 200 OK\r\nCamera of old\r\nContent-Length: %d\r\n\r\n" % len(media["a.ts"])
-    with serve(lambda request: request.wfile.write(head + media["a.ts"])) as server:
-        assert_read_once(run(server.url + "/clip.mp4"))
+def test_a_recording_from_such_a_server_is_read_whole_however_fast_it_plays(run, tmp_path):
+    scene = f"-f lavfi -i testsrc2=s=320x192:r=1000:d=0.1 {H264}"
+    subprocess.run([*cameras.FFMPEG, *scene.split(), tmp_path / "fast.ts"], check=True)
+    clip = (tmp_path / "fast.ts").read_bytes()
+    head = b"HTTP/1.0 200 OK\r\nCamera of old\r\nContent-Length: %d\r\n\r\n" % len(clip)
+    with serve(lambda request: request.wfile.write(head + clip)) as server:
+        assert_read_once(run(server.url + "/clip.mp4"), 100)
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.png"])
