@@ -29,7 +29,6 @@ DEFAULTS = {
     choice.name: choice
     for choice in (
         Choice("steady", 160, 180),
-        Choice("interrupts", 160, 15),
         Choice("overload", 320, 30),
         Choice("stalls", 128, 20),
         Choice("reconnects", 50, 500),

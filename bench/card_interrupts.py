@@ -2,21 +2,9 @@
 
 import contextlib
 import os
-import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-
-from processes import run, words
-
-COUNT_LOOPS = """
-import os, sys, time
-os.sched_setaffinity(0, {int(sys.argv[1])})
-end, loops = time.monotonic() + 0.4, 0
-while time.monotonic() < end:
-    loops += 1
-print(loops)
-"""
 
 
 def count_by_core(table: Path = Path("/proc/interrupts")) -> Counter[int]:
@@ -30,11 +18,6 @@ def count_by_core(table: Path = Path("/proc/interrupts")) -> Counter[int]:
     return counts
 
 
-def speed_of(core: int) -> int:
-    """How far a busy loop gets there in a fixed time."""
-    return int(run(words(sys.executable, "-c", COUNT_LOOPS, core)))
-
-
 def _confine(pids: Iterable[int], cores: set[int]) -> None:
     for pid in pids:
         for thread in Path(f"/proc/{pid}").glob("task/*"):
@@ -46,7 +29,7 @@ def _confine(pids: Iterable[int], cores: set[int]) -> None:
 def kept_off(core: int, pids: list[int]) -> Iterator[None]:
     """For processes that may use the same cores as this one."""
     allowed = os.sched_getaffinity(0)
-    _confine(pids, allowed - {core})
+    _confine(pids, allowed - {core} or allowed)
     try:
         yield
     finally:

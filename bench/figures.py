@@ -108,7 +108,7 @@ class Figures:
         self._script("classifier", "classifier_cost.py", *files, *self.program, *timing)
 
     def cameras(self) -> None:
-        self._cameras("cameras-hevc", self.options.hevc, "interrupts:240:12", "interrupts:300:12")
+        self._cameras("cameras-hevc", self.options.hevc, "steady:240:12", "steady:300:12")
         self._cameras("cameras-h264", self.options.h264, "steady:1:5", "stalls:128:8")
 
     def ladder(self) -> None:

@@ -42,6 +42,7 @@ class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.options = options
         self.stream = Stream(options.ffmpeg, options.video)
+        self.interrupt_core: int | None = None  # Known once the card has done some work.
         self.command = words(options.saccade, "run", "--model", options.model)
         self.command += words("--device", options.device)
         for assignment in options.set:
@@ -61,7 +62,10 @@ class Bench:
 
     def fill_plan_cache(self) -> None:
         source = {"url": str(self.options.video), "max_frames": 1}
+        before = card_interrupts.count_by_core()
         self.run_files("plans", [{"name": f"file{index}", **source} for index in range(32)])
+        taken = card_interrupts.count_by_core() - before
+        self.interrupt_core = max(taken, key=taken.__getitem__, default=None)
 
     @functools.cached_property
     def reference(self) -> list[list[Detection]]:
@@ -82,24 +86,23 @@ class Run:
         self.figures = figures
 
     @contextlib.contextmanager
-    def timed(self, prefix: str = "") -> Iterator[None]:
+    def timed(self) -> Iterator[None]:
         farm_before = sum(map(cpu_seconds, self.farm.pids()))
         self.farm.worst_delay[:] = 0
         before, start = cpu_seconds(self.daemon.pid), time.time()
         yield
         self.window = Window(start, time.time())
         farm_used = sum(map(cpu_seconds, self.farm.pids())) - farm_before
-        figures = {
+        self.figures |= {
             "window, s": self.window.seconds,
             "CPU cores": (cpu_seconds(self.daemon.pid) - before) / self.window.seconds,
             "farm: CPU cores": farm_used / self.window.seconds,
             "farm: worst delay, ms": self.farm.worst_delay.max() * 1000,
             "farm: frames not sent to a slow reader": int(self.farm.unsent.sum()),
         }
-        self.figures |= prefixed(prefix, figures)
 
-    def time_for(self, seconds: float, prefix: str = "") -> Window:
-        with self.timed(prefix):
+    def time_for(self, seconds: float) -> Window:
+        with self.timed():
             self.daemon.run_for(seconds)
         return self.window
 
@@ -147,6 +150,9 @@ class Scenario:
             folder = Path(f"{self.stem}{suffix}")
             daemon = TimedDaemon(self.bench.command, config, folder, keep_every)
             stack.callback(daemon.kill)
+            # The daemon starts with every core, and leaves that one by itself.
+            if (core := self.bench.interrupt_core) is not None:
+                stack.enter_context(card_interrupts.kept_off(core, [os.getpid(), *farm.pids()]))
             count = len(config["sources"])
             if daemon.comes_true(lambda: daemon.running() == count, patience):
                 figures["all running after, s"] = daemon.last_connected - daemon.started
@@ -159,30 +165,6 @@ class Scenario:
             run.time_for(self.length)
             run.finish()
             self.figures |= run.losses_and_latency(run.window)
-
-    def interrupts(self) -> None:
-        """As `steady`, and again once the farm and the reader of records have followed the daemon
-        off the core that takes the card's interrupts."""
-        with self.start(self.count, {}, self.figures) as run:
-            before = card_interrupts.count_by_core()
-            windows = {"at first": run.time_for(self.length, "at first, ")}
-            taken = card_interrupts.count_by_core() - before
-            core, count = max(taken.items(), key=lambda pair: pair[1], default=(-1, 0))
-            self.figures["interrupts/s on the busiest core"] = count / run.window.seconds
-            others = os.sched_getaffinity(0) - {core}
-            if others and core in os.sched_getaffinity(0):
-                run.daemon.run_for(DRAIN_SECONDS)
-                pids = [os.getpid(), *run.farm.pids()]
-                with card_interrupts.kept_off(core, pids):
-                    speed = card_interrupts.speed_of(core) / card_interrupts.speed_of(min(others))
-                    self.figures["that core's speed, % of another's"] = 100 * speed
-                    windows["off that core"] = run.time_for(self.length, "off that core, ")
-            else:
-                self.figures["off that core"] = "not measured: there is no such core to leave"
-            run.finish()
-            del self.figures["frames/s"]  # Of the last window alone.
-            for side, window in windows.items():
-                self.figures |= prefixed(f"{side}, ", run.losses_and_latency(window))
 
     def overload(self) -> None:
         reference = self.bench.reference

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -43,6 +43,10 @@ def _rt_detr_r18() -> Any:
         num_labels=80,
     )
     return transformers.RTDetrForObjectDetection(config)
+
+
+def _rt_detr_r50() -> Any:
+    return transformers.RTDetrForObjectDetection(transformers.RTDetrConfig(num_labels=80))
 
 
 def _d_fine_n() -> Any:
@@ -196,6 +200,7 @@ def vit(write: Writer) -> Callable[[Path], Case]:
 EXPORTS = {
     "rtdetr-r18-transformers": detector(RT_DETR, traced()),
     "rtdetr-r18-transformers-dynamo": detector(RT_DETR, packaged),
+    "rtdetr-r50-transformers": detector(replace(RT_DETR, build=_rt_detr_r50), traced()),
     "dfine-n-transformers": detector(D_FINE, traced()),
     "dfine-n-transformers-dynamic": detector(D_FINE, traced(open_batch=True)),
     "dfine-n-transformers-dynamo": detector(D_FINE, packaged),

@@ -68,6 +68,23 @@ TEST_F(RingTest, AsleepGivesPacketsInBatchesAndAllowsALongLag) {
   EXPECT_TRUE(ring_.shed(at(6)));
 }
 
+TEST_F(RingTest, AWokenCameraWaitsOutABurstButNotLastingOverload) {
+  PacketRing ring(make_decode_share(), counts_, true);
+  const auto push_frames = [&](int first, int end) {
+    for (int number = first; number < end; ++number) {
+      ring.push(packet_of(number, 10, number / 10.0));
+    }
+  };
+  push_frames(0, 50);
+  EXPECT_FALSE(ring.shed(at(5)));
+  ring.pop(at(5));
+  push_frames(50, 91);
+  EXPECT_TRUE(ring.shed(at(9)));
+  ring.pop(at(9));
+  push_frames(91, 111);
+  EXPECT_TRUE(ring.shed(at(11)));
+}
+
 TEST_F(RingTest, IsBoundedInAgeAndInBytes) {
   push(0, 1000);
   EXPECT_EQ(ring_.front()->sequence, 700);

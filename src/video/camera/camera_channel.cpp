@@ -15,7 +15,7 @@ constexpr std::size_t most_changes = 64;
 CameraChannel::CameraChannel(const ReaderOptions& options, std::shared_ptr<DecodeShare> share)
     : name_(options.name),
       keyframes_only_(options.camera.keyframes_only),
-      ring_(std::move(share), counts_),
+      ring_(std::move(share), counts_, options.camera.sleeps()),
       fed_(options.packets) {}
 
 void CameraChannel::close() {

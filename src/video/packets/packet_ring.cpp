@@ -29,8 +29,8 @@ constexpr double slowest_catch_up = 0.05;  // Seconds of backlog for each second
 
 }  // namespace
 
-PacketRing::PacketRing(std::shared_ptr<DecodeShare> share, FrameCounts& counts)
-    : share_(std::move(share)), counts_(counts) {}
+PacketRing::PacketRing(std::shared_ptr<DecodeShare> share, FrameCounts& counts, bool may_sleep)
+    : share_(std::move(share)), counts_(counts), may_sleep_(may_sleep) {}
 
 void PacketRing::push(CameraPacket packet) {
   while (packet.when_full == WhenFull::drop && !packets_.empty() &&
@@ -150,7 +150,7 @@ Seconds PacketRing::max_wait() const {
     return wait_asleep;
   }
   if (reviews_with_quota_ == 0) {
-    return usual_wait;
+    return may_sleep_ ? wait_asleep : usual_wait;
   }
   return given_ < quota_ ? wait_within_quota : wait_past_quota;
 }

@@ -19,8 +19,9 @@ namespace saccade::video {
 // cameras get on average. It allows a long lag until it has had that, and only a short one after.
 class PacketRing {
  public:
-  // Counts what it leaves out as undecoded.
-  PacketRing(std::shared_ptr<DecodeShare> share, FrameCounts& counts);
+  // Counts what it leaves out as undecoded. Cameras that `may_sleep` catch up in bursts, which hold
+  // one another up for a while, so they may lag long until that has once proved not to be enough.
+  PacketRing(std::shared_ptr<DecodeShare> share, FrameCounts& counts, bool may_sleep = false);
 
   void push(CameraPacket packet);
 
@@ -59,6 +60,7 @@ class PacketRing {
 
   std::shared_ptr<DecodeShare> share_;
   FrameCounts& counts_;
+  bool may_sleep_;
   std::deque<CameraPacket> packets_;
   std::size_t bytes_ = 0;
   bool needs_keyframe_ = false;

@@ -26,10 +26,10 @@ def measure(saccade, blob_model, tmp_path, encoding, scenario, clip=None):
     return json.loads(report.read_text())["results"][0]["figures"]
 
 
-def test_interrupts_gives_its_first_figures_without_a_card(saccade, blob_model, tmp_path):
-    figures = measure(saccade, blob_model, tmp_path, H264, "interrupts:1:1")
-    assert figures["at first, in the window: analysed"] > 0
-    assert figures["at first, cameras not matched with the wire"] == 0
+def test_steady_times_each_frame_from_the_wire(saccade, blob_model, tmp_path):
+    figures = measure(saccade, blob_model, tmp_path, H264, "steady:1:1")
+    assert figures["in the window: analysed"] > 0
+    assert figures["cameras not matched with the wire"] == 0
 
 
 def test_sleep_stretches_the_clips_empty_start(saccade, blob_model, tmp_path):
