@@ -1,16 +1,16 @@
 """Holds a classifier's answers to its package's own preprocessing and model, on the same boxes.
 
-Prints one JSON object. `package` is the package as its makers use it. `same_resize` is its model
-behind the resize that Saccade does: Pillow's bilinear filter, rounded once and not after each axis.
+Prints one JSON object. The package's own config goes beside the file, for Saccade to go by.
 Needs torch, Pillow and the package, which ./test does not install.
 """
 
 import argparse
 import json
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -22,41 +22,28 @@ from PIL import Image, ImageOps
 from compare import Record, frame_records, program
 from reference import Array, Network, widen
 
-LEAST_AGREEMENT = 0.95  # For `same_resize`.
+LEAST_AGREEMENT = 0.95
 CONFIDENT = 0.5
 
 
 @dataclass
 class Reference:
-    keys: dict[str, Any]  # The classifier's, in Saccade's config.
-    size: tuple[int, int]
     probabilities: Callable[[Array], Array]
-    prepare: Callable[[Any], Array] | None = None
-
-    def resize(self, crop: Any) -> Array:
-        resize = ImageOps.fit if self.keys["fit"] == "middle" else Image.Image.resize
-        planes = [
-            resize(plane.convert("F"), self.size, Image.Resampling.BILINEAR)
-            for plane in crop.split()
-        ]
-        pixels = np.floor(np.dstack(planes) + 0.5) / 255
-        pixels = (pixels - self.keys["mean"]) / self.keys["deviation"]
-        if self.keys.get("channels") == "bgr":
-            pixels = pixels[..., ::-1]
-        return np.ascontiguousarray(pixels.transpose(2, 0, 1)[None], np.float32)
+    prepare: Callable[[Any], Array]
+    save_config: Callable[[Path], object] = lambda folder: None
+    keys: dict[str, Any] = field(default_factory=dict)  # For what no config says.
 
 
 def from_timm(name: str) -> Reference:
     import timm
 
     model = timm.create_model(name, pretrained=True).eval()
-    config = timm.data.resolve_model_data_config(model)
-    transform = timm.data.create_transform(**config)
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    config = json.dumps({"pretrained_cfg": model.pretrained_cfg})
     return Reference(
-        {"mean": config["mean"], "deviation": config["std"], "fit": "middle"},
-        (config["input_size"][2], config["input_size"][1]),
         lambda tensor: model(torch.from_numpy(tensor)).softmax(-1).numpy(),
         lambda crop: transform(crop)[None].numpy(),
+        lambda folder: (folder / "config.json").write_text(config),
     )
 
 
@@ -66,10 +53,9 @@ def from_transformers(name: str) -> Reference:
     model = transformers.AutoModelForImageClassification.from_pretrained(name).eval()
     processor = transformers.AutoImageProcessor.from_pretrained(name)
     return Reference(
-        {"mean": processor.image_mean, "deviation": processor.image_std, "fit": "stretch"},
-        (processor.size["width"], processor.size["height"]),
         lambda tensor: model(torch.from_numpy(tensor)).logits.softmax(-1).numpy(),
         lambda crop: processor(crop, return_tensors="pt")["pixel_values"].numpy(),
+        processor.save_pretrained,
     )
 
 
@@ -78,18 +64,26 @@ def from_caffe(path: Path) -> Reference:
     model = onnx.load(path)
     widen(model)
     network = Network(model)
-    keys = {"mean": 0, "deviation": 1 / 255, "channels": "bgr", "fit": "stretch"}
-    return Reference(keys, (224, 224), lambda tensor: network(tensor)[0])
+
+    def prepare(crop: Any) -> Array:
+        pixels = np.asarray(crop.resize((224, 224), Image.Resampling.BILINEAR))
+        return np.ascontiguousarray(pixels[..., ::-1].transpose(2, 0, 1)[None], np.float32)
+
+    keys = {"mean": 0, "deviation": 1 / 255, "channels": "bgr"}
+    return Reference(lambda tensor: network(tensor)[0], prepare, keys=keys)
 
 
-def our_answers(arguments: argparse.Namespace, keys: dict[str, Any]) -> list[tuple[Any, Record]]:
+def our_answers(arguments: argparse.Namespace, reference: Reference) -> list[tuple[Any, Record]]:
     """Each crop as Pillow cuts it, with Saccade's answer."""
-    classifier = {"name": "it", "path": str(arguments.classifier.absolute()), **keys}
+    classifier = {"name": "it", "path": arguments.classifier.name, **reference.keys}
     config = {"classifiers": [{**classifier, "max_crops": arguments.crops, "min_side": 32}]}
-    with tempfile.NamedTemporaryFile("w", suffix=".yaml") as file:
-        json.dump(config, file)
-        file.flush()
-        flags = ("-c", file.name, "--model", arguments.model, "--device", arguments.device)
+    with tempfile.TemporaryDirectory() as name:
+        # With the files that may hold its weights.
+        for path in arguments.classifier.parent.glob(f"{arguments.classifier.name}*"):
+            shutil.copy(path, name)
+        reference.save_config(Path(name))
+        (file := Path(name) / "run.yaml").write_text(json.dumps(config))
+        flags = ("-c", file, "--model", arguments.model, "--device", arguments.device)
         frames = frame_records(program(arguments.saccade)("run", arguments.pictures, *flags))
     answers = []
     for frame in frames:
@@ -137,17 +131,15 @@ def main() -> int:
         reference = from_transformers(arguments.transformers)
     else:
         reference = from_caffe(arguments.classifier)
-    pairs = our_answers(arguments, reference.keys)
+    pairs = our_answers(arguments, reference)
     if not pairs:
         parser.error("nothing was classified in those pictures")
     answers = [answer for _, answer in pairs]
-    figures = {
-        name: agreement(answers, [reference.probabilities(prepare(crop)) for crop, _ in pairs])
-        for name, prepare in (("package", reference.prepare), ("same_resize", reference.resize))
-        if prepare
-    }
-    print(json.dumps({"crops": len(pairs), **figures}))
-    return 0 if figures["same_resize"]["same_class"] >= LEAST_AGREEMENT * len(pairs) else 1
+    figures = agreement(
+        answers, [reference.probabilities(reference.prepare(crop)) for crop, _ in pairs]
+    )
+    print(json.dumps({"crops": len(pairs), "package": figures}))
+    return 0 if figures["same_class"] >= LEAST_AGREEMENT * len(pairs) else 1
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Measures what a classifier costs a run of files, with nothing to classify and at work.
 
-The three kinds of run take turns. Prints one JSON object, and fails if idling costs 2% or more.
+The three kinds of run take turns. One more, `saturated`, classifies every box in every frame: its
+crops a second are the classifier's own ceiling, less the little that the detector then takes.
+Prints one JSON object, and fails if idling costs 2% or more.
 """
 
 import argparse
@@ -29,8 +31,23 @@ def count_records(output: int, seconds: float) -> float:
     return lines / (time.perf_counter() - start)
 
 
-def measure(arguments: argparse.Namespace, classifiers: list[dict[str, Any]]) -> tuple[float, int]:
-    """Frames a second once the decoders are open, and how many crops the whole run classified."""
+def summarise(log: str, rate: float) -> dict[str, Any]:
+    """The counts are of the whole run, and the rates are as at its steady `rate` of frames."""
+    summary = dict(re.findall(r"info: (frames|batches|bottleneck|classifier it): (.*)", log))
+    frames = int(summary["frames"].split()[0])
+    crops, batches, *_ = map(int, re.findall(r"\d+", summary.get("classifier it", "0 0")))
+    return {
+        "frames_per_second": round(rate, 1),
+        "crops": crops,
+        "crops_per_second": round(rate * crops / frames),
+        "mean_crop_batch": round(crops / max(batches, 1), 1),
+        "mean_frame_batch": float(re.findall(r"mean size ([\d.]+)", summary["batches"])[0]),
+        "bottleneck": summary.get("bottleneck"),
+    }
+
+
+def measure(arguments: argparse.Namespace, classifiers: list[dict[str, Any]]) -> dict[str, Any]:
+    """One run, timed once the decoders are open."""
     url = str(arguments.clip.absolute())
     sources = [{"name": f"file {index}", "url": url} for index in range(arguments.sources)]
     with (
@@ -58,7 +75,7 @@ def measure(arguments: argparse.Namespace, classifiers: list[dict[str, Any]]) ->
         raise RuntimeError(f"exit {process.returncode}\n{text[-2000:]}")
     if rate == 0 or "sources: 0 done, 0 failed" not in text:
         raise RuntimeError(f"a source ended early; is the clip long enough?\n{text[-2000:]}")
-    return round(rate, 1), sum(map(int, re.findall(r"classifier it: (\d+) crops", text)))
+    return summarise(text, rate)
 
 
 def main() -> int:
@@ -82,19 +99,20 @@ def main() -> int:
         "idle": [{**classifier, "min_side": 8192}],
         "working": [classifier],
     }
-    runs: dict[str, list[tuple[float, int]]] = {kind: [] for kind in kinds}
+    runs: dict[str, list[dict[str, Any]]] = {kind: [] for kind in kinds}
     for repeat in range(arguments.repeats):
         for kind in sorted(kinds, reverse=repeat % 2 == 1):
             runs[kind].append(measure(arguments, kinds[kind]))
-    rates = {kind: sorted(rate for rate, _ in each) for kind, each in runs.items()}
+    rates = {kind: sorted(run["frames_per_second"] for run in each) for kind, each in runs.items()}
     costs = {
         kind: 1 - statistics.median(each) / statistics.median(rates["none"])
         for kind, each in rates.items()
     }
     figures = {
-        kind: {"frames_per_second": rates[kind], "crops": each[0][1], "cost": round(costs[kind], 4)}
+        kind: {**each[-1], "frames_per_second": rates[kind], "cost": round(costs[kind], 4)}
         for kind, each in runs.items()
     }
+    figures["saturated"] = measure(arguments, [{**classifier, "refresh": 0, "max_crops": 1000}])
     print(json.dumps(figures))
     return 0 if costs["idle"] < LIMIT and figures["idle"]["crops"] == 0 else 1
 

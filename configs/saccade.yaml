@@ -25,12 +25,16 @@ model:
 classifiers:              # Up to 16, run on crops of the boxes. There are none by default.
   - name:                 # Its key in a detection's `attributes`.
     path:                 # An ONNX file.
+    task:                 # classify, multilabel, detect, text or embed. Recognised unless set.
+    after:                # An entry above, whose boxes it looks at in place of the detector's.
+    alphabet:             # A text reader's symbols, in order, with _ for an empty slot.
+    family:               # A detector's, as for `model`. Recognised unless set.
     labels:               # A file with one label on each line. The model's own unless set.
-    classes:              # The detector's labels to look at, such as [car]. All unless set.
+    classes:              # The labels to look at, such as [car]. All unless set.
     confidence:           # The lowest score to report: 0 unless set.
     refresh:              # Seconds for which a track keeps its answer: 1 unless set.
     max_crops:            # For each frame, up to 1000: 16 unless set.
-    min_side:             # Of a box worth looking at, in pixels: 16 unless set.
+    min_side:             # Of a box worth looking at, in pixels: 16 unless set, or 8 for text.
     size:                 # The input's width and height. The file's own unless set.
     fit:                  # How a box fills the input: stretch, middle or pad.
     mean:                 # For red, green and blue from 0 to 1, such as [0.485, 0.456, 0.406],
@@ -61,6 +65,7 @@ tracker:
   weak_confidence: 0.1    # Boxes from this score up keep tracks alive, without being reported.
   keep_lost: 2            # Seconds for which a track waits for a moving object that is not seen.
   similar_classes: [[car, truck, bus], [bicycle, motorcycle]]  # Labels that one track mixes freely.
+  appearance:             # The ONNX file of an embedder, such as OSNet, that tells objects apart.
 
 source_defaults: {}       # Any key of a source but url and name. For the command line's sources too.
 
@@ -73,6 +78,8 @@ sources:                  # There is no default. Sources on the command line rep
     end:                  # up to just before here. See docs/recordings.md.
     recorded_at:          # When a file began, such as 2026-05-04T14:00:00Z. Its metadata's unless set.
     skip_still: false     # A frame that has not changed repeats the last boxes. See docs/still-frames.md.
+    region:               # Analyse only [left, top, right, bottom], in fractions of the picture.
+    tiles: [1, 1]         # Columns and rows, or auto, to find small objects. See docs/sources.md.
     tags: {}              # Text copied into its records, such as {site: north}. Joins the default tags.
 
     classifiers:          # The names of those that it uses. All unless set; [] for none.

@@ -519,7 +519,7 @@ components:
     attribute:
       name: attribute
       in: query
-      description: A classifier's answer, in any letter case.
+      description: A second stage's label, or a text such as a plate's. Whole, in any letter case.
       schema: {type: string}
     cursor: {name: cursor, in: query, description: The `next` of the page before., schema: {type: string}}
     format: {name: format, in: query, schema: {enum: [json, csv], default: json}}
@@ -708,6 +708,17 @@ components:
       minimum: 0
       maximum: 1000000000
       pattern: "^([0-9]+:){0,2}[0-9.]+$"
+    Region:
+      description: Left, top, right and bottom of all that is analysed, in fractions of the picture.
+      type: [array, "null"]
+      minItems: 4
+      maxItems: 4
+      items: {type: number, minimum: 0, maximum: 1}
+    Tiles:
+      description: Columns and rows.
+      anyOf:
+        - {const: auto}
+        - {type: array, minItems: 2, maxItems: 2, items: {type: integer, minimum: 1}}
     Settings:
       description: >-
         The keys of a source in the config, with the same meanings. As there, keys may be in any
@@ -728,6 +739,8 @@ components:
           format: date-time
           description: When a file's first frame was filmed. Refused for a camera.
         skip_still: {type: [boolean, "null"]}
+        region: {$ref: "#/components/schemas/Region"}
+        tiles: {anyOf: [{$ref: "#/components/schemas/Tiles"}, {type: "null"}]}
         tags:
           type: [object, "null"]
           maxProperties: 64
@@ -735,7 +748,7 @@ components:
         model: {$ref: "#/components/schemas/ModelSettings"}
         classifiers:
           $ref: "#/components/schemas/Words"
-          description: Names from the config's `classifiers`. All unless set.
+          description: Names from the config's `classifiers`, with those they are `after`. All unless set.
         transport: {enum: [tcp, udp, null]}
         open_timeout: {$ref: "#/components/schemas/Timeout"}
         probe_timeout: {$ref: "#/components/schemas/Timeout"}
@@ -760,7 +773,7 @@ components:
       required: [name, url, origin, live, state, cause, since, has_password, fps, skip_still, tags,
                  analysed_fps, mean_latency_ms, reconnects, width, height, codec, decoder, device,
                  frames, zones, lines, ignore, model, start, end, recorded_at, sleep, asleep,
-                 wakes, wakes_refused, rules_origin, private]
+                 wakes, wakes_refused, rules_origin, private, region, tiles]
       properties:
         name: {type: string}
         url: {type: string, description: Without credentials.}
@@ -779,6 +792,8 @@ components:
         end: {type: [number, "null"]}
         recorded_at: {type: [string, "null"], format: date-time, description: The one that is set.}
         skip_still: {type: boolean}
+        region: {$ref: "#/components/schemas/Region"}
+        tiles: {$ref: "#/components/schemas/Tiles"}
         sleep: {type: boolean, description: As it is set.}
         asleep: {type: boolean, description: Only its keyframes are decoded now.}
         wakes: {$ref: "#/components/schemas/Count"}

@@ -15,11 +15,15 @@ namespace saccade {
 using Time = std::chrono::system_clock::time_point;
 using Tags = std::map<std::string, std::string>;
 
-// A classifier's answer about an object.
+// A second stage's answer about an object. Members that its task does not give are empty.
 struct Attribute {
   std::string label;
   int class_id = 0;
   float score = 0;
+  std::string text = {};                     // From a text reader.
+  std::optional<Box> box = {};               // From a detector, in the frame's pixels.
+  std::vector<float> vector = {};            // From an embedder: of unit length.
+  std::map<std::string, float> labels = {};  // From a multi-label classifier: all that apply.
 };
 
 using Attributes = std::map<std::string, Attribute>;  // By the classifier's name.
@@ -31,6 +35,15 @@ struct Keypoint {
   float score = 0;
 };
 
+struct Corner {
+  float x = 0;
+  float y = 0;
+};
+
+// COCO's run-length encoding of the whole picture: the lengths of runs of pixels down each column
+// in turn, by turns outside the object and inside it, starting outside.
+using Mask = std::vector<std::uint32_t>;
+
 struct Object : Detection {
   std::string label;
   std::int64_t track = 0;  // 0 when it has none.
@@ -38,6 +51,8 @@ struct Object : Detection {
   bool stationary = false;               // Its track has stopped moving.
   std::vector<Keypoint> keypoints = {};  // From a pose model.
   std::optional<float> speed = {};       // In metres a second, with the source's `ground`.
+  Mask mask = {};                        // From a segmentation model.
+  std::vector<Corner> corners = {};      // The four of an oriented box.
 };
 
 struct AnalysedFrame {

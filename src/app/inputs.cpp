@@ -45,6 +45,7 @@ void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,
                   "the list of sources");
   guard.add_input(config.model.path, "the model");
   guard.add_input(config.model.labels, "the labels");
+  guard.add_input(config.tracker.appearance, "the tracker's embedder");
   for (const model::ClassifierOptions& classifier : config.classifiers) {
     guard.add_input(classifier.path, "the classifier");
     guard.add_input(classifier.labels, "the labels");

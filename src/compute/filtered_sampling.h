@@ -5,93 +5,121 @@
 #include "compute/sampling.h"
 
 // Resizing with antialiasing, for the CPU and for kernels alike. Classifiers are trained on crops
-// that Pillow has resized, and this is its bilinear filter: a triangle that widens as the picture
-// shrinks, cut off at the crop's edges. It works in integers, so all devices agree.
+// that Pillow has resized, and these are its bilinear and bicubic filters, which widen as the
+// picture shrinks and are cut off at the crop's edges. It works in integers, so all devices agree.
 namespace saccade {
 
-// The stored pixels under one resized pixel's triangle, along one axis.
-struct Reach {
-  static constexpr int bits = 16;  // After the point, in `centre` and `radius`.
-  static constexpr std::int64_t one = std::int64_t{1} << bits;
-  // A wider triangle skips pixels, which bounds both the work and the sums.
-  static constexpr std::int64_t widest = 16 * one;
-
-  SACCADE_HOST_DEVICE Reach(const AxisMap& axis, int index)
-      : centre((axis.origin + index * axis.step) >> (position_bits - bits)),
-        radius((axis.step < 0 ? -axis.step : axis.step) >> (position_bits - bits)) {
-    if (radius < one) {
-      radius = one;
-    }
+// The stored pixels under one resized pixel's filter, along one axis.
+class Reach {
+ public:
+  SACCADE_HOST_DEVICE Reach(const AxisMap& axis, int index, bool bicubic) : bicubic_(bicubic) {
+    const std::int64_t centre = (axis.origin + index * axis.step) >> (position_bits - bits);
+    const std::int64_t step = (axis.step < 0 ? -axis.step : axis.step) >> (position_bits - bits);
+    const std::int64_t radius = step < one ? std::int64_t{one} : step;
+    const std::int64_t support = bicubic ? 2 * radius : radius;
     const auto inside = [&](std::int64_t pixel) {
       return static_cast<int>(pixel < axis.first  ? axis.first
                               : pixel > axis.last ? axis.last
                                                   : pixel);
     };
-    first = inside(((centre - radius) >> bits) + 1);
-    last = inside((centre + radius - 1) >> bits);
-    while (radius >> stride_bits > widest) {
-      ++stride_bits;
+    while (radius >> stride_bits_ > widest) {
+      ++stride_bits_;
+    }
+    first_ = inside(((centre - support) >> bits) + 1);
+    taps_ = ((inside((centre + support - 1) >> bits) - first_) >> stride_bits_) + 1;
+    offset_ = static_cast<int>((std::int64_t{first_} * one - centre) >> stride_bits_);
+    inverse_radius_ = 0xffffffffU / static_cast<std::uint32_t>(radius >> stride_bits_);
+    for (int tap = 0; tap < taps_; ++tap) {
+      total_ += weight(tap);
     }
   }
 
-  SACCADE_HOST_DEVICE int stride() const { return 1 << stride_bits; }
+  SACCADE_HOST_DEVICE int taps() const { return taps_; }
+  SACCADE_HOST_DEVICE int pixel(int tap) const { return first_ + (tap << stride_bits_); }
+  SACCADE_HOST_DEVICE int total() const { return total_; }  // Of the weights: under 2^17.
 
-  // From 1 to 2^14 + 1.
-  SACCADE_HOST_DEVICE int weight(int pixel) const {
-    const std::int64_t offset = pixel * one - centre;
-    return static_cast<int>((radius - (offset < 0 ? -offset : offset)) >> (6 + stride_bits)) + 1;
+  SACCADE_HOST_DEVICE int weight(int tap) const {
+    const int offset = offset_ + tap * one;
+    const auto quarter = static_cast<std::uint32_t>(offset < 0 ? -offset : offset) >> 2;
+    const auto distance = static_cast<int>(quarter * inverse_radius_ >> (30 - unit_bits));
+    if (!bicubic_) {
+      return unit - distance;
+    }
+    const int square = distance * distance >> unit_bits;
+    const int cube = square * distance >> unit_bits;
+    return distance < unit ? (3 * cube - 5 * square) / 2 + unit
+                           : (5 * square - cube) / 2 - 4 * distance + 2 * unit;
   }
 
-  std::int64_t centre;
-  std::int64_t radius;
-  int first = 0;
-  int last = 0;
-  int stride_bits = 0;
+ private:
+  static constexpr int bits = 16;  // After the point, in a position.
+  static constexpr int one = 1 << bits;
+  static constexpr int unit_bits = 12;  // The same, in a weight and in a distance in radii.
+  static constexpr int unit = 1 << unit_bits;
+  // A filter with a larger radius skips pixels, which bounds both the work and the sums.
+  static constexpr int widest = 16 * one;
+
+  bool bicubic_;
+  int stride_bits_ = 0;
+  int first_ = 0;
+  int taps_ = 0;
+  int offset_ = 0;  // Of the first tap from the centre, in strides.
+  std::uint32_t inverse_radius_ = 0;
+  int total_ = 0;
 };
 
-template <typename Sample>
-SACCADE_HOST_DEVICE inline Rgb filter_pixel(const FrameSlot& slot, const Reach& columns,
-                                            const Reach& rows) {
-  std::int64_t red = 0;
-  std::int64_t green = 0;
-  std::int64_t blue = 0;
-  std::int64_t total = 0;
-  for (int y = rows.first; y <= rows.last; y += rows.stride()) {
-    const std::int64_t row_weight = rows.weight(y);
-    for (int x = columns.first; x <= columns.last; x += columns.stride()) {
-      const std::int64_t weight = row_weight * columns.weight(x);
-      const Rgb levels = read_pixel<Sample>(slot, x, y);
-      red += weight * levels.red;
-      green += weight * levels.green;
-      blue += weight * levels.blue;
-      total += weight;
-    }
-  }
-  const auto mean = [&](std::int64_t sum) { return static_cast<int>((sum + total / 2) / total); };
-  return {mean(red), mean(green), mean(blue)};
+SACCADE_HOST_DEVICE inline void add_weighted(Rgb& sum, const Rgb& levels, int weight) {
+  sum = {sum.red + weight * levels.red, sum.green + weight * levels.green,
+         sum.blue + weight * levels.blue};
 }
 
-// As input_levels, for a format that asks for antialiasing.
+SACCADE_HOST_DEVICE inline int within(int value, int most) {
+  return value < 0 ? 0 : value > most ? most : value;
+}
+
+// Along each row and then down, with what overshoots cut off after each, as Pillow does.
 template <typename Sample>
-SACCADE_HOST_DEVICE inline Rgb filtered_levels(const FrameSlot& slot, int padding, int x, int y) {
-  const int column = x - slot.placement.left;
-  const int row = y - slot.placement.top;
-  if (column < 0 || column >= slot.placement.width || row < 0 || row >= slot.placement.height) {
-    return {padding, padding, padding};
-  }
-  const Reach across(slot.across, column);
-  const Reach down(slot.down, row);
+SACCADE_HOST_DEVICE inline Rgb filter_pixel(const FrameSlot& slot, const Reach& across,
+                                            const Reach& down) {
+  constexpr int fraction_bits = 6;  // That a level keeps between the two.
   const bool transpose = slot.picture.orientation.transpose;
-  return filter_pixel<Sample>(slot, transpose ? down : across, transpose ? across : down);
+  const int inverse_total = (1 << 30) / across.total();
+  const auto row_level = [&](int sum) {
+    return within(static_cast<int>(std::int64_t{sum} * inverse_total >> (30 - fraction_bits)),
+                  255 << fraction_bits);
+  };
+  Rgb sum;
+  for (int row = 0; row < down.taps(); ++row) {
+    const int y = down.pixel(row);
+    Rgb along;
+    for (int column = 0; column < across.taps(); ++column) {
+      const int x = across.pixel(column);
+      add_weighted(along, read_pixel<Sample>(slot, transpose ? y : x, transpose ? x : y),
+                   across.weight(column));
+    }
+    add_weighted(sum, {row_level(along.red), row_level(along.green), row_level(along.blue)},
+                 down.weight(row));
+  }
+  const int total = down.total() << fraction_bits;
+  const auto level = [&](int part) { return within((part + total / 2) / total, 255); };
+  return {level(sum.red), level(sum.green), level(sum.blue)};
 }
 
-// Whichever of the two the format asks for. It is chosen outside the loops over pixels.
+// The levels at any pixel of the input, padding included. `Antialias` is the format's, chosen
+// outside the loops over pixels.
 template <typename Sample, bool Antialias>
-SACCADE_HOST_DEVICE inline Rgb sample_levels(const FrameSlot& slot, int padding, int x, int y) {
+SACCADE_HOST_DEVICE inline Rgb sample_levels(const FrameSlot& slot, const InputFormat& format,
+                                             int x, int y) {
   if constexpr (Antialias) {
-    return filtered_levels<Sample>(slot, padding, x, y);
+    const int column = x - slot.placement.left;
+    const int row = y - slot.placement.top;
+    if (column < 0 || column >= slot.placement.width || row < 0 || row >= slot.placement.height) {
+      return {format.padding, format.padding, format.padding};
+    }
+    return filter_pixel<Sample>(slot, Reach(slot.across, column, format.bicubic),
+                                Reach(slot.down, row, format.bicubic));
   } else {
-    return input_levels<Sample>(slot, padding, x, y);
+    return input_levels<Sample>(slot, format.padding, x, y);
   }
 }
 

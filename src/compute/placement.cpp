@@ -9,6 +9,11 @@ Placement place(Fit fit, int display_width, int display_height, int input_width,
   if (fit == Fit::stretch || fit == Fit::middle) {
     return placement;
   }
+  if (fit == Fit::full_height) {
+    const double width = std::ceil(1.0 * display_width / display_height * input_height);
+    placement.width = static_cast<int>(std::min<double>(width, input_width));
+    return placement;
+  }
   const double scale = std::min(static_cast<double>(input_width) / display_width,
                                 static_cast<double>(input_height) / display_height);
   // Each rounds as the models that use it were trained to expect.

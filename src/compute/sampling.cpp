@@ -12,7 +12,8 @@ struct Extent {
   int length = 0;
   int whole = 0;      // The picture's length.
   int displayed = 0;  // Its own length, as displayed.
-  double used = 1;    // The share of it, around its middle, that goes into the input.
+  double used = 1;    // The share of it that goes into the input,
+  double margin = 0;  // and the share that comes before that.
 };
 
 // At least one pixel, wherever the edges are.
@@ -31,6 +32,28 @@ void keep_middle(Extent& across, Extent& down, const InputFormat& format) {
       static_cast<double>(across.displayed) / down.displayed * format.height / format.width;
   across.used = std::min(1 / excess, 1.0);
   down.used = std::min(excess, 1.0);
+  across.margin = (1 - across.used) / 2;
+  down.margin = (1 - down.used) / 2;
+}
+
+// In whole pixels of the resized picture, as torchvision and transformers work it out.
+void crop_centre(Extent& across, Extent& down, const InputFormat& format) {
+  std::int64_t width = format.resized.width;
+  std::int64_t height = format.resized.height;
+  if (format.fit == Fit::middle) {
+    width =
+        std::max(width, std::int64_t{format.resized.height} * across.displayed / down.displayed);
+    height =
+        std::max(height, std::int64_t{format.resized.width} * down.displayed / across.displayed);
+  }
+  const auto trim = [&](Extent& extent, double resized, int kept) {
+    const double margin = (resized - kept) / 2;
+    extent.used = kept / resized;
+    extent.margin =
+        (format.resized.rounds_down ? std::floor(margin) : std::nearbyint(margin)) / resized;
+  };
+  trim(across, static_cast<double>(width), format.width);
+  trim(down, static_cast<double>(height), format.height);
 }
 
 // The two pictures' outer edges meet, so pixels' centres lie half a pixel in.
@@ -38,8 +61,9 @@ AxisMap map_axis(const Extent& extent, int placed_length, bool flip) {
   constexpr std::int64_t one = std::int64_t{1} << position_bits;
   const std::int64_t length = extent.length * one;
   const std::int64_t used = std::llround(static_cast<double>(length) * extent.used);
+  const std::int64_t margin = std::llround(static_cast<double>(length) * extent.margin);
   AxisMap axis{.step = used / placed_length};
-  axis.origin = extent.start * one + (length - used) / 2 + (axis.step - one) / 2;
+  axis.origin = extent.start * one + margin + (axis.step - one) / 2;
   axis.first = flip ? extent.whole - extent.start - extent.length : extent.start;
   axis.last = axis.first + extent.length - 1;
   if (flip) {
@@ -109,13 +133,20 @@ FrameSlot make_slot(const Picture& picture, const InputFormat& format,
     across = cut(across, region->left, region->right);
     down = cut(down, region->top, region->bottom);
   }
-  if (format.fit == Fit::middle) {
+  if (format.resized.width > 0) {
+    crop_centre(across, down, format);
+  } else if (format.fit == Fit::middle) {
     keep_middle(across, down, format);
   }
   Placement placement =
       place(format.fit, across.displayed, down.displayed, format.width, format.height);
   placement.shown_across = static_cast<float>(across.used);
   placement.shown_down = static_cast<float>(down.used);
+  placement.frame_width = picture.display_width;
+  placement.frame_height = picture.display_height;
+  placement.origin_x =
+      static_cast<float>(1.0 * across.start * picture.display_width / across.whole);
+  placement.origin_y = static_cast<float>(1.0 * down.start * picture.display_height / down.whole);
   return {.picture = picture,
           .placement = placement,
           .across = map_axis(across, placement.width, orientation.flip_x),

@@ -17,6 +17,14 @@
 // converts only the pixels that the resize reads. It works in integers, so all devices agree.
 namespace saccade {
 
+// A picture is resized to this size, or with Fit::middle to cover it, and the input is then cut
+// from its middle at whole pixels.
+struct CentreCrop {
+  int width = 0;  // 0 when nothing is trimmed. Otherwise neither side is less than the input's.
+  int height = 0;
+  bool rounds_down = false;  // A margin of so many pixels and a half. Otherwise it goes to even.
+};
+
 // What a network wants to see.
 struct InputFormat {
   int width = 0;
@@ -28,6 +36,8 @@ struct InputFormat {
   std::array<float, 3> scale{1, 1, 1};
   std::array<float, 3> offset{0, 0, 0};
   bool antialias = false;  // See compute/filtered_sampling.h.
+  bool bicubic = false;    // With `antialias`.
+  CentreCrop resized;
 };
 
 constexpr int position_bits = 32;
@@ -62,12 +72,14 @@ struct FrameSlot {
   AxisMap across;  // Along the input's rows, which are stored columns if the picture is transposed.
   AxisMap down;
   ColorTransform color;
+  // How many slots its request has: this one, and then its tiles. A tile says 0.
+  int parts = 1;
 
   SACCADE_HOST_DEVICE bool empty() const { return placement.width == 0; }
 };
 
 // Reads no pixels, so the picture may be in device memory. A request's region is cut out at the
-// nearest whole pixels and then stands for the whole picture, in the placement too.
+// nearest whole pixels and then stands for the whole picture, whose origin the placement keeps.
 FrameSlot make_slot(const Picture& picture, const InputFormat& format,
                     const std::optional<Box>& region = std::nullopt);
 

@@ -167,6 +167,18 @@ void read_classifier_name(const Value& value, ClassifierOptions& options) {
       printable(options.name) != options.name || options.name.find(',') != std::string::npos) {
     value.mismatch(fmt::format("a name of up to {} bytes, on one line and with no comma", longest));
   }
+  if (options.name == model::appearance_name) {
+    value.refuse("that is the name of the tracker's own embedder; choose another");
+  }
+}
+
+model::CropTask read_task(const Value& value) {
+  using enum model::CropTask;
+  return value.choice<model::CropTask>({{"classify", classify},
+                                        {"multilabel", multilabel},
+                                        {"detect", detect},
+                                        {"text", text},
+                                        {"embed", embed}});
 }
 
 Fields<ClassifierOptions> classifier_fields() {
@@ -175,6 +187,10 @@ Fields<ClassifierOptions> classifier_fields() {
       {"name", read_classifier_name},
       {"path", [](const Value& in, Out& out) { out.path = in.file_path(); }},
       {"labels", [](const Value& in, Out& out) { out.labels = in.file_path(); }},
+      {"task", [](const Value& in, Out& out) { out.task = read_task(in); }},
+      {"after", [](const Value& in, Out& out) { out.after = in.text("a classifier's name"); }},
+      {"alphabet", [](const Value& in, Out& out) { out.alphabet = in.text("its symbols"); }},
+      {"family", [](const Value& in, Out& out) { out.family = lower_case(in.text()); }},
       {"classes", [](const Value& in, Out& out) { out.classes = read_words(in, "a label"); }},
       {"confidence", [](const Value& in, Out& out) { out.confidence = read_fraction(in); }},
       {"refresh",
@@ -207,6 +223,46 @@ const ClassifierOptions* find_classifier(const Config& config, std::string_view 
                            names.empty() ? "none" : join(names, ", ")));
 }
 
+bool sets(const Value& item, std::string_view key) {
+  return std::ranges::any_of(item.members(), [&](const Value& member) {
+    return lower_case(member.node().key) == key && !member.is_null();
+  });
+}
+
+std::size_t first_of_chain(const Config& config, const ClassifierOptions& options) {
+  const ClassifierOptions* first = &options;
+  while (!first->after.empty()) {
+    first = find_classifier(config, first->after);
+  }
+  return first - config.classifiers.data();
+}
+
+void resolve_after(const Value& item, ClassifierOptions& options, const Config& config) {
+  const ClassifierOptions* earlier = find_classifier(config, options.after);
+  if (earlier == nullptr) {
+    constexpr std::size_t longest = 100;
+    item.refuse(fmt::format("it is `after` {}, but no classifier above it has that name",
+                            printable(options.after.substr(0, longest))));
+  }
+  options.after = earlier->name;
+}
+
+// A chain runs as one, by the least `refresh` and `max_crops` that any of its entries sets.
+template <typename Number>
+void share_least(std::span<const Value> items, std::string_view key,
+                 Number ClassifierOptions::* member, Config& config) {
+  std::vector<bool> is_set(items.size());
+  for (std::size_t index = 0; index < items.size(); ++index) {
+    if (sets(items[index], key)) {
+      const Number own = config.classifiers[index].*member;
+      const std::size_t first = first_of_chain(config, config.classifiers[index]);
+      Number& shared = config.classifiers[first].*member;
+      shared = is_set[first] ? std::min(shared, own) : own;
+      is_set[first] = true;
+    }
+  }
+}
+
 }  // namespace
 
 void read_model(const Value& value, Config& config) {
@@ -227,6 +283,7 @@ void read_classifiers(const Value& value, Config& config) {
     value.refuse(fmt::format("expected at most {} classifiers, got {}", model::max_classifiers,
                              items.size()));
   }
+  std::vector<Value> entries;
   for (const Value& item : items) {
     ClassifierOptions options;
     read_fields(item, classifier_fields(), options);
@@ -243,8 +300,14 @@ void read_classifiers(const Value& value, Config& config) {
     if (find_classifier(config, options.name) != nullptr) {
       item.refuse(fmt::format("an earlier classifier is named {} too", options.name));
     }
+    if (!options.after.empty()) {
+      resolve_after(item, options, config);
+    }
     config.classifiers.push_back(std::move(options));
+    entries.push_back(item);
   }
+  share_least(entries, "refresh", &ClassifierOptions::refresh, config);
+  share_least(entries, "max_crops", &ClassifierOptions::max_crops, config);
 }
 
 std::vector<std::string> read_classifier_names(const Value& value, const Config& config) {
@@ -254,7 +317,9 @@ std::vector<std::string> read_classifier_names(const Value& value, const Config&
     if (classifier == nullptr) {
       refuse_classifier(value, given, config);
     }
-    if (std::ranges::count(names, classifier->name) == 0) {
+    // With those that it comes after.
+    for (; classifier != nullptr && std::ranges::count(names, classifier->name) == 0;
+         classifier = find_classifier(config, classifier->after)) {
       names.push_back(classifier->name);
     }
   }

@@ -342,6 +342,7 @@ Fields<TrackerOptions> tracker_fields() {
          out.keep_lost = in.number(0, 600, "seconds, from 0 to 600");
        }},
       {"similar_classes", read_similar_classes},
+      {"appearance", [](const Value& in, TrackerOptions& out) { out.appearance = in.file_path(); }},
   };
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/labels.h"
 #include "tasks/pose/decoding.h"
+#include "tasks/segment/mask.h"
 
 namespace saccade::embed {
 namespace {
@@ -13,7 +14,15 @@ Tags tags_of(const result::Source& source) {
 Attributes translate(std::span<const result::Attribute> attributes) {
   Attributes named;
   for (const result::Attribute& attribute : attributes) {
-    named[attribute.classifier] = {attribute.label, attribute.class_id, attribute.score};
+    Attribute& answer = named[attribute.classifier];
+    answer = {.class_id = attribute.class_id,
+              .score = attribute.score,
+              .vector = attribute.vector,
+              .labels = {attribute.labels.begin(), attribute.labels.end()}};
+    (attribute.kind == result::AttributeKind::text ? answer.text : answer.label) = attribute.label;
+    if (attribute.kind == result::AttributeKind::box) {
+      answer.box = attribute.box;
+    }
   }
   return named;
 }
@@ -66,6 +75,23 @@ std::vector<Keypoint> keypoints_of(const result::Object& object, const result::E
   return keypoints;
 }
 
+Mask mask_of(const result::Object& object, const result::Extras& extras) {
+  return object.extra.kind == result::ExtraKind::mask
+             ? tasks::MaskView(extras.mask(object.extra)).runs()
+             : Mask();
+}
+
+std::vector<Corner> corners_of(const result::Object& object, const result::Extras& extras) {
+  std::vector<Corner> corners;
+  if (object.extra.kind == result::ExtraKind::corners) {
+    const std::span<const float> values = extras[object.extra];
+    for (std::size_t at = 0; at < values.size(); at += 2) {
+      corners.push_back({values[at], values[at + 1]});
+    }
+  }
+  return corners;
+}
+
 }  // namespace
 
 AnalysedFrame translate(const result::FrameResult& result, std::span<const std::string> labels) {
@@ -81,10 +107,10 @@ AnalysedFrame translate(const result::FrameResult& result, std::span<const std::
                       .height = result.frame.picture.display_height,
                       .still = result.still};
   for (const result::Object& object : result.objects) {
-    frame.objects.push_back({static_cast<const Detection&>(object),
-                             label_of(labels, object.class_id), object.track,
-                             translate(object.attributes), object.stationary,
-                             keypoints_of(object, result.extras), object.speed});
+    frame.objects.push_back(
+        {static_cast<const Detection&>(object), label_of(labels, object.class_id), object.track,
+         translate(object.attributes), object.stationary, keypoints_of(object, result.extras),
+         object.speed, mask_of(object, result.extras), corners_of(object, result.extras)});
   }
   return frame;
 }

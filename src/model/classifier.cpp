@@ -10,47 +10,39 @@
 #include "base/storage/about_file.h"
 #include "base/text.h"
 #include "graph/features.h"
+#include "graph/onnx/onnx_model.h"
 #include "graph/passes/passes.h"
+#include "model/crop_task.h"
 #include "model/families/classifier_hints.h"
+#include "model/families/picture.h"
 #include "tasks/classify/features.h"
 #include "tasks/classify/recognition.h"
+#include "tasks/embed/recognition.h"
 
 namespace saccade::model {
 namespace {
 
-constexpr std::string_view detector_advice = "a detector belongs under `model`";
+constexpr std::string_view detector_advice = "for a detector, set `task: detect`";
 
-bool is_channels_last(const graph::Shape& shape) {
-  return shape[1] != 3 && shape[3] == 3;
-}
-
-void check_task(const graph::OnnxFile& file) {
-  const auto task = file.metadata().find("task");
-  for (const char* other : {"detect", "segment", "pose", "obb"}) {
-    if (task != file.metadata().end() && task->second == other) {
-      throw UsageError(
-          fmt::format("it is not a classifier: its task is '{}'; {}", other, detector_advice));
-    }
-  }
-}
+// Where a file leaves its size open.
+constexpr InputSize line_of_text{320, 48};
+constexpr InputSize standing_person{128, 256};
 
 void check_input(const graph::OnnxFile& file) {
   const std::vector<graph::Port>& inputs = file.inputs();
   const auto is_picture = [](const graph::Shape& shape) {
-    return shape.size() == 4 && (shape[1] == 3 || shape[1] == -1 || shape[3] == 3);
+    return shape.size() == 4 && (shape[1] == 3 || shape[1] == -1);
   };
-  if (inputs.size() != 1 || !is_picture(inputs[0].shape) || inputs[0].integer) {
+  if (inputs.size() != 1 || !is_picture(inputs[0].shape)) {
     throw UsageError(fmt::format(
-        "a classifier takes one picture of real numbers, batch x 3 x height x width or batch x "
-        "height x width x 3, but this network takes {}{}{}",
-        inputs.size() == 1 && inputs[0].integer ? "integers: " : "", describe_ports(inputs),
-        inputs.size() > 1 ? fmt::format("; {}", detector_advice) : ""));
+        "a classifier takes one picture, batch x 3 x height x width or batch x "
+        "height x width x 3, but this network takes {}{}",
+        describe_ports(inputs), inputs.size() > 1 ? fmt::format("; {}", detector_advice) : ""));
   }
 }
 
 InputSize settle_size(const graph::Shape& shape, const std::optional<InputSize>& wanted,
                       InputSize usual) {
-  const std::size_t down = is_channels_last(shape) ? 1 : 2;
   const auto side = [](std::int64_t fixed, int otherwise) {
     const std::int64_t length = fixed >= 0 ? fixed : otherwise;
     if (length < 1 || length > max_input_side) {
@@ -59,8 +51,8 @@ InputSize settle_size(const graph::Shape& shape, const std::optional<InputSize>&
     }
     return static_cast<int>(length);
   };
-  const InputSize size{side(shape[down + 1], wanted.value_or(usual).width),
-                       side(shape[down], wanted.value_or(usual).height)};
+  const InputSize size{side(shape[3], wanted.value_or(usual).width),
+                       side(shape[2], wanted.value_or(usual).height)};
   if (wanted && *wanted != size) {
     throw UsageError(
         fmt::format("its input is fixed at {}x{}; leave out the classifier's size, or export it "
@@ -71,17 +63,32 @@ InputSize settle_size(const graph::Shape& shape, const std::optional<InputSize>&
 }
 
 // What the graph does to its input counts only where the file's maker says nothing.
-void settle_colours(ClassifierHints& hints, const graph::Graph& graph) {
-  if (!hints.colour_origin.empty()) {
+void settle_colours(ClassifierHints& hints, const graph::Graph& graph,
+                    const graph::OnnxFile& file) {
+  if (!hints.colour_origin.empty() && !takes_integers(file)) {
     return;
   }
   hints.colour_origin = "ImageNet's mean and deviation";
-  const Colours own = InputStage(graph).colours(hints.colours);
+  const Colours own = InputStage(graph).colours(usual_colours(file, hints.colours));
+  hints.is_guess = own == imagenet_colours;
   if (own.mean == Colour{}) {
     hints.colours = own;
     hints.colour_origin = fmt::format("{} from 0 to {:.0f}, which it scales itself",
                                       own.blue_first ? "BGR" : "RGB", 1 / own.deviation[0]);
   }
+}
+
+// The maker's margin goes with the maker's fit, and keeps its share at another size.
+CentreCrop settle_margin(InputSize size, const Preprocessing& keys, const ClassifierHints& hints) {
+  if (hints.resized.width == 0 || hints.fit == CropFit::pad ||
+      keys.fit.value_or(hints.fit) != hints.fit) {
+    return {};
+  }
+  const auto side = [](double resized, int wanted, int usual) {
+    return static_cast<int>(std::clamp(resized * wanted / std::max(usual, 1), 1.0 * wanted, 1e6));
+  };
+  return {side(hints.resized.width, size.width, hints.size.width),
+          side(hints.resized.height, size.height, hints.size.height), hints.resized.rounds_down};
 }
 
 InputFormat settle_input(InputSize size, Preprocessing keys, const ClassifierHints& hints) {
@@ -92,27 +99,13 @@ InputFormat settle_input(InputSize size, Preprocessing keys, const ClassifierHin
     throw UsageError(fmt::format("{} cannot be used; set the classifier's mean and deviation",
                                  hints.colour_origin));
   }
+  const InputFormat format{.width = size.width,
+                           .height = size.height,
+                           .antialias = hints.antialias,
+                           .bicubic = hints.bicubic,
+                           .resized = settle_margin(size, keys, hints)};
   keys.fit = keys.fit.value_or(hints.fit);
-  return prepare({.width = size.width, .height = size.height, .antialias = true}, hints.colours,
-                 keys);
-}
-
-// Lanes feed a graph batch x 3 x height x width, so any other gets a transposition in front.
-graph::Graph compile(graph::Graph graph, const InputFormat& input, bool channels_last) {
-  const graph::Shape planes{1, 3, input.height, input.width};
-  graph::optimise(graph);
-  if (!channels_last) {
-    return graph;
-  }
-  if (graph.input_block != 1) {
-    throw UsageError("its first layer does not read its input as height x width x 3");
-  }
-  const graph::ValueId picture = graph.add_value("picture", planes);
-  graph.nodes.insert(graph.nodes.begin(),
-                     {"channels last", graph::Transpose{{0, 2, 3, 1}}, {picture}, graph.inputs[0]});
-  graph.inputs = {picture};
-  graph.input_shapes = {planes};
-  return graph;
+  return prepare(format, hints.colours, keys);
 }
 
 // Either may have an output of one row, which is no row of classes.
@@ -123,12 +116,10 @@ void check_outputs(const std::vector<graph::Port>& outputs) {
   if (std::ranges::any_of(outputs, is_logits)) {
     return;
   }
-  for (const graph::Port& port : outputs) {
-    if (port.name == "pooler_output" || port.name == "last_hidden_state" ||
-        lower_case(port.name).find("embed") != std::string::npos) {
-      throw UsageError(fmt::format("{} ({}); export it with its classifying head",
-                                   tasks::gives_features, describe_ports(outputs)));
-    }
+  if (names_features(outputs)) {
+    throw UsageError(
+        fmt::format("{} ({}). Set `task: embed`, or export it with its classifying head",
+                    tasks::gives_features, describe_ports(outputs)));
   }
   if (std::ranges::any_of(outputs, [](const graph::Port& port) {
         return port.shape.size() == 3 && !graph::is_one_row(port.shape);
@@ -169,53 +160,151 @@ Labels settle_labels(int count, const ClassifierHints& hints) {
   return *hints.labels;
 }
 
-std::string describe(const Model& network, const ClassifierOptions& options,
+// Its task, and what it gives, such as "196 labels".
+struct Outcome {
+  CropTask task = CropTask::classify;
+  std::string gives;
+};
+
+Outcome add_classes(Model& network, const graph::OnnxModel& model, std::optional<CropTask> task,
+                    const ClassifierHints& hints) {
+  const std::vector<graph::Port> outputs = output_ports(network.graph);
+  check_outputs(outputs);
+  const tasks::ClassHead head =
+      tasks::recognise_classifier(network.graph, model, hints.labels ? hints.labels->size() : 0);
+  network.labels = settle_labels(head.classes, hints);
+  const bool has_several = graph::element_count(outputs[head.output].shape) > 1;
+  const bool is_multilabel =
+      task ? task == CropTask::multilabel
+           : hints.is_multilabel || comes_from(model, model.outputs[head.output], "Sigmoid");
+  const std::string gives =
+      fmt::format("{} {}", head.classes, hints.labels ? "labels" : "classes without labels");
+  if (is_multilabel && (task || has_several)) {
+    network.head = tasks::MultilabelHead{head};
+    return {CropTask::multilabel, gives + " of which any may apply"};
+  }
+  network.head = head;
+  return {CropTask::classify, gives};
+}
+
+Outcome add_embedding(Model& network) {
+  const tasks::EmbeddingHead head = tasks::recognise_embedder(network.graph);
+  network.head = head;
+  return {CropTask::embed, fmt::format("a vector of {} numbers", head.length)};
+}
+
+Outcome add_text(Model& network, const graph::OnnxModel& model, const tasks::Alphabet& alphabet) {
+  tasks::Reader reader = tasks::recognise_reader(network.graph, model, alphabet);
+  network.head = reader.head;
+  network.labels = std::move(reader.symbols);
+  return {CropTask::text,
+          fmt::format(fmt::runtime(reader.head.is_ctc ? "text by CTC, in {} steps of {} symbols"
+                                                      : "text in {} slots of {} symbols"),
+                      reader.head.steps, alphabet.symbols.size())};
+}
+
+// PaddleOCR pads a line with what it normalises to 0.
+void feed_reader(Model& network, InputSize size, const Preprocessing& keys,
+                 ClassifierHints& hints) {
+  const bool is_ctc = std::get<tasks::TextHead>(network.head).is_ctc;
+  if (is_ctc && hints.is_guess) {
+    hints.colours = {{0.5F, 0.5F, 0.5F}, {0.5F, 0.5F, 0.5F}, true};
+    hints.colour_origin = "BGR from -1 to 1, as for PaddleOCR";
+  }
+  network.input = settle_input(size, keys, hints);
+  if (is_ctc && keys.fit.value_or(CropFit::pad) == CropFit::pad) {
+    network.input.fit = Fit::full_height;
+    network.input.padding = 128;
+  }
+}
+
+ClassifierHints hints_for(const graph::OnnxFile& file, const ClassifierOptions& options,
+                          std::optional<CropTask> task) {
+  if (task == CropTask::text) {
+    return find_reader_hints(file, options, line_of_text);
+  }
+  ClassifierHints hints = find_hints(
+      file, options, options.name == appearance_name ? standing_person : ClassifierHints().size);
+  if (!options.labels.empty()) {
+    hints.labels = without_numbers(read_labels(options.labels));
+    hints.label_origin = options.labels.string();
+  }
+  return hints;
+}
+
+std::string describe_resizing(const InputFormat& input) {
+  const CentreCrop& resized = input.resized;
+  return fmt::format("{}{}", input.bicubic ? ", bicubic" : "",
+                     resized.width == 0 ? ""
+                                        : fmt::format(", cut from the centre of {}x{}",
+                                                      resized.width, resized.height));
+}
+
+std::string describe(const Model& network, const ClassifierOptions& options, const Outcome& outcome,
                      const ClassifierHints& hints) {
-  return fmt::format("{}: input {}x{}, {} {}, {}", network.name, network.input.width,
-                     network.input.height, network.labels.size(),
-                     hints.labels ? "labels" : "classes without labels",
-                     options.preprocessing.mean || options.preprocessing.deviation
-                         ? "the config's mean or deviation"
-                         : hints.colour_origin);
+  const InputFormat& input = network.input;
+  const bool has_keys = options.preprocessing.mean || options.preprocessing.deviation;
+  return fmt::format(
+      "{}: input {}x{}, {}, {}{}", network.name, input.width, input.height, outcome.gives,
+      has_keys ? "the config's mean or deviation" : hints.colour_origin, describe_resizing(input));
+}
+
+// Every task but detection gives rows that need no box.
+Classifier read_rows(const graph::OnnxFile& file, const ClassifierOptions& options,
+                     std::optional<CropTask> task) {
+  Model network{.name = options.path.filename().string(),
+                .sha256 = file.sha256(),
+                .family = "classifier",
+                .weight_stamps = file.weight_stamps()};
+  file.check();
+  const graph::OnnxFile fed = with_planar_picture(file);
+  InputSize size;
+  ClassifierHints hints = about_file(options.path, [&] {
+    check_input(fed);
+    ClassifierHints found = hints_for(fed, options, task);
+    size = settle_size(fed.inputs()[0].shape, options.size, found.size);
+    return found;
+  });
+  network.graph = fed.import_one_sample({1, 3, size.height, size.width});
+  const Outcome outcome = about_file(options.path, [&] {
+    settle_colours(hints, network.graph, file);
+    network.input = settle_input(size, options.preprocessing, hints);
+    graph::optimise(network.graph);
+    network.graph.precision = options.precision;
+    if (task == CropTask::text) {
+      Outcome text = add_text(network, file.model(), find_alphabet(file, options));
+      feed_reader(network, size, options.preprocessing, hints);
+      return text;
+    }
+    return task == CropTask::embed ? add_embedding(network)
+                                   : add_classes(network, file.model(), task, hints);
+  });
+  std::string description = describe(network, options, outcome, hints);
+  return {std::move(network), std::move(description), outcome.task};
+}
+
+Classifier read_boxes(const ClassifierOptions& options) {
+  Model network = read_detector(open_detector(options.path),
+                                locate_model({.path = options.path,
+                                              .family = options.family,
+                                              .labels = options.labels,
+                                              .max_detections = 1,
+                                              .size = options.size,
+                                              .preprocessing = options.preprocessing,
+                                              .precision = options.precision}));
+  std::string description =
+      fmt::format("{}: input {}x{}, a detector of the family {} with {} labels, {}", network.name,
+                  network.input.width, network.input.height, network.family, network.labels.size(),
+                  describe_pixels(network.input));
+  return {std::move(network), std::move(description), CropTask::detect};
 }
 
 }  // namespace
 
 Classifier read_classifier(const graph::OnnxFile& file, const ClassifierOptions& options) {
-  Model network{.name = options.path.filename().string(),
-                .sha256 = file.sha256(),
-                .family = "classifier",
-                .weight_stamps = file.weight_stamps()};
-  about_file(options.path, [&] { check_task(file); });
-  file.check();
-  ClassifierHints hints = about_file(options.path, [&] {
-    check_input(file);
-    ClassifierHints found = find_hints(file, options);
-    if (!options.labels.empty()) {
-      found.labels = without_numbers(read_labels(options.labels));
-      found.label_origin = options.labels.string();
-    }
-    found.size = settle_size(file.inputs()[0].shape, options.size, found.size);
-    return found;
-  });
-  const InputSize size = hints.size;
-  const bool channels_last = is_channels_last(file.inputs()[0].shape);
-  graph::Graph graph =
-      file.import_one_sample(channels_last ? graph::Shape{1, size.height, size.width, 3}
-                                           : graph::Shape{1, 3, size.height, size.width});
-  about_file(options.path, [&] {
-    settle_colours(hints, graph);
-    network.input = settle_input(size, options.preprocessing, hints);
-    network.graph = compile(std::move(graph), network.input, channels_last);
-    network.graph.precision = options.precision;
-    check_outputs(output_ports(network.graph));
-    const tasks::ClassHead head = tasks::recognise_classifier(
-        network.graph, file.model(), hints.labels ? hints.labels->size() : 0);
-    network.head = head;
-    network.labels = settle_labels(head.classes, hints);
-  });
-  std::string description = describe(network, options, hints);
-  return {std::move(network), std::move(description)};
+  const std::optional<CropTask> task = find_task(file, options);
+  check_keys(options, task.value_or(CropTask::classify));
+  return task == CropTask::detect ? read_boxes(options) : read_rows(file, options, task);
 }
 
 Classifier load_classifier(const ClassifierOptions& options) {
@@ -228,6 +317,29 @@ void check_classes(const ClassifierOptions& options, std::span<const std::string
       throw UsageError("no model has a class named " + describe_unknown_label(labels, wanted));
     }
   }
+}
+
+void check_after(const ClassifierOptions& options, CropTask earlier,
+                 std::span<const std::string> labels) {
+  if (earlier == CropTask::text || earlier == CropTask::embed) {
+    throw UsageError(fmt::format("it is `after` {}, which gives neither a box nor a label to go by",
+                                 options.after));
+  }
+  for (const std::string& wanted : options.classes) {
+    if (find_classes(labels, wanted).empty()) {
+      throw UsageError(fmt::format("its `classes` are labels of {}, which has none named {}",
+                                   options.after, describe_unknown_label(labels, wanted)));
+    }
+  }
+}
+
+ClassifierOptions appearance_options(const std::filesystem::path& path) {
+  return {
+      .name = appearance_name, .path = path, .max_crops = max_crops_limit, .task = CropTask::embed};
+}
+
+std::string subject_of(const ClassifierOptions& options) {
+  return options.name == appearance_name ? options.name : "classifier " + options.name;
 }
 
 }  // namespace saccade::model

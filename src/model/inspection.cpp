@@ -6,9 +6,11 @@
 #include "base/text.h"
 #include "graph/onnx/onnx_model.h"
 #include "model/classifier.h"
+#include "model/crop_task.h"
 #include "model/families/family.h"
 #include "model/families/feeding.h"
 #include "model/families/other_kinds.h"
+#include "model/families/picture.h"
 #include "model/labels.h"
 #include "model/model.h"
 #include "tasks/classify/features.h"
@@ -85,23 +87,31 @@ void note_network(Inspection& inspection, const graph::OnnxFile& file,
   });
 }
 
-// A classifier has a use of its own, so only what hinders that is a fault.
-void note_classifier(Inspection& inspection, const graph::OnnxFile& file,
-                     const ModelOptions& options) {
-  inspection.faults.clear();
-  attempt(inspection, [&] { file.check(); });
+void note_as(Inspection& inspection, const graph::OnnxFile& file, const ModelOptions& options,
+             std::optional<CropTask> task) {
   attempt(inspection, [&] {
-    const Model network = read_classifier(file, {.path = options.path,
-                                                 .labels = options.labels,
-                                                 .size = options.size,
-                                                 .preprocessing = options.preprocessing})
-                              .network;
+    const Classifier stage = read_classifier(file, {.path = options.path,
+                                                    .labels = options.labels,
+                                                    .size = options.size,
+                                                    .preprocessing = options.preprocessing,
+                                                    .task = task});
+    const Model& network = stage.network;
     inspection.size = {network.input.width, network.input.height};
     inspection.flops = inspection.flops.value_or(graph::count_flops(network.graph));
     inspection.pixels = describe_pixels(network.input);
+    inspection.remarks = {"under `classifiers` it is " + stage.description};
   });
+}
+
+// A second stage has a use of its own, so only what hinders that is a fault.
+void note_second_stage(Inspection& inspection, const graph::OnnxFile& file,
+                       const ModelOptions& options) {
+  inspection.faults.clear();
+  attempt(inspection, [&] { file.check(); });
+  note_as(inspection, file, options, std::nullopt);
   if (!inspection.faults.empty() && inspection.faults.back().starts_with(tasks::gives_features)) {
     inspection.kind = "a network that gives only features";
+    note_as(inspection, file, options, CropTask::embed);
   }
 }
 
@@ -133,6 +143,7 @@ void note_likely_family(Inspection& inspection, const graph::OnnxFile& file) {
 Inspection inspect_model(const ModelOptions& options) {
   const ModelOptions located = locate_model(options);
   const graph::OnnxFile file = open_detector(located.path);
+  const graph::OnnxFile fed = with_planar_picture(file);
   const graph::OnnxModel& model = file.model();
   Inspection inspection{.path = located.path,
                         .sha256 = file.sha256(),
@@ -152,8 +163,8 @@ Inspection inspect_model(const ModelOptions& options) {
     };
     if (located.size || !std::ranges::all_of(inspection.outputs, is_settled)) {
       const InputSize size =
-          exported_size(file, located.size, inspection.size.value_or(InputSize{}));
-      inspection.outputs = output_ports(compile_detector(file, size, located.size));
+          exported_size(fed, located.size, inspection.size.value_or(InputSize{}));
+      inspection.outputs = output_ports(compile_detector(fed, size, located.size));
     }
     return inspection;
   }
@@ -161,11 +172,16 @@ Inspection inspect_model(const ModelOptions& options) {
     inspection.labels = located.labels.empty() ? metadata_labels(model.metadata).value_or(Labels{})
                                                : read_labels(located.labels);
   });
-  note_network(inspection, file, located.size);
+  note_network(inspection, fed, located.size);
   inspection.kind = find_other_kind(model, inspection.outputs).value_or("");
   note_likely_family(inspection, file);
-  if (inspection.kind == classifier_kind) {
-    note_classifier(inspection, file, located);
+  const bool reads_text = find_task(file, {}) == CropTask::text;
+  if (reads_text) {
+    inspection.family.clear();
+    inspection.kind = "a text reader";
+  }
+  if (reads_text || inspection.kind == classifier_kind) {
+    note_second_stage(inspection, file, located);
   }
   return inspection;
 }

@@ -55,7 +55,9 @@ struct ModelOptions {
   friend bool operator==(const ModelOptions&, const ModelOptions&) = default;
 };
 
-// One entry of the config's `classifiers`.
+enum class CropTask { classify, multilabel, detect, text, embed };
+
+// One entry of the config's `classifiers`, which are the second stages of every task.
 struct ClassifierOptions {
   std::string name;                  // Its key in `attributes`.
   std::filesystem::path path;        // An ONNX file.
@@ -64,13 +66,23 @@ struct ClassifierOptions {
   float confidence = 0;              // A weaker answer is not reported.
   double refresh = 1;                // Seconds for which a track's answer is kept.
   int max_crops = 16;                // For each frame.
-  int min_side = 16;                 // Of a box worth looking at, in pixels.
+  std::optional<int> min_side;       // Of a box worth looking at, in pixels. Else its task's.
   std::optional<InputSize> size;
   Preprocessing preprocessing;
   Precision precision = Precision::fp16;
+  std::optional<CropTask> task;  // Recognised from the file when not set.
+  // An earlier entry, whose answers it looks at in place of the detector's boxes. `classes` are
+  // then that one's labels, and the first of the chain has the `refresh` and `max_crops` for them
+  // all.
+  std::string after;
+  std::string alphabet;  // A text reader's symbols.
+  std::string family;    // A detector's.
 
   friend bool operator==(const ClassifierOptions&, const ClassifierOptions&) = default;
 };
+
+// The name of the embedder of `tracker.appearance`, which no entry may have.
+constexpr const char* appearance_name = "tracker.appearance";
 
 constexpr std::size_t max_classifiers = 16;
 constexpr int max_crops_limit = 1000;

@@ -23,6 +23,19 @@ PipelineSetup setup_for_files(std::size_t files, ReaderFactory open_reader, engi
           .in_flight = {frames_in_flight(engine, open), limits.frame_bytes}};
 }
 
+// Frames that wait for their crops to fill a batch must not keep others from the detector.
+InFlightLimits limits_of(const PipelineSetup& setup) {
+  InFlightLimits limits = setup.in_flight;
+  for (const ClassifierSetup& classifier : setup.classifiers) {
+    for (const auto& [device, engine] : classifier.engines) {
+      if (device) {
+        limits.frames += setup.in_flight.frames / classifier.engines.size();
+      }
+    }
+  }
+  return limits;
+}
+
 }  // namespace
 
 std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sources) {
@@ -32,7 +45,7 @@ std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sour
 
 Pipeline::Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup,
                    sink::Outputs& outputs, Recorder* recorder)
-    : limiter_(std::make_shared<InFlightLimiter>(setup.in_flight)),
+    : limiter_(std::make_shared<InFlightLimiter>(limits_of(setup))),
       dispatcher_(outputs, recorder, std::move(setup.run_id), setup.delivery_threads,
                   {[this] { halt({SourceState::stopped, "every output has failed"}); },
                    [this](const SourceRun& run) { source_manager_.satisfy(run); },

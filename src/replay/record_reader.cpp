@@ -95,6 +95,28 @@ Box box_of(const json::value& detection) {
   return {edge(0), edge(1), edge(2), edge(3)};
 }
 
+result::Attribute attribute_of(std::string name, const json::value& answer) {
+  result::Attribute attribute{.classifier = std::move(name), .score = score_of(answer)};
+  if (!member(answer, "text").is_null()) {
+    attribute.kind = result::AttributeKind::text;
+    attribute.label = text_at(answer, "text");
+    return attribute;
+  }
+  attribute.label = text_at(answer, "label");
+  attribute.class_id = static_cast<int>(number_at(answer, "class", 0, 1e9));
+  if (!member(answer, "box").is_null()) {
+    attribute.kind = result::AttributeKind::box;
+    attribute.box = box_of(answer);
+  } else if (const json::object* labels = member(answer, "labels").if_object()) {
+    attribute.kind = result::AttributeKind::labels;
+    for (const json::key_value_pair& label : *labels) {
+      attribute.labels.emplace_back(std::string(label.key()),
+                                    static_cast<float>(as_number(label.value(), "labels", 0, 1)));
+    }
+  }
+  return attribute;
+}
+
 void note_attributes(SavedSource& source, std::int64_t track, const json::value& detection) {
   const json::object* answers = member(detection, "attributes").if_object();
   if (answers == nullptr || track == 0) {
@@ -102,9 +124,10 @@ void note_attributes(SavedSource& source, std::int64_t track, const json::value&
   }
   std::vector<result::Attribute> attributes;
   for (const json::key_value_pair& answer : *answers) {
-    attributes.push_back({std::string(answer.key()), std::string(text_at(answer.value(), "label")),
-                          static_cast<int>(number_at(answer.value(), "class", 0, 1e9)),
-                          score_of(answer.value())});
+    // No event carries a vector.
+    if (member(answer.value(), "vector").is_null()) {
+      attributes.push_back(attribute_of(std::string(answer.key()), answer.value()));
+    }
   }
   auto& changes = source.attributes[track];
   if (changes.empty() || changes.rbegin()->second != attributes) {

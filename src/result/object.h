@@ -2,56 +2,34 @@
 
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "result/extras.h"
 #include "saccade/detection.h"
 
 // What networks find, and what the stages after them add to it.
 namespace saccade::result {
 
-// What a task gives each object beside its box, as a run of numbers.
-enum class ExtraKind : std::uint8_t {
-  none,
-  keypoints,  // An x and a y in pixels, and a score, for each point.
+enum class AttributeKind : std::uint8_t {
+  label,   // The likeliest class.
+  labels,  // The same, and all the classes that apply.
+  text,    // A reading, in `label`.
+  box,     // The best object that a detector found.
+  vector,  // An embedding, which has no label or score.
 };
 
-// One object's part of its frame's Extras.
-struct Extra {
-  ExtraKind kind = ExtraKind::none;
-  std::uint32_t first = 0;
-  std::uint32_t count = 0;
-
-  friend bool operator==(const Extra&, const Extra&) = default;
-};
-
-// One buffer for all the objects of a frame, so that sorting or dropping them moves none of it.
-class Extras {
- public:
-  Extra add(ExtraKind kind, std::span<const float> values) {
-    const Extra added{kind, static_cast<std::uint32_t>(values_.size()),
-                      static_cast<std::uint32_t>(values.size())};
-    values_.insert(values_.end(), values.begin(), values.end());
-    return added;
-  }
-
-  std::span<const float> operator[](const Extra& extra) const {
-    return std::span(values_).subspan(extra.first, extra.count);
-  }
-
-  friend bool operator==(const Extras&, const Extras&) = default;
-
- private:
-  std::vector<float> values_;
-};
-
-// One classifier's answer about one object: an entry of a record's `attributes`.
+// One second stage's answer about one object: an entry of a record's `attributes`.
 struct Attribute {
   std::string classifier;
   std::string label;
   int class_id = 0;
   float score = 0;
+  AttributeKind kind = AttributeKind::label;
+  Box box;
+  std::vector<std::pair<std::string, float>> labels;  // With their scores.
+  std::vector<float> vector;
 
   friend bool operator==(const Attribute&, const Attribute&) = default;
 };
@@ -61,7 +39,8 @@ struct Object : Detection {
   bool stationary = false;
   Extra extra;
   std::vector<Attribute> attributes;
-  std::optional<float> speed;  // In metres a second.
+  std::optional<float> speed;     // In metres a second.
+  std::vector<float> appearance;  // For the tracker: a unit vector, or empty. It is in no record.
 
   friend bool operator==(const Object&, const Object&) = default;
 };
@@ -79,6 +58,8 @@ struct Prediction {
   std::vector<Object> objects;  // Best first.
   Extras extras;
   std::optional<Classification> classification;
+  std::vector<Classification> symbols;  // A text reader's, in order, without its blanks.
+  std::vector<float> values;            // A unit vector, or a probability for each class.
 
   friend bool operator==(const Prediction&, const Prediction&) = default;
 };

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "model/classifier.h"
+#include "model/crop_task.h"
 #include "model/families/classifier_hints.h"
 
 namespace saccade::service {
@@ -18,7 +19,7 @@ auto about_classifier(const model::ClassifierOptions& options, const Step& step)
   try {
     return step();
   } catch (const UsageError& error) {
-    throw UsageError(fmt::format("classifier {}: {}", options.name, error.what()));
+    throw UsageError(fmt::format("{}: {}", model::subject_of(options), error.what()));
   }
 }
 
@@ -40,7 +41,8 @@ Classifiers::Recipe recipe_for(model::ClassifierOptions options, Devices devices
   options.confidence = 0;
   options.refresh = 0;
   options.max_crops = 0;
-  options.min_side = 0;
+  options.min_side.reset();
+  options.after.clear();
   recipe.options = std::move(options);
   return recipe;
 }
@@ -67,13 +69,14 @@ void add_compiled(Classifiers& loaded, const model::ClassifierOptions& options, 
   pipeline::ClassifierSetup setup{
       .model = std::make_shared<const result::ModelInfo>(result::ModelInfo{
           .name = network.name, .sha256 = network.sha256, .labels = network.labels}),
-      .max_wait = devices.front().limits.max_wait};
+      .max_wait = devices.front().limits.max_wait,
+      .task = classifier.task};
   for (const pipeline::Resources& resources : devices) {
     if (auto& engine = setup.engines[pipeline::key_of(resources.device)]; !engine) {
       engine = engine::make_engine(network, resources.device, engine_options(resources, count));
     }
   }
-  log::info("classifier {} is {}", options.name, classifier.description);
+  log::info("{} is {}", model::subject_of(options), classifier.description);
   loaded.setups.push_back(std::move(setup));
   loaded.weights.push_back(network.weight_stamps);
 }
@@ -84,6 +87,9 @@ void check_all_classes(const config::Config& config, const Engines& engines) {
     std::ranges::copy(network->model().labels, std::back_inserter(labels));
   }
   for (const model::ClassifierOptions& options : config.classifiers) {
+    if (!options.after.empty()) {
+      continue;
+    }
     try {
       about_classifier(options, [&] { model::check_classes(options, labels); });
     } catch (const UsageError& error) {
@@ -95,18 +101,44 @@ void check_all_classes(const config::Config& config, const Engines& engines) {
   }
 }
 
+// What a kept engine's loading did not see.
+void check_last(const std::vector<pipeline::ClassifierSetup>& setups) {
+  const model::ClassifierOptions& options = setups.back().options;
+  model::check_keys(options, setups.back().task);
+  for (const pipeline::ClassifierSetup& earlier : setups) {
+    if (earlier.options.name == options.after) {
+      model::check_after(options, earlier.task, earlier.model->labels);
+    }
+  }
+}
+
 }  // namespace
 
 result::Tags Classifiers::hashes() const {
   result::Tags named;
   for (const pipeline::ClassifierSetup& setup : setups) {
-    named.emplace_back(setup.options.name, setup.model->sha256);
+    if (setup.options.name != model::appearance_name) {
+      named.emplace_back(setup.options.name, setup.model->sha256);
+    }
   }
   return named;
 }
 
+std::string Classifiers::appearance_hash() const {
+  const bool has_one = !setups.empty() && setups.back().options.name == model::appearance_name;
+  return has_one ? setups.back().model->sha256 : "";
+}
+
 bool may_have_other_models(const config::Config& config) {
   return config.sources.empty() || config.shard.count > 1;
+}
+
+std::vector<model::ClassifierOptions> second_stages(const config::Config& config) {
+  std::vector<model::ClassifierOptions> stages = config.classifiers;
+  if (config.tracker.enabled && !config.tracker.appearance.empty()) {
+    stages.push_back(model::appearance_options(config.tracker.appearance));
+  }
+  return stages;
 }
 
 Classifiers load_classifiers(const config::Config& config, const Engines& engines,
@@ -114,7 +146,8 @@ Classifiers load_classifiers(const config::Config& config, const Engines& engine
   check_all_classes(config, engines);
   const Devices devices = engines.devices;
   Classifiers loaded;
-  for (const model::ClassifierOptions& options : config.classifiers) {
+  const std::vector<model::ClassifierOptions> stages = second_stages(config);
+  for (const model::ClassifierOptions& options : stages) {
     loaded.recipes.push_back(recipe_for(options, devices));
     const std::size_t same =
         std::ranges::find(earlier.recipes, loaded.recipes.back()) - earlier.recipes.begin();
@@ -122,10 +155,10 @@ Classifiers load_classifiers(const config::Config& config, const Engines& engine
       loaded.setups.push_back(earlier.setups[same]);
       loaded.weights.push_back(earlier.weights[same]);
     } else {
-      about_classifier(options,
-                       [&] { add_compiled(loaded, options, devices, config.classifiers.size()); });
+      about_classifier(options, [&] { add_compiled(loaded, options, devices, stages.size()); });
     }
     loaded.setups.back().options = options;
+    about_classifier(options, [&] { check_last(loaded.setups); });
   }
   if (loaded.recipes != earlier.recipes || loaded.weights != earlier.weights) {
     return_free_memory();

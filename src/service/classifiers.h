@@ -19,14 +19,18 @@ struct Classifiers {
     friend bool operator==(const Recipe&, const Recipe&) = default;
   };
 
-  // As the `run` record names them.
+  // As the `run` record names them, which leaves out the tracker's.
   result::Tags hashes() const;
+  std::string appearance_hash() const;  // Empty without one.
 
   std::vector<pipeline::ClassifierSetup> setups;
   // These two are for each of those.
   std::vector<Recipe> recipes;
   std::vector<graph::WeightStamps> weights;
 };
+
+// The config's `classifiers`, and then the embedder of `tracker.appearance` if that is in use.
+std::vector<model::ClassifierOptions> second_stages(const config::Config& config);
 
 // Compiles only those that `earlier` lacks. Throws UsageError.
 Classifiers load_classifiers(const config::Config& config, const Engines& engines,

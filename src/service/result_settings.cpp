@@ -29,6 +29,14 @@ std::string text_of(const model::InputSize& size) {
   return fmt::format("{}x{}", size.width, size.height);
 }
 
+std::string text_of(const Box& box) {
+  return fmt::format("{} {} {} {}", box.left, box.top, box.right, box.bottom);
+}
+
+std::string text_of(const TileGrid& tiles) {
+  return fmt::format("{}x{}", tiles.columns, tiles.rows);
+}
+
 std::string text_of(Precision precision) {
   return lower_case(traits_of(layer_element(precision)).name);
 }
@@ -157,29 +165,39 @@ void note_model(Notes& notes, const model::ModelOptions& options, const LoadedMo
   note_preprocessing(notes, "model.", preprocessing);
 }
 
-void note_tracker(Notes& notes, const track::TrackerOptions& options) {
+void note_tracker(Notes& notes, const track::TrackerOptions& options, const LoadedModels& loaded) {
   const track::TrackerOptions usual;
-  const auto& [enabled, weak_confidence, keep_lost, similar_classes] = options;
+  const auto& [enabled, weak_confidence, keep_lost, similar_classes, appearance] = options;
   notes.add("tracker.enabled", enabled, usual.enabled);
   notes.add("tracker.weak_confidence", weak_confidence, usual.weak_confidence);
   notes.add("tracker.keep_lost", keep_lost, usual.keep_lost);
   notes.add("tracker.similar_classes", similar_classes, usual.similar_classes);
+  if (enabled && !appearance.empty()) {
+    notes.set("tracker.appearance", loaded.appearance_hash);
+  }
 }
 
 std::string digest_of(const model::ClassifierOptions& options) {
   const model::ClassifierOptions usual;
   const auto& [name, path, labels, classes, confidence, refresh, max_crops, min_side, size,
-               preprocessing, precision] = options;
+               preprocessing, precision, task, after, alphabet, family] = options;
   Notes notes;
   notes.add_labels("labels", labels);
   notes.add_set("classes", classes);
   notes.add("confidence", confidence, usual.confidence);
   notes.add("refresh", refresh, usual.refresh);
   notes.add("max_crops", max_crops, usual.max_crops);
-  notes.add("min_side", min_side, usual.min_side);
+  // Stored settings leave out 16, which is the default unless it reads text.
+  notes.add("min_side", min_side == 16 && task != model::CropTask::text && alphabet.empty()
+                            ? std::nullopt
+                            : min_side);
   notes.add("size", size);
   note_preprocessing(notes, "", preprocessing);
   notes.add("precision", precision, usual.precision);
+  notes.add("task", task);
+  notes.add("after", after);
+  notes.add("alphabet", alphabet);
+  notes.add("family", family);
   return notes.digest();
 }
 
@@ -247,9 +265,9 @@ void note_rules(Notes& notes, const result::RuleOptions& rules) {
 // reached.
 auto deciding_keys(const pipeline::SourceOptions& source) {
   const auto& [name, url, fps, max_frames, tags, camera, rules, model, classifiers, skip_still,
-               start, end, recorded_at, hide] = source;
+               start, end, recorded_at, hide, region, tiles] = source;
   return std::tie(fps, max_frames, camera.keyframes_only, rules, model, classifiers, skip_still,
-                  start, end, recorded_at);
+                  start, end, recorded_at, region, tiles);
 }
 
 }  // namespace
@@ -257,7 +275,7 @@ auto deciding_keys(const pipeline::SourceOptions& source) {
 sink::Settings result_settings(const config::Config& config, const pipeline::SourceOptions& source,
                                const LoadedModels& loaded) {
   const auto [fps, max_frames, keyframes_only, rules, model, classifiers, skip_still, start, end,
-              recorded_at] = deciding_keys(source);
+              recorded_at, region, tiles] = deciding_keys(source);
   Notes notes;
   notes.add("fps", fps);
   notes.add("max_frames", max_frames);
@@ -266,9 +284,11 @@ sink::Settings result_settings(const config::Config& config, const pipeline::Sou
   notes.add("recorded_at", recorded_at);
   notes.add("keyframes_only", keyframes_only);
   notes.add("skip_still", skip_still);
+  notes.add("region", region);
+  notes.add("tiles", tiles);
   note_rules(notes, rules);
   note_model(notes, pipeline::resolve(model, config.model), loaded);
-  note_tracker(notes, config.tracker);
+  note_tracker(notes, config.tracker, loaded);
   for (const model::ClassifierOptions& classifier : config.classifiers) {
     if (*classifiers && std::ranges::count(**classifiers, classifier.name) == 0) {
       continue;

@@ -11,6 +11,7 @@ namespace saccade::service {
 struct LoadedModels {
   std::optional<float> default_confidence;  // Of the source's detector.
   result::Tags classifier_hashes;
+  std::string appearance_hash;
 };
 
 // The settings that change a source's results, for --resume to compare. Models' files are compared

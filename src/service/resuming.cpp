@@ -16,8 +16,7 @@ namespace fs = std::filesystem;
 using pipeline::SourceOptions;
 
 sink::Settings settings_of(const config::Config& config, const SourceOptions& source,
-                           const Engines* engines, const sink::RunInfo& run) {
-  LoadedModels loaded{.classifier_hashes = run.classifiers};
+                           const Engines* engines, LoadedModels loaded) {
   if (engines != nullptr && engines->assignments->contains(source.model)) {
     const std::size_t network = engines->assignments->at(source.model).runner;
     loaded.default_confidence = engines->networks[network]->default_confidence;
@@ -43,14 +42,18 @@ bool gives_a_frame(const SourceOptions& source, const pipeline::Resources& resou
 }  // namespace
 
 std::shared_ptr<sink::Origins> find_origins(const config::Config& config, const Engines* engines,
-                                            const sink::RunInfo& run) {
+                                            const sink::RunInfo& run,
+                                            const std::string& appearance_hash) {
+  const LoadedModels loaded{.classifier_hashes = run.classifiers,
+                            .appearance_hash = appearance_hash};
   auto origins = std::make_shared<sink::Origins>();
-  origins->settings = settings_of(config, config.source_defaults, engines, run);
+  origins->settings = settings_of(config, config.source_defaults, engines, loaded);
   const SourceOptions* before = nullptr;
   std::shared_ptr<const sink::Settings> settings;
   for (const SourceOptions& source : config.sources) {
     if (before == nullptr || !share_result_settings(source, *before)) {
-      settings = std::make_shared<const sink::Settings>(settings_of(config, source, engines, run));
+      settings =
+          std::make_shared<const sink::Settings>(settings_of(config, source, engines, loaded));
       before = &source;
     }
     sink::Origin& origin = origins->sources[source.name];
@@ -89,7 +92,7 @@ void check_resume(const config::Config& config) {
   for (const model::ClassifierOptions& classifier : config.classifiers) {
     run.classifiers.emplace_back(classifier.name, "");
   }
-  const sink::Resumption resumption(config.sinks, run, *find_origins(config, nullptr, run));
+  const sink::Resumption resumption(config.sinks, run, *find_origins(config, nullptr, run, ""));
 }
 
 }  // namespace saccade::service

@@ -14,7 +14,8 @@ namespace saccade::service {
 // The engines may be null. A file's size is taken before it is read, so one that grows meanwhile
 // runs again.
 std::shared_ptr<sink::Origins> find_origins(const config::Config& config, const Engines* engines,
-                                            const sink::RunInfo& run);
+                                            const sink::RunInfo& run,
+                                            const std::string& appearance_hash);
 
 // Leaves the sinks' files ready to be added to, and returns the sources that are finished. Brokers
 // and webhooks are opened first, so that nothing is removed for a run that cannot start. Throws

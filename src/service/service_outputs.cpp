@@ -9,7 +9,9 @@
 namespace saccade::service {
 
 void Service::open_outputs(const ServiceOptions& options, const Sources& sources) {
-  origins_ = daemon_ && !options.resume ? nullptr : find_origins(*config_, engines_.get(), run_);
+  origins_ = daemon_ && !options.resume
+                 ? nullptr
+                 : find_origins(*config_, engines_.get(), run_, classifiers_.appearance_hash());
   const sink::SinkContext context{run_, state_folder_, daemon_, options.resume, origins_};
   if (options.resume) {
     finished_ = resume(*config_, *engines_, context, sinks_, outputs_);

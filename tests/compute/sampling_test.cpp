@@ -125,6 +125,8 @@ struct Cut {
   }
 };
 
+constexpr auto filtered = sample_levels<std::uint8_t, true>;
+
 // A textbook antialiased resize of the crop alone.
 double filtered_green(const Picture& picture, Cut across, Cut down, const Placement& at, int x,
                       int y) {
@@ -166,7 +168,8 @@ TEST(Sampling, FiltersARegionAloneInEveryOrientationAndFit) {
     Cut down = cut(form.display_height);
     const Box region{2.0F * across.first + 0.8F, down.first - 0.4F, 2.0F * across.end - 0.8F,
                      down.end + 0.4F};
-    const FrameSlot slot = make_slot(picture.view(), {12, 8, fit}, region);
+    const InputFormat format{.width = 12, .height = 8, .fit = fit, .padding = 114};
+    const FrameSlot slot = make_slot(picture.view(), format, region);
     const Placement& at = slot.placement;
     if (fit == Fit::centred) {
       const double scale = std::min(12 / (2 * across.used), 8 / down.used);
@@ -180,7 +183,7 @@ TEST(Sampling, FiltersARegionAloneInEveryOrientationAndFit) {
       const int x = pixel % 12 - at.left;
       const int y = pixel / 12 - at.top;
       const bool inside = x >= 0 && x < at.width && y >= 0 && y < at.height;
-      ASSERT_NEAR(filtered_levels<std::uint8_t>(slot, 114, x + at.left, y + at.top).green,
+      ASSERT_NEAR(filtered(slot, format, x + at.left, y + at.top).green,
                   inside ? filtered_green(slot.picture, across, down, at, x, y) : 114, 0.9)
           << "trial " << trial << ", pixel " << pixel;
     }
@@ -192,7 +195,7 @@ TEST(Sampling, KeepsAnyRegionInsideThePicture) {
   form.matrix = ColorMatrix::rgb;
   const RandomPicture picture(form, Packing::planar, 1);
   const auto levels = [&](const Box& region) {
-    return filtered_levels<std::uint8_t>(make_slot(picture.view(), {1, 1}, region), 0, 0, 0);
+    return filtered(make_slot(picture.view(), {1, 1}, region), {}, 0, 0);
   };
   const FrameSlot whole = unscaled(picture.view());
   EXPECT_EQ(levels({NAN, NAN, NAN, NAN}), levels_at(whole, 0, 0));

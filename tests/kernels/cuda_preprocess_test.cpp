@@ -46,7 +46,7 @@ FrameSlot slot_for(const Picture& picture, const InputFormat& format) {
 
 template <typename Sample>
 auto sampler(const InputFormat& format) {
-  return format.antialias ? filtered_levels<Sample> : input_levels<Sample>;
+  return format.antialias ? sample_levels<Sample, true> : sample_levels<Sample, false>;
 }
 
 std::vector<float> expected_sample(const Picture& picture, const InputFormat& format,
@@ -60,7 +60,7 @@ std::vector<float> expected_sample(const Picture& picture, const InputFormat& fo
   for (int y = 0; y < format.height; ++y) {
     for (int x = 0; x < format.width; ++x) {
       const int cell = (y / block * columns + x / block) * image.pitch;
-      std::ranges::copy(normalize(format, levels(slot, format.padding, x, y)),
+      std::ranges::copy(normalize(format, levels(slot, format, x, y)),
                         values.begin() + cell + (y % block * block + x % block) * 3);
     }
   }
@@ -139,6 +139,13 @@ TEST_F(Preprocess, WritesFullPrecision) {
 TEST_F(Preprocess, FiltersCropsAsTheCpuDoes) {
   expect_matches_cpu({.width = 22, .height = 4, .fit = Fit::middle, .antialias = true}, 2, 16);
   expect_matches_cpu({.width = 33, .height = 31, .fit = Fit::centred, .antialias = true}, 1, 8);
+  expect_matches_cpu({.width = 20,
+                      .height = 18,
+                      .fit = Fit::middle,
+                      .antialias = true,
+                      .bicubic = true,
+                      .resized = {23, 21}},
+                     2, 16);
 }
 
 TEST(PreprocessLayout, APitchTooNarrowForTheBlockIsRefused) {

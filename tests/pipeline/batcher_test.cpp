@@ -47,6 +47,27 @@ TEST(Batcher, KeepsALiveSourcesNewestFrameOnceItsOldestIsLate) {
   EXPECT_EQ(batch[0].sequence, 2);
 }
 
+TEST(Batcher, GathersAFilesCropsUntilTheLargestBatchIsFullOrOneCannotWait) {
+  Batcher batcher({1, 4, 8, 32}, 5ms);
+  const auto gather = [&](int count) {
+    for (int index = 0; index < count; ++index) {
+      Job crop = job_of(0);
+      crop.gathers = true;
+      batcher.add(std::move(crop), start);
+    }
+  };
+  gather(20);
+  EXPECT_FALSE(batcher.due(start + 19ms, true));
+  EXPECT_TRUE(batcher.due(start + 20ms, false));
+  EXPECT_EQ(batcher.take().size(), 20);
+  gather(33);
+  EXPECT_TRUE(batcher.due(start, false));
+  EXPECT_EQ(batcher.take().size(), 32);
+  EXPECT_FALSE(batcher.due(start, true));
+  batcher.add(job_of(1), start);
+  EXPECT_TRUE(batcher.due(start, true));
+}
+
 TEST(Batcher, BoundsLiveFramesByTheirNumberAndTheirBytes) {
   for (const auto& [bytes, most] : {std::pair(1, 16), std::pair(400, 3)}) {
     Batcher batcher({1}, 5ms, 1000);
@@ -74,6 +95,30 @@ TEST(Batcher, ServesOverloadedLiveSourcesEquallyWhateverTheirRates) {
     }
   }
   EXPECT_EQ(served, std::vector(6, 1000));
+}
+
+TEST(Batcher, NeverPartsAFramesTilesNorOverfillsABatch) {
+  std::mt19937 random(3);
+  Batcher batcher({1, 4, 8, 32}, 5ms);
+  const auto slots_in = [](const std::vector<Job>& batch) {
+    return std::accumulate(
+        batch.begin(), batch.end(), std::size_t{0},
+        [](auto sum, const Job& job) { return sum + job.request.tiles.slots(); });
+  };
+  for (int round = 0; round < 500; ++round) {
+    for (std::size_t source = random() % 4; source < 4; ++source) {
+      Job job = job_of(source);
+      job.request.tiles = {1 + static_cast<int>(random() % 7), 1 + static_cast<int>(source)};
+      batcher.add(std::move(job), start);
+    }
+    while (batcher.waiting() > random() % 40) {
+      const std::size_t waiting = batcher.waiting();
+      const std::size_t taken = slots_in(batcher.take());
+      ASSERT_GT(taken, 0);
+      ASSERT_LE(taken, 32);
+      ASSERT_EQ(batcher.waiting(), waiting - taken);
+    }
+  }
 }
 
 TEST(Batcher, SendsAFullBatchAtOnce) {

@@ -48,8 +48,7 @@ class Attributing : public testing::Test {
   using Seen = std::vector<int>;
 
   void start(const model::ClassifierOptions& options) {
-    scheduler_.emplace(options_, std::nullopt, stage_.set({judge_.setup(options)}),
-                       [] { return false; });
+    scheduler_.emplace(std::nullopt, stage_.set({judge_.setup(options)}), [] { return false; });
   }
 
   // Track t is at 100 t, and from track 9 on they are of the second class.
@@ -100,7 +99,6 @@ class Attributing : public testing::Test {
   SecondStage stage_{{[this](const std::vector<Answer>& answers) {
     std::ranges::for_each(answers, [&](const Answer& answer) { answers_.put(answer); });
   }}};
-  SourceOptions options_;
   std::shared_ptr<result::Source> source_ = std::make_shared<result::Source>();
   std::shared_ptr<result::ModelInfo> detector_ =
       std::make_shared<result::ModelInfo>(result::ModelInfo{.labels = {"Car", "dog"}});
@@ -197,6 +195,109 @@ TEST_F(Attributing, GivesUpACamerasStaleCropAndAsksAgain) {
   EXPECT_EQ(std::pair(status().crops, status().dropped), std::pair(0L, 1L));
   now_ += 2h;
   EXPECT_EQ(pass({1}), Seen{1});
+}
+
+// Reads the frame's number modulo 3, so that a track's votes depend on which frames were read.
+struct Reader : Judge {
+  std::vector<result::Prediction> predict(std::span<const InferenceRequest> crops) override {
+    std::vector<result::Prediction> answers;
+    for (const InferenceRequest& crop : crops) {
+      answers.push_back({.symbols = {{crop.region.value().left / 1000, crop.picture.height % 3}}});
+    }
+    return answers;
+  }
+};
+
+class Chaining : public Attributing {
+ protected:
+  void start_chain(const model::ClassifierOptions& first) {
+    reader_.model =
+        std::make_shared<result::ModelInfo>(result::ModelInfo{.labels = {"a", "b", "c"}});
+    ClassifierSetup second = reader_.setup({.name = "text", .after = first.name});
+    second.task = model::CropTask::text;
+    scheduler_.emplace(std::nullopt, stage_.set({judge_.setup(first), second}),
+                       [] { return false; });
+  }
+
+  ~Chaining() override { stage_.finish(); }
+
+  Reader reader_;
+};
+
+TEST_F(Chaining, GivesAFileTheSameRecordsHoweverFarAheadItIsRead) {
+  const auto run = [&](std::size_t ahead) {
+    std::mt19937 random(4);
+    index_ = 0;
+    start_chain({.name = "first", .confidence = 0.25F, .refresh = 0.4, .max_crops = 3});
+    std::vector<std::vector<result::Object>> all;
+    for (std::size_t frame = 0; frame < 100 + ahead; ++frame) {
+      std::vector<std::int64_t> tracks{0, 1, 2, 3, 4, 5, 6, 7, 8};
+      std::ranges::shuffle(tracks, random);
+      tracks.resize(frame < 100 ? 1 + random() % 8 : 0);
+      add(tracks);
+      if (frame >= ahead) {
+        take();
+        all.push_back(last_.objects);
+      }
+    }
+    return all;
+  };
+  const auto in_step = run(0);
+  for (const result::Object& object : in_step.back()) {
+    EXPECT_EQ(object.attributes.size(), object.track < 3 ? 0 : 2);
+  }
+  EXPECT_EQ(run(3), in_step);
+  EXPECT_EQ(run(70), in_step);
+}
+
+TEST_F(Chaining, FollowsACamerasLateAnswerToTheEndOfItsChain) {
+  when_full_ = WhenFull::drop;
+  start_chain({.name = "first", .refresh = 9});
+  add({1});
+  now_ = scheduler_->deadline().value_or(now_);
+  EXPECT_EQ(take(), Seen{-1});
+  hear();
+  EXPECT_EQ(pass({2}), Seen{-1});
+  hear();
+  pass({1, 2});
+  EXPECT_EQ(last_.objects.at(0).attributes.at(1).label, "a");
+  EXPECT_EQ(last_.objects.at(1).attributes.at(1).label, "c");
+}
+
+TEST_F(Attributing, GivesTheTrackerVectorsOfReportedBoxesWithinOneWaitForAllStages) {
+  struct Embedder : Judge {
+    std::vector<result::Prediction> predict(std::span<const InferenceRequest> crops) override {
+      return {crops.size(), result::Prediction{.values = {0, 1}}};
+    }
+  } embedder;
+  ClassifierSetup setup = embedder.setup({.name = model::appearance_name});
+  setup.task = model::CropTask::embed;
+  CropScheduler stage(std::nullopt, stage_.set({setup}), [] { return true; });
+  detector_->confidence = 0.5F;
+  FrameJob job{.result = {.source = source_, .model = detector_},
+               .max_wait = 1h,
+               .when_full = WhenFull::drop};
+  job.result.frame.buffer = std::make_shared<Buffer>();
+  job.result.objects = {{{{0, 0, 50, 50}, 0.5F, 0}}, {{{0, 0, 50, 50}, 0.4F, 0}}};
+  stage.add({job}, now_);
+  stage.accept(answers_.take().value());
+  Step step = stage.take(now_ + 10min).value();
+  const std::vector<result::Object> objects = std::get<FrameJob>(step.content).result.objects;
+  EXPECT_EQ(objects[0].appearance, (std::vector<float>{0, 1}));
+  EXPECT_TRUE(objects[0].attributes.empty() && objects[1].appearance.empty());
+  stage.add(std::move(step), now_ + 10min);
+  EXPECT_EQ(stage.deadline(), now_ + 1h);
+  stage_.finish();
+}
+
+TEST(Votes, KeepTheHeaviestReadingThroughAnyNumberOfOthers) {
+  Votes votes;
+  votes.add("AB1", 0.5F, 0.4);
+  EXPECT_EQ(votes.add("A81", 1, 0.6).text, "A81");
+  EXPECT_EQ(votes.add("AB1", 1, 0.4).score, 0.75);
+  for (int other = 0; other < 100; ++other) {
+    EXPECT_EQ(votes.add(std::to_string(other), 1, 0.8).text, "AB1");
+  }
 }
 
 // The rig's one box has no size.

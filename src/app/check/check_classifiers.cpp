@@ -1,3 +1,5 @@
+#include <map>
+
 #include "app/check/check.h"
 #include "model/classifier.h"
 #include "service/classifiers.h"
@@ -6,11 +8,19 @@ namespace saccade::app {
 
 void check_classifiers(const config::Config& config,
                        const std::optional<std::vector<std::string>>& labels, CheckReport& report) {
-  for (const model::ClassifierOptions& options : config.classifiers) {
-    const std::string subject = "classifier " + options.name;
-    report.attempt(Finding::Kind::refusal, subject,
-                   [&] { report.fine(subject, model::load_classifier(options).description); });
-    if (labels) {
+  std::map<std::string, std::pair<model::CropTask, std::vector<std::string>>> loaded;
+  for (const model::ClassifierOptions& options : service::second_stages(config)) {
+    const std::string subject = model::subject_of(options);
+    report.attempt(Finding::Kind::refusal, subject, [&] {
+      const model::Classifier classifier = model::load_classifier(options);
+      loaded[options.name] = {classifier.task, classifier.network.labels};
+      report.fine(subject, classifier.description);
+    });
+    if (const auto earlier = loaded.find(options.after); earlier != loaded.end()) {
+      report.attempt(Finding::Kind::refusal, subject, [&] {
+        model::check_after(options, earlier->second.first, earlier->second.second);
+      });
+    } else if (labels && options.after.empty()) {
       const bool is_fatal = !service::may_have_other_models(config);
       report.attempt(is_fatal ? Finding::Kind::refusal : Finding::Kind::warning, subject,
                      [&] { model::check_classes(options, *labels); });

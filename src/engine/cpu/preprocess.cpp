@@ -17,8 +17,7 @@ template <typename Sample, bool Antialias>
                                 const graph::ImageInput& layout, int y, float* cell) {
   for (int x = 0; x < format.width; cell += layout.pitch) {
     for (int part = 0; part < layout.block; ++part, ++x) {
-      const auto values =
-          normalize(format, sample_levels<Sample, Antialias>(slot, format.padding, x, y));
+      const auto values = normalize(format, sample_levels<Sample, Antialias>(slot, format, x, y));
       float* pixel = cell + part * channels;
       pixel[0] = values[0];
       pixel[1] = values[1];

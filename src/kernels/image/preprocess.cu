@@ -29,8 +29,7 @@ __device__ __forceinline__ void write_cell(const FrameSlot& slot, const InputFor
   for (int pixel = 0; pixel < Block * Block; ++pixel) {
     const int x = column * Block + pixel % Block;
     const int y = row * Block + pixel / Block;
-    const auto channels =
-        normalize(format, sample_levels<Sample, Antialias>(slot, format.padding, x, y));
+    const auto channels = normalize(format, sample_levels<Sample, Antialias>(slot, format, x, y));
     values[pixel * 3] = channels[0];
     values[pixel * 3 + 1] = channels[1];
     values[pixel * 3 + 2] = channels[2];

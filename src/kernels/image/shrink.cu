@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(tile_width* tile_height)
 
 void launch_shrink(const Picture& picture, int width, int height, std::uint32_t* image,
                    gpu::StreamView stream) {
-  const FrameSlot slot = make_slot(picture, {width, height, Fit::stretch});
+  const FrameSlot slot = make_slot(picture, {.width = width, .height = height, .resized = {}});
   const dim3 grid((width + tile_width - 1) / tile_width, (height + tile_height - 1) / tile_height);
   const auto kernel = picture.bit_depth > 8 ? shrink<std::uint16_t> : shrink<std::uint8_t>;
   kernel<<<grid, dim3(tile_width, tile_height), 0, stream>>>(slot, image);

@@ -77,6 +77,8 @@ int to_side(const json& value) {
 
 void read_ultralytics(const Metadata& metadata, ClassifierHints& hints) {
   hints.fit = CropFit::middle;
+  hints.resized = {};
+  hints.bicubic = false;
   hints.colours.mean = {0, 0, 0};
   hints.colours.deviation = {1, 1, 1};
   hints.colour_origin = "pixels from 0 to 1, as for Ultralytics";
@@ -105,7 +107,51 @@ InputSize to_size(const json& size) {
   return {side, side};
 }
 
+// Of a picture resized so that the input is this share of it.
+CentreCrop enlarged(InputSize size, double share) {
+  if (!(share >= 0.1)) {
+    throw UsageError(fmt::format("its crop_pct is {}; the least is 0.1", share));
+  }
+  const auto side = [&](int length) { return to_side(length / share); };
+  return {side(size.width), side(size.height)};
+}
+
+// A lone number is a square's side, but for the processors that take it as the shorter side.
+bool resizes_shorter_side(const json& config) {
+  if (const json& size = config.at("size"); size.is_object()) {
+    return !without_nulls(size).contains("width");
+  }
+  const std::string type =
+      config.value("image_processor_type", config.value("feature_extractor_type", ""));
+  return std::ranges::any_of(std::array{"Bit", "CLIP", "ConvNext", "Mobile", "PoolFormer"},
+                             [&](const char* start) { return type.starts_with(start); });
+}
+
+void read_resizing(const json& config, ClassifierHints& hints) {
+  constexpr int lanczos = 1;
+  constexpr int bicubic = 3;
+  constexpr int least_untrimmed = 384;  // ConvNeXt's processor stretches a picture from here up.
+  const int filter = config.value("resample", 0);
+  hints.bicubic = filter == bicubic || filter == lanczos;
+  if (!config.contains("size") || !config.value("do_resize", true)) {
+    return;
+  }
+  const InputSize size = to_size(config["size"]);
+  const bool crops = config.value("do_center_crop", false);
+  if (config.contains("crop_pct") && (crops || size.width < least_untrimmed)) {
+    hints.resized = enlarged(size, config["crop_pct"]);
+  } else if (crops) {
+    hints.resized = {size.width, size.height};
+  } else {
+    return;
+  }
+  hints.resized.rounds_down = true;
+  const bool keeps_shape = resizes_shorter_side(config) || (!crops && config["size"].is_number());
+  hints.fit = keeps_shape ? CropFit::middle : CropFit::stretch;
+}
+
 void read_preprocessor(const json& config, ClassifierHints& hints) {
+  read_resizing(config, hints);
   const char* size = config.value("do_center_crop", false) ? "crop_size" : "size";
   if (config.contains(size)) {
     hints.size = to_size(config[size]);
@@ -126,7 +172,11 @@ void read_preprocessor(const json& config, ClassifierHints& hints) {
   hints.colour_origin = "the mean and deviation in preprocessor_config.json";
 }
 
-void read_config(const json& config, ClassifierHints& hints) {
+void read_problem(const json& config, ClassifierHints& hints) {
+  hints.is_multilabel = config.value("problem_type", "") == "multi_label_classification";
+}
+
+void read_names(const json& config, ClassifierHints& hints) {
   if (const auto names = config.find("id2label"); names != config.end()) {
     Labels labels;
     for (std::size_t index = 0; index < names->size(); ++index) {
@@ -151,6 +201,82 @@ void read_beside(const fs::path& path, void (*read)(const json&, ClassifierHints
   }
 }
 
+InputSize timm_size(const json& size) {
+  return {to_side(size.at(2)), to_side(size.at(1))};
+}
+
+bool has_size(const graph::Shape& input, InputSize size) {
+  return (input[2] < 0 || input[2] == size.height) && (input[3] < 0 || input[3] == size.width);
+}
+
+// timm's `pretrained_cfg`, which may have a second size and share for testing.
+void read_timm(const json& config, const graph::Shape& input, ClassifierHints& hints) {
+  if (config.contains("input_size")) {
+    hints.size = timm_size(config["input_size"]);
+  }
+  double share = config.value("crop_pct", 0.875);
+  if (!has_size(input, hints.size) && config.contains("test_input_size") &&
+      has_size(input, timm_size(config["test_input_size"]))) {
+    hints.size = timm_size(config["test_input_size"]);
+    share = config.value("test_crop_pct", share);
+  }
+  const std::string mode = config.value("crop_mode", "center");
+  hints.fit = mode == "squash"   ? CropFit::stretch
+              : mode == "border" ? CropFit::pad
+                                 : CropFit::middle;
+  hints.resized = enlarged(hints.size, share);
+  hints.bicubic = config.value("interpolation", "bicubic") != "bilinear";
+  if (config.contains("mean") && config.contains("std")) {
+    hints.colours.mean = to_colour(config["mean"], "timm's mean");
+    hints.colours.deviation = to_colour(config["std"], "timm's std");
+    hints.colour_origin = "the mean and deviation in timm's pretrained_cfg";
+  }
+}
+
+// The whole of timm's config, or some of its keys one by one.
+json timm_metadata(const Metadata& metadata) {
+  if (const auto whole = metadata.find("pretrained_cfg"); whole != metadata.end()) {
+    return json::parse(whole->second);
+  }
+  json config;
+  if (const auto share = metadata.find("crop_pct"); share != metadata.end()) {
+    config["crop_pct"] = json::parse(share->second);
+    for (const char* key : {"crop_mode", "interpolation"}) {
+      if (metadata.contains(key)) {
+        config[key] = metadata.at(key);
+      }
+    }
+    if (metadata.contains("input_size")) {
+      config["input_size"] = parse_numbers(metadata.at("input_size"));
+    }
+  }
+  return config;
+}
+
+// Nothing ties a file to the config.json beside it, so one of another kind is passed over.
+json timm_beside(const fs::path& path) {
+  std::error_code absent;
+  if (!fs::is_regular_file(path, absent) || fs::file_size(path, absent) > hint_file_limit) {
+    return {};
+  }
+  const json config = json::parse(read_text_file(path, hint_file_limit), nullptr, false);
+  return config.is_object() ? config.value("pretrained_cfg", json()) : json();
+}
+
+void find_timm(const graph::OnnxFile& file, const fs::path& beside, ClassifierHints& hints) {
+  try {
+    json config = timm_metadata(file.metadata());
+    config = config.is_null() ? timm_beside(beside) : config;
+    if (!config.is_null()) {
+      read_timm(without_nulls(config), file.inputs().front().shape, hints);
+    }
+  } catch (const json::exception& error) {
+    throw UsageError(
+        fmt::format("the pretrained_cfg in its metadata or in {} is not as timm writes it: {:.200}",
+                    beside.string(), error.what()));
+  }
+}
+
 }  // namespace
 
 // A repository on the Hub keeps its ONNX files in a folder of their own.
@@ -167,14 +293,17 @@ std::vector<fs::path> hint_files(const fs::path& model) {
   return {folder / "preprocessor_config.json", folder / "config.json"};
 }
 
-ClassifierHints find_hints(const graph::OnnxFile& file, const ClassifierOptions& options) {
+ClassifierHints find_hints(const graph::OnnxFile& file, const ClassifierOptions& options,
+                           InputSize usual) {
   const Metadata& metadata = file.metadata();
-  ClassifierHints hints;
+  ClassifierHints hints{.size = usual};
+  const std::vector<fs::path> files = hint_files(options.path);
+  find_timm(file, files[1], hints);
   if (file.inputs().front().name == "pixel_values") {
-    const std::vector<fs::path> files = hint_files(options.path);
     read_beside(files[0], read_preprocessor, hints);
+    read_beside(files[1], read_problem, hints);
     if (options.labels.empty()) {
-      read_beside(files[1], read_config, hints);
+      read_beside(files[1], read_names, hints);
     }
   }
   if (const auto task = metadata.find("task");
@@ -186,6 +315,15 @@ ClassifierHints find_hints(const graph::OnnxFile& file, const ClassifierOptions&
   }
   if (options.labels.empty() && !hints.labels) {
     hints.labels = metadata_labels(metadata);
+  }
+  return hints;
+}
+
+ClassifierHints find_reader_hints(const graph::OnnxFile& file, const ClassifierOptions& options,
+                                  InputSize usual) {
+  ClassifierHints hints{.size = usual, .antialias = false};
+  if (!options.preprocessing.mean || !options.preprocessing.deviation) {
+    read_colours(file.metadata(), hints);
   }
   return hints;
 }

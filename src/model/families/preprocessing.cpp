@@ -133,7 +133,7 @@ std::string describe_pixels(const InputFormat& format) {
   }
   const bool is_plain = mean == Colour{} && all_within(deviation, deviation[0], deviation[0]);
   constexpr std::array fits{"padded at the right and bottom", "padded", "stretched",
-                            "cut to its middle"};
+                            "cut to its middle", "at full height, padded at the right"};
   return fmt::format("{} {}, {}", format.blue_first ? "BGR" : "RGB",
                      is_plain ? fmt::format("from 0 to {:.3g}", 1 / deviation[0])
                               : fmt::format("with mean [{:.3g}] and deviation [{:.3g}]",

@@ -6,8 +6,14 @@
 namespace saccade::pipeline {
 namespace {
 
+constexpr int waits_to_gather = 4;
+
 std::size_t bytes_of(const Job& job) {
   return job.request.buffer ? job.request.buffer->size : 0;
+}
+
+std::size_t slots_of(const Job& job) {
+  return job.request.tiles.slots();
 }
 
 }  // namespace
@@ -33,7 +39,8 @@ std::vector<Job> Batcher::add(Job job, Clock::time_point now) {
     }
   }
   waiting_bytes_ += bytes_of(job);
-  ++waiting_;
+  waiting_ += slots_of(job);
+  prompt_ += job.gathers ? 0 : 1;
   queue.push_back({std::move(job), now});
   return dropped;
 }
@@ -42,29 +49,41 @@ Job Batcher::pop(std::deque<Entry>& queue) {
   Job job = std::move(queue.front().job);
   queue.pop_front();
   waiting_bytes_ -= bytes_of(job);
-  --waiting_;
+  waiting_ -= slots_of(job);
+  prompt_ -= job.gathers ? 0 : 1;
   return job;
 }
 
 std::optional<Clock::time_point> Batcher::deadline() const {
   std::optional<Clock::time_point> earliest;
   for (const auto& [source, queue] : queues_) {
-    earliest =
-        std::min(earliest.value_or(Clock::time_point::max()), queue.front().added_at + max_wait_);
+    const Entry& first = queue.front();
+    const Clock::duration wait = max_wait_ * (first.job.gathers ? waits_to_gather : 1);
+    earliest = std::min(earliest.value_or(Clock::time_point::max()), first.added_at + wait);
   }
   return earliest;
 }
 
 bool Batcher::due(Clock::time_point now, bool device_idle) const {
-  return waiting_ > 0 && (device_idle || has_enough() || *deadline() <= now);
+  const bool is_worth_it =
+      prompt_ > 0 ? device_idle || has_enough() : std::cmp_greater_equal(waiting_, sizes_.back());
+  return waiting_ > 0 && (is_worth_it || *deadline() <= now);
 }
 
 std::vector<Job> Batcher::take() {
-  std::vector<Job> batch(best_count());
-  for (Job& job : batch) {
+  std::vector<Job> batch;
+  std::size_t room = best_count();
+  for (std::size_t taken = 0; taken < room && !turns_.empty();) {
     const auto queue = queues_.find(turns_.front());
+    taken += slots_of(queue->second.front().job);
+    if (batch.empty()) {
+      // A frame's tiles are never parted, and the padding that they bring is there to be used.
+      room = taken > room ? padded_size(taken) : room;
+    } else if (taken > room) {
+      break;
+    }
     turns_.pop_front();
-    job = pop(queue->second);
+    batch.push_back(pop(queue->second));
     if (queue->second.empty()) {
       queues_.erase(queue);
     } else {
@@ -88,7 +107,7 @@ std::size_t Batcher::best_count() const {
   }
   const std::size_t smaller = *std::prev(larger);
   const bool pads_little = 4 * waiting_ >= 3 * static_cast<std::size_t>(*larger);
-  const bool would_leave_most = 2 * smaller < waiting_ && !has_enough();
+  const bool would_leave_most = 2 * smaller < waiting_ && (!has_enough() || prompt_ == 0);
   return pads_little || would_leave_most ? waiting_ : smaller;
 }
 

@@ -3,39 +3,42 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
-#include <map>
 #include <memory>
 #include <optional>
+#include <unordered_map>
 #include <vector>
 
-#include "pipeline/options.h"
 #include "pipeline/stages/result_stage.h"
 #include "pipeline/stages/track_answers.h"
 
 namespace saccade::pipeline {
 
 // The stage that sends crops of one source's objects to the classifiers, and gives the objects and
-// their events the answers as attributes.
+// their events the answers as attributes. The tracker's embedder gives them their `appearance`.
+// Only the first of a chain decides which objects are due: each later one is asked as soon as the
+// one before it has answered.
 //
 // A file's frame stays until all its answers have come, and sees none from later frames, so its
 // record does not depend on timing. A camera's frame stays only for its job's `max_wait`. Its
-// answers then serve the tracks' later frames, and until they come that classifier is asked nothing
+// answers then serve the tracks' later frames, and until they come that chain is asked nothing
 // more.
 class CropScheduler final : public ResultStage {
  public:
   // Of a camera's frames. Far fewer than it may have in flight.
   static constexpr std::size_t most_held = 8;
 
-  // The options must outlive it. A file's frame loses its pixels here unless `needs_pictures`.
-  CropScheduler(const SourceOptions& options, DeviceKey device, const Classifiers& classifiers,
+  // A file's frame loses its pixels here unless `needs_pictures`.
+  CropScheduler(DeviceKey device, const Classifiers& classifiers,
                 std::function<bool()> needs_pictures);
 
-  // For the frames from now on.
+  // For the frames from now on. Each comes later in the list than the one that it is `after`.
   void choose(const Classifiers& classifiers);
 
   void add(Step step, Clock::time_point now) override;
   std::optional<Step> take(Clock::time_point now) override;
   std::optional<Clock::time_point> deadline() const override;
+
+  bool awaits(const Answer& answer) const { return pending_.contains(answer.question); }
 
   // False when that leaves a file's frame without an answer.
   bool accept(const Answer& answer);
@@ -43,46 +46,76 @@ class CropScheduler final : public ResultStage {
   std::size_t tracks_known() const;
 
  private:
-  struct Duty {
+  struct Knowledge {
     TrackAnswers answers;
-    int overdue = 0;  // Its questions whose frames have left.
+    int overdue = 0;  // Questions of the chain that it starts, whose frames have left.
   };
-  using Duties = std::vector<std::shared_ptr<Duty>>;
+
+  // One classifier's work. The numbers are places among the duties.
+  struct Duty {
+    std::shared_ptr<Knowledge> knowledge;
+    std::size_t first = 0;  // Of its chain.
+    std::vector<std::size_t> next;
+
+    const Classifier& classifier() const { return knowledge->answers.classifier(); }
+  };
+  using Duties = std::vector<Duty>;
 
   struct Question {
-    std::shared_ptr<Duty> duty;
-    std::int64_t track = 0;
-    double pts = 0;
+    std::size_t duty = 0;
     std::size_t object = 0;
-    std::optional<Answer> answer;
-    WhenFull when_full = WhenFull::drop;
-    bool overdue = false;
+    std::int64_t track = 0;
+    Box box;  // The object's.
+    bool answered = false;
+    bool analysed = false;
+    std::optional<Finding> finding;
+  };
+
+  // All that is asked about one frame.
+  struct Inquiry {
+    std::shared_ptr<const Duties> duties;
+    std::size_t source = 0;
+    double pts = 0;
+    std::optional<Clock::duration> crop_life;  // A camera's.
+    bool gathers = false;
+    std::vector<Question> questions;
+    int open = 0;
+    bool has_left = false;
+  };
+
+  struct Pending {
+    std::shared_ptr<Inquiry> inquiry;
+    std::size_t question = 0;
+    InferenceRequest request;  // Only while a later classifier may need its pixels.
   };
 
   struct Held {
     Step step;
     std::shared_ptr<const Duties> duties;
-    std::int64_t questions_end = 0;  // Its own are those below this that earlier steps leave.
+    std::shared_ptr<Inquiry> inquiry;        // Null when nothing was asked.
     std::optional<Clock::time_point> since;  // Unless it had nothing to wait for.
     std::optional<Clock::time_point> deadline;
   };
 
-  std::shared_ptr<Duty> duty_for(const std::shared_ptr<const Classifier>& classifier) const;
-  void ask(const std::shared_ptr<Duty>& duty, const FrameJob& job, Clock::time_point now);
-  bool is_ready(const Held& held, Clock::time_point now);
-  void settle(const Held& held, result::FrameResult& result);
-  static void learn(const Question& question, const Answer& answer);
+  std::shared_ptr<Knowledge> knowledge_for(
+      const std::shared_ptr<const Classifier>& classifier) const;
+  static std::vector<std::size_t> find_due(const Duty& duty, const result::FrameResult& result);
+  void ask(std::size_t duty, const FrameJob& job, Held& held, Clock::time_point now);
+  void ask_next(const Pending& earlier);
+  Job make_crop(const std::shared_ptr<Inquiry>& inquiry, Question question,
+                InferenceRequest request, Clock::time_point now);
+  bool is_ready(const Held& held, Clock::time_point now) const;
+  static void learn(const Inquiry& inquiry, const Question& question);
+  static void settle(Inquiry& inquiry);
+  static void give_own_findings(Inquiry& inquiry, std::size_t duty, result::FrameResult& result);
+  static void describe(const Held& held, result::FrameResult& result);
   static void describe(const Duties& duties, std::vector<result::Event>& events);
 
-  const SourceOptions& options_;
   DeviceKey device_;
   std::function<bool()> needs_pictures_;
   std::shared_ptr<const Duties> duties_ = std::make_shared<Duties>();
   std::deque<Held> held_;
-  std::map<std::int64_t, Question> questions_;
-  std::int64_t asked_ = 0;
-  std::int64_t answered_ = 0;  // Every question below this has its answer, or is overdue.
-  std::int64_t settled_ = 0;   // Every question below this is of a frame that has left.
+  std::unordered_map<std::int64_t, Pending> pending_;  // By the job's sequence.
 };
 
 }  // namespace saccade::pipeline

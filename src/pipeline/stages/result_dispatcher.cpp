@@ -15,7 +15,7 @@ ResultDispatcher::ResultDispatcher(sink::Outputs& outputs, Recorder* recorder, s
       recorder_(recorder),
       callbacks_(std::move(callbacks)),
       workers_(threads),
-      second_stage_({[this](const std::vector<Answer>& answers) { post_answers(answers); },
+      second_stage_({[this](std::vector<Answer> answers) { post_answers(std::move(answers)); },
                      callbacks_.classifier_failed}) {
   try {
     for (int index = 0; index < threads; ++index) {
@@ -130,10 +130,10 @@ void ResultDispatcher::post(result::SourceEnd end) {
 }
 
 // A camera's answer may come after its frame has left, and even after its end.
-void ResultDispatcher::post_answers(const std::vector<Answer>& answers) {
+void ResultDispatcher::post_answers(std::vector<Answer> answers) {
   std::map<Worker*, std::vector<Answer>> shares;
-  for (const Answer& answer : answers) {
-    shares[&worker_of(answer.source)].push_back(answer);
+  for (Answer& answer : answers) {
+    shares[&worker_of(answer.source)].push_back(std::move(answer));
   }
   for (auto& [worker, share] : shares) {
     worker->mailbox.put({.act = [this, own = std::move(share)] {

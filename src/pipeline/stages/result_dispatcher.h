@@ -85,7 +85,7 @@ class ResultDispatcher {
 
   void release_unwanted(Job& job) const;
   void post_to(Worker& worker, std::vector<Job> jobs);
-  void post_answers(const std::vector<Answer>& answers);
+  void post_answers(std::vector<Answer> answers);
   void work(Worker& worker, const Row& row);
   std::optional<Message> next_message(Worker& worker);
   void advance(std::size_t source);

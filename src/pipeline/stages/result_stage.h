@@ -13,6 +13,9 @@ namespace saccade::pipeline {
 struct Step {
   std::variant<FrameJob, result::SourceChange, result::SourceEnd> content;
   std::vector<std::int64_t> ended_tracks;  // That end with it. Empty before the tracker.
+  // For how long stages have kept it, and how many steps came meanwhile. They share one limit.
+  Clock::duration waited{};
+  std::size_t followers = 0;
 
   std::vector<result::Event>& events() {
     if (auto* frame = std::get_if<FrameJob>(&content)) {

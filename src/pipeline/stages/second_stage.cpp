@@ -12,12 +12,12 @@
 namespace saccade::pipeline {
 namespace {
 
-std::vector<Answer> read_answers(const std::vector<Job>& jobs, Classifier::Tally& tally) {
+std::vector<Answer> read_answers(std::vector<Job>& jobs, Classifier::Tally& tally) {
   std::vector<Answer> answers;
   answers.reserve(jobs.size());
-  for (const Job& job : jobs) {
+  for (Job& job : jobs) {
     answers.push_back({job.source, job.sequence, job.analysed,
-                       job.prediction ? job.prediction->classification : std::nullopt});
+                       std::move(job.prediction).value_or(result::Prediction())});
   }
   const auto analysed = std::ranges::count_if(jobs, &Job::analysed);
   tally.crops += analysed;
@@ -44,7 +44,11 @@ Classifiers SecondStage::set(const std::vector<ClassifierSetup>& setups) {
   const std::lock_guard lock(mutex_);
   Classifiers classifiers;
   for (const ClassifierSetup& setup : setups) {
-    Classifier classifier{setup.options, setup.model, {}, tally_of(setup.options.name)};
+    Classifier classifier{setup.options, setup.model, {}, tally_of(setup.options.name), setup.task};
+    if (setup.task == model::CropTask::detect && setup.options.confidence > 0) {
+      classifier.class_thresholds = std::make_shared<const ClassThresholds>(
+          setup.model->labels.size(), setup.options.confidence);
+    }
     for (const auto& [device, engine] : setup.engines) {
       if (!runners_.contains(engine.get())) {
         const auto make = [&, own = RunnerSetup{.engine = engine, .max_wait = setup.max_wait}] {
@@ -72,10 +76,10 @@ std::shared_ptr<Classifier::Tally> SecondStage::tally_of(const std::string& name
 std::shared_ptr<Runner> SecondStage::make_runner(RunnerSetup setup,
                                                  const Classifier& classifier) const {
   const auto finished = [this, tally = classifier.tally](std::vector<Job> jobs) {
-    const std::vector<Answer> answers = read_answers(jobs, *tally);
+    std::vector<Answer> answers = read_answers(jobs, *tally);
     // A file's ticket may return as soon as the answers are out, and the pixels must be back first.
     jobs.clear();
-    callbacks_.answered(answers);
+    callbacks_.answered(std::move(answers));
   };
   const auto failed = [this, name = classifier.options.name](const std::string& cause) {
     callbacks_.failed(fmt::format("classifier {} failed: {}", printable(name), cause));

@@ -27,6 +27,7 @@ struct ClassifierSetup {
   std::shared_ptr<const result::ModelInfo> model;  // While this stays, so do the tracks' answers.
   std::map<DeviceKey, std::shared_ptr<engine::Engine>> engines;
   Clock::duration max_wait{};
+  model::CropTask task = model::CropTask::classify;
 };
 
 // Since the run began, for whatever has had that name.
@@ -53,6 +54,10 @@ struct Classifier {
   std::shared_ptr<const result::ModelInfo> model;
   std::map<DeviceKey, std::shared_ptr<Runner>> runners;
   std::shared_ptr<Tally> tally;
+  model::CropTask task = model::CropTask::classify;
+  std::shared_ptr<const ClassThresholds> class_thresholds;  // A detector's, if it has a confidence.
+
+  bool serves_tracker() const { return options.name == model::appearance_name; }
 };
 
 using Classifiers = std::vector<std::shared_ptr<const Classifier>>;
@@ -62,7 +67,7 @@ struct Answer {
   std::size_t source = 0;
   std::int64_t question = 0;  // Its job's sequence.
   bool analysed = false;
-  std::optional<result::Classification> best;
+  result::Prediction prediction;
 };
 
 // The classifiers' runners, one for each classifier and device. Safe on any thread.
@@ -71,7 +76,7 @@ class SecondStage {
   // Both are called on any thread.
   struct Callbacks {
     // Once for every crop, whose frame has been let go by then.
-    std::function<void(const std::vector<Answer>&)> answered;
+    std::function<void(std::vector<Answer>)> answered;
     std::function<void(const std::string& message)> failed;
   };
 

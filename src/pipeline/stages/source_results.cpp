@@ -30,8 +30,28 @@ SourceResults::SourceResults(std::shared_ptr<SourceRun> run, DeviceKey device,
                              const Classifiers& classifiers, ResultWriter& writer)
     : run_(std::move(run)),
       writer_(writer),
+      appearance_(device, {}, [] { return true; }),
       tracking_(*run_),
-      crops_(run_->options(), device, classifiers, [&writer] { return writer.needs_pictures(); }) {}
+      crops_(device, {}, [&writer] { return writer.needs_pictures(); }) {
+  set_classifiers(classifiers);
+}
+
+void SourceResults::set_classifiers(const Classifiers& classifiers) {
+  const std::optional<std::vector<std::string>>& names = run_->options().classifiers;
+  Classifiers before_tracker;
+  Classifiers after_tracker;
+  for (const std::shared_ptr<const Classifier>& classifier : classifiers) {
+    if (classifier->serves_tracker()) {
+      if (run_->tracker().enabled && !run_->tracker().appearance.empty()) {
+        before_tracker.push_back(classifier);
+      }
+    } else if (!names || std::ranges::count(*names, classifier->options.name) > 0) {
+      after_tracker.push_back(classifier);
+    }
+  }
+  appearance_.choose(before_tracker);
+  crops_.choose(after_tracker);
+}
 
 void SourceResults::accept(Job job) {
   const std::int64_t sequence = job.sequence;
@@ -47,7 +67,7 @@ void SourceResults::accept(result::SourceEnd end) {
 }
 
 void SourceResults::accept(const Answer& answer) {
-  if (!crops_.accept(answer)) {
+  if (!(appearance_.awaits(answer) ? appearance_ : crops_).accept(answer)) {
     cut_short_ = true;
   }
 }
@@ -97,8 +117,12 @@ bool SourceResults::admit(Job& job) {
   return true;
 }
 
-// All earlier frames have been through the tracker, and the camera sends no more until it knows.
+// All earlier frames must be through the tracker, and the camera sends no more until it knows.
 bool SourceResults::passes_trial(const Job& job) {
+  while (std::optional<Step> step =
+             appearance_.take(appearance_.deadline().value_or(Clock::now()))) {
+    pass_on(std::move(*step), 1);
+  }
   const result::FrameResult& result = job.frame.value().result;
   bool is_quiet = false;
   if (job.prediction) {

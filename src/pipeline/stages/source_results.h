@@ -33,7 +33,7 @@ class SourceResults {
 
   // These two apply to the results that follow.
   void apply_edit();
-  void set_classifiers(const Classifiers& classifiers) { crops_.choose(classifiers); }
+  void set_classifiers(const Classifiers& classifiers);
 
   struct Progress {
     bool satisfied = false;  // It has just given its `max_frames`.
@@ -63,9 +63,10 @@ class SourceResults {
   const std::shared_ptr<SourceRun> run_;
   ResultWriter& writer_;
   ReorderBuffer<std::variant<Job, result::SourceChange>> arrivals_;
+  CropScheduler appearance_;
   TrackingStage tracking_;
   CropScheduler crops_;
-  const std::vector<ResultStage*> stages_{&tracking_, &crops_};
+  const std::vector<ResultStage*> stages_{&appearance_, &tracking_, &crops_};
   std::int64_t admitted_ = 0;  // Frames that are written, or are in a stage.
   bool cut_short_ = false;     // A file's frame, or a crop of it, was not analysed.
   std::optional<result::SourceEnd> early_end_;  // Until all that comes before it has arrived.

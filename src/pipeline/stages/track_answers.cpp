@@ -1,6 +1,7 @@
 #include "pipeline/stages/track_answers.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <utility>
 
@@ -25,8 +26,18 @@ std::vector<bool> classes_taken(const std::vector<std::string>& wanted,
   return taken;
 }
 
-float shorter_side(const Box& box) {
-  return std::min(box.right - box.left, box.bottom - box.top);
+// A box within `from`, at the same place within `to`.
+Box carried(const Box& box, const Box& from, const Box& to) {
+  if (from == to || from.right <= from.left || from.bottom <= from.top) {
+    return box;
+  }
+  const auto x = [&](float edge) {
+    return std::lerp(to.left, to.right, (edge - from.left) / (from.right - from.left));
+  };
+  const auto y = [&](float edge) {
+    return std::lerp(to.top, to.bottom, (edge - from.top) / (from.bottom - from.top));
+  };
+  return {x(box.left), y(box.top), x(box.right), y(box.bottom)};
 }
 
 }  // namespace
@@ -50,6 +61,16 @@ bool TrackAnswers::takes(const result::FrameResult& result, std::size_t object) 
   return class_id < taken_.size() && taken_[class_id];
 }
 
+bool TrackAnswers::wants(const result::FrameResult& result, std::size_t object) {
+  const result::Object& found = result.objects[object];
+  // Before the tracker, a frame still has its weak boxes. A still one shows nothing new.
+  if (classifier_->serves_tracker() &&
+      (result.still || (result.model && found.score < result.model->least_score(found.class_id)))) {
+    return false;
+  }
+  return takes(result, object) && is_large_enough(*classifier_, found.box);
+}
+
 // The lowest goes first. Nothing while the track's answer is fresh.
 std::optional<double> TrackAnswers::urgency(std::int64_t track, double pts) const {
   if (track == 0) {
@@ -63,10 +84,9 @@ std::optional<double> TrackAnswers::urgency(std::int64_t track, double pts) cons
 }
 
 std::vector<std::size_t> TrackAnswers::find_due(const result::FrameResult& result) {
-  const auto min_side = static_cast<float>(classifier_->options.min_side);
   std::vector<std::pair<double, std::size_t>> ranked;
   for (std::size_t index = 0; index < result.objects.size(); ++index) {
-    if (takes(result, index) && shorter_side(result.objects[index].box) >= min_side) {
+    if (wants(result, index)) {
       if (const std::optional<double> rank =
               urgency(result.objects[index].track, result.frame.pts)) {
         ranked.emplace_back(*rank, index);
@@ -85,12 +105,27 @@ void TrackAnswers::note_asked(std::int64_t track, double pts) {
   }
 }
 
-void TrackAnswers::note_answer(std::int64_t track, double pts,
-                               const std::optional<result::Classification>& best) {
+void TrackAnswers::note_answer(std::int64_t track, double pts, const Box& box,
+                               const std::optional<Finding>& finding) {
   const auto found = tracks_.find(track);
-  if (found != tracks_.end() && pts >= found->second.answered_at.value_or(-forever)) {
-    found->second.answered_at = pts;
-    found->second.best = best;
+  if (found == tracks_.end()) {
+    return;
+  }
+  Known& known = found->second;
+  const bool is_latest = pts >= known.answered_at.value_or(-forever);
+  if (is_latest) {
+    known.answered_at = pts;
+    known.box = box;
+  }
+  if (classifier_->task == model::CropTask::text) {
+    if (finding && is_reported(*classifier_, finding->attribute)) {
+      result::Attribute& answer = known.answer.emplace(finding->attribute);
+      const Votes::Reading& best = known.votes.add(answer.label, answer.score, finding->certainty);
+      answer.label = best.text;
+      answer.score = static_cast<float>(best.score);
+    }
+  } else if (is_latest && classifier_->task != model::CropTask::embed) {
+    known.answer = finding ? std::optional(finding->attribute) : std::nullopt;
   }
 }
 
@@ -107,18 +142,20 @@ void TrackAnswers::forget(std::span<const std::int64_t> tracks) {
   }
 }
 
-std::optional<result::Attribute> TrackAnswers::describe(
-    const std::optional<result::Classification>& best) const {
-  if (!best || best->score < classifier_->options.confidence) {
+std::optional<result::Attribute> TrackAnswers::attribute_of(std::int64_t track,
+                                                            const Box& box) const {
+  const auto found = tracks_.find(track);
+  if (found == tracks_.end()) {
     return std::nullopt;
   }
-  return result::Attribute{classifier_->options.name, classifier_->model->labels.at(best->class_id),
-                           best->class_id, best->score};
-}
-
-std::optional<result::Attribute> TrackAnswers::attribute_of(std::int64_t track) const {
-  const auto found = tracks_.find(track);
-  return found == tracks_.end() ? std::nullopt : describe(found->second.best);
+  std::optional<result::Attribute> answer = found->second.answer;
+  if (!answer || !is_reported(*classifier_, *answer)) {
+    return std::nullopt;
+  }
+  if (answer->kind == result::AttributeKind::box) {
+    answer->box = carried(answer->box, found->second.box, box);
+  }
+  return answer;
 }
 
 }  // namespace saccade::pipeline

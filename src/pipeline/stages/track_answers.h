@@ -7,7 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "pipeline/stages/second_stage.h"
+#include "pipeline/stages/finding.h"
+#include "pipeline/stages/votes.h"
 
 namespace saccade::pipeline {
 
@@ -23,28 +24,31 @@ class TrackAnswers {
   std::vector<std::size_t> find_due(const result::FrameResult& result);
 
   void note_asked(std::int64_t track, double pts);
-  void note_answer(std::int64_t track, double pts,
-                   const std::optional<result::Classification>& best);
+  // `box` is the object's in that frame.
+  void note_answer(std::int64_t track, double pts, const Box& box,
+                   const std::optional<Finding>& finding);
   void note_unanswered(std::int64_t track, double pts);
   void forget(std::span<const std::int64_t> tracks);
 
   // Whether the classifier is for that object's class.
   bool takes(const result::FrameResult& result, std::size_t object);
 
-  // Nothing for an answer that is too weak.
-  std::optional<result::Attribute> describe(
-      const std::optional<result::Classification>& best) const;
-  std::optional<result::Attribute> attribute_of(std::int64_t track) const;
+  // Its latest answer or its best reading, and never a vector. A box that was found in the object
+  // has moved with it to `box`.
+  std::optional<result::Attribute> attribute_of(std::int64_t track, const Box& box) const;
 
   std::size_t size() const { return tracks_.size(); }
 
  private:
   struct Known {
     std::optional<double> asked_at;
-    std::optional<double> answered_at;  // The `pts` of the crop that `best` is for.
-    std::optional<result::Classification> best;
+    std::optional<double> answered_at;  // The `pts` of the crop that `answer` is for,
+    Box box;                            // and the object's box then.
+    std::optional<result::Attribute> answer;
+    Votes votes;
   };
 
+  bool wants(const result::FrameResult& result, std::size_t object);
   std::optional<double> urgency(std::int64_t track, double pts) const;
 
   std::shared_ptr<const Classifier> classifier_;

@@ -63,6 +63,9 @@ bool TrackingStage::analyse(FrameJob& job) {
   result::FrameResult& result = job.result;
   describe(result.source);
   result.events = after_waiting_exits(analyser_->update(observe(result), result.objects));
+  for (result::Object& object : result.objects) {
+    object.appearance = std::vector<float>();
+  }
   if (options_->camera.sleeps()) {
     run_.scene().note(result.frame.pts, analyser_->is_quiet());
   }

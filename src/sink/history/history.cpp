@@ -19,6 +19,7 @@
 #include "sink/history/reader.h"
 #include "sink/history/writer.h"
 #include "sink/records/records.h"
+#include "tasks/classify/output.h"
 
 namespace saccade::sink {
 namespace {
@@ -392,8 +393,9 @@ void History::add(const Source& source, const result::Event& event, bool has_rec
   if (has_recorded_time) {
     entry.recording_start = entry.time - std::llround(event.pts * history::second);
   }
-  std::ranges::transform(event.attributes, std::back_inserter(entry.attributes),
-                         &result::Attribute::label);
+  for (const result::Attribute& attribute : event.attributes) {
+    std::ranges::copy(tasks::words_of(attribute), std::back_inserter(entry.attributes));
+  }
   keeper_->add(std::move(entry));
 }
 

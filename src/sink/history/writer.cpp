@@ -49,7 +49,13 @@ Entry ending_of(Entry entry, std::int64_t duration) {
     record.erase(key);
   }
   for (const auto& attribute : record.value("attributes", nlohmann::ordered_json::object())) {
-    entry.attributes.push_back(attribute.value("label", ""));
+    if (const auto labels = attribute.find("labels"); labels != attribute.end()) {
+      for (const auto& label : labels->items()) {
+        entry.attributes.push_back(label.key());
+      }
+    } else {
+      entry.attributes.push_back(attribute.value("text", attribute.value("label", "")));
+    }
   }
   entry.record = record.dump();
   return entry;

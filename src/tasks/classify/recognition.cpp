@@ -118,14 +118,18 @@ ClassHead recognise_classifier(graph::Graph& graph, const graph::OnnxModel& mode
   if (const auto sign = find_sign_of_features(graph, model, row.output, labelled);
       sign && !row.has_probabilities && row.length > 1) {
     throw UsageError(fmt::format(
-        "{} ({}), which end in {} and not in a layer that scores classes; export it with its "
-        "classifying head",
+        "{} ({}), which end in {} and not in a layer that scores classes. Set `task: embed`, or "
+        "export it with its classifying head",
         gives_features, describe_ports(output_ports(graph)), *sign));
   }
   if (row.length == 1 && labels == 2) {
     add_opposite(graph, row);
   }
   return {row.output, static_cast<int>(row.length), row.has_probabilities};
+}
+
+bool holds_probabilities(const graph::OnnxModel& model, const std::string& tensor) {
+  return find_contents(model)[tensor] == Content::probabilities;
 }
 
 }  // namespace saccade::tasks

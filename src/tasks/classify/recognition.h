@@ -12,4 +12,7 @@ namespace saccade::tasks {
 ClassHead recognise_classifier(graph::Graph& graph, const graph::OnnxModel& model,
                                std::size_t labels);
 
+// Whether a softmax, a sigmoid or the like comes between the last layer and that tensor.
+bool holds_probabilities(const graph::OnnxModel& model, const std::string& tensor);
+
 }  // namespace saccade::tasks

@@ -141,8 +141,8 @@ def test_every_convention_gives_the_score_that_its_arithmetic_does(run, tmp_path
 @pytest.mark.parametrize(
     ("file", "keys", "message"),
     [
-        (None, {}, "it is not a classifier: it gives rows of boxes"),
-        ({"metadata": {"task": "detect"}}, {}, "its task is 'detect'"),
+        (None, {"task": "classify"}, "it is not a classifier: it gives rows of boxes"),
+        ({"metadata": {"task": "detect"}}, {}, "not a detector"),
         ({"output": "image_embeds"}, {}, "it gives features"),
         ({"shape": [1, 1, 8, 8]}, {}, "a classifier takes one picture"),
         ({}, {"size": [16, 16]}, "its input is fixed at 8x8"),

@@ -10,6 +10,7 @@ import cv2
 import pytest
 import yaml
 
+import plates
 import records
 import walks
 
@@ -18,13 +19,12 @@ CONFIGS = Path(__file__).resolve().parents[3] / "configs"
 
 @pytest.fixture
 def example(saccade, blob_model, device, tmp_path):
-    """Runs an example from a copy in `tmp_path`. The blob model calls its rectangle a person."""
+    """Runs an example from a copy in `tmp_path`. The blob is of its first class."""
 
     def run(name, change=lambda config: None, arguments=()):
         config = yaml.safe_load((CONFIGS / name).read_text())
         assert config["model"].pop("name") in saccade("model", "list").stdout.split()
-        assert "person" in config["model"].pop("classes")
-        (tmp_path / "labels.txt").write_text("person\nother\n")
+        (tmp_path / "labels.txt").write_text(f"{config['model'].pop('classes')[0]}\nother\n")
         config["model"] |= {"path": str(blob_model), "labels": "labels.txt"}
         change(config)
         (tmp_path / name).write_text(yaml.safe_dump(config))
@@ -75,6 +75,19 @@ def test_the_yard_sends_a_message_with_a_picture_and_a_clip(example, webhook, tm
     folder = tmp_path / "yard-evidence"
     assert cv2.imread(str(folder / received[0]["picture"])).shape[:2] == (walks.HEIGHT, walks.WIDTH)
     assert cv2.VideoCapture(str(folder / received[0]["clip"])).grab()
+
+
+def test_the_car_park_names_the_plate_that_crosses(example, blob_model, tmp_path):
+    plates.write_clip(tmp_path / "car.avi", [1] + [0] * 25)
+    plates.write_reader(tmp_path / "reader.onnx")
+
+    def change(config):
+        config["sources"][0]["url"] = "car.avi"
+        config["classifiers"][0] |= {"path": str(blob_model), "channels": "bgr"}
+
+    example("car-park.yaml", change)
+    (event,) = records.read(tmp_path / "car-park-events.jsonl")
+    assert (event["direction"], event["attributes"]["number"]["text"]) == ("in", plates.TEXTS[0])
 
 
 def test_the_archive_makes_a_table_and_resumes(example, tmp_path):

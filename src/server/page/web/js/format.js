@@ -59,7 +59,8 @@ export function capital(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 
-// What the classifiers have said of a detection or an event.
+// What the second stages have said of a detection or an event.
 export function answers({ attributes }) {
-  return Object.values(attributes ?? {}).map(({ label }) => label);
+  const words = ({ labels, text, label }) => (labels ? Object.keys(labels) : (text ?? label ?? []));
+  return Object.values(attributes ?? {}).flatMap(words);
 }
