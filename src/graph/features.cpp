@@ -55,29 +55,6 @@ class Writers {
                                 comes_from(node->inputs.front(), "Exp")));
   }
 
-  // For boxes that are two pairs times strides: the operators that made those pairs.
-  std::vector<std::string_view> makers_of_pairs(const std::string& boxes) const {
-    const OnnxNode* product = origin(boxes);
-    if (product == nullptr || product->type != "Mul" || product->inputs.empty()) {
-      return {};
-    }
-    std::vector<std::string_view> makers;
-    for (const std::string& pair : parts(product->inputs.front())) {
-      const OnnxNode* node = origin(pair);
-      makers.push_back(node == nullptr ? std::string_view() : node->type);
-    }
-    return makers;
-  }
-
-  bool are_corners(const std::string& boxes) const {
-    return makers_of_pairs(boxes) == std::vector<std::string_view>{"Sub", "Add"};
-  }
-
-  bool are_centres_and_sizes(const std::string& boxes) const {
-    const std::vector<std::string_view> makers = makers_of_pairs(boxes);
-    return makers.size() == 2 && (makers[0] == "Div" || makers[0] == "Mul") && makers[1] == "Sub";
-  }
-
   // The tensors that were joined to make this one. Boxes and probabilities that were joined
   // beforehand count as two.
   std::vector<std::string> parts(const std::string& tensor) const {
@@ -294,35 +271,6 @@ GraphFeatures examine(const OnnxModel& model) {
 
 bool comes_from(const OnnxModel& model, const std::string& tensor, std::string_view type) {
   return Writers(model).comes_from(tensor, type);
-}
-
-const OnnxNode* find_nms(const OnnxModel& model) {
-  const auto in_branch = [](const auto& attribute) {
-    return attribute.second.graph && find_nms(*attribute.second.graph) != nullptr;
-  };
-  const auto found = std::ranges::find_if(model.nodes, [&](const OnnxNode& node) {
-    return node.type == "NonMaxSuppression" ||
-           lower_case(node.type).find("nms") != std::string::npos ||
-           std::ranges::any_of(node.attributes, in_branch);
-  });
-  return found == model.nodes.end() ? nullptr : &*found;
-}
-
-std::optional<std::string> find_table_before_nms(const OnnxModel& model) {
-  const OnnxNode* nms = find_nms(model);
-  if (nms == nullptr) {
-    return std::nullopt;
-  }
-  const Writers writers(model);
-  std::vector<std::string> tables;
-  for (const OnnxNode& node : std::span(model.nodes.data(), nms)) {
-    if (node.type == "Concat" && node.inputs.size() == 2 &&
-        writers.comes_from(node.inputs[1], "Sigmoid") &&
-        (writers.are_corners(node.inputs[0]) || writers.are_centres_and_sizes(node.inputs[0]))) {
-      tables.push_back(node.outputs.front());
-    }
-  }
-  return tables.size() == 1 ? std::optional(tables.front()) : std::nullopt;
 }
 
 }  // namespace saccade::graph

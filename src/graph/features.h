@@ -67,10 +67,4 @@ GraphFeatures examine(const OnnxModel& model);
 // Whether a node of that type computed the tensor's values, and later ones only moved them.
 bool comes_from(const OnnxModel& model, const std::string& tensor, std::string_view type);
 
-// The node that does NMS, or holds it in a branch. Null when the network leaves NMS to its caller.
-const OnnxNode* find_nms(const OnnxModel& model);
-
-// The table of boxes and class probabilities that a network's own NMS works on, if it is YOLOv8's.
-std::optional<std::string> find_table_before_nms(const OnnxModel& model);
-
 }  // namespace saccade::graph

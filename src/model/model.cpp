@@ -9,12 +9,12 @@
 #include "base/log.h"
 #include "base/storage/about_file.h"
 #include "base/text.h"
-#include "graph/onnx/onnx_model.h"
+#include "graph/onnx/inner_nms.h"
 #include "graph/passes/passes.h"
-#include "model/families/family.h"
+#include "model/families/assembly.h"
 #include "model/families/feeding.h"
 #include "model/families/other_kinds.h"
-#include "model/families/preprocessing.h"
+#include "model/families/picture.h"
 #include "model/families/selection.h"
 #include "model/families/table.h"
 #include "model/labels.h"
@@ -92,10 +92,10 @@ Classes settle_classes(Head& head, const Family& family, const graph::OnnxFile& 
   return classes;
 }
 
-void describe_input(Model& detector, const Family& family, InputSize size,
-                    const Preprocessing& keys) {
+void describe_input(Model& detector, const Family& family, const graph::OnnxFile& file,
+                    InputSize size, const Preprocessing& keys) {
   const InputStage stage(detector.graph);
-  const Colours colours = stage.colours(family.colours);
+  const Colours colours = stage.colours(usual_colours(file, family.colours));
   detector.input = prepare(family.input, colours, keys);
   detector.input.width = size.width;
   detector.input.height = size.height;
@@ -109,16 +109,40 @@ void describe_input(Model& detector, const Family& family, InputSize size,
   }
 }
 
-void describe_ends(Model& detector, const Family& family, const Signature& signature,
+// Leaves the graph with only the outputs that are read.
+Assembly find_detections(Model& detector, const graph::OnnxModel& model, const Signature& signature,
+                         const Family* family, bool has_task) {
+  if (!has_task) {
+    for (const auto assemble : {decode_grids, join_lists}) {
+      if (std::optional<Assembly> assembly = assemble(detector.graph, model, signature, family)) {
+        return std::move(*assembly);
+      }
+    }
+    refuse_other_kinds(model, signature.outputs);
+  }
+  family = family != nullptr ? family : &recognize_family(signature);
+  Assembly assembly{family, find_head(*family, signature)};
+  keep_head(detector, assembly.head);
+  return assembly;
+}
+
+void describe_ends(Model& detector, Assembly& assembly, const Signature& signature,
                    const graph::OnnxFile& file, const ModelOptions& options) {
-  Head head = find_head(family, signature);
+  const Family& family = *assembly.family;
+  Head& head = assembly.head;
   std::optional<Labels> given =
       options.labels.empty() ? metadata_labels(file.metadata()) : read_labels(options.labels);
-  keep_head(detector, head);
-  detector.remarks = confirm_head(detector.graph, head, family, signature,
-                                  given ? std::optional<int>(given->size()) : std::nullopt);
+  if (!given && !assembly.label.empty()) {
+    given = Labels{std::string(assembly.label)};
+  }
+  if (!assembly.is_decoded_here) {
+    confirm_head(detector.graph, assembly, signature,
+                 given ? std::optional<int>(given->size()) : std::nullopt);
+  }
+  detector.remarks = assembly.remarks;
   Classes classes = settle_classes(head, family, file, std::move(given), options.labels);
-  describe_input(detector, family, {signature.width, signature.height}, options.preprocessing);
+  describe_input(detector, family, file, {signature.width, signature.height},
+                 options.preprocessing);
   // Ultralytics' RT-DETR, which alone gives fractions, is as lenient as its YOLOs.
   const bool lenient =
       head.encoding == BoxEncoding::fractions || head.encoding == BoxEncoding::chosen_fractions;
@@ -137,11 +161,14 @@ void describe_ends(Model& detector, const Family& family, const Signature& signa
                              .transposed = head.transposed};
 }
 
-void add_extras(Model& detector, const tasks::Task& task, const tasks::ExtraOutput& extras) {
+void add_extras(Model& detector, const tasks::ExtraOutput& extras) {
   detector.boxes().extra_output = static_cast<int>(detector.graph.outputs.size());
   detector.boxes().format.extra = extras.format;
   detector.graph.outputs.push_back(extras.value);
-  detector.remarks.insert(detector.remarks.begin(), fmt::format("its task is {}", task.name));
+  if (extras.prototypes != graph::no_value) {
+    detector.boxes().prototype_output = static_cast<int>(detector.graph.outputs.size());
+    detector.graph.outputs.push_back(extras.prototypes);
+  }
 }
 
 }  // namespace
@@ -160,27 +187,28 @@ ModelOptions locate_model(ModelOptions options) {
 
 graph::OnnxFile open_detector(const std::filesystem::path& path) {
   graph::OnnxFile file(path, graph::OnnxFile::Checking::later);
-  const std::optional<std::string> table = find_table_before_nms(file.model());
-  if (!table || find_other_kind(file.model(), declared_outputs(file.model()))) {
+  std::optional<graph::OnnxModel> cut = cut_before_nms(file.model());
+  if (!cut) {
     return file;
   }
   log::info("{}: its own NMS is left out; model.confidence and model.iou apply", path.string());
-  return file.ending_at(*table);
+  return file.with_model(std::move(*cut));
 }
 
 Model read_detector(const graph::OnnxFile& file, const ModelOptions& options) {
+  const graph::OnnxFile fed = with_planar_picture(file);
   const Family* family = options.family.empty() ? nullptr : &find_family(options.family);
   const std::filesystem::path& path = file.path();
-  const graph::OnnxModel& model = file.model();
+  const graph::OnnxModel& model = fed.model();
   const graph::GraphFeatures features = examine(model);
   const tasks::Task* task = tasks::find_task(model);
   const InputSize exported = about_file(path, [&] {
     task != nullptr ? refuse_inner_nms(model) : refuse_other_kinds(model, declared_outputs(model));
-    return exported_size(file, options.size, usual_size(file, features, family));
+    return exported_size(fed, options.size, usual_size(fed, features, family));
   });
   Model detector{.name = options.name,
                  .sha256 = file.sha256(),
-                 .graph = compile_detector(file, exported, options.size),
+                 .graph = compile_detector(fed, exported, options.size),
                  .weight_stamps = file.weight_stamps()};
 
   tasks::ExtraOutput extras;
@@ -191,14 +219,15 @@ Model read_detector(const graph::OnnxFile& file, const ModelOptions& options) {
   const std::vector<graph::Port> outputs = output_ports(detector.graph);
   const Signature signature{size.width, size.height, outputs, count_named_classes(file), features};
   about_file(path, [&] {
-    if (task == nullptr) {
-      refuse_other_kinds(model, outputs);
-    }
-    describe_ends(detector, family != nullptr ? *family : recognize_family(signature), signature,
-                  file, options);
+    Assembly assembly = find_detections(detector, model, signature, family, task != nullptr);
+    describe_ends(detector, assembly, signature, file, options);
+    extras = task != nullptr ? extras : assembly.points;
   });
+  if (extras.value != graph::no_value) {
+    add_extras(detector, extras);
+  }
   if (task != nullptr) {
-    add_extras(detector, *task, extras);
+    detector.remarks.insert(detector.remarks.begin(), fmt::format("its task is {}", task->name));
   }
   detector.boxes().class_thresholds =
       class_thresholds(options, detector.labels, detector.default_confidence);

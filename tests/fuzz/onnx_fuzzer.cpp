@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 #include "graph/import/importer.h"
-#include "graph/onnx/onnx_model.h"
+#include "graph/onnx/inner_nms.h"
+#include "graph/onnx/quantised.h"
 #include "graph/passes/passes.h"
 #include "graph/plan/plan.h"
 
@@ -13,7 +14,10 @@ namespace saccade::graph {
 namespace {
 
 void compile(std::string_view bytes) {
-  const OnnxModel model = parse_onnx(bytes);
+  OnnxModel model = parse_onnx(bytes);
+  dequantise(model);
+  drop_needless_clamps(model);
+  model = cut_before_nms(model).value_or(model);
   check_operators(model);
   std::vector<Shape> shapes;
   for (const Port& input : model.inputs) {

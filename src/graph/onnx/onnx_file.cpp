@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <limits>
-#include <set>
+#include <utility>
 
 #include "base/encoding/sha256.h"
 #include "base/files.h"
@@ -13,6 +13,7 @@
 #include "graph/import/importer.h"
 #include "graph/one_sample.h"
 #include "graph/onnx/onnx_model.h"
+#include "graph/onnx/quantised.h"
 #include "graph/onnx/weight_files.h"
 #include "graph/passes/passes.h"
 
@@ -23,16 +24,10 @@ namespace {
 constexpr std::size_t max_file_bytes = std::numeric_limits<int>::max();
 
 void refuse_quantised(const OnnxModel& model) {
-  for (const OnnxNode& node : model.nodes) {
-    const std::string_view type = std::string_view(node.type).substr(node.type.rfind('.') + 1);
-    const bool quantised = type.find("uantize") != std::string_view::npos ||
-                           type.starts_with("QLinear") || type.ends_with("Integer") ||
-                           type == "QGemm" || type == "MatMulNBits" || type == "MatMulBnb4";
-    if (quantised) {
-      throw UsageError(fmt::format(
-          "it is quantised (it has {}), which is not supported; export it in FP32 or FP16",
-          node.type));
-    }
+  if (std::ranges::any_of(model.nodes, is_quantised)) {
+    throw UsageError(fmt::format(
+        "it is quantised in a way that is not supported ({}); export it in FP32 or FP16",
+        model.fault));
   }
 }
 
@@ -43,8 +38,11 @@ OnnxFile::OnnxFile(const std::filesystem::path& path, Checking checking) : path_
   Sha256 digest;
   digest.add(bytes);
   WeightFiles weights(path, digest);
-  model_ =
-      about_file(path_, [&] { return std::make_shared<OnnxModel>(parse_onnx(bytes, &weights)); });
+  OnnxModel model = about_file(path_, [&] { return parse_onnx(bytes, &weights); });
+  dequantise(model);
+  clamped_model_ = std::make_shared<const OnnxModel>(model);
+  drop_needless_clamps(model);
+  model_ = std::make_shared<const OnnxModel>(std::move(model));
   sha256_ = digest.finish();
   weight_stamps_ = weights.stamps();
   if (checking == Checking::at_once) {
@@ -71,28 +69,12 @@ OnnxFile OnnxFile::with_constants(const std::map<std::string, TensorPtr>& values
   OnnxModel model = *model_;
   std::erase_if(model.inputs, [&](const Port& input) { return values.contains(input.name); });
   model.constants.insert(values.begin(), values.end());
-  OnnxFile file = *this;
-  file.model_ = std::make_shared<const OnnxModel>(std::move(model));
-  return file;
+  return with_model(std::move(model));
 }
 
-OnnxFile OnnxFile::ending_at(const std::string& tensor) const {
-  OnnxModel model = *model_;
-  model.outputs = {tensor};
-  model.output_shapes = {{}};
-  model.nodes.clear();
-  std::set<std::string> needed{tensor};
-  for (auto node = model_->nodes.rbegin(); node != model_->nodes.rend(); ++node) {
-    if (std::ranges::any_of(node->outputs, [&](const std::string& output) {
-          return !output.empty() && needed.contains(output);
-        })) {
-      needed.insert(node->inputs.begin(), node->inputs.end());
-      model.nodes.push_back(*node);
-    }
-  }
-  std::ranges::reverse(model.nodes);
+OnnxFile OnnxFile::with_model(OnnxModel model) const {
   OnnxFile file = *this;
-  file.model_ = std::make_shared<const OnnxModel>(std::move(model));
+  file.model_ = file.clamped_model_ = std::make_shared<const OnnxModel>(std::move(model));
   return file;
 }
 
@@ -121,7 +103,7 @@ Graph OnnxFile::import_one_sample(Shape shape) const {
 
 Graph OnnxFile::compile(const std::vector<Shape>& input_shapes) const {
   check();
-  Graph graph = import(input_shapes);
+  Graph graph = about_file(path_, [&] { return import_graph(*clamped_model_, input_shapes); });
   optimise(graph);
   return graph;
 }

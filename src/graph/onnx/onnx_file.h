@@ -28,7 +28,7 @@ class OnnxFile {
   // Reads its weights from other files too, where it has them there.
   explicit OnnxFile(const std::filesystem::path& path, Checking checking = Checking::at_once);
 
-  // Refuses a file that is quantised, or has operators that we lack, naming all of them.
+  // Refuses a file that has operators that we lack, naming all of them.
   void check() const;
 
   const std::filesystem::path& path() const { return path_; }
@@ -42,8 +42,8 @@ class OnnxFile {
   // The same file with those inputs known.
   OnnxFile with_constants(const std::map<std::string, TensorPtr>& values) const;
 
-  // The same file with only this tensor as its output, and only the nodes that it needs.
-  OnnxFile ending_at(const std::string& tensor) const;
+  // The same file with a rewritten network.
+  OnnxFile with_model(OnnxModel model) const;
 
   // As `compile`, without the check and the passes.
   Graph import(const std::vector<Shape>& input_shapes) const;
@@ -52,7 +52,7 @@ class OnnxFile {
   Graph import_one_sample(Shape shape) const;
 
   // The network for inputs of these shapes: constants folded, layers fused, and each output named
-  // as in the file.
+  // as in the file. A quantised one has all of its clamps, and not only those that it needs.
   Graph compile(const std::vector<Shape>& input_shapes) const;
 
  private:
@@ -60,6 +60,7 @@ class OnnxFile {
   std::string sha256_;
   WeightStamps weight_stamps_;
   std::shared_ptr<const OnnxModel> model_;
+  std::shared_ptr<const OnnxModel> clamped_model_;
 };
 
 }  // namespace saccade::graph

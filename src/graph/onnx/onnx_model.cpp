@@ -1,6 +1,6 @@
 #include "graph/onnx/onnx_model.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
@@ -179,6 +179,14 @@ TensorPtr read_or_note(const Proto& proto, OnnxModel& model) {
   }
 }
 
+// An old YOLOv5 export keeps its anchors among its weights, though no node reads them.
+void note_anchors(const Proto& proto, OnnxModel& model) {
+  OnnxModel ignored;
+  if (const TensorPtr anchors = read_or_note(proto, ignored)) {
+    model.metadata.emplace("anchors", fmt::format("{}", fmt::join(anchors->reals, ", ")));
+  }
+}
+
 // The names that a node reads: its inputs, then those that its branches take from around it.
 // Protobuf limits how deep those nest.
 std::vector<std::string> names_read(const onnx::NodeProto& node) {
@@ -251,6 +259,9 @@ OnnxNode read_node(const onnx::NodeProto& proto, OnnxModel& model) {
       {}};
   for (const onnx::AttributeProto& attribute : proto.attribute()) {
     node.attributes[attribute.name()] = read_attribute(attribute, model);
+    if (attribute.has_t()) {
+      model.types[proto.output(0)] = attribute.t().data_type();
+    }
     if (node.type == "If" && attribute.has_g() && proto.attribute_size() == 2) {
       node.attributes[attribute.name()].graph = read_branch(attribute.g(), node.inputs, model);
     }
@@ -280,6 +291,7 @@ Port read_port(const onnx::ValueInfoProto& proto, OnnxModel& model) {
   } else if (!proto.type().tensor_type().has_shape()) {
     note_fault(model, fmt::format("its input '{}' has no shape; export it with one", proto.name()));
   }
+  model.types[proto.name()] = type;
   return {proto.name(), declared_shape(proto), integer};
 }
 
@@ -385,6 +397,9 @@ OnnxModel parse_onnx(std::string_view bytes, WeightFiles* weights) {
     initialized.insert(tensor.name());
     if (used.contains(tensor.name())) {
       model.constants[tensor.name()] = read_or_note(tensor, model);
+      model.types[tensor.name()] = tensor.data_type();
+    } else if (tensor.name().ends_with(".anchor_grid")) {
+      note_anchors(tensor, model);
     }
   }
   for (const auto& input : proto.graph().input()) {

@@ -49,7 +49,15 @@ struct OnnxModel {
   std::map<std::string, std::string> metadata;
   // The first tensor that cannot be used, if any. Unsupported operators say more, so it waits.
   std::string fault;
+  // The data types of its inputs and constants, for what depends on the width of an integer.
+  std::map<std::string, std::int64_t> types;
 };
+
+// Some of ONNX's data types.
+constexpr std::int64_t uint8_type = 2;
+constexpr std::int64_t int8_type = 3;
+constexpr std::int64_t uint16_type = 4;
+constexpr std::int64_t int16_type = 5;
 
 class WeightFiles;
 

@@ -69,6 +69,18 @@ const std::vector<Family>& families() {
        .encodings = {sigmoid_queries, chosen_corners},
        .outputs =
            "'labels' or 'logits' 1 x queries x classes, and 'dets' or 'pred_boxes' 1 x queries x 4",
+       .confidence = 0.5F},
+      {.name = "yunet",
+       .members = "YuNet",
+       .input = {.width = 640, .height = 640, .fit = Fit::top_left},
+       .colours = {.deviation = one_level, .blue_first = true},
+       .outputs = "a class, an objectness, a box and five points for each cell of each grid",
+       .confidence = 0.6F},
+      {.name = "scrfd",
+       .members = "SCRFD",
+       .input = {.width = 640, .height = 640, .fit = Fit::top_left},
+       .colours = {{0.5F, 0.5F, 0.5F}, {128 / 255.0F, 128 / 255.0F, 128 / 255.0F}},
+       .outputs = "a score, four distances and perhaps five points for each anchor of each grid",
        .confidence = 0.5F}};
   return all;
 }

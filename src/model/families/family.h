@@ -60,6 +60,7 @@ struct Head {
   BoxEncoding encoding = BoxEncoding::pixels;
   bool transposed = false;
   std::optional<int> class_output;  // When boxes, scores and classes are three outputs.
+  bool has_corners = false;         // Unless the graph shows what its boxes are.
 };
 
 // Nothing when the outputs cannot have that encoding.

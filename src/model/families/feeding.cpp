@@ -80,13 +80,10 @@ const graph::Port& image_port(const graph::OnnxFile& file) {
         graph::sizes_input, inputs.empty() ? "nothing" : describe_ports(inputs)));
   }
   const graph::Port& port = *std::ranges::find_if_not(inputs, is_companion);
-  if (port.integer) {
-    throw UsageError(fmt::format(
-        "its input '{}' is not floating-point; export it with an FP32 or FP16 input", port.name));
-  }
   if (port.shape.size() != 4 || (port.shape[1] != 3 && port.shape[1] != -1)) {
     throw UsageError(
-        fmt::format("its input '{}' is {}, but a detector takes batch x 3 x height x width",
+        fmt::format("its input '{}' is {}, but a detector takes batch x 3 x height x width, or "
+                    "batch x height x width x 3",
                     port.name, graph::to_string(port.shape)));
   }
   return port;

@@ -7,7 +7,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/features.h"
-#include "graph/onnx/onnx_model.h"
+#include "graph/onnx/inner_nms.h"
 
 namespace saccade::model {
 namespace {

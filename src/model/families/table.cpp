@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <numbers>
 #include <utility>
 
@@ -73,14 +74,16 @@ graph::Range range_of_constants(std::span<const Formula> formulas) {
   return range;
 }
 
-std::vector<std::string> confirm_head(graph::Graph& graph, Head& head, const Family& family,
-                                      const Signature& signature, std::optional<int> labels) {
+void confirm_head(graph::Graph& graph, Assembly& assembly, const Signature& signature,
+                  std::optional<int> labels) {
+  Head& head = assembly.head;
   constexpr int box_columns = 4;
   graph::Tracer tracer(graph);
   Table table(graph, tracer, graph.outputs.back(), head.transposed);
   Table score_table(graph, tracer, graph.outputs.front(), head.transposed);
-  const Boxes boxes = confirm_boxes(table, head, family, signature.width, signature.height);
-  Columns scores = confirm_scores(score_table, head, boxes, labels);
+  const Boxes boxes =
+      confirm_boxes(table, head, *assembly.family, signature.width, signature.height);
+  Scores scores = confirm_scores(score_table, head, boxes, labels);
   if (!boxes.parts.empty() || !scores.parts.empty()) {
     std::vector parts =
         boxes.parts.empty() ? std::vector{table.slice(0, box_columns)} : boxes.parts;
@@ -90,8 +93,9 @@ std::vector<std::string> confirm_head(graph::Graph& graph, Head& head, const Fam
     parts.insert(parts.end(), scores.parts.begin(), scores.parts.end());
     graph.outputs.back() = table.join(std::move(parts));
   }
-  scores.remarks.insert(scores.remarks.begin(), boxes.remarks.begin(), boxes.remarks.end());
-  return scores.remarks;
+  std::ranges::copy(boxes.remarks, std::back_inserter(assembly.remarks));
+  std::ranges::copy(scores.remarks, std::back_inserter(assembly.remarks));
+  assembly.points = scores.points;
 }
 
 }  // namespace saccade::model

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "graph/formula.h"
-#include "model/families/family.h"
+#include "model/families/assembly.h"
 
 // Holds a detector's outputs to what its family expects of them, by how the graph computes each
 // column. What differs in a known way is converted by added nodes, and what is shown to be
@@ -51,17 +51,22 @@ struct Columns {
 
 struct Boxes : Columns {
   bool from_distances = false;  // To an anchor's four sides, as in YOLOs without an objectness.
+  bool is_traced = false;       // The graph showed what they are.
+};
+
+struct Scores : Columns {
+  tasks::ExtraOutput points;  // The corners or landmarks among them.
 };
 
 // The first four columns. Settles whether a YOLOX decodes its own. Throws UsageError.
 Boxes confirm_boxes(Table& table, Head& head, const Family& family, int width, int height);
 
 // The others. Settles the number of classes. `labels` is how many are named. Throws UsageError.
-Columns confirm_scores(Table& table, Head& head, const Boxes& boxes, std::optional<int> labels);
+Scores confirm_scores(Table& table, Head& head, const Boxes& boxes, std::optional<int> labels);
 
-// Both, for a graph whose first output has the scores and whose last has the boxes. Returns the
-// remarks. Throws UsageError.
-std::vector<std::string> confirm_head(graph::Graph& graph, Head& head, const Family& family,
-                                      const Signature& signature, std::optional<int> labels);
+// Both, for a graph whose first output has the scores and whose last has the boxes. Adds its
+// remarks, and any points. Throws UsageError.
+void confirm_head(graph::Graph& graph, Assembly& assembly, const Signature& signature,
+                  std::optional<int> labels);
 
 }  // namespace saccade::model

@@ -191,6 +191,7 @@ void confirm_anchored(Table& table, const Samples& samples, Head& head, Pair sid
     }
     head.encoding = BoxEncoding::pixels;
   }
+  boxes.is_traced = true;
   convert(table, *layout, head.encoding, {1, 1}, boxes);
 }
 
@@ -221,7 +222,7 @@ bool has_filters_out_of_order(const Samples& samples) {
 
 void confirm_yolo(Table& table, const Samples& samples, Head& head, const Family& family,
                   Pair sides, Boxes& boxes) {
-  const bool is_yolox = family.encodings.front() == BoxEncoding::grid;
+  const bool is_yolox = family.encodings == std::vector{BoxEncoding::grid};
   if (is_yolox && has_filters_out_of_order(samples)) {
     throw UsageError(std::string(wrong_order));
   }
@@ -240,6 +241,7 @@ void confirm_yolo(Table& table, const Samples& samples, Head& head, const Family
         family.name, export_again, has_offsets ? ", or set model.family if it is a YOLOX" : ""));
   }
   head.encoding = BoxEncoding::grid;
+  boxes.is_traced = true;
 }
 
 // A transformer's boxes are sigmoids for a centre and a size, which an export may go on to convert.
@@ -285,13 +287,12 @@ Boxes confirm_boxes(Table& table, Head& head, const Family& family, int width, i
   const Samples samples{table.sample(0), table.sample(1), table.sample(2), table.sample(3)};
   const Pair sides{static_cast<float>(width), static_cast<float>(height)};
   Boxes boxes;
-  if (!shows_anything(samples)) {
-    return boxes;
+  if (shows_anything(samples)) {
+    family.is_transformer() ? confirm_transformer(table, samples, head, sides, boxes)
+                            : confirm_yolo(table, samples, head, family, sides, boxes);
   }
-  if (family.is_transformer()) {
-    confirm_transformer(table, samples, head, sides, boxes);
-  } else {
-    confirm_yolo(table, samples, head, family, sides, boxes);
+  if (head.has_corners && !boxes.is_traced) {
+    convert(table, Layout::corners, head.encoding, {1, 1}, boxes);
   }
   return boxes;
 }

@@ -67,27 +67,44 @@ bool come_from_one_layer(std::span<const Column> columns) {
   });
 }
 
+struct Points {
+  Column first;
+  int count = 0;
+  int columns = 2;  // For each: an x, a y, and perhaps whether it is visible.
+};
+
 // Corners and landmarks lie on the anchors, and a box means the same without them. Other values,
-// such as an angle, may change its meaning. Returns the first column that it dropped.
-std::optional<Column> drop_points(const Table& table, std::vector<Column>& columns) {
-  std::vector<Column> scores;
-  std::optional<Column> first_point;
+// such as an angle, may change its meaning. Leaves only the scores in `columns`.
+std::optional<Points> take_points(const Table& table, std::vector<Column>& columns) {
+  const auto is_place = [](const Column& column) { return is_no_probability(column.formula); };
+  const auto first = std::ranges::find_if(columns, is_place);
+  if (first == columns.end()) {
+    return std::nullopt;
+  }
+  // Anchors that are not in pixels reach only a small part of the way that the boxes' do.
+  const float reach = range_of_constants(table.sample(0)).most;
   for (const Column& column : columns) {
-    if (!is_no_probability(column.formula)) {
-      scores.push_back(column);
-      continue;
+    if (is_place(column)) {
+      const graph::Range anchors = range_of_constants(table.sample(column.index));
+      if (anchors.least == anchors.most ||
+          (column.index == first->index && anchors.most < reach / 2)) {
+        refuse_column(column);
+      }
     }
-    const graph::Range anchors = range_of_constants(table.sample(column.index));
-    if (anchors.least == anchors.most) {
-      refuse_column(column);
+  }
+  const auto places = static_cast<int>(std::ranges::count_if(columns, is_place));
+  const Points points{*first, places / 2, places > 2 && !is_place(first[2]) ? 3 : 2};
+  const int count = points.count * points.columns;
+  if (places % 2 != 0 || count > columns.end() - first || count == std::ssize(columns)) {
+    refuse_column(*first);
+  }
+  for (int index = 0; index < count; ++index) {
+    if (is_place(first[index]) != (index % points.columns < 2)) {
+      refuse_column(*first);
     }
-    first_point = first_point.value_or(column);
   }
-  if (first_point && (scores.empty() || (columns.size() - scores.size()) % 2 != 0)) {
-    refuse_column(*first_point);
-  }
-  columns = std::move(scores);
-  return first_point;
+  columns.erase(first, first + count);
+  return points;
 }
 
 // What the first of the scores is.
@@ -186,20 +203,21 @@ bool are_all_classes(const Table& table, std::span<const Column> classes,
          layer[layer.size() == 4 ? 1 : layer.size() - 1] == std::ssize(classes);
 }
 
-Columns confirm_classes(Table& table, Head& head, const Boxes& boxes, std::optional<int> labels) {
+Scores confirm_classes(Table& table, Head& head, const Boxes& boxes, std::optional<int> labels) {
   std::vector<Column> scores;
   for (int index = first_column; index < table.columns(); ++index) {
     scores.push_back({index, table.trace(index)});
   }
-  Columns found;
+  Scores found;
   const bool wants_objectness = has_objectness(head.encoding);
   const bool logits = std::ranges::all_of(scores, is_logit, &Column::formula);
-  const std::optional<Column> first_point = logits ? std::nullopt : drop_points(table, scores);
+  const std::optional<Points> points = logits ? std::nullopt : take_points(table, scores);
   if (logits) {
     found.remarks.emplace_back(sigmoid_remark);
-  } else if (first_point) {
-    found.remarks.push_back(fmt::format("{} points in each row are left out",
-                                        (table.columns() - first_column - scores.size()) / 2));
+  } else if (points) {
+    found.remarks.push_back(fmt::format("{} points in each row are keypoints", points->count));
+    const ValueId part = table.slice(points->first.index, points->count * points->columns);
+    found.points = as_keypoints(table.graph(), part, points->columns, head.transposed);
   }
   const Lead lead =
       head.encoding == BoxEncoding::fractions ? Lead::unclear : find_lead(table, scores, boxes);
@@ -208,9 +226,9 @@ Columns confirm_classes(Table& table, Head& head, const Boxes& boxes, std::optio
   if (logits && !are_all_classes(table, classes, labels)) {
     refuse_column(classes[0]);
   }
-  // Scores among the points say whether each of those is visible.
-  if (first_point && classes.back().index - classes[0].index >= std::ssize(classes)) {
-    refuse_column(*first_point);
+  // Classes on both sides of the points would be something else.
+  if (points && classes.back().index - classes[0].index >= std::ssize(classes)) {
+    refuse_column(points->first);
   }
   const bool uses_objectness = skips_first && lead != Lead::applied_objectness;
   if (uses_objectness != wants_objectness || lead == Lead::applied_objectness) {
@@ -272,9 +290,9 @@ Columns confirm_chosen(Table& table) {
 
 }  // namespace
 
-Columns confirm_scores(Table& table, Head& head, const Boxes& boxes, std::optional<int> labels) {
+Scores confirm_scores(Table& table, Head& head, const Boxes& boxes, std::optional<int> labels) {
   if (!has_queries(head.encoding)) {
-    return is_chosen(head.encoding) ? confirm_chosen(table)
+    return is_chosen(head.encoding) ? Scores{confirm_chosen(table)}
                                     : confirm_classes(table, head, boxes, labels);
   }
   if (table.trace(0).only(Kind::share) != nullptr) {

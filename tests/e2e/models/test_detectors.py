@@ -134,12 +134,6 @@ def test_decoded_boxes_in_the_shape_of_yolox_are_not_taken_for_it(run):
     assert found(run(model, "model.family=yolov5")) == [("1", 1, [24, 12, 40, 20])]
 
 
-def test_an_integer_input_is_refused_rather_than_fed_fractions(run):
-    model = yolov5()
-    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
-    assert "'images' is not floating-point" in refusal(run(model))
-
-
 def test_a_tensor_that_nothing_reads_may_have_any_type(run):
     model = yolov5()
     model.graph.initializer.append(onnx.numpy_helper.from_array(np.zeros(2, np.int16), "unused"))

@@ -267,7 +267,7 @@ def segmenter():
         (small.yolov8(64, 64, extra=3), "a pose model"),
         (segmenter(), "a segmentation model"),
         (ending_in("Flatten"), "a classifier"),
-        (ending_in("QuantizeLinear", 0.1), "quantised"),
+        (ending_in("QLinearWhere"), "quantised"),
         (ending_in("NonMaxSuppression", "images"), "leaving out nms=True"),
         (with_nms_in_a_branch(), "it has NMS inside"),
     ],
@@ -358,10 +358,10 @@ def test_show_names_all_that_keeps_a_file_from_running(show):
     model.graph.output[0].CopyFrom(onnx.helper.make_tensor_value_info("output0", 1, [1, 7, 84]))
     first, second, *_ = (node for node in model.graph.node if node.op_type == "Tanh")
     first.op_type, second.op_type = "Det", "Hardmax"
-    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.UINT8
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 4
     facts = show(model)
     assert "Det, Hardmax" in facts["unsupported"]
-    assert "is not floating-point" in facts["unsupported"]
+    assert "a detector takes batch x 3" in facts["unsupported"]
     assert facts["FLOPs"] == "unknown"
-    model.graph.input[0].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 3
     assert show(model)["family"].startswith("yolov8")
