@@ -55,6 +55,41 @@ void read_recorded_at(const Value& value, SourceOptions& options) {
                                "2026-05-04T16:00:00+02:00");
 }
 
+void read_region(const Value& value, SourceOptions& options) {
+  constexpr std::string_view expected =
+      "[left, top, right, bottom] in fractions of the picture, such as [0.2, 0.1, 0.9, 1]";
+  if (value.node().kind != Node::Kind::list || value.items().size() != 4) {
+    value.mismatch(expected);
+  }
+  const auto edge = [items = value.items()](int index) {
+    return static_cast<float>(items[index].number(0, 1, "a fraction of the picture, from 0 to 1"));
+  };
+  const Box region{edge(0), edge(1), edge(2), edge(3)};
+  if (region.right <= region.left || region.bottom <= region.top) {
+    value.refuse(fmt::format("it holds nothing; expected {}", expected));
+  }
+  options.region = region == Box{0, 0, 1, 1} ? std::nullopt : std::optional(region);
+}
+
+void read_tiles(const Value& value, SourceOptions& options) {
+  constexpr std::string_view expected = "auto, or columns and rows such as [3, 2]";
+  if (value.is_scalar() && lower_case(trim(value.text(expected))) == "auto") {
+    options.tiles = {0, 0};
+    return;
+  }
+  if (value.node().kind != Node::Kind::list || value.items().size() != 2) {
+    value.mismatch(expected);
+  }
+  const auto count = [items = value.items()](int index) {
+    return static_cast<int>(items[index].integer(1, 1000, "a whole number of tiles, from 1 up"));
+  };
+  options.tiles = {count(0), count(1)};
+  if (count(0) * count(1) > TileGrid::most_tiles) {
+    value.refuse(fmt::format("expected at most {} tiles, got {}", TileGrid::most_tiles,
+                             count(0) * count(1)));
+  }
+}
+
 std::optional<Value> own_value(const Value& map, std::string_view key) {
   for (const Value& member : map.members()) {
     if (lower_case(member.node().key) == key && !member.is_null()) {
@@ -83,6 +118,8 @@ Fields<SourceOptions> common_fields() {
       {"end", read_position<&SourceOptions::end>},
       {"recorded_at", read_recorded_at},
       {"skip_still", [](const Value& in, SourceOptions& out) { out.skip_still = in.boolean(); }},
+      {"region", read_region},
+      {"tiles", read_tiles},
       {"tags", read_tags},
       {"hide", read_hide},
       {"classifiers", [](const Value& /*in*/, SourceOptions& /*out*/) {}},  // See read_keys().
@@ -110,6 +147,11 @@ void read_keys(const Value& value, const Fields<SourceOptions>& fields, const Co
   read_fields(value, fields, source);
   if (const std::optional<Value> names = own_value(value, "classifiers")) {
     source.classifiers.edit() = read_classifier_names(*names, config);
+  }
+  if (source.skip_still && source.tiles != TileGrid{}) {
+    value.refuse(
+        "skip_still looks at the whole picture, and would miss the small objects that tiles are "
+        "for; set skip_still: false, or tiles: [1, 1]");
   }
   // Where only one of the two is set here, a flag may yet replace the other.
   if (const std::optional<Value> end = own_value(value, "end");

@@ -52,12 +52,13 @@ class Lane {
  public:
   virtual ~Lane() = default;
 
-  // Returns a prediction for each request, once they are ready. Takes from one request up to the
-  // engine's largest batch size. An Error means that the device has failed.
+  // Returns a prediction for each request, once they are ready. On a GPU, their slots must fit in
+  // the engine's largest batch. An Error means that the device has failed.
   virtual std::vector<result::Prediction> predict(std::span<const InferenceRequest> requests) = 0;
 
   // As predict(), but leaves out each frame that looks like the last one analysed with its
-  // reference. There is a comparison for each. A lane that cannot compare analyses them all.
+  // reference. There is a comparison for each, and no tiles. A lane that cannot compare analyses
+  // them all.
   virtual BatchResults predict_changed(std::span<const InferenceRequest> requests,
                                        std::span<const Comparison> comparisons,
                                        ComparisonTurn turn);
@@ -72,6 +73,9 @@ class Engine {
   virtual std::vector<int> batch_sizes() const = 0;
   virtual int lane_count() const = 0;
   virtual Lane& lane(int index) = 0;
+
+  // What `tiles: auto` means for a picture of that size.
+  virtual TileGrid automatic_tiles(double /*width*/, double /*height*/) const { return {}; }
 
   // For each batch size, the share of a batch's time that timing its stages was measured to add.
   // From 1% on, and with no timeline kept, only some batches are timed. Empty when it is free.

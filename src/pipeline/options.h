@@ -56,6 +56,8 @@ struct SourceOptions {
   double end = std::numeric_limits<double>::infinity();
   std::optional<WallTime> recorded_at;  // Of its first frame. Beats the metadata's.
   Shared<result::Polygons> hide;
+  std::optional<Box> region;  // In fractions of the picture.
+  TileGrid tiles;
 
   friend bool operator==(const SourceOptions&, const SourceOptions&) = default;
 };

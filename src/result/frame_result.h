@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "result/event.h"
@@ -27,6 +28,7 @@ struct FrameResult {
   bool still = false;  // It has not changed, and repeats the objects of the last one that did.
   // For `privacy.blur`. It has weak, ignored and unreported boxes too, and is in no record.
   std::vector<Box> blurred;
+  std::optional<Box> region;  // In pixels: all that was analysed, unless that is the whole frame.
 
   void release_pixels() {
     frame.buffer.reset();

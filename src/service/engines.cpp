@@ -45,12 +45,10 @@ std::vector<Site> open_sites(const config::Config& config, const Engines* decodi
   return sites;
 }
 
-// The files of a folder have the same model and rules, which need checking only once.
 void add_all(NetworkPlan& plan, std::span<const pipeline::SourceOptions> sources) {
   const pipeline::SourceOptions* previous = nullptr;
   for (const pipeline::SourceOptions& source : sources) {
-    if (previous == nullptr || source.model != previous->model || source.rules != previous->rules ||
-        source.hide != previous->hide) {
+    if (previous == nullptr || !share_checks(source, *previous)) {
       plan.add(source);
     }
     previous = &source;
@@ -156,13 +154,34 @@ void assign_sources(Engines& engines, const NetworkPlan& plan, const EngineReque
   engines.assignments = std::move(assignments);
 }
 
+const CompiledNetwork& network_of(const Engines& engines, const pipeline::SourceOptions& source) {
+  return *engines.networks[engines.assignments->at(source.model).runner];
+}
+
+// On a GPU, a frame and its tiles go in one batch.
+void check_tiles(const Engines& engines, std::span<const pipeline::SourceOptions> sources) {
+  for (const pipeline::SourceOptions& source : sources) {
+    if (source.tiles.slots() == 1) {
+      continue;
+    }
+    for (const pipeline::Resources& resources : network_of(engines, source).devices) {
+      if (const int largest = resources.engine->batch_sizes().back();
+          resources.device && source.tiles.slots() > largest) {
+        throw UsageError(fmt::format(
+            "{}: its picture and tiles need a batch of {}, but the largest is {}; use fewer tiles "
+            "or `auto`, or raise pipeline.batch",
+            source.name, source.tiles.slots(), largest));
+      }
+    }
+  }
+}
+
 // Before those sources start, or lanes would be capturing while the driver makes their decoders.
-void prepare_comparisons(const Engines& engines, std::span<const pipeline::SourceOptions> sources) {
+void prepare_for(const Engines& engines, std::span<const pipeline::SourceOptions> sources) {
+  check_tiles(engines, sources);
   for (const pipeline::SourceOptions& source : sources) {
     if (source.skip_still) {
-      const CompiledNetwork& network =
-          *engines.networks[engines.assignments->at(source.model).runner];
-      for (const pipeline::Resources& resources : network.devices) {
+      for (const pipeline::Resources& resources : network_of(engines, source).devices) {
         resources.engine->prepare_comparisons();
       }
     }
@@ -278,9 +297,9 @@ Engines load_engines(const EngineRequest& request) {
     decoding = engines.networks.emplace_back(draft.kept)->devices;
   }
   assign_sources(engines, plan, request);
-  prepare_comparisons(engines, request.sources);
+  prepare_for(engines, request.sources);
   if (request.if_they_fit != nullptr) {
-    prepare_comparisons(engines, *request.if_they_fit);
+    prepare_for(engines, *request.if_they_fit);
   }
   return engines;
 }
@@ -303,7 +322,7 @@ std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engine
     return earlier->assignments->contains(source.model);
   };
   if (std::ranges::all_of(unused, is_planned) && std::ranges::all_of(sources, is_assigned)) {
-    prepare_comparisons(*earlier, sources);
+    prepare_for(*earlier, sources);
     return earlier;
   }
   auto engines = std::make_shared<Engines>(*earlier);
@@ -331,7 +350,7 @@ std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engine
     return nullptr;
   }
   engines->assignments = std::make_shared<const pipeline::Assignments>(std::move(assignments));
-  prepare_comparisons(*engines, sources);
+  prepare_for(*engines, sources);
   return engines;
 }
 

@@ -53,7 +53,7 @@ bool apply_saved_rules(const SavedRulesByName& all, const config::PrivacyOptions
     return false;
   }
   source.rules = saved->second.over(source.rules);
-  if ((!source.hide->empty() || !privacy.blur.empty()) &&
+  if (result::Privacy{source.hide, privacy.blur}.conceals_anything() &&
       sink::evidence_wanted(source.rules).clip) {
     log::warning("{}: its saved rules save no clips, which would show what is to be concealed",
                  source.name);

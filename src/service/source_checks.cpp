@@ -50,7 +50,7 @@ std::vector<bool> blurred_classes(const std::vector<std::string>& blur,
 }
 
 void check_clips(const SourceOptions& source, const config::PrivacyOptions& privacy) {
-  if (source.hide->empty() && privacy.blur.empty()) {
+  if (!result::Privacy{source.hide, privacy.blur}.conceals_anything()) {
     return;
   }
   const auto check = [&](std::string_view kind, const auto& rules) {
@@ -65,6 +65,10 @@ void check_clips(const SourceOptions& source, const config::PrivacyOptions& priv
   };
   check("zone", source.rules->zones);
   check("line", source.rules->lines);
+}
+
+bool share_checks(const SourceOptions& one, const SourceOptions& other) {
+  return one.model == other.model && one.rules == other.rules && one.hide == other.hide;
 }
 
 void check_network_count(std::size_t count) {

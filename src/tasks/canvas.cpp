@@ -61,6 +61,23 @@ void Canvas::dot(Position position, Colour colour) {
              line_weight(image_) + 1, bgra(colour), cv::FILLED, cv::LINE_AA);
 }
 
+void Canvas::tint(std::span<const Box> strips, Colour colour) {
+  const cv::Scalar paint = bgra(colour);
+  const cv::Rect whole(0, 0, image_.width, image_.height);
+  cv::Mat pixels = matrix_of(image_);
+  for (const Box& strip : strips) {
+    const cv::Rect area = pixels_of(strip, image_, frame_width_, frame_height_) & whole;
+    for (int y = area.y; y < area.br().y; ++y) {
+      for (int x = area.x; x < area.br().x; ++x) {
+        auto& pixel = pixels.at<cv::Vec4b>(y, x);
+        for (int channel = 0; channel < 3; ++channel) {
+          pixel[channel] = (5 * pixel[channel] + 3 * static_cast<int>(paint[channel])) / 8;
+        }
+      }
+    }
+  }
+}
+
 void Canvas::caption(const Box& box, const std::string& text, Colour colour) {
   const cv::Rect beside = pixels_of(box, image_, frame_width_, frame_height_);
   const double scale = std::max(0.4, std::max(image_.width, image_.height) / 2200.0);

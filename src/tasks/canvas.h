@@ -26,6 +26,8 @@ class Canvas {
   void rectangle(const Box& box, Colour colour);
   void outline(std::span<const Position> corners, Colour colour);  // Closed from three corners on.
   void dot(Position position, Colour colour);
+  // Lets the picture show through. The boxes are thin, such as a mask's columns.
+  void tint(std::span<const Box> strips, Colour colour);
 
   // Black text on that colour: above the box where there is room and otherwise below it, and never
   // off the image. The font has only ASCII.

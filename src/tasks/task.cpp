@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <array>
 
+#include "tasks/oriented/oriented.h"
 #include "tasks/pose/pose.h"
+#include "tasks/segment/segment.h"
 
 namespace saccade::tasks {
 namespace {
 
-constexpr std::array all_tasks{&pose};
+constexpr std::array all_tasks{&pose, &segment, &oriented};
 
 template <typename Condition>
 const Task* first_that(const Condition& holds) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -16,6 +15,7 @@ namespace saccade::tasks {
 struct ExtraOutput {
   graph::ValueId value = graph::no_value;
   ExtraFormat format;
+  graph::ValueId prototypes = graph::no_value;  // Of masks.
 };
 
 // A task that builds on detection: its networks find boxes as a detector's do, and give each object
@@ -32,9 +32,10 @@ struct Task {
   ExtraOutput (*split)(graph::Graph& graph, const graph::OnnxModel& model);
 
   // Adds members to an object's JSON, each after a comma.
-  void (*write)(std::string& out, std::span<const float> extra);
+  void (*write)(std::string& out, const result::Extras& extras, const result::Extra& extra);
 
-  void (*draw)(Canvas& canvas, std::span<const float> extra, Colour colour);
+  void (*draw)(Canvas& canvas, const result::Extras& extras, const result::Extra& extra,
+               Colour colour);
 };
 
 // Both are null for plain detection.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -30,6 +31,7 @@ struct TrackerOptions {
   // Labels that a detector confuses. A track may move between those of one group, and no others.
   std::vector<std::vector<std::string>> similar_classes{{"car", "truck", "bus"},
                                                         {"bicycle", "motorcycle"}};
+  std::filesystem::path appearance;  // The ONNX file of an embedder, or empty.
 
   friend bool operator==(const TrackerOptions&, const TrackerOptions&) = default;
 };

@@ -68,9 +68,9 @@ class Postprocess : public GpuTest {
     const gpu::GraphExec graph(stream.view(), [&] {
       head->launch(outputs, table.data<FrameSlot>(), batch, results.data(), stream.view(), nullptr);
     });
-    head->set_class_thresholds(earlier_frames, stream.view());
+    head->begin_batch(earlier_frames, stream.view());
     stream.synchronize();
-    head->set_class_thresholds(frames, stream.view());
+    head->begin_batch(frames, stream.view());
     graph.launch(stream.view());
     const std::vector<std::byte> block = results.download(stream);
     graph.launch(stream.view());
@@ -94,6 +94,15 @@ class Postprocess : public GpuTest {
               on_cpu.classification.value_or(none).class_id);
     EXPECT_NEAR(on_gpu.classification.value_or(none).score,
                 on_cpu.classification.value_or(none).score, 1e-6);
+    ASSERT_EQ(on_gpu.values.size(), on_cpu.values.size());
+    for (std::size_t index = 0; index < on_cpu.values.size(); ++index) {
+      ASSERT_NEAR(on_gpu.values[index], on_cpu.values[index], 1e-6);
+    }
+    ASSERT_EQ(on_gpu.symbols.size(), on_cpu.symbols.size());
+    for (std::size_t index = 0; index < on_cpu.symbols.size(); ++index) {
+      ASSERT_EQ(on_gpu.symbols[index].class_id, on_cpu.symbols[index].class_id);
+      ASSERT_NEAR(on_gpu.symbols[index].score, on_cpu.symbols[index].score, 1e-6);
+    }
     const std::vector<result::Object>& found = on_gpu.objects;
     const std::vector<result::Object>& expected = on_cpu.objects;
     EXPECT_EQ(found.size(), expected.size());
@@ -228,6 +237,21 @@ TEST_F(Postprocess, GivesAClassifiersBestClass) {
   for (const bool has_probabilities : {false, true}) {
     EXPECT_TRUE(expect_matches_cpu(tasks::ClassHead{0, 3, has_probabilities}).classification);
   }
+}
+
+TEST_F(Postprocess, SharesOutLongRowsOfEveryTaskWithTheFirstOfEqualsWinning) {
+  constexpr int steps = 3;
+  constexpr int symbols = 37;
+  scores.resize(batch * steps * symbols);
+  std::ranges::generate(scores, [&] { return static_cast<float>(random() % 9) / 8; });
+  for (const bool has_probabilities : {false, true}) {
+    const tasks::ClassHead row{0, steps * symbols, has_probabilities};
+    EXPECT_TRUE(expect_matches_cpu(row).classification);
+    EXPECT_EQ(expect_matches_cpu(tasks::MultilabelHead{row}).values.size(), row.classes);
+    const tasks::TextHead text{{0, symbols, has_probabilities}, steps};
+    EXPECT_EQ(expect_matches_cpu(text).symbols.size(), steps);
+  }
+  EXPECT_EQ(expect_matches_cpu(tasks::EmbeddingHead{0, steps * symbols}).values.size(), 111);
 }
 
 }  // namespace

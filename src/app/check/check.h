@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -44,8 +45,11 @@ using Sources = std::span<const pipeline::SourceOptions>;
 // Gives what decodes on the first device that can be used, or else on the CPU.
 video::DecodeResources check_devices(const config::Config& config, CheckReport& report);
 
+// Of the networks that could be read, by the keys of a source's `model`.
+using InputSizes = std::map<pipeline::SourceModel, model::InputSize>;
+
 // The run's and the sources' own. Also holds each source's rules to its model's labels.
-void check_model(const config::Config& config, Sources sources, CheckReport& report);
+InputSizes check_model(const config::Config& config, Sources sources, CheckReport& report);
 
 // `labels` are those of all the models, unless some are not known.
 void check_classifiers(const config::Config& config,
@@ -55,6 +59,7 @@ void check_outputs(const config::Flags& flags, const RunPlan& plan, CheckReport&
 void check_http(const config::HttpOptions& options, CheckReport& report);
 
 // Decodes a frame of each, many at once.
-void check_sources(Sources sources, const video::DecodeResources& resources, CheckReport& report);
+void check_sources(Sources sources, const video::DecodeResources& resources,
+                   const InputSizes& inputs, CheckReport& report);
 
 }  // namespace saccade::app

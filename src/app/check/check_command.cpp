@@ -88,7 +88,7 @@ int check(const config::Flags& flags) {
     apply_saved_rules(flags, plan, report);
   }
   const video::DecodeResources resources = check_devices(config, report);
-  check_model(config, plan.config.sources, report);
+  const InputSizes inputs = check_model(config, plan.config.sources, report);
   check_outputs(flags, plan, report);
   report.attempt(Kind::refusal, "output", [&] {
     check_earlier_outputs(flags, plan, appends || plan.config.sources.size() > own_sources);
@@ -99,7 +99,7 @@ int check(const config::Flags& flags) {
   if (plan.serves_http) {
     check_http(config.http, report);
   }
-  check_sources(plan.config.sources, resources, report);
+  check_sources(plan.config.sources, resources, inputs, report);
   return report.finish();
 }
 

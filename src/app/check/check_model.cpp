@@ -16,9 +16,14 @@ namespace {
 
 using Labels = std::vector<std::string>;
 
+struct NetworkFacts {
+  Labels labels;
+  model::InputSize input;
+};
+
 // Nothing for a catalog model that has yet to be fetched.
-std::optional<Labels> load_labels(model::ModelOptions options, const std::string& subject,
-                                  CheckReport& report) {
+std::optional<NetworkFacts> load_facts(model::ModelOptions options, const std::string& subject,
+                                       CheckReport& report) {
   std::string name = options.path.string();
   if (options.path.empty()) {
     const model::ModelStore store = model::default_store();
@@ -43,7 +48,7 @@ std::optional<Labels> load_labels(model::ModelOptions options, const std::string
                   detector.input.width, detector.input.height, detector.labels.size(),
                   detector.labels.size() == 1 ? "" : "s"));
   report.fine(subject, join(detector.remarks, "; "));
-  return std::move(detector.labels);
+  return NetworkFacts{std::move(detector.labels), {detector.input.width, detector.input.height}};
 }
 
 // Reads each network once, however many sources use it.
@@ -51,14 +56,14 @@ class ModelChecks {
  public:
   ModelChecks(const config::Config& config, CheckReport& report)
       : config_(config), report_(report) {
-    reported_.emplace(pipeline::SourceModel{}, check(config.model, "model"));
+    reported_.emplace(pipeline::SourceModel{}, check({}, "model"));
   }
 
   // The labels that its rules can meet, if they are known.
   const std::optional<Labels>& reported_by(const pipeline::SourceOptions& source) {
     const auto [entry, is_new] = reported_.try_emplace(source.model);
     if (is_new) {
-      entry->second = check(resolve(source.model, config_.model), "model of " + source.name);
+      entry->second = check(source.model, "model of " + source.name);
     }
     return entry->second;
   }
@@ -67,49 +72,55 @@ class ModelChecks {
   std::optional<Labels> all_labels() const {
     Labels all;
     for (const CheckedNetwork& network : networks_) {
-      if (!network.labels) {
+      if (!network.facts) {
         return std::nullopt;
       }
-      all.insert(all.end(), network.labels->begin(), network.labels->end());
+      all.insert(all.end(), network.facts->labels.begin(), network.facts->labels.end());
     }
     return all;
   }
 
+  const InputSizes& inputs() const { return inputs_; }
+
  private:
   struct CheckedNetwork {
     service::NetworkKey key;
-    std::optional<Labels> labels;
+    std::optional<NetworkFacts> facts;
   };
 
-  std::optional<Labels> check(const model::ModelOptions& options, const std::string& subject) {
+  std::optional<Labels> check(const pipeline::SourceModel& keys, const std::string& subject) {
+    const model::ModelOptions options = resolve(keys, config_.model);
     std::optional<Labels> reported;
     report_.attempt(Finding::Kind::refusal, subject, [&] {
-      if (const std::optional<Labels>& labels = labels_of(service::NetworkKey(options), subject)) {
-        service::blurred_classes(config_.privacy.blur, *labels);
-        reported = service::reported_labels(options, *labels);
+      if (const std::optional<NetworkFacts>& facts =
+              facts_of(service::NetworkKey(options), subject)) {
+        service::blurred_classes(config_.privacy.blur, facts->labels);
+        reported = service::reported_labels(options, facts->labels);
+        inputs_[keys] = facts->input;
       }
     });
     return reported;
   }
 
-  const std::optional<Labels>& labels_of(const service::NetworkKey& key,
-                                         const std::string& subject) {
+  const std::optional<NetworkFacts>& facts_of(const service::NetworkKey& key,
+                                              const std::string& subject) {
     for (const CheckedNetwork& network : networks_) {
       if (key.is_met_by(network.key, model::built_in_catalog().default_name)) {
-        return network.labels;
+        return network.facts;
       }
     }
     service::check_network_count(networks_.size() + 1);
     // One that cannot be read stays listed, so that it is reported once.
     CheckedNetwork& network = networks_.emplace_back(CheckedNetwork{key});
-    network.labels = load_labels(key.options, subject, report_);
-    return network.labels;
+    network.facts = load_facts(key.options, subject, report_);
+    return network.facts;
   }
 
   const config::Config& config_;
   CheckReport& report_;
   std::vector<CheckedNetwork> networks_;
   std::map<pipeline::SourceModel, std::optional<Labels>> reported_;
+  InputSizes inputs_;
 };
 
 result::RuleOptions without_classes(result::RuleOptions rules) {
@@ -124,7 +135,7 @@ result::RuleOptions without_classes(result::RuleOptions rules) {
 
 }  // namespace
 
-void check_model(const config::Config& config, Sources sources, CheckReport& report) {
+InputSizes check_model(const config::Config& config, Sources sources, CheckReport& report) {
   ModelChecks models(config, report);
   // A fault in source_defaults is every source's, and gets one line.
   std::map<std::string, std::vector<std::string>> names_by_fault;
@@ -132,8 +143,7 @@ void check_model(const config::Config& config, Sources sources, CheckReport& rep
   const pipeline::SourceOptions* sound = nullptr;  // A folder's files share one check.
   for (const pipeline::SourceOptions& source : sources) {
     count += source.rules->zones.size() + source.rules->lines.size();
-    if (sound != nullptr && source.rules == sound->rules && source.model == sound->model &&
-        source.hide == sound->hide) {
+    if (sound != nullptr && service::share_checks(source, *sound)) {
       continue;
     }
     const std::optional<Labels>& labels = models.reported_by(source);
@@ -155,6 +165,7 @@ void check_model(const config::Config& config, Sources sources, CheckReport& rep
     report.fine("rules", fmt::format("{} in all", count));
   }
   check_classifiers(config, models.all_labels(), report);
+  return models.inputs();
 }
 
 }  // namespace saccade::app

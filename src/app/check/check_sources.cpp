@@ -23,6 +23,14 @@ using Kind = Finding::Kind;
 constexpr std::size_t most_at_once = 32;
 constexpr std::size_t most_files = 1000;
 
+// A network that sees a picture shrunk by more than this misses people who stand some way off.
+constexpr float most_shrinking = 4;
+
+struct Reading : Finding {
+  int width = 0;
+  int height = 0;
+};
+
 std::string_view headline(video::CameraFault fault) {
   constexpr std::array<std::string_view, 6> words{"bad URL",        "unreachable", "login refused",
                                                   "no such stream", "no video",    "undecodable"};
@@ -34,14 +42,16 @@ std::string describe(int width, int height, double rate, std::string_view decode
   return fmt::format("{}x{}{}, decoded on {}", width, height, pace, decoder);
 }
 
-Finding try_camera(const video::ReaderOptions& options, const video::DecodeResources& resources) {
+Reading try_camera(const video::ReaderOptions& options, const video::DecodeResources& resources) {
   const video::CameraProbe probe = video::probe_camera(options, resources);
   if (probe.fault) {
-    return {Kind::failure, "", fmt::format("{}: {}", headline(*probe.fault), probe.cause)};
+    return {{Kind::failure, "", fmt::format("{}: {}", headline(*probe.fault), probe.cause)}};
   }
   return {
-      Kind::fine, "",
-      probe.codec + ", " + describe(probe.width, probe.height, probe.frame_rate, probe.decoder)};
+      {Kind::fine, "",
+       probe.codec + ", " + describe(probe.width, probe.height, probe.frame_rate, probe.decoder)},
+      probe.width,
+      probe.height};
 }
 
 std::string describe_time(const pipeline::SourceOptions& source, const video::Reader& reader) {
@@ -53,19 +63,21 @@ std::string describe_time(const pipeline::SourceOptions& source, const video::Re
   return text;
 }
 
-Finding try_file(const pipeline::SourceOptions& source, const video::ReaderOptions& options,
+Reading try_file(const pipeline::SourceOptions& source, const video::ReaderOptions& options,
                  const video::DecodeResources& resources) try {
   const std::unique_ptr<video::Reader> reader = video::open_reader(options, resources);
   const std::optional<Frame> frame = reader->next();
   if (!frame) {
-    return {Kind::failure, "", "it holds no frame"};
+    return {{Kind::failure, "", "it holds no frame"}};
   }
   const char* on_card = frame->picture.matrix == ColorMatrix::rgb ? "nvJPEG" : "NVDEC";
   return {
-      Kind::fine, "",
-      describe(frame->picture.display_width, frame->picture.display_height, reader->frame_rate(),
-               frame->buffer->memory == Memory::device ? on_card : "the CPU") +
-          describe_time(source, *reader)};
+      {Kind::fine, "",
+       describe(frame->picture.display_width, frame->picture.display_height, reader->frame_rate(),
+                frame->buffer->memory == Memory::device ? on_card : "the CPU") +
+           describe_time(source, *reader)},
+      frame->picture.display_width,
+      frame->picture.display_height};
 } catch (const video::LiveStream& live) {
   if (pipeline::recording_problem(pipeline::as_camera(source))) {
     throw;
@@ -75,24 +87,41 @@ Finding try_file(const pipeline::SourceOptions& source, const video::ReaderOptio
   return try_camera(answered, resources);
 }
 
-Finding try_source(const pipeline::SourceOptions& source, const video::DecodeResources& resources) {
+Reading try_source(const pipeline::SourceOptions& source, const video::DecodeResources& resources) {
   try {
     std::error_code absent;
     if (std::filesystem::is_other(source.url, absent)) {
-      return {Kind::warning, "", "not checked, since what is read from a pipe or a device is gone"};
+      return {
+          {Kind::warning, "", "not checked, since what is read from a pipe or a device is gone"}};
     }
     video::ReaderOptions options = pipeline::reader_options_of(source);
     options.interrupted = [] { return false; };
     return video::is_camera(source.url, source.camera) ? try_camera(options, resources)
                                                        : try_file(source, options, resources);
   } catch (const std::exception& error) {
-    return {Kind::failure, "", error.what()};
+    return {{Kind::failure, "", error.what()}};
   }
+}
+
+// How many times its network shrinks a source without tiles. 0 when that is not known.
+float shrinking_of(const pipeline::SourceOptions& source, const Reading& reading,
+                   const InputSizes& inputs) {
+  const auto input = inputs.find(source.model);
+  if (input == inputs.end() || source.tiles != TileGrid{}) {
+    return 0;
+  }
+  const Box part = source.region.value_or(Box{0, 0, 1, 1});
+  const auto ratio = [](int length, int input_length) {
+    return static_cast<float>(length) / static_cast<float>(input_length);
+  };
+  return std::max((part.right - part.left) * ratio(reading.width, input->second.width),
+                  (part.bottom - part.top) * ratio(reading.height, input->second.height));
 }
 
 }  // namespace
 
-void check_sources(Sources sources, const video::DecodeResources& resources, CheckReport& report) {
+void check_sources(Sources sources, const video::DecodeResources& resources,
+                   const InputSizes& inputs, CheckReport& report) {
   std::vector<const pipeline::SourceOptions*> chosen;
   std::size_t files = 0;
   for (const pipeline::SourceOptions& source : sources) {
@@ -100,9 +129,9 @@ void check_sources(Sources sources, const video::DecodeResources& resources, Che
       chosen.push_back(&source);
     }
   }
-  std::vector<std::promise<Finding>> promises(chosen.size());
-  std::vector<std::future<Finding>> readings(chosen.size());
-  std::ranges::transform(promises, readings.begin(), &std::promise<Finding>::get_future);
+  std::vector<std::promise<Reading>> promises(chosen.size());
+  std::vector<std::future<Reading>> readings(chosen.size());
+  std::ranges::transform(promises, readings.begin(), &std::promise<Reading>::get_future);
   std::atomic<std::size_t> next = 0;
   std::vector<std::jthread> workers(std::min(chosen.size(), most_at_once));
   for (std::jthread& worker : workers) {
@@ -112,13 +141,24 @@ void check_sources(Sources sources, const video::DecodeResources& resources, Che
       }
     });
   }
+  std::vector<std::pair<std::string, float>> shrunk;
   for (std::size_t index = 0; index < chosen.size(); ++index) {
-    Finding finding = readings[index].get();
+    Reading finding = readings[index].get();
     finding.subject = "source " + chosen[index]->name;
     report.add(finding);
     if (const std::optional<std::string> warning = pipeline::rate_warning(*chosen[index])) {
       report.warn(finding.subject, *warning);
     }
+    if (const float times = shrinking_of(*chosen[index], finding, inputs); times > most_shrinking) {
+      shrunk.emplace_back(finding.subject, times);
+    }
+  }
+  if (!shrunk.empty()) {
+    report.warn(
+        shrunk[0].first + (shrunk.size() > 1 ? fmt::format(" and {} more", shrunk.size() - 1) : ""),
+        fmt::format("its picture is shrunk {:.1f} times for the network, so small objects "
+                    "may be missed; `tiles: auto` or a `region` would find them",
+                    shrunk[0].second));
   }
   if (files > most_files) {
     report.warn("sources",

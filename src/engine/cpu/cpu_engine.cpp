@@ -14,11 +14,14 @@
 #include "base/threads/cores.h"
 #include "base/timing/stage_timer.h"
 #include "compute/cells.h"
+#include "compute/tiles.h"
 #include "engine/cpu/preprocess.h"
 #include "engine/cpu/program.h"
 #include "engine/cpu/team.h"
 #include "engine/sizes.h"
 #include "model/model.h"
+#include "tasks/detect/tile_merging.h"
+#include "tasks/segment/mask.h"
 
 namespace saccade::engine {
 namespace {
@@ -89,11 +92,11 @@ class CpuLane final : public Lane {
   }
 
  private:
-  FrameSlot slot_of(const InferenceRequest& request) const {
+  std::vector<FrameSlot> slots_of(const InferenceRequest& request) const {
     if (request.buffer && request.buffer->memory == Memory::device) {
       throw Error("the CPU cannot read a frame that is in a GPU's memory");
     }
-    return make_slot(request.picture, detector_.input, request.region);
+    return make_slots(request.picture, detector_.input, request);
   }
 
   std::vector<bool> compare(std::span<const InferenceRequest> requests,
@@ -102,7 +105,7 @@ class CpuLane final : public Lane {
     const StageTimer timer(recorder_.get(), row_, Stage::preprocess, count);
     std::vector<std::vector<Cell>> cells(count);
     for (int index = 0; index < count; ++index) {
-      const FrameSlot slot = slot_of(requests[index]);
+      const FrameSlot slot = slots_of(requests[index]).front();
       cells[index].resize(comparisons[index].reference ? cell_count(slot) : 0);
       for (int cell = 0; cell < std::ssize(cells[index]); ++cell) {
         cells[index][cell] = measure_cell(slot, cell);
@@ -120,10 +123,21 @@ class CpuLane final : public Lane {
 
   // `counted` is how many frames the stages' times are recorded for.
   result::Prediction analyse(const InferenceRequest& request, int counted) const {
-    const FrameSlot slot = slot_of(request);
-    preprocess(slot, counted);
-    run_network(counted);
-    return postprocess(request, slot, counted);
+    const std::vector<FrameSlot> slots = slots_of(request);
+    std::vector<result::Prediction> parts;
+    for (const FrameSlot& slot : slots) {
+      preprocess(slot, counted);
+      run_network(counted);
+      parts.push_back(postprocess(request, slot, std::exchange(counted, 0)));
+    }
+    const auto* boxes = std::get_if<tasks::BoxHead>(&detector_.head);
+    if (boxes == nullptr) {
+      return std::move(parts.front());
+    }
+    result::Prediction found =
+        parts.size() == 1 ? std::move(parts.front()) : merge_tiles(boxes->format, slots, parts);
+    drop_empty_masks(boxes->format.extra, found);
+    return found;
   }
 
   void preprocess(const FrameSlot& slot, int counted) const {
@@ -172,6 +186,10 @@ class CpuEngine final : public Engine {
   std::vector<int> batch_sizes() const override { return {batch_}; }
   int lane_count() const override { return static_cast<int>(lanes_.size()); }
   Lane& lane(int index) override { return lanes_.at(index); }
+
+  TileGrid automatic_tiles(double width, double height) const override {
+    return choose_tiles(width, height, detector_.input, max_batch);
+  }
 
  private:
   CompiledDetector detector_;

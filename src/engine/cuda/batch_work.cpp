@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "base/timing/stage_timer.h"
+#include "compute/tiles.h"
 #include "kernels/image/preprocess.h"
 #include "model/model.h"
 #include "result/frame_copy.h"
@@ -35,13 +36,18 @@ BatchWork::BatchWork(const model::Model& model, const Programs& programs, int de
 void BatchWork::open(std::span<const InferenceRequest> requests,
                      std::span<const std::uint8_t* const> addresses, int slots) {
   const std::span table(host_slots_.data<FrameSlot>(), slots);
-  std::fill(table.begin() + std::ssize(requests), table.end(), FrameSlot{});
+  std::vector<InferenceRequest> for_each_slot;
+  first_slots_.clear();
+  auto next = table.begin();
   for (std::size_t index = 0; index < requests.size(); ++index) {
     const InferenceRequest& request = requests[index];
-    table[index] = make_slot(picture_in_copy(request.picture, *request.buffer, addresses[index]),
-                             input_, request.region);
+    const Picture picture = picture_in_copy(request.picture, *request.buffer, addresses[index]);
+    first_slots_.push_back(static_cast<int>(next - table.begin()));
+    next = std::ranges::copy(make_slots(picture, input_, request), next).out;
+    for_each_slot.resize(next - table.begin(), {.class_thresholds = request.class_thresholds});
   }
-  head_->set_class_thresholds(requests, stream().view());
+  std::fill(next, table.end(), FrameSlot{});
+  head_->begin_batch(for_each_slot, stream().view());
   results_.open(stream().view());
 }
 
@@ -109,8 +115,13 @@ void BatchWork::download(int count) const {
   }
 }
 
-std::span<const FrameSlot> BatchWork::slots(std::size_t count) const {
-  return {host_slots_.data<FrameSlot>(), count};
+std::vector<FrameSlot> BatchWork::slots() const {
+  std::vector<FrameSlot> firsts;
+  firsts.reserve(first_slots_.size());
+  for (const int slot : first_slots_) {
+    firsts.push_back(host_slots_.data<FrameSlot>()[slot]);
+  }
+  return firsts;
 }
 
 std::vector<result::Prediction> BatchWork::read(int count, Recorder* recorder,
@@ -118,7 +129,8 @@ std::vector<result::Prediction> BatchWork::read(int count, Recorder* recorder,
   const TimePoint begin = std::chrono::steady_clock::now();
   std::vector<result::Prediction> predictions(count);
   for (int index = 0; index < count; ++index) {
-    predictions[index] = head_->read(reinterpret_cast<const std::byte*>(results_.host()), index);
+    predictions[index] =
+        head_->read(reinterpret_cast<const std::byte*>(results_.host()), first_slots_[index]);
   }
   if (recorder != nullptr && results_.comes_by_faults()) {
     recorder->record(row, {Stage::download, begin, std::chrono::steady_clock::now(), count,

@@ -42,8 +42,9 @@ class BatchWork {
   void analyse(const Program& program, const FrameSlot* slots, const int* origins, int first) const;
   void download(int count) const;
 
-  // These three are for once the batch has finished.
-  std::span<const FrameSlot> slots(std::size_t count) const;
+  // These four are for once the batch has finished.
+  bool make_room() { return head_->make_room(); }
+  std::vector<FrameSlot> slots() const;  // The first of each request.
   std::vector<result::Prediction> read(int count, Recorder* recorder, const Row& row) const;
   void report_stages(Timekeeper& timekeeper, const Row& row, const gpu::Event& finished, int count,
                      int slots) const;
@@ -59,6 +60,7 @@ class BatchWork {
   std::unique_ptr<kernels::Head> head_;
   gpu::PinnedBuffer host_slots_;
   gpu::DeviceBuffer slots_;
+  std::vector<int> first_slots_;
   gpu::Downlink results_;
   gpu::DeviceBuffer device_results_;  // Empty when kernels write the host's memory.
   std::vector<gpu::Event> stage_starts_;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/timing/phase.h"
+#include "compute/tiles.h"
 #include "engine/cuda/lane.h"
 #include "engine/sizes.h"
 #include "model/model.h"
@@ -30,7 +31,8 @@ class CudaEngine final : public Engine {
  public:
   CudaEngine(const model::Model& detector, const cuda::CardGraph& model, const gpu::Device& device,
              const EngineOptions& options)
-      : sizes_(choose_sizes(options, describe_memory(detector, model, device))),
+      : input_(detector.input),
+        sizes_(choose_sizes(options, describe_memory(detector, model, device))),
         programs_(model, sizes_.batches, graph::Feed::image, device),
         timekeeper_(options.recorder),
         references_(most_cells(detector.input)) {
@@ -49,12 +51,17 @@ class CudaEngine final : public Engine {
   Lane& lane(int index) override { return *lanes_.at(index); }
   std::vector<double> timing_costs() const override { return lanes_[0]->costs().timing; }
 
+  TileGrid automatic_tiles(double width, double height) const override {
+    return choose_tiles(width, height, input_, sizes_.batches.back());
+  }
+
   void prepare_comparisons() override {
     std::call_once(prepared_,
                    [&] { std::ranges::for_each(lanes_, &cuda::CudaLane::prepare_comparisons); });
   }
 
  private:
+  InputFormat input_;
   Sizes sizes_;
   cuda::Programs programs_;
   cuda::Timekeeper timekeeper_;

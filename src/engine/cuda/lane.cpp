@@ -35,13 +35,19 @@ std::vector<result::Prediction> CudaLane::predict(std::span<const InferenceReque
   const std::lock_guard lock(in_use_);
   gpu::use_device(device_index_);
   const auto count = static_cast<int>(requests.size());
-  BatchGraphs::Size& size = graphs_.size_for(requests.size());
+  std::size_t slots = 0;
+  for (const InferenceRequest& request : requests) {
+    slots += request.tiles.slots();
+  }
+  BatchGraphs::Size& size = graphs_.size_for(slots);
   const bool timed = size.take_timing_turn();
   std::vector<result::Prediction> predictions;
   {
     const StageTimer timer(timekeeper_.recorder(), row_, Stage::batch, count);
-    run(requests, size.program->plan.batch, size.last_compute,
-        [&] { graphs_.launch(size, timed); });
+    do {
+      run(requests, size.program->plan.batch, size.last_compute,
+          [&] { graphs_.launch(size, timed); });
+    } while (work_.make_room());
     predictions = work_.read(count, timekeeper_.recorder(), row_);
   }
   report(requests, size.program->plan.batch, timed);
@@ -71,6 +77,9 @@ BatchResults CudaLane::predict_changed(std::span<const InferenceRequest> request
     const StageTimer timer(timekeeper_.recorder(), row_, Stage::batch, count);
     Milliseconds unknown{};
     run(requests, count, unknown, [&] { launch_changed(comparisons, turn); });
+    while (work_.make_room()) {
+      run(requests, count, unknown, [&] { analyse_changed(count); });
+    }
     const std::span<const int> places = filter_->places();
     std::vector<result::Prediction> packed =
         work_.read(std::ranges::max(places) + 1, timekeeper_.recorder(), row_);
@@ -114,6 +123,10 @@ void CudaLane::launch_changed(std::span<const Comparison> comparisons, Compariso
   const auto count = static_cast<int>(comparisons.size());
   work_.mark_start(0);
   filter_->compare(work_.send_slots(count), comparisons, turn);
+  analyse_changed(count);
+}
+
+void CudaLane::analyse_changed(int count) {
   work_.mark_start(1);
   filter_->analyse();
   work_.mark_start(2);
@@ -169,7 +182,7 @@ void CudaLane::wait_alone(Milliseconds& last_compute, TimePoint enqueued_from) c
 }
 
 void CudaLane::report(std::span<const InferenceRequest> requests, int slots, bool timed) {
-  uploader_.report(requests, work_.slots(requests.size()), timekeeper_);
+  uploader_.report(requests, work_.slots(), timekeeper_);
   const auto count = static_cast<int>(requests.size());
   timekeeper_.record(compute_row_, Stage::compute, began_, finished_, count);
   if (timed) {

@@ -48,6 +48,7 @@ class CudaLane final : public Lane {
 
   bool prepare_filter();
   void launch_changed(std::span<const Comparison> comparisons, ComparisonTurn& turn);
+  void analyse_changed(int count);
   // `launch` enqueues a batch padded to `slots`, which is expected to take `last_compute`.
   void run(std::span<const InferenceRequest> requests, int slots, Milliseconds& last_compute,
            const std::function<void()>& launch);

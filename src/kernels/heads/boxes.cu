@@ -3,13 +3,16 @@
 
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "base/error.h"
 #include "gpu/cuda_transfer.h"
 #include "kernels/heads/head.h"
-#include "tasks/extra_decoding.h"
+#include "kernels/heads/masks.cuh"
+#include "kernels/heads/tiles.cuh"
+#include "tasks/segment/mask.h"
 
 namespace saccade::kernels {
 namespace {
@@ -38,16 +41,6 @@ __device__ int index_of(Key key) {
   return static_cast<int>(~static_cast<unsigned>(key));
 }
 
-// A frame's part of the result block is a count, room for the most detections, and room for all
-// their extras.
-__host__ __device__ std::size_t extras_offset(const OutputFormat& format) {
-  return sizeof(int) + format.max_detections * sizeof(Detection);
-}
-
-__host__ __device__ std::size_t record_bytes(const OutputFormat& format) {
-  return extras_offset(format) + sizeof(float) * format.max_detections * format.extra.values;
-}
-
 struct alignas(8) StoredVerdict : tasks::Verdict {};
 
 __global__ void __launch_bounds__(judge_threads)
@@ -63,6 +56,46 @@ __global__ void __launch_bounds__(judge_threads)
     verdicts[static_cast<std::size_t>(frame) * count + candidate] = {
         judge(format, class_ids, thresholds + origin * threshold_count(format),
               sample_of(output, format, frame), slots[frame].placement, candidate)};
+  }
+}
+
+// Each warp takes its own candidates in turn, and holds each to all the others of its frame.
+__global__ void __launch_bounds__(judge_threads)
+    thin_out(OutputFormat format, RawOutput batch_output, const FrameSlot* __restrict__ slots,
+             const StoredVerdict* __restrict__ batch_verdicts,
+             StoredVerdict* __restrict__ thinned) {
+  const int candidate = blockIdx.x * judge_threads + threadIdx.x;
+  const int lane = threadIdx.x % warp_size;
+  const int frame = blockIdx.y;
+  const int count = candidate_count(format);
+  if (slots[frame].empty()) {
+    return;
+  }
+  const RawOutput output = sample_of(batch_output, format, frame);
+  const std::size_t start = static_cast<std::size_t>(frame) * count;
+  const StoredVerdict* verdicts = batch_verdicts + start;
+  StoredVerdict own = candidate < count ? verdicts[candidate] : StoredVerdict{};
+  for (unsigned waiting = __ballot_sync(whole_warp, own.class_id >= 0); waiting != 0;
+       waiting &= waiting - 1) {
+    const int index = candidate - lane + __ffs(waiting) - 1;
+    const StoredVerdict judged = verdicts[index];
+    const tasks::OrientedBox box = decode_oriented(format, output, index);
+    bool is_suppressed = false;
+#pragma unroll 4
+    for (int other = lane; other < count; other += warp_size) {
+      const StoredVerdict rival = verdicts[other];
+      if (!is_suppressed && rival.class_id == judged.class_id &&
+          make_key(rival.score, other) > make_key(judged.score, index)) {
+        is_suppressed =
+            probabilistic_iou(decode_oriented(format, output, other), box) >= format.iou;
+      }
+    }
+    if (__any_sync(whole_warp, is_suppressed) && index == candidate) {
+      own = {};
+    }
+  }
+  if (candidate < count) {
+    thinned[start + candidate] = own;
   }
 }
 
@@ -192,18 +225,18 @@ __device__ int suppress(const OutputFormat& format, const Candidate& candidate, 
 
 // A block for each frame.
 __global__ void __launch_bounds__(round_size)
-    select_detections(OutputFormat format, RawOutput batch_output,
-                      const FrameSlot* __restrict__ slots,
-                      const StoredVerdict* __restrict__ batch_verdicts, std::byte* results) {
+    select_detections(BoxBatch batch, const StoredVerdict* __restrict__ batch_verdicts) {
   __shared__ Scratch scratch;
   const int frame = blockIdx.x;
   const int thread = threadIdx.x;
-  const RawOutput output = sample_of(batch_output, format, frame);
+  const OutputFormat& format = batch.format;
+  const FrameSlot& slot = batch.slots[frame];
+  const RawOutput output = sample_of(batch.output, format, frame);
   const int count = candidate_count(format);
   const StoredVerdict* verdicts = batch_verdicts + static_cast<std::size_t>(frame) * count;
 
   int kept_count = 0;
-  Key high = slots[frame].empty() ? 0 : above_all_keys;
+  Key high = slot.empty() ? 0 : above_all_keys;
   while (high != 0 && kept_count < format.max_detections) {
     const Round round = gather_best(verdicts, count, high, scratch);
     sort_gathered(round.count, scratch);
@@ -218,20 +251,16 @@ __global__ void __launch_bounds__(round_size)
     high = round.low;
   }
 
-  std::byte* record = results + frame * record_bytes(format);
   if (thread == 0) {
-    *reinterpret_cast<int*>(record) = kept_count;
+    batch.counts[frame] = kept_count;
   }
   if (thread < kept_count) {
-    Detection detection = scratch.kept()[thread];
-    detection.box = to_display(detection.box, slots[frame].placement);
-    reinterpret_cast<Detection*>(record + sizeof(int))[thread] = detection;
+    const Candidate kept = scratch.kept()[thread];
+    batch.found_in(frame)[thread] = {
+        {to_display(kept.box, slot.placement), kept.score, kept.class_id}, frame, kept.index};
   }
-  auto* extras = reinterpret_cast<float*>(record + extras_offset(format));
-  const int values = format.extra.values;
-  for (int index = thread; index < kept_count * values; index += round_size) {
-    const tasks::RowValues row = extra_row(format, output, scratch.kept()[index / values]);
-    extras[index] = decode_extra(format.extra, row, index % values, slots[frame].placement);
+  if (slot.parts == 1) {
+    batch.write_record(frame, kept_count);
   }
 }
 
@@ -247,14 +276,17 @@ class BoxKernels final : public Head {
  public:
   BoxKernels(const tasks::BoxHead& head, int max_batch);
 
-  void set_class_thresholds(std::span<const InferenceRequest> requests,
-                            gpu::StreamView stream) override;
-  std::size_t result_bytes(int batch) const override { return record_bytes(head_.format) * batch; }
+  void begin_batch(std::span<const InferenceRequest> requests, gpu::StreamView stream) override;
+  bool make_room() override { return masks_ && masks_->make_room(); }
+  std::size_t result_bytes(int batch) const override {
+    return BoxBatch::record_bytes(head_.format) * batch;
+  }
   void launch(std::span<const float* const> outputs, const FrameSlot* slots, int batch,
               std::byte* results, gpu::StreamView stream, const int* origins) const override;
   result::Prediction read(const std::byte* results, int sample) const override;
 
  private:
+  void send_thresholds(std::span<const InferenceRequest> requests, gpu::StreamView stream);
   void check_room(int batch) const;
 
   tasks::BoxHead head_;
@@ -266,6 +298,11 @@ class BoxKernels final : public Head {
   gpu::DeviceBuffer thresholds_;
   gpu::DeviceBuffer class_ids_;
   gpu::DeviceBuffer verdicts_;
+  gpu::DeviceBuffer thinned_;
+  gpu::DeviceBuffer found_;
+  gpu::DeviceBuffer counts_;
+  gpu::DeviceBuffer order_;
+  std::optional<MaskEncoder> masks_;
 };
 
 BoxKernels::BoxKernels(const tasks::BoxHead& head, int max_batch)
@@ -276,18 +313,34 @@ BoxKernels::BoxKernels(const tasks::BoxHead& head, int max_batch)
       host_thresholds_(threshold_bytes(head.format, max_batch)),
       thresholds_(host_thresholds_.size()),
       class_ids_(sizeof(int) * head.class_ids.size()),
-      verdicts_(verdict_bytes(head.format, max_batch)) {
+      verdicts_(verdict_bytes(head.format, max_batch)),
+      found_(sizeof(Found) * head.format.max_detections * max_batch),
+      counts_(sizeof(int) * max_batch),
+      order_(sizeof(int) * head.format.max_detections * max_batch) {
   if (head.format.max_detections > most_kept) {
     throw Error("the GPU keeps at most " + std::to_string(most_kept) + " detections in a frame");
   }
   const gpu::Stream stream;
   gpu::copy_async(class_ids_.data(), head.class_ids.data(), class_ids_.size(), stream.view());
-  BoxKernels::set_class_thresholds(std::vector<InferenceRequest>(max_batch), stream.view());
+  send_thresholds(std::vector<InferenceRequest>(max_batch), stream.view());
+  if (needs_thinning(head.format)) {
+    thinned_ = gpu::DeviceBuffer(verdicts_.size());
+  }
+  if (head.format.extra.kind == result::ExtraKind::mask) {
+    masks_.emplace(max_batch, stream.view());
+  }
   stream.synchronize();
 }
 
-void BoxKernels::set_class_thresholds(std::span<const InferenceRequest> requests,
-                                      gpu::StreamView stream) {
+void BoxKernels::begin_batch(std::span<const InferenceRequest> requests, gpu::StreamView stream) {
+  send_thresholds(requests, stream);
+  if (masks_) {
+    masks_->begin_batch(stream);
+  }
+}
+
+void BoxKernels::send_thresholds(std::span<const InferenceRequest> requests,
+                                 gpu::StreamView stream) {
   check_room(static_cast<int>(requests.size()));
   const auto wanted = [&](int frame) -> const std::shared_ptr<const ClassThresholds>& {
     return requests[frame].class_thresholds ? requests[frame].class_thresholds : own_scores_;
@@ -330,9 +383,22 @@ void BoxKernels::launch(std::span<const float* const> outputs, const FrameSlot* 
                                                        thresholds_.data<float>(), output, slots,
                                                        origins, verdicts);
   gpu::check(cudaGetLastError(), "launching the scoring kernel");
-  select_detections<<<batch, round_size, 0, stream>>>(head_.format, output, slots, verdicts,
-                                                      results);
+  if (needs_thinning(head_.format)) {
+    thin_out<<<grid, judge_threads, 0, stream>>>(head_.format, output, slots, verdicts,
+                                                 thinned_.data<StoredVerdict>());
+    gpu::check(cudaGetLastError(), "launching the kernel that thins out oriented boxes");
+    verdicts = thinned_.data<StoredVerdict>();
+  }
+  const BoxBatch work{head_.format,       output, slots, results, found_.data<Found>(),
+                      counts_.data<int>()};
+  select_detections<<<batch, round_size, 0, stream>>>(work, verdicts);
   gpu::check(cudaGetLastError(), "launching the suppression kernel");
+  if (batch > 1) {
+    launch_merge_tiles(work, batch, order_.data<int>(), stream);
+  }
+  if (masks_) {
+    masks_->launch(work, batch, stream);
+  }
 }
 
 result::Prediction BoxKernels::read(const std::byte* results, int sample) const {
@@ -344,15 +410,19 @@ result::Prediction BoxKernels::read(const std::byte* results, int sample) const 
   }
   const tasks::ExtraFormat& extra = head_.format.extra;
   const auto* detections = reinterpret_cast<const Detection*>(record + sizeof(count));
-  const std::span extras(reinterpret_cast<const float*>(record + extras_offset(head_.format)),
+  const std::byte* extras = record + BoxBatch::extras_offset(head_.format);
+  const std::span values(reinterpret_cast<const float*>(extras),
                          static_cast<std::size_t>(count) * extra.values);
   result::Prediction found;
   found.objects.reserve(count);
   for (std::size_t index = 0; index < static_cast<std::size_t>(count); ++index) {
     static_cast<Detection&>(found.objects.emplace_back()) = detections[index];
     found.objects.back().extra =
-        found.extras.add(extra.kind, extras.subspan(index * extra.values, extra.values));
+        masks_ ? found.extras.add_mask(
+                     masks_->words(reinterpret_cast<const MaskPlace*>(extras)[index]))
+               : found.extras.add(extra.kind, values.subspan(index * extra.values, extra.values));
   }
+  drop_empty_masks(extra, found);
   return found;
 }
 
@@ -363,8 +433,11 @@ std::unique_ptr<Head> make_head(const tasks::BoxHead& head, int max_batch) {
 }
 
 std::size_t bytes_for_each_sample(const tasks::BoxHead& head) {
-  return verdict_bytes(head.format, 1) + threshold_bytes(head.format, 1) +
-         record_bytes(head.format);
+  const OutputFormat& format = head.format;
+  const bool has_masks = format.extra.kind == result::ExtraKind::mask;
+  return verdict_bytes(format, needs_thinning(format) ? 2 : 1) + threshold_bytes(format, 1) +
+         BoxBatch::record_bytes(format) + (sizeof(Found) + sizeof(int)) * format.max_detections +
+         (has_masks ? MaskEncoder::words_for_each_slot * sizeof(std::uint32_t) : 0);
 }
 
 }  // namespace saccade::kernels

@@ -27,6 +27,7 @@ class Batcher {
 
   void set_max_bytes(std::size_t max_bytes) { max_bytes_ = max_bytes; }
 
+  // In places of a batch, of which a frame with tiles takes several.
   std::size_t waiting() const { return waiting_; }
 
   // Whether a free lane should not wait for more. Given a choice of sizes that is short of the
@@ -38,7 +39,8 @@ class Batcher {
 
   bool due(Clock::time_point now, bool device_idle) const;
 
-  // A frame from each source in turn. Leaves a few behind where that saves much padding.
+  // A frame from each source in turn, and at least one. Leaves a few behind where that saves much
+  // padding.
   std::vector<Job> take();
 
   // The size that the engine pads a batch to.
@@ -60,6 +62,7 @@ class Batcher {
   std::map<std::size_t, std::deque<Entry>> queues_;  // By source. None is empty.
   std::deque<std::size_t> turns_;
   std::size_t waiting_ = 0;
+  std::size_t prompt_ = 0;  // Waiting jobs that do not gather.
   std::size_t waiting_bytes_ = 0;
 };
 

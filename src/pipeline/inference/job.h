@@ -36,6 +36,7 @@ struct Job {
   WhenFull when_full = WhenFull::wait;
   Clock::time_point expires = Clock::time_point::max();  // A lane leaves it unanalysed after this.
   engine::Comparison comparison;
+  bool gathers = false;  // Nobody waits on its latency, so it waits longer for a full batch.
 
   // What has become of it.
   bool compared = false;  // A lane took it, so later frames may have been compared with it.

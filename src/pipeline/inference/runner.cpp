@@ -64,9 +64,10 @@ bool Runner::submit(Job job) {
     callbacks_.finished(std::move(refused));
     return false;
   }
+  const bool was_empty = batcher_.waiting() == 0;
   std::vector<Job> dropped = batcher_.add(std::move(job), Clock::now());
   // In between, the watching lane already sleeps until the first frame's deadline.
-  const bool wake = batcher_.waiting() == 1 || batcher_.has_enough();
+  const bool wake = was_empty || !dropped.empty() || batcher_.has_enough();
   lock.unlock();
   if (wake) {
     changed_.notify_one();
@@ -178,15 +179,17 @@ Runner::Batch Runner::wait_for_batch(Turn& turn) {
     cancel();
     return {};
   }
+  const std::size_t waiting = batcher_.waiting();
   Batch batch{batcher_.take()};
+  const std::size_t slots = waiting - batcher_.waiting();
   if (std::ranges::any_of(batch.jobs, is_watched)) {
     batch.comparison_turn.emplace(comparison_turns_.next());
   }
   turn = Clock::now();
   ++busy_lanes_;
   ++counts_.batches;
-  counts_.frames += std::ssize(batch.jobs);
-  counts_.places += static_cast<std::int64_t>(batcher_.padded_size(batch.jobs.size()));
+  counts_.frames += static_cast<std::int64_t>(slots);
+  counts_.places += static_cast<std::int64_t>(std::max(batcher_.padded_size(slots), slots));
   return batch;
 }
 
@@ -195,12 +198,23 @@ void Runner::analyse(engine::Lane& lane, Batch& batch) const {
   // Only crops expire. Frames keep their order, on which their comparison depends.
   const auto is_fresh = [&](const Job& job) { return now <= job.expires; };
   const std::span fresh(batch.jobs.begin(), std::ranges::partition(batch.jobs, is_fresh).begin());
-  if (fresh.empty()) {
+  // A lane that compares frames takes no tiles. No source has both, so each keeps its order.
+  const auto goes_first = [&](const Job& job) {
+    return !batch.comparison_turn || job.request.tiles.slots() == 1;
+  };
+  const std::span tiled = std::ranges::stable_partition(fresh, goes_first);
+  analyse(lane, fresh.first(fresh.size() - tiled.size()), std::move(batch.comparison_turn));
+  analyse(lane, tiled, std::nullopt);
+}
+
+void Runner::analyse(engine::Lane& lane, std::span<Job> jobs,
+                     std::optional<engine::ComparisonTurn> turn) const {
+  if (jobs.empty()) {
     return;
   }
-  engine::BatchResults results = predict(lane, fresh, std::move(batch.comparison_turn));
-  for (std::size_t index = 0; index < fresh.size(); ++index) {
-    Job& job = fresh[index];
+  engine::BatchResults results = predict(lane, jobs, std::move(turn));
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    Job& job = jobs[index];
     job.analysed = true;
     job.prediction = std::move(results.at(index));
     if (job.prediction) {

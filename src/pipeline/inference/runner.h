@@ -19,7 +19,7 @@ namespace saccade::pipeline {
 
 struct BatchCounts {
   std::int64_t batches = 0;
-  std::int64_t frames = 0;
+  std::int64_t frames = 0;  // Each tile counts as one.
   std::int64_t places = 0;  // The frames and the padding.
 
   double mean_size() const;
@@ -84,6 +84,8 @@ class Runner {
   void drive(engine::Lane& lane, Turn& turn);
   Batch wait_for_batch(Turn& turn);
   void analyse(engine::Lane& lane, Batch& batch) const;
+  void analyse(engine::Lane& lane, std::span<Job> jobs,
+               std::optional<engine::ComparisonTurn> turn) const;
   void drop_impossible(result::Prediction& prediction) const;
   static engine::BatchResults predict(engine::Lane& lane, std::span<Job> jobs,
                                       std::optional<engine::ComparisonTurn> turn);

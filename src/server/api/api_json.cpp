@@ -25,6 +25,18 @@ std::string text_of(const Json& json) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+Json region_json(const std::optional<Box>& region) {
+  // A float's digits past these are noise.
+  const auto rounded = [](double edge) { return std::round(edge * 1e6) / 1e6; };
+  return region ? Json{rounded(region->left), rounded(region->top), rounded(region->right),
+                       rounded(region->bottom)}
+                : Json();
+}
+
+Json tiles_json(const TileGrid& tiles) {
+  return tiles.columns > 0 ? Json{tiles.columns, tiles.rows} : Json("auto");
+}
+
 Json time_json(WallTime time) {
   std::string text;
   append_time(text, time);
@@ -168,6 +180,8 @@ std::string source_json(const SourceView& source) {
             {"end", std::isfinite(options.end) ? Json(options.end) : Json()},
             {"recorded_at", options.recorded_at ? time_json(*options.recorded_at) : Json()},
             {"skip_still", options.skip_still},
+            {"region", region_json(options.region)},
+            {"tiles", tiles_json(options.tiles)},
             {"sleep", options.camera.sleep},
             {"private", status.is_private},
             {"tags", Json::object()},

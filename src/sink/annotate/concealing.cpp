@@ -45,6 +45,22 @@ void black_out(cv::Mat& pixels, const result::Polygons& polygons) {
   }
 }
 
+void add_surroundings(const Box& region, const Picture& picture, result::Polygons& polygons) {
+  const double left = 1.0 * region.left / picture.display_width;
+  const double right = 1.0 * region.right / picture.display_width;
+  const double top = 1.0 * region.top / picture.display_height;
+  const double bottom = 1.0 * region.bottom / picture.display_height;
+  const auto add = [&](result::Point from, result::Point to) {
+    if (from.x < to.x && from.y < to.y) {
+      polygons.push_back({from, {to.x, from.y}, to, {from.x, to.y}});
+    }
+  };
+  add({0, 0}, {left, 1});
+  add({right, 0}, {1, 1});
+  add({0, 0}, {1, top});
+  add({0, bottom}, {1, 1});
+}
+
 cv::Range with_margin(double from, double to, int frame_length, int image_length) {
   const double scale = static_cast<double>(image_length) / frame_length;
   const double margin = (to - from) * scale * margin_share + smear_pixels;
@@ -76,11 +92,15 @@ void make_mosaic(const cv::Mat& area) {
 }  // namespace
 
 void conceal(const BgraView& image, const result::FrameResult& frame) {
-  const result::Privacy privacy = frame.source->privacy_now();
+  result::Privacy privacy = frame.source->privacy_now();
   cv::Mat pixels(image.height, image.width, CV_8UC4, image.data, image.pitch);
   if (!was_searched_for(privacy.blur, frame)) {
     pixels.setTo(black());
     return;
+  }
+  // Nothing is found there, so nothing could be blurred.
+  if (frame.region && !privacy.blur.empty()) {
+    add_surroundings(*frame.region, frame.frame.picture, privacy.hide);
   }
   // Both before and after, so that no cell takes in what is hidden, and none paints over it.
   black_out(pixels, privacy.hide);

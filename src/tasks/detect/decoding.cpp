@@ -6,8 +6,46 @@
 
 #include "base/error.h"
 #include "tasks/extra_decoding.h"
+#include "tasks/segment/decoding.h"
 
 namespace saccade::tasks {
+namespace {
+
+// They are in order, best first.
+std::vector<Candidate> thin_out(const OutputFormat& format, const RawOutput& output,
+                                const std::vector<Candidate>& candidates) {
+  std::vector<OrientedBox> boxes;
+  std::vector<Candidate> left;
+  for (const Candidate& candidate : candidates) {
+    const OrientedBox own = decode_oriented(format, output, candidate.index);
+    bool is_suppressed = false;
+    for (std::size_t better = 0; better < boxes.size() && !is_suppressed; ++better) {
+      is_suppressed = candidates[better].class_id == candidate.class_id &&
+                      probabilistic_iou(boxes[better], own) >= format.iou;
+    }
+    boxes.push_back(own);
+    if (!is_suppressed) {
+      left.push_back(candidate);
+    }
+  }
+  return left;
+}
+
+result::Extra add_mask(const MaskDecoder& mask, const Placement& placement,
+                       result::Extras& extras) {
+  std::vector words{static_cast<std::uint32_t>(placement.frame_height),
+                    static_cast<std::uint32_t>(placement.frame_width)};
+  std::vector<float> patch(mask.first_column() < mask.end_column() ? mask.patch_size() : 0);
+  for (int index = 0; index < std::ssize(patch); ++index) {
+    patch[index] = mask.patch_value(index);
+  }
+  for (int column = mask.first_column(); column < mask.end_column(); ++column) {
+    mask.trace(column, patch.data(), [&](std::uint32_t edge) { words.push_back(edge); });
+  }
+  return extras.add_mask(words);
+}
+
+}  // namespace
 
 std::vector<float> make_thresholds(const OutputFormat& format, std::span<const int> class_ids,
                                    std::span<const float> class_thresholds) {
@@ -40,6 +78,9 @@ result::Prediction find_objects(const OutputFormat& format, std::span<const int>
     }
   }
   std::ranges::stable_sort(candidates, std::greater{}, &Detection::score);
+  if (needs_thinning(format)) {
+    candidates = thin_out(format, output, candidates);
+  }
 
   std::vector<Candidate> kept;
   for (const Candidate& candidate : candidates) {
@@ -59,12 +100,14 @@ result::Prediction find_objects(const OutputFormat& format, std::span<const int>
   std::vector<float> extra(format.extra.values);
   for (const Candidate& candidate : kept) {
     for (int index = 0; index < format.extra.values; ++index) {
-      extra[index] =
-          decode_extra(format.extra, extra_row(format, output, candidate), index, placement);
+      extra[index] = decode_extra(format, output, candidate.index, index, placement);
     }
     result::Object& object = found.objects.emplace_back(result::Object{candidate});
     object.box = to_display(candidate.box, placement);
-    object.extra = found.extras.add(format.extra.kind, extra);
+    object.extra = format.extra.kind == result::ExtraKind::mask
+                       ? add_mask({format, output, candidate.index, object.box, placement},
+                                  placement, found.extras)
+                       : found.extras.add(format.extra.kind, extra);
   }
   return found;
 }

@@ -11,6 +11,7 @@
 #include "result/object.h"
 #include "result/request.h"
 #include "tasks/extra_format.h"
+#include "tasks/oriented/decoding.h"
 #include "tasks/rows.h"
 
 // From a network's output to detections, for the CPU and for kernels alike.
@@ -51,6 +52,7 @@ struct RawOutput {
   const float* scores = nullptr;
   const float* boxes = nullptr;
   const float* extras = nullptr;
+  const float* prototypes = nullptr;  // Height x width x channels.
 };
 
 // Where a detector's outputs are, and how they are read.
@@ -64,9 +66,11 @@ struct BoxHead {
   int score_output = 0;
   int box_output = 0;
   int extra_output = 0;
+  int prototype_output = 0;
 
   RawOutput pick(std::span<const float* const> outputs) const {
-    return {outputs[score_output], outputs[box_output], outputs[extra_output]};
+    return {outputs[score_output], outputs[box_output], outputs[extra_output],
+            outputs[prototype_output]};
   }
 };
 
@@ -108,9 +112,13 @@ SACCADE_HOST_DEVICE inline std::ptrdiff_t box_pitch(const OutputFormat& format) 
 
 SACCADE_HOST_DEVICE inline RawOutput sample_of(const RawOutput& batch, const OutputFormat& format,
                                                int sample) {
-  return {batch.scores + score_pitch(format) * format.rows * sample,
-          batch.boxes + box_pitch(format) * format.rows * sample,
-          batch.extras + std::ptrdiff_t{format.extra.columns} * format.rows * sample};
+  const ExtraFormat& extra = format.extra;
+  const int prototypes = extra.has_prototypes ? extra.columns : 0;
+  return {
+      batch.scores + score_pitch(format) * format.rows * sample,
+      batch.boxes + box_pitch(format) * format.rows * sample,
+      batch.extras + std::ptrdiff_t{extra.columns} * format.rows * sample,
+      batch.prototypes + std::ptrdiff_t{prototypes} * extra.map_width * extra.map_height * sample};
 }
 
 // A candidate is what can become one detection: a row, or one class of a row.
@@ -165,9 +173,9 @@ SACCADE_HOST_DEVICE inline Box decode_cell(const OutputFormat& format, const Row
                     expf(values[3]) * scale);
 }
 
-// In pixels of the input.
-SACCADE_HOST_DEVICE inline Box decode_box(const OutputFormat& format, const RawOutput& output,
-                                          int candidate) {
+// In pixels of the input, and before any turn.
+SACCADE_HOST_DEVICE inline Box decode_upright(const OutputFormat& format, const RawOutput& output,
+                                              int candidate) {
   const auto width = static_cast<float>(format.input_width);
   const auto height = static_cast<float>(format.input_height);
   const RowValues values = row_of(format, output.boxes, box_pitch(format), candidate);
@@ -182,6 +190,27 @@ SACCADE_HOST_DEVICE inline Box decode_box(const OutputFormat& format, const RawO
   }
   return box_around(rounded_product(values[0], width), rounded_product(values[1], height),
                     values[2] * width, values[3] * height);
+}
+
+SACCADE_HOST_DEVICE inline bool is_oriented(const OutputFormat& format) {
+  return format.extra.kind == result::ExtraKind::corners;
+}
+
+SACCADE_HOST_DEVICE inline RowValues extra_row(const OutputFormat& format, const RawOutput& output,
+                                               int candidate) {
+  return row_of(format, output.extras, format.extra.columns, candidate);
+}
+
+SACCADE_HOST_DEVICE inline OrientedBox decode_oriented(const OutputFormat& format,
+                                                       const RawOutput& output, int candidate) {
+  return {decode_upright(format, output, candidate), extra_row(format, output, candidate)[0]};
+}
+
+// In pixels of the input.
+SACCADE_HOST_DEVICE inline Box decode_box(const OutputFormat& format, const RawOutput& output,
+                                          int candidate) {
+  return is_oriented(format) ? decode_oriented(format, output, candidate).hull()
+                             : decode_upright(format, output, candidate);
 }
 
 // The candidate's class, as the network numbers them. One that scores below `lowest` may get none.
@@ -246,30 +275,38 @@ SACCADE_HOST_DEVICE inline Verdict judge(const OutputFormat& format, const int* 
   return {fabsf(best.score), class_ids[best.class_id]};
 }
 
-SACCADE_HOST_DEVICE inline bool suppresses(const OutputFormat& format, const Detection& better,
-                                           const Detection& worse) {
-  if (better.class_id != worse.class_id || !needs_suppression(format.encoding)) {
-    return false;
-  }
-  const Box shared{fmaxf(better.box.left, worse.box.left), fmaxf(better.box.top, worse.box.top),
-                   fminf(better.box.right, worse.box.right),
-                   fminf(better.box.bottom, worse.box.bottom)};
+SACCADE_HOST_DEVICE inline Box intersection(const Box& one, const Box& other) {
+  return {fmaxf(one.left, other.left), fmaxf(one.top, other.top), fminf(one.right, other.right),
+          fminf(one.bottom, other.bottom)};
+}
+
+// Whether their intersection over their union is more than that.
+SACCADE_HOST_DEVICE inline bool overlap_exceeds(const Box& one, const Box& other, float iou) {
+  const Box shared = intersection(one, other);
   if (shared.right <= shared.left || shared.bottom <= shared.top) {
     return false;
   }
   const float both = area(shared);
-  return both > format.iou * (area(better.box) + area(worse.box) - both);
+  return both > iou * (area(one) + area(other) - both);
+}
+
+// For greedy suppression, in which only a box that is kept suppresses.
+SACCADE_HOST_DEVICE inline bool suppresses(const OutputFormat& format, const Detection& better,
+                                           const Detection& worse) {
+  return better.class_id == worse.class_id && needs_suppression(format.encoding) &&
+         !is_oriented(format) && overlap_exceeds(better.box, worse.box, format.iou);
+}
+
+// Oriented boxes are thinned out before that, as their makers do it: any better candidate of its
+// class suppresses one, even a candidate that is itself suppressed.
+SACCADE_HOST_DEVICE inline bool needs_thinning(const OutputFormat& format) {
+  return is_oriented(format) && needs_suppression(format.encoding);
 }
 
 // A candidate that has passed its threshold. Its index finds its row again, for its extra.
 struct Candidate : Detection {
   int index = 0;
 };
-
-SACCADE_HOST_DEVICE inline RowValues extra_row(const OutputFormat& format, const RawOutput& output,
-                                               const Candidate& candidate) {
-  return row_of(format, output.extras, format.extra.columns, candidate.index);
-}
 
 // One sample's objects in display pixels, on the CPU: best first, and equal scores by row.
 result::Prediction find_objects(const OutputFormat& format, std::span<const int> class_ids,

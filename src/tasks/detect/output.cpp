@@ -55,7 +55,7 @@ void write_object(std::string& out, const result::Object& object, const result::
   append_number(out, object.score, score_decimals);
   write_box_member(out, object.box);
   if (const Task* task = find_task(object.extra.kind)) {
-    task->write(out, extras[object.extra]);
+    task->write(out, extras, object.extra);
   }
   if (object.track != 0) {
     out += R"(,"track":)";
@@ -72,7 +72,7 @@ void write_object(std::string& out, const result::Object& object, const result::
 void draw_extra(Canvas& canvas, const result::Object& object, const result::Extras& extras,
                 Colour colour) {
   if (const Task* task = find_task(object.extra.kind)) {
-    task->draw(canvas, extras[object.extra], colour);
+    task->draw(canvas, extras, object.extra, colour);
   }
 }
 
@@ -80,7 +80,9 @@ void draw_extra(Canvas& canvas, const result::Object& object, const result::Extr
 void draw_objects(Canvas& canvas, std::span<const result::Object> objects,
                   const result::Extras& extras, std::span<const std::string> labels) {
   for (const result::Object& object : objects) {
-    canvas.rectangle(object.box, colour_of(object));
+    if (object.extra.kind != result::ExtraKind::corners) {
+      canvas.rectangle(object.box, colour_of(object));
+    }
     draw_extra(canvas, object, extras, colour_of(object));
   }
   for (auto object = objects.rbegin(); object != objects.rend(); ++object) {

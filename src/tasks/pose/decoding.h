@@ -15,11 +15,9 @@ SACCADE_HOST_DEVICE inline float decode_keypoint(const ExtraFormat& format, cons
   const RowValues point = row.from(index / keypoint_values * columns);
   switch (index % keypoint_values) {
     case 0:
-      return to_display(point[0], placement.left, placement.width, placement.display_width,
-                        placement.shown_across);
+      return x_axis(placement).to_display(point[0]);
     case 1:
-      return to_display(point[1], placement.top, placement.height, placement.display_height,
-                        placement.shown_down);
+      return y_axis(placement).to_display(point[1]);
     default:
       return columns == keypoint_values ? point[2] : 1.0F;
   }

@@ -36,7 +36,8 @@ constexpr auto coco_limbs = std::to_array<std::pair<int, int>>({{0, 1},
                                                                 {12, 14},
                                                                 {14, 16}});
 
-void write_keypoints(std::string& out, std::span<const float> values) {
+void write_keypoints(std::string& out, const result::Extras& extras, const result::Extra& extra) {
+  const std::span<const float> values = extras[extra];
   out += R"(,"keypoints":[)";
   for (std::size_t at = 0; at < values.size(); at += keypoint_values) {
     append_separator(out);
@@ -48,7 +49,9 @@ void write_keypoints(std::string& out, std::span<const float> values) {
   out += ']';
 }
 
-void draw_keypoints(Canvas& canvas, std::span<const float> values, Colour colour) {
+void draw_keypoints(Canvas& canvas, const result::Extras& extras, const result::Extra& extra,
+                    Colour colour) {
+  const std::span<const float> values = extras[extra];
   const auto position = [&](std::size_t point) {
     return Position{values[point * keypoint_values], values[point * keypoint_values + 1]};
   };

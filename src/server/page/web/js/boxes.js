@@ -15,7 +15,9 @@ function between(before, after, share) {
       later.delete(detection.track);
       const mix = (from, to = from) => from.map((value, at) => value + share * (to[at] - value));
       const keypoints = detection.keypoints?.map((point, at) => mix(point, next.keypoints?.[at]));
-      return [{ ...detection, box: mix(detection.box, next.box), keypoints }];
+      // Neither shape can be mixed, so the nearer result's stands in.
+      const { corners, mask } = share < 0.5 ? detection : next;
+      return [{ ...detection, box: mix(detection.box, next.box), keypoints, corners, mask }];
     })
     .concat(share < 0.5 ? [] : after.detections.filter(({ track }) => !track || later.has(track)));
 }

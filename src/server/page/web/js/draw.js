@@ -1,4 +1,4 @@
-// Boxes, their labels and their keypoints on a canvas.
+// Boxes, with their labels, keypoints, masks and corners, on a canvas.
 
 import { answers } from "./format.js";
 
@@ -68,17 +68,67 @@ function drawKeypoints(context, keypoints, scales) {
   }
 }
 
+// The lengths of the runs in COCO's compressed form of a mask.
+function runsOf(counts) {
+  const runs = [];
+  for (const digits of counts.match(/[P-o]*[0-O]/g)) {
+    const parts = [...digits].map((digit) => (digit.charCodeAt(0) - 48) % 32);
+    const value = parts.reduceRight((sum, part) => sum * 32 + part);
+    const sign = parts.at(-1) >= 16 ? 32 ** parts.length : 0;
+    runs.push(value - sign + (runs.length > 2 ? runs.at(-2) : 0));
+  }
+  return runs;
+}
+
+// A result is drawn again for each frame until the next one comes.
+const maskPaths = new WeakMap();
+
+function pathOf({ size: [height], counts }) {
+  const path = new Path2D();
+  let pixel = 0;
+  for (const [index, length] of runsOf(counts).entries()) {
+    const end = pixel + length;
+    while (index % 2 === 1 && pixel < end) {
+      const rows = Math.min(end - pixel, height - (pixel % height));
+      path.rect(Math.floor(pixel / height), pixel % height, 1, rows);
+      pixel += rows;
+    }
+    pixel = end;
+  }
+  return path;
+}
+
+function drawMask(context, mask, scales) {
+  if (!maskPaths.has(mask)) {
+    maskPaths.set(mask, pathOf(mask));
+  }
+  context.save();
+  context.scale(...scales);
+  context.globalAlpha = 0.4;
+  context.fill(maskPaths.get(mask));
+  context.restore();
+}
+
 // `area` is the size at which the result's picture is shown, from the context's origin.
 export function drawBoxes(context, result, area, withLabels = true) {
   const scales = [area.width / result.width, area.height / result.height];
   context.lineWidth = withLabels ? 2 : 1.5;
   for (const detection of result.detections) {
-    const { box, label, track, class: kind } = detection;
+    const { box, corners, mask, label, track, class: kind } = detection;
     const [left, top, right, bottom] = box.map((edge, index) => edge * scales[index % 2]);
     context.strokeStyle = context.fillStyle = colours[(track ?? kind) % colours.length];
     context.beginPath();
-    context.roundRect(left, top, right - left, bottom - top, 3);
+    for (const [x, y] of corners ?? []) {
+      context.lineTo(x * scales[0], y * scales[1]);
+    }
+    if (!corners) {
+      context.roundRect(left, top, right - left, bottom - top, 3);
+    }
+    context.closePath();
     context.stroke();
+    if (mask) {
+      drawMask(context, mask, scales);
+    }
     drawKeypoints(context, detection.keypoints ?? [], scales);
     if (withLabels) {
       const name = track ? `${label} ${track}` : label;
