@@ -1,5 +1,6 @@
 """Pairs the boxes of two runs, for the checks, the benchmarks and the tests."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,11 +15,30 @@ class Detection:
     score: float
     box: Sequence[float]
     keypoints: Sequence[Sequence[float]] = ()
+    corners: Sequence[Sequence[float]] = ()
+    mask: Sequence[int] = ()  # COCO's counts: runs down the columns, outside and inside by turns.
+
+
+def mask_runs(compressed: str) -> list[int]:
+    runs: list[int] = []
+    for digits in re.findall("[P-o]*[0-O]", compressed):
+        value = sum((ord(digit) - 48) % 32 << 5 * place for place, digit in enumerate(digits))
+        if value >= 16 << 5 * (len(digits) - 1):
+            value -= 1 << 5 * len(digits)
+        runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+    return runs
 
 
 def detections_of(record: dict[str, Any]) -> list[Detection]:
     return [
-        Detection(item["class"], item["score"], item["box"], item.get("keypoints", ()))
+        Detection(
+            item["class"],
+            item["score"],
+            item["box"],
+            item.get("keypoints", ()),
+            item.get("corners", ()),
+            mask_runs(item["mask"]["counts"]) if "mask" in item else (),
+        )
         for item in record["detections"]
     ]
 

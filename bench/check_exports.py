@@ -6,6 +6,7 @@ Raw outputs are compared with ONNX Runtime's, and boxes with those that the make
 import argparse
 import dataclasses
 import json
+import math
 import re
 import sys
 import tempfile
@@ -20,7 +21,7 @@ import onnx
 
 from boxes import Detection, detections_of, have_partners
 from compare import NMS_IOU, Program, frame_records, program, relative_error
-from exports.case import Case, feed, open_session, pictures_in, stretched
+from exports.case import Case, bitmap_of, feed, open_session, pictures_in, stretched
 from reference import Array, widen
 
 BATCH = 2
@@ -31,6 +32,7 @@ LEAST_SCALE = 0.01
 SCORE_GAP = 0.05
 EDGE_GAP_PIXELS = 1
 EDGE_GAP_SHARE = 0.02
+MASK_GAP_SHARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,9 @@ def ordered_error(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
 
 def ranked_error(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
     """The error that most rows stay within, when each is paired with the nearest of the others."""
+    # Prototypes of masks have no rows.
+    if len(ours) == 2 and ours[1].ndim == 4:
+        return max(ranked_error(ours[:1], theirs[:1]), relative_error(ours[1:], theirs[1:]))
     if [output.shape for output in ours] != [output.shape for output in theirs]:
         raise ValueError(f"the outputs have shapes {[output.shape for output in ours]}")
     a, b = (
@@ -65,7 +70,7 @@ def ranked_error(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
     scale = np.maximum(np.sqrt(np.square(b).mean((0, 1))), LEAST_SCALE)
     errors = []
     for our_rows, their_rows in zip(a / scale, b / scale, strict=True):
-        gaps = np.sqrt(np.square(our_rows[:, None] - their_rows[None]).mean(2))
+        gaps = np.sqrt([np.square(row - their_rows).mean(1) for row in our_rows])
         errors += [np.quantile(gaps.min(axis), RANKED_SHARE) for axis in (0, 1)]
     return float(np.max(errors))
 
@@ -100,6 +105,14 @@ def _alike(a: Detection, b: Detection) -> bool:
     for p, q in zip(a.keypoints, b.keypoints, strict=True):
         gap = max(gap, abs(p[0] - q[0]), abs(p[1] - q[1]))
         score_gap = max(score_gap, abs(p[2] - q[2]))
+    if a.corners or b.corners:
+        # Which corner comes first means nothing.
+        gap = max(gap, *(min(math.dist(p, q) for q in b.corners) for p in a.corners))
+    if a.mask or b.mask:
+        ours, theirs = bitmap_of(a.mask), bitmap_of(b.mask)
+        # Programs differ on whether a box's last row and column are in it.
+        if (ours ^ theirs).sum() > MASK_GAP_SHARE * (ours | theirs).sum() + 2 * side:
+            return False
     return gap <= EDGE_GAP_PIXELS + EDGE_GAP_SHARE * side and score_gap <= SCORE_GAP
 
 
@@ -152,10 +165,10 @@ def refusal(saccade: Program, device: str, path: Path, pattern: str) -> str:
     raise ValueError("the file was not refused")
 
 
-def _holds_nms(path: Path) -> bool:
-    """Saccade does such a file's NMS itself, so it has boxes to compare but no raw outputs."""
+def _is_rewritten(path: Path) -> bool:
+    """Saccade does its own NMS and rounds no activation, so only such a file's boxes compare."""
     nodes = onnx.load(path, load_external_data=False).graph.node
-    return any(node.op_type == "NonMaxSuppression" for node in nodes)
+    return any(re.search("NonMaxSuppression|Quantize", node.op_type) for node in nodes)
 
 
 def check(kind: str, path: Path, options: argparse.Namespace) -> dict[str, object] | None:
@@ -165,7 +178,7 @@ def check(kind: str, path: Path, options: argparse.Namespace) -> dict[str, objec
     try:
         if kind == "refusal" and case.refusal:
             return {"passed": True, "message": refusal(saccade, device, path, case.refusal)}
-        if kind == "outputs" and not case.refusal and not _holds_nms(path):
+        if kind == "outputs" and not case.refusal and not _is_rewritten(path):
             error = output_error(saccade, device, path, case)
             return {"passed": error <= limits.error, "error": error}
         if kind == "boxes" and case.boxes:

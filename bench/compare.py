@@ -23,6 +23,8 @@ Program = Callable[..., str]
 
 CONFIDENCE = 0.25
 NMS_IOU = 0.45
+LABEL_FILES = {"boxes": "instances.json", "masks": "masks.json", "keypoints": "keypoints.json"}
+COCO_KINDS = {"boxes": "bbox", "masks": "segm", "keypoints": "keypoints"}
 STRONG_SCORE = 0.4
 
 
@@ -98,30 +100,37 @@ def compare_boxes(
     }
 
 
-def run_on_coco(
-    saccade: Program, device: str, path: Path, coco: Path, keypoints: bool = False
-) -> str:
+def run_on_coco(saccade: Program, device: str, path: Path, coco: Path, kind: str = "boxes") -> str:
     """Records for every picture, at the thresholds that AP is reported for."""
-    is_detr = not keypoints and Conventions.of(onnx.load(path)).family == "detr"
+    is_detr = kind == "boxes" and Conventions.of(onnx.load(path)).family == "detr"
     confidence = 0.0001 if is_detr else 0.01
     options = ["--model", path, "--device", device, "--confidence", confidence]
     options += [
         "--set",
-        f"model.iou={0.7 if keypoints else 0.65}",
+        f"model.iou={0.65 if kind == 'boxes' else 0.7}",
         "--set",
         "model.max_detections=1000",
     ]
     return saccade("run", coco / "images", *options)
 
 
-def average_precision(records: Sequence[Record], coco: Path, keypoints: bool = False) -> float:
-    """COCO's AP, in points, over the pictures that instances.json or keypoints.json labels."""
+def _shape_of(detection: Record, kind: str) -> Record:
+    if kind == "keypoints":
+        return {"keypoints": [value for point in detection["keypoints"] for value in point]}
+    if kind == "masks":
+        return {"segmentation": detection["mask"]}
+    left, top, right, bottom = detection["box"]
+    return {"bbox": [left, top, right - left, bottom - top]}
+
+
+def average_precision(records: Sequence[Record], coco: Path, kind: str = "boxes") -> float:
+    """COCO's AP, in points, over the pictures that the folder has labels of that kind for."""
     # Imported here so that a machine without it can still save records to score elsewhere.
     from pycocotools.coco import COCO
     from pycocotools.cocoeval import COCOeval
 
     with contextlib.redirect_stdout(sys.stderr):
-        truth = COCO(str(coco / ("keypoints.json" if keypoints else "instances.json")))
+        truth = COCO(str(coco / LABEL_FILES[kind]))
         pictures = {item["file_name"]: item["id"] for item in truth.dataset["images"]}
         categories = {item["name"]: item["id"] for item in truth.dataset["categories"]}
         results = [
@@ -130,17 +139,12 @@ def average_precision(records: Sequence[Record], coco: Path, keypoints: bool = F
                 "category_id": categories[detection["label"]],
                 "score": detection["score"],
             }
-            | (
-                {"keypoints": [value for point in detection["keypoints"] for value in point]}
-                if keypoints
-                else {"bbox": [left, top, right - left, bottom - top]}
-            )
+            | _shape_of(detection, kind)
             for record in records
             for detection in record["detections"]
-            for left, top, right, bottom in [detection["box"]]
             if detection["label"] in categories and Path(record["source"]).name in pictures
         ]
-        evaluation = COCOeval(truth, truth.loadRes(results), "keypoints" if keypoints else "bbox")
+        evaluation = COCOeval(truth, truth.loadRes(results), COCO_KINDS[kind])
         evaluation.evaluate()
         evaluation.accumulate()
         evaluation.summarize()
@@ -165,7 +169,7 @@ def parse_arguments() -> argparse.Namespace:
     for command in (coco, score):
         command.add_argument("coco", type=Path, help="holds images/ and instances.json")
         command.add_argument("records", type=Path)
-        command.add_argument("--keypoints", action="store_true", help="by keypoints.json")
+        command.add_argument("--kind", choices=LABEL_FILES, default="boxes")
     return parser.parse_args()
 
 
@@ -178,11 +182,11 @@ def compare(arguments: argparse.Namespace) -> Record:
         return compare_boxes(saccade, device, arguments.model, arguments.sources, arguments.frames)
     if arguments.command == "coco":
         arguments.records.write_text(
-            run_on_coco(saccade, device, arguments.model, arguments.coco, arguments.keypoints)
+            run_on_coco(saccade, device, arguments.model, arguments.coco, arguments.kind)
         )
     records = frame_records(arguments.records.read_text())
     try:
-        return {"ap": average_precision(records, arguments.coco, arguments.keypoints)}
+        return {"ap": average_precision(records, arguments.coco, arguments.kind)}
     except ModuleNotFoundError:
         print(f"pycocotools is missing: score {arguments.records} elsewhere", file=sys.stderr)
         return {"ap": None}

@@ -97,7 +97,7 @@ class Figures:
         work = self.options.work / "files"
         models = ("--model", self.model, "--classifier", self.options.exports / "mobilenetv3.onnx")
         small = ("--small-model", self.options.exports / "yolov8n.onnx")
-        paths = ("--work", work, "--json", f"{work}.json")
+        paths = ("--exports", self.options.exports, "--work", work, "--json", f"{work}.json")
         self._script("files", "files.py", self.options.clips, *self.tools, *models, *small, *paths)
         self._run_all("loop", self.options.h264, "--parts", "loop")
 

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from processes import Moment, Watched, run, watch, words
+from processes import Moment, Watched, peer, run, watch, words
 from workloads import GOP, PICTURE_SIZES, WORKLOADS, Inputs, Workload
 
 HERE = Path(__file__).resolve().parent
@@ -78,7 +78,7 @@ class Benchmark:
         self.inputs.folder.mkdir(parents=True, exist_ok=True)
         self.ceilings: dict[str, float] = {}
         self.conditions: dict[str, str] = {}
-        self.warmed: set[tuple[bool, bool]] = set()
+        self.warmed: set[tuple[Path, bool]] = set()
         self.rows: dict[str, Figures] = {}
         self.model = options.model or options.work / "seeded-yolox-s.onnx"
         if not options.model and not self.model.exists():
@@ -88,10 +88,14 @@ class Benchmark:
     def device(self, work: Workload) -> str:
         return "cpu" if work.on_cpu else str(self.options.device)
 
+    def model_for(self, work: Workload) -> Path:
+        if work.export:
+            return Path(self.options.exports or "", f"{work.export}.onnx")
+        return Path(self.options.small_model if work.on_cpu else self.model)
+
     def command(self, work: Workload, source: Path, folder: Path) -> list[str]:
-        model = self.options.small_model if work.on_cpu else self.model
         command = words(self.options.saccade, "run", source, "-o", work.output, *work.flags)
-        command += words("--model", model, "--device", self.device(work))
+        command += words("--model", self.model_for(work), "--device", self.device(work))
         command += words("--log-level", self.options.log_level)
         command += words("--fps", work.fps) if work.fps else []
         if work.classifies:
@@ -123,13 +127,16 @@ class Benchmark:
         }
 
     def measure(self, work: Workload) -> Figures:
-        if (networks := (work.on_cpu, work.classifies)) not in self.warmed:
+        if (networks := (self.model_for(work), work.classifies)) not in self.warmed:
             self.run_once(work, 1, min(work.frames, GOP))  # It fills the plan cache.
             self.warmed.add(networks)
         runs = [self.run_once(work, *work.scaled(self.options.scale)) for _ in range(work.repeats)]
         figures = sorted(runs, key=lambda each: each["seconds"])[len(runs) // 2]
         if other := self.rows.get(work.against, {}).get("frames_per_second"):
             figures["times"] = {work.against: figures["frames_per_second"] / other}
+        if work.export and importlib.util.find_spec("ultralytics"):
+            figures["ultralytics"] = self.ultralytics_rate(work)
+            figures["times"] = {"predict": figures["frames_per_second"] / figures["ultralytics"]}
         return figures
 
     def bench(self, *arguments: object) -> Any:
@@ -154,18 +161,25 @@ class Benchmark:
 
         return self.alone(f"{kind} on {f'{cores} cores' if cores else 'NVDEC'}", measure)
 
-    def network_alone(self) -> float:
-        flags = ("--model", self.model, "--device", self.options.device, "--batch", 32)
-        figures = self.bench("model", *flags)["figures"]
-        return float(figures["batch_32_frames_per_second"]["median"])
+    def network_alone(self, model: Path) -> float:
+        def measure() -> float:
+            flags = ("--model", model, "--device", self.options.device, "--batch", 32)
+            figures = self.bench("model", *flags)["figures"]
+            return float(figures["batch_32_frames_per_second"]["median"])
+
+        return self.alone(model.stem, measure)
+
+    def ultralytics_rate(self, work: Workload) -> float:
+        source = self.inputs.source(work.kind, *work.scaled(self.options.scale))
+        command = peer("ultralytics", self.model_for(work), source, "--device", self.options.device)
+        return float(json.loads(run(command).splitlines()[-1])["median"])
 
     def torchvision_alone(self, kind: str) -> float:
         """Every size in one process, since PyTorch takes seconds to start."""
         if f"{kind} by torchvision" not in self.ceilings:
             kinds = PICTURE_SIZES.keys() & {work.kind for work in self.workloads}
             flags = ("--device", self.options.device, "--seconds", self.options.seconds)
-            script = (HERE / "peer_jpeg.py", *map(self.inputs.pictures, kinds), *flags)
-            rates = json.loads(run(words(sys.executable, *script)))
+            rates = json.loads(run(peer("jpeg", *map(self.inputs.pictures, kinds), *flags)))
             self.ceilings |= {f"{name} by torchvision": rate for name, rate in rates.items()}
         return self.ceilings[f"{kind} by torchvision"]
 
@@ -186,7 +200,8 @@ class Benchmark:
         limits = {name: rate / work.decoded_share() for name, rate in limits.items()}
         # On the CPU the lanes run side by side, so one network alone is no ceiling.
         if device != "cpu":
-            limits["network"] = self.alone("network", self.network_alone) / work.analysed_share()
+            runs = work.slots * work.analysed_share()
+            limits["network"] = self.network_alone(self.model_for(work)) / runs
         name, rate = min(limits.items(), key=lambda limit: limit[1])
         return {"ceiling": rate, "ceiling_is": name}
 
@@ -196,6 +211,7 @@ class Benchmark:
             str(clip): not clip.exists(),
             "--classifier": work.classifies and not self.options.classifier,
             "--small-model": work.on_cpu and not self.options.small_model,
+            f"{work.export}.onnx in --exports": work.export and not self.model_for(work).exists(),
             "a GPU": work.both and self.options.device == "cpu",
         }
         return ", ".join(name for name, is_missing in needs.items() if is_missing)
@@ -241,6 +257,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the work")
     parser.add_argument("--model", type=absolute, help="by default YOLOX-s with seeded weights")
     parser.add_argument("--classifier", type=absolute, help="for the row `classifier`")
+    parser.add_argument("--exports", type=absolute, help="for the rows `masks` and `pose`")
     parser.add_argument("--small-model", type=absolute, help="for the rows `cpu` and `cpu-fps-0.2`")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--seconds", type=float, default=1, help="for timing each ceiling")

@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -22,6 +23,13 @@ def words(*arguments: object) -> list[str]:
 def _failure(command: list[str], cause: str, log: IO[str]) -> RuntimeError:
     log.seek(0)
     return RuntimeError(f"{' '.join(command)}: {cause}\n{log.read()[-2000:]}")
+
+
+def peer(name: str, *arguments: object) -> list[str]:
+    """The command for a program in peers/."""
+    folders = filter(None, [str(Path(__file__).resolve().parent), os.environ.get("PYTHONPATH")])
+    module = (sys.executable, "-m", f"peers.{name}")
+    return words("env", f"PYTHONPATH={':'.join(folders)}", *module, *arguments)
 
 
 def run(command: list[str], environment: dict[str, str] | None = None) -> str:

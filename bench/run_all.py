@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from processes import Dialogue, dialogue, run, seconds_to_first_frame, watch, words
+from processes import Dialogue, dialogue, peer, run, seconds_to_first_frame, watch, words
 from workloads import link_files, loop_clip
 
 HERE = Path(__file__).resolve().parent
@@ -48,7 +48,7 @@ class Benchmarks:
         return words(sys.executable, HERE / name, *arguments)
 
     def peer(self, name: str, *arguments: object, environment: dict[str, str] | None = None) -> Any:
-        return json.loads(run(self.script(name, *arguments), environment).splitlines()[-1])
+        return json.loads(run(peer(name, *arguments), environment).splitlines()[-1])
 
     def saccade(self, *arguments: object, device: str | None = None) -> list[str]:
         chosen = ("--model", self.model, "--device", device or self.options.device)
@@ -85,7 +85,7 @@ class Benchmarks:
 
     def torch_peer(self, mode: str, batch: int, *arguments: object) -> list[str]:
         chosen = ("--device", self.options.device, "--batch", batch, "--modes", mode)
-        return self.script("peer_torch.py", self.model, *chosen, *arguments)
+        return peer("pytorch", self.model, *chosen, *arguments)
 
     def accuracy(self) -> None:
         chosen = ("--saccade", self.options.saccade, "--device", self.options.device)
@@ -162,7 +162,7 @@ class Benchmarks:
         ours, theirs = "CPU back end: frames/s", "ONNX Runtime: frames/s"
         figures = self.bench("cpu", "model", "--batch", 1, device="cpu")["figures"]
         self.note(ours, figures["batch_1_frames_per_second"])
-        self.note(theirs, self.peer("peer_onnxruntime.py", self.model))
+        self.note(theirs, self.peer("onnxruntime", self.model))
         self.note_ratio("CPU back end / ONNX Runtime", ours, theirs)
 
     def _ladder(self, name: str, *arguments: object) -> None:
@@ -186,7 +186,7 @@ class Benchmarks:
         self.note_table("up", tables["peak"], "up", "GB/s")
         self.note_table("down", tables["peak"], "down", "GB/s")
         self.note_table("both ways", tables["both_ways"], "bandwidth", "GB/s")
-        for name, rate in self.peer("peer_transfer.py").items():
+        for name, rate in self.peer("transfer").items():
             self.note(f"PyTorch, {name}: GB/s", rate)
 
     def tune(self) -> None:
@@ -196,7 +196,7 @@ class Benchmarks:
 
     def loop(self) -> None:
         label, chosen = "Python loop: frames/s", ("--device", self.options.device)
-        self.note(label, self.peer("peer_python_loop.py", self.model, self.options.video, *chosen))
+        self.note(label, self.peer("python_loop", self.model, self.options.video, *chosen))
 
     def start(self) -> None:
         command = self.saccade("run", self.options.video)

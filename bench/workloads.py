@@ -26,6 +26,8 @@ class Workload:
     both: bool = False  # NVDEC and the spare cores decode together.
     classifies: bool = False
     on_cpu: bool = False  # With the small model, whatever the device.
+    export: str = ""  # One of export_models.py's files, in place of the model.
+    slots: int = 1  # How often the network runs for each frame.
     repeats: int = 1
     against: str = ""  # Another workload, whose rate this one's is divided by.
 
@@ -46,6 +48,7 @@ class Workload:
 
 
 IN_ORDER = ("--set", "pipeline.max_decoders_per_file=1")
+TWENTY = ("--confidence", "0.05", "--set", "model.max_detections=20")
 WORKLOADS = (
     Workload("one-clip", "h264", 1, GOP, repeats=5),
     Workload("in-order", "h264", 1, MINUTE, IN_ORDER),
@@ -60,6 +63,10 @@ WORKLOADS = (
     Workload("clips", "h264", 400, GOP),
     Workload("csv", "hevc", 28, 20 * GOP, output="records.csv"),
     Workload("classifier", "hevc", 28, 10 * GOP, classifies=True),
+    Workload("masks", "h264", 28, 12 * GOP, TWENTY, export="yolo11s-seg"),
+    Workload("pose", "h264", 28, 12 * GOP, TWENTY, export="yolo11s-pose"),
+    Workload("tiles", "h264", 28, 4 * GOP, ("--set", "source_defaults.tiles=[3,2]"), slots=7),
+    Workload("tiles-4k", "4k", 14, 2 * GOP, ("--set", "source_defaults.tiles=auto"), slots=29),
     Workload("annotate", "h264", 1, 10 * GOP, ("--annotate", "annotated.mp4")),
     Workload("jpeg-1080p", "jpeg-1080p", 50_000, 1),
     Workload("jpeg-480p", "jpeg-480p", 50_000, 1),

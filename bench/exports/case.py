@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Literal
@@ -49,17 +49,39 @@ def package(name: str) -> str:
     return f"{name} {metadata.version(name)}"
 
 
-def detections(classes: Any, *columns: Any) -> list[Detection]:
-    """From arrays or tensors of classes, scores, boxes and perhaps keypoints."""
-    rows = zip(classes.tolist(), *(column.tolist() for column in columns), strict=True)
-    return [Detection(int(class_id), *rest) for class_id, *rest in rows]
+def runs_of(bitmap: Any) -> list[int]:
+    pixels = np.asarray(bitmap, bool).squeeze().ravel("F")
+    edges = np.flatnonzero(np.diff(pixels, prepend=False))
+    return [int(run) for run in np.diff([0, *edges, pixels.size])]
+
+
+def bitmap_of(runs: Sequence[int]) -> Array:
+    """Column after column, in one row."""
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+
+
+def detections(classes: Any, scores: Any, boxes: Any, **extras: Any) -> list[Detection]:
+    """From arrays or tensors. The extras are keypoints, corners, or a bitmap as `mask`."""
+    lists = {
+        name: [runs_of(each) if name == "mask" else each.tolist() for each in values]
+        for name, values in extras.items()
+    }
+    return [
+        Detection(
+            int(class_id),
+            float(scores[index]),
+            boxes[index].tolist(),
+            **{name: values[index] for name, values in lists.items()},
+        )
+        for index, class_id in enumerate(classes)
+    ]
 
 
 def without_coco_gaps(found: list[Detection]) -> list[Detection]:
     """COCO's 91 ids as the 80 classes that Saccade reports."""
     used = [coco_id for coco_id in range(91) if coco_id not in UNUSED_COCO_IDS]
     named = (item for item in found if item.class_id in used)
-    return [Detection(used.index(item.class_id), item.score, item.box) for item in named]
+    return [replace(item, class_id=used.index(item.class_id)) for item in named]
 
 
 def pictures_in(folder: Path) -> dict[str, Array]:

@@ -6,12 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from rfdetr import RFDETRNano
+import torch
+from rfdetr import RFDETRNano, RFDETRSegNano
 from rfdetr.export._onnx.inference import _run_inference
+from rfdetr.models.postprocess import PostProcess
 
 from exports.case import (
     Case,
     detections,
+    feed,
     open_session,
     package,
     pictures_in,
@@ -21,18 +24,23 @@ from exports.case import (
 from exports.seeding import QUERY_HEADS, seed
 
 SIZE = (384, 384)
+SEGMENTING_SIZE = (312, 312)
+
+
+def _write(kind: Any, size: tuple[int, int], path: Path, options: dict[str, Any]) -> Any:
+    model = kind(pretrain_weights=None, device="cpu")
+    batch = stretched(pictures_in(path.parent).values(), size, "imagenet")
+    seed(model.model.model, batch, QUERY_HEADS)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.move(model.export(folder, verbose=False, **options), path)
+    return open_session(path)
 
 
 def nano(**options: Any) -> Callable[[Path], Case]:
     def export(path: Path) -> Case:
-        pictures = pictures_in(path.parent)
-        model = RFDETRNano(pretrain_weights=None, device="cpu")
-        seed(model.model.model, stretched(pictures.values(), SIZE, "imagenet"), QUERY_HEADS)
-        with tempfile.TemporaryDirectory() as folder:
-            shutil.move(model.export(folder, verbose=False, **options), path)
-        session = open_session(path)
+        session = _write(RFDETRNano, SIZE, path, options)
         case = Case(package("rfdetr"), SIZE, "imagenet", ranked=True)
-        for name in pictures:
+        for name in pictures_in(path.parent):
             # COCO's last id is a class, which the runner would leave out as a background.
             found, _ = _run_inference(
                 session, path.parent / "pictures" / name, case.confidence, background_class_id=None
@@ -44,4 +52,26 @@ def nano(**options: Any) -> Callable[[Path], Case]:
     return export
 
 
-EXPORTS = {"rfdetr-nano": nano(), "rfdetr-nano-dynamic": nano(dynamic_batch=True)}
+def segmenting_nano(path: Path) -> Case:
+    """The runner gives no masks, so the model's own postprocessing takes the file's outputs."""
+    session = _write(RFDETRSegNano, SEGMENTING_SIZE, path, {})
+    case = Case(package("rfdetr"), SEGMENTING_SIZE, "imagenet", ranked=True)
+    for name, picture in pictures_in(path.parent).items():
+        batch = stretched([picture], case.size, case.pixels)
+        outputs = map(
+            torch.from_numpy, session.run(["dets", "labels", "masks"], feed(session, batch))
+        )
+        named = dict(zip(["pred_boxes", "pred_logits", "pred_masks"], outputs, strict=True))
+        (found,) = PostProcess()(
+            named, torch.tensor([picture.shape[:2]]), score_threshold=case.confidence
+        )
+        boxes = detections(found["labels"], found["scores"], found["boxes"], mask=found["masks"])
+        case.boxes[name] = without_coco_gaps(boxes)
+    return case
+
+
+EXPORTS = {
+    "rfdetr-nano": nano(),
+    "rfdetr-nano-dynamic": nano(dynamic_batch=True),
+    "rfdetr-seg-nano": segmenting_nano,
+}

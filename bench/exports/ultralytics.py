@@ -19,13 +19,14 @@ NMS_IOU = 0.45
 DISTANCE_BINS = {r"\.(one2one_)?cv2\.\d\.2$": spread([-0.4 * n for n in range(16)] * 4, 1.0)}
 DISTANCES = {r"\.(one2one_)?cv2\.\d\.2$": spread(3.0, 0.5)}
 CLASSES = {r"\.(one2one_)?cv3\.\d\.2$": passing(15)}
-KEYPOINTS = {r"\.(one2one_)?cv4(\.\d\.2|_kpts\.\d)$": spread(0.0, 1.0)}
+# Keypoints, the weights of masks, or angles.
+EXTRAS = {r"\.(one2one_)?cv4(\.\d\.2|_kpts\.\d)$": spread(0.0, 1.0)}
 # Each of six layers moves where the next one samples, which would multiply rounding errors.
 DEEP_DECODER = QUERY_HEADS | {r"cross_attn\.output_proj$": spread(0.0, 0.03)}
 
 
 @functools.lru_cache(maxsize=1)
-def _seeded(layers: str, folder: Path) -> Any:
+def seeded(layers: str, folder: Path) -> Any:
     pictures = list(pictures_in(folder).values())
     if layers.startswith("rtdetr"):
         model, heads, shift = ultralytics.RTDETR(f"{layers}.yaml"), DEEP_DECODER, 0.4
@@ -33,16 +34,16 @@ def _seeded(layers: str, folder: Path) -> Any:
         model, shift = ultralytics.YOLO(f"{layers}.yaml"), 1
         heads = CLASSES | (DISTANCES if layers.startswith("yolo26") else DISTANCE_BINS)
         pictures = [LetterBox(SIZE)(image=picture) for picture in pictures]
-    if model.task == "detect":
-        seed(model.model, stretched(pictures, SIZE, "unit"), heads, shift)
+    if model.task != "classify":
+        extras = {} if model.task == "detect" else EXTRAS
+        seed(model.model, stretched(pictures, SIZE, "unit"), heads | extras, shift)
+    if model.task in ("detect", "segment"):
         model.model.names = YAML.load(ROOT / "cfg/datasets/coco.yaml")["names"]
-    if model.task == "pose":
-        seed(model.model, stretched(pictures, SIZE, "unit"), heads | KEYPOINTS, shift)
     return model
 
 
 def _write(path: Path, layers: str, options: dict[str, Any]) -> Any:
-    model = copy.deepcopy(_seeded(layers, path.parent))
+    model = copy.deepcopy(seeded(layers, path.parent))
     # The export is named after the checkpoint.
     model.model.pt_path = str(path.with_suffix(".pt"))
     model.export(format="onnx", **options)
@@ -55,9 +56,15 @@ def describe(path: Path, kind: Any = ultralytics.YOLO, size: tuple[int, int] = S
     boxes = {}
     for name, picture in pictures_in(path.parent).items():
         # Without `rect`, an open size is padded to `imgsz` as a fixed one is.
-        found = predictor.predict(picture, imgsz=size[::-1], rect=False, iou=NMS_IOU)[0]
-        points = [found.keypoints.data] if found.keypoints is not None else []
-        boxes[name] = detections(found.boxes.cls, found.boxes.conf, found.boxes.xyxy, *points)
+        found = predictor.predict(
+            picture, imgsz=size[::-1], rect=False, iou=NMS_IOU, retina_masks=True
+        )[0]
+        rows = found.boxes if found.obb is None else found.obb
+        parts = {"keypoints": found.keypoints, "mask": found.masks}
+        extras = {key: part.data for key, part in parts.items() if part is not None}
+        if found.obb is not None:
+            extras["corners"] = found.obb.xyxyxyxy
+        boxes[name] = detections(rows.cls, rows.conf, rows.xyxy, **extras)
     ranked = kind is ultralytics.RTDETR or predictor.predictor.model.end2end
     return Case(package("ultralytics"), size, "unit", ranked=ranked, boxes=boxes)
 
@@ -108,11 +115,20 @@ EXPORTS = {
     "yolo11n-pose": detector("yolo11n-pose"),
     "yolo11n-pose-dynamic": detector("yolo11n-pose", dynamic=True),
     "yolo11n-pose-fp16": detector("yolo11n-pose", quantize=16),
+    "yolo11s-pose": detector("yolo11s-pose"),
     "yolo26n-pose": detector("yolo26n-pose"),
     "yolo26n-pose-end2end": detector("yolo26n-pose", nms=False),
     "yolo26n-pose-end2end-dynamic": detector("yolo26n-pose", nms=False, dynamic=True),
     "rtdetr-l-ultralytics": detector("rtdetr-l"),
-    "yolo11n-seg": refused("yolo11n-seg", "segment"),
-    "yolo11n-obb": refused("yolo11n-obb", "obb|oriented"),
+    "yolov8n-seg": detector("yolov8n-seg"),
+    "yolo11n-seg": detector("yolo11n-seg"),
+    "yolo11n-seg-dynamic": detector("yolo11n-seg", dynamic=True),
+    "yolo11s-seg": detector("yolo11s-seg"),
+    "yolo26n-seg": detector("yolo26n-seg"),
+    "yolo26n-seg-end2end": detector("yolo26n-seg", nms=False),
+    "yolov8n-obb": detector("yolov8n-obb"),
+    "yolo11n-obb": detector("yolo11n-obb"),
+    "yolo26n-obb": detector("yolo26n-obb"),
+    "yolo26n-obb-end2end": detector("yolo26n-obb", nms=False),
     "yolo11n-cls": refused("yolo11n-cls", "classif", imgsz=224),
 }

@@ -11,8 +11,8 @@ from pathlib import Path
 import onnx
 import torch
 
-import torch_module
-from peer_timing import frames_per_second
+from peers import torch_module
+from peers.timing import frames_per_second
 from reference import Array, Conventions, read_frames
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from peer_timing import frames_per_second
+from peers.timing import frames_per_second
 
 BYTES = 100_000_000
 COPIES = 4

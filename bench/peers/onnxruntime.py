@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 
 from exports.case import feed, open_session
-from peer_timing import frames_per_second, noise_batch
+from peers.timing import frames_per_second, noise_batch
 from reference import Conventions, widen
 
 

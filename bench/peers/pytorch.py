@@ -10,10 +10,10 @@ from typing import Any
 import onnx
 import torch
 
-import torch_module
 from check_exports import ordered_error, ranked_error
 from exports.case import feed, open_session
-from peer_timing import frames_per_second, noise_batch
+from peers import torch_module
+from peers.timing import frames_per_second, noise_batch
 from reference import Conventions, widen
 
 REPLAYS = 10

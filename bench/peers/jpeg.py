@@ -8,7 +8,7 @@ from pathlib import Path
 import torch
 from torchvision.io import ImageReadMode, decode_jpeg, read_file
 
-from peer_timing import frames_per_second
+from peers.timing import frames_per_second
 
 BATCH = 64
 
