@@ -11,6 +11,14 @@ if(SACCADE_WITH_CUDA)
   target_link_libraries(test_options INTERFACE CUDA::cudart_static)
 endif()
 
+# Reading these would take a third of each test file's time.
+file(CONFIGURE OUTPUT headers.cpp CONTENT "")
+add_library(test_headers STATIC ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp)
+target_link_libraries(test_headers PRIVATE test_options saccade_base)
+set_target_properties(test_headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+target_precompile_headers(test_headers PRIVATE <algorithm> <chrono> <condition_variable> <filesystem>
+                          <fstream> <future> <random> <thread> <fmt/core.h> <gmock/gmock.h>)
+
 # One program for each folder. Its cuda_*.cpp files go into gpu_tests instead, the one program that
 # scripts/gpu-bundle carries to a machine with a card.
 set(gpu_sources)
@@ -25,6 +33,7 @@ foreach(folder base compute gpu graph tasks track kernels model video engine sin
     string(REPLACE gpu_tests gpu_host_tests program ${folder}_tests)
     add_executable(${program} ${sources})
     target_link_libraries(${program} PRIVATE test_options saccade_${folder})
+    target_precompile_headers(${program} REUSE_FROM test_headers)
     gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                          PROPERTIES LABELS ${folder})
   endif()
@@ -33,6 +42,7 @@ endforeach()
 if(gpu_sources)
   add_executable(gpu_tests ${gpu_sources})
   target_link_libraries(gpu_tests PRIVATE test_options saccade_kernels saccade_engine saccade_video)
+  target_precompile_headers(gpu_tests REUSE_FROM test_headers)
   gtest_discover_tests(gpu_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endif()
 
