@@ -29,14 +29,15 @@ class Reach {
     taps_ = ((inside((centre + support - 1) >> bits) - first_) >> stride_bits_) + 1;
     offset_ = static_cast<int>((std::int64_t{first_} * one - centre) >> stride_bits_);
     inverse_radius_ = 0xffffffffU / static_cast<std::uint32_t>(radius >> stride_bits_);
+    int total = 0;
     for (int tap = 0; tap < taps_; ++tap) {
-      total_ += weight(tap);
+      total += weight(tap);
     }
+    inverse_total_ = static_cast<int>(0xffffffffU / static_cast<std::uint32_t>(total)) + 1;
   }
 
   SACCADE_HOST_DEVICE int taps() const { return taps_; }
   SACCADE_HOST_DEVICE int pixel(int tap) const { return first_ + (tap << stride_bits_); }
-  SACCADE_HOST_DEVICE int total() const { return total_; }  // Of the weights: under 2^17.
 
   SACCADE_HOST_DEVICE int weight(int tap) const {
     const int offset = offset_ + tap * one;
@@ -46,15 +47,26 @@ class Reach {
       return unit - distance;
     }
     const int square = distance * distance >> unit_bits;
-    const int cube = square * distance >> unit_bits;
+    const auto cube = static_cast<int>(std::int64_t{square} * distance >> unit_bits);
     return distance < unit ? (3 * cube - 5 * square) / 2 + unit
                            : (5 * square - cube) / 2 - 4 * distance + 2 * unit;
   }
 
+  // The levels for sums of weighted levels.
+  SACCADE_HOST_DEVICE Rgb mean(const Rgb& sums) const {
+    return {mean(sums.red), mean(sums.green), mean(sums.blue)};
+  }
+
  private:
+  SACCADE_HOST_DEVICE int mean(int sum) const {
+    const auto level =
+        static_cast<int>((std::int64_t{sum} * inverse_total_ + (std::int64_t{1} << 31)) >> 32);
+    return level < 0 ? 0 : level > 255 ? 255 : level;
+  }
+
   static constexpr int bits = 16;  // After the point, in a position.
   static constexpr int one = 1 << bits;
-  static constexpr int unit_bits = 12;  // The same, in a weight and in a distance in radii.
+  static constexpr int unit_bits = 14;  // The same, in a weight and in a distance in radii.
   static constexpr int unit = 1 << unit_bits;
   // A filter with a larger radius skips pixels, which bounds both the work and the sums.
   static constexpr int widest = 16 * one;
@@ -65,7 +77,7 @@ class Reach {
   int taps_ = 0;
   int offset_ = 0;  // Of the first tap from the centre, in strides.
   std::uint32_t inverse_radius_ = 0;
-  int total_ = 0;
+  int inverse_total_ = 0;  // Of the weights, with 32 bits after the point.
 };
 
 SACCADE_HOST_DEVICE inline void add_weighted(Rgb& sum, const Rgb& levels, int weight) {
@@ -73,21 +85,11 @@ SACCADE_HOST_DEVICE inline void add_weighted(Rgb& sum, const Rgb& levels, int we
          sum.blue + weight * levels.blue};
 }
 
-SACCADE_HOST_DEVICE inline int within(int value, int most) {
-  return value < 0 ? 0 : value > most ? most : value;
-}
-
-// Along each row and then down, with what overshoots cut off after each, as Pillow does.
+// Along each row and then down, with whole levels after each, as Pillow has.
 template <typename Sample>
 SACCADE_HOST_DEVICE inline Rgb filter_pixel(const FrameSlot& slot, const Reach& across,
                                             const Reach& down) {
-  constexpr int fraction_bits = 6;  // That a level keeps between the two.
   const bool transpose = slot.picture.orientation.transpose;
-  const int inverse_total = (1 << 30) / across.total();
-  const auto row_level = [&](int sum) {
-    return within(static_cast<int>(std::int64_t{sum} * inverse_total >> (30 - fraction_bits)),
-                  255 << fraction_bits);
-  };
   Rgb sum;
   for (int row = 0; row < down.taps(); ++row) {
     const int y = down.pixel(row);
@@ -97,12 +99,9 @@ SACCADE_HOST_DEVICE inline Rgb filter_pixel(const FrameSlot& slot, const Reach& 
       add_weighted(along, read_pixel<Sample>(slot, transpose ? y : x, transpose ? x : y),
                    across.weight(column));
     }
-    add_weighted(sum, {row_level(along.red), row_level(along.green), row_level(along.blue)},
-                 down.weight(row));
+    add_weighted(sum, across.mean(along), down.weight(row));
   }
-  const int total = down.total() << fraction_bits;
-  const auto level = [&](int part) { return within((part + total / 2) / total, 255); };
-  return {level(sum.red), level(sum.green), level(sum.blue)};
+  return down.mean(sum);
 }
 
 // The levels at any pixel of the input, padding included. `Antialias` is the format's, chosen

@@ -106,7 +106,7 @@ TEST(Sampling, ResizesBilinearlyInEveryOrientationAndPadsTheRest) {
       const int y = pixel / format.width - at.top;
       const bool inside = x >= 0 && x < at.width && y >= 0 && y < at.height;
       ASSERT_NEAR(levels_at(slot, x + at.left, y + at.top).green,
-                  inside ? expected_green(slot.picture, at, x, y) : 114, 0.9)
+                  inside ? expected_green(slot.picture, at, x, y) : 114, 1.0)
           << "trial " << trial << ", pixel " << pixel;
     }
   }
@@ -127,7 +127,7 @@ struct Cut {
 
 constexpr auto filtered = sample_levels<std::uint8_t, true>;
 
-// A textbook antialiased resize of the crop alone.
+// A textbook antialiased resize of the crop alone. Pillow's rounds by half a level on each axis.
 double filtered_green(const Picture& picture, Cut across, Cut down, const Placement& at, int x,
                       int y) {
   const Orientation turn = picture.orientation;
@@ -184,7 +184,7 @@ TEST(Sampling, FiltersARegionAloneInEveryOrientationAndFit) {
       const int y = pixel / 12 - at.top;
       const bool inside = x >= 0 && x < at.width && y >= 0 && y < at.height;
       ASSERT_NEAR(filtered(slot, format, x + at.left, y + at.top).green,
-                  inside ? filtered_green(slot.picture, across, down, at, x, y) : 114, 0.9)
+                  inside ? filtered_green(slot.picture, across, down, at, x, y) : 114, 1.0)
           << "trial " << trial << ", pixel " << pixel;
     }
   }

@@ -65,7 +65,7 @@ class Attributing : public testing::Test {
     for (const std::int64_t track : ended) {
       job.result.events.push_back({.track = track});
     }
-    scheduler_->add({std::move(job), ended}, now_);
+    scheduler_->add({std::move(job), ended, is_tracked_}, now_);
   }
 
   void hear() { scheduler_->accept(answers_.take().value()); }
@@ -105,6 +105,7 @@ class Attributing : public testing::Test {
   std::optional<CropScheduler> scheduler_;
   WhenFull when_full_ = WhenFull::wait;
   Clock::time_point now_ = Clock::now();
+  bool is_tracked_ = false;
   int index_ = 0;
   float side_ = 50;
   result::FrameResult last_;
@@ -120,6 +121,14 @@ TEST_F(Attributing, KeepsEachAnswerUntilItsRefreshAndForgetsEndedTracks) {
   EXPECT_EQ(last_.events.at(0).attributes.at(0).class_id, 3);
   EXPECT_EQ(scheduler_->tracks_known(), 1);
   EXPECT_EQ(status().crops, 6);
+}
+
+TEST_F(Attributing, LooksAtBoxesThatTheTrackerHasNotConfirmedOnceInEachRefresh) {
+  is_tracked_ = true;
+  start({.refresh = 0.2});
+  EXPECT_EQ(pass({0, 0}), (Seen{0, 0}));
+  EXPECT_EQ(pass({0, 1}), (Seen{-1, 1}));
+  EXPECT_EQ(pass({0, 1}), (Seen{2, 1}));
 }
 
 TEST_F(Attributing, ServesNewTracksThenTheOldestAnswersAndCountsTheRest) {

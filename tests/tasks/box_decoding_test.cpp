@@ -182,5 +182,27 @@ TEST(ClassDecoding, GivesEachSampleItsLikeliestClassUnlessItsValuesAreNotNumbers
   EXPECT_FALSE(classify({.classes = 1, .has_probabilities = true}, {infinity}, 0));
 }
 
+TEST(TextDecoding, MergesRunsOnlyByCtcAndReadsNothingFromAnUnreadableStep) {
+  const auto read = [](bool is_ctc, const std::vector<float>& values) {
+    const TextHead head{{0, 2, true}, static_cast<int>(values.size() / 2), 0, is_ctc};
+    return decode(head, std::array{values.data()}, 0, {}, nullptr).symbols;
+  };
+  using Symbols = std::vector<result::Classification>;
+  const std::vector<float> rows{0, 1, 0.25F, 0.75F, 1, 0, 0, 0.5F};
+  EXPECT_EQ(read(true, rows), (Symbols{{1, 1}, {0.5F, 1}}));
+  EXPECT_EQ(read(false, rows), (Symbols{{1, 1}, {0.75F, 1}, {0.5F, 1}}));
+  EXPECT_EQ(read(false, {0, 1, not_a_number, not_a_number}), Symbols());
+}
+
+TEST(EmbeddingDecoding, ScalesToUnitLengthUnlessThereIsNoDirection) {
+  const auto embed = [](const std::vector<float>& values) {
+    return decode(EmbeddingHead{0, 2}, std::array{values.data()}, 0, {}, nullptr).values;
+  };
+  EXPECT_EQ(embed({3, -4}), (std::vector{0.6F, -0.8F}));
+  for (const float odd : {0.0F, infinity, not_a_number}) {
+    EXPECT_TRUE(embed({0, odd}).empty());
+  }
+}
+
 }  // namespace
 }  // namespace saccade::tasks

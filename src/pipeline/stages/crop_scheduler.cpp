@@ -85,8 +85,9 @@ void CropScheduler::add(Step step, Clock::time_point now) {
 }
 
 std::vector<std::size_t> CropScheduler::find_due(const Duty& duty,
-                                                 const result::FrameResult& result) {
-  std::vector<std::size_t> due = duty.knowledge->answers.find_due(result);
+                                                 const result::FrameResult& result,
+                                                 bool is_tracked) {
+  std::vector<std::size_t> due = duty.knowledge->answers.find_due(result, is_tracked);
   const Classifier& classifier = duty.classifier();
   if (std::ssize(due) > classifier.options.max_crops) {
     classifier.tally->capped += std::ssize(due) - classifier.options.max_crops;
@@ -100,7 +101,7 @@ std::vector<std::size_t> CropScheduler::find_due(const Duty& duty,
 }
 
 void CropScheduler::ask(std::size_t duty, const FrameJob& job, Held& held, Clock::time_point now) {
-  const std::vector<std::size_t> due = find_due((*duties_)[duty], job.result);
+  const std::vector<std::size_t> due = find_due((*duties_)[duty], job.result, held.step.is_tracked);
   if (due.empty()) {
     return;
   }

@@ -99,7 +99,8 @@ class CropScheduler final : public ResultStage {
 
   std::shared_ptr<Knowledge> knowledge_for(
       const std::shared_ptr<const Classifier>& classifier) const;
-  static std::vector<std::size_t> find_due(const Duty& duty, const result::FrameResult& result);
+  static std::vector<std::size_t> find_due(const Duty& duty, const result::FrameResult& result,
+                                           bool is_tracked);
   void ask(std::size_t duty, const FrameJob& job, Held& held, Clock::time_point now);
   void ask_next(const Pending& earlier);
   Job make_crop(const std::shared_ptr<Inquiry>& inquiry, Question question,

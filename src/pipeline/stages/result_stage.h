@@ -13,6 +13,7 @@ namespace saccade::pipeline {
 struct Step {
   std::variant<FrameJob, result::SourceChange, result::SourceEnd> content;
   std::vector<std::int64_t> ended_tracks;  // That end with it. Empty before the tracker.
+  bool is_tracked = false;                 // So an object of it that has no track may yet get one.
   // For how long stages have kept it, and how many steps came meanwhile. They share one limit.
   Clock::duration waited{};
   std::size_t followers = 0;

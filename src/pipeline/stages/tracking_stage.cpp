@@ -33,6 +33,7 @@ void TrackingStage::add(Step step, Clock::time_point /*now*/) {
     step.ended_tracks.assign(analyser_->ended().begin(), analyser_->ended().end());
     step.muted_events() = track::take_muted(step.events());
   }
+  step.is_tracked = run_.tracker().enabled;
   ready_ = std::move(step);
 }
 

@@ -150,7 +150,9 @@ def test_a_crop_is_resized_and_trimmed_as_its_config_says(run, crop, device, tmp
         levels = resized[top : top + 16, left : left + 16].transpose(2, 0, 1).ravel()
         vector = np.array(found[f"case {index}"]["vector"])
         assert np.linalg.norm(vector) == pytest.approx(1, abs=1e-4)
-        assert np.abs(vector * np.linalg.norm(levels) - levels).max() < 1.5, index
+        gaps = np.abs(vector * np.linalg.norm(levels) - levels)
+        assert gaps.max() < 1.5, index
+        assert (gaps > 0.5).mean() < 0.05, index
 
 
 def test_a_plate_is_found_voted_on_and_carried_everywhere(run, blob_model, device, tmp_path):
