@@ -148,6 +148,12 @@ class SourceAnalyser final : public Analyser {
     weak_.clear();
     ignored_.clear();
     std::erase_if(objects, [&](const result::Object& each) { return !admit(each, observation); });
+    for (std::size_t index = 0; index < reported_.size(); ++index) {
+      const std::vector<float>& vector = objects[index].appearance;
+      if (!vector.empty() && is_unit_vector(vector)) {
+        reported_[index].appearance = vector;
+      }
+    }
   }
 
   // Lists it for the tracker, and says whether it is to be reported.

@@ -92,6 +92,18 @@ void Track::scale(float horizontal, float vertical) {
   body.scale(horizontal, vertical);
 }
 
+Forecast Track::forecast_off_course(double pts) const {
+  constexpr float odds = 0.1F;
+  constexpr double head_start = 0.5;
+  // A forecast reaches only as far as its odds could win, which a good likeness multiplies.
+  constexpr float good_likeness = 1000;
+  Motion any_way(shape_of(body.whole()));
+  any_way.predict(static_cast<float>(pts - seen + head_start));
+  Forecast forecast = any_way.forecast(odds * good_likeness);
+  forecast.peak /= good_likeness;
+  return forecast;
+}
+
 bool Track::is_in_place(const Box& other, double pts) const {
   const Box whole = body.whole_at(pts);
   const Shape own = shape_of(whole);

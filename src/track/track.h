@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 
+#include "track/appearance.h"
 #include "track/body.h"
 #include "track/label_table.h"
 #include "track/motion.h"
@@ -18,6 +20,7 @@ struct Sighting {
   int group = 0;
   Role role = Role::none;
   std::int64_t saved_id = 0;
+  std::span<const float> appearance;  // A unit vector, or empty.
 };
 
 // What is known of one object. The Tracker decides which boxes are its own, and when it ends.
@@ -41,6 +44,9 @@ struct Track {
 
   void scale(float horizontal, float vertical);
 
+  // Where it may be by then if it has stopped or turned, or has been following another's boxes.
+  Forecast forecast_off_course(double pts) const;
+
   // Whether that box is where it would be by then: all of it, or a part that is not hidden.
   bool is_in_place(const Box& other, double pts) const;
 
@@ -62,6 +68,7 @@ struct Track {
 
   Motion motion;
   Body body;
+  Appearance appearance;
   std::int64_t id = 0;  // 0 until it is confirmed.
   Box box;              // The last that it was given.
   int label;            // What it has mostly been called.

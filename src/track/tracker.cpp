@@ -47,6 +47,15 @@ void doubt_cut_sides(Track& track, int width, int height) {
   }
 }
 
+// Whether its crop shows no other object for which it could be taken.
+bool is_clear(const Sighting& sighting, std::span<const Sighting> all) {
+  constexpr float most_shared = 0.2F;
+  return std::ranges::none_of(all, [&](const Sighting& other) {
+    return &other != &sighting && other.group == sighting.group &&
+           share_within(sighting.box, other.box) > most_shared;
+  });
+}
+
 bool has_left(const Shape& shape, int width, int height) {
   return width > 0 && (shape[0] < 0 || shape[1] < 0 || shape[0] > static_cast<float>(width) ||
                        shape[1] > static_cast<float>(height));
@@ -85,6 +94,7 @@ void Tracker::update(const Frame& frame) {
   explain_absences(frame);
   end_if([&](const Track& track) { return is_over(track, frame); });
   start_tracks(frame);
+  learn_appearances(frame);
   interrupted_ = false;
 }
 
@@ -220,13 +230,9 @@ std::span<const Assignment::Offer> Tracker::make_offers(const Track& track,
                                                         Pass pass) {
   const Forecast forecast = track.motion.forecast((pass == Pass::weak ? weak_odds : 1) *
                                                   (track.seen < previous_pts_ ? missed_odds : 1));
-  // Every candidate is written down, and only a good one moves the end on.
-  std::size_t count = 0;
-  index_.for_each_near(forecast.area(), [&](int column) {
-    const float gain = forecast.odds_of(shapes_[column]);
-    offers_[count] = {column, gain};
-    count += static_cast<int>(gain > 1);
-  });
+  const std::size_t count = pass == Pass::reported && is_recognisable(track)
+                                ? find_by_appearance(track, forecast, sightings)
+                                : find_by_motion(forecast);
   const bool in_place = is_sought_in_place(track, pass);
   std::size_t kept = 0;
   for (const auto [column, gain] : std::span(offers_).first(count)) {
@@ -251,6 +257,41 @@ std::span<const Assignment::Offer> Tracker::make_offers(const Track& track,
     });
   }
   return offers.first(std::min(kept, offer_limit));
+}
+
+// Writes the boxes whose odds are better than even at the start of `offers_`, and counts them.
+std::size_t Tracker::find_by_motion(const Forecast& forecast) {
+  // Every candidate is written down, and only a good one moves the end on.
+  std::size_t count = 0;
+  index_.for_each_near(forecast.area(), [&](int column) {
+    const float gain = forecast.odds_of(shapes_[column]);
+    offers_[count] = {column, gain};
+    count += static_cast<int>(gain > 1);
+  });
+  return count;
+}
+
+// The same, but a box that looks like the object need not be where it was heading. So a track that
+// took the wrong box while two objects overlapped goes back to its own once they part.
+std::size_t Tracker::find_by_appearance(const Track& track, const Forecast& forecast,
+                                        std::span<const Sighting> sightings) {
+  const SimilarityScale& scale = scales_.at(track.group);
+  const Forecast off_course = track.forecast_off_course(pts_);
+  std::size_t count = 0;
+  index_.for_each_near(hull_of(forecast.area(), off_course.area()), [&](int column) {
+    const float evidence = scale.evidence(track.appearance, sightings[column].appearance);
+    const float odds = forecast.odds_of(shapes_[column]) +
+                       (evidence > 0 ? off_course.odds_of(shapes_[column]) : 0);
+    if (const float gain = odds * std::exp(evidence); gain > 1) {
+      offers_[count++] = {column, gain};
+    }
+  });
+  return count;
+}
+
+bool Tracker::is_recognisable(const Track& track) const {
+  return track.appearance.is_known() && scales_.contains(track.group) &&
+         scales_.at(track.group).trust() > 0;
 }
 
 // A detector scatters weak boxes over what it reports. Those of whoever has taken an object's place
@@ -454,8 +495,24 @@ void Tracker::start_tracks(const Frame& frame) {
     }
     slots_[index] = free_.back();
     free_.pop_back();
-    tracks_[slots_[index]] = track;
+    tracks_[slots_[index]] = std::move(track);
     live_.push_back(slots_[index]);
+  }
+}
+
+void Tracker::learn_appearances(const Frame& frame) {
+  for (std::size_t index = 0; index < slots_.size(); ++index) {
+    const Sighting& sighting = frame.reported[index];
+    if (sighting.appearance.empty() || slots_[index] == no_slot ||
+        !is_clear(sighting, frame.reported)) {
+      continue;
+    }
+    Track& track = tracks_[slots_[index]];
+    if (track.id != 0) {
+      scales_[track.group].observe(track.id, track.appearance, sighting.appearance);
+    }
+    track.appearance.learn(sighting.appearance,
+                           static_cast<float>(interval_ > 0 ? interval_ : usual_interval));
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <vector>
 
@@ -68,6 +69,10 @@ class Tracker {
   bool is_sought_in_place(const Track& track, Pass pass) const;
   std::span<const Assignment::Offer> make_offers(const Track& track,
                                                  std::span<const Sighting> sightings, Pass pass);
+  std::size_t find_by_motion(const Forecast& forecast);
+  std::size_t find_by_appearance(const Track& track, const Forecast& forecast,
+                                 std::span<const Sighting> sightings);
+  bool is_recognisable(const Track& track) const;
   bool is_echo(const Sighting& sighting, Pass pass) const;
   bool continues_a_track(const Box& box) const;
   void follow(Track& track, const Sighting& sighting, const Frame& frame, Pass pass);
@@ -79,6 +84,7 @@ class Tracker {
   float cover_of(const Track& track, const Frame& frame) const;
   bool is_over(const Track& track, const Frame& frame) const;
   void start_tracks(const Frame& frame);
+  void learn_appearances(const Frame& frame);
   Track* find_twin(const Sighting& sighting);
   void make_room(std::size_t wanted);
 
@@ -92,6 +98,7 @@ class Tracker {
   std::vector<Ending> ended_;
   std::vector<std::int64_t> ended_ids_;
   std::vector<int> slots_;
+  std::map<int, SimilarityScale> scales_;  // By the group of labels.
   std::int64_t last_id_ = 0;
   double pts_ = 0;
   double previous_pts_ = 0;

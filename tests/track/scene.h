@@ -36,14 +36,18 @@ struct Scene {
 
   Analysis show(std::vector<Detection> detections) {
     std::ranges::stable_sort(detections, std::greater{}, &Detection::score);
-    std::optional<WallTime> time;
-    if (start) {
-      time = *start + std::chrono::round<WallTime::duration>(std::chrono::duration<double>(pts));
-    }
     std::vector<result::Object> objects;
     objects.reserve(detections.size());
     for (const Detection& detection : detections) {
       objects.push_back({detection});
+    }
+    return show_objects(std::move(objects));
+  }
+
+  Analysis show_objects(std::vector<result::Object> objects) {
+    std::optional<WallTime> time;
+    if (start) {
+      time = *start + std::chrono::round<WallTime::duration>(std::chrono::duration<double>(pts));
     }
     Analysis analysis{
         .events = analyser->update({pts, time, width, height, labels, confidence}, objects)};

@@ -3,7 +3,9 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
+#include <limits>
 #include <map>
+#include <numeric>
 #include <random>
 #include <set>
 
@@ -220,6 +222,108 @@ TEST(Tracker, HoldsABoundedNumberOfTracksAndStillTakesNewOnes) {
     tracker.update({frame * 0.04, 10'000, 1000, 0.25F, boxes, {}});
     ASSERT_LE(tracker.size(), Tracker::track_limit);
     ASSERT_EQ(tracker.track(tracker.slots().back()).id, 1000 * (frame + 1));
+  }
+}
+
+// Makes unit vectors of three parts: one common to all objects, one for each, and noise.
+struct Embedder {
+  std::vector<float> vector_of(int identity) {
+    std::vector<float> vector(length);
+    std::ranges::generate(vector,
+                          [&] { return noise * std::normal_distribution<float>()(random); });
+    vector[0] += common;
+    vector[1 + identity] += own;
+    const float norm =
+        std::sqrt(std::inner_product(vector.begin(), vector.end(), vector.begin(), 0.0F));
+    std::ranges::transform(vector, vector.begin(), [&](float value) { return value / norm; });
+    return vector;
+  }
+
+  result::Object object(int identity, float x, int class_id = person) {
+    result::Object object{at(x, 500, 0.9F, class_id)};
+    object.appearance = vector_of(identity);
+    return object;
+  }
+
+  float common = 1;
+  float own = 1;
+  float noise = 0.05F;
+  std::size_t length = 32;
+  std::mt19937 random{5};
+};
+
+// Two objects walk up to each other, and both turn back. While they overlap, they are both hidden,
+// or both crops show the first. Gives their ids at the end, which were 1 and 2.
+Ids meet_and_turn_back(Scene& scene, Embedder& embedder, bool hidden, int class_id = person) {
+  Ids last;
+  for (double seconds = -2; seconds < 2; seconds += scene.interval) {
+    const auto gap = static_cast<float>(200 * std::abs(seconds));
+    if (hidden && gap < 100) {
+      scene.show({});
+      continue;
+    }
+    last = scene
+               .show_objects({embedder.object(0, 500 - gap, class_id),
+                              embedder.object(gap < 30 ? 0 : 1, 500 + gap, class_id)})
+               .tracks;
+  }
+  return last;
+}
+
+TEST(Appearance, KeepsTheIdsOfTwoWhoMeetWhateverTheRangeOfCosines) {
+  for (const float common : {0, 1, 10}) {
+    for (const double rate : {5, 25}) {
+      for (const bool hidden : {false, true}) {
+        for (const int class_id : {person, car}) {
+          Scene scene;
+          scene.interval = 1 / rate;
+          Embedder embedder{.common = common};
+          EXPECT_EQ(meet_and_turn_back(scene, embedder, hidden, class_id), (Ids{1, 2}))
+              << common << " " << rate << " " << hidden << " " << class_id;
+        }
+      }
+    }
+  }
+}
+
+TEST(Appearance, LeavesItToMotionWhenVectorsTellNothing) {
+  const float not_a_number = std::numeric_limits<float>::quiet_NaN();
+  for (Embedder embedder :
+       {Embedder{.own = 0}, Embedder{.own = 0, .noise = 0}, Embedder{.own = not_a_number}}) {
+    for (const bool hidden : {false, true}) {
+      Scene scene;
+      EXPECT_EQ(meet_and_turn_back(scene, embedder, hidden), (Ids{2, 1}));
+    }
+  }
+}
+
+TEST(Appearance, KeepsIdsWhenVectorsStopOrChangeAltogether) {
+  Scene scene;
+  Embedder embedder;
+  for (int frame = 0; frame < 200; ++frame) {
+    const int phase = frame / 40;
+    embedder.length = phase == 4 ? 64 : 32;
+    const auto x = static_cast<float>(100 + 2 * frame);
+    const int first = phase == 2 ? 2 : 0;
+    std::vector objects{embedder.object(first, x), embedder.object(first + 1, x + 150)};
+    if (phase == 1) {
+      objects[frame % 2].appearance.clear();
+    }
+    ASSERT_EQ(scene.show_objects(objects).tracks, (Ids{1, 2})) << frame;
+  }
+}
+
+TEST(Appearance, GivesAStrangerNoLostId) {
+  for (const int identity : {0, 2}) {
+    Scene scene;
+    Embedder embedder;
+    for (int frame = 0; frame < 25; ++frame) {
+      const auto x = static_cast<float>(100 + 4 * frame);
+      scene.show_objects({embedder.object(0, x), embedder.object(1, 1000 - x)});
+    }
+    scene.hold({}, 1.5);
+    EXPECT_EQ(scene.show_objects({embedder.object(identity, 300)}).tracks,
+              Ids{identity == 0 ? 1 : 3});
   }
 }
 

@@ -1,0 +1,1 @@
+"""Sequences whose identities are known, and the scoring of track ids against them."""
