@@ -1,16 +1,16 @@
 """Files as other tools leave them, made from the makers' exports in the same folder."""
 
-import dataclasses
 import random
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 
 import onnx
-from onnx import version_converter
+from onnx import numpy_helper, version_converter
 from onnxruntime import quantization
 
 from exports.case import Case, feed, open_session, pictures_in, stretched
+from exports.ultralytics import describe
 
 # Reads the first file, and writes the second.
 Change = Callable[[Path, Path], None]
@@ -55,12 +55,33 @@ def _quantised_statically(source: Path, path: Path) -> None:
     quantization.quantize_static(source, path, SimpleNamespace(get_next=lambda: next(feeds, None)))
 
 
-def variant(original: str, change: Change, refusal: str | None = None) -> Callable[[Path], Case]:
+def variant(original: str, change: Change) -> Callable[[Path], Case]:
     def export(path: Path) -> Case:
         source = path.with_stem(original)
         change(source, path)
-        case = Case.load(source)
-        return dataclasses.replace(case, boxes={}, refusal=refusal) if refusal else case
+        return Case.load(source)
+
+    return export
+
+
+def quantised(original: str, quantise: Change) -> Callable[[Path], Case]:
+    """Its boxes are those of the FP32 file with weights that 8 bits hold exactly."""
+
+    def export(path: Path) -> Case:
+        model = onnx.load(path.with_stem(original))
+        for tensor in model.graph.initializer:
+            weights = numpy_helper.to_array(tensor)
+            if weights.ndim == 4 and "dfl" not in tensor.name:
+                step = abs(weights).max() / 127
+                tensor.CopyFrom(
+                    numpy_helper.from_array((weights / step).round() * step, tensor.name)
+                )
+        rounded = path.with_stem(f"{original}-rounded")
+        onnx.save(model, rounded)
+        case = describe(rounded)
+        case.save(rounded)
+        quantise(rounded, path)
+        return case
 
     return export
 
@@ -73,6 +94,6 @@ EXPORTS = {
     "yolo26n-end2end-no-metadata": variant("yolo26n-end2end", _without_metadata),
     "yolo26n-end2end-newest-opset": variant("yolo26n-end2end", _newest_opset),
     "dfine-n-transformers-newest-opset": variant("dfine-n-transformers", _newest_opset),
-    "yolov8n-int8-static": variant("yolov8n", _quantised_statically, "quantised"),
-    "yolov8n-int8-dynamic": variant("yolov8n", quantization.quantize_dynamic, "quantised"),
+    "yolov8n-int8-static": quantised("yolov8n", _quantised_statically),
+    "yolov8n-int8-dynamic": quantised("yolov8n", quantization.quantize_dynamic),
 }

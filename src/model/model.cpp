@@ -221,7 +221,12 @@ Model read_detector(const graph::OnnxFile& file, const ModelOptions& options) {
   about_file(path, [&] {
     Assembly assembly = find_detections(detector, model, signature, family, task != nullptr);
     describe_ends(detector, assembly, signature, file, options);
-    extras = task != nullptr ? extras : assembly.points;
+    if (task == nullptr) {
+      extras = assembly.points;
+    } else if (assembly.points.value != graph::no_value) {
+      throw UsageError(fmt::format(
+          "its task is {}, but its rows hold more keypoints than its metadata says", task->name));
+    }
   });
   if (extras.value != graph::no_value) {
     add_extras(detector, extras);

@@ -113,10 +113,12 @@ class Cutter {
   }
 
   std::string before_reshapes(std::string tensor) const {
-    while (is_one_of(*writers_.at(tensor), {"Cast", "Flatten", "Identity", "Reshape", "Squeeze",
-                                            "Transpose", "Unsqueeze"}) &&
-           writers_.contains(writers_.at(tensor)->inputs.front())) {
-      tensor = writers_.at(tensor)->inputs.front();
+    for (auto node = model_.nodes.rbegin(); node != model_.nodes.rend(); ++node) {
+      if (writers_.at(tensor) == &*node && writers_.contains(node->inputs.front()) &&
+          is_one_of(*node, {"Cast", "Flatten", "Identity", "Reshape", "Squeeze", "Transpose",
+                            "Unsqueeze"})) {
+        tensor = node->inputs.front();
+      }
     }
     return tensor;
   }

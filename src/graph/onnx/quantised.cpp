@@ -4,16 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
-#include <optional>
-#include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "graph/features.h"
 #include "graph/import/fold.h"
 #include "graph/onnx/editing.h"
-#include "graph/plan/range.h"
+#include "graph/onnx/quantised_numbers.h"
 
 namespace saccade::graph {
 namespace {
@@ -64,61 +61,6 @@ std::string input_of(const OnnxNode& node, std::size_t index) {
   return index < node.inputs.size() ? node.inputs[index] : "";
 }
 
-Range range_of_type(std::int64_t type) {
-  switch (type) {
-    case uint8_type:
-      return {0, 255};
-    case int8_type:
-      return {-128, 127};
-    case uint16_type:
-      return {0, 65535};
-    case int16_type:
-      return {-32768, 32767};
-    default:
-      throw UsageError("only integers of 8 or 16 bits are supported");
-  }
-}
-
-// Combines each number with the operand's only one, or with its one for that place along the axis.
-TensorPtr combined(const TensorPtr& tensor, Function function, const TensorPtr& operand,
-                   std::int64_t axis) {
-  Tensor result = *as_real(tensor);
-  const std::vector<float> numbers = as_real(operand)->reals;
-  std::int64_t run = 1;
-  if (numbers.size() != 1) {
-    axis += axis < 0 ? std::ssize(result.shape) : 0;
-    require(
-        axis >= 0 && axis < std::ssize(result.shape) && result.shape[axis] == std::ssize(numbers),
-        "it needs one scale, or one for each place along its axis");
-    run = dense_strides(result.shape)[axis];
-  }
-  for (std::int64_t index = 0; index < std::ssize(result.reals); ++index) {
-    result.reals[index] =
-        apply(function, result.reals[index], numbers[index / run % std::ssize(numbers)]);
-  }
-  return real_tensor(std::move(result.shape), std::move(result.reals));
-}
-
-// Quantisers also round a head's grids and strides, which moves boxes by pixels. Numbers that all
-// lie within half a step of whole ones, or of the halves between them, are taken to have been
-// those.
-TensorPtr with_grid_restored(const TensorPtr& tensor, float step) {
-  constexpr double most_chance = 0.01;
-  for (const float offset : {0.0F, 0.5F}) {
-    const auto restored = [&](float number) { return std::round(number - offset) + offset; };
-    const auto is_near = [&](float number) {
-      return std::abs(restored(number) - number) <= 0.501F * step;
-    };
-    if (std::ranges::all_of(tensor->reals, is_near) &&
-        std::pow(step, std::set(tensor->reals.begin(), tensor->reals.end()).size()) < most_chance) {
-      std::vector<float> numbers(tensor->reals.size());
-      std::ranges::transform(tensor->reals, numbers.begin(), restored);
-      return real_tensor(tensor->shape, std::move(numbers));
-    }
-  }
-  return tensor;
-}
-
 class Rewriter {
  public:
   explicit Rewriter(const OnnxModel& model) : model_(model), literals_(find_literals(model)) {
@@ -137,8 +79,7 @@ class Rewriter {
     node_ = &node;
     if (is_quantised(node)) {
       require(node.outputs.size() == 1 || node.type == "DynamicQuantizeLinear", "it is damaged");
-      require(integer_of(node, "channels_last", 0) == 0 && integer_of(node, "block_size", 0) == 0,
-              "channels_last and block_size are not supported");
+      require(integer_of(node, "channels_last", 0) == 0, "channels_last is not supported");
       rewrite_quantised(node);
     } else if (!rewrite_neighbour(node)) {
       copy(node);
@@ -285,8 +226,8 @@ class Rewriter {
                                                                  : uint8_type);
     if (const TensorPtr known = find_literal(reals)) {
       const std::int64_t axis = integer_of(*node_, "axis", 1);
-      TensorPtr levels = combined(known, Function::divide, scale, axis);
-      levels = combined(combined(levels, Function::round, zero, axis), Function::add, zero, axis);
+      TensorPtr levels = along(known, Function::divide, scale, axis);
+      levels = along(along(levels, Function::round, zero, axis), Function::add, zero, axis);
       levels = combined(levels, Function::maximum, real_tensor({}, {range.least}), 0);
       aliases_[output] =
           add_constant(combined(levels, Function::minimum, real_tensor({}, {range.most}), 0));
@@ -311,8 +252,8 @@ class Rewriter {
     const TensorPtr scale = literal(index + 1);
     const TensorPtr zero = zero_point(index + 2);
     if (const TensorPtr known = find_literal(name)) {
-      const TensorPtr reals = combined(combined(known, Function::subtract, zero, axis),
-                                       Function::multiply, scale, axis);
+      const TensorPtr centred = along(known, Function::subtract, zero, axis);
+      const TensorPtr reals = along(centred, Function::multiply, scale, axis);
       return add_constant(scale->reals.size() == 1 ? with_grid_restored(reals, scale->reals[0])
                                                    : reals);
     }
@@ -322,6 +263,16 @@ class Rewriter {
     }
     return add_arithmetic("Mul", add_arithmetic("Sub", as_reals(name), levels.zero, 0),
                           levels.scale, 1);
+  }
+
+  // As `combined`, for a node that may have a number for each block.
+  TensorPtr along(const TensorPtr& tensor, Function function, TensorPtr numbers,
+                  std::int64_t axis) const {
+    const std::int64_t block = integer_of(*node_, "block_size", 0);
+    if (block > 0 && element_count(numbers->shape) != 1) {
+      numbers = spread_over_blocks(numbers, tensor->shape, axis, block);
+    }
+    return combined(tensor, function, numbers, axis);
   }
 
   std::vector<std::string> operands(std::size_t first, std::size_t count) {

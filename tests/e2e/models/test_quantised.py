@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 from onnxruntime import quantization
 
+import raw_heads as raw
 import small_detectors as small
 from operator_cases import Pack
 from test_families import HEIGHT, WIDTH, detections, pixels, refusal, rows, run  # noqa: F401
@@ -91,12 +92,21 @@ def test_weights_that_the_file_quantises_itself_are_rounded(saccade, tmp_path):
     np.testing.assert_allclose(found.ravel(), [0.3, -0.3, 12.7], atol=1e-5)
 
 
+def test_weights_may_have_a_scale_for_each_block(saccade, tmp_path):
+    p = Pack(21, images=[1, 2])
+    levels = np.array([[1, 2, 3], [4, 5, 6]], np.int8)
+    weights = p("DequantizeLinear", levels, [[0.1, 1], [10, 100]], axis=1, block_size=2)
+    model = small.finish(p, output=p("MatMul", "images", weights))
+    found = outputs(saccade, tmp_path, model, np.eye(2, dtype=np.float32))
+    np.testing.assert_allclose(found, [[0.1, 0.2, 3], [40, 50, 600]], rtol=1e-6)
+
+
 @pytest.mark.parametrize("form", ["qdq", "dynamic"])
 def test_a_quantised_pose_model_keeps_its_scores_and_its_grids(run, pixels, tmp_path, form):
     """One scale serves its pixels and its scores, and it is calibrated at a smaller size."""
     picture = pixels[:64, :96].transpose(2, 0, 1)[None] / np.float32(255)
-    model = quantised(small.pose(96, 64), form, picture, tmp_path)
-    onnx.helper.set_model_props(model, {"kpt_shape": f"[{small.KEYPOINTS}, 3]"})
+    model = quantised(raw.yolov8(96, 64, "decoded", 5), form, picture, tmp_path)
+    onnx.helper.set_model_props(model, {"kpt_shape": "[5, 3]"})
     found = detections(run(model, f"model.size=[{WIDTH}, {HEIGHT}]", "model.iou=1"))
 
     def numbers(each):
@@ -104,7 +114,7 @@ def test_a_quantised_pose_model_keeps_its_scores_and_its_grids(run, pixels, tmp_
         return [*each["box"], *points[:, :2].ravel(), 50 * each["score"]]
 
     ours = np.array([numbers(each) for each in found])
-    expected = detections(run(small.pose(WIDTH, HEIGHT), "model.iou=1"))[:50]
+    expected = detections(run(raw.yolov8(WIDTH, HEIGHT, "decoded", 5), "model.iou=1"))[:50]
     gaps = [np.abs(ours - numbers(each)).max(1).min() for each in expected]
     assert np.median(gaps) < 1.5
 
