@@ -28,12 +28,10 @@ class Reach {
     first_ = inside(((centre - support) >> bits) + 1);
     taps_ = ((inside((centre + support - 1) >> bits) - first_) >> stride_bits_) + 1;
     offset_ = static_cast<int>((std::int64_t{first_} * one - centre) >> stride_bits_);
-    inverse_radius_ = 0xffffffffU / static_cast<std::uint32_t>(radius >> stride_bits_);
-    int total = 0;
+    inverse_radius_ = inverse(static_cast<int>(radius >> stride_bits_));
     for (int tap = 0; tap < taps_; ++tap) {
-      total += weight(tap);
+      total_ += weight(tap);
     }
-    inverse_total_ = static_cast<int>(0xffffffffU / static_cast<std::uint32_t>(total)) + 1;
   }
 
   SACCADE_HOST_DEVICE int taps() const { return taps_; }
@@ -41,15 +39,13 @@ class Reach {
 
   SACCADE_HOST_DEVICE int weight(int tap) const {
     const int offset = offset_ + tap * one;
-    const auto quarter = static_cast<std::uint32_t>(offset < 0 ? -offset : offset) >> 2;
-    const auto distance = static_cast<int>(quarter * inverse_radius_ >> (30 - unit_bits));
+    const int distance = times(offset < 0 ? -offset : offset, inverse_radius_);
     if (!bicubic_) {
-      return unit - distance;
+      return one - distance;
     }
-    const int square = distance * distance >> unit_bits;
-    const auto cube = static_cast<int>(std::int64_t{square} * distance >> unit_bits);
-    return distance < unit ? (3 * cube - 5 * square) / 2 + unit
-                           : (5 * square - cube) / 2 - 4 * distance + 2 * unit;
+    const int square = times(distance, distance);
+    return distance < one ? one - times(square, 5 * one - 3 * distance) / 2
+                          : times(square, 5 * one - distance) / 2 - 4 * distance + 2 * one;
   }
 
   // The levels for sums of weighted levels.
@@ -58,16 +54,23 @@ class Reach {
   }
 
  private:
-  SACCADE_HOST_DEVICE int mean(int sum) const {
-    const auto level =
-        static_cast<int>((std::int64_t{sum} * inverse_total_ + (std::int64_t{1} << 31)) >> 32);
-    return level < 0 ? 0 : level > 255 ? 255 : level;
+  SACCADE_HOST_DEVICE static int times(int first, int second) {
+    return static_cast<int>((std::int64_t{first} * second + one / 2) >> bits);
   }
 
-  static constexpr int bits = 16;  // After the point, in a position.
+  // To the nearest, by a division of 32 bits: a GPU's of 64 is far slower.
+  SACCADE_HOST_DEVICE static int inverse(int number) {
+    const auto divisor = static_cast<std::uint32_t>(number);
+    return static_cast<int>((0xffffffffU - divisor / 2) / divisor) + 1;
+  }
+
+  SACCADE_HOST_DEVICE int mean(int sum) const {
+    const int level = sum < 0 ? 0 : (sum + total_ / 2) / total_;
+    return level > 255 ? 255 : level;
+  }
+
+  static constexpr int bits = 16;  // After the point, in a position, a distance and a weight.
   static constexpr int one = 1 << bits;
-  static constexpr int unit_bits = 14;  // The same, in a weight and in a distance in radii.
-  static constexpr int unit = 1 << unit_bits;
   // A filter with a larger radius skips pixels, which bounds both the work and the sums.
   static constexpr int widest = 16 * one;
 
@@ -76,8 +79,8 @@ class Reach {
   int first_ = 0;
   int taps_ = 0;
   int offset_ = 0;  // Of the first tap from the centre, in strides.
-  std::uint32_t inverse_radius_ = 0;
-  int inverse_total_ = 0;  // Of the weights, with 32 bits after the point.
+  int inverse_radius_ = 0;
+  int total_ = 0;  // Of the weights.
 };
 
 SACCADE_HOST_DEVICE inline void add_weighted(Rgb& sum, const Rgb& levels, int weight) {

@@ -106,7 +106,7 @@ TEST(Sampling, ResizesBilinearlyInEveryOrientationAndPadsTheRest) {
       const int y = pixel / format.width - at.top;
       const bool inside = x >= 0 && x < at.width && y >= 0 && y < at.height;
       ASSERT_NEAR(levels_at(slot, x + at.left, y + at.top).green,
-                  inside ? expected_green(slot.picture, at, x, y) : 114, 1.0)
+                  inside ? expected_green(slot.picture, at, x, y) : 114, 0.9)
           << "trial " << trial << ", pixel " << pixel;
     }
   }

@@ -107,11 +107,16 @@ TEST_F(Embedding, GivesKeypoints) {
 
 TEST_F(Embedding, GivesFramesEventsAndTheEnd) {
   folder.write("kind.onnx", constant_classifier());
-  Pipeline pipeline(configuration("classifiers: [{name: kind, path: kind.onnx}]\n"
-                                  "sources:\n"
-                                  "  - {name: door, url: clip.mp4, tags: {site: north},\n"
-                                  "     zones: [{name: all, points: [[0,0],[1,0],[1,1],[0,1]]}]}"),
-                    collect());
+  Pipeline pipeline(
+      configuration("classifiers:\n"
+                    "  - {name: kind, path: kind.onnx}\n"
+                    "  - {name: all, path: kind.onnx, task: multilabel, confidence: 0.6}\n"
+                    "  - {name: word, path: kind.onnx, alphabet: ab}\n"
+                    "  - {name: look, path: kind.onnx, task: embed, refresh: 0}\n"
+                    "sources:\n"
+                    "  - {name: door, url: clip.mp4, tags: {site: north},\n"
+                    "     zones: [{name: all, points: [[0,0],[1,0],[1,1],[0,1]]}]}"),
+      collect());
   pipeline.wait();
 
   ASSERT_EQ(frames["door"].size(), clip_frames);
@@ -126,6 +131,9 @@ TEST_F(Embedding, GivesFramesEventsAndTheEnd) {
   EXPECT_GT(last.objects[0].track, 0);
   EXPECT_EQ(last.objects[0].attributes.at("kind").label, "1");
   EXPECT_NEAR(last.objects[0].attributes.at("kind").score, 0.731, 1e-3);
+  EXPECT_NEAR(last.objects[0].attributes.at("all").labels.at("1"), 0.731, 1e-3);
+  EXPECT_EQ(last.objects[0].attributes.at("word").text, "b");
+  EXPECT_EQ(last.objects[0].attributes.at("look").vector, (std::vector<float>{0, 1}));
 
   ASSERT_EQ(events.size(), 2);
   EXPECT_EQ(events[0].kind, RuleEvent::Kind::enter);
