@@ -41,7 +41,8 @@ struct EngineOptions {
   // Gets each batch's stages, unless it is null. Lanes are rows named "lane 0" and so on, and
   // their streams "lane 0 upload", "lane 0 compute" and "lane 0 fetch".
   std::shared_ptr<Recorder> recorder;
-  std::string row_prefix;  // Tells apart the rows of engines that share a recorder.
+  std::string row_prefix;       // Tells apart the rows of engines that share a recorder.
+  std::vector<TileGrid> tiles;  // The sources' own. Automatic sizes include some that these fill.
 };
 
 // For each request its prediction, or nothing if its frame is still.

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "compute/tiles.h"
 
 namespace saccade::engine {
 namespace {
@@ -49,6 +50,27 @@ Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory) {
   }
   sizes.batches.push_back(batch);
   return sizes;
+}
+
+void add_sizes_for_tiles(Sizes& sizes, std::span<const TileGrid> tiles, const InputFormat& input) {
+  constexpr std::size_t most_sizes = 7;
+  const int largest = sizes.batches.back();
+  const auto add = [&](const TileGrid& grid) {
+    const int filled = largest / grid.slots() * grid.slots();
+    const auto place = std::ranges::lower_bound(sizes.batches, filled);
+    if (filled > 0 && *place != filled && sizes.batches.size() < most_sizes) {
+      sizes.batches.insert(place, filled);
+    }
+  };
+  for (const TileGrid& grid : tiles) {
+    if (grid.columns > 0) {
+      add(grid);
+    } else {
+      // No picture's size is known yet, and these are the usual ones.
+      add(choose_tiles(3840, 2160, input, largest));
+      add(choose_tiles(1920, 1080, input, largest));
+    }
+  }
 }
 
 int choose_cpu_lanes(int wanted, int usual, std::size_t lane_bytes, std::size_t free) {

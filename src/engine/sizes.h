@@ -2,8 +2,10 @@
 
 #include <cstddef>
 #include <functional>
+#include <span>
 #include <vector>
 
+#include "compute/sampling.h"
 #include "engine/engine.h"
 
 namespace saccade::engine {
@@ -24,6 +26,9 @@ struct DeviceMemory {
 // Fills in the sizes that the options leave open, within their budget where that is possible.
 // Throws UsageError when the result would not fit in the free memory.
 Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory);
+
+// Adds a few sizes that frames with those tiles fill, since padding costs as much as a tile does.
+void add_sizes_for_tiles(Sizes& sizes, std::span<const TileGrid> tiles, const InputFormat& input);
 
 // How many lanes to run on the CPU: the `wanted`, or with 0 as many of the `usual` as leave half of
 // the free memory. Throws UsageError when they would leave too little for frames.

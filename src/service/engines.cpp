@@ -81,6 +81,16 @@ std::string first_file_of(std::span<const pipeline::SourceOptions> sources) {
   return is_plain ? first.url : "";
 }
 
+std::vector<TileGrid> tiles_of(const EngineRequest& request) {
+  std::vector tiles{request.config.source_defaults.tiles};
+  for (const pipeline::SourceOptions& source : request.sources) {
+    if (std::ranges::count(tiles, source.tiles) == 0) {
+      tiles.push_back(source.tiles);
+    }
+  }
+  return tiles;
+}
+
 std::shared_ptr<const CompiledNetwork> compile(const NetworkPlan::Draft& draft,
                                                std::span<const Site> sites,
                                                std::span<const pipeline::Resources> decoding_of,
@@ -274,7 +284,8 @@ Engines load_engines(const EngineRequest& request) {
       .tracker = config.tracker,
       .devices = static_cast<int>(sites.size()),
       .networks = static_cast<int>(plan.drafts().size()),
-      .first_file = first_file_of(request.sources)};
+      .first_file = first_file_of(request.sources),
+      .tiles = tiles_of(request)};
   std::span<const pipeline::Resources> decoding;
   if (decoding_of != nullptr) {
     decoding = decoding_of->devices;

@@ -28,6 +28,18 @@ TEST(Sizes, ABatchThatWasAskedForIsTheOnlyOne) {
   EXPECT_EQ(choose_sizes({.batch = 6, .lanes = 5}, card(3'500, 80)), (Sizes{{6}, 5}));
 }
 
+TEST(Sizes, FramesWithTilesGetSizesThatTheyFill) {
+  const auto with = [](const std::vector<TileGrid>& tiles, int largest = 32) {
+    Sizes sizes{{1, 4, largest}, 3};
+    add_sizes_for_tiles(sizes, tiles, {.width = 640, .height = 640});
+    return sizes.batches;
+  };
+  EXPECT_EQ(with({{1, 1}, {5, 3}}), (std::vector{1, 4, 32}));
+  EXPECT_EQ(with({{3, 2}}), (std::vector{1, 4, 28, 32}));
+  EXPECT_EQ(with({{0, 0}}), (std::vector{1, 4, 27, 29, 32}));
+  EXPECT_EQ(with({{4, 4}}, 8), (std::vector{1, 4, 8}));
+}
+
 TEST(Sizes, RefusesWhatCannotFit) {
   EXPECT_THROW(choose_sizes({.batch = 64}, card(3'500, 80)), UsageError);
   EXPECT_THROW(choose_sizes({}, card(150, 80)), UsageError);

@@ -27,12 +27,21 @@ DeviceMemory describe_memory(const model::Model& detector, const cuda::CardGraph
           .for_lane = [sample](int batch) { return lane_overhead + batch * sample; }};
 }
 
+Sizes settle_sizes(const EngineOptions& options, const DeviceMemory& memory,
+                   const InputFormat& input) {
+  Sizes sizes = choose_sizes(options, memory);
+  if (options.batch == 0) {
+    add_sizes_for_tiles(sizes, options.tiles, input);
+  }
+  return sizes;
+}
+
 class CudaEngine final : public Engine {
  public:
   CudaEngine(const model::Model& detector, const cuda::CardGraph& model, const gpu::Device& device,
              const EngineOptions& options)
       : input_(detector.input),
-        sizes_(choose_sizes(options, describe_memory(detector, model, device))),
+        sizes_(settle_sizes(options, describe_memory(detector, model, device), input_)),
         programs_(model, sizes_.batches, graph::Feed::image, device),
         timekeeper_(options.recorder),
         references_(most_cells(detector.input)) {

@@ -91,7 +91,8 @@ engine::EngineOptions engine_options(const Resources& resources, const Budget& b
           .completion = options.completion,
           .fetch_frames = wanted.fetch_frames,
           .recorder = resources.recorder,
-          .row_prefix = wanted.row_prefix};
+          .row_prefix = wanted.row_prefix,
+          .tiles = wanted.tiles};
 }
 
 video::DecodeResources add_decoding(Resources& resources, const Budget& budget,

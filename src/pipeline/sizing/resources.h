@@ -33,8 +33,9 @@ struct ResourceOptions {
   int networks = 1;                                 // That share a device's memory for engines.
   // For a swap or another network: the resources whose decoders and pools stay in use.
   const Resources* decoding_of = nullptr;
-  std::string row_prefix;  // As in EngineOptions.
-  std::string first_file;  // Its decoder is opened while the network loads. May be empty.
+  std::string row_prefix;       // As in EngineOptions.
+  std::string first_file;       // Its decoder is opened while the network loads. May be empty.
+  std::vector<TileGrid> tiles;  // As in EngineOptions.
 };
 
 // What takes long to make and can serve one pipeline after another.
