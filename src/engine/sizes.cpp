@@ -53,13 +53,15 @@ Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory) {
 }
 
 void add_sizes_for_tiles(Sizes& sizes, std::span<const TileGrid> tiles, const InputFormat& input) {
-  constexpr std::size_t most_sizes = 7;
+  constexpr std::size_t most_sizes = 8;
   const int largest = sizes.batches.back();
   const auto add = [&](const TileGrid& grid) {
-    const int filled = largest / grid.slots() * grid.slots();
-    const auto place = std::ranges::lower_bound(sizes.batches, filled);
-    if (filled > 0 && *place != filled && sizes.batches.size() < most_sizes) {
-      sizes.batches.insert(place, filled);
+    // One frame, as a lone camera brings, and as many as fit.
+    for (const int filled : {grid.slots(), largest / grid.slots() * grid.slots()}) {
+      if (grid.slots() <= largest && sizes.batches.size() < most_sizes &&
+          !std::ranges::binary_search(sizes.batches, filled)) {
+        sizes.batches.insert(std::ranges::lower_bound(sizes.batches, filled), filled);
+      }
     }
   };
   for (const TileGrid& grid : tiles) {

@@ -68,7 +68,8 @@ void check_clips(const SourceOptions& source, const config::PrivacyOptions& priv
 }
 
 bool share_checks(const SourceOptions& one, const SourceOptions& other) {
-  return one.model == other.model && one.rules == other.rules && one.hide == other.hide;
+  return one.model == other.model && one.rules == other.rules && one.hide == other.hide &&
+         one.region == other.region;
 }
 
 void check_network_count(std::size_t count) {

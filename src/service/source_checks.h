@@ -39,7 +39,7 @@ config::Config expand(config::Config config);
 std::vector<pipeline::SourceOptions> unshadowed(std::vector<pipeline::SourceOptions> added,
                                                 const config::Config& config);
 
-// Whether they have the same model, rules and privacy, as the files of a folder do.
+// Whether they have the same model, rules, region and privacy, as the files of a folder do.
 bool share_checks(const pipeline::SourceOptions& one, const pipeline::SourceOptions& other);
 
 }  // namespace saccade::service

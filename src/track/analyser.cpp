@@ -20,8 +20,9 @@ namespace {
 constexpr double settling_time = 0.3;
 
 // The foot of a box that a side or the bottom of the picture cuts is not the object's.
-bool shows_foot(const Box& fractions) {
-  return !is_cut(fractions, 0, 1) && !is_cut({.top = 1, .bottom = fractions.bottom}, 1, 1);
+bool shows_foot(const Box& fractions, const Box& region) {
+  return !is_cut(fractions, 0, region) &&
+         !is_cut({.top = 1, .bottom = fractions.bottom}, 1, region);
 }
 
 // Makes the rules those that are wanted, and returns the ones that are not.
@@ -65,7 +66,7 @@ class SourceAnalyser final : public Analyser {
     time_ = observation.keeps_hours ? observation.time : std::nullopt;
     watching_since_ = watching_since_.value_or(observation.pts);
     tracker_.update({observation.pts, observation.width, observation.height, observation.confidence,
-                     reported_, weak_, ignored_, observation.saved});
+                     reported_, weak_, ignored_, observation.saved, observation.region});
     const std::span<const int> slots = tracker_.slots();
     for (std::size_t index = 0; index < slots.size(); ++index) {
       if (slots[index] != Tracker::no_slot) {
@@ -98,7 +99,8 @@ class SourceAnalyser final : public Analyser {
   bool would_stay_quiet(const Observation& observation,
                         std::vector<result::Object> objects) const override {
     SourceAnalyser trial = *this;
-    return trial.update(observation, objects).empty() && trial.ended().empty() && trial.is_quiet();
+    return trial.update(observation, objects).empty() && trial.serials().ended.empty() &&
+           trial.is_quiet();
   }
 
   std::vector<Event> interrupt() override {
@@ -128,7 +130,7 @@ class SourceAnalyser final : public Analyser {
     return retired;
   }
 
-  std::span<const std::int64_t> ended() const override { return tracker_.ended_ids(); }
+  const Serials& serials() const override { return tracker_.serials(); }
 
   std::vector<RuleCounts> counts() const override {
     std::vector<RuleCounts> all;
@@ -197,7 +199,8 @@ class SourceAnalyser final : public Analyser {
       result::Object& object = objects[index];
       const Box& whole = tracker_.track(slots[index]).body.whole();
       const std::optional<Position> position =
-          shows_foot(in_fractions(object.box, observation.width, observation.height))
+          shows_foot(in_fractions(object.box, observation.width, observation.height),
+                     observation.region)
               ? ground_->locate(foot_of(whole, observation.width, observation.height))
               : std::nullopt;
       if (!position) {
@@ -281,7 +284,8 @@ class SourceAnalyser final : public Analyser {
                .whole = in_fractions(track.body.whole(), width, height),
                .first = first,
                .stationary = track.body.is_stationary(),
-               .pts = track.seen};
+               .pts = track.seen,
+               .region = observation.region};
     if (is_new) {
       for_each_rule([&](auto& rule) { rule.start(slot, subject); });
       // What was in view from the start did not come in.
@@ -290,8 +294,9 @@ class SourceAnalyser final : public Analyser {
       }
     } else if (first && track.seen - track.born >= settling_time) {
       subject.first.reset();
-      if (const auto way_in = find_way_out(in_fractions(track.box, width, height), *first,
-                                           track.seen - track.born, tracker_.interval())) {
+      if (const auto way_in =
+              find_way_out(in_fractions(track.box, width, height), *first, track.seen - track.born,
+                           tracker_.interval(), observation.region)) {
         std::ranges::for_each(lines_, [&](Line& line) { line.arrive(slot, *way_in); });
       }
     }

@@ -9,6 +9,7 @@
 
 #include "track/events.h"
 #include "track/options.h"
+#include "track/serials.h"
 
 namespace saccade::track {
 
@@ -27,6 +28,7 @@ struct Observation {
   // With this, objects come with their tracks, which are kept. A weak one says only that its track
   // was seen, whatever its box and its score.
   const SavedTracks* saved = nullptr;
+  Box region{0, 0, 1, 1};  // That is analysed, in fractions. Objects come and go by its edges.
 };
 
 // What is left of the rules that an edit has changed or removed.
@@ -60,8 +62,8 @@ class Analyser {
   // Ends every track, because the source has ended. Updates may follow.
   virtual std::vector<Event> end_tracks() = 0;
 
-  // The tracks that the last of those three calls ended, with 0 for one that never had an id.
-  virtual std::span<const std::int64_t> ended() const = 0;
+  // What the last of those three calls did.
+  virtual const Serials& serials() const = 0;
 
   // Tracks go on, and so do the visits and counts of each zone and line that is as it was.
   virtual RetiredRules set_rules(const RuleOptions& rules) = 0;

@@ -65,11 +65,13 @@ inline float share_within(const Box& box, const Box& other) {
   return shared > 0 ? shared / area_of(box) : 0;
 }
 
-// Whether the picture's edge cuts the box along that axis. A size of 0 is not known.
-inline bool is_cut(const Box& box, int axis, float size) {
+// Whether the edge of what is analysed cuts the box along that axis. An empty view is not known.
+inline bool is_cut(const Box& box, int axis, const Box& view) {
   constexpr float margin = 0.005F;
   const auto [start, end] = span_of(box, axis);
-  return size > 0 && (start <= margin * size || end >= (1 - margin) * size);
+  const auto [first, last] = span_of(view, axis);
+  const float size = last - first;
+  return size > 0 && (start - first <= margin * size || end - first >= (1 - margin) * size);
 }
 
 }  // namespace saccade::track

@@ -163,14 +163,15 @@ float Track::share_hidden_by(const Sighting& other, std::optional<double> stoppe
   return hides ? share : 0;
 }
 
-std::optional<WayOut> Track::way_out(int width, int height, double interval) const {
+std::optional<WayOut> Track::way_out(int width, int height, const Box& region,
+                                     double interval) const {
   // Its box sways, but an object that sets off through the edge loses part of it.
   const bool stays = body.is_stationary() && share_within(body.whole(), box) > same_box_overlap;
   if (width == 0 || height == 0 || covered || stays) {
     return std::nullopt;
   }
   return find_way_out(in_fractions(earlier.box, width, height), in_fractions(box, width, height),
-                      seen - earlier.pts, interval);
+                      seen - earlier.pts, interval, region);
 }
 
 bool Track::is_lost() const {

@@ -60,8 +60,8 @@ struct Track {
   // other came to rest, if it is stationary.
   float share_hidden_by(const Sighting& other, std::optional<double> stopped, double pts) const;
 
-  // How it leaves a picture of that size, if it is never seen again.
-  std::optional<WayOut> way_out(int width, int height, double interval) const;
+  // How it leaves that region of a picture of that size, if it is never seen again.
+  std::optional<WayOut> way_out(int width, int height, const Box& region, double interval) const;
 
   // Unseen for more than a moment, with nothing to explain it.
   bool is_lost() const;
@@ -69,9 +69,10 @@ struct Track {
   Motion motion;
   Body body;
   Appearance appearance;
-  std::int64_t id = 0;  // 0 until it is confirmed.
-  Box box;              // The last that it was given.
-  int label;            // What it has mostly been called.
+  std::int64_t id = 0;      // 0 until it is confirmed.
+  std::int64_t serial = 0;  // From its birth.
+  Box box;                  // The last that it was given.
+  int label;                // What it has mostly been called.
   int group;
   Role role;
   float label_lead = 0;  // By how much, in scores times seconds.

@@ -39,9 +39,9 @@ float strength(float score, float confidence) {
   return std::clamp((score - confidence) / std::max(1 - confidence, 0.01F), 0.0F, 1.0F);
 }
 
-void doubt_cut_sides(Track& track, int width, int height) {
+void doubt_cut_sides(Track& track, const Box& view) {
   for (int axis = 0; axis < 2; ++axis) {
-    if (is_cut(track.box, axis, static_cast<float>(axis == 0 ? width : height))) {
+    if (is_cut(track.box, axis, view)) {
       track.motion.doubt_size(axis);
     }
   }
@@ -56,9 +56,9 @@ bool is_clear(const Sighting& sighting, std::span<const Sighting> all) {
   });
 }
 
-bool has_left(const Shape& shape, int width, int height) {
-  return width > 0 && (shape[0] < 0 || shape[1] < 0 || shape[0] > static_cast<float>(width) ||
-                       shape[1] > static_cast<float>(height));
+bool has_left(const Shape& shape, const Box& view) {
+  return view.right > 0 && (shape[0] < view.left || shape[1] < view.top || shape[0] > view.right ||
+                            shape[1] > view.bottom);
 }
 
 }  // namespace
@@ -70,9 +70,10 @@ void Tracker::end_if(Condition condition) {
     if (!condition(track)) {
       return false;
     }
-    ended_.push_back({slot, track.is_lost(),
-                      track.matched ? std::nullopt : track.way_out(width_, height_, interval_)});
-    ended_ids_.push_back(track.id);
+    ended_.push_back(
+        {slot, track.is_lost(),
+         track.matched ? std::nullopt : track.way_out(width_, height_, region_, interval_)});
+    serials_.ended.push_back(track.serial);
     free_.push_back(slot);
     return true;
   });
@@ -80,7 +81,7 @@ void Tracker::end_if(Condition condition) {
 
 void Tracker::update(const Frame& frame) {
   ended_.clear();
-  ended_ids_.clear();
+  serials_.clear();
   slots_.assign(frame.reported.size(), no_slot);
   weak_slots_.assign(frame.weak.size(), no_slot);
   advance(frame);
@@ -96,11 +97,14 @@ void Tracker::update(const Frame& frame) {
   start_tracks(frame);
   learn_appearances(frame);
   interrupted_ = false;
+  for (const int slot : slots_) {
+    serials_.of_objects.push_back(slot == no_slot ? 0 : tracks_[slot].serial);
+  }
 }
 
 void Tracker::interrupt() {
   ended_.clear();
-  ended_ids_.clear();
+  serials_.clear();
   slots_.clear();
   end_if([](const Track& track) { return !track.body.is_stationary(); });
   interrupted_ = true;
@@ -121,6 +125,8 @@ void Tracker::advance(const Frame& frame) {
   }
   width_ = frame.width;
   height_ = frame.height;
+  region_ = frame.region;
+  view_ = scaled(region_, static_cast<float>(width_), static_cast<float>(height_));
 
   previous_pts_ = std::exchange(pts_, frame.pts);
   interval_ = std::max(pts_ - previous_pts_, 0.0);
@@ -132,7 +138,7 @@ void Tracker::advance(const Frame& frame) {
       track.motion = Motion(shape_of(track.body.whole()));
     }
     track.motion.predict(static_cast<float>(in_place ? brief_loss : interval_));
-    doubt_cut_sides(track, width_, height_);
+    doubt_cut_sides(track, view_);
     track.matched = false;
   }
 }
@@ -331,7 +337,10 @@ void Tracker::believe(Track& track, const Sighting& sighting, const Frame& frame
     track.id = sighting.saved_id;
   } else if (track.id == 0) {
     track.belief += std::max(2 * strength(sighting.score, frame.confidence), 0.34F);
-    track.id = track.belief >= 1 ? ++last_id_ : 0;
+    if (track.belief >= 1) {
+      track.id = ++last_id_;
+      serials_.confirmed.emplace_back(track.id, track.serial);
+    }
   }
 }
 
@@ -468,11 +477,11 @@ bool Tracker::is_over(const Track& track, const Frame& frame) const {
     return false;
   }
   if (track.id != 0 && track.body.is_stationary()) {
-    const bool sets_off = track.way_out(width_, height_, interval_).has_value();
+    const bool sets_off = track.way_out(width_, height_, region_, interval_).has_value();
     return !track.covered &&
            track.unexplained >= (sets_off ? keep_lost_ : std::max(stationary_timeout, keep_lost_));
   }
-  const bool doubtful = track.id == 0 || has_left(track.motion.shape(), width_, height_);
+  const bool doubtful = track.id == 0 || has_left(track.motion.shape(), view_);
   return frame.pts - track.seen >= (doubtful ? std::min(brief_loss, keep_lost_) : keep_lost_);
 }
 
@@ -488,6 +497,7 @@ void Tracker::start_tracks(const Frame& frame) {
       continue;
     }
     Track track(sighting, frame.pts);
+    track.serial = ++last_serial_;
     believe(track, sighting, frame);
     if (free_.empty()) {
       free_.push_back(static_cast<int>(tracks_.size()));

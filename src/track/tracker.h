@@ -7,6 +7,7 @@
 
 #include "track/assignment.h"
 #include "track/centre_index.h"
+#include "track/serials.h"
 #include "track/track.h"
 
 namespace saccade::track {
@@ -24,6 +25,7 @@ class Tracker {
     std::span<const Sighting> weak;
     std::span<const Sighting> ignored;   // They get no tracks, but may hide objects that have one.
     const SavedTracks* saved = nullptr;  // With this, only the sightings' own ids confirm tracks.
+    Box region{0, 0, 1, 1};
   };
 
   // What a track was like when it ended.
@@ -47,7 +49,7 @@ class Tracker {
 
   // What the last call did. Slots that ended may already hold new tracks.
   std::span<const Ending> ended() const { return ended_; }
-  std::span<const std::int64_t> ended_ids() const { return ended_ids_; }
+  const Serials& serials() const { return serials_; }
   std::span<const int> slots() const { return slots_; }  // For each reported box.
   std::span<const int> weak_slots() const { return weak_slots_; }
 
@@ -96,10 +98,11 @@ class Tracker {
   std::vector<int> live_;  // Oldest first.
   std::vector<int> free_;
   std::vector<Ending> ended_;
-  std::vector<std::int64_t> ended_ids_;
+  Serials serials_;
   std::vector<int> slots_;
   std::map<int, SimilarityScale> scales_;  // By the group of labels.
   std::int64_t last_id_ = 0;
+  std::int64_t last_serial_ = 0;
   double pts_ = 0;
   double previous_pts_ = 0;
   double interval_ = 0;
@@ -108,6 +111,8 @@ class Tracker {
   bool keeps_ids_ = false;
   int width_ = 0;
   int height_ = 0;
+  Box region_{0, 0, 1, 1};
+  Box view_;  // That region in pixels.
 
   // Scratch space, kept so that a frame allocates nothing.
   std::vector<Shape> shapes_;

@@ -10,7 +10,7 @@
 namespace saccade::track {
 namespace {
 
-// In fractions of the picture.
+// In fractions of what is analysed.
 constexpr double edge_margin = 0.015;  // By which a box may stop short of the edge that cuts it.
 constexpr double longest_way = 0.25;
 
@@ -20,10 +20,9 @@ constexpr double slowest_pace = 0.1;  // In the box's own sizes a second.
 constexpr double shortest_look = 0.25;
 constexpr double longest_look = 2.5;
 
-}  // namespace
-
-std::optional<WayOut> find_way_out(const Box& before, const Box& last, double seconds,
-                                   double interval) {
+// In fractions of what is analysed.
+std::optional<WayOut> find_way(const Box& before, const Box& last, double seconds,
+                               double interval) {
   const double look = std::clamp(interval, shortest_look, longest_look);
   const double elapsed = std::max(seconds, shortest_look);
   const Point foot = foot_of(last, 1, 1);
@@ -58,6 +57,23 @@ std::optional<WayOut> find_way_out(const Box& before, const Box& last, double se
     way->beyond = {place[0], place[1]};
   }
   return way;
+}
+
+}  // namespace
+
+std::optional<WayOut> find_way_out(const Box& before, const Box& last, double seconds,
+                                   double interval, const Box& region) {
+  const float width = region.right - region.left;
+  const float height = region.bottom - region.top;
+  const auto in_region = [&](const Box& box) {
+    return Box{(box.left - region.left) / width, (box.top - region.top) / height,
+               (box.right - region.left) / width, (box.bottom - region.top) / height};
+  };
+  const auto in_picture = [&](const Point& point) {
+    return Point{region.left + point.x * width, region.top + point.y * height};
+  };
+  const std::optional<WayOut> way = find_way(in_region(before), in_region(last), seconds, interval);
+  return way ? std::optional(WayOut{in_picture(way->edge), in_picture(way->beyond)}) : way;
 }
 
 }  // namespace saccade::track

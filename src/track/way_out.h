@@ -16,8 +16,9 @@ struct WayOut {
 
 // For an object that was at `before`, came to `last` that many seconds later, and then vanished.
 // Nothing unless it was about to pass the edge by the next frame, `interval` later. With time
-// reversed, this is the way by which a new object came in. Boxes are in fractions of the picture.
+// reversed, this is the way by which a new object came in. Boxes are in fractions of the picture,
+// and the edge is that of the `region` that is analysed.
 std::optional<WayOut> find_way_out(const Box& before, const Box& last, double seconds,
-                                   double interval);
+                                   double interval, const Box& region);
 
 }  // namespace saccade::track

@@ -34,9 +34,9 @@ TEST(Sizes, FramesWithTilesGetSizesThatTheyFill) {
     add_sizes_for_tiles(sizes, tiles, {.width = 640, .height = 640});
     return sizes.batches;
   };
-  EXPECT_EQ(with({{1, 1}, {5, 3}}), (std::vector{1, 4, 32}));
-  EXPECT_EQ(with({{3, 2}}), (std::vector{1, 4, 28, 32}));
-  EXPECT_EQ(with({{0, 0}}), (std::vector{1, 4, 27, 29, 32}));
+  EXPECT_EQ(with({{1, 1}}), (std::vector{1, 4, 32}));
+  EXPECT_EQ(with({{3, 2}}), (std::vector{1, 4, 7, 28, 32}));
+  EXPECT_EQ(with({{0, 0}}), (std::vector{1, 4, 9, 27, 29, 32}));
   EXPECT_EQ(with({{4, 4}}, 8), (std::vector{1, 4, 8}));
 }
 

@@ -51,21 +51,29 @@ class Attributing : public testing::Test {
     scheduler_.emplace(std::nullopt, stage_.set({judge_.setup(options)}), [] { return false; });
   }
 
-  // Track t is at 100 t, and from track 9 on they are of the second class.
+  // Track t is at 100 t, and from track 9 on they are of the second class. It is written -t
+  // until it is confirmed.
   void add(const std::vector<std::int64_t>& tracks, const std::vector<std::int64_t>& ended = {}) {
     FrameJob job{
         .result = {.source = source_, .model = detector_}, .max_wait = 1h, .when_full = when_full_};
     job.result.frame = {
         .picture = {.height = index_}, .buffer = std::make_shared<Buffer>(), .pts = 0.1 * index_};
     ++index_;
+    track::Serials serials;
     for (const std::int64_t track : tracks) {
-      const auto left = static_cast<float>(100 * track);
-      job.result.objects.push_back({{{left, 0, left + 50, side_}, 1, track < 9 ? 0 : 1}, track});
+      const auto left = static_cast<float>(100 * std::abs(track));
+      const std::int64_t id = std::max<std::int64_t>(track, 0);
+      job.result.objects.push_back({{{left, 0, left + 50, side_}, 1, track < 9 ? 0 : 1}, id});
+      serials.of_objects.push_back(7 * std::abs(track));
+      if (id != 0) {
+        serials.confirmed.emplace_back(id, 7 * id);
+      }
     }
     for (const std::int64_t track : ended) {
       job.result.events.push_back({.track = track});
+      serials.ended.push_back(7 * track);
     }
-    scheduler_->add({std::move(job), ended, is_tracked_}, now_);
+    scheduler_->add({std::move(job), serials}, now_);
   }
 
   void hear() { scheduler_->accept(answers_.take().value()); }
@@ -105,7 +113,6 @@ class Attributing : public testing::Test {
   std::optional<CropScheduler> scheduler_;
   WhenFull when_full_ = WhenFull::wait;
   Clock::time_point now_ = Clock::now();
-  bool is_tracked_ = false;
   int index_ = 0;
   float side_ = 50;
   result::FrameResult last_;
@@ -123,12 +130,12 @@ TEST_F(Attributing, KeepsEachAnswerUntilItsRefreshAndForgetsEndedTracks) {
   EXPECT_EQ(status().crops, 6);
 }
 
-TEST_F(Attributing, LooksAtBoxesThatTheTrackerHasNotConfirmedOnceInEachRefresh) {
-  is_tracked_ = true;
-  start({.refresh = 0.2});
-  EXPECT_EQ(pass({0, 0}), (Seen{0, 0}));
-  EXPECT_EQ(pass({0, 1}), (Seen{-1, 1}));
-  EXPECT_EQ(pass({0, 1}), (Seen{2, 1}));
+TEST_F(Attributing, ATrackHasItsAnswerFromBirthAndKeepsItWhenConfirmed) {
+  start({.refresh = 10});
+  EXPECT_EQ(pass({-1}), (Seen{0}));
+  EXPECT_EQ(pass({-1, -2}), (Seen{0, 1}));
+  EXPECT_EQ(pass({1, -2}), (Seen{0, 1}));
+  EXPECT_EQ(status().crops, 2);
 }
 
 TEST_F(Attributing, ServesNewTracksThenTheOldestAnswersAndCountsTheRest) {

@@ -1,4 +1,6 @@
+#include "compute/tiles.h"
 #include "tasks/detect/decoding.h"
+#include "tasks/detect/tile_merging.h"
 
 #include <gtest/gtest.h>
 
@@ -202,6 +204,39 @@ TEST(EmbeddingDecoding, ScalesToUnitLengthUnlessThereIsNoDirection) {
   for (const float odd : {0.0F, infinity, not_a_number}) {
     EXPECT_TRUE(embed({0, odd}).empty());
   }
+}
+
+// Two tiles of 1000 by 1000 pixels, which share the columns from 800 to 1000.
+std::vector<Box> merged(const std::vector<std::vector<Detection>>& found) {
+  const Picture picture{
+      .width = 1800, .height = 1000, .display_width = 1800, .display_height = 1000};
+  const std::vector<FrameSlot> slots =
+      make_slots(picture, {.width = 100, .height = 100}, {.tiles = {2, 1}});
+  std::vector<result::Prediction> parts(slots.size());
+  for (std::size_t slot = 0; slot < found.size(); ++slot) {
+    for (const Detection& each : found[slot]) {
+      parts[slot].objects.push_back({each});
+    }
+  }
+  std::vector<Box> boxes;
+  for (const result::Object& object : merge_tiles({.max_detections = 9}, slots, parts).objects) {
+    boxes.push_back(object.box);
+  }
+  return boxes;
+}
+
+TEST(TileMerging, PartsAreJoinedAndALoneOneIsLeftOut) {
+  const Detection left{{500, 100, 1000, 300}, 0.9F};
+  const Detection right{{800, 100, 1300, 300}, 0.8F};
+  EXPECT_EQ(merged({{}, {left}, {right}}), (std::vector<Box>{{500, 100, 1300, 300}}));
+  EXPECT_EQ(merged({{}, {left}}), std::vector<Box>{});
+}
+
+TEST(TileMerging, APartThatEndsShortOfItsSeamIsNotTakenForTheWhole) {
+  const Detection whole{{500, 100, 1300, 300}, 0.4F};
+  const Detection left{{500, 100, 960, 300}, 0.9F};
+  EXPECT_EQ(merged({{whole}, {left}}), std::vector{whole.box});
+  EXPECT_EQ(merged({{}, {left}, {{{800, 100, 1300, 300}, 0.8F}}}), std::vector{whole.box});
 }
 
 }  // namespace

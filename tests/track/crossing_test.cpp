@@ -152,6 +152,21 @@ TEST(Edge, WalkingOutOverALineAndBackInCountsOnceEachAtAllFour) {
   }
 }
 
+TEST(Edge, ARegionsEdgeIsAWayOutAsThePicturesIs) {
+  for (const bool has_region : {false, true}) {
+    Scene scene({.lines = {{.name = "gate", .from = {0.58, 0}, .to = {0.58, 1}}}});
+    const float edge = 0.6F * static_cast<float>(scene.width);
+    scene.region.right = has_region ? 0.6F : 1;
+    for (float x = edge - 300; x < edge - 20; x += static_cast<float>(150 * scene.interval)) {
+      Detection walker = at(x, 600);
+      walker.box.right = std::min(walker.box.right, edge);
+      scene.show({walker});
+    }
+    scene.hold({}, 3);
+    EXPECT_EQ(scene.events.size(), has_region ? 1 : 0);
+  }
+}
+
 TEST(Edge, ABoxThatLosesItsTopOnTheWayOutStillLeavesByTheSide) {
   on_many_streets(near_edge(2, 10), [](Street& street) {
     street.play(6, [](double time) {

@@ -49,8 +49,14 @@ struct Scene {
     if (start) {
       time = *start + std::chrono::round<WallTime::duration>(std::chrono::duration<double>(pts));
     }
-    Analysis analysis{
-        .events = analyser->update({pts, time, width, height, labels, confidence}, objects)};
+    Analysis analysis{.events = analyser->update({.pts = pts,
+                                                  .time = time,
+                                                  .width = width,
+                                                  .height = height,
+                                                  .labels = labels,
+                                                  .confidence = confidence,
+                                                  .region = region},
+                                                 objects)};
     const bool any_stationary = std::ranges::any_of(objects, &result::Object::stationary);
     for (const result::Object& object : objects) {
       analysis.detections.push_back(object);
@@ -109,6 +115,7 @@ struct Scene {
   std::unique_ptr<Analyser> analyser;
   std::vector<std::string> labels{"person", "car", "truck", "bicycle", "dog"};
   float confidence = 0.25F;
+  Box region{0, 0, 1, 1};
   int width = 1000;
   int height = 1000;
   double pts = 0;

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 
 #include "app/check/check.h"
@@ -133,6 +134,28 @@ result::RuleOptions without_classes(result::RuleOptions rules) {
   return rules;
 }
 
+// A foot is never outside the region, so such a rule is never met.
+void warn_of_rules_outside(const pipeline::SourceOptions& source, CheckReport& report) {
+  const auto check = [&](const std::string& rule, const std::vector<result::Point>& points) {
+    const auto [left, right] = std::ranges::minmax(points, {}, &result::Point::x);
+    const auto [top, bottom] = std::ranges::minmax(points, {}, &result::Point::y);
+    if (const std::optional<Box>& region = source.region;
+        region && (left.x > region->right || right.x < region->left || top.y > region->bottom ||
+                   bottom.y < region->top)) {
+      report.warn(
+          "rules of " + source.name,
+          fmt::format("{} lies outside its region; both are in fractions of the whole picture",
+                      printable(rule)));
+    }
+  };
+  for (const result::ZoneOptions& zone : source.rules->zones) {
+    check(zone.name, zone.points);
+  }
+  for (const result::LineOptions& line : source.rules->lines) {
+    check(line.name, {line.from, line.to});
+  }
+}
+
 }  // namespace
 
 InputSizes check_model(const config::Config& config, Sources sources, CheckReport& report) {
@@ -146,6 +169,7 @@ InputSizes check_model(const config::Config& config, Sources sources, CheckRepor
     if (sound != nullptr && service::share_checks(source, *sound)) {
       continue;
     }
+    warn_of_rules_outside(source, report);
     const std::optional<Labels>& labels = models.reported_by(source);
     try {
       track::check_rules(labels ? *source.rules : without_classes(source.rules), config.tracker,

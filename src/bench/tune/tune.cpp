@@ -274,7 +274,11 @@ Tuning find_settings(const config::Config& config, std::span<const pipeline::Sou
   const int configured = config.pipeline.max_open_sources;
   const std::size_t most_open = configured > 0 ? configured : pipeline::max_open_sources_limit;
   check_readable(sources.first(std::min(sources.size(), most_open)));
-  return Tuner(config, sources, options).run(before_trials);
+  // A smaller batch would not hold a frame's tiles.
+  Options own = options;
+  own.held.batch |=
+      std::ranges::any_of(sources, [](const auto& each) { return each.tiles != TileGrid{}; });
+  return Tuner(config, sources, own).run(before_trials);
 }
 
 }  // namespace saccade::bench::tune

@@ -12,6 +12,7 @@
 #include "bench/source_check.h"
 #include "bench/trial.h"
 #include "bench/tune/tune_rate.h"
+#include "pipeline/inference/framing.h"
 
 namespace saccade::bench::tune {
 namespace {
@@ -89,6 +90,7 @@ int Rig::load(const Setting& setting) {
       on_host_.reset();
     }
     pipeline::ResourceOptions wanted{options_, pipeline::max_open_sources_limit};
+    wanted.tiles = {sources_.front().tiles};
     wanted.pipeline.batch = setting.batch;
     wanted.pipeline.lanes = setting.lanes;
     wanted.pipeline.decoder = setting.route.decoder;
@@ -169,7 +171,14 @@ double Rig::compute_rate(const Setting& setting, double seconds) {
     batch[index] = {sample.picture, sample.buffer};
   }
   const auto detect = [&](std::size_t lane) { engine.lane(static_cast<int>(lane)).predict(batch); };
-  return static_cast<double>(batch.size()) * calls_per_second(engine.lane_count(), seconds, detect);
+  double slots = 0;
+  for (std::size_t index = 0; index < samples.size(); ++index) {
+    InferenceRequest request{samples[index].picture};
+    pipeline::set_framing(request, sources_[index % sources_.size()], engine);
+    slots += request.tiles.slots();
+  }
+  const double frames = static_cast<double>(batch.size() * samples.size()) / slots;
+  return frames * calls_per_second(engine.lane_count(), seconds, detect);
 }
 
 double Rig::free_bytes(const Setting& setting, const Decoding& decoding) {

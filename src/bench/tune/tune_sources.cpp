@@ -116,7 +116,10 @@ OpenSources::OpenSources(std::span<const pipeline::SourceOptions> sources, std::
     with_rate += stated > 0 ? 1 : 0;
     frame_rate_ += stated;
     analysed_rate_ += source.fps > 0 ? std::min(source.fps, stated) : stated;
-    sources_.push_back({.name = fmt::format("{} ({})", source.name, index + 1), .url = source.url});
+    sources_.push_back({.name = fmt::format("{} ({})", source.name, index + 1),
+                        .url = source.url,
+                        .region = source.region,
+                        .tiles = source.tiles});
   }
   frame_rate_ /= std::max(with_rate, 1.0);
   analysed_rate_ /= std::max(with_rate, 1.0);

@@ -21,7 +21,6 @@
 #include "engine/sizes.h"
 #include "model/model.h"
 #include "tasks/detect/tile_merging.h"
-#include "tasks/segment/mask.h"
 
 namespace saccade::engine {
 namespace {
@@ -130,14 +129,9 @@ class CpuLane final : public Lane {
       run_network(counted);
       parts.push_back(postprocess(request, slot, std::exchange(counted, 0)));
     }
-    const auto* boxes = std::get_if<tasks::BoxHead>(&detector_.head);
-    if (boxes == nullptr) {
-      return std::move(parts.front());
-    }
-    result::Prediction found =
-        parts.size() == 1 ? std::move(parts.front()) : merge_tiles(boxes->format, slots, parts);
-    drop_empty_masks(boxes->format.extra, found);
-    return found;
+    return parts.size() == 1
+               ? std::move(parts.front())
+               : merge_tiles(std::get<tasks::BoxHead>(detector_.head).format, slots, parts);
   }
 
   void preprocess(const FrameSlot& slot, int counted) const {

@@ -1,8 +1,10 @@
 #include "engine/cuda/cuda_engine.h"
 
 #include <algorithm>
+#include <atomic>
 #include <mutex>
 
+#include "base/log.h"
 #include "base/timing/phase.h"
 #include "compute/tiles.h"
 #include "engine/cuda/lane.h"
@@ -61,7 +63,15 @@ class CudaEngine final : public Engine {
   std::vector<double> timing_costs() const override { return lanes_[0]->costs().timing; }
 
   TileGrid automatic_tiles(double width, double height) const override {
-    return choose_tiles(width, height, input_, sizes_.batches.back());
+    const TileGrid grid = choose_tiles(width, height, input_, sizes_.batches.back());
+    if (const TileGrid best = choose_tiles(width, height, input_, max_batch);
+        grid != best && !has_coarsened_.test_and_set()) {
+      log::warning(
+          "tiles: auto is {}x{} rather than {}x{}, since the largest batch is {}; raise "
+          "pipeline.batch if the card has room",
+          grid.columns, grid.rows, best.columns, best.rows, sizes_.batches.back());
+    }
+    return grid;
   }
 
   void prepare_comparisons() override {
@@ -78,6 +88,7 @@ class CudaEngine final : public Engine {
   cuda::References references_;
   std::vector<std::unique_ptr<cuda::CudaLane>> lanes_;
   std::once_flag prepared_;
+  mutable std::atomic_flag has_coarsened_;
 };
 
 }  // namespace

@@ -12,7 +12,6 @@
 #include "kernels/heads/head.h"
 #include "kernels/heads/masks.cuh"
 #include "kernels/heads/tiles.cuh"
-#include "tasks/segment/mask.h"
 
 namespace saccade::kernels {
 namespace {
@@ -422,7 +421,6 @@ result::Prediction BoxKernels::read(const std::byte* results, int sample) const 
                      masks_->words(reinterpret_cast<const MaskPlace*>(extras)[index]))
                : found.extras.add(extra.kind, values.subspan(index * extra.values, extra.values));
   }
-  drop_empty_masks(extra, found);
   return found;
 }
 

@@ -98,12 +98,12 @@ __global__ void __launch_bounds__(threads) merge_tiles(BoxBatch batch, int* batc
     __syncthreads();
   }
 
-  const int is_whole = thread < kept && own.cut == 0 ? 1 : 0;
+  const int stays = thread < kept && own.stays(kept) ? 1 : 0;
   int place = 0;
   int count = 0;
-  Scan(scan).ExclusiveSum(is_whole, place, count);
+  Scan(scan).ExclusiveSum(stays, place, count);
   count = min(count, batch.format.max_detections);
-  if (is_whole != 0 && place < count) {
+  if (stays != 0 && place < count) {
     batch.found_in(first)[place] = {own, first + own.slot, own.index};
   }
   if (thread == 0) {

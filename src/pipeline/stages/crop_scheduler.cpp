@@ -86,8 +86,8 @@ void CropScheduler::add(Step step, Clock::time_point now) {
 
 std::vector<std::size_t> CropScheduler::find_due(const Duty& duty,
                                                  const result::FrameResult& result,
-                                                 bool is_tracked) {
-  std::vector<std::size_t> due = duty.knowledge->answers.find_due(result, is_tracked);
+                                                 const track::Serials& serials) {
+  std::vector<std::size_t> due = duty.knowledge->answers.find_due(result, serials);
   const Classifier& classifier = duty.classifier();
   if (std::ssize(due) > classifier.options.max_crops) {
     classifier.tally->capped += std::ssize(due) - classifier.options.max_crops;
@@ -101,7 +101,7 @@ std::vector<std::size_t> CropScheduler::find_due(const Duty& duty,
 }
 
 void CropScheduler::ask(std::size_t duty, const FrameJob& job, Held& held, Clock::time_point now) {
-  const std::vector<std::size_t> due = find_due((*duties_)[duty], job.result, held.step.is_tracked);
+  const std::vector<std::size_t> due = find_due((*duties_)[duty], job.result, held.step.serials);
   if (due.empty()) {
     return;
   }
@@ -116,13 +116,14 @@ void CropScheduler::ask(std::size_t duty, const FrameJob& job, Held& held, Clock
   std::vector<Job> crops;
   for (const std::size_t index : due) {
     const result::Object& object = job.result.objects[index];
+    const std::int64_t track = held.step.serials.of_object(index);
     // For the whole chain now: by the time that a later one is asked, the track may have ended.
     for (const Duty& each : *duties_) {
       if (each.first == duty) {
-        each.knowledge->answers.note_asked(object.track, frame.pts);
+        each.knowledge->answers.note_asked(track, frame.pts);
       }
     }
-    crops.push_back(make_crop(held.inquiry, {duty, index, object.track, object.box},
+    crops.push_back(make_crop(held.inquiry, {duty, index, track, object.box},
                               {frame.picture, frame.buffer, object.box}, now));
   }
   (*duties_)[duty].classifier().runners.at(device_)->submit_together(std::move(crops));
@@ -226,10 +227,17 @@ std::optional<Step> CropScheduler::take(Clock::time_point now) {
       job->ticket->mark_classifying(held.step.waited);
     }
   }
+  const track::Serials& serials = held.step.serials;
+  serials_.insert(serials.confirmed.begin(), serials.confirmed.end());
   describe(*held.duties, held.step.events());
   describe(*held.duties, held.step.muted_events());
   for (const Duty& duty : *held.duties) {
-    duty.knowledge->answers.forget(held.step.ended_tracks);
+    duty.knowledge->answers.forget(serials.ended);
+  }
+  if (!serials.ended.empty()) {
+    std::erase_if(serials_, [&](const auto& entry) {
+      return std::ranges::count(serials.ended, entry.second) > 0;
+    });
   }
   return std::move(held.step);
 }
@@ -275,7 +283,8 @@ void CropScheduler::describe(const Held& held, result::FrameResult& result) {
     TrackAnswers& of_chain = duties[duties[duty].first].knowledge->answers;
     for (std::size_t index = 0; answers.size() > 0 && index < result.objects.size(); ++index) {
       result::Object& object = result.objects[index];
-      std::optional<result::Attribute> attribute = answers.attribute_of(object.track, object.box);
+      std::optional<result::Attribute> attribute =
+          answers.attribute_of(held.step.serials.of_object(index), object.box);
       if (attribute && of_chain.takes(result, index)) {
         object.attributes.push_back(std::move(*attribute));
       }
@@ -283,10 +292,14 @@ void CropScheduler::describe(const Held& held, result::FrameResult& result) {
   }
 }
 
-void CropScheduler::describe(const Duties& duties, std::vector<result::Event>& events) {
+void CropScheduler::describe(const Duties& duties, std::vector<result::Event>& events) const {
   for (result::Event& event : events) {
+    const auto serial = serials_.find(event.track);
+    if (serial == serials_.end()) {
+      continue;
+    }
     for (const Duty& duty : duties) {
-      if (auto attribute = duty.knowledge->answers.attribute_of(event.track, event.box)) {
+      if (auto attribute = duty.knowledge->answers.attribute_of(serial->second, event.box)) {
         event.attributes.push_back(std::move(*attribute));
       }
     }

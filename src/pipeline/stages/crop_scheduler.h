@@ -64,8 +64,8 @@ class CropScheduler final : public ResultStage {
   struct Question {
     std::size_t duty = 0;
     std::size_t object = 0;
-    std::int64_t track = 0;
-    Box box;  // The object's.
+    std::int64_t track = 0;  // Its serial.
+    Box box;                 // The object's.
     bool answered = false;
     bool analysed = false;
     std::optional<Finding> finding;
@@ -100,7 +100,7 @@ class CropScheduler final : public ResultStage {
   std::shared_ptr<Knowledge> knowledge_for(
       const std::shared_ptr<const Classifier>& classifier) const;
   static std::vector<std::size_t> find_due(const Duty& duty, const result::FrameResult& result,
-                                           bool is_tracked);
+                                           const track::Serials& serials);
   void ask(std::size_t duty, const FrameJob& job, Held& held, Clock::time_point now);
   void ask_next(const Pending& earlier);
   Job make_crop(const std::shared_ptr<Inquiry>& inquiry, Question question,
@@ -110,13 +110,14 @@ class CropScheduler final : public ResultStage {
   static void settle(Inquiry& inquiry);
   static void give_own_findings(Inquiry& inquiry, std::size_t duty, result::FrameResult& result);
   static void describe(const Held& held, result::FrameResult& result);
-  static void describe(const Duties& duties, std::vector<result::Event>& events);
+  void describe(const Duties& duties, std::vector<result::Event>& events) const;
 
   DeviceKey device_;
   std::function<bool()> needs_pictures_;
   std::shared_ptr<const Duties> duties_ = std::make_shared<Duties>();
   std::deque<Held> held_;
-  std::unordered_map<std::int64_t, Pending> pending_;  // By the job's sequence.
+  std::unordered_map<std::int64_t, Pending> pending_;       // By the job's sequence.
+  std::unordered_map<std::int64_t, std::int64_t> serials_;  // By the ids that events have.
 };
 
 }  // namespace saccade::pipeline

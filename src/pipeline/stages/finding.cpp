@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/labels.h"
+#include "tasks/classify/output.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -49,13 +50,7 @@ Finding read_classes(const Classifier& classifier, const result::Classification&
 }
 
 bool has_any_label(const result::Attribute& attribute, const std::vector<std::string>& wanted) {
-  std::vector<std::string> labels;
-  for (const auto& [label, score] : attribute.labels) {
-    labels.push_back(label);
-  }
-  if (attribute.kind != AttributeKind::labels) {
-    labels.push_back(attribute.label);
-  }
+  const std::vector<std::string> labels = tasks::words_of(attribute);
   return std::ranges::any_of(
       wanted, [&](const std::string& name) { return !find_classes(labels, name).empty(); });
 }

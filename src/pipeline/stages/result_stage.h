@@ -6,14 +6,14 @@
 #include <vector>
 
 #include "pipeline/inference/job.h"
+#include "track/serials.h"
 
 namespace saccade::pipeline {
 
 // One of the things that a source reports, in its order.
 struct Step {
   std::variant<FrameJob, result::SourceChange, result::SourceEnd> content;
-  std::vector<std::int64_t> ended_tracks;  // That end with it. Empty before the tracker.
-  bool is_tracked = false;                 // So an object of it that has no track may yet get one.
+  track::Serials serials;  // Empty before the tracker.
   // For how long stages have kept it, and how many steps came meanwhile. They share one limit.
   Clock::duration waited{};
   std::size_t followers = 0;

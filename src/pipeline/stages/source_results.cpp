@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "pipeline/stages/box_selection.h"
+#include "tasks/segment/mask.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -21,6 +22,7 @@ FrameJob with_prediction(Job job) {
         boxes_to_blur(frame.result.objects, *frame.result.model, frame.result.frame.picture);
     keep_wanted(frame.result.objects, *frame.result.model);
   }
+  tasks::drop_empty_masks(frame.result.objects, frame.result.extras);
   return frame;
 }
 
@@ -130,6 +132,7 @@ bool SourceResults::passes_trial(const Job& job) {
     if (result.model) {
       keep_wanted(objects, *result.model);
     }
+    tasks::drop_empty_masks(objects, job.prediction->extras);
     is_quiet = tracking_.would_stay_quiet(result, std::move(objects));
   }
   if (!run_->scene().give_verdict(is_quiet) || !is_quiet) {

@@ -72,27 +72,23 @@ bool TrackAnswers::wants(const result::FrameResult& result, std::size_t object) 
 }
 
 // The lowest goes first. Nothing while the track's answer is fresh.
-std::optional<double> TrackAnswers::urgency(std::int64_t track, double pts, bool is_tracked) const {
-  const auto is_stale = [&](double asked_at) {
-    return pts - asked_at + time_slack >= classifier_->options.refresh;
-  };
+std::optional<double> TrackAnswers::urgency(std::int64_t track, double pts) const {
   if (track == 0) {
-    return !is_tracked || is_stale(untracked_asked_at_.value_or(-forever)) ? std::optional(forever)
-                                                                           : std::nullopt;
+    return forever;
   }
   const auto found = tracks_.find(track);
   const double asked_at =
       found == tracks_.end() ? -forever : found->second.asked_at.value_or(-forever);
-  return is_stale(asked_at) ? std::optional(asked_at) : std::nullopt;
+  const bool is_stale = pts - asked_at + time_slack >= classifier_->options.refresh;
+  return is_stale ? std::optional(asked_at) : std::nullopt;
 }
 
 std::vector<std::size_t> TrackAnswers::find_due(const result::FrameResult& result,
-                                                bool is_tracked) {
+                                                const track::Serials& serials) {
   std::vector<std::pair<double, std::size_t>> ranked;
   for (std::size_t index = 0; index < result.objects.size(); ++index) {
     if (wants(result, index)) {
-      if (const std::optional<double> rank =
-              urgency(result.objects[index].track, result.frame.pts, is_tracked)) {
+      if (const std::optional<double> rank = urgency(serials.of_object(index), result.frame.pts)) {
         ranked.emplace_back(*rank, index);
       }
     }
@@ -104,7 +100,9 @@ std::vector<std::size_t> TrackAnswers::find_due(const result::FrameResult& resul
 }
 
 void TrackAnswers::note_asked(std::int64_t track, double pts) {
-  (track == 0 ? untracked_asked_at_ : tracks_[track].asked_at) = pts;
+  if (track != 0) {
+    tracks_[track].asked_at = pts;
+  }
 }
 
 void TrackAnswers::note_answer(std::int64_t track, double pts, const Box& box,

@@ -9,13 +9,13 @@
 
 #include "pipeline/stages/finding.h"
 #include "pipeline/stages/votes.h"
+#include "track/serials.h"
 
 namespace saccade::pipeline {
 
 // What one classifier has said of one source's tracks, and which boxes it should see next. It goes
-// by `pts` alone. Track 0 stands for none: nothing is kept of such a box. Without the tracker it
-// is due in every frame. With it, most are flickers or will soon have a track, so they are all due
-// together, once in each `refresh`.
+// by `pts` alone, and knows a track by its serial. 0 stands for none: such a box is due in every
+// frame, and nothing is kept.
 class TrackAnswers {
  public:
   // Another classifier may take the place of this one if it has the same model.
@@ -23,7 +23,8 @@ class TrackAnswers {
   const Classifier& classifier() const { return *classifier_; }
 
   // The objects that are due: new tracks, then the oldest answers, then boxes without a track.
-  std::vector<std::size_t> find_due(const result::FrameResult& result, bool is_tracked);
+  std::vector<std::size_t> find_due(const result::FrameResult& result,
+                                    const track::Serials& serials);
 
   void note_asked(std::int64_t track, double pts);
   // `box` is the object's in that frame.
@@ -51,13 +52,12 @@ class TrackAnswers {
   };
 
   bool wants(const result::FrameResult& result, std::size_t object);
-  std::optional<double> urgency(std::int64_t track, double pts, bool is_tracked) const;
+  std::optional<double> urgency(std::int64_t track, double pts) const;
 
   std::shared_ptr<const Classifier> classifier_;
   std::shared_ptr<const result::ModelInfo> detector_;  // Whose classes `taken_` is for.
   std::vector<bool> taken_;
   std::unordered_map<std::int64_t, Known> tracks_;
-  std::optional<double> untracked_asked_at_;
 };
 
 }  // namespace saccade::pipeline

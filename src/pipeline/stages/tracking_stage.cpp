@@ -30,10 +30,9 @@ std::vector<result::RuleCounts> TrackingStage::apply_edit() {
 
 void TrackingStage::add(Step step, Clock::time_point /*now*/) {
   if (std::visit([this](auto& content) { return analyse(content); }, step.content)) {
-    step.ended_tracks.assign(analyser_->ended().begin(), analyser_->ended().end());
+    step.serials = analyser_->serials();
     step.muted_events() = track::take_muted(step.events());
   }
-  step.is_tracked = run_.tracker().enabled;
   ready_ = std::move(step);
 }
 
@@ -52,6 +51,7 @@ track::Observation TrackingStage::observe(const result::FrameResult& result) con
                           .width = result.frame.picture.display_width,
                           .height = result.frame.picture.display_height,
                           .keeps_hours = run_.is_camera() || options_->recorded_at.has_value()};
+  seen.region = options_->region.value_or(seen.region);
   if (result.model) {
     seen.labels = result.model->labels;
     seen.confidence = result.model->confidence;

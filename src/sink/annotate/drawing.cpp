@@ -68,6 +68,20 @@ std::string caption_of(const result::Event& event) {
                      legible(event.rule, event.kind == EventKind::cross ? "the line" : "the zone"));
 }
 
+// A silhouette, or a plate's text, would give away what is concealed.
+std::vector<result::Object> objects_to_draw(const result::FrameResult& frame) {
+  std::vector<result::Object> objects = frame.objects;
+  if (frame.source->privacy_now().conceals_anything()) {
+    for (result::Object& object : objects) {
+      object.extra = object.extra.kind == result::ExtraKind::mask ? result::Extra{} : object.extra;
+      std::erase_if(object.attributes, [](const result::Attribute& attribute) {
+        return attribute.kind == result::AttributeKind::text;
+      });
+    }
+  }
+  return objects;
+}
+
 }  // namespace
 
 void draw_frame(const BgraView& image, const result::FrameResult& frame) {
@@ -80,7 +94,7 @@ void draw_frame(const BgraView& image, const result::FrameResult& frame) {
       canvas.caption({top.x, top.y, top.x, top.y}, caption_of(counts), rule_colour);
     }
   }
-  tasks::draw_objects(canvas, frame.objects, frame.extras,
+  tasks::draw_objects(canvas, objects_to_draw(frame), frame.extras,
                       frame.model ? frame.model->labels : std::span<const std::string>());
 }
 
@@ -91,8 +105,9 @@ void draw_event(const BgraView& image, const result::FrameResult& frame,
     canvas.outline(corners, rule_colour);
   }
   canvas.rectangle(event.box, event_colour);
-  if (const auto object = std::ranges::find(frame.objects, event.track, &result::Object::track);
-      event.track != 0 && object != frame.objects.end()) {
+  const std::vector<result::Object> objects = objects_to_draw(frame);
+  if (const auto object = std::ranges::find(objects, event.track, &result::Object::track);
+      event.track != 0 && object != objects.end()) {
     tasks::draw_extra(canvas, *object, frame.extras, event_colour);
   }
   canvas.caption(event.box, caption_of(event), event_colour);

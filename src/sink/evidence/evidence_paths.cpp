@@ -26,6 +26,13 @@ std::string short_hash(std::string_view text) {
   return sha256(text).substr(0, hash_length);
 }
 
+std::string seal(std::string_view stem, std::string_view extension) {
+  const std::string check = short_hash(fmt::format("{}{}{}", layout_version, stem, extension));
+  return fmt::format("{}-{}{}", stem, check, extension);
+}
+
+}  // namespace
+
 // A name that had to change gets a hash, so that it stays apart from others. The end of a long one
 // is kept, since that is where paths and URLs differ.
 std::string plain_name(std::string_view name) {
@@ -44,13 +51,6 @@ std::string plain_name(std::string_view name) {
   }
   return plain + (plain.empty() || plain.back() == '_' ? "" : "_") + short_hash(name);
 }
-
-std::string seal(std::string_view stem, std::string_view extension) {
-  const std::string check = short_hash(fmt::format("{}{}{}", layout_version, stem, extension));
-  return fmt::format("{}-{}{}", stem, check, extension);
-}
-
-}  // namespace
 
 std::string evidence_path(std::string_view source, const result::Event& event, EvidenceKind kind) {
   const std::time_t seconds = std::chrono::system_clock::to_time_t(event.time);

@@ -11,6 +11,9 @@ namespace saccade::sink {
 
 enum class EvidenceKind { picture, clip };
 
+// Anyone's text as one part of a path, in ASCII letters, digits, `-` and `_`.
+std::string plain_name(std::string_view name);
+
 // Only ASCII letters, digits and `-_./`, so it needs no escaping in a URL.
 std::string evidence_path(std::string_view source, const result::Event& event, EvidenceKind kind);
 

@@ -49,7 +49,7 @@ bool is_torn_record(std::string_view text) {
 // A kill can leave a part of a line, which would spoil the next one too. Any other last line is
 // kept, and ended.
 void mend_last_line(const fs::path& path, const Descriptor& file, OutputFile& output, bool csv) {
-  constexpr std::uint64_t longest_line = 1 << 20;
+  constexpr std::uint64_t longest_line = 1 << 24;
   const std::uint64_t size = output.size();
   const std::string tail = read_at(file, size - std::min(size, longest_line), longest_line);
   const std::string_view last = std::string_view(tail).substr(tail.rfind('\n') + 1);

@@ -85,6 +85,11 @@ std::vector<std::string> words_of(const result::Attribute& attribute) {
 std::string caption_of(std::span<const result::Attribute> attributes) {
   std::string text;
   for (const result::Attribute& attribute : attributes) {
+    // Of a detector without labels, the class's number would look like part of a reading.
+    if (attribute.kind == AttributeKind::box &&
+        attribute.label == std::to_string(attribute.class_id)) {
+      continue;
+    }
     for (const std::string& word : words_of(attribute)) {
       text += " | " + word;
     }

@@ -29,7 +29,8 @@ result::Prediction merge_tiles(const OutputFormat& format, std::span<const Frame
 
   result::Prediction merged;
   for (const Piece& piece : kept) {
-    if (piece.cut == 0 && std::ssize(merged.objects) < format.max_detections) {
+    if (piece.stays(static_cast<int>(kept.size())) &&
+        std::ssize(merged.objects) < format.max_detections) {
       const result::Prediction& part = parts[piece.slot];
       merged.objects.emplace_back(result::Object{piece}).extra =
           merged.extras.add_copy(part.extras, part.objects[piece.index].extra);

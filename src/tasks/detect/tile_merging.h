@@ -28,11 +28,9 @@ struct Piece : Detection {
         slot(in_slot),
         index(number),
         seen_in(1U << in_slot) {
-    // A detector ends the box of something that is cut off a little short of the edge.
-    constexpr float margin_share = 0.01F;
     const Box all = window_of(slots[0].placement);
-    const float across = rounded_product(margin_share, window.right - window.left);
-    const float down = rounded_product(margin_share, window.bottom - window.top);
+    const float across = margin_across();
+    const float down = margin_down();
     cut = (window.left > all.left + across && box.left < window.left + across ? left : 0) |
           (window.top > all.top + down && box.top < window.top + down ? top : 0) |
           (window.right < all.right - across && box.right > window.right - across ? right : 0) |
@@ -44,6 +42,10 @@ struct Piece : Detection {
     return cut == 0 || format.extra.kind == result::ExtraKind::none;
   }
 
+  // Of `kept` objects. When there was no room for more, the cut ones stay, so that a caller who
+  // needs every object sees a list that is full.
+  SACCADE_HOST_DEVICE bool stays(int kept) const { return cut == 0 || kept == most_pieces_kept; }
+
   // Two from one slot are never the same: the network has told them apart.
   SACCADE_HOST_DEVICE bool is_same_object(const Piece& worse) const {
     constexpr float least_iou = 0.5F;
@@ -54,9 +56,16 @@ struct Piece : Detection {
 
   SACCADE_HOST_DEVICE void absorb(const Piece& worse) {
     seen_in |= worse.seen_in;
+    // Near a seam, a detector may take a part for the whole. The other saw it go on.
+    cut |= (worse.box.left < window.left - margin_across() ? left : 0) |
+           (worse.box.top < window.top - margin_down() ? top : 0) |
+           (worse.box.right > window.right + margin_across() ? right : 0) |
+           (worse.box.bottom > window.bottom + margin_down() ? bottom : 0);
     if (cut != 0 && worse.cut == 0) {
       box = worse.box;
       window = worse.window;
+      slot = worse.slot;
+      index = worse.index;
       cut = 0;
     } else if (cut != 0) {
       extend(box.left, window.left, worse.box.left, worse.window.left, left, worse);
@@ -73,6 +82,10 @@ struct Piece : Detection {
   int cut = 0;           // The sides at which it touches a seam.
 
  private:
+  // A detector ends the box of something that is cut off a little short of the edge.
+  SACCADE_HOST_DEVICE float margin_across() const { return (window.right - window.left) / 100; }
+  SACCADE_HOST_DEVICE float margin_down() const { return (window.bottom - window.top) / 100; }
+
   // Whichever of the two saw further on that side says whether the object ends there.
   SACCADE_HOST_DEVICE void extend(float& edge, float& limit, float its_edge, float its_limit,
                                   Side side, const Piece& other) {

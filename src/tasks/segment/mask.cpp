@@ -59,12 +59,11 @@ std::vector<Box> MaskView::strips() const {
   return strips;
 }
 
-void drop_empty_masks(const ExtraFormat& format, result::Prediction& prediction) {
-  if (format.has_prototypes) {
-    std::erase_if(prediction.objects, [&](const result::Object& object) {
-      return MaskView(prediction.extras.mask(object.extra)).is_empty();
-    });
-  }
+void drop_empty_masks(std::vector<result::Object>& objects, const result::Extras& extras) {
+  std::erase_if(objects, [&](const result::Object& object) {
+    return object.extra.kind == result::ExtraKind::mask &&
+           MaskView(extras.mask(object.extra)).is_empty();
+  });
 }
 
 }  // namespace saccade::tasks

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "result/object.h"
-#include "tasks/extra_format.h"
 
 namespace saccade::tasks {
 
@@ -38,7 +37,7 @@ class MaskView {
   std::span<const std::uint32_t> edges_;
 };
 
-// Leaves out the objects whose prototypes gave no pixel inside their box, as Ultralytics does.
-void drop_empty_masks(const ExtraFormat& format, result::Prediction& prediction);
+// Leaves out the objects whose masks have no pixel, as Ultralytics does.
+void drop_empty_masks(std::vector<result::Object>& objects, const result::Extras& extras);
 
 }  // namespace saccade::tasks

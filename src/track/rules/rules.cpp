@@ -300,7 +300,8 @@ bool Line::has_travelled(const Passage& passage, const Subject& subject) const {
   const Point from = foot_of(*passage.origin, 1, 1);
   const std::array shift = rigid_shift(*passage.origin, subject.whole);
   const auto is_ever_cut = [&](int axis) {
-    return is_cut(*passage.origin, axis, 1) || is_cut(subject.whole, axis, 1);
+    return is_cut(*passage.origin, axis, subject.region) ||
+           is_cut(subject.whole, axis, subject.region);
   };
   const Point carried{is_ever_cut(0) ? subject.whole_foot.x : from.x + shift[0],
                       is_ever_cut(1) ? subject.whole_foot.y : from.y + shift[1]};

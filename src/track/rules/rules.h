@@ -30,6 +30,7 @@ struct Subject {
   double pts = 0;  // These two are of its last box, weak or not.
   WallTime time;
   std::optional<float> speed;
+  Box region{0, 0, 1, 1};  // That is analysed.
 };
 
 // One frame, as the rules see it, and where they put its events.

@@ -114,6 +114,14 @@ def test_check_suggests_tiles_for_a_picture_that_is_shrunk_much(run, tmp_path, k
     assert ("shrunk 5.0 times" in result.stdout) == advised
 
 
+def test_check_warns_of_a_rule_outside_the_region(run, tmp_path):
+    write(tmp_path / "in.bmp", [0, 0, 9, 9])
+    lines = [{"name": f"at {x}", "from": [x, 0], "to": [x, 1]} for x in (0.4, 0.7)]
+    result = run([{"url": "in.bmp", "region": [0, 0, 0.5, 1], "lines": lines}], command="check")
+    assert "at 0.7 lies outside its region" in result.stdout
+    assert "at 0.4" not in result.stdout
+
+
 @pytest.mark.parametrize(
     ("keys", "cause"),
     [

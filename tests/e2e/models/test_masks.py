@@ -110,23 +110,27 @@ def test_a_querys_map_is_not_cut_to_its_box(run, device, tmp_path, map_side, sid
         np.testing.assert_array_equal(bitmap(each["mask"])[is_clear], logits[is_clear] > 0)
 
 
-@pytest.mark.parametrize(("logit", "runs"), [(1.0, [0, WIDTH * HEIGHT]), (-1.0, [WIDTH * HEIGHT])])
-def test_runs_go_on_from_one_column_to_the_next(run, logit, runs):
-    found = detections(run(with_maps(np.full((2, 4, 4), logit))))
-    assert mask_runs(found[0]["mask"]["counts"]) == runs
+def test_runs_go_on_from_one_column_to_the_next(run):
+    found = detections(run(with_maps(np.full((2, 4, 4), 1.0))))
+    assert mask_runs(found[0]["mask"]["counts"]) == [0, WIDTH * HEIGHT]
 
 
-def test_a_mask_is_drawn(saccade, tmp_path):
+def test_an_object_with_an_empty_mask_is_left_out(run):
+    assert detections(run(with_maps(np.full((2, 4, 4), -1.0)))) == []
+
+
+@pytest.mark.parametrize("hide", [[], [[[0.9, 0], [1, 0], [1, 0.1]]]])
+def test_a_mask_is_drawn_unless_anything_is_concealed(saccade, tmp_path, hide):
     maps = np.full((2, 8, 8), -1.0)
     maps[:, :, :2] = 1
     onnx.save(with_maps(maps), tmp_path / "model.onnx")
     cv2.imwrite(str(tmp_path / "in.bmp"), np.full((400, 400, 3), 255, np.uint8))
-    result = saccade(
-        "run", "in.bmp", "--model", "model.onnx", "--annotate", "out.mp4", cwd=tmp_path
-    )
+    flags = ("--annotate", "out.mp4", "--set", f"source_defaults.hide={hide}")
+    result = saccade("run", "in.bmp", "--model", "model.onnx", *flags, cwd=tmp_path)
     assert result.returncode == 0, result.stderr
     drawn = cv2.VideoCapture(str(tmp_path / "out.mp4")).read()[1]
-    assert drawn[350, 40].min() < 220 < 240 < drawn[350, 360].min()
+    assert (drawn[350, 40].min() > 240) == bool(hide)
+    assert drawn[350, 360].min() > 240
 
 
 def to_radians(p, logits):
