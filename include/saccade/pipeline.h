@@ -4,8 +4,11 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "saccade/export.h"
 #include "saccade/results.h"
@@ -18,7 +21,17 @@ class SACCADE_EXPORT ConfigError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// A checked config, with the keys that `saccade run` takes. Both ways throw ConfigError.
+// A config in the parts that the command line has. Each may be left out.
+struct Settings {
+  std::optional<std::string> file = {};
+  std::optional<std::string> model = {};  // A name from the catalog, or an ONNX file.
+  std::vector<std::string> sources = {};  // They replace the file's.
+  // Keys and values as for `--set`. A key of `model`, `source_defaults` or `pipeline` needs no
+  // section before it.
+  std::vector<std::pair<std::string, std::string>> values = {};
+};
+
+// A checked config, with the keys that `saccade run` takes. All ways throw ConfigError.
 class Configuration {
  public:
   SACCADE_EXPORT static Configuration from_file(const std::filesystem::path& path);
@@ -26,7 +39,12 @@ class Configuration {
   // Its paths are relative to the working folder.
   SACCADE_EXPORT static Configuration from_yaml(const std::string& text);
 
+  SACCADE_EXPORT static Configuration from_settings(const Settings& settings);
+
  private:
+  friend class Classifier;
+  friend class FrameReader;
+  friend class Model;
   friend class Pipeline;
   struct Contents;
 

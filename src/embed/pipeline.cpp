@@ -1,14 +1,13 @@
 #include "saccade/pipeline.h"
 
 #include <algorithm>
-#include <csignal>
 #include <mutex>
 #include <utility>
 
 #include "base/log.h"
-#include "base/log_output.h"
 #include "embed/callback_sink.h"
 #include "embed/configuration.h"
+#include "embed/hosting.h"
 #include "embed/source_set.h"
 #include "service/service.h"
 
@@ -17,33 +16,10 @@ namespace {
 
 using std::chrono::milliseconds;
 
-// Threads inherit this mask. So when a peer hangs up on one of ours, the write fails and the host
-// lives, with no change to how the process handles the signal.
-class PipeSignalBlock {
- public:
-  PipeSignalBlock() {
-    sigset_t pipe;
-    sigemptyset(&pipe);
-    sigaddset(&pipe, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &pipe, &before_);
-  }
-  ~PipeSignalBlock() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-  PipeSignalBlock(const PipeSignalBlock&) = delete;
-  PipeSignalBlock& operator=(const PipeSignalBlock&) = delete;
-
- private:
-  sigset_t before_{};
-};
-
 // The sources go in afterwards, as added ones, so that any of them can be removed.
 config::Config without_sources(config::Config config) {
-  if (config.http.mode == config::HttpOptions::Mode::on || config.watch ||
-      !config.annotate.empty()) {
-    log::warning("`http`, `watch` and `annotate` have no effect in an embedded pipeline");
-  }
   config.sources.clear();
-  config.annotate.clear();
-  return config;
+  return embed::for_embedding(std::move(config));
 }
 
 }  // namespace
@@ -67,7 +43,7 @@ class Pipeline::State {
   std::shared_ptr<const config::Config> config() const { return service_.config(); }
 
   void add(const std::vector<pipeline::SourceOptions>& sources) {
-    const PipeSignalBlock block;
+    const embed::PipeSignalBlock block;
     sources_.add(sources);
   }
 
@@ -124,12 +100,10 @@ class Pipeline::State {
 
 Pipeline::Pipeline(const Configuration& configuration, Callbacks callbacks) {
   const Configuration::Contents& contents = *configuration.contents_;
-  log::start_queue();
-  log::set_level(contents.config.log_level);
-  log::set_format(contents.config.log_format);
+  embed::set_up_log(contents.config);
   embed::with_public_errors([&] {
     const config::Config expanded = service::expand(contents.config);
-    const PipeSignalBlock block;
+    const embed::PipeSignalBlock block;
     // No callback comes before a source is added, so each finds `state_` set.
     state_ = std::make_unique<State>(contents, std::move(callbacks));
     state_->add(expanded.sources);

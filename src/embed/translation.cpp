@@ -14,15 +14,7 @@ Tags tags_of(const result::Source& source) {
 Attributes translate(std::span<const result::Attribute> attributes) {
   Attributes named;
   for (const result::Attribute& attribute : attributes) {
-    Attribute& answer = named[attribute.classifier];
-    answer = {.class_id = attribute.class_id,
-              .score = attribute.score,
-              .vector = attribute.vector,
-              .labels = {attribute.labels.begin(), attribute.labels.end()}};
-    (attribute.kind == result::AttributeKind::text ? answer.text : answer.label) = attribute.label;
-    if (attribute.kind == result::AttributeKind::box) {
-      answer.box = attribute.box;
-    }
+    named[attribute.classifier] = embed::translate(attribute);
   }
   return named;
 }
@@ -94,25 +86,44 @@ std::vector<Corner> corners_of(const result::Object& object, const result::Extra
 
 }  // namespace
 
+Attribute translate(const result::Attribute& attribute) {
+  Attribute answer{.class_id = attribute.class_id,
+                   .score = attribute.score,
+                   .vector = attribute.vector,
+                   .labels = {attribute.labels.begin(), attribute.labels.end()}};
+  (attribute.kind == result::AttributeKind::text ? answer.text : answer.label) = attribute.label;
+  if (attribute.kind == result::AttributeKind::box) {
+    answer.box = attribute.box;
+  }
+  return answer;
+}
+
+std::vector<Object> translate(std::span<const result::Object> objects, const result::Extras& extras,
+                              std::span<const std::string> labels) {
+  std::vector<Object> translated;
+  translated.reserve(objects.size());
+  for (const result::Object& object : objects) {
+    translated.push_back({static_cast<const Detection&>(object), label_of(labels, object.class_id),
+                          object.track, translate(object.attributes), object.stationary,
+                          keypoints_of(object, extras), object.speed, mask_of(object, extras),
+                          corners_of(object, extras)});
+  }
+  return translated;
+}
+
 AnalysedFrame translate(const result::FrameResult& result, std::span<const std::string> labels) {
   if (result.model) {
     labels = result.model->labels;
   }
-  AnalysedFrame frame{.source = result.source->name,
-                      .tags = tags_of(*result.source),
-                      .index = result.frame.index,
-                      .pts = result.frame.pts,
-                      .time = result.frame.time,
-                      .width = result.frame.picture.display_width,
-                      .height = result.frame.picture.display_height,
-                      .still = result.still};
-  for (const result::Object& object : result.objects) {
-    frame.objects.push_back(
-        {static_cast<const Detection&>(object), label_of(labels, object.class_id), object.track,
-         translate(object.attributes), object.stationary, keypoints_of(object, result.extras),
-         object.speed, mask_of(object, result.extras), corners_of(object, result.extras)});
-  }
-  return frame;
+  return {.source = result.source->name,
+          .tags = tags_of(*result.source),
+          .index = result.frame.index,
+          .pts = result.frame.pts,
+          .time = result.frame.time,
+          .width = result.frame.picture.display_width,
+          .height = result.frame.picture.display_height,
+          .objects = translate(result.objects, result.extras, labels),
+          .still = result.still};
 }
 
 RuleEvent translate(const result::Source& source, const result::Event& event) {

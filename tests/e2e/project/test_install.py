@@ -90,7 +90,8 @@ def test_the_example_builds_against_the_installed_package(saccade, prefix, job, 
 def test_the_library_shows_only_its_own_interface(prefix):
     library = next(prefix.glob("lib*/libsaccade.so"))
     symbols = tools.run("nm", "--dynamic", "--defined-only", "--demangle", library).splitlines()
-    public = r"saccade::(Pipeline::~?\w+\(|Configuration::from_|ConfigError|version\()"
+    classes = "(Pipeline|FrameReader|Model|Classifier)"
+    public = rf"saccade::({classes}::~?\w+[(\[]|Configuration::from_|ConfigError|version\()"
     assert [symbol for symbol in symbols if not re.search(public, symbol)] == []
     for header in (prefix / "include/saccade").iterdir():
         for name in re.findall(r"#include (.*)", header.read_text()):
