@@ -22,6 +22,12 @@ if(CCACHE)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
 endif()
 
+# The Python package may take its library from a finished build.
+if(SKBUILD AND DEFINED ENV{SACCADE_BUILD})
+  add_subdirectory(python)
+  return()
+endif()
+
 include(cmake/cuda.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
@@ -33,6 +39,10 @@ endforeach()
 
 include(cmake/install.cmake)
 include(cmake/package.cmake)
+
+if(SKBUILD)
+  add_subdirectory(python)
+endif()
 
 if(SACCADE_TESTS)
   enable_testing()
