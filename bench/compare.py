@@ -114,7 +114,7 @@ def run_on_coco(saccade: Program, device: str, path: Path, coco: Path, kind: str
     return saccade("run", coco / "images", *options)
 
 
-def _shape_of(detection: Record, kind: str) -> Record:
+def shape_of(detection: Record, kind: str) -> Record:
     if kind == "keypoints":
         return {"keypoints": [value for point in detection["keypoints"] for value in point]}
     if kind == "masks":
@@ -139,7 +139,7 @@ def average_precision(records: Sequence[Record], coco: Path, kind: str = "boxes"
                 "category_id": categories[detection["label"]],
                 "score": detection["score"],
             }
-            | _shape_of(detection, kind)
+            | shape_of(detection, kind)
             for record in records
             for detection in record["detections"]
             if detection["label"] in categories and Path(record["source"]).name in pictures

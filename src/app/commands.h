@@ -16,6 +16,7 @@ void add_run_command(CLI::App& parent, Action& chosen);
 void add_check_command(CLI::App& parent, Action& chosen);
 void add_track_command(CLI::App& parent, Action& chosen);
 void add_replay_command(CLI::App& parent, Action& chosen);
+void add_dataset_commands(CLI::App& parent, Action& chosen);
 void add_catalog_commands(CLI::App& model, Action& chosen);
 void add_eval_command(CLI::App& model, Action& chosen);
 void add_bench_decode_command(CLI::App& bench, Action& chosen);

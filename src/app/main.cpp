@@ -93,8 +93,9 @@ int run_program(int count, char** arguments) {
   add_run_command(program, chosen);
   add_check_command(program, chosen);
   add_replay_command(program, chosen);
+  add_dataset_commands(program, chosen);
   add_track_command(program, chosen);
-  CLI::App& model = add_group(program, "model", "List, fetch and evaluate models");
+  CLI::App& model = add_group(program, "model", "List, fetch and inspect models");
   add_catalog_commands(model, chosen);
   add_eval_command(model, chosen);
   CLI::App& bench = add_group(program, "bench", "Measure speed on this machine");

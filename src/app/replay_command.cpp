@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <CLI/App.hpp>
-#include <cerrno>
 #include <chrono>
 #include <fstream>
 #include <memory>
@@ -42,25 +41,14 @@ struct ReplayFlags {
   bool overwrite = false;
 };
 
-// Null when --source is not given.
-const pipeline::SourceOptions* chosen_source(const ReplayFlags& flags,
-                                             const config::Config& config) {
-  if (!flags.source) {
-    return nullptr;
-  }
-  const pipeline::SourceOptions& options = replay::options_for(config, *flags.source);
-  if (&options == &config.source_defaults) {
-    throw UsageError(
-        fmt::format("--source: {} has no source named {}", *flags.config.config, *flags.source));
-  }
-  return &options;
-}
-
 // Replays sources one by one, and keeps their records and counts until all have been read.
 class Replays {
  public:
   Replays(const ReplayFlags& flags, const config::Config& config)
-      : flags_(flags), config_(config), chosen_(chosen_source(flags, config)) {}
+      : flags_(flags),
+        config_(config),
+        chosen_(flags.source ? &replay::options_named(config, flags.config, *flags.source)
+                             : nullptr) {}
 
   const pipeline::SourceOptions& options_for(const std::string& name) const {
     return chosen_ != nullptr ? *chosen_ : replay::options_for(config_, name);
@@ -73,6 +61,7 @@ class Replays {
       without_rules_.insert(saved.name);
       return;
     }
+    has_tracked_ = has_tracked_ || flags_.retrack || (saved.tracks.empty() && !saved.boxes.empty());
     replay::Outcome outcome = replay::replay(saved, options, config_.tracker, flags_.retrack);
     const auto source = std::make_shared<const result::Source>(
         result::Source{.name = saved.name, .tags = options.tags});
@@ -124,6 +113,9 @@ class Replays {
       log::info("all sources: {}", describe_counts(counts));
     }
     log_class_totals(by_class_);
+    if (has_tracked_ && !config_.tracker.appearance.empty()) {
+      log::warning("tracker.appearance was not used, since records hold none of its vectors");
+    }
     if (!without_rules_.empty()) {
       log::warning("the config has no zone or line for {}", names_without_rules());
     }
@@ -158,6 +150,7 @@ class Replays {
   std::string records_;
   std::int64_t frames_ = 0;
   std::int64_t events_ = 0;
+  bool has_tracked_ = false;
   std::vector<std::pair<std::string, std::vector<result::RuleCounts>>> counts_;
   pipeline::ClassTotals by_class_;
   std::set<std::string> without_rules_;
@@ -206,10 +199,9 @@ int run_replay(const ReplayFlags& flags) {
     const replay::MotVideo video =
         describe_video(flags, pipeline::resolve(replays.options_for(input).model, config.model));
     replays.add(replay::read_mot(read_text_file(input, track::mot_file_limit), input, video));
-  } else if (std::ifstream stream(input, std::ios::binary); stream) {
-    model = replay::read_records(stream, input, [&](const auto& saved) { replays.add(saved); });
   } else {
-    throw UsageError(fmt::format("{}: cannot read: {}", input, system_message(errno)));
+    std::ifstream stream = replay::open_records(input);
+    model = replay::read_records(stream, input, [&](const auto& saved) { replays.add(saved); });
   }
   const std::string records = replays.records(model);
   sink::OutputFile file(output);

@@ -4,61 +4,30 @@
 
 #include <algorithm>
 #include <array>
-// Several times as fast as the parser that the rest of Saccade uses for small documents.
 #include <boost/json/src.hpp>
 #include <cerrno>
-#include <cmath>
 #include <memory>
 
+#include "base/encoding/json.h"
 #include "base/encoding/time_text.h"
 #include "base/error.h"
 #include "base/files.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "replay/json_values.h"
 #include "sink/records/csv.h"
 #include "sink/records/record_lines.h"
 #include "sink/records/records.h"
+#include "tasks/classify/output.h"
 
 namespace saccade::replay {
 namespace {
 
-namespace json = boost::json;
 using result::SourceState;
 
 constexpr std::size_t longest_line = std::size_t{1} << 24;
 constexpr std::size_t most_boxes = 10'000;
-constexpr double most_pixels = 1e7;
-
-[[noreturn]] void expected(std::string_view key, std::string_view what) {
-  throw UsageError(fmt::format("{}: expected {}", key, what));
-}
-
-// Null when it is missing.
-const json::value& member(const json::value& parent, std::string_view key) {
-  static const json::value missing;
-  const json::value* found = parent.is_object() ? parent.get_object().if_contains(key) : nullptr;
-  return found != nullptr ? *found : missing;
-}
-
-double as_number(const json::value& value, std::string_view key, double least, double most) {
-  const double number = value.is_number() ? value.to_number<double>() : NAN;
-  if (std::isnan(number) || number < least || number > most) {
-    expected(key, fmt::format("a number from {} to {}", least, most));
-  }
-  return number;
-}
-
-double number_at(const json::value& parent, std::string_view key, double least, double most) {
-  return as_number(member(parent, key), key, least, most);
-}
-
-std::string_view text_at(const json::value& parent, std::string_view key) {
-  const json::value& value = member(parent, key);
-  if (!value.is_string()) {
-    expected(key, "text");
-  }
-  return {value.get_string().data(), value.get_string().size()};
-}
+constexpr double most_classes = 1e6;
 
 double pts_of(const json::value& record) {
   return number_at(record, "pts", 0, 1e12);
@@ -117,27 +86,89 @@ result::Attribute attribute_of(std::string name, const json::value& answer) {
   return attribute;
 }
 
+// But for vectors, which no event carries.
+std::vector<result::Attribute> attributes_in(const json::object& answers) {
+  std::vector<result::Attribute> attributes;
+  for (const json::key_value_pair& answer : answers) {
+    if (member(answer.value(), "vector").is_null()) {
+      attributes.push_back(attribute_of(std::string(answer.key()), answer.value()));
+    }
+  }
+  return attributes;
+}
+
 void note_attributes(SavedSource& source, std::int64_t track, const json::value& detection) {
   const json::object* answers = member(detection, "attributes").if_object();
   if (answers == nullptr || track == 0) {
     return;
   }
-  std::vector<result::Attribute> attributes;
-  for (const json::key_value_pair& answer : *answers) {
-    // No event carries a vector.
-    if (member(answer.value(), "vector").is_null()) {
-      attributes.push_back(attribute_of(std::string(answer.key()), answer.value()));
-    }
-  }
+  std::vector<result::Attribute> attributes = attributes_in(*answers);
   auto& changes = source.attributes[track];
   if (changes.empty() || changes.rbegin()->second != attributes) {
     changes[source.frames.back().pts] = std::move(attributes);
   }
 }
 
+std::vector<float> points_at(const json::value& detection, std::string_view key,
+                             std::size_t columns) {
+  std::vector<float> values;
+  for (const json::value& point : as_list(member(detection, key), key)) {
+    const std::vector<float> numbers = as_numbers<float>(point, key);
+    if (numbers.size() != columns) {
+      expected(key, fmt::format("{} numbers for each point", columns));
+    }
+    values.insert(values.end(), numbers.begin(), numbers.end());
+  }
+  return values;
+}
+
+result::Extra add_extra(SavedSource& source, const json::value& detection) {
+  if (const json::value& mask = member(detection, "mask"); !mask.is_null()) {
+    const SavedFrame& frame = source.frames.back();
+    return source.extras.add_mask(as_mask(mask, frame.width, frame.height));
+  }
+  if (!member(detection, "keypoints").is_null()) {
+    return source.extras.add(result::ExtraKind::keypoints, points_at(detection, "keypoints", 3));
+  }
+  if (!member(detection, "corners").is_null()) {
+    return source.extras.add(result::ExtraKind::corners, points_at(detection, "corners", 2));
+  }
+  return {};
+}
+
+SavedEvent event_of(const json::value& record) {
+  const std::vector<double> box = as_numbers<double>(member(record, "box"), "box");
+  if (box.size() != 4) {
+    expected("box", "its left, top, right and bottom");
+  }
+  SavedEvent event{
+      .numbers = {{"left", box[0]}, {"top", box[1]}, {"right", box[2]}, {"bottom", box[3]}}};
+  for (const json::key_value_pair& each : record.get_object()) {
+    const std::string key(each.key());
+    if (each.value().is_string()) {
+      event.texts[key] = text_at(record, key);
+    } else if (each.value().is_number()) {
+      event.numbers[key] = each.value().to_number<double>();
+    }
+  }
+  if (const json::object* answers = member(record, "attributes").if_object()) {
+    tasks::write_attributes(event.texts["attributes"], attributes_in(*answers));
+  }
+  if (const json::value& tags = member(record, "tags"); tags.is_object()) {
+    event.texts["tags"] = json::serialize(tags);
+  }
+  return event;
+}
+
+// What is read of the records. Rules need no more than boxes.
+enum class Detail { boxes, shapes, events };
+
 class RecordReader {
  public:
-  explicit RecordReader(const std::function<void(const SavedSource&)>& take) : take_(take) {}
+  RecordReader(Detail detail, std::function<void(SavedSource&)> take)
+      : detail_(detail), take_(std::move(take)) {}
+
+  std::vector<SavedEvent> take_events() { return std::move(events_); }
 
   // False when the line is not JSON.
   bool read(std::string_view line) {
@@ -151,7 +182,7 @@ class RecordReader {
     }
     const json::value record = parser_.release();
     const std::string_view type = text_at(record, "type");
-    if (type == "frame") {
+    if (type == "frame" && detail_ != Detail::events) {
       read_frame(record, line);
     } else if (type == "event") {
       read_event(record);
@@ -188,6 +219,7 @@ class RecordReader {
     }
     SavedSource& source = open_[std::string(name)];
     source.name = name;
+    source.path = name;
     source.is_camera = line.starts_with(sink::record_start) && sink::is_daemons_record(line);
     return source;
   }
@@ -205,10 +237,17 @@ class RecordReader {
          .width = static_cast<int>(number_at(record, "width", 1, most_pixels)),
          .height = static_cast<int>(number_at(record, "height", 1, most_pixels)),
          .first_box = source.boxes.size()});
+    if (detail_ == Detail::shapes) {
+      source.frames.back().index = static_cast<std::int64_t>(number_at(record, "frame", 0, 1e15));
+    }
     for (const json::value& detection : *detections) {
-      const SavedBox box{
+      SavedBox box{
           {box_of(detection), score_of(detection), source.class_of(text_at(detection, "label"))},
           track_of(detection)};
+      if (detail_ == Detail::shapes) {
+        box.models_class = static_cast<int>(number_at(detection, "class", 0, most_classes));
+        box.extra = add_extra(source, detection);
+      }
       // The run reported it, so it is not weak.
       source.confidence = std::min(source.confidence, box.score);
       source.add_box(box);
@@ -217,8 +256,20 @@ class RecordReader {
   }
 
   void read_event(const json::value& record) {
+    if (detail_ == Detail::events) {
+      events_.push_back(event_of(record));
+    }
     if (const auto found = open_.find(text_at(record, "source")); found != open_.end()) {
       found->second.add_sighting(track_of(record), pts_of(record));
+    }
+  }
+
+  static void note_file(SavedSource& source, const json::value& end) {
+    if (!member(end, "path").is_null()) {
+      source.path = text_at(end, "path");
+    }
+    if (!member(end, "size").is_null()) {
+      source.file_size = static_cast<std::uintmax_t>(number_at(end, "size", 0, 1e18));
     }
   }
 
@@ -237,6 +288,7 @@ class RecordReader {
       for (const SourceState end : {SourceState::done, SourceState::failed, SourceState::stopped}) {
         if (state == to_string(end)) {
           found->second.state = end;
+          note_file(found->second, record);
           close(found);
           break;
         }
@@ -254,7 +306,9 @@ class RecordReader {
     }
   }
 
-  const std::function<void(const SavedSource&)>& take_;
+  const Detail detail_;
+  const std::function<void(SavedSource&)> take_;
+  std::vector<SavedEvent> events_;
   std::vector<unsigned char> scratch_ = std::vector<unsigned char>(std::size_t{1} << 18);
   json::parser parser_;
   Sources open_;  // Each has a frame.
@@ -263,18 +317,14 @@ class RecordReader {
 
 std::string_view why_no_record(std::string_view line, bool is_first) {
   if (line.starts_with(sink::csv_columns)) {
-    return "a CSV file lacks the frames in which nothing was found; replay JSON Lines records";
+    return "a CSV file lacks the frames in which nothing was found; use JSON Lines records";
   }
   return is_first && !line.starts_with('{')
-             ? "expected a record in JSON; for MOTChallenge text, give the picture's --size"
+             ? "expected a record in JSON; for `replay` of MOTChallenge text, give --size"
              : "this is not a whole record in JSON; mend the line, or delete it";
 }
 
-}  // namespace
-
-SavedModel read_records(std::istream& input, const std::string& name,
-                        const std::function<void(const SavedSource&)>& take) {
-  RecordReader reader(take);
+SavedModel read_lines(std::istream& input, const std::string& name, RecordReader& reader) {
   const auto buffer = std::make_unique_for_overwrite<std::array<char, longest_line>>();
   std::size_t number = 1;
   try {
@@ -300,6 +350,35 @@ SavedModel read_records(std::istream& input, const std::string& name,
     throw UsageError(fmt::format("{}: cannot read: {}", name, system_message(errno)));
   }
   return reader.finish();
+}
+
+}  // namespace
+
+std::ifstream open_records(const std::string& path) {
+  std::ifstream stream(path, std::ios::binary);
+  if (!stream) {
+    throw UsageError(fmt::format("{}: cannot read: {}", path, system_message(errno)));
+  }
+  return stream;
+}
+
+SavedModel read_records(std::istream& input, const std::string& name,
+                        const std::function<void(const SavedSource&)>& take) {
+  RecordReader reader(Detail::boxes, take);
+  return read_lines(input, name, reader);
+}
+
+SavedModel read_shapes(const std::string& path, const std::function<void(SavedSource&)>& take) {
+  std::ifstream input = open_records(path);
+  RecordReader reader(Detail::shapes, take);
+  return read_lines(input, path, reader);
+}
+
+std::vector<SavedEvent> read_events(const std::string& path) {
+  std::ifstream input = open_records(path);
+  RecordReader reader(Detail::events, {});
+  read_lines(input, path, reader);
+  return reader.take_events();
 }
 
 }  // namespace saccade::replay

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <limits>
-#include <span>
 
+#include "base/error.h"
 #include "pipeline/sources/recording.h"
 #include "pipeline/sources/source_list.h"
 #include "track/analyser.h"
@@ -14,10 +14,8 @@ namespace {
 void list_objects(const SavedSource& source, std::size_t index, bool keeps_tracks,
                   std::vector<result::Object>& objects) {
   const SavedFrame& frame = source.frames[index];
-  const std::size_t end =
-      index + 1 < source.frames.size() ? source.frames[index + 1].first_box : source.boxes.size();
   objects.clear();
-  for (const SavedBox& box : std::span(source.boxes).first(end).subspan(frame.first_box)) {
+  for (const SavedBox& box : source.boxes_of(index)) {
     objects.push_back({static_cast<const Detection&>(box), keeps_tracks ? box.track : 0});
   }
   const auto [first, last] = source.sightings.equal_range(frame.pts);
@@ -56,6 +54,16 @@ const pipeline::SourceOptions& options_for(const config::Config& config, const s
   return *best;
 }
 
+const pipeline::SourceOptions& options_named(const config::Config& config,
+                                             const config::Flags& flags, const std::string& name) {
+  const pipeline::SourceOptions& options = options_for(config, name);
+  if (&options == &config.source_defaults) {
+    throw UsageError("--source: " + flags.config.value_or("the config") + " has no source named " +
+                     name);
+  }
+  return options;
+}
+
 Outcome replay(const SavedSource& source, const pipeline::SourceOptions& options,
                track::TrackerOptions tracker, bool retrack) {
   tracker.enabled = true;
@@ -66,6 +74,7 @@ Outcome replay(const SavedSource& source, const pipeline::SourceOptions& options
                                  .confidence = source.confidence,
                                  .keeps_hours = source.is_camera || filmed,
                                  .saved = keeps_tracks ? &source.tracks : nullptr};
+  observation.region = options.region.value_or(observation.region);
   Outcome outcome;
   const auto keep = [&](std::vector<result::Event> events) {
     std::ranges::move(track::take_muted(events), std::back_inserter(outcome.muted_events));

@@ -27,6 +27,11 @@ void SavedSource::add_sighting(std::int64_t track, double pts) {
   }
 }
 
+std::span<const SavedBox> SavedSource::boxes_of(std::size_t frame) const {
+  const std::size_t end = frame + 1 < frames.size() ? frames[frame + 1].first_box : boxes.size();
+  return std::span(boxes).first(end).subspan(frames[frame].first_box);
+}
+
 int SavedSource::class_of(std::string_view label) {
   const auto place = std::ranges::find(labels, label) - labels.begin();
   if (place == std::ssize(labels)) {

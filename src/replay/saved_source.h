@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -14,6 +15,9 @@ namespace saccade::replay {
 
 struct SavedBox : Detection {
   std::int64_t track = 0;  // 0 when it has none.
+  // Only read_shapes() gives these two. `class_id` is a place in the source's `labels`.
+  int models_class = 0;
+  result::Extra extra;
 };
 
 struct SavedFrame {
@@ -23,6 +27,7 @@ struct SavedFrame {
   int height = 0;
   std::size_t first_box = 0;  // Its boxes go from there to the next frame's first.
   bool before_outage = false;
+  std::int64_t index = 0;  // Only read_shapes() gives it.
 };
 
 // What was saved of one source, from its start to its end. It is read whole, since only its later
@@ -37,13 +42,18 @@ struct SavedSource {
   // Its place in `labels`, to which it is added if it is new.
   int class_of(std::string_view label);
 
+  std::span<const SavedBox> boxes_of(std::size_t frame) const;
+
   std::string name;
+  std::string path;  // Its file's, where the records give that, and otherwise its name.
+  std::optional<std::uintmax_t> file_size;
   bool is_camera = false;
   result::SourceState state = result::SourceState::stopped;
   float confidence = 0.25F;  // Boxes that score less are weak.
   std::vector<std::string> labels;
   std::vector<SavedFrame> frames;
   std::vector<SavedBox> boxes;  // Best first within a frame.
+  result::Extras extras;
   track::SavedTracks tracks;
   std::multimap<double, std::int64_t> sightings;  // Tracks, by pts.
   // By track, and then by each pts at which they changed.

@@ -137,7 +137,7 @@ def test_it_replaces_only_results_and_only_when_it_has_its_own(replay, tmp_path)
         (["missing.jsonl"], "missing.jsonl: cannot read: No such file"),
         (["clips"], "clips: cannot read: Is a directory"),
         (["-"], "holds no frames"),
-        (["tracks.txt"], "tracks.txt:1: expected a record in JSON; for MOTChallenge text, give"),
+        (["tracks.txt"], "tracks.txt:1: expected a record in JSON; for `replay` of MOTChallenge"),
         (["tracks.txt", "--size", "320"], "--size: expected pixels"),
         (["tracks.txt", "--size", "320x192"], "site.yaml has no zone or line for tracks.txt"),
     ],
