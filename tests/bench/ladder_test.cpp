@@ -130,6 +130,14 @@ TEST_F(Ladder, TheAnswerSaysWhatCopiesCostAndWhatToSet) {
   EXPECT_THAT(answer_of(climb), Not(HasSubstr("decoder:")));
 }
 
+TEST_F(Ladder, TheAnswerComparesTheThreeKindsOfMemory) {
+  spend(add("fused", 2000), Stage::upload, 0.3);
+  spend(add("pinned", 4000), Stage::upload, 0.06);
+  spend(add("managed", 3000), Stage::upload, 0.2);
+  EXPECT_THAT(answer_of(climb),
+              HasSubstr("takes 0.300 ms pageable, 0.060 ms pinned and 0.200 ms managed. "));
+}
+
 TEST_F(Ladder, OnlyAChangeThatIsClearlyFasterThanTheSettingsInUseIsAdvised) {
   const auto advice = [](int lanes_in_use, double one_lane, double three_lanes, double configured) {
     Climb cpu{.in_use = {.lanes = lanes_in_use}};

@@ -206,6 +206,10 @@ std::string copy_cost(const StepResult& result) {
   return fmt::format("{:.3f} ms {}", copy_ms_per_frame(trial.facts.stages), mode);
 }
 
+bool is_managed_step(const StepResult& result) {
+  return result.step.rung == Rung::transfer && result.step.options.transfer.mode == Memory::managed;
+}
+
 std::string what_copies_cost(const Climb& climb) {
   const StepResult* best = fastest_copying(climb);
   if (!climb.on_gpu || best == nullptr) {
@@ -221,7 +225,13 @@ std::string what_copies_cost(const Climb& climb) {
   if (quickest != nullptr || pageable == nullptr) {
     costs.push_back(copy_cost(quickest != nullptr ? *quickest : *best));
   }
-  std::string text = "Copying a frame takes " + join(costs, " and ");
+  if (const StepResult* managed = fastest(climb.steps, is_managed_step);
+      managed != nullptr && !is_managed_step(*quickest)) {
+    costs.push_back(copy_cost(*managed));
+  }
+  std::string text =
+      "Copying a frame takes " + join(std::span(costs).first(costs.size() - 1), ", ");
+  text += (costs.size() > 1 ? " and " : "") + costs.back();
   if (!climb.network_rate.empty()) {
     text += fmt::format(", against {:.3f} ms for the network",
                         1e3 / percentile(climb.network_rate, 0.5));

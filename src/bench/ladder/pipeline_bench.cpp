@@ -27,6 +27,23 @@ using pipeline::SourceOptions;
 constexpr std::int64_t compared_frames = 32;
 constexpr std::size_t timeline_spans = 20'000;
 
+// Another name for the step `fused`. The report has the one that was asked for.
+constexpr const char* pageable_key = "pageable";
+
+constexpr const char* terms =
+    "All times are in milliseconds (ms). Frames run in batches, and a lane works on one batch at a "
+    "time. p50 and p99 are the latencies, from decoding to the result, that 50% and 99% of frames "
+    "stay under. `% of network` is a step's speed against that of the network alone, and `cores` "
+    "the CPU cores in use.";
+constexpr const char* transfer_terms =
+    "The bus is the PCIe link: up is to the GPU, and down is from it. Pageable memory is ordinary "
+    "memory, which the driver copies again before it crosses. Pinned memory is locked in place, so "
+    "the GPU fetches it directly. Managed (unified) memory is moved by the driver: ahead of use "
+    "with prefetch, and otherwise page by page. Mapped memory is pinned memory that the GPU reads "
+    "where it lies. Write-combined memory bypasses the CPU's cache, and staging is the copy into "
+    "it. `% hidden` is the share of copying during which the GPU was also computing. A CUDA graph "
+    "launches a batch's work in one call, and NVDEC is the GPU's video decoder.";
+
 // Four for each of the largest cards' seven decoders.
 constexpr int streams_that_fill_a_card = 28;
 
@@ -84,6 +101,27 @@ void predecode_sources(std::vector<SourceOptions>& sources, Resources& resources
   }
 }
 
+std::vector<TileGrid> tiles_of(std::span<const SourceOptions> sources) {
+  std::vector<TileGrid> grids;
+  for (const SourceOptions& source : sources) {
+    if (std::ranges::count(grids, source.tiles) == 0) {
+      grids.push_back(source.tiles);
+    }
+  }
+  return grids;
+}
+
+// On a GPU, a frame and its tiles go in one batch.
+void check_tiles(std::span<const SourceOptions> sources, const Resources& resources) {
+  const int largest = resources.engine->batch_sizes().back();
+  for (const SourceOptions& source : sources) {
+    if (resources.device && source.tiles.slots() > largest) {
+      throw UsageError(fmt::format("{}: its tiles need a pipeline.batch of {} or more", source.name,
+                                   source.tiles.slots()));
+    }
+  }
+}
+
 class Climber {
  public:
   Climber(std::span<const SourceOptions> sources, const model::Model& detector,
@@ -101,7 +139,10 @@ class Climber {
   PipelineOutcome climb() {
     pipeline::PipelineOptions fixed = options_.configured;
     fixed.batch = batch_;
-    for (const Step& step : plan_ladder(fixed, device_.has_value())) {
+    for (Step& step : plan_ladder(fixed, device_.has_value())) {
+      if (step.rung == Rung::fused && std::ranges::count(options_.steps, pageable_key) > 0) {
+        step.key = pageable_key;
+      }
       if (wants(step.key) && (device_ || !needs_gpu(step) || !options_.steps.empty())) {
         climb_.steps.push_back(take(step));
       }
@@ -189,6 +230,11 @@ class Climber {
     Step& step = result.step;
     log::info("measuring {}", step.key);
     std::vector<SourceOptions> sources = ladder_sources(given_, options_);
+    // The steps are compared with an OpenCV loop, which has neither.
+    for (SourceOptions& source : sources) {
+      source.region.reset();
+      source.tiles = {};
+    }
     std::list<ScratchFile> files;
     Resources resources = make_resources(step, sources.size());
     result.lanes = resources.engine->lane_count();
@@ -262,7 +308,9 @@ class Climber {
     const Resources resources = pipeline::make_resources(detector_, device_,
                                                          {.pipeline = options_.configured,
                                                           .source_count = sources.size(),
-                                                          .tracker = options_.tracker});
+                                                          .tracker = options_.tracker,
+                                                          .tiles = tiles_of(sources)});
+    check_tiles(sources, resources);
     climb_.in_use = resources.options;
     climb_.in_use.lanes = resources.engine->lane_count();
     const bool alone = options_.steps.size() == 1;
@@ -304,6 +352,15 @@ class Climber {
       notes.emplace_back(
           "The first frames hold no confident box. To check the steps' detections, name a video "
           "that starts with objects in view.");
+    }
+    if (std::ranges::any_of(given_, [](const SourceOptions& source) {
+          return source.region || source.tiles != TileGrid();
+        })) {
+      notes.emplace_back("Only the step `configured` has the sources' regions and tiles.");
+    }
+    notes.emplace_back(terms);
+    if (device_) {
+      notes.emplace_back(transfer_terms);
     }
     return notes;
   }
@@ -352,6 +409,9 @@ std::vector<std::string> step_keys() {
   std::vector<std::string> keys;
   for (const Step& step : plan_ladder({}, true)) {
     keys.push_back(step.key);
+    if (step.rung == Rung::fused) {
+      keys.emplace_back(pageable_key);
+    }
   }
   keys.insert(keys.end(), {"network", "configured"});
   return keys;

@@ -43,6 +43,21 @@ Cell cell_of(const Figure& figure) {
   return cell;
 }
 
+Table in_milliseconds(Table table) {
+  if (table.unit != "microseconds") {
+    return table;
+  }
+  table.unit = "ms";
+  for (Table::Line& line : table.lines) {
+    for (Figure& figure : line.figures) {
+      for (double& sample : figure.samples) {
+        sample /= 1e3;
+      }
+    }
+  }
+  return table;
+}
+
 Table squared(const Table& table) {
   std::vector<Figure> columns;
   for (const Table::Line& line : table.lines) {

@@ -42,4 +42,7 @@ Table squared(const Table& table);
 // Any bytes as text for HTML or SVG, between tags or in a quoted attribute.
 std::string escaped(std::string_view text);
 
+// A reader sees all of a pipeline's times in one unit. The JSON has its stages in microseconds.
+Table in_milliseconds(Table table);
+
 }  // namespace saccade::bench

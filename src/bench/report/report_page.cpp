@@ -164,7 +164,7 @@ std::string to_page(const Report& report) {
       "<h1><b>Saccade</b> {1} benchmark</h1>\n<p class=\"answer\">{2}</p>\n</header>\n<main>\n",
       head, escaped(report.benchmark), escaped_lines(report.answer));
   for (const Table& table : report.tables) {
-    out += section(table.title, table_content(table));
+    out += section(table.title, table_content(in_milliseconds(table)));
   }
   out += section("Timeline", timeline_chart(report.timeline));
   out += section("Figures", figures_content(report.figures));

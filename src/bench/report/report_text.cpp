@@ -177,7 +177,7 @@ std::string conditions_text(const Conditions& conditions) {
 std::string to_table(const Report& report) {
   std::vector<std::string> parts{paragraph(report.answer)};
   for (const Table& table : report.tables) {
-    parts.push_back(table.lines.empty() ? "" : table_text(table));
+    parts.push_back(table.lines.empty() ? "" : table_text(in_milliseconds(table)));
   }
   parts.push_back(report.figures.empty() ? "" : figures_text(report.figures));
   std::string notes = report.tables.empty() ? "" : paragraph(spread_explanation, "- ");

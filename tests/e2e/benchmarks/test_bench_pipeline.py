@@ -64,6 +64,9 @@ def test_every_step_is_measured_on_a_generated_clip_and_they_agree(bench, device
     assert any("generated" in note for note in report["notes"])
     assert any("need a GPU" in note for note in report["notes"]) != on_gpu
     assert "lane 0" in page.read_text()
+    assert "All times are in milliseconds" in page.read_text()
+    assert "microseconds" not in page.read_text()
+    assert report["tables"]["stages"]["unit"] == "microseconds"
     if on_gpu:
         bus = lines(report, "bus")
         assert median(bus["pinned"], "bytes_up") == pytest.approx(1920 * 1080 * 1.5, rel=0.1)
@@ -102,8 +105,16 @@ def test_steps_that_found_nothing_are_not_said_to_agree(bench, clip, tmp_path):
     assert "no boxes compared" in page.read_text()
 
 
+def test_the_steps_agree_when_the_source_has_a_region_and_tiles(bench, clip):
+    parts = "source_defaults={region: [0, 0, 0.2, 0.2], tiles: [2, 1]}"
+    report = bench(clip, "--steps", "opencv,fused", "--device", "cpu", "--set", parts, *QUICK)
+    assert median(lines(report, "agreement")["opencv"], "matched_percent") == 100
+    assert any("regions and tiles" in note for note in report["notes"])
+
+
 def test_a_step_that_needs_a_gpu_says_so(bench, clip):
-    report = bench("--steps", "pinned", "--steps", "fused", clip, "--device", "cpu", *QUICK)
+    report = bench("--steps", "pinned", "--steps", "pageable", clip, "--device", "cpu", *QUICK)
+    assert median(lines(report, "ladder")["pageable"], "frames_per_second") > 0
     pinned = lines(report, "ladder")["pinned"]
     assert pinned["note"] == "it needs a GPU"
     assert pinned["figures"]["frames_per_second"] is None
