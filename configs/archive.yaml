@@ -4,7 +4,7 @@
 #
 # After an interruption, the same command carries on. The closing summary has the line's totals for
 # the recordings of that run alone; crossings.jsonl has every crossing.
-# See docs/output.md and docs/rules.md.
+# See docs/reference/output.md and docs/reference/rules.md.
 
 model: {name: yolox-s, classes: [person, bicycle, car, motorcycle, bus, truck]}
 

@@ -4,7 +4,7 @@
 #
 # Bring a plate detector and one of fast-plate-ocr's readers, as ONNX files. Each crossing carries
 # its plate in `attributes.number.text`, which the history at http://127.0.0.1:8470 can search for.
-# See docs/classifiers.md and docs/history.md.
+# See docs/reference/classifiers.md and docs/reference/history.md.
 
 model: {name: yolox-s, classes: [car, truck, bus, motorcycle]}
 

@@ -3,12 +3,12 @@
 #   saccade run -c saccade.yaml
 #
 # A key with no value keeps its default. Paths are relative to this file, and ${NAME} is replaced
-# with that environment variable. Flags and --set beat the file. See docs/configuration.md.
+# with that environment variable. Flags and --set beat the file. See docs/reference/configuration.md.
 
 model:
   name:                   # From `saccade model list`. With no name and no path, yolox-s.
   path:                   # Or an ONNX file of your own.
-  family:                 # Recognised from the file unless set. docs/models.md lists them.
+  family:                 # Recognised from the file unless set. docs/reference/models.md lists them.
   labels:                 # A file with one label on each line. The model's own unless set.
   size:                   # The input's width and height, such as [640, 384]. The file's own unless set.
   fit:                    # How a picture fills the input: stretch, middle or pad. The family's unless set.
@@ -75,15 +75,15 @@ sources:                  # There is no default. Sources on the command line rep
     fps:                  # Analyse at most this many frames for each second of video.
     max_frames:           # Stop after analysing this many.
     start: 0              # Analyse a file from here, in seconds or as [H:]MM:SS,
-    end:                  # up to just before here. See docs/recordings.md.
+    end:                  # up to just before here. See docs/reference/recordings.md.
     recorded_at:          # When a file began, such as 2026-05-04T14:00:00Z. Its metadata's unless set.
-    skip_still: false     # A frame that has not changed repeats the last boxes. See docs/still-frames.md.
+    skip_still: false     # A frame that has not changed repeats the last boxes. See docs/reference/still-frames.md.
     region:               # Analyse only [left, top, right, bottom], in fractions of the picture.
-    tiles: [1, 1]         # Columns and rows, or auto, to find small objects. See docs/sources.md.
+    tiles: [1, 1]         # Columns and rows, or auto, to find small objects. See docs/reference/sources.md.
     tags: {}              # Text copied into its records, such as {site: north}. Joins the default tags.
 
     classifiers:          # The names of those that it uses. All unless set; [] for none.
-    model:                # Any key of `model`, for this source. See docs/source-models.md.
+    model:                # Any key of `model`, for this source. See docs/reference/source-models.md.
       name:               # With neither of these two, the run's network.
       path:
       iou:                # These three are the run's unless set.
@@ -112,10 +112,10 @@ sources:                  # There is no default. Sources on the command line rep
     ca_file:              # against this file rather than the system's authorities.
     keyframes_only: false # Decode only keyframes.
     loop: false           # Play a file again and again, as a camera, or poll a snapshot at fps.
-    sleep: false          # For a camera: decode only keyframes while nothing happens. See docs/cameras.md.
+    sleep: false          # For a camera: decode only keyframes while nothing happens. See docs/reference/cameras.md.
     realtime:             # Play a file at its own rate. The same as loop unless set.
 
-    hide: []              # Polygons, blacked out in every picture and video. See docs/evidence.md.
+    hide: []              # Polygons, blacked out in every picture and video. See docs/reference/evidence.md.
     ignore: []            # Polygons. A box that stands in one is dropped.
     ground:               # A rectangle on flat ground, which gives objects a speed. None by default.
       points:             # Its four corners, in order around it.
@@ -123,7 +123,7 @@ sources:                  # There is no default. Sources on the command line rep
     active: []            # When rules apply to a camera, or a file with recorded_at, such as
                           # "mon-fri 22:00-06:00". Empty is always.
     timezone:             # For `active`, such as Europe/Berlin. The machine's own unless set.
-    zones:                # There are none by default. See docs/rules.md.
+    zones:                # There are none by default. See docs/reference/rules.md.
       - name: porch
         points: [[0.1, 0.5], [0.6, 0.5], [0.6, 1.0]]  # Fractions of the picture.
         classes: []       # Labels that it applies to. Empty takes all.
@@ -148,7 +148,7 @@ sources:                  # There is no default. Sources on the command line rep
         timezone:
         evidence: []
 
-sinks:                    # -o replaces them. See docs/sinks.md.
+sinks:                    # -o replaces them. See docs/reference/sinks.md.
   - type: stdout          # stdout, file, mqtt, kafka or webhook.
     name:                 # In logs and metrics, and of its spool. Made from the destination unless set.
     records:              # Of run, frame, event, source and model. Unless set, all; [event] for brokers and webhooks.
@@ -177,7 +177,7 @@ sinks:                    # -o replaces them. See docs/sinks.md.
     timeout:              # Seconds to wait for a broker's or a webhook's answer: 10 unless set.
     spool_mb:             # Disk for records that wait to be delivered: 256 unless set.
 
-evidence:                 # For rules with `evidence`. See docs/evidence.md.
+evidence:                 # For rules with `evidence`. See docs/reference/evidence.md.
   folder:                 # `evidence` in the state folder unless set.
   max_mb: 10000           # Past this, the oldest pictures and clips are deleted.
   pre_roll: 5             # Seconds of a clip before its event, back to a keyframe,
@@ -187,17 +187,17 @@ evidence:                 # For rules with `evidence`. See docs/evidence.md.
   picture_quality: 85     # For JPEG, from 1 to 100.
   draw: true              # Draw the box and the rule on pictures.
 
-privacy:                  # See docs/evidence.md.
+privacy:                  # See docs/reference/evidence.md.
   blur: []                # Labels, such as [person], made a mosaic in every picture and video.
 
-history:                  # A daemon's events and counts, in the state folder. See docs/history.md.
+history:                  # A daemon's events and counts, in the state folder. See docs/reference/history.md.
   enabled: true
   max_mb: 2000            # Past this, the oldest events are deleted. Their counts stay.
   keep_days:              # Delete events, pictures and clips this long after they were stored.
 
 annotate:                 # An .mp4 file for one source, or a folder for any number.
 
-http:                     # Health, metrics, the API and the web page. See docs/http.md.
+http:                     # Health, metrics, the API and the web page. See docs/reference/http.md.
   listen: auto            # HOST:PORT, or off. auto is 127.0.0.1:8470 when the run has cameras.
   token:                  # Clients send it as "Authorization: Bearer". Needed beyond loopback,
   allow_unauthenticated: false  # unless this is true. With none, other users of this machine
@@ -211,7 +211,7 @@ http:                     # Health, metrics, the API and the web page. See docs/
   max_streams: 64         # Event streams and live views, counted apart from the clients.
   timeout: 10             # Seconds for a request to arrive, and for a reply to make progress.
 
-state_folder:             # For API sources, spools and evidence. See docs/daemon.md.
+state_folder:             # For API sources, spools and evidence. See docs/reference/daemon.md.
 watch: false              # Reload this file whenever it changes, as well as at SIGHUP.
 
 log:

@@ -3,7 +3,7 @@
 #   CAMERA_PASSWORD=... saccade run -c shop.yaml
 #
 # The counts are on the page at http://127.0.0.1:8470, where you can also draw the line and the
-# zone on your own picture. See docs/rules.md.
+# zone on your own picture. See docs/reference/rules.md.
 
 model: {name: yolox-s, classes: [person]}
 

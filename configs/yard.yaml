@@ -2,7 +2,7 @@
 #
 #   CAMERA_PASSWORD=... saccade run -c yard.yaml
 #
-# Each event names its picture and its clip. See docs/rules.md, docs/sinks.md and docs/evidence.md.
+# Each event names its picture and its clip. See docs/reference/rules.md, docs/reference/sinks.md and docs/reference/evidence.md.
 
 model: {name: yolox-s, confidence: 0.4, classes: [person]}
 

@@ -1,7 +1,7 @@
 """Fixtures for the tests that drive the built program.
 
 SACCADE_BIN names the program. SACCADE_TEST_DATA names an optional folder of trained models and
-real media: see docs/building.md.
+real media: see docs/internals/building.md.
 """
 
 import functools

@@ -33,7 +33,7 @@ gpu:
 runtimeClassName: ""       # Often nvidia.
 
 # These fit a node of 4 cores and 16 GB, and a pod may use whatever cores are free. See
-# docs/deploy.md for what hundreds of cameras need.
+# docs/reference/deploy.md for what hundreds of cameras need.
 resources:
   requests: {cpu: 2, memory: 4Gi}
   limits: {memory: 12Gi}

@@ -11,7 +11,7 @@ import pytest
 import records
 import red_clips
 
-DOCS = Path(__file__).resolve().parents[3] / "docs" / "archives.md"
+DOCS = Path(__file__).resolve().parents[3] / "docs/reference/archives.md"
 NAMES = ["=1+1", '@a,"b"', "-x\ny", "a;=2", " +z", "'quoted", "門 é", "NA", "007", "\uff1d3"]
 
 

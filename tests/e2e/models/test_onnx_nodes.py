@@ -34,7 +34,7 @@ REFUSALS = [
 
 
 def listed_operators():
-    manual = (Path(__file__).resolve().parents[3] / "docs" / "models.md").read_text()
+    manual = (Path(__file__).resolve().parents[3] / "docs/reference/models.md").read_text()
     section = manual.split("## Operators")[1].split("\n## ")[0]
     first_cells = "".join(re.findall(r"^\|[^|]*", section, re.MULTILINE))
     return set(re.findall(r"`([A-Z]\w+)`", first_cells))

@@ -178,7 +178,7 @@ def test_the_metrics_count_what_the_records_say(start_daemon, clip, device):
         assert found['saccade_gpu_memory_used_bytes{device="0"}'] > 0
         assert found['saccade_bus_bytes_total{stage="download"}'] > 0
 
-    documented = re.findall(r"`(\w+)`", (ROOT / "docs/http.md").read_text())
+    documented = re.findall(r"`(\w+)`", (ROOT / "docs/reference/http.md").read_text())
     text = daemon.get("/metrics").text
     assert set(re.findall(r"# TYPE (?:saccade_)?(\w+)", text)) <= set(documented)
     if not shutil.which("promtool"):
