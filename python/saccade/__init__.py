@@ -5,6 +5,10 @@ boxes = model(rgb_array).boxes
 for frame in saccade.run("video.mp4", model="best.onnx"): ...
 """
 
+# Where Python has an OpenSSL of its own, as conda's does, it must come before the system's.
+# Otherwise the loader pairs one's libssl with the other's libcrypto.
+import ssl  # noqa: F401
+
 from saccade._native import ConfigError
 from saccade._native import version as __version__
 from saccade.networks import Classifier, Model
