@@ -62,7 +62,7 @@ def bitmap_of(runs: Sequence[int]) -> Array:
 
 def detections(classes: Any, scores: Any, boxes: Any, **extras: Any) -> list[Detection]:
     """From arrays or tensors. The extras are keypoints, corners, or a bitmap as `mask`."""
-    lists = {
+    lists: dict[str, list[Any]] = {
         name: [runs_of(each) if name == "mask" else each.tolist() for each in values]
         for name, values in extras.items()
     }
