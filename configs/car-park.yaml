@@ -9,7 +9,7 @@
 model: {name: yolox-s, classes: [car, truck, bus, motorcycle]}
 
 classifiers:
-  # Five looks a second, so that several readings have voted by the time that a car crosses.
+  # Five readings a second, so that several have voted by the time that a car crosses.
   - {name: plate, path: plates.onnx, refresh: 0.2}
   - name: number
     path: reader.onnx
