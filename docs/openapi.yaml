@@ -551,7 +551,7 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Rules", required: [origin, zones, lines, ignore]}
     Messages:
-      description: An endless series of messages, which docs/page.md describes.
+      description: An endless series of messages, which docs/reference/page.md describes.
       content: {application/octet-stream: {}}
     BadRequest:
       description: The body, the name or a parameter is wrong, or a parameter is unknown.

@@ -5,7 +5,7 @@
 
 namespace saccade {
 
-// The folder of trained models and real media that docs/building.md describes. Empty without one.
+// The folder of trained models and real media (see docs/internals/building.md). Empty without one.
 inline std::filesystem::path test_data_folder() {
   if (const char* named = std::getenv("SACCADE_TEST_DATA")) {
     return named;

@@ -181,7 +181,7 @@ void check_operators(const OnnxModel& model) {
   }
   if (!unsupported.empty()) {
     throw UsageError(
-        fmt::format("unsupported operators: {}. docs/models.md lists the supported ones",
+        fmt::format("unsupported operators: {}. docs/reference/models.md lists the supported ones",
                     join(std::vector(unsupported.begin(), unsupported.end()), ", ")));
   }
   if (!model.fault.empty()) {

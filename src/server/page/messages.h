@@ -10,7 +10,7 @@
 #include "video/mp4/remuxer.h"
 
 // What viewers are sent. A message is the lengths of its header and of its body, each as four
-// big-endian bytes, then a header of JSON, then the body. docs/page.md lists the headers.
+// big-endian bytes, then a header of JSON, then the body. See docs/reference/page.md.
 namespace saccade::server::page {
 
 // Of each kind, video and pictures.

@@ -31,7 +31,7 @@ void append_exact_name(std::string& out, std::string_view name);
 // Adds the member `model` for another network than the run's. The model may be null.
 void append_extra_model(std::string& out, const ModelInfo* model);
 
-// Appends the records of docs/output.md, each as one line. Safe on any thread.
+// Appends the records of docs/reference/output.md, each as one line. Safe on any thread.
 class RecordFormat {
  public:
   explicit RecordFormat(RunInfo run);

@@ -192,7 +192,8 @@ export async function getCounts(parameters, signal) {
   return rows;
 }
 
-// Takes whole messages off the front of the bytes, and gives the rest. See docs/page.md.
+// Takes whole messages off the front of the bytes, and gives the rest.
+// See docs/reference/page.md.
 function takeMessages(bytes, use) {
   let rest = bytes;
   while (rest.length >= 8) {
