@@ -18,7 +18,10 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 find_program(CCACHE ccache)
 if(CCACHE)
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+  # ccache passes over a file with a precompiled header unless it is told to be sloppy. It goes by
+  # the preprocessor's output alone, so that builds with and without CUDA share their objects.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros CCACHE_NODIRECT=1
+      "CCACHE_IGNOREOPTIONS=-Winvalid-pch -D* -I* -isystem*" ${CCACHE})
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${CCACHE})
 endif()
 

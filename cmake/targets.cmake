@@ -22,6 +22,30 @@ if(SACCADE_WERROR)
                          $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
 endif()
 
+# The same objects go into the program and into the shared library.
+set(library_properties POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
+    CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+# A target that precompiles the usual headers, and any others, for targets with the same flags.
+# Reading them would take a fifth of the build's time.
+function(saccade_precompile target)
+  file(CONFIGURE OUTPUT ${target}.cpp CONTENT "")
+  add_library(${target} STATIC ${CMAKE_CURRENT_BINARY_DIR}/${target}.cpp)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  # The options without the definitions, which differ in a build without CUDA.
+  target_compile_options(${target} PRIVATE
+                         $<TARGET_PROPERTY:saccade_options,INTERFACE_COMPILE_OPTIONS>)
+  set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+  target_precompile_headers(${target} PRIVATE <algorithm> <chrono> <cmath> <condition_variable>
+    <deque> <filesystem> <functional> <map> <mutex> <set> <thread> <variant> <fmt/core.h> ${ARGN})
+endfunction()
+
+set(SACCADE_HEADERS_FROM "" CACHE PATH
+    "Another build with the same flags, whose precompiled headers let ccache share its objects")
+saccade_precompile(library_headers)
+set_target_properties(library_headers PROPERTIES ${library_properties})
+target_compile_options(saccade_options INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>)
+
 # Lists the sources under a folder. Those that need the toolkit are *.cu, cuda_*.cpp and everything
 # in a cuda/ folder; a build without it leaves them out.
 function(saccade_list_sources result folder)
@@ -44,10 +68,15 @@ function(saccade_library name)
     return()
   endif()
   add_library(saccade_${name} STATIC ${sources})
-  # The same objects go into the program and into the shared library.
-  set_target_properties(saccade_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
-                        CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
-                        VISIBILITY_INLINES_HIDDEN ON)
+  set_target_properties(saccade_${name} PROPERTIES ${library_properties})
+  if(OpenMP::OpenMP_CXX IN_LIST arg_PRIVATE OR name STREQUAL kernels)
+    # These are compiled with other flags, or by nvcc.
+  elseif(SACCADE_HEADERS_FROM)
+    target_compile_options(saccade_${name} PRIVATE -Winvalid-pch
+      "SHELL:-include ${SACCADE_HEADERS_FROM}/CMakeFiles/library_headers.dir/cmake_pch.hxx")
+  else()
+    target_precompile_headers(saccade_${name} REUSE_FROM library_headers)
+  endif()
   target_link_libraries(saccade_${name} PUBLIC saccade_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   set_property(SOURCE ${false_alarms} APPEND PROPERTY COMPILE_OPTIONS -Wno-array-bounds
                -Wno-stringop-overread)

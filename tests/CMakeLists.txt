@@ -11,13 +11,8 @@ if(SACCADE_WITH_CUDA)
   target_link_libraries(test_options INTERFACE CUDA::cudart_static)
 endif()
 
-# Reading these would take a third of each test file's time.
-file(CONFIGURE OUTPUT headers.cpp CONTENT "")
-add_library(test_headers STATIC ${CMAKE_CURRENT_BINARY_DIR}/headers.cpp)
-target_link_libraries(test_headers PRIVATE test_options saccade_base)
-set_target_properties(test_headers PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-target_precompile_headers(test_headers PRIVATE <algorithm> <chrono> <condition_variable> <filesystem>
-                          <fstream> <future> <random> <thread> <fmt/core.h> <gmock/gmock.h>)
+saccade_precompile(test_headers <fstream> <future> <random> <gmock/gmock.h>)
+target_link_libraries(test_headers PRIVATE test_options)
 
 # One program for each folder. Its cuda_*.cpp files go into gpu_tests instead, the one program that
 # scripts/gpu-bundle carries to a machine with a card.
