@@ -78,7 +78,7 @@ class Benchmark:
         self.inputs.folder.mkdir(parents=True, exist_ok=True)
         self.ceilings: dict[str, float] = {}
         self.conditions: dict[str, str] = {}
-        self.warmed: set[tuple[Path, bool]] = set()
+        self.warmed: set[tuple[Path, bool, int]] = set()
         self.rows: dict[str, Figures] = {}
         self.model = options.model or options.work / "seeded-yolox-s.onnx"
         if not options.model and not self.model.exists():
@@ -127,7 +127,7 @@ class Benchmark:
         }
 
     def measure(self, work: Workload) -> Figures:
-        if (networks := (self.model_for(work), work.classifies)) not in self.warmed:
+        if (networks := (self.model_for(work), work.classifies, work.slots)) not in self.warmed:
             self.run_once(work, 1, min(work.frames, GOP))  # It fills the plan cache.
             self.warmed.add(networks)
         runs = [self.run_once(work, *work.scaled(self.options.scale)) for _ in range(work.repeats)]

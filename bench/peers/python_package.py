@@ -79,6 +79,7 @@ def time_files(options: argparse.Namespace, folder: Path) -> Figures:
     command = words(options.saccade, "run", options.video, "--model", options.export)
     command += words("--device", options.device, "--confidence", CONFIDENCE)
     command += words("--set", f"model.max_detections={BOXES}", "-o", folder / "records.jsonl")
+    run([*command, "--max-frames", "1", "--overwrite"])  # It fills the plan cache.
     start = time.perf_counter()
     frames = int(run(words(sys.executable, "-c", script, options.video, options.export)))
     middle = time.perf_counter()

@@ -13,11 +13,10 @@ namespace {
 
 // One lane computes while one uploads and one is refilled.
 constexpr int preferred_lanes = 3;
-constexpr int preferred_batch = 32;
 
 }  // namespace
 
-Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory) {
+Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory, int preferred_batch) {
   const std::size_t budget = options.memory_budget > 0 ? options.memory_budget : memory.free / 2;
   int batch = options.batch > 0 ? options.batch : preferred_batch;
   int lanes = options.lanes > 0 ? options.lanes : preferred_lanes;
@@ -43,7 +42,7 @@ Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory) {
   Sizes sizes{{}, lanes};
   // Each size costs seconds on the first start. NVDEC is faster beside small batches than beside
   // large ones, so the small sizes are the ones to have.
-  for (const int smaller : {1, 4, 8}) {
+  for (const int smaller : {1, 4, 8, batch_of_frames}) {
     if (options.batch == 0 && smaller < batch) {
       sizes.batches.push_back(smaller);
     }

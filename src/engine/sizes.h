@@ -23,9 +23,14 @@ struct DeviceMemory {
   std::function<std::size_t(int batch)> for_lane;  // What one lane needs for its largest batch.
 };
 
+// The largest batch that is worth having, for a detector and for a network that sees small crops.
+constexpr int batch_of_frames = 32;
+constexpr int batch_of_crops = 128;
+
 // Fills in the sizes that the options leave open, within their budget where that is possible.
 // Throws UsageError when the result would not fit in the free memory.
-Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory);
+Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory,
+                   int preferred_batch = batch_of_frames);
 
 // Adds a few sizes that frames with those tiles fill, since padding costs as much as a tile does.
 void add_sizes_for_tiles(Sizes& sizes, std::span<const TileGrid> tiles, const InputFormat& input);

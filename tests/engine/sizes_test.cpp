@@ -28,6 +28,11 @@ TEST(Sizes, ABatchThatWasAskedForIsTheOnlyOne) {
   EXPECT_EQ(choose_sizes({.batch = 6, .lanes = 5}, card(3'500, 80)), (Sizes{{6}, 5}));
 }
 
+TEST(Sizes, CropsGetALargerBatchAsWell) {
+  const DeviceMemory roomy{.free = 1000, .for_lane = [](int batch) { return batch; }};
+  EXPECT_EQ(choose_sizes({}, roomy, batch_of_crops).batches, (std::vector{1, 4, 8, 32, 128}));
+}
+
 TEST(Sizes, FramesWithTilesGetSizesThatTheyFill) {
   const auto with = [](const std::vector<TileGrid>& tiles, int largest = 32) {
     Sizes sizes{{1, 4, largest}, 3};

@@ -30,8 +30,13 @@ DeviceMemory describe_memory(const model::Model& detector, const cuda::CardGraph
 }
 
 Sizes settle_sizes(const EngineOptions& options, const DeviceMemory& memory,
-                   const InputFormat& input) {
-  Sizes sizes = choose_sizes(options, memory);
+                   const model::Model& model) {
+  // A few dozen such inputs leave most of a GPU idle in their last layers.
+  constexpr int crop_pixels = 256 * 256;
+  const InputFormat& input = model.input;
+  const bool sees_crops = !std::holds_alternative<tasks::BoxHead>(model.head) &&
+                          input.width * input.height <= crop_pixels;
+  Sizes sizes = choose_sizes(options, memory, sees_crops ? batch_of_crops : batch_of_frames);
   if (options.batch == 0) {
     add_sizes_for_tiles(sizes, options.tiles, input);
   }
@@ -43,7 +48,7 @@ class CudaEngine final : public Engine {
   CudaEngine(const model::Model& detector, const cuda::CardGraph& model, const gpu::Device& device,
              const EngineOptions& options)
       : input_(detector.input),
-        sizes_(settle_sizes(options, describe_memory(detector, model, device), input_)),
+        sizes_(settle_sizes(options, describe_memory(detector, model, device), detector)),
         programs_(model, sizes_.batches, graph::Feed::image, device),
         timekeeper_(options.recorder),
         references_(most_cells(detector.input)) {
