@@ -110,6 +110,7 @@ def test_a_disk_that_takes_no_more_stops_no_camera_and_loses_no_event(start_daem
     limit = (daemon.state_folder / "history/history.db-wal").stat().st_size
     before = resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, (limit, before[1]))
+    daemon.wait_until(lambda: metrics(daemon)["saccade_history_up"] == 0)
     daemon.wait_until(lambda: metrics(daemon)["saccade_history_waiting"] >= 4)
     assert metrics(daemon)["saccade_history_up"] == 0
     resource.prlimit(daemon.pid, resource.RLIMIT_FSIZE, before)

@@ -140,6 +140,10 @@ def test_a_reload_covers_every_picture_and_ends_the_live_video(start_daemon, mos
             decode(published()[-1]),
         ]
 
+    def is_lit(picture):
+        """Frames that were analysed before a reload come out black, under what is drawn on them."""
+        return picture[185, 10, 1] > 64
+
     wait_until(published, "a picture for Home Assistant")
     assert [shown(picture) for picture in pictures()] == [EVERYTHING] * 5
     assert daemon.get(path_of("door")).json()["private"] is False
@@ -151,10 +155,11 @@ def test_a_reload_covers_every_picture_and_ends_the_live_video(start_daemon, mos
         reload(daemon, {"sources": [camera(scene, hide=CORNER)], "sinks": sinks, **BLUR})
         last, _ = list(messages(video))[-1]
         assert "ask for format=pictures" in last["cause"]
-        # Frames that were analysed before the reload come out black, under what is drawn on them.
-        lit = (picture for picture in map(decode, parts(stream)) if picture[185, 10, 1] > 64)
-        assert any(not shown(picture) for picture in lit)
-    wait_until(lambda: len(published()) > 1 and published()[-1], "a new picture")
+        assert any(not shown(picture) for picture in filter(is_lit, map(decode, parts(stream))))
+    wait_until(
+        lambda: any(is_lit(decode(picture)) for picture in published()[1:][-1:] if picture),
+        "a new picture",
+    )
     assert [shown(picture) for picture in pictures()] == [set()] * 5
     assert daemon.get(path_of("door")).json()["private"] is True
     assert daemon.get("/api/v1/live?source=door").status == 403
