@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from test_masks import bitmap, with_maps
+from mask_cases import bitmap, with_maps
 
 WIDTH, HEIGHT = 1280, 720
 

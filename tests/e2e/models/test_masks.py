@@ -10,6 +10,7 @@ import pytest
 
 import small_detectors as small
 from boxes import mask_runs
+from mask_cases import bitmap, with_maps
 from operator_cases import Pack
 from test_families import HEIGHT, WIDTH, detections, pixels, reference, refusal, run  # noqa: F401
 from test_pose import corners
@@ -43,12 +44,6 @@ def outputs(model, pixels):
     session = onnxruntime.InferenceSession(model.SerializeToString())
     batch = pixels.transpose(2, 0, 1)[None] / np.float32(255)
     return [each[0] for each in session.run(None, {session.get_inputs()[0].name: batch})]
-
-
-def bitmap(mask):
-    runs = mask_runs(mask["counts"])
-    assert min(runs[1:], default=1) > 0
-    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(mask["size"], order="F")
 
 
 def expect_masks(found, model, pixels, end_to_end=False, scale=1, border=0):
@@ -87,14 +82,6 @@ def test_masks_come_back_through_the_letterbox(run, pixels, device, tmp_path):
     model = with_extras(PROTOTYPES, "segment")
     found = detections(run(model, "model.max_detections=20", device=device))
     expect_masks(found, model, pixels, scale=scale, border=border)
-
-
-def with_maps(maps):
-    """As RF-DETR gives them, for two queries."""
-    p = Pack(16, input=[1, 3, 32, 48])
-    boxes, logits = small.decoder(p, "input", 16)
-    zero = p("Mul", p("ReduceMax", boxes), 0.0)
-    return small.finish(p, dets=boxes, labels=logits, masks=p("Add", zero, maps[None]))
 
 
 @pytest.mark.parametrize(("map_side", "side"), [(12, 100), (1000, 2000)])

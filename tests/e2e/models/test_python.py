@@ -26,8 +26,9 @@ import red_clips
 import small_detectors as small
 import tint
 import tools
+from mask_cases import bitmap
 from test_families import HEIGHT, WIDTH, detections, pixels, run  # noqa: F401
-from test_masks import PROTOTYPES, bitmap, to_radians, with_extras
+from test_masks import PROTOTYPES, to_radians, with_extras
 
 BOX = [40, 30, 100, 90]
 RULES = {
