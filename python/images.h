@@ -98,6 +98,7 @@ class Images {
            .channel_stride = array.stride(is_planar ? first : first + 2),
            .bgr = bgr_,
            .on_gpu = is_on_gpu(array.device_type()),
+           // NOLINTNEXTLINE(performance-no-int-to-ptr): CUDA names this stream by a number.
            .stream = reinterpret_cast<void*>(default_stream)});
     }
   }

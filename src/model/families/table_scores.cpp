@@ -93,7 +93,7 @@ std::optional<Points> take_points(const Table& table, std::vector<Column>& colum
     }
   }
   const auto places = static_cast<int>(std::ranges::count_if(columns, is_place));
-  const Points points{*first, places / 2, places > 2 && !is_place(first[2]) ? 3 : 2};
+  Points points{*first, places / 2, places > 2 && !is_place(first[2]) ? 3 : 2};
   const int count = points.count * points.columns;
   if (places % 2 != 0 || count > columns.end() - first || count == std::ssize(columns)) {
     refuse_column(*first);

@@ -73,6 +73,7 @@ void write_attributes_member(std::string& out, std::span<const result::Attribute
 
 std::vector<std::string> words_of(const result::Attribute& attribute) {
   std::vector<std::string> words;
+  words.reserve(attribute.labels.size() + 1);
   for (const auto& [label, score] : attribute.labels) {
     words.push_back(label);
   }
