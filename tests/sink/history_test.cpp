@@ -235,7 +235,7 @@ TEST_F(Stored, AVisitLeftOpenIsClosedOnceWhenItsProcessHasGone) {
   EXPECT_EQ(total(Kind::exit), 1);
 }
 
-TEST_F(Stored, ARecordingsLatestReadingReplacesItsEarlierOneAndNoOthers) {
+TEST_F(Stored, ARecordingsLatestReadingReplacesWhatItHasReadAgainAndNoMore) {
   const auto recorded = [](std::int64_t source_id, std::int64_t start, std::int64_t time) {
     Entry entry = crossing(time);
     entry.is_from_file = true;
@@ -252,7 +252,15 @@ TEST_F(Stored, ARecordingsLatestReadingReplacesItsEarlierOneAndNoOthers) {
   EXPECT_EQ(total(Kind::cross_in), 4);
   restart("second");
   const Entry again = recorded(0, noon + 1, noon + 7);
-  write({again});
+  const auto read = [&](std::int64_t since, std::int64_t until) {
+    Entry entry = recorded(0, noon + 1, until);
+    entry.read_since = since;
+    return entry;
+  };
+  write({read(noon - 1, noon + 7), again});
+  EXPECT_THAT(records({}), ElementsAre(at_the_end.record, other.record, again.record));
+  EXPECT_EQ(total(Kind::cross_in), 3);
+  write({read(noon + 7, noon + hour)});
   EXPECT_THAT(records({}), ElementsAre(other.record, again.record));
   EXPECT_EQ(total(Kind::cross_in), 2);
   EXPECT_EQ(counts({}, Period::minute).size(), 1);

@@ -116,7 +116,7 @@ void EventHub::write(const result::FrameResult& result) {
 void EventHub::write_records(const result::FrameResult& result, sink::FrameRecords& records) {
   const std::lock_guard lock(mutex_);
   if (format_) {
-    history_.add_positions(result, format_->labels_of(result));
+    history_.follow(result, format_->labels_of(result));
   }
   if (format_ && frames_wanted_) {
     send({RecordType::frame, result.source->name, [&](std::string& out) {
@@ -144,7 +144,7 @@ void EventHub::end(const result::SourceEnd& end) {
   kept.token = nullptr;
   kept.events.clear();
   kept.muted_events.clear();
-  history_.forget(*end.source);
+  history_.end(end);
   const std::lock_guard lock(mutex_);
   keep_events(end, sink::format_events(*end.source, end.events));
   keep_change({RecordType::source, end.source->name,

@@ -30,7 +30,7 @@ CREATE TABLE events (
   number INTEGER PRIMARY KEY, run INTEGER NOT NULL, sequence INTEGER NOT NULL,
   stored INTEGER NOT NULL, subject INTEGER NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL,
   record TEXT NOT NULL, recording INTEGER REFERENCES recordings ON DELETE CASCADE);
-CREATE INDEX events_by_recording ON events (recording) WHERE recording IS NOT NULL;
+CREATE INDEX events_by_recording ON events (recording, time) WHERE recording IS NOT NULL;
 CREATE INDEX events_by_time ON events (time);
 CREATE INDEX events_by_subject ON events (subject, kind, time);
 CREATE INDEX events_by_arrival ON events (subject);
@@ -51,7 +51,7 @@ CREATE TABLE recordings (
 CREATE TABLE recorded_counts (
   recording INTEGER NOT NULL REFERENCES recordings ON DELETE CASCADE, subject INTEGER NOT NULL,
   start INTEGER NOT NULL, kind INTEGER NOT NULL, count INTEGER NOT NULL,
-  PRIMARY KEY (recording, subject, start, kind)) WITHOUT ROWID;
+  PRIMARY KEY (recording, start, subject, kind)) WITHOUT ROWID;
 CREATE TABLE visits (
   run INTEGER NOT NULL, source_id INTEGER NOT NULL, rule TEXT NOT NULL, track INTEGER NOT NULL,
   stored INTEGER NOT NULL, subject INTEGER NOT NULL, kind INTEGER NOT NULL, time INTEGER NOT NULL,

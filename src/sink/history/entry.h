@@ -39,6 +39,9 @@ struct Entry {
   std::optional<std::int64_t> recording_start;  // For a frame of a file with its time of filming.
   std::vector<std::string> attributes;
   std::string record;  // JSON. Empty for one that a cooldown held back, which is only counted.
+  // With this it is no event. It gives the source's time zone, and says that its recording, if it
+  // has one, has been read from just after this until `time`.
+  std::optional<std::int64_t> read_since;
 };
 
 }  // namespace saccade::sink::history

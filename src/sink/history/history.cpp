@@ -17,6 +17,7 @@
 #include "sink/health.h"
 #include "sink/history/database.h"
 #include "sink/history/reader.h"
+#include "sink/history/source_follower.h"
 #include "sink/history/writer.h"
 #include "sink/records/records.h"
 #include "tasks/classify/output.h"
@@ -92,6 +93,16 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
     const std::lock_guard lock(mutex_);
     if (options_.enabled) {
       use(heat_);
+    }
+  }
+
+  template <typename Use>
+  void use_follower(const Use& use) {
+    std::unique_lock lock(mutex_);
+    std::optional<Entry> entry = use(follower_);
+    lock.unlock();
+    if (entry) {
+      add(std::move(*entry));
     }
   }
 
@@ -296,8 +307,8 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
     lock.lock();
     for (; gone_ < first + batch.size(); ++gone_) {
       last_stored_ = std::max(last_stored_, waiting_.front()->sequence);
+      stored_ += waiting_.front()->read_since ? 0 : 1;
       waiting_.pop_front();
-      ++stored_;
     }
     file_bytes_ = bytes;
     return batch.size() == most_in_transaction;
@@ -354,6 +365,7 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
   std::int64_t stored_ = 0;
   std::size_t file_bytes_ = 0;
   history::HeatGatherer heat_;
+  history::SourceFollower follower_;
 
   std::optional<history::Writer> writer_;
   Clock::time_point next_try_;
@@ -399,13 +411,14 @@ void History::add(const Source& source, const result::Event& event, bool has_rec
   keeper_->add(std::move(entry));
 }
 
-void History::add_positions(const result::FrameResult& result,
-                            std::span<const std::string> labels) {
+void History::follow(const result::FrameResult& result, std::span<const std::string> labels) {
+  keeper_->use_follower([&](history::SourceFollower& follower) { return follower.follow(result); });
   keeper_->use_heat([&](history::HeatGatherer& heat) { heat.add(result, labels); });
 }
 
-void History::forget(const Source& source) {
-  keeper_->use_heat([&](history::HeatGatherer& heat) { heat.forget(source); });
+void History::end(const result::SourceEnd& end) {
+  keeper_->use_follower([&](history::SourceFollower& follower) { return follower.end(end); });
+  keeper_->use_heat([&](history::HeatGatherer& heat) { heat.forget(*end.source); });
 }
 
 history::HeatMap History::heat_map(const std::string& source, const history::Query& range) {

@@ -31,9 +31,9 @@ class History {
   void add(const Source& source, const result::Event& event, bool has_recorded_time,
            std::uint64_t sequence, std::string record);
 
-  // For the heat maps. These two never wait either.
-  void add_positions(const result::FrameResult& result, std::span<const std::string> labels);
-  void forget(const Source& source);
+  // For each frame and each source's end, before their events. These never wait either.
+  void follow(const result::FrameResult& result, std::span<const std::string> labels);
+  void end(const result::SourceEnd& end);
 
   // These three include all that was added before. They throw Error when it is off or unreadable.
   history::EventPage events(const history::Query& query);

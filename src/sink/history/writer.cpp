@@ -113,6 +113,11 @@ void Writer::write(std::span<const std::shared_ptr<const Entry>> entries, WallTi
   const std::int64_t stored = microseconds_of(now);
   SQLite::Transaction transaction(database_, SQLite::TransactionBehavior::IMMEDIATE);
   for (const std::shared_ptr<const Entry>& entry : entries) {
+    if (entry->read_since) {
+      set_time_zone(*entry);
+      take_back_earlier_readings(*entry);
+      continue;
+    }
     const std::int64_t subject = subject_of(*entry);
     add(*entry, subject, stored);
     follow_visit(*entry, subject, stored);
@@ -151,9 +156,7 @@ std::int64_t Writer::subject_of(const Entry& entry) {
   if (known != subjects_.end() || subjects_.size() >= most_cached_subjects) {
     subjects_.clear();
   }
-  bound("UPDATE subjects SET time_zone = ?2 WHERE source = ?1 AND time_zone != ?2", entry.source,
-        entry.time_zone)
-      .exec();
+  set_time_zone(entry);
   const std::int64_t id = number(
       "INSERT INTO subjects (source, rule, label, time_zone) VALUES (?1, ?2, ?3, ?4) "
       "ON CONFLICT DO UPDATE SET time_zone = ?4 RETURNING id",
@@ -162,8 +165,23 @@ std::int64_t Writer::subject_of(const Entry& entry) {
   return id;
 }
 
-// A daemon reads its files again at each start, perhaps by other rules, though what they show
-// happened once. So a recording's first event takes back all that its last reading gave.
+void Writer::set_time_zone(const Entry& entry) {
+  if (bound("UPDATE subjects SET time_zone = ?2 WHERE source = ?1 AND time_zone != ?2",
+            entry.source, entry.time_zone)
+          .exec() > 0) {
+    subjects_.clear();
+  }
+}
+
+// Within a millisecond, since the start is worked out from a rounded pts.
+std::int64_t Writer::find_recording(const Entry& entry) {
+  return entry.recording_start ? number(
+                                     "SELECT id FROM recordings WHERE source = ?1 AND "
+                                     "start BETWEEN ?2 - 1000 AND ?2 + 1000",
+                                     entry.source, *entry.recording_start)
+                               : 0;
+}
+
 std::int64_t Writer::recording_of(const Entry& entry) {
   const std::int64_t known =
       entry.is_from_file ? number("SELECT id FROM recordings WHERE run = ? AND source_id = ?", run_,
@@ -172,19 +190,30 @@ std::int64_t Writer::recording_of(const Entry& entry) {
   if (known != 0 || !entry.recording_start) {
     return known;
   }
-  // Within a millisecond, since the start is worked out from a rounded pts.
-  const std::int64_t earlier = number(
-      "SELECT id FROM recordings WHERE source = ?1 AND start BETWEEN ?2 - 1000 AND ?2 + 1000",
-      entry.source, *entry.recording_start);
-  SQLite::Statement& rows =
-      bound("SELECT subject, start, kind, count FROM recorded_counts WHERE recording = ?", earlier);
+  return number(
+      "INSERT INTO recordings VALUES (nullif(?1, 0), ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET "
+      "run = ?4, source_id = ?5 RETURNING id",
+      find_recording(entry), entry.source, *entry.recording_start, run_, entry.source_id);
+}
+
+// A daemon reads its files again at each start, perhaps by other rules or only in part, though what
+// they show happened once.
+void Writer::take_back_earlier_readings(const Entry& entry) {
+  const std::int64_t recording = find_recording(entry);
+  if (recording == 0) {
+    return;
+  }
+  SQLite::Statement& rows = bound(
+      "DELETE FROM recorded_counts WHERE recording = ? AND start > ? AND start <= ? "
+      "RETURNING subject, start, kind, count",
+      recording, *entry.read_since, entry.time);
   while (rows.executeStep()) {
     count(rows.getColumn(0).getInt64(), rows.getColumn(1).getInt64(), rows.getColumn(2).getInt(),
           -rows.getColumn(3).getInt64());
   }
-  bound("DELETE FROM recordings WHERE id = ?", earlier).exec();
-  return number("INSERT INTO recordings VALUES (NULL, ?, ?, ?, ?) RETURNING id", entry.source,
-                *entry.recording_start, run_, entry.source_id);
+  bound("DELETE FROM events WHERE recording = ? AND time > ? AND time <= ?", recording,
+        *entry.read_since, entry.time)
+      .exec();
 }
 
 void Writer::add(const Entry& entry, std::int64_t subject, std::int64_t now) {
@@ -196,7 +225,7 @@ void Writer::add(const Entry& entry, std::int64_t subject, std::int64_t now) {
       bound(
           "INSERT INTO recorded_counts VALUES (?, ?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = "
           "count + 1",
-          recording, subject, entry.time / one_minute * one_minute, kind)
+          recording, subject, entry.time, kind)
           .exec();
     }
   }

@@ -55,7 +55,11 @@ class Writer {
 
   void close_visits(const std::string& running_others, std::int64_t now);
   std::int64_t subject_of(const Entry& entry);
-  std::int64_t recording_of(const Entry& entry);  // 0 for none.
+  void set_time_zone(const Entry& entry);
+  // These two give 0 for none.
+  std::int64_t find_recording(const Entry& entry);
+  std::int64_t recording_of(const Entry& entry);
+  void take_back_earlier_readings(const Entry& entry);
   void add(const Entry& entry, std::int64_t subject, std::int64_t now);
   void follow_visit(const Entry& entry, std::int64_t subject, std::int64_t now);
   void count(std::int64_t subject, std::int64_t time, int kind, std::int64_t amount);

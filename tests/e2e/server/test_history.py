@@ -14,7 +14,7 @@ from datetime import datetime
 import pytest
 
 import red_clips
-from api_helpers import LINE, ZONE, metrics, reload, wait_for_state
+from api_helpers import LINE, SOURCES, ZONE, metrics, path_of, reload, wait_for_state
 
 WHOLE = {"name": "all", "points": [[0, 0], [1, 0], [1, 1], [0, 1]]}
 
@@ -102,6 +102,39 @@ def test_after_each_kill_the_counts_equal_the_events_and_every_visit_ends(start_
     assert any(event["id"].endswith("-end") for event in events)
     with closing(sqlite3.connect(daemon.state_folder / "history/history.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_reading_replaces_only_the_part_of_a_recording_that_it_covers(start_daemon, tmp_path):
+    clip = red_clips.write(tmp_path / "red.avi", 30)
+    daemon = start_daemon({"sources": [], "http": {"allowed_folders": [tmp_path]}})
+
+    def read(**keys):
+        source = {"name": "day", "url": str(clip), "recorded_at": "2026-05-04T12:00:00Z"}
+        ends = len(daemon.records("source", "day"))
+        assert daemon.request("POST", SOURCES, source | {"zones": [WHOLE]} | keys).status == 201
+        wait_for_state(daemon, "day", "done")
+        daemon.wait_until(lambda: len(daemon.records("source", "day")) > ends)
+        daemon.request("DELETE", path_of("day"))
+        assert totals(daemon) == tally(history(daemon))
+        return dict(totals(daemon))
+
+    middle = 0.6
+    assert read(start=middle) == {"entered": 1, "exited": 1}
+    assert read(end=middle) == {"entered": 2, "exited": 2}
+    assert read(start=middle) == {"entered": 2, "exited": 2}
+    assert read() == {"entered": 1, "exited": 1}
+    assert read(zones=[]) == {}
+
+
+def test_a_new_time_zone_applies_with_no_new_event(start_daemon, door):
+    daemon = start_daemon({"sources": [door | {"loop": True, "timezone": "Asia/Tokyo"}]})
+    daemon.wait_until(lambda: history(daemon))
+    for zone, offset in (("Asia/Tokyo", "+09:00"), ("Asia/Kolkata", "+05:30")):
+        rules = {"zones": [], "lines": [], "timezone": zone}
+        assert daemon.request("PUT", path_of("door") + "/rules", rules).status == 200
+        daemon.wait_for_frames("door", 10)
+        rows = daemon.get("/api/v1/counts?by=day").json()["counts"]
+        assert {row["start"][-6:] for row in rows} == {offset}
 
 
 def test_a_disk_that_takes_no_more_stops_no_camera_and_loses_no_event(start_daemon, door):
