@@ -287,10 +287,11 @@ void export_yolo(std::span<const replay::ExportedSource> sources, const config::
   std::vector<replay::ExportedFile> files = replay::to_yolo(sources);
   const auto hides = [](const pipeline::SourceOptions& source) { return !source.hide->empty(); };
   const bool is_private = !config.privacy.blur.empty() || hides(config.source_defaults) ||
-                          std::ranges::any_of(config.sources, hides);
+                          std::ranges::any_of(config.sources, hides) ||
+                          std::ranges::any_of(sources, &replay::SavedSource::is_private);
   if (is_private &&
       std::erase_if(files, [](const auto& file) { return !file.link_to.empty(); }) > 0) {
-    log::warning("the pictures are not linked, since the config conceals parts of them");
+    log::warning("the pictures are not linked, since parts of them are to be concealed");
   }
   write_folder(std::move(files), guard);
 }

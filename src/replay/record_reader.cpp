@@ -239,6 +239,7 @@ class RecordReader {
          .first_box = source.boxes.size()});
     if (detail_ == Detail::shapes) {
       source.frames.back().index = static_cast<std::int64_t>(number_at(record, "frame", 0, 1e15));
+      source.is_private = source.is_private || !member(record, "private").is_null();
     }
     for (const json::value& detection : *detections) {
       SavedBox box{

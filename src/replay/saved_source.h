@@ -48,6 +48,7 @@ struct SavedSource {
   std::string path;  // Its file's, where the records give that, and otherwise its name.
   std::optional<std::uintmax_t> file_size;
   bool is_camera = false;
+  bool is_private = false;  // The run concealed something in it. Only read_shapes() gives this.
   result::SourceState state = result::SourceState::stopped;
   float confidence = 0.25F;  // Boxes that score less are weak.
   std::vector<std::string> labels;

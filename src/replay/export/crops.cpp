@@ -125,6 +125,11 @@ void CropSaver::add_file(const ExportedSource& source, const config::Config& con
                   .hide = areas_to_hide(source, config),
                   .region = named.region,
                   .tiles = named.tiles};
+  if (source.is_private && blur_.empty() && file.options.hide->empty()) {
+    throw UsageError(source.name +
+                     ": the run had `hide` or `privacy.blur`; give its config with -c, so that "
+                     "the crops are concealed too");
+  }
   std::map<std::size_t, std::vector<Crop>> by_frame;
   for (const auto& [track, best] : best_sightings(source)) {
     const std::string label = sink::plain_name(source.labels[best.box->class_id]);

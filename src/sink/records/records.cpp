@@ -118,6 +118,9 @@ void RecordFormat::append_frame(std::string& out, const FrameResult& result) con
   if (result.still) {
     out += R"(,"still":true)";
   }
+  if (result.source->is_private()) {
+    out += R"(,"private":true)";
+  }
   append_extra_model(out, result.model.get());
   append_tags(out, *result.source);
   out += R"(,"detections":[)";

@@ -147,6 +147,24 @@ def test_crops_keep_the_configs_privacy(export, site):
     assert contrasts[0] > 35 > 10 > contrasts[1]
 
 
+@pytest.mark.parametrize(
+    "setting", ["privacy.blur=[blob]", "source_defaults.hide=[[[0, 0], [0.1, 0], [0, 0.1]]]"]
+)
+def test_a_private_run_gives_no_picture_without_its_config(saccade, export, site, setting):
+    flags = ("-c", "site.yaml", "--set", setting)
+    assert saccade("run", *flags, "-o", "run.jsonl", "--overwrite", cwd=site).returncode == 0
+    assert "give its config with -c" in export("crops", "crops", status=2).stderr
+    assert not (site / "crops").exists()
+    export("crops", "crops", *flags)
+    assert crop(site).size > 0
+
+    cv2.imwrite(str(site / "photo.png"), crop(site))
+    result = saccade("run", "photo.png", *flags, "-o", "run.jsonl", "--overwrite", cwd=site)
+    assert result.returncode == 0
+    export("yolo", "set")
+    assert {path.name for path in (site / "set").iterdir()} == {"data.yaml", "labels"}
+
+
 def test_no_crop_comes_of_a_file_that_has_changed(export, site):
     walks.write(site / "walk.avi", walks.ACROSS)
     assert "walk.avi has changed since the run" in export("crops", "crops", status=2).stderr
