@@ -39,8 +39,9 @@ std::vector<bool> blurred_classes(const std::vector<std::string>& blur,
   for (const std::string& name : blur) {
     const std::vector<std::size_t> found = find_classes(labels, name);
     if (found.empty()) {
-      throw UsageError("privacy.blur: the model cannot find, and so cannot blur, a class named " +
-                       describe_unknown_label(labels, name));
+      throw UsageError(
+          "privacy.blur: only what `model` finds can be blurred, and it has no class named " +
+          describe_unknown_label(labels, name));
     }
     for (const std::size_t index : found) {
       blurred[index] = true;

@@ -15,7 +15,8 @@ constexpr int most_chosen_rows = 1000;
 
 [[noreturn]] void ask(const Signature& signature, std::string_view choices) {
   throw UsageError(
-      fmt::format("cannot tell its family from its outputs ({}) at {}x{}. Set model.family to {}",
+      fmt::format("cannot tell its family from its outputs ({}) at {}x{}. Set model.family to {}; "
+                  "or, if it reads text or classifies, list it under `classifiers`",
                   describe_ports(signature.outputs), signature.width, signature.height, choices));
 }
 

@@ -112,7 +112,7 @@ def test_annotated_video_and_evidence_show_only_what_they_may(
     [
         (BLUR, {"lines": CLIPS}, "line gate: a clip is the source's own video"),
         ({}, {"lines": CLIPS, "hide": CORNER}, "which would show what hide conceals"),
-        ({"privacy": {"blur": "blbo"}}, {}, "blur, a class named blbo; did you mean blob?"),
+        ({"privacy": {"blur": "blbo"}}, {}, "has no class named blbo; did you mean blob?"),
     ],
 )
 def test_clips_and_unknown_labels_are_refused(run, scene, command, config, keys, cause):
