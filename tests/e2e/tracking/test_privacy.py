@@ -68,7 +68,7 @@ def snapshot(daemon):
         ({}, {"skip_still": True}),
     ],
 )
-def test_blur_takes_boxes_that_are_not_reported_and_changes_no_record(
+def test_blur_takes_boxes_that_are_not_reported_and_changes_no_result(
     run, scene, device, tmp_path, config, keys
 ):
     if "skip_still" in keys:
@@ -80,7 +80,8 @@ def test_blur_takes_boxes_that_are_not_reported_and_changes_no_record(
     expected, found = (
         records.of_type(records.parse(one.stdout), "frame") for one in (plain, blurred)
     )
-    assert found == expected
+    assert not any("private" in record for record in expected)
+    assert found == [record | {"private": True} for record in expected]
     assert any(record.get("still") for record in found) == ("skip_still" in keys)
     assert [shown(frame) for frame in frames_of(tmp_path / "out.mp4")] == [{"corner"}] * 6
 
