@@ -101,15 +101,11 @@ class Clamps {
   }
 
   void note_readers(const OnnxNode& node) {
-    const auto feeds = [&](const Names& names) {
-      return std::ranges::any_of(node.outputs, [&](const std::string& output) {
-        return !output.empty() && names.contains(output);
-      });
-    };
-    if (is_trained_layer(node) || feeds(feeding_layers_)) {
+    if (is_trained_layer(node) || any_in(node.outputs, feeding_layers_)) {
       feeding_layers_.insert(node.inputs.begin(), node.inputs.end());
     }
-    if (is_one_of(node, {"Sigmoid", "Softmax"}) || (is_clamp(node) && feeds(logits_))) {
+    if (is_one_of(node, {"Sigmoid", "Softmax"}) ||
+        (is_clamp(node) && any_in(node.outputs, logits_))) {
       logits_.insert(node.inputs.begin(), node.inputs.end());
     }
   }

@@ -8,13 +8,17 @@
 
 namespace saccade::graph {
 
+bool any_in(const std::vector<std::string>& tensors, const std::set<std::string>& names) {
+  return std::ranges::any_of(tensors, [&](const std::string& tensor) {
+    return !tensor.empty() && names.contains(tensor);
+  });
+}
+
 void prune(OnnxModel& model) {
   std::set<std::string> needed(model.outputs.begin(), model.outputs.end());
   std::vector<OnnxNode> nodes;
   for (auto node = model.nodes.rbegin(); node != model.nodes.rend(); ++node) {
-    if (std::ranges::any_of(node->outputs, [&](const std::string& output) {
-          return !output.empty() && needed.contains(output);
-        })) {
+    if (any_in(node->outputs, needed)) {
       needed.insert(node->inputs.begin(), node->inputs.end());
       nodes.push_back(std::move(*node));
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -7,6 +8,9 @@
 
 // For the rewrites that work on a file's own nodes, before they are imported.
 namespace saccade::graph {
+
+// Whether one of the tensors has one of the names. An empty one stands for none.
+bool any_in(const std::vector<std::string>& tensors, const std::set<std::string>& names);
 
 // Drops the nodes and constants that no output needs.
 void prune(OnnxModel& model);

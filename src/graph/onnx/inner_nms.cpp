@@ -12,12 +12,6 @@ namespace {
 
 using Names = std::set<std::string>;
 
-bool any_in(const std::vector<std::string>& tensors, const Names& names) {
-  return std::ranges::any_of(tensors, [&](const std::string& tensor) {
-    return !tensor.empty() && names.contains(tensor);
-  });
-}
-
 bool does_nms(const OnnxNode& node) {
   return node.type == "NonMaxSuppression" ||
          lower_case(node.type).find("nms") != std::string::npos ||

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "tasks/detect/decoding.h"
+
 namespace saccade::replay {
 namespace {
 
@@ -67,11 +69,6 @@ double similarity(std::span<const float> points, const LabelledObject& object,
   return sum / count;
 }
 
-double shared_box_area(const Box& one, const Box& other) {
-  return area_of({std::max(one.left, other.left), std::max(one.top, other.top),
-                  std::min(one.right, other.right), std::min(one.bottom, other.bottom)});
-}
-
 // A row for each labelled object, and a column for each of the areas that were found.
 std::vector<double> overlaps_of(Measure measure, const Comparison& comparison,
                                 std::span<const double> areas) {
@@ -91,7 +88,7 @@ std::vector<double> overlaps_of(Measure measure, const Comparison& comparison,
         continue;
       }
       const double shared = by_mask ? shared_area(comparison.extras->mask(found.extra), mask)
-                                    : shared_box_area(found.box, object->box);
+                                    : area_of(tasks::intersection(found.box, object->box));
       const double whole = areas[index] + (object->is_crowd ? 0 : area - shared);
       overlaps.push_back(shared > 0 ? shared / whole : 0);
     }

@@ -71,7 +71,7 @@ std::string caption_of(const result::Event& event) {
 // A silhouette, or a plate's text, would give away what is concealed.
 std::vector<result::Object> objects_to_draw(const result::FrameResult& frame) {
   std::vector<result::Object> objects = frame.objects;
-  if (frame.source->privacy_now().conceals_anything()) {
+  if (frame.source->is_private()) {
     for (result::Object& object : objects) {
       object.extra = object.extra.kind == result::ExtraKind::mask ? result::Extra{} : object.extra;
       std::erase_if(object.attributes, [](const result::Attribute& attribute) {

@@ -31,6 +31,10 @@ bool names_masks(std::string_view output) {
   return output == "masks" || output == "pred_masks";
 }
 
+bool names_boxes(std::string_view output) {
+  return output == "dets" || output == "pred_boxes";
+}
+
 bool is_segmentation_model(const graph::OnnxModel& model) {
   if (const std::string task = stated_task(model); !task.empty()) {
     return task == "segment";
@@ -41,9 +45,7 @@ bool is_segmentation_model(const graph::OnnxModel& model) {
            shapes[0].size() + shapes[1].size() == 7;
   }
   return std::ranges::any_of(model.outputs, names_masks) &&
-         std::ranges::any_of(model.outputs, [](const auto& name) {
-           return name == "dets" || name == "pred_boxes";
-         });
+         std::ranges::any_of(model.outputs, names_boxes);
 }
 
 void check_logits(const graph::Graph& graph, graph::ValueId maps) {
@@ -55,8 +57,7 @@ void check_logits(const graph::Graph& graph, graph::ValueId maps) {
 ExtraOutput split_off_maps(graph::Graph& graph, graph::ValueId maps, ExtraFormat format) {
   const std::int64_t rows = graph.shape(maps)[1];
   const auto has_those_rows = [&](graph::ValueId output) {
-    const std::string& name = graph.values[output].name;
-    return (name == "dets" || name == "pred_boxes") &&
+    return names_boxes(graph.values[output].name) &&
            graph.shape(output) == graph::Shape{1, rows, 4};
   };
   if (std::ranges::none_of(graph.outputs, has_those_rows)) {
