@@ -16,6 +16,7 @@ model:
   mean:                   # Subtracted from red, green and blue (0 to 1), such as [0.485, 0.456, 0.406].
   deviation:              # The standard deviation, such as [0.229, 0.224, 0.225]. Both are the family's unless set.
   channels:               # The channel order, rgb or bgr. The family's unless set.
+  resize:                 # linear (bilinear) or area (antialiased). Unless set, auto: the better for the family and scale.
   precision: fp16         # On a GPU: fp16, with FP32 where that is needed, or fp32 throughout.
   confidence:             # The lowest score to report. The family's own unless set: 0.25 for YOLO.
   class_confidence: {}    # Thresholds for single labels, such as {person: 0.5}.
@@ -41,6 +42,7 @@ classifiers:              # Up to 16, run on crops of the boxes. There are none 
     mean:                 # Subtracted from red, green and blue (0 to 1), such as [0.485, 0.456, 0.406].
     deviation:            # The standard deviation, such as [0.229, 0.224, 0.225].
     channels:             # The input's order: rgb unless set, or bgr.
+    resize:               # linear or area. Unless set, auto: the filter that it was trained with.
     precision:            # fp16 unless set, or fp32.
 
 device: auto              # auto, cpu, cuda, cuda:N, or a list of GPUs. auto falls back to the CPU.
@@ -97,6 +99,7 @@ sources:                  # There is no default. Sources on the command line rep
       mean:
       deviation:
       channels:
+      resize:
       confidence:
       class_confidence:
       classes:

@@ -694,6 +694,7 @@ components:
         mean: {$ref: "#/components/schemas/Colour"}
         deviation: {$ref: "#/components/schemas/Colour"}
         channels: {enum: [rgb, bgr, null]}
+        resize: {enum: [auto, linear, area, null]}
         precision: {enum: [fp16, fp32, null]}
         confidence: {$ref: "#/components/schemas/Fraction"}
         class_confidence:

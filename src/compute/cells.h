@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "compute/sampling.h"
+#include "compute/linear_sampling.h"
 
 // Tells whether a picture has changed, for the CPU and for kernels alike.
 //

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "compute/sampling.h"
+#include "compute/linear_sampling.h"
 
 // Resizing with antialiasing, for the CPU and for kernels alike. Classifiers are trained on crops
 // that Pillow has resized, and these are its bilinear and bicubic filters, which widen as the

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compute/sampling.h"
+#include "compute/pixels.h"
 
 // From a JPEG's planes to RGB, with the very values that libjpeg gives: chroma is enlarged
 // smoothly, and every step rounds as it does there.

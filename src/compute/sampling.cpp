@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compute/linear_sampling.h"
+
 namespace saccade {
 namespace {
 

@@ -70,6 +70,12 @@ Precision read_precision(const Value& value) {
   return value.choice<Precision>({{"fp16", Precision::fp16}, {"fp32", Precision::fp32}});
 }
 
+model::ResizeFilter read_resize(const Value& value) {
+  using enum model::ResizeFilter;
+  return value.choice<model::ResizeFilter>(
+      {{"auto", automatic}, {"linear", linear}, {"area", area}});
+}
+
 // One number stands for all three.
 model::Colour read_colour(const Value& value, double least, std::string_view range) {
   const std::string expected =
@@ -108,6 +114,7 @@ Fields<Out> with_preprocessing(Fields<Out> fields) {
            [](const Value& in, Out& out) {
              out.preprocessing.blue_first = in.choice<bool>({{"rgb", false}, {"bgr", true}});
            }},
+          {"resize", [](const Value& in, Out& out) { out.preprocessing.resize = read_resize(in); }},
       });
   return fields;
 }

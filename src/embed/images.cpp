@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "compute/linear_sampling.h"
 #include "compute/tiles.h"
 
 namespace saccade::embed {

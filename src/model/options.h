@@ -24,6 +24,9 @@ struct InputSize {
 // How a picture or a box becomes a network's input: stretched, its middle, or whole with padding.
 enum class CropFit { stretch, middle, pad };
 
+// The filter that shrinks a picture. `automatic` leaves it to the family and the scale.
+enum class ResizeFilter { automatic, linear, area };
+
 using Colour = std::array<float, 3>;  // Red, green and blue, for pixels from 0 to 1.
 
 // The keys that say what a network's file takes. Its own conventions hold for those not set.
@@ -32,6 +35,7 @@ struct Preprocessing {
   std::optional<Colour> mean;
   std::optional<Colour> deviation;
   std::optional<bool> blue_first;  // The key `channels`.
+  std::optional<ResizeFilter> resize;
 
   friend auto operator<=>(const Preprocessing&, const Preprocessing&) = default;
 };

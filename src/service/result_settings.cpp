@@ -139,12 +139,15 @@ class Notes {
 
 void note_preprocessing(Notes& notes, const std::string& prefix,
                         const model::Preprocessing& options) {
-  const auto& [fit, mean, deviation, blue_first] = options;
+  const auto& [fit, mean, deviation, blue_first, resize] = options;
   notes.add(prefix + "fit", fit);
   notes.add(prefix + "mean", mean);
   notes.add(prefix + "deviation", deviation);
   if (blue_first) {
     notes.set(prefix + "channels", *blue_first ? "bgr" : "rgb");
+  }
+  if (resize && resize != model::ResizeFilter::automatic) {
+    notes.set(prefix + "resize", resize == model::ResizeFilter::area ? "area" : "linear");
   }
 }
 

@@ -5,6 +5,7 @@
 #include <future>
 #include <limits>
 
+#include "compute/linear_sampling.h"
 #include "engine/cpu/conv/convolution.h"
 #include "engine/cpu/preprocess.h"
 #include "engine/cpu/program.h"

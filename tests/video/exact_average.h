@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "compute/sampling.h"
+#include "compute/pixels.h"
 #include "support/random_picture.h"
 
 namespace saccade {

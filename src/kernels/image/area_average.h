@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "compute/sampling.h"
+#include "compute/pixels.h"
 
 // One pixel of a smaller picture, for the CPU and for kernels alike. It works in integers, so all
 // devices agree.

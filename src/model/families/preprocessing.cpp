@@ -112,6 +112,11 @@ InputFormat prepare(InputFormat format, const Colours& usual, const Preprocessin
   } else if (keys.fit) {
     format.fit = keys.fit == CropFit::middle ? Fit::middle : Fit::stretch;
   }
+  if (keys.resize && keys.resize != ResizeFilter::automatic) {
+    format.antialias = false;
+    format.bicubic = false;
+    format.area_above = keys.resize == ResizeFilter::area ? 1 : never_area;
+  }
   format.blue_first = keys.blue_first.value_or(usual.blue_first);
   const Colour mean = keys.mean.value_or(usual.mean);
   const Colour deviation = keys.deviation.value_or(usual.deviation);

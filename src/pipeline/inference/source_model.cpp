@@ -54,6 +54,7 @@ void take_keys(Options& options, const SourceModel& own) {
   take(options.preprocessing.mean, own.preprocessing.mean);
   take(options.preprocessing.deviation, own.preprocessing.deviation);
   take(options.preprocessing.blue_first, own.preprocessing.blue_first);
+  take(options.preprocessing.resize, own.preprocessing.resize);
   take(options.confidence, own.confidence);
   take(options.classes, own.classes);
   take(options.class_confidence, own.class_confidence);

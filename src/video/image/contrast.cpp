@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "compute/sampling.h"
+#include "compute/pixels.h"
 
 namespace saccade::video {
 namespace {
