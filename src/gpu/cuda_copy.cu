@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "gpu/cuda_transfer.h"
+#include "gpu/driver.h"
 
 namespace saccade::gpu {
 namespace {
@@ -17,6 +18,19 @@ __global__ void copy(std::uint8_t* to, const std::uint8_t* from, std::size_t byt
 }
 
 }  // namespace
+
+int driver::compiled_capability() {
+  cudaFuncAttributes code{};
+  const cudaError_t status = cudaFuncGetAttributes(&code, copy);
+  if (status == cudaErrorNoKernelImageForDevice || status == cudaErrorInvalidDeviceFunction ||
+      status == cudaErrorUnsupportedPtxVersion || status == cudaErrorJitCompilerNotFound ||
+      status == cudaErrorJitCompilationDisabled) {
+    cudaGetLastError();
+    return 0;
+  }
+  check(status, "load a kernel");
+  return code.ptxVersion;
+}
 
 void launch_copy(void* to, const void* from, std::size_t bytes, StreamView stream) {
   constexpr unsigned threads = 256;

@@ -1,6 +1,12 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+#include <mutex>
+
 #include "base/error.h"
+#include "base/log.h"
+#include "base/text.h"
 #include "gpu/cuda_owners.h"
 #include "gpu/cuda_versions.h"
 #include "gpu/driver.h"
@@ -23,6 +29,30 @@ int count_devices(int driver_version) {
   }
   check(status, "find a card");
   return count;
+}
+
+// The card really lacks the rest, also for decoders and cuDNN, until the process ends.
+void withhold_memory(Device& device, std::size_t kept) {
+  static std::mutex mutex;
+  static std::map<int, void*> withheld;
+  const std::scoped_lock lock(mutex);
+  if (void*& memory = withheld[device.index]; memory == nullptr) {
+    check(cudaMalloc(&memory, device.total_memory - kept),
+          "take the memory that is beyond SACCADE_GPU_MEMORY_MIB");
+    log::warning("the {} is limited to {}", device.name, format_bytes(kept));
+  }
+  device.total_memory = kept;
+}
+
+void apply(const Limits& limits, Device& device) {
+  if (limits.memory > 0 && limits.memory < device.total_memory) {
+    withhold_memory(device, limits.memory);
+  }
+  if (const int most = limits.compute_capability; most > 0) {
+    device.compute_capability = std::min(device.compute_capability, most);
+    device.block_shared_bytes = std::min(device.block_shared_bytes, limits.block_shared_bytes);
+    device.name += fmt::format(" limited to {}.{}", most / 10, most % 10);
+  }
 }
 
 struct DeviceBlock {
@@ -59,6 +89,7 @@ Device driver::open_device(int index) {
       .name = properties.name,
       .compute_capability = properties.major * 10 + properties.minor,
       .multiprocessors = properties.multiProcessorCount,
+      .block_shared_bytes = static_cast<int>(properties.sharedMemPerBlockOptin),
       .driver_version = driver_version,
       .total_memory = properties.totalGlobalMem,
       .copy_engines = properties.asyncEngineCount,
@@ -73,6 +104,15 @@ Device driver::open_device(int index) {
   check(cudaInitDevice(index, cudaDeviceScheduleBlockingSync, cudaInitDeviceFlagsAreValid),
         "open the card");
   use_device(index);
+  const int compiled = compiled_capability();
+  if (compiled == 0) {
+    throw Error(fmt::format(
+        "this build has no code that the driver can run on the {}, of compute capability {}.{}; "
+        "build it on this machine, or with -DSACCADE_RELEASE=ON",
+        device.name, properties.major, properties.minor));
+  }
+  device.compute_capability = std::min(device.compute_capability, compiled);
+  apply(limits(), device);
   return device;
 }
 

@@ -13,6 +13,10 @@ namespace saccade::gpu::driver {
 
 Device open_device(int index);
 
+// The compute capability that the program's kernels for the current card were compiled for, or 0
+// where it has none.
+int compiled_capability();
+
 // Any kind but pageable. It is freed with the last reference.
 std::shared_ptr<Buffer> allocate(Memory memory, std::size_t bytes, int device_index);
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "gpu/cuda_owners.h"
+#include "gpu/device.h"
 
 // Programmatic dependent launch: from Hopper on, a kernel's blocks start while the kernel before it
 // still runs, and wait there. That hides the launch, and whatever needs no input.
@@ -33,11 +34,11 @@ void launch_dependent(void (*kernel)(Parameters...), dim3 grid, dim3 block,
   // A new card may be running code that the driver compiled from an old card's, without the wait.
   cudaFuncAttributes code{};
   gpu::check(cudaFuncGetAttributes(&code, kernel), "load a kernel");
+  const bool can_wait = code.ptxVersion >= 90 && gpu::limits().compute_capability == 0;
   cudaLaunchAttribute early{};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
-  const cudaLaunchConfig_t config{grid,   block,  shared_bytes,
-                                  stream, &early, code.ptxVersion >= 90 ? 1U : 0U};
+  const cudaLaunchConfig_t config{grid, block, shared_bytes, stream, &early, can_wait ? 1U : 0U};
   cudaLaunchKernelEx(&config, kernel, std::forward<Arguments>(arguments)...);
 }
 

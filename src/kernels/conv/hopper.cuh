@@ -4,16 +4,11 @@
 
 #include <cstdint>
 
+#include "kernels/conv/warp.cuh"
+
 // Hopper's barriers, tensor copies and warpgroup products. Only code for sm_90a may call these.
 // Addresses of 32 bits are in shared memory.
 namespace saccade::kernels::hopper {
-
-constexpr int warp_threads = 32;
-constexpr int group_warps = 4;
-
-__device__ inline std::uint32_t shared_address(const void* pointer) {
-  return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));
-}
 
 // True in one thread of a converged warp.
 __device__ inline bool is_elected() {
@@ -143,15 +138,6 @@ __device__ inline void multiply(float (&sums)[Count], std::uint64_t left, std::u
                     SACCADE_SUMS_16(16), SACCADE_SUMS_16(32), SACCADE_SUMS_16(48),
                     SACCADE_SUMS_16(64));
   }
-}
-
-__device__ inline float fast_tanh(float x) {
-  asm("tanh.approx.f32 %0, %0;" : "+f"(x));
-  return x;
-}
-
-__device__ inline void prefetch_to_l2(const void* data) {
-  asm volatile("prefetch.global.L2 [%0];" ::"l"(data));
 }
 
 }  // namespace saccade::kernels::hopper

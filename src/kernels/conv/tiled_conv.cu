@@ -136,24 +136,10 @@ bool has_tiled_conv() {
 
 void launch_tiled_conv(const ConvShape& shape, const Tiling& tiling, const TileLayout& layout,
                        const ConvData& data, gpu::StreamView stream) {
-  const Epilogue& epilogue = shape.epilogue;
-  const Job job{.boxes = map_boxes(shape, tiling, layout, data.input),
-                .weights = map_weights(shape, tiling, data.weights),
-                .tiling = tiling,
-                .layout = layout,
-                .data = data,
-                .stride = shape.window.stride,
-                .residual_pitch = shape.residual_pitch,
-                .silu = epilogue.activation == Function::silu,
-                .slope = epilogue.activation == Function::identity ? 1 : epilogue.slope,
-                .residual_before = epilogue.residual == Residual::before_activation ? 1.0F : 0.0F,
-                .box_width = Divisor(layout.box_width),
-                .filter_tiles = Divisor(layout.filter_tiles),
-                .tiles_across = Divisor(layout.tiles_across),
-                .tiles_down = Divisor(layout.tiles_down),
-                .tile_count = layout.pixel_tiles(),
-                .tile_step = layout.blocks / layout.filter_tiles,
-                .head_start = head_start_for(tiling, layout)};
+  const Job job{{shape, tiling, layout, data},
+                map_boxes(shape, tiling, layout, data.input),
+                map_weights(shape, tiling, data.weights),
+                head_start_for(tiling, layout)};
   const Kernel kernel = kernel_for(tiling.form);
   // Always the most, since another thread may be about to launch the same kernel.
   gpu::check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,

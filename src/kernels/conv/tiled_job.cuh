@@ -1,16 +1,29 @@
 #pragma once
 
-#include <cuda.h>
-
 #include "kernels/conv/tiling.h"
 #include "kernels/vectors.cuh"
 
-// What the tiled convolution's loaders and workers share.
+// A layer as both tiled convolutions are given it: Hopper's, and the one for every other GPU.
 namespace saccade::kernels::tiled {
 
-struct Job {
-  CUtensorMap boxes;
-  CUtensorMap weights;
+struct TileJob {
+  TileJob(const ConvShape& shape, const Tiling& tiling, const TileLayout& layout,
+          const ConvData& data)
+      : tiling(tiling),
+        layout(layout),
+        data(data),
+        stride(shape.window.stride),
+        residual_pitch(shape.residual_pitch),
+        silu(shape.epilogue.activation == Function::silu),
+        slope(shape.epilogue.activation == Function::identity ? 1 : shape.epilogue.slope),
+        residual_before(shape.epilogue.residual == Residual::before_activation ? 1 : 0),
+        box_width(layout.box_width),
+        filter_tiles(layout.filter_tiles),
+        tiles_across(layout.tiles_across),
+        tiles_down(layout.tiles_down),
+        tile_count(layout.pixel_tiles()),
+        tile_step(layout.blocks / layout.filter_tiles) {}
+
   Tiling tiling;
   TileLayout layout;
   ConvData data;
@@ -25,33 +38,6 @@ struct Job {
   Divisor tiles_down;
   int tile_count;
   int tile_step;
-  int head_start;  // Of the first warpgroup, in nanoseconds.
-};
-
-struct Barriers {
-  std::uint64_t filled;
-  std::uint64_t freed;
-};
-
-// A place in a ring of stages, as one loader or one reader sees it.
-struct Cursor {
-  __device__ std::uint32_t data() const { return start + stage * stage_bytes; }
-  __device__ std::uint32_t filled() const { return barriers + stage * sizeof(Barriers); }
-  __device__ std::uint32_t freed() const { return filled() + sizeof(std::uint64_t); }
-
-  __device__ void advance() {
-    if (++stage == stages) {
-      stage = 0;
-      parity ^= 1;
-    }
-  }
-
-  std::uint32_t start;
-  std::uint32_t barriers;
-  int stage_bytes;
-  int stages;
-  int stage = 0;
-  std::uint32_t parity = 0;
 };
 
 // A tile's first output pixel.
@@ -61,7 +47,7 @@ struct Corner {
   int sample;
 };
 
-__device__ inline Corner corner_of(const Job& job, int turn) {
+__device__ inline Corner corner_of(const TileJob& job, int turn) {
   unsigned tile = job.data.backwards ? job.tile_count - 1 - turn : turn;
   const int x = job.tiles_across.peel(tile) * job.tiling.width;
   const int y = job.tiles_down.peel(tile) * job.tiling.height;

@@ -1,22 +1,51 @@
 #pragma once
 
 #include "kernels/conv/hopper.cuh"
-#include "kernels/conv/tiled_job.cuh"
+#include "kernels/conv/tile_results.cuh"
 #include "kernels/dependent_launch.cuh"
 
 namespace saccade::kernels::tiled {
 
 using namespace hopper;
 
+struct Job : TileJob {
+  CUtensorMap boxes;
+  CUtensorMap weights;
+  int head_start;  // Of the first warpgroup, in nanoseconds.
+};
+
+struct Barriers {
+  std::uint64_t filled;
+  std::uint64_t freed;
+};
+
+// A place in a ring of stages, as one loader or one reader sees it.
+struct Cursor {
+  __device__ std::uint32_t data() const { return start + stage * stage_bytes; }
+  __device__ std::uint32_t filled() const { return barriers + stage * sizeof(Barriers); }
+  __device__ std::uint32_t freed() const { return filled() + sizeof(std::uint64_t); }
+
+  __device__ void advance() {
+    if (++stage == stages) {
+      stage = 0;
+      parity ^= 1;
+    }
+  }
+
+  std::uint32_t start;
+  std::uint32_t barriers;
+  int stage_bytes;
+  int stages;
+  int stage = 0;
+  std::uint32_t parity = 0;
+};
+
 // One warpgroup's share of each tile.
 template <int Filters, int Slabs>
 class Worker {
  public:
   __device__ Worker(const Job& job, int group, int first_filter, const float* bias)
-      : job_(job),
-        group_(group),
-        filter_(first_filter + threadIdx.x % 4 * vector_width),
-        bias_(bias + threadIdx.x % 4 * vector_width) {}
+      : job_(job), group_(group), results_(job, group * Slabs, first_filter, bias) {}
 
   __device__ void run(int first_turn, Cursor boxes, Cursor weights) {
     wait_for_inputs();
@@ -25,11 +54,10 @@ class Worker {
       __nanosleep(job_.head_start);
     }
     for (int turn = first_turn; turn < job_.tile_count; turn += job_.tile_step) {
-      if (job_.data.residual != nullptr) {
-        prefetch_residual(turn);
-      }
+      results_.prefetch_residual(turn);
       Sums sums;
-      start_with_bias(sums);
+      results_.start_with_bias(sums);
+      pin_all(sums);
       if (job_.tiling.chunk == 64) {
         multiply_tile<64>(sums, boxes, weights, turn == first_turn);
       } else if (job_.tiling.chunk == 32) {
@@ -37,37 +65,14 @@ class Worker {
       } else {
         multiply_tile<16>(sums, boxes, weights, turn == first_turn);
       }
-      if (job_.data.residual != nullptr) {
-        job_.silu ? finish<true, true>(sums, turn) : finish<false, true>(sums, turn);
-      } else {
-        job_.silu ? finish<true, false>(sums, turn) : finish<false, false>(sums, turn);
-      }
+      results_.store(sums, turn);
     }
   }
 
  private:
-  using Sums = float[Slabs][Filters / 2];
+  using Sums = typename TileResults<Filters, Slabs>::Sums;
 
-  // A thread holds this many pixels, and for each this many vectors of filters, 32 apart.
-  static constexpr int rows = 2 * Slabs;
-  static constexpr int vectors = Filters / 32;
-
-  // Which of a slab's sums is this filter of this vector.
-  __device__ static constexpr int place(int row, int vector, int lane) {
-    return (lane / 2 * vectors + vector) * 4 + row % 2 * 2 + lane % 2;
-  }
-
-  __device__ void start_with_bias(Sums& sums) const {
-#pragma unroll
-    for (int vector = 0; vector < vectors; ++vector) {
-      float bias[vector_width];
-      load_floats(bias_ + vector * 32, bias);
-#pragma unroll
-      for (int item = 0; item < rows * vector_width; ++item) {
-        const int row = item / vector_width;
-        sums[row / 2][place(row, vector, item % vector_width)] = bias[item % vector_width];
-      }
-    }
+  __device__ static void pin_all(Sums& sums) {
 #pragma unroll
     for (auto& slab : sums) {
       pin(slab);
@@ -86,15 +91,12 @@ class Worker {
     for (int step = 0; step < row; step += 2) {
 #pragma unroll
       for (int slab = 0; slab < Slabs; ++slab) {
-        multiply(sums[slab],
-                 describe<row * 16>(pixels + slab_start(slab) * row + step, layout.run_pitch),
-                 describe<row * 16>(weights + step));
+        multiply(
+            sums[slab],
+            describe<row * 16>(pixels + results_.slab_start(slab) * row + step, layout.run_pitch),
+            describe<row * 16>(weights + step));
       }
     }
-  }
-
-  __device__ int slab_start(int slab) const {
-    return job_.layout.slab_starts[group_ * Slabs + slab];
   }
 
   // Takes the barrier of a stage that products have finished reading, or 0 for none.
@@ -106,10 +108,7 @@ class Worker {
 
   __device__ static void await_sums(Sums& sums) {
     await_products<0>();
-#pragma unroll
-    for (auto& slab : sums) {
-      pin(slab);
-    }
+    pin_all(sums);
   }
 
   template <int Chunk>
@@ -191,93 +190,9 @@ class Worker {
     }
   }
 
-  // The output pixel of each of the thread's rows, or -1.
-  __device__ void locate(int turn, int (&pixels)[rows]) const {
-    const ImageShape& output = job_.layout.output;
-    const Corner corner = corner_of(job_, turn);
-    const int width = min(job_.tiling.width, output.width - corner.x);
-    const unsigned height = min(job_.tiling.height, output.height - corner.y);
-    const int first = (corner.sample * output.height + corner.y) * output.width + corner.x;
-    const int run = threadIdx.x / warp_threads % group_warps * 2;
-#pragma unroll
-    for (int row = 0; row < rows; ++row) {
-      unsigned y = slab_start(row / 2) + (run + row % 2) * job_.layout.run_pitch +
-                   threadIdx.x % warp_threads / 4;
-      const int x = job_.box_width.peel(y);
-      pixels[row] = x < width && y < height ? first + static_cast<int>(y) * output.width + x : -1;
-    }
-  }
-
-  __device__ bool exists(int pixel, int vector) const {
-    return pixel >= 0 && filter_ + vector * 32 < job_.layout.output.channels;
-  }
-
-  __device__ const __half* residual_at(int pixel, int vector) const {
-    return static_cast<const __half*>(job_.data.residual) +
-           (pixel * job_.residual_pitch + filter_) + vector * 32;
-  }
-
-  __device__ void prefetch_residual(int turn) const {
-    int pixels[rows];
-    locate(turn, pixels);
-#pragma unroll
-    for (int item = 0; item < rows * vectors; ++item) {
-      if (exists(pixels[item / vectors], item % vectors)) {
-        prefetch_to_l2(residual_at(pixels[item / vectors], item % vectors));
-      }
-    }
-  }
-
-  template <bool Silu, bool HasResidual>
-  __device__ float activate(float x, float residual) const {
-    x = HasResidual ? x + residual * job_.residual_before : x;
-    if constexpr (Silu) {
-      const float half = 0.5F * x;
-      x = half + half * fast_tanh(half);
-    } else {
-      x = x < 0 ? x * job_.slope : x;
-    }
-    return HasResidual ? x + residual * (1 - job_.residual_before) : x;
-  }
-
-  template <bool Silu, bool HasResidual>
-  __device__ void finish(const Sums& sums, int turn) const {
-    constexpr int items = rows * vectors;
-    int pixels[rows];
-    locate(turn, pixels);
-    HalfVector residuals[items];
-#pragma unroll
-    for (int item = 0; item < items; ++item) {
-      // Residuals are loaded ahead, into the registers that finished sums leave.
-#pragma unroll
-      for (int ahead = 2 * item; HasResidual && ahead < 2 * item + 2 && ahead < items; ++ahead) {
-        const int pixel = pixels[ahead / vectors];
-        residuals[ahead] = exists(pixel, ahead % vectors)
-                               ? load_vector(residual_at(pixel, ahead % vectors))
-                               : HalfVector{};
-      }
-      const int row = item / vectors;
-      const int vector = item % vectors;
-      float values[vector_width];
-#pragma unroll
-      for (int lane = 0; lane < vector_width; ++lane) {
-        const __half2 pair = HasResidual ? residuals[item].pairs[lane / 2] : __half2{};
-        values[lane] =
-            activate<Silu, HasResidual>(sums[row / 2][place(row, vector, lane)],
-                                        lane % 2 == 0 ? __low2float(pair) : __high2float(pair));
-      }
-      if (exists(pixels[row], vector)) {
-        store_floats(static_cast<__half*>(job_.data.output) +
-                         (pixels[row] * job_.layout.output.pitch + filter_) + vector * 32,
-                     values);
-      }
-    }
-  }
-
   const Job& job_;
   int group_;
-  int filter_;  // The thread's first.
-  const float* bias_;
+  TileResults<Filters, Slabs> results_;
 };
 
 }  // namespace saccade::kernels::tiled

@@ -76,8 +76,8 @@ class Tuner {
 
  private:
   std::string key_of(const Layer& layer) const {
-    return fmt::format("{}, {} multiprocessors, {}", device_.name, device_.multiprocessors,
-                       to_string(layer.shape));
+    return fmt::format("{}, {} multiprocessors, code for {}, {}", device_.name,
+                       device_.multiprocessors, device_.compute_capability, to_string(layer.shape));
   }
 
   template <typename Work>

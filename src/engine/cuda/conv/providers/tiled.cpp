@@ -31,7 +31,7 @@ Convolution make(const kernels::ConvShape& shape, const kernels::Tiling& tiling,
 std::vector<Convolution> build(const gpu::Device& device, const CudnnHandle& /*handle*/,
                                const kernels::ConvShape& shape) {
   std::vector<Convolution> candidates;
-  if (device.compute_capability == 90 && kernels::has_tiled_conv()) {
+  if (device.has_hopper_features() && kernels::has_tiled_conv()) {
     for (const auto& tiling :
          kernels::propose_tilings(shape, device.multiprocessors, wanted_candidates)) {
       candidates.push_back(make(shape, tiling, device.multiprocessors));
