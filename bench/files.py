@@ -78,7 +78,7 @@ class Benchmark:
         self.inputs.folder.mkdir(parents=True, exist_ok=True)
         self.ceilings: dict[str, float] = {}
         self.conditions: dict[str, str] = {}
-        self.warmed: set[tuple[Path, bool, int]] = set()
+        self.warmed: set[tuple[Path, bool, int, bool]] = set()
         self.rows: dict[str, Figures] = {}
         self.model = options.model or options.work / "seeded-yolox-s.onnx"
         if not options.model and not self.model.exists():
@@ -118,6 +118,7 @@ class Benchmark:
         return {
             "command": command,
             "summary": summary,
+            "input": "".join(re.findall(r"engine for an input of (\w+)", watched.log)[:1]),
             "frames": total,
             "seconds": watched.seconds,
             "frames_per_second": total / watched.seconds,
@@ -127,7 +128,8 @@ class Benchmark:
         }
 
     def measure(self, work: Workload) -> Figures:
-        if (networks := (self.model_for(work), work.classifies, work.slots)) not in self.warmed:
+        networks = (self.model_for(work), work.classifies, work.slots, work.kind in PICTURE_SIZES)
+        if networks not in self.warmed:
             self.run_once(work, 1, min(work.frames, GOP))  # It fills the plan cache.
             self.warmed.add(networks)
         runs = [self.run_once(work, *work.scaled(self.options.scale)) for _ in range(work.repeats)]
@@ -161,13 +163,16 @@ class Benchmark:
 
         return self.alone(f"{kind} on {f'{cores} cores' if cores else 'NVDEC'}", measure)
 
-    def network_alone(self, model: Path) -> float:
+    def network_alone(self, model: Path, size: str) -> float:
+        """With no size, at the model's own."""
+
         def measure() -> float:
             flags = ("--model", model, "--device", self.options.device, "--batch", 32)
-            figures = self.bench("model", *flags)["figures"]
+            keys = ("--set", f"model.size={size}") if size else ()
+            figures = self.bench("model", *flags, *keys)["figures"]
             return float(figures["batch_32_frames_per_second"]["median"])
 
-        return self.alone(model.stem, measure)
+        return self.alone(f"{model.stem} {size}".strip(), measure)
 
     def ultralytics_rate(self, work: Workload) -> float:
         source = self.inputs.source(work.kind, *work.scaled(self.options.scale))
@@ -183,7 +188,7 @@ class Benchmark:
             self.ceilings |= {f"{name} by torchvision": rate for name, rate in rates.items()}
         return self.ceilings[f"{kind} by torchvision"]
 
-    def ceiling(self, work: Workload) -> Figures:
+    def ceiling(self, work: Workload, size: str) -> Figures:
         """The slower of decoding alone and the network alone, in frames of video a second."""
         device, cores = self.device(work), len(os.sched_getaffinity(0))
         if work.kind in PICTURE_SIZES:
@@ -201,7 +206,7 @@ class Benchmark:
         # On the CPU the lanes run side by side, so one network alone is no ceiling.
         if device != "cpu":
             runs = work.slots * work.analysed_share()
-            limits["network"] = self.network_alone(self.model_for(work)) / runs
+            limits["network"] = self.network_alone(self.model_for(work), size) / runs
         name, rate = min(limits.items(), key=lambda limit: limit[1])
         return {"ceiling": rate, "ceiling_is": name}
 
@@ -223,7 +228,7 @@ class Benchmark:
             return
         try:
             row |= self.measure(work)
-            row |= {} if self.options.no_ceilings else self.ceiling(work)
+            row |= {} if self.options.no_ceilings else self.ceiling(work, row["input"])
         except (OSError, RuntimeError) as error:
             print(error, file=sys.stderr)
             row["failed"] = str(error).strip().splitlines()[-1]
@@ -252,7 +257,7 @@ def absolute(path: str) -> Path:
 def parse_arguments() -> argparse.Namespace:
     build, names = HERE.parent / "build", [work.name for work in WORKLOADS]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clips", type=absolute, help="h264.mp4, hevc.mp4, b-frames.mp4 and 4k.mp4")
+    parser.add_argument("clips", type=absolute, help="a folder with KIND.mp4 for each kind of clip")
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--scale", type=float, default=1, help="multiplies the work")
     parser.add_argument("--model", type=absolute, help="by default YOLOX-s with seeded weights")

@@ -11,7 +11,7 @@ model:
   path:                   # Or an ONNX file of your own.
   family:                 # Recognised from the file unless set. docs/reference/models.md lists them.
   labels:                 # A file with one label on each line. The model's own unless set.
-  size:                   # The input's width and height, such as [640, 384]. The file's own unless set.
+  size: auto              # Or the input's width and height, such as [640, 640]. auto spares video its padding.
   fit:                    # stretch, pad (letterbox) or middle (centre crop). The family's unless set.
   mean:                   # Subtracted from red, green and blue (0 to 1), such as [0.485, 0.456, 0.406].
   deviation:              # The standard deviation, such as [0.229, 0.224, 0.225]. Both are the family's unless set.

@@ -685,8 +685,8 @@ components:
         family: {type: [string, "null"], minLength: 1}
         labels: {type: [string, "null"], minLength: 1}
         size:
-          description: The width and the height.
-          type: [array, "null"]
+          description: The width and the height, or `auto`.
+          type: [array, string, "null"]
           minItems: 1
           maxItems: 2
           items: {type: integer, minimum: 1, maximum: 8192}

@@ -1,5 +1,7 @@
 #include "base/host_memory.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <fstream>
 #include <limits>
@@ -84,6 +86,12 @@ std::size_t free_host_memory(const fs::path& root) {
       number_listed(root / "proc/meminfo", "MemAvailable:");
   return std::min({kibibytes ? *kibibytes * 1024 : unlimited, room_in_hierarchy(root, version_1),
                    room_in_hierarchy(root, version_2)});
+}
+
+void return_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
 }
 
 }  // namespace saccade

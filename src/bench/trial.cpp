@@ -42,7 +42,7 @@ class Meter final : public sink::Sink {
         recorder_(*resources.recorder),
         options_(options),
         feed_(feed),
-        least_bursts_(2 * resources.engine->lane_count()) {}
+        least_bursts_(2 * resources.engine()->lane_count()) {}
 
   void write(const result::FrameResult& result) override {
     const Frame& frame = result.frame;
@@ -179,6 +179,16 @@ std::vector<SourceOptions> copy_sources(std::span<const SourceOptions> sources, 
   return pipeline::expand_sources(all);
 }
 
+std::vector<pipeline::Demand> demands_of(std::span<const SourceOptions> sources,
+                                         const InputFormat& own) {
+  pipeline::PictureSizes sizes;
+  std::vector<pipeline::Demand> demands = list_demands(sources, own, sizes);
+  for (pipeline::Demand& demand : demands) {
+    demand.frames = pipeline::plenty_of_frames;
+  }
+  return demands;
+}
+
 Trial run_trial(std::span<const SourceOptions> sources, const Resources& resources,
                 const TrialOptions& options) {
   sources = sources.first(std::min<std::size_t>(resources.limits.open_sources, sources.size()));
@@ -192,7 +202,7 @@ Trial run_trial(std::span<const SourceOptions> sources, const Resources& resourc
   outputs.add(meter);
 
   const std::vector<SourceOptions> endless = without_limits(sources);
-  pipeline::Pipeline running(endless, open, *resources.engine, outputs, resources.limits,
+  pipeline::Pipeline running(endless, open, resources.engines, outputs, resources.limits,
                              resources.recorder.get());
   const Statistics warm_up = wait_for_phase(running, *meter, Phase::measuring);
   const Statistics whole = wait_for_phase(running, *meter, Phase::done);

@@ -50,6 +50,10 @@ struct Trial {
 std::vector<pipeline::SourceOptions> copy_sources(std::span<const pipeline::SourceOptions> sources,
                                                   int copies);
 
+// For resources on which these sources are read as fast as they can be.
+std::vector<pipeline::Demand> demands_of(std::span<const pipeline::SourceOptions> sources,
+                                         const InputFormat& own);
+
 // Runs as many of the sources as the resources' limits let be open. One that ends, or reaches its
 // `max_frames`, is opened again. Resets the resources' recorder. Throws Error if anything fails.
 Trial run_trial(std::span<const pipeline::SourceOptions> sources,

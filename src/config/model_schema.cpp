@@ -38,10 +38,10 @@ Words read_words(const Value& value, std::string_view expected) {
 }
 
 // [640, 384], 640x384, or one side for a square.
-model::InputSize read_size(const Value& value) {
+model::InputSize read_size(const Value& value, std::string_view others = "") {
   constexpr int most = model::max_input_side;
   const std::string expected =
-      fmt::format("a width and a height from 1 to {}, such as [640, 384]", most);
+      fmt::format("{}a width and a height from 1 to {}, such as [640, 384]", others, most);
   if (!value.is_scalar()) {
     if (value.node().kind != Node::Kind::list) {
       value.mismatch(expected);
@@ -64,6 +64,11 @@ model::InputSize read_size(const Value& value) {
   const std::size_t cut = text.find_first_of("xX,");
   const int width = read_side(trim(text.substr(0, cut)));
   return {width, cut == text.npos ? width : read_side(trim(text.substr(cut + 1)))};
+}
+
+model::InputSize read_size_or_auto(const Value& value) {
+  const bool is_auto = value.is_scalar() && lower_case(trim(value.text())) == "auto";
+  return is_auto ? SourceModel::automatic_size : read_size(value, "auto, or ");
 }
 
 Precision read_precision(const Value& value) {
@@ -144,7 +149,7 @@ Fields<SourceModel> model_fields() {
       {"path", read_model_path},
       {"family", [](const Value& in, SourceModel& out) { out.family = lower_case(in.text()); }},
       {"labels", [](const Value& in, SourceModel& out) { out.labels = in.file_path(); }},
-      {"size", [](const Value& in, SourceModel& out) { out.size = read_size(in); }},
+      {"size", [](const Value& in, SourceModel& out) { out.size = read_size_or_auto(in); }},
       {"precision", [](const Value& in, SourceModel& out) { out.precision = read_precision(in); }},
       {"confidence", [](const Value& in, SourceModel& out) { out.confidence = read_fraction(in); }},
       {"class_confidence", read_class_confidence},

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/host_memory.h"
 #include "base/log.h"
 #include "embed/configuration.h"
 #include "embed/hosting.h"
@@ -12,7 +13,6 @@
 #include "model/classifier.h"
 #include "model/crop_task.h"
 #include "pipeline/stages/finding.h"
-#include "service/engines.h"
 
 namespace saccade {
 namespace {
@@ -22,7 +22,7 @@ std::unique_ptr<State> load(const config::Config& config, const Read& read) {
   embed::set_up_log(config);
   const embed::CurrentGpuGuard guard;
   auto state = embed::with_public_errors([&] { return std::make_unique<State>(config, read()); });
-  service::return_free_memory();
+  return_free_memory();
   return state;
 }
 

@@ -78,13 +78,7 @@ Predictor::Predictor(const model::Model& network, gpu::DeviceChoice device,
       engine_(engine::make_engine(network, device_,
                                   engine_options(options, device_.has_value(), framing_.tiles))),
       pool_(pool_options(options, device_)) {
-  if (const int largest = engine_->batch_sizes().back();
-      device_ && framing_.tiles.slots() > largest) {
-    throw UsageError(fmt::format(
-        "a picture and its tiles need a batch of {}, but the largest is {}; use fewer tiles or "
-        "`auto`, or raise pipeline.batch",
-        framing_.tiles.slots(), largest));
-  }
+  pipeline::check_tiles(framing_, *engine_);
   for (int index = 0; index < engine_->lane_count(); ++index) {
     idle_lanes_.push_back(&engine_->lane(index));
   }

@@ -29,6 +29,16 @@ std::unique_ptr<Engine> make_engine(const model::Model& detector,
   return make_cpu_engine(detector, options);
 }
 
+std::size_t estimate_memory([[maybe_unused]] const model::Model& detector,
+                            [[maybe_unused]] const gpu::Device& device,
+                            [[maybe_unused]] const EngineOptions& options) {
+#if SACCADE_WITH_CUDA
+  return estimate_cuda_memory(detector, device, options);
+#else
+  return 0;
+#endif
+}
+
 std::unique_ptr<Network> make_network(const graph::Graph& graph, int batch,
                                       [[maybe_unused]] const std::optional<gpu::Device>& device) {
 #if SACCADE_WITH_CUDA

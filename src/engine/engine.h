@@ -43,6 +43,9 @@ struct EngineOptions {
   std::shared_ptr<Recorder> recorder;
   std::string row_prefix;       // Tells apart the rows of engines that share a recorder.
   std::vector<TileGrid> tiles;  // The sources' own. Automatic sizes include some that these fill.
+  // How many frames the sources bring at once, where that is a few. Automatic sizes on a GPU then
+  // have no larger batch, and fewer lanes.
+  int most_frames = 0;
 };
 
 // For each request its prediction, or nothing if its frame is still.
@@ -75,6 +78,12 @@ class Engine {
   virtual int lane_count() const = 0;
   virtual Lane& lane(int index) = 0;
 
+  // The frames that all its lanes would hold, had it been made with no `most_frames`.
+  virtual int full_capacity() const { return batch_sizes().back() * lane_count(); }
+
+  // That one request may have. On a GPU, a picture and its tiles go in one batch.
+  virtual int most_slots() const { return max_batch; }
+
   // What `tiles: auto` means for a picture of that size.
   virtual TileGrid automatic_tiles(double /*width*/, double /*height*/) const { return {}; }
 
@@ -92,5 +101,10 @@ class Engine {
 std::unique_ptr<Engine> make_engine(const model::Model& detector,
                                     const std::optional<gpu::Device>& device,
                                     const EngineOptions& options);
+
+// About how much of that GPU's memory the engine would take, without making it. Throws as
+// make_engine() does when it would not fit.
+std::size_t estimate_memory(const model::Model& detector, const gpu::Device& device,
+                            const EngineOptions& options);
 
 }  // namespace saccade::engine

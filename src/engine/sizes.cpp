@@ -14,12 +14,16 @@ namespace {
 // One lane computes while one uploads and one is refilled.
 constexpr int preferred_lanes = 3;
 
+// A few cameras never keep a third busy.
+constexpr int lanes_for_few_frames = 2;
+
 }  // namespace
 
 Sizes choose_sizes(const EngineOptions& options, const DeviceMemory& memory, int preferred_batch) {
   const std::size_t budget = options.memory_budget > 0 ? options.memory_budget : memory.free / 2;
-  int batch = options.batch > 0 ? options.batch : preferred_batch;
-  int lanes = options.lanes > 0 ? options.lanes : preferred_lanes;
+  const bool has_few = options.most_frames > 0 && options.most_frames < preferred_batch;
+  int batch = options.batch > 0 ? options.batch : has_few ? options.most_frames : preferred_batch;
+  int lanes = options.lanes > 0 ? options.lanes : has_few ? lanes_for_few_frames : preferred_lanes;
   const auto needed = [&] { return memory.shared + lanes * memory.for_lane(batch); };
   while (needed() > budget) {
     // The second lane is worth more than a large batch, and the third less.

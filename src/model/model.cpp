@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
@@ -17,6 +18,7 @@
 #include "model/families/picture.h"
 #include "model/families/selection.h"
 #include "model/families/table.h"
+#include "model/input_shapes.h"
 #include "model/labels.h"
 #include "model/store/fetch.h"
 #include "tasks/task.h"
@@ -26,6 +28,9 @@ namespace {
 
 // A network that chooses its own rows may not show how many classes it has.
 constexpr int most_unnamed_classes = 1000;
+
+// Read once: a later shape of input must have the same labels, whatever has become of the file.
+using LabelFile = std::optional<Labels>;
 
 // The family cannot be recognised before the network has a size.
 InputSize usual_size(const graph::OnnxFile& file, const graph::GraphFeatures& features,
@@ -127,11 +132,14 @@ Assembly find_detections(Model& detector, const graph::OnnxModel& model, const S
 }
 
 void describe_ends(Model& detector, Assembly& assembly, const Signature& signature,
-                   const graph::OnnxFile& file, const ModelOptions& options) {
+                   const graph::OnnxFile& file, const ModelOptions& options,
+                   LabelFile& label_file) {
   const Family& family = *assembly.family;
   Head& head = assembly.head;
-  std::optional<Labels> given =
-      options.labels.empty() ? metadata_labels(file.metadata()) : read_labels(options.labels);
+  if (!options.labels.empty() && !label_file) {
+    label_file = read_labels(options.labels);
+  }
+  std::optional<Labels> given = label_file ? label_file : metadata_labels(file.metadata());
   if (!given && !assembly.label.empty()) {
     given = Labels{std::string(assembly.label)};
   }
@@ -171,6 +179,89 @@ void add_extras(Model& detector, const tasks::ExtraOutput& extras) {
   }
 }
 
+Model read_at_size(const graph::OnnxFile& file, const ModelOptions& options,
+                   LabelFile& label_file) {
+  const graph::OnnxFile fed = with_planar_picture(file);
+  const Family* family = options.family.empty() ? nullptr : &find_family(options.family);
+  const std::filesystem::path& path = file.path();
+  const graph::OnnxModel& model = fed.model();
+  const graph::GraphFeatures features = examine(model);
+  const tasks::Task* task = tasks::find_task(model);
+  const InputSize exported = about_file(path, [&] {
+    task != nullptr ? refuse_inner_nms(model) : refuse_other_kinds(model, declared_outputs(model));
+    return exported_size(fed, options.size, usual_size(fed, features, family));
+  });
+  Model detector{.name = options.name,
+                 .sha256 = file.sha256(),
+                 .graph = compile_detector(fed, exported, options.size),
+                 .weight_stamps = file.weight_stamps()};
+
+  tasks::ExtraOutput extras;
+  if (task != nullptr) {
+    extras = about_file(path, [&] { return task->split(detector.graph, model); });
+  }
+  const InputSize size = options.size.value_or(exported);
+  const std::vector<graph::Port> outputs = output_ports(detector.graph);
+  const Signature signature{size.width, size.height, outputs, count_named_classes(file), features};
+  about_file(path, [&] {
+    Assembly assembly = find_detections(detector, model, signature, family, task != nullptr);
+    describe_ends(detector, assembly, signature, file, options, label_file);
+    if (task == nullptr) {
+      extras = assembly.points;
+    } else if (assembly.points.value != graph::no_value) {
+      throw UsageError(fmt::format(
+          "its task is {}, but its rows hold more keypoints than its metadata says", task->name));
+    }
+  });
+  if (extras.value != graph::no_value) {
+    add_extras(detector, extras);
+  }
+  if (task != nullptr) {
+    detector.remarks.insert(detector.remarks.begin(), fmt::format("its task is {}", task->name));
+  }
+  detector.boxes().class_thresholds =
+      class_thresholds(options, detector.labels, detector.default_confidence);
+  detector.graph.precision = options.precision;
+  graph::optimise(detector.graph);
+  return detector;
+}
+
+// A transformer's answers depend on how much of its input the picture fills.
+bool has_padding_to_spare(const Model& detector) {
+  return (detector.input.fit == Fit::centred || detector.input.fit == Fit::top_left) &&
+         !find_family(detector.family).is_transformer();
+}
+
+// Its rows must be the cells of the input, or the best of those, and be read as they were.
+void confirm_reshaped(const Model& reshaped, const Model& own, bool ranks_cells) {
+  const auto reading = [](const Model& model) {
+    const tasks::OutputFormat& format = model.boxes().format;
+    return std::tie(model.family, model.labels, format.encoding, format.classes, format.transposed,
+                    format.extra.kind, format.extra.values);
+  };
+  if (reading(reshaped) != reading(own) ||
+      (reshaped.boxes().format.rows >= own.boxes().format.rows && !ranks_cells)) {
+    throw UsageError("its outputs do not follow its input's size");
+  }
+}
+
+std::shared_ptr<InputShapes> make_shapes(Model own, const graph::OnnxFile& file,
+                                         const ModelOptions& options, const LabelFile& label_file) {
+  own.graph = {};
+  const InputFormat input = own.input;
+  return std::make_shared<InputShapes>(input, [=, own = std::move(own)](InputSize size) {
+    const bool is_own = size == InputSize{input.width, input.height};
+    ModelOptions sized = options;
+    sized.size = is_own ? std::nullopt : std::optional(size);
+    LabelFile labels = label_file;
+    Model model = read_at_size(file, sized, labels);
+    if (!is_own) {
+      confirm_reshaped(model, own, examine(file.model()).tail_ranks);
+    }
+    return model;
+  });
+}
+
 }  // namespace
 
 ModelOptions locate_model(ModelOptions options) {
@@ -196,49 +287,8 @@ graph::OnnxFile open_detector(const std::filesystem::path& path) {
 }
 
 Model read_detector(const graph::OnnxFile& file, const ModelOptions& options) {
-  const graph::OnnxFile fed = with_planar_picture(file);
-  const Family* family = options.family.empty() ? nullptr : &find_family(options.family);
-  const std::filesystem::path& path = file.path();
-  const graph::OnnxModel& model = fed.model();
-  const graph::GraphFeatures features = examine(model);
-  const tasks::Task* task = tasks::find_task(model);
-  const InputSize exported = about_file(path, [&] {
-    task != nullptr ? refuse_inner_nms(model) : refuse_other_kinds(model, declared_outputs(model));
-    return exported_size(fed, options.size, usual_size(fed, features, family));
-  });
-  Model detector{.name = options.name,
-                 .sha256 = file.sha256(),
-                 .graph = compile_detector(fed, exported, options.size),
-                 .weight_stamps = file.weight_stamps()};
-
-  tasks::ExtraOutput extras;
-  if (task != nullptr) {
-    extras = about_file(path, [&] { return task->split(detector.graph, model); });
-  }
-  const InputSize size = options.size.value_or(exported);
-  const std::vector<graph::Port> outputs = output_ports(detector.graph);
-  const Signature signature{size.width, size.height, outputs, count_named_classes(file), features};
-  about_file(path, [&] {
-    Assembly assembly = find_detections(detector, model, signature, family, task != nullptr);
-    describe_ends(detector, assembly, signature, file, options);
-    if (task == nullptr) {
-      extras = assembly.points;
-    } else if (assembly.points.value != graph::no_value) {
-      throw UsageError(fmt::format(
-          "its task is {}, but its rows hold more keypoints than its metadata says", task->name));
-    }
-  });
-  if (extras.value != graph::no_value) {
-    add_extras(detector, extras);
-  }
-  if (task != nullptr) {
-    detector.remarks.insert(detector.remarks.begin(), fmt::format("its task is {}", task->name));
-  }
-  detector.boxes().class_thresholds =
-      class_thresholds(options, detector.labels, detector.default_confidence);
-  detector.graph.precision = options.precision;
-  graph::optimise(detector.graph);
-  return detector;
+  LabelFile label_file;
+  return read_at_size(file, options, label_file);
 }
 
 Model load_detector(const ModelOptions& options) {
@@ -247,7 +297,12 @@ Model load_detector(const ModelOptions& options) {
     find_family(options.family);
   }
   const ModelOptions located = locate_model(options);
-  Model detector = read_detector(open_detector(located.path), located);
+  const graph::OnnxFile file = open_detector(located.path);
+  LabelFile label_file;
+  Model detector = read_at_size(file, located, label_file);
+  if (!options.size && has_padding_to_spare(detector)) {
+    detector.shapes = make_shapes(detector, file, located, label_file);
+  }
   if (!detector.remarks.empty()) {
     log::info("{}: {}", located.path.string(), join(detector.remarks, "; "));
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -15,6 +16,8 @@ class OnnxFile;
 
 namespace saccade::model {
 
+class InputShapes;
+
 // A network together with what is needed to feed it pictures and to read its outputs.
 struct Model {
   std::string name;  // The catalog's name, or the file's.
@@ -28,6 +31,7 @@ struct Model {
   float default_confidence = 0;  // The family's.
   graph::WeightStamps weight_stamps;
   std::vector<std::string> remarks;  // How it is fed or read, where that is not the family's way.
+  std::shared_ptr<InputShapes> shapes;  // Null unless `size: auto` may give it other inputs.
 
   // Of a network that finds objects, as every source's does.
   tasks::BoxHead& boxes() { return std::get<tasks::BoxHead>(head); }

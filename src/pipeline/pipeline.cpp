@@ -13,14 +13,15 @@ using result::SourceState;
 constexpr std::chrono::milliseconds camera_drain_time(500);
 constexpr std::chrono::milliseconds crop_drain_time(500);
 
-PipelineSetup setup_for_files(std::size_t files, ReaderFactory open_reader, engine::Engine& engine,
-                              const Limits& limits) {
+PipelineSetup setup_for_files(std::size_t files, ReaderFactory open_reader,
+                              std::shared_ptr<EngineSet> engines, const Limits& limits) {
   const std::size_t open = std::min<std::size_t>(limits.open_sources, files);
-  const std::shared_ptr<engine::Engine> borrowed(std::shared_ptr<void>(), &engine);
-  return {.contexts = {{{.open_reader = std::move(open_reader)},
-                        {.runners = {{.engine = borrowed, .max_wait = limits.max_wait}}}}},
-          .settings = {.open_files = limits.open_sources, .tracker = {.enabled = false}},
-          .in_flight = {frames_in_flight(engine, open), limits.frame_bytes}};
+  const std::size_t frames = frames_in_flight(*engines->first(), open);
+  return {
+      .contexts = {{{.open_reader = std::move(open_reader)},
+                    {.detectors = {{.engines = std::move(engines), .max_wait = limits.max_wait}}}}},
+      .settings = {.open_files = limits.open_sources, .tracker = {.enabled = false}},
+      .in_flight = {frames, limits.frame_bytes}};
 }
 
 // Frames that wait for their crops to fill a batch must not keep others from the detector.
@@ -39,7 +40,7 @@ InFlightLimits limits_of(const PipelineSetup& setup) {
 }  // namespace
 
 std::size_t frames_in_flight(const engine::Engine& engine, std::size_t open_sources) {
-  const std::size_t in_lanes = engine.batch_sizes().back() * engine.lane_count();
+  const std::size_t in_lanes = engine.full_capacity();
   return 2 * in_lanes + 2 * open_sources;
 }
 
@@ -64,9 +65,10 @@ Pipeline::Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup,
 }
 
 Pipeline::Pipeline(std::span<const SourceOptions> sources, ReaderFactory open_reader,
-                   engine::Engine& engine, sink::Outputs& outputs, const Limits& limits,
+                   std::shared_ptr<EngineSet> engines, sink::Outputs& outputs, const Limits& limits,
                    Recorder* recorder)
-    : Pipeline(sources, setup_for_files(sources.size(), std::move(open_reader), engine, limits),
+    : Pipeline(sources,
+               setup_for_files(sources.size(), std::move(open_reader), std::move(engines), limits),
                outputs, recorder) {}
 
 // A camera's last crop may outlast finish(), so that the outputs need not wait for it. Its lane can
@@ -121,8 +123,11 @@ void Pipeline::configure(const SourceSettings& settings, std::vector<DeviceSetup
   source_manager_.configure(std::move(current), settings);
 }
 
-void Pipeline::release_old_contexts() {
+void Pipeline::release_unused() {
   dispatcher_.second_stage().release_unused();
+  for (const std::shared_ptr<DeviceContext>& context : all_contexts()) {
+    context->release_unused();
+  }
   SourceManager::DeviceContexts unused;
   const std::lock_guard lock(mutex_);
   // A file's last frames may still be in the runner when its reader lets go.

@@ -77,9 +77,9 @@ class Pipeline {
   Pipeline(std::span<const SourceOptions> sources, PipelineSetup setup, sink::Outputs& outputs,
            Recorder* recorder = nullptr);
 
-  // For files on one engine, which must outlive it, with no tracker.
+  // For files on one detector, with no tracker.
   Pipeline(std::span<const SourceOptions> sources, ReaderFactory open_reader,
-           engine::Engine& engine, sink::Outputs& outputs, const Limits& limits,
+           std::shared_ptr<EngineSet> engines, sink::Outputs& outputs, const Limits& limits,
            Recorder* recorder = nullptr);
 
   ~Pipeline();
@@ -139,8 +139,8 @@ class Pipeline {
 
   Clock::duration longest_dispatch() const { return dispatcher_.longest_turn(); }
 
-  // Lets go of the device contexts that configure() replaced and no source uses any more.
-  void release_old_contexts();
+  // Lets go of the device contexts and the engines that were replaced and are no longer used.
+  void release_unused();
 
  private:
   SourceManager::DeviceContexts make_contexts(std::vector<DeviceSetup> setups);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/host_memory.h"
 #include "base/log.h"
 #include "model/classifier.h"
 #include "model/crop_task.h"
@@ -47,21 +48,6 @@ Classifiers::Recipe recipe_for(model::ClassifierOptions options, Devices devices
   return recipe;
 }
 
-engine::EngineOptions engine_options(const pipeline::Resources& resources, std::size_t count) {
-  const pipeline::PipelineOptions& options = resources.options;
-  if (!resources.device) {
-    return {.lanes = options.lanes};
-  }
-  // Decoders and the pool of frames have been promised most of what is still free.
-  constexpr std::size_t share = 8;
-  return {.batch = options.batch,
-          .lanes = options.lanes == 1 ? 1 : 2,
-          .graph = options.graph,
-          .memory_budget = gpu::free_memory(*resources.device) / share / count,
-          .transfer = options.transfer,
-          .completion = options.completion};
-}
-
 void add_compiled(Classifiers& loaded, const model::ClassifierOptions& options, Devices devices,
                   std::size_t count) {
   const model::Classifier classifier = model::load_classifier(options);
@@ -73,7 +59,9 @@ void add_compiled(Classifiers& loaded, const model::ClassifierOptions& options, 
       .task = classifier.task};
   for (const pipeline::Resources& resources : devices) {
     if (auto& engine = setup.engines[pipeline::key_of(resources.device)]; !engine) {
-      engine = engine::make_engine(network, resources.device, engine_options(resources, count));
+      engine =
+          engine::make_engine(network, resources.device,
+                              second_stage_options(resources.options, resources.device, count));
     }
   }
   log::info("{} is {}", model::subject_of(options), classifier.description);
@@ -127,6 +115,22 @@ result::Tags Classifiers::hashes() const {
 std::string Classifiers::appearance_hash() const {
   const bool has_one = !setups.empty() && setups.back().options.name == model::appearance_name;
   return has_one ? setups.back().model->sha256 : "";
+}
+
+engine::EngineOptions second_stage_options(const pipeline::PipelineOptions& options,
+                                           const std::optional<gpu::Device>& device,
+                                           std::size_t count) {
+  if (!device) {
+    return {.lanes = options.lanes};
+  }
+  // Decoders and the pool of frames have been promised most of what is still free.
+  constexpr std::size_t share = 8;
+  return {.batch = options.batch,
+          .lanes = options.lanes == 1 ? 1 : 2,
+          .graph = options.graph,
+          .memory_budget = gpu::free_memory(*device) / share / count,
+          .transfer = options.transfer,
+          .completion = options.completion};
 }
 
 bool may_have_other_models(const config::Config& config) {

@@ -40,4 +40,9 @@ Classifiers load_classifiers(const config::Config& config, const Engines& engine
 // or lies in another shard.
 bool may_have_other_models(const config::Config& config);
 
+// For the engine of one of `count` second stages.
+engine::EngineOptions second_stage_options(const pipeline::PipelineOptions& options,
+                                           const std::optional<gpu::Device>& device,
+                                           std::size_t count);
+
 }  // namespace saccade::service

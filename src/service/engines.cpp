@@ -1,17 +1,19 @@
 #include "service/engines.h"
 
 #include <fmt/core.h>
-#include <malloc.h>
 
 #include <algorithm>
 #include <future>
 #include <mutex>
 
 #include "base/error.h"
+#include "base/host_memory.h"
 #include "base/log.h"
 #include "base/timing/phase.h"
 #include "engine/gpu_libraries.h"
+#include "model/input_shapes.h"
 #include "model/store/fetch.h"
+#include "pipeline/inference/framing.h"
 #include "pipeline/sources/source_list.h"
 #include "service/network_plan.h"
 #include "service/source_checks.h"
@@ -82,13 +84,51 @@ std::string first_file_of(std::span<const pipeline::SourceOptions> sources) {
 }
 
 std::vector<TileGrid> tiles_of(const EngineRequest& request) {
-  std::vector tiles{request.config.source_defaults.tiles};
-  for (const pipeline::SourceOptions& source : request.sources) {
-    if (std::ranges::count(tiles, source.tiles) == 0) {
-      tiles.push_back(source.tiles);
-    }
-  }
+  std::vector tiles = pipeline::tiles_of(request.sources);
+  // Sources that come later have these too.
+  tiles.push_back(request.config.source_defaults.tiles);
   return tiles;
+}
+
+// Cameras are spread over the devices.
+void add_demands(std::vector<pipeline::Demand>& demands, const std::vector<pipeline::Demand>& more,
+                 std::size_t devices) {
+  for (const pipeline::Demand& demand : more) {
+    demands.emplace_back(demand).frames /= static_cast<double>(devices);
+  }
+}
+
+// Of a draft that is still to be compiled.
+std::vector<pipeline::Demand> demands_on(NetworkPlan& plan, std::size_t draft,
+                                         const EngineRequest& request, std::size_t devices,
+                                         pipeline::PictureSizes& sizes) {
+  const InputFormat& own = plan.drafts()[draft].detector->input;
+  const auto uses_it = [&](const pipeline::SourceOptions& source) {
+    return plan.choices().at(source.model).draft == draft;
+  };
+  std::vector<pipeline::Demand> demands;
+  add_demands(demands, list_demands(request.sources, own, sizes, uses_it), devices);
+  if (request.if_they_fit != nullptr) {
+    add_demands(demands, list_demands(*request.if_they_fit, own, sizes, uses_it), devices);
+  }
+  if (demands.empty()) {
+    demands.push_back(demand_to_come(request.config.source_defaults, own));
+  }
+  return demands;
+}
+
+// The second reading of the model need not wait for the driver either.
+void read_first_shape(NetworkPlan& plan, const EngineRequest& request,
+                      pipeline::PictureSizes& sizes) {
+  const std::optional<model::Model>& detector = plan.drafts().front().detector;
+  if (!detector || !detector->shapes || request.sources.empty()) {
+    return;
+  }
+  const pipeline::SourceOptions& first = request.sources.front();
+  if (const auto seen = demand_of(first, sizes.of(first), detector->input).seen;
+      seen && *first.model == pipeline::SourceModel{}) {
+    detector->shapes->read_ahead(*seen);
+  }
 }
 
 std::shared_ptr<const CompiledNetwork> compile(const NetworkPlan::Draft& draft,
@@ -150,7 +190,7 @@ void assign_sources(Engines& engines, const NetworkPlan& plan, const EngineReque
     pipeline::Assignment& assignment = (*assignments)[keys];
     assignment = assign(choice.options, *engines.networks[choice.draft], request.config,
                         *engines.networks.front());
-    assignment.runner = choice.draft;
+    assignment.detector = choice.draft;
     if (request.earlier != nullptr && request.earlier->assignments->contains(keys)) {
       keep_if_equal(assignment, request.earlier->assignments->at(keys));
     }
@@ -165,34 +205,37 @@ void assign_sources(Engines& engines, const NetworkPlan& plan, const EngineReque
 }
 
 const CompiledNetwork& network_of(const Engines& engines, const pipeline::SourceOptions& source) {
-  return *engines.networks[engines.assignments->at(source.model).runner];
+  return *engines.networks[engines.assignments->at(source.model).detector];
 }
 
-// On a GPU, a frame and its tiles go in one batch.
-void check_tiles(const Engines& engines, std::span<const pipeline::SourceOptions> sources) {
-  for (const pipeline::SourceOptions& source : sources) {
-    if (source.tiles.slots() == 1) {
-      continue;
-    }
-    for (const pipeline::Resources& resources : network_of(engines, source).devices) {
-      if (const int largest = resources.engine->batch_sizes().back();
-          resources.device && source.tiles.slots() > largest) {
-        throw UsageError(fmt::format(
-            "{}: its picture and tiles need a batch of {}, but the largest is {}; use fewer tiles "
-            "or `auto`, or raise pipeline.batch",
-            source.name, source.tiles.slots(), largest));
-      }
-    }
+void prepare_for(pipeline::EngineSet& engines, const pipeline::SourceOptions& source) {
+  if (source.skip_still) {
+    engines.prepare_comparisons();
+  }
+  if (source.tiles != TileGrid{}) {
+    check_tiles(source, *engines.wait_for(std::nullopt));
   }
 }
 
 // Before those sources start, or lanes would be capturing while the driver makes their decoders.
-void prepare_for(const Engines& engines, std::span<const pipeline::SourceOptions> sources) {
-  check_tiles(engines, sources);
+// Only cameras are made room for, since files can wait.
+void prepare_for(const Engines& engines, std::span<const pipeline::SourceOptions> sources,
+                 pipeline::PictureSizes& sizes) {
+  for (const std::shared_ptr<const CompiledNetwork>& network : engines.networks) {
+    const auto is_its_camera = [&](const pipeline::SourceOptions& source) {
+      return is_paced(source) && &network_of(engines, source) == network.get();
+    };
+    const InputFormat& own = network->devices.front().engines->input();
+    std::vector<pipeline::Demand> demands;
+    add_demands(demands, list_demands(sources, own, sizes, is_its_camera), engines.devices.size());
+    for (const pipeline::Resources& resources : network->devices) {
+      resources.engines->prepare(demands);
+    }
+  }
   for (const pipeline::SourceOptions& source : sources) {
-    if (source.skip_still) {
+    if (source.skip_still || source.tiles != TileGrid{}) {
       for (const pipeline::Resources& resources : network_of(engines, source).devices) {
-        resources.engine->prepare_comparisons();
+        prepare_for(*resources.engines, source);
       }
     }
   }
@@ -216,7 +259,7 @@ double Engines::turn_timeout(double lane_timeout) const {
   for (const std::shared_ptr<const CompiledNetwork>& network : networks) {
     pixels = std::max(pixels, network->input_pixels);
   }
-  return lane_timeout * devices.front().engine->batch_sizes().back() * (pixels / usual_pixels);
+  return lane_timeout * devices.front().engine()->batch_sizes().back() * (pixels / usual_pixels);
 }
 
 pipeline::PipelineSetup Engines::plan_pipeline() const {
@@ -225,16 +268,16 @@ pipeline::PipelineSetup Engines::plan_pipeline() const {
   setup.settings.default_hide = default_hide;
   for (std::size_t index = 0; index < devices.size(); ++index) {
     pipeline::ModelRouting& routing = setup.contexts[index].routing;
-    pipeline::RunnerSetup runner = routing.runners.front();
-    runner.waiting_bytes /= networks.size();
+    pipeline::DetectorSetup detector = routing.detectors.front();
+    detector.waiting_bytes /= networks.size();
     routing = {.assignments = assignments};
     for (const std::shared_ptr<const CompiledNetwork>& network : networks) {
-      runner.engine = network->devices[index].engine;
-      runner.model = network->devices[index].model;
-      if (!routing.runners.empty()) {
-        setup.in_flight.frames += pipeline::frames_in_flight(*runner.engine, 0);
+      detector.engines = network->devices[index].engines;
+      detector.model = network->devices[index].model;
+      if (!routing.detectors.empty()) {
+        setup.in_flight.frames += pipeline::frames_in_flight(*detector.engines->first(), 0);
       }
-      routing.runners.push_back(runner);
+      routing.detectors.push_back(detector);
     }
   }
   return setup;
@@ -267,10 +310,12 @@ Engines load_engines(const EngineRequest& request) {
   [[maybe_unused]] const std::future<void> preloading =
       starts_driver ? std::async(std::launch::async, engine::preload_gpu_libraries)
                     : std::future<void>();
+  pipeline::PictureSizes sizes(request.running_sizes);
   std::future<NetworkPlan> reading =
       std::async(reads_meanwhile ? std::launch::async : std::launch::deferred, [&] {
         NetworkPlan plan(config, request.scope == ReloadScope::nothing ? request.earlier : nullptr,
                          request.rereads);
+        read_first_shape(plan, request, sizes);
         log_phase("the model is read");
         return plan;
       });
@@ -278,7 +323,7 @@ Engines load_engines(const EngineRequest& request) {
   NetworkPlan plan = reading.get();
   add_sources(plan, request);
 
-  const pipeline::ResourceOptions options{
+  pipeline::ResourceOptions options{
       .source_count = request.open_ended ? plenty_of_sources : config.sources.size(),
       .recorder = request.recorder,
       .tracker = config.tracker,
@@ -294,6 +339,7 @@ Engines load_engines(const EngineRequest& request) {
   while (engines.networks.size() < plan.drafts().size()) {
     NetworkPlan::Draft& draft = plan.drafts()[engines.networks.size()];
     if (draft.detector) {
+      options.demands = demands_on(plan, engines.networks.size(), request, sites.size(), sizes);
       try {
         draft.kept = compile(draft, sites, decoding, options);
       } catch (const Error&) {
@@ -308,9 +354,9 @@ Engines load_engines(const EngineRequest& request) {
     decoding = engines.networks.emplace_back(draft.kept)->devices;
   }
   assign_sources(engines, plan, request);
-  prepare_for(engines, request.sources);
+  prepare_for(engines, request.sources, sizes);
   if (request.if_they_fit != nullptr) {
-    prepare_for(engines, *request.if_they_fit);
+    prepare_for(engines, *request.if_they_fit, sizes);
   }
   return engines;
 }
@@ -325,6 +371,7 @@ std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engine
                            [](const auto& draft) { return draft.kept != nullptr; })) {
     return nullptr;
   }
+  pipeline::PictureSizes sizes;
   // The plan always has the run's own model, which stays even when no source has it.
   const auto is_planned = [&](const pipeline::SourceModel& keys) {
     return plan.choices().contains(keys);
@@ -333,7 +380,7 @@ std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engine
     return earlier->assignments->contains(source.model);
   };
   if (std::ranges::all_of(unused, is_planned) && std::ranges::all_of(sources, is_assigned)) {
-    prepare_for(*earlier, sources);
+    prepare_for(*earlier, sources, sizes);
     return earlier;
   }
   auto engines = std::make_shared<Engines>(*earlier);
@@ -350,18 +397,18 @@ std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engine
       const auto network = std::ranges::find(networks, plan.drafts()[choice.draft].kept);
       pipeline::Assignment& assignment = assignments[keys];
       assignment = assign(choice.options, **network, config, *networks.front());
-      assignment.runner = network - networks.begin();
+      assignment.detector = network - networks.begin();
     }
   }
-  std::set<std::size_t> runners_in_use;
+  std::set<std::size_t> in_use;
   for (const auto& [keys, assignment] : assignments) {
-    runners_in_use.insert(assignment.runner);
+    in_use.insert(assignment.detector);
   }
-  if (runners_in_use.size() < networks.size()) {
+  if (in_use.size() < networks.size()) {
     return nullptr;
   }
   engines->assignments = std::make_shared<const pipeline::Assignments>(std::move(assignments));
-  prepare_for(*engines, sources);
+  prepare_for(*engines, sources, sizes);
   return engines;
 }
 
@@ -379,12 +426,6 @@ void announce(const Engines& engines, const config::Config& config, const Engine
       config.pipeline.transfer != gpu::TransferOptions{}) {
     log::warning("the transfer settings have no effect: on the CPU, no frame crosses a bus");
   }
-}
-
-void return_free_memory() {
-#ifdef __GLIBC__
-  malloc_trim(0);
-#endif
 }
 
 }  // namespace saccade::service

@@ -47,6 +47,7 @@ struct EngineRequest {
   const Engines* earlier = nullptr;  // What need not be renewed is taken from these.
   ReloadScope scope = ReloadScope::nothing;
   bool rereads = false;  // The config is new, and the models' files may be.
+  pipeline::PictureSizes::ByUrl running_sizes;
 };
 
 // Checks each source against its model's labels, and then compiles what is missing, which is slow.
@@ -63,8 +64,5 @@ std::shared_ptr<const Engines> adjust_engines(const std::shared_ptr<const Engine
 
 // Logs the networks that are not in `before`, which may be null.
 void announce(const Engines& engines, const config::Config& config, const Engines* before);
-
-// The allocator would keep the copies of the weights that loading makes, and a model that is gone.
-void return_free_memory();
 
 }  // namespace saccade::service

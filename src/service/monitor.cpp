@@ -46,7 +46,7 @@ Monitor::Readings Monitor::readings() const {
 }
 
 void Monitor::look() {
-  pipeline_.release_old_contexts();
+  pipeline_.release_unused();
   const std::shared_ptr<const Engines> engines = engines_();
   Readings readings{.verdict = judge(engines->devices.front())};
   for (const pipeline::Resources& resources : engines->devices) {

@@ -40,7 +40,7 @@ struct CompiledNetwork {
 // How many boxes a source's frames need from their engine.
 int boxes_needed(const model::ModelOptions& options, const config::Config& config);
 
-// What a source with these options asks of that network. Leaves `runner` at 0.
+// What a source with these options asks of that network. Leaves `detector` at 0.
 pipeline::Assignment assign(const model::ModelOptions& options, const CompiledNetwork& network,
                             const config::Config& config, const CompiledNetwork& of_the_run);
 

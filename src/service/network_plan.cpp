@@ -60,7 +60,7 @@ NetworkPlan::Choice NetworkPlan::choose(const SourceModel& keys) {
   // Between reloads, what runs must go on even if its files have been moved or replaced.
   if (earlier_ != nullptr && !rereads_ && earlier_->options.contains(keys)) {
     choice.options = earlier_->options.at(keys);
-    const CompiledNetwork& network = *earlier_->networks[earlier_->assignments->at(keys).runner];
+    const CompiledNetwork& network = *earlier_->networks[earlier_->assignments->at(keys).detector];
     choice.draft = draft_for(network.key, choice.options);
   } else {
     choice.options = pipeline::resolve(keys, config_.model);

@@ -18,7 +18,7 @@ using pipeline::SourceOptions;
 sink::Settings settings_of(const config::Config& config, const SourceOptions& source,
                            const Engines* engines, LoadedModels loaded) {
   if (engines != nullptr && engines->assignments->contains(source.model)) {
-    const std::size_t network = engines->assignments->at(source.model).runner;
+    const std::size_t network = engines->assignments->at(source.model).detector;
     loaded.default_confidence = engines->networks[network]->default_confidence;
   }
   return result_settings(config, source, loaded);

@@ -92,6 +92,13 @@ std::shared_ptr<const Engines> Service::load(EngineRequest request) const {
   check_camera_count(request.sources);
   request.recorder = recorder_;
   request.open_ended = daemon_;
+  if (request.earlier != nullptr) {
+    for (const pipeline::SourceStatus& status : pipeline_->sources()) {
+      if (status.is_camera && status.width > 0) {
+        request.running_sizes[status.options.url] = model::InputSize{status.width, status.height};
+      }
+    }
+  }
   return std::make_shared<const Engines>(load_engines(request));
 }
 

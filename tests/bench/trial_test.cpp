@@ -20,7 +20,7 @@ constexpr TrialOptions quick{
 
 struct TrialTest : testing::Test {
   TrialTest() {
-    resources.engine.reset(&rig);
+    resources.engines = rig.as_engines();
     resources.recorder = std::make_shared<Recorder>();
     resources.limits.open_sources = 2;
     resources.open_reader = [this](const video::ReaderOptions& options) {
@@ -29,7 +29,7 @@ struct TrialTest : testing::Test {
     rig.lengths = {3, 10, 10};
   }
 
-  Rig& rig = *new Rig;  // The resources own it.
+  Rig rig;
   pipeline::Resources resources;
   std::vector<pipeline::SourceOptions> sources{{"short", "0"}, {"long", "1"}, {"shut", "2"}};
 };

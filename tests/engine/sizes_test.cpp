@@ -28,6 +28,14 @@ TEST(Sizes, ABatchThatWasAskedForIsTheOnlyOne) {
   EXPECT_EQ(choose_sizes({.batch = 6, .lanes = 5}, card(3'500, 80)), (Sizes{{6}, 5}));
 }
 
+TEST(Sizes, AFewCamerasGetNoMoreThanTheyFill) {
+  EXPECT_EQ(choose_sizes({.most_frames = 1}, card(80'000, 25)), (Sizes{{1}, 2}));
+  EXPECT_EQ(choose_sizes({.most_frames = 8}, card(80'000, 25)), (Sizes{{1, 4, 8}, 2}));
+  EXPECT_EQ(choose_sizes({.most_frames = 99}, card(80'000, 25)), (Sizes{{1, 4, 8, 32}, 3}));
+  EXPECT_EQ(choose_sizes({.batch = 6, .lanes = 5, .most_frames = 1}, card(80'000, 25)),
+            (Sizes{{6}, 5}));
+}
+
 TEST(Sizes, CropsGetALargerBatchAsWell) {
   const DeviceMemory roomy{.free = 1000, .for_lane = [](int batch) { return batch; }};
   EXPECT_EQ(choose_sizes({}, roomy, batch_of_crops).batches, (std::vector{1, 4, 8, 32, 128}));

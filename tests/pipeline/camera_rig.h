@@ -97,9 +97,8 @@ struct CameraRig : Rig {
     return {.name = std::to_string(number), .url = "rtsp://" + std::to_string(number)};
   }
 
-  RunnerSetup runner(const std::string& model) {
-    return {{std::shared_ptr<void>(), static_cast<engine::Engine*>(this)},
-            std::make_shared<result::ModelInfo>(result::ModelInfo{.name = model}),
+  DetectorSetup detector(const std::string& model) {
+    return {as_engines(), std::make_shared<result::ModelInfo>(result::ModelInfo{.name = model}),
             limits.max_wait};
   }
 
@@ -107,7 +106,7 @@ struct CameraRig : Rig {
     const auto open = [this](const video::ReaderOptions& options, video::CameraListener& listener) {
       return std::make_unique<Camera>(*this, std::stoi(options.name), listener);
     };
-    return {{.open_camera = open}, {{runner(model)}}};
+    return {{.open_camera = open}, {{detector(model)}}};
   }
 
   std::unique_ptr<Pipeline> start(std::span<const SourceOptions> cameras, int contexts = 1) {

@@ -62,12 +62,12 @@ TEST(Cameras, KeepTheirOrderAndTheirCountsThroughAnyChanges) {
       }
       pipeline->set_sources(sources);
       if (step % 5 == 1) {
-        pipeline->swap_routings({{.runners = {rig.runner("swapped")}}});
+        pipeline->swap_routings({{.detectors = {rig.detector("swapped")}}});
       } else if (step % 5 == 3) {
         pipeline->configure(rig.settings, {rig.context("moved")});
       }
       std::this_thread::sleep_for(std::chrono::microseconds(random() % 3000));
-      pipeline->release_old_contexts();
+      pipeline->release_unused();
       EXPECT_EQ(pipeline->sources().size(), sources.size());
     }
     pipeline->finish();
@@ -107,7 +107,7 @@ TEST(Cameras, LoseNoFrameToAModelSwap) {
   const std::unique_ptr<Pipeline> pipeline = rig.start(cameras(3));
   for (const char* model : {"1", "2", "3"}) {
     wait_for_more(rig, 100);
-    pipeline->swap_routings({{.runners = {rig.runner(model)}}});
+    pipeline->swap_routings({{.detectors = {rig.detector(model)}}});
   }
   wait_for_more(rig, 100);
   pipeline->finish();
@@ -126,7 +126,8 @@ TEST(Cameras, MoveBetweenRunnersThatComeAndGoWithNoRestartAndNoFrameLost) {
   rig.when_full = WhenFull::wait;
   std::vector<SourceOptions> sources = cameras(4);
   const std::unique_ptr<Pipeline> pipeline = rig.start(sources);
-  const std::vector runners{rig.runner("0"), rig.runner("1"), rig.runner("2"), rig.runner("3")};
+  const std::vector detectors{rig.detector("0"), rig.detector("1"), rig.detector("2"),
+                              rig.detector("3")};
   std::vector<std::vector<std::string>> expected(sources.size(), {"0"});
   std::mt19937 random(1);
   // Of more frames than can be in flight, one was submitted since.
@@ -140,14 +141,14 @@ TEST(Cameras, MoveBetweenRunnersThatComeAndGoWithNoRestartAndNoFrameLost) {
   };
   for (int step = 0; step < 15; ++step) {
     wait_for_each();
-    ModelRouting routing{.runners = {runners[0]}};
+    ModelRouting routing{.detectors = {detectors[0]}};
     Assignments assignments{{SourceModel{}, Assignment{}}};
     for (std::size_t index = 0; index < sources.size(); ++index) {
       const std::size_t chosen = random() % 4;
       sources[index].model.edit().name = chosen == 0 ? "" : std::to_string(chosen);
-      if (assignments.try_emplace(sources[index].model, Assignment{routing.runners.size()})
+      if (assignments.try_emplace(sources[index].model, Assignment{routing.detectors.size()})
               .second) {
-        routing.runners.push_back(runners[chosen]);
+        routing.detectors.push_back(detectors[chosen]);
       }
       if (expected[index].back() != std::to_string(chosen)) {
         expected[index].push_back(std::to_string(chosen));

@@ -108,6 +108,9 @@ struct Rig : engine::Engine, engine::Lane {
 
   std::vector<int> batch_sizes() const override { return sizes; }
   int lane_count() const override { return lanes; }
+  std::shared_ptr<EngineSet> as_engines() {
+    return std::make_shared<EngineSet>(EngineSet::EnginePtr(std::shared_ptr<void>(), this));
+  }
   engine::Lane& lane(int /*index*/) override { return *this; }
 
   std::vector<result::Prediction> predict(std::span<const InferenceRequest> frames) override {
@@ -129,7 +132,7 @@ struct Rig : engine::Engine, engine::Lane {
     const auto open = [this](const video::ReaderOptions& options) {
       return std::make_unique<Reader>(*this, std::stoi(options.url));
     };
-    return std::make_unique<Pipeline>(sources, open, *this, outputs, limits, &recorder);
+    return std::make_unique<Pipeline>(sources, open, as_engines(), outputs, limits, &recorder);
   }
 
   Statistics run() {

@@ -138,11 +138,11 @@ TEST_F(Reload, RestartsOnlyTheSourcesThatChanged) {
 
 TEST_F(Reload, AppliesTagsAndThresholdsWithTheSameEngineAndConnection) {
   start({camera("door")});
-  const auto engine = service().resources()->engine;
+  const auto engine = service().resources()->engine();
   reload({.sources = camera("door", "tags: {site: north}"),
           .model = "labels: pets.txt, confidence: 0.95"});
   wait_for({field("site", "north"), R"("detections":[])"});
-  EXPECT_EQ(service().resources()->engine, engine);
+  EXPECT_EQ(service().resources()->engine(), engine);
   EXPECT_TRUE(finish());
   EXPECT_EQ(runs("door"), 1);
 }
@@ -161,7 +161,7 @@ TEST_F(Reload, RereadsAModelsFilesAndKeepsTheCamerasConnected) {
 TEST_F(Reload, MakesANewEngineForANewBatchAndKeepsTheCamerasConnected) {
   start({.sources = camera("door"), .more = "pipeline: {batch: 1}"});
   reload({.sources = camera("door"), .more = "pipeline: {batch: 2}"});
-  EXPECT_EQ(service().resources()->engine->batch_sizes().back(), 2);
+  EXPECT_EQ(service().resources()->engine()->batch_sizes().back(), 2);
   wait_for(frames("door"), count(frames("door")) + 2);
   EXPECT_TRUE(finish());
   EXPECT_EQ(runs("door"), 1);
@@ -182,7 +182,7 @@ TEST_F(Reload, RestartsEveryCameraForANewTrackerOrDecoder) {
 TEST_F(Reload, ThatIsRefusedChangesNothing) {
   start({camera("door")});
   const auto config = service().config();
-  const auto engine = service().resources()->engine;
+  const auto engine = service().resources()->engine();
   const std::vector<std::pair<Sections, std::string>> refusals{
       {{.sources = camera("yard"), .model = "labels: absent.txt"}, "absent.txt"},
       {{.sources = camera("yard", dog_zone), .model = "labels: insects.txt"}, "dog"},
@@ -197,7 +197,7 @@ TEST_F(Reload, ThatIsRefusedChangesNothing) {
     const std::string message = thrown<std::exception>([&] { service().reload(bad); });
     EXPECT_NE(message.find(cause), std::string::npos) << message;
     EXPECT_EQ(service().config(), config);
-    EXPECT_EQ(service().resources()->engine, engine);
+    EXPECT_EQ(service().resources()->engine(), engine);
     EXPECT_EQ(listed(), Names{"door"});
   }
   EXPECT_EQ(service().status().reloads, 0);

@@ -2,12 +2,16 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "app/run/run_plan.h"
+#include "model/model.h"
+#include "pipeline/inference/demand.h"
 
 // The parts of `saccade check`. None writes a file or downloads anything.
 namespace saccade::app {
@@ -42,24 +46,49 @@ class CheckReport {
 
 using Sources = std::span<const pipeline::SourceOptions>;
 
-// Gives what decodes on the first device that can be used, or else on the CPU.
-video::DecodeResources check_devices(const config::Config& config, CheckReport& report);
+struct CheckedDevices {
+  std::vector<gpu::Device> gpus;
+  video::DecodeResources decoding;  // On the first whose NVDEC can be used, or else on the CPU.
+};
 
-// Of the networks that could be read, by the keys of a source's `model`.
-using InputSizes = std::map<pipeline::SourceModel, model::InputSize>;
+CheckedDevices check_devices(const config::Config& config, CheckReport& report);
+
+// A detector, at each input that a source turns out to need.
+class CheckedDetector {
+ public:
+  explicit CheckedDetector(model::Model own) : own_(std::move(own)) {}
+
+  const model::Model& own() const { return own_; }
+  const model::Model& fitted_to(const pipeline::Demand& demand);
+
+ private:
+  model::Model own_;
+  std::map<std::pair<int, int>, model::Model> by_input_;
+};
+
+// The networks that could be read.
+struct CheckedModels {
+  std::map<pipeline::SourceModel, std::shared_ptr<CheckedDetector>> detectors;
+  std::vector<model::Model> second_stages;
+};
 
 // The run's and the sources' own. Also holds each source's rules to its model's labels.
-InputSizes check_model(const config::Config& config, Sources sources, CheckReport& report);
+CheckedModels check_model(const config::Config& config, Sources sources, CheckReport& report);
 
 // `labels` are those of all the models, unless some are not known.
-void check_classifiers(const config::Config& config,
-                       const std::optional<std::vector<std::string>>& labels, CheckReport& report);
+std::vector<model::Model> check_classifiers(const config::Config& config,
+                                            const std::optional<std::vector<std::string>>& labels,
+                                            CheckReport& report);
 
 void check_outputs(const config::Flags& flags, const RunPlan& plan, CheckReport& report);
 void check_http(const config::HttpOptions& options, CheckReport& report);
 
-// Decodes a frame of each, many at once.
-void check_sources(Sources sources, const video::DecodeResources& resources,
-                   const InputSizes& inputs, CheckReport& report);
+// Decodes a frame of each, many at once, and gives the sizes of their pictures.
+pipeline::PictureSizes check_sources(Sources sources, const video::DecodeResources& resources,
+                                     const CheckedModels& models, CheckReport& report);
+
+// Whether the networks and the sources' decoders would fit in each GPU's free memory.
+void check_memory(const config::Config& config, const CheckedDevices& devices,
+                  const CheckedModels& models, pipeline::PictureSizes sizes, CheckReport& report);
 
 }  // namespace saccade::app

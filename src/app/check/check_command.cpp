@@ -87,8 +87,8 @@ int check(const config::Flags& flags) {
     add_stored_sources(flags, plan, report);
     apply_saved_rules(flags, plan, report);
   }
-  const video::DecodeResources resources = check_devices(config, report);
-  const InputSizes inputs = check_model(config, plan.config.sources, report);
+  CheckedDevices devices = check_devices(config, report);
+  const CheckedModels models = check_model(config, plan.config.sources, report);
   check_outputs(flags, plan, report);
   report.attempt(Kind::refusal, "output", [&] {
     check_earlier_outputs(flags, plan, appends || plan.config.sources.size() > own_sources);
@@ -99,7 +99,9 @@ int check(const config::Flags& flags) {
   if (plan.serves_http) {
     check_http(config.http, report);
   }
-  check_sources(plan.config.sources, resources, inputs, report);
+  pipeline::PictureSizes sizes =
+      check_sources(plan.config.sources, devices.decoding, models, report);
+  check_memory(plan.config, devices, models, std::move(sizes), report);
   return report.finish();
 }
 

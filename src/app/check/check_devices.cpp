@@ -57,10 +57,11 @@ bool check_nvdec(const gpu::Device& device, DecoderChoice choice, CheckReport& r
 
 }  // namespace
 
-video::DecodeResources check_devices(const config::Config& config, CheckReport& report) {
+CheckedDevices check_devices(const config::Config& config, CheckReport& report) {
   video::DecodeResources resources{
       .decoder = DecoderChoice::cpu,
       .host_pool = std::make_shared<gpu::BufferPool>(gpu::PoolOptions{})};
+  std::vector<gpu::Device> gpus;
   const DecoderChoice decoder = config.pipeline.decoder;
   std::vector<Choice> choices{config.device};
   choices.insert(choices.end(), config.more_devices.begin(), config.more_devices.end());
@@ -78,6 +79,7 @@ video::DecodeResources check_devices(const config::Config& config, CheckReport& 
       }
       continue;
     }
+    gpus.push_back(*device);
     report.attempt(Kind::refusal, "transfer",
                    [&] { gpu::check_transfer(config.pipeline.transfer, *device); });
     if (check_nvdec(*device, decoder, report) && !resources.device) {
@@ -88,7 +90,7 @@ video::DecodeResources check_devices(const config::Config& config, CheckReport& 
       resources.jpegs = video::make_jpeg_batcher(decoder, resources.device_pool, 1);
     }
   }
-  return resources;
+  return {std::move(gpus), std::move(resources)};
 }
 
 }  // namespace saccade::app

@@ -6,7 +6,7 @@
 #include "app/check/check.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "model/model.h"
+#include "model/input_shapes.h"
 #include "model/store/model_store.h"
 #include "service/network.h"
 #include "service/source_checks.h"
@@ -16,15 +16,11 @@ namespace saccade::app {
 namespace {
 
 using Labels = std::vector<std::string>;
+using Detector = std::shared_ptr<CheckedDetector>;
 
-struct NetworkFacts {
-  Labels labels;
-  model::InputSize input;
-};
-
-// Nothing for a catalog model that has yet to be fetched.
-std::optional<NetworkFacts> load_facts(model::ModelOptions options, const std::string& subject,
-                                       CheckReport& report) {
+// Null for a catalog model that has yet to be fetched.
+Detector load_checked(model::ModelOptions options, const std::string& subject,
+                      CheckReport& report) {
   std::string name = options.path.string();
   if (options.path.empty()) {
     const model::ModelStore store = model::default_store();
@@ -36,7 +32,7 @@ std::optional<NetworkFacts> load_facts(model::ModelOptions options, const std::s
                   fmt::format("{0} is not in {1} yet, so it is not checked, nor are any "
                               "classes; `saccade model get {0}` fetches it ({2})",
                               entry.name, store.folder().string(), format_bytes(entry.bytes)));
-      return std::nullopt;
+      return nullptr;
     }
     name = entry.name;
     options.path = *path;
@@ -49,7 +45,7 @@ std::optional<NetworkFacts> load_facts(model::ModelOptions options, const std::s
                   detector.input.width, detector.input.height, detector.labels.size(),
                   detector.labels.size() == 1 ? "" : "s"));
   report.fine(subject, join(detector.remarks, "; "));
-  return NetworkFacts{std::move(detector.labels), {detector.input.width, detector.input.height}};
+  return std::make_shared<CheckedDetector>(std::move(detector));
 }
 
 // Reads each network once, however many sources use it.
@@ -73,55 +69,54 @@ class ModelChecks {
   std::optional<Labels> all_labels() const {
     Labels all;
     for (const CheckedNetwork& network : networks_) {
-      if (!network.facts) {
+      if (!network.detector) {
         return std::nullopt;
       }
-      all.insert(all.end(), network.facts->labels.begin(), network.facts->labels.end());
+      all.insert(all.end(), network.detector->own().labels.begin(),
+                 network.detector->own().labels.end());
     }
     return all;
   }
 
-  const InputSizes& inputs() const { return inputs_; }
+  const auto& detectors() const { return detectors_; }
 
  private:
   struct CheckedNetwork {
     service::NetworkKey key;
-    std::optional<NetworkFacts> facts;
+    Detector detector;
   };
 
   std::optional<Labels> check(const pipeline::SourceModel& keys, const std::string& subject) {
     const model::ModelOptions options = resolve(keys, config_.model);
     std::optional<Labels> reported;
     report_.attempt(Finding::Kind::refusal, subject, [&] {
-      if (const std::optional<NetworkFacts>& facts =
-              facts_of(service::NetworkKey(options), subject)) {
-        service::blurred_classes(config_.privacy.blur, facts->labels);
-        reported = service::reported_labels(options, facts->labels);
-        inputs_[keys] = facts->input;
+      if (const Detector detector = detector_of(service::NetworkKey(options), subject)) {
+        service::blurred_classes(config_.privacy.blur, detector->own().labels);
+        reported = service::reported_labels(options, detector->own().labels);
+        detectors_[keys] = detector;
       }
     });
     return reported;
   }
 
-  const std::optional<NetworkFacts>& facts_of(const service::NetworkKey& key,
-                                              const std::string& subject) {
+  Detector detector_of(const service::NetworkKey& key, const std::string& subject) {
     for (const CheckedNetwork& network : networks_) {
       if (key.is_met_by(network.key, model::built_in_catalog().default_name)) {
-        return network.facts;
+        return network.detector;
       }
     }
     service::check_network_count(networks_.size() + 1);
     // One that cannot be read stays listed, so that it is reported once.
     CheckedNetwork& network = networks_.emplace_back(CheckedNetwork{key});
-    network.facts = load_facts(key.options, subject, report_);
-    return network.facts;
+    network.detector = load_checked(key.options, subject, report_);
+    return network.detector;
   }
 
   const config::Config& config_;
   CheckReport& report_;
   std::vector<CheckedNetwork> networks_;
   std::map<pipeline::SourceModel, std::optional<Labels>> reported_;
-  InputSizes inputs_;
+  std::map<pipeline::SourceModel, Detector> detectors_;
 };
 
 result::RuleOptions without_classes(result::RuleOptions rules) {
@@ -158,7 +153,17 @@ void warn_of_rules_outside(const pipeline::SourceOptions& source, CheckReport& r
 
 }  // namespace
 
-InputSizes check_model(const config::Config& config, Sources sources, CheckReport& report) {
+const model::Model& CheckedDetector::fitted_to(const pipeline::Demand& demand) {
+  const auto [width, height] = model::input_for(own_, demand.seen);
+  if (const auto known = by_input_.find({width, height}); known != by_input_.end()) {
+    return known->second;
+  }
+  model::Model fitted = model::fitted_to(own_, demand.seen);
+  const std::pair input(fitted.input.width, fitted.input.height);
+  return by_input_.try_emplace(input, std::move(fitted)).first->second;
+}
+
+CheckedModels check_model(const config::Config& config, Sources sources, CheckReport& report) {
   ModelChecks models(config, report);
   // A fault in source_defaults is every source's, and gets one line.
   std::map<std::string, std::vector<std::string>> names_by_fault;
@@ -188,8 +193,7 @@ InputSizes check_model(const config::Config& config, Sources sources, CheckRepor
   if (count > 0 && names_by_fault.empty()) {
     report.fine("rules", fmt::format("{} in all", count));
   }
-  check_classifiers(config, models.all_labels(), report);
-  return models.inputs();
+  return {models.detectors(), check_classifiers(config, models.all_labels(), report)};
 }
 
 }  // namespace saccade::app

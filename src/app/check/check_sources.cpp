@@ -105,23 +105,39 @@ Reading try_source(const pipeline::SourceOptions& source, const video::DecodeRes
 
 // How many times its network shrinks a source without tiles. 0 when that is not known.
 float shrinking_of(const pipeline::SourceOptions& source, const Reading& reading,
-                   const InputSizes& inputs) {
-  const auto input = inputs.find(source.model);
-  if (input == inputs.end() || source.tiles != TileGrid{}) {
+                   const CheckedModels& models) {
+  const auto detector = models.detectors.find(source.model);
+  if (detector == models.detectors.end() || source.tiles != TileGrid{}) {
     return 0;
   }
+  const InputFormat& input = detector->second->own().input;
   const Box part = source.region.value_or(Box{0, 0, 1, 1});
   const auto ratio = [](int length, int input_length) {
     return static_cast<float>(length) / static_cast<float>(input_length);
   };
-  return std::max((part.right - part.left) * ratio(reading.width, input->second.width),
-                  (part.bottom - part.top) * ratio(reading.height, input->second.height));
+  return std::max((part.right - part.left) * ratio(reading.width, input.width),
+                  (part.bottom - part.top) * ratio(reading.height, input.height));
+}
+
+// Empty unless `model.size: auto` gives it another input than the model's own.
+std::string describe_input(const pipeline::SourceOptions& source, const Reading& reading,
+                           const CheckedModels& models) {
+  const auto detector = models.detectors.find(source.model);
+  if (detector == models.detectors.end() || reading.width == 0) {
+    return "";
+  }
+  const InputFormat& own = detector->second->own().input;
+  const pipeline::Demand demand = demand_of(source, {{reading.width, reading.height}}, own);
+  const InputFormat& input = detector->second->fitted_to(demand).input;
+  return input.width == own.width && input.height == own.height
+             ? ""
+             : fmt::format("; the network's input is {}x{}", input.width, input.height);
 }
 
 }  // namespace
 
-void check_sources(Sources sources, const video::DecodeResources& resources,
-                   const InputSizes& inputs, CheckReport& report) {
+pipeline::PictureSizes check_sources(Sources sources, const video::DecodeResources& resources,
+                                     const CheckedModels& models, CheckReport& report) {
   std::vector<const pipeline::SourceOptions*> chosen;
   std::size_t files = 0;
   for (const pipeline::SourceOptions& source : sources) {
@@ -142,14 +158,19 @@ void check_sources(Sources sources, const video::DecodeResources& resources,
     });
   }
   std::vector<std::pair<std::string, float>> shrunk;
+  pipeline::PictureSizes::ByUrl sizes;
   for (std::size_t index = 0; index < chosen.size(); ++index) {
     Reading finding = readings[index].get();
     finding.subject = "source " + chosen[index]->name;
+    finding.text += describe_input(*chosen[index], finding, models);
     report.add(finding);
+    if (finding.width > 0) {
+      sizes[chosen[index]->url] = {finding.width, finding.height};
+    }
     if (const std::optional<std::string> warning = pipeline::rate_warning(*chosen[index])) {
       report.warn(finding.subject, *warning);
     }
-    if (const float times = shrinking_of(*chosen[index], finding, inputs); times > most_shrinking) {
+    if (const float times = shrinking_of(*chosen[index], finding, models); times > most_shrinking) {
       shrunk.emplace_back(finding.subject, times);
     }
   }
@@ -164,6 +185,7 @@ void check_sources(Sources sources, const video::DecodeResources& resources,
     report.warn("sources",
                 fmt::format("only the first {} of {} files were opened", most_files, files));
   }
+  return pipeline::PictureSizes(std::move(sizes));
 }
 
 }  // namespace saccade::app

@@ -47,7 +47,8 @@ void log_stages(const Statistics& statistics, const pipeline::Resources& resourc
   for (const std::string& line : pipeline::stage_table(facts)) {
     log::info("  {}", line);
   }
-  if (const auto sampling = pipeline::describe_sampling(facts, resources.engine->timing_costs())) {
+  if (const auto sampling =
+          pipeline::describe_sampling(facts, resources.engine()->timing_costs())) {
     log::info("sampling: {}", *sampling);
   }
   if (facts.on_gpu) {

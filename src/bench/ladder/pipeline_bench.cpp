@@ -17,6 +17,8 @@
 #include "bench/source_check.h"
 #include "bench/source_error.h"
 #include "bench/transfer/host_ends.h"
+#include "model/input_shapes.h"
+#include "pipeline/inference/framing.h"
 
 namespace saccade::bench {
 namespace {
@@ -94,31 +96,10 @@ void lengthen_sources(std::span<const SourceOptions> sources, const TrialOptions
 
 void predecode_sources(std::vector<SourceOptions>& sources, Resources& resources) {
   const std::size_t open = resources.limits.open_sources;
-  const RingSize size{open, pipeline::frames_in_flight(*resources.engine, open) * 3 / 2};
+  const RingSize size{open, pipeline::frames_in_flight(*resources.engine(), open) * 3 / 2};
   resources.open_reader = predecode(resources.open_reader, resources.host_pool, size);
   for (SourceOptions& source : sources) {
     source.max_frames = 0;
-  }
-}
-
-std::vector<TileGrid> tiles_of(std::span<const SourceOptions> sources) {
-  std::vector<TileGrid> grids;
-  for (const SourceOptions& source : sources) {
-    if (std::ranges::count(grids, source.tiles) == 0) {
-      grids.push_back(source.tiles);
-    }
-  }
-  return grids;
-}
-
-// On a GPU, a frame and its tiles go in one batch.
-void check_tiles(std::span<const SourceOptions> sources, const Resources& resources) {
-  const int largest = resources.engine->batch_sizes().back();
-  for (const SourceOptions& source : sources) {
-    if (resources.device && source.tiles.slots() > largest) {
-      throw UsageError(fmt::format("{}: its tiles need a pipeline.batch of {} or more", source.name,
-                                   source.tiles.slots()));
-    }
   }
 }
 
@@ -215,12 +196,15 @@ class Climber {
     return error.what();
   }
 
-  Resources make_resources(const Step& step, std::size_t sources) const {
-    pipeline::ResourceOptions options{
-        step.options, sources, std::make_shared<Recorder>(timeline_spans), options_.fetch_frames};
+  Resources make_resources(const Step& step, std::span<const SourceOptions> sources) const {
+    pipeline::ResourceOptions options{step.options, sources.size(),
+                                      std::make_shared<Recorder>(timeline_spans),
+                                      options_.fetch_frames};
+    options.demands = demands_of(sources, detector_.input);
     if (step.rung == Rung::opencv) {
-      options.make_engine = [this](const engine::EngineOptions& for_engine) {
-        return make_host_ends_engine(detector_, device_, for_engine);
+      options.make_engine = [device = device_](const model::Model& shaped,
+                                               const engine::EngineOptions& for_engine) {
+        return make_host_ends_engine(shaped, device, for_engine);
       };
     }
     return pipeline::make_resources(detector_, device_, options);
@@ -236,8 +220,8 @@ class Climber {
       source.tiles = {};
     }
     std::list<ScratchFile> files;
-    Resources resources = make_resources(step, sources.size());
-    result.lanes = resources.engine->lane_count();
+    Resources resources = make_resources(step, sources);
+    result.lanes = resources.engine()->lane_count();
     if (step.rung == Rung::lanes) {
       step.label = fmt::format("{} lane{}", result.lanes, result.lanes == 1 ? "" : "s");
     }
@@ -294,9 +278,19 @@ class Climber {
     }
   }
 
+  // At the input that the ladder's first source gets.
+  model::Model first_network() const {
+    std::optional<model::InputSize> seen;
+    if (!given_.empty()) {
+      const SourceOptions whole{.url = given_.front().url};
+      seen = demands_of({&whole, 1}, detector_.input).front().seen;
+    }
+    return model::fitted_to(detector_, seen);
+  }
+
   void measure_network() {
     log::info("measuring network");
-    const Report alone = measure_model(detector_, device_, {batch_}, seconds_);
+    const Report alone = measure_model(first_network(), device_, {batch_}, seconds_);
     const std::string key = fmt::format("batch_{}_frames_per_second", batch_);
     climb_.network_rate = std::ranges::find(alone.figures, key, &Figure::key)->samples;
     log::info("network: {:.1f} frames/s", percentile(climb_.network_rate, 0.5));
@@ -305,14 +299,20 @@ class Climber {
   void measure_configured() {
     log::info("measuring the pipeline as it is configured");
     const std::vector<SourceOptions> sources = copy_sources(given_, std::max(options_.copies, 1));
-    const Resources resources = pipeline::make_resources(detector_, device_,
-                                                         {.pipeline = options_.configured,
-                                                          .source_count = sources.size(),
-                                                          .tracker = options_.tracker,
-                                                          .tiles = tiles_of(sources)});
-    check_tiles(sources, resources);
+    const Resources resources =
+        pipeline::make_resources(detector_, device_,
+                                 {.pipeline = options_.configured,
+                                  .source_count = sources.size(),
+                                  .tracker = options_.tracker,
+                                  .tiles = tiles_of(sources),
+                                  .demands = demands_of(sources, detector_.input)});
+    for (const SourceOptions& source : sources) {
+      if (source.tiles != TileGrid()) {
+        check_tiles(source, *resources.engines->wait_for(std::nullopt));
+      }
+    }
     climb_.in_use = resources.options;
-    climb_.in_use.lanes = resources.engine->lane_count();
+    climb_.in_use.lanes = resources.engine()->lane_count();
     const bool alone = options_.steps.size() == 1;
     climb_.configured = measure_whole_runs(sources, resources, options_.repeats,
                                            alone ? options_.seconds : seconds_);

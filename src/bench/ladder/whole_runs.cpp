@@ -65,7 +65,7 @@ void warm_up(std::span<const SourceOptions> sources, const Resources& resources,
              std::optional<double> seconds) {
   const std::span<const SourceOptions> open = sources.first(resources.limits.open_sources);
   const auto frames = static_cast<std::int64_t>(
-      2 * pipeline::frames_in_flight(*resources.engine, open.size()) / open.size());
+      2 * pipeline::frames_in_flight(*resources.engine(), open.size()) / open.size());
   std::vector<SourceOptions> shortened(open.begin(), open.end());
   for (SourceOptions& source : shortened) {
     source.max_frames = source.max_frames > 0 ? std::min(source.max_frames, frames) : frames;
@@ -91,7 +91,7 @@ std::vector<Reading> readings_of(const Run& run, const Resources& resources) {
   const Period whole = seen.between(run.start, run.end);
   // Results come in bursts, which would decide the rate of a period shorter than the window.
   const auto window = static_cast<std::int64_t>(
-      pipeline::frames_in_flight(*resources.engine, resources.limits.open_sources));
+      pipeline::frames_in_flight(*resources.engine(), resources.limits.open_sources));
   std::optional<Period> settled;
   if (seen.steady_start && seen.first_end &&
       seen.first_end->frames - seen.steady_start->frames >= window) {
@@ -142,11 +142,11 @@ std::string describe_input(std::span<const SourceOptions> sources, const Run& ru
 Conditions conditions_of(std::span<const SourceOptions> sources, const Resources& resources,
                          const Run& run) {
   std::vector<std::string> sizes;
-  for (const int size : resources.engine->batch_sizes()) {
+  for (const int size : resources.engine()->batch_sizes()) {
     sizes.push_back(std::to_string(size));
   }
   return {{"batch", join(sizes, ", ")},
-          {"lanes", std::to_string(resources.engine->lane_count())},
+          {"lanes", std::to_string(resources.engine()->lane_count())},
           {"input", describe_input(sources, run)},
           {"open_sources", std::to_string(resources.limits.open_sources)},
           {"decoded", pipeline::decoders_used(run.statistics)}};

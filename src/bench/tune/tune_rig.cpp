@@ -91,20 +91,21 @@ int Rig::load(const Setting& setting) {
     }
     pipeline::ResourceOptions wanted{options_, pipeline::max_open_sources_limit};
     wanted.tiles = {sources_.front().tiles};
+    wanted.demands = demands_of(sources_, detector_.input);
     wanted.pipeline.batch = setting.batch;
     wanted.pipeline.lanes = setting.lanes;
     wanted.pipeline.decoder = setting.route.decoder;
     wanted.pipeline.transfer.mode = setting.route.transfer;
     // `auto` must come to what it would in a run, which sizes its engine before it opens a source.
-    wanted.make_engine = [this](engine::EngineOptions options) {
+    wanted.make_engine = [this](const model::Model& shaped, engine::EngineOptions options) {
       engine_budget_ = std::max(engine_budget_, options.memory_budget);
       options.memory_budget = engine_budget_;
-      return engine::make_engine(detector_, device_, options);
+      return engine::make_engine(shaped, device_, options);
     };
     resources_ = pipeline::make_resources(detector_, device_, wanted);
     loaded_ = setting;
   }
-  return resources_.engine->lane_count();
+  return resources_.engine()->lane_count();
 }
 
 OpenSources& Rig::sources_for(const Setting& setting) {
@@ -124,6 +125,19 @@ OpenSources& Rig::sources_for(const Setting& setting) {
   std::unique_ptr<OpenSources>& place = is_on_card(*open) ? on_card_ : on_host_;
   place = std::move(open);
   return *place;
+}
+
+std::shared_ptr<engine::Engine> Rig::engine_for(const Frame& frame, std::size_t source) {
+  return resources_.engines->wait_for(
+      seen_size(frame.picture, sources_[source % sources_.size()], detector_.input));
+}
+
+// So that no build falls in a measurement, where a source's size was not known before it opened.
+OpenSources& Rig::with_engines(OpenSources& open) {
+  for (std::size_t index = 0; index < open.samples().size(); ++index) {
+    engine_for(open.samples()[index], index);
+  }
+  return open;
 }
 
 Decoding Rig::survey(const Setting& setting, double seconds) {
@@ -150,11 +164,11 @@ std::optional<Keyframes> Rig::survey_keyframes(const Setting& setting, double se
 }
 
 double Rig::saturated_rate(const Setting& setting, double seconds) {
-  return run_through(sources_for(setting), {}, resources_, seconds).frames_per_second;
+  return run_through(with_engines(sources_for(setting)), {}, resources_, seconds).frames_per_second;
 }
 
 Reading Rig::paced(const Setting& setting, double load, double limit_ms, double seconds) {
-  OpenSources& open = sources_for(setting);
+  OpenSources& open = with_engines(sources_for(setting));
   const double camera_rate = open.analysed_rate() > 0 ? open.analysed_rate() : usual_camera_rate;
   const Period period = run_through(open, plan_cameras(load, camera_rate, open.sources().size()),
                                     resources_, seconds);
@@ -164,7 +178,7 @@ Reading Rig::paced(const Setting& setting, double load, double limit_ms, double 
 double Rig::compute_rate(const Setting& setting, double seconds) {
   const OpenSources& own = sources_for(setting);
   const std::span<const Frame> samples = (on_card_ ? *on_card_ : own).samples();
-  engine::Engine& engine = *resources_.engine;
+  engine::Engine& engine = *engine_for(samples.front(), 0);
   std::vector<InferenceRequest> batch(engine.batch_sizes().back());
   for (std::size_t index = 0; index < batch.size(); ++index) {
     const Frame& sample = samples[index % samples.size()];

@@ -50,6 +50,8 @@ class Rig {
 
  private:
   OpenSources& sources_for(const Setting& setting);
+  OpenSources& with_engines(OpenSources& open);
+  std::shared_ptr<engine::Engine> engine_for(const Frame& frame, std::size_t source);
 
   pipeline::PipelineOptions options_;
   std::span<const pipeline::SourceOptions> sources_;

@@ -43,12 +43,19 @@ Sizes settle_sizes(const EngineOptions& options, const DeviceMemory& memory,
   return sizes;
 }
 
+int full_capacity_of(EngineOptions options, const DeviceMemory& memory, const model::Model& model) {
+  options.most_frames = 0;
+  const Sizes sizes = settle_sizes(options, memory, model);
+  return sizes.batches.back() * sizes.lanes;
+}
+
 class CudaEngine final : public Engine {
  public:
   CudaEngine(const model::Model& detector, const cuda::CardGraph& model, const gpu::Device& device,
-             const EngineOptions& options)
+             const DeviceMemory& memory, const EngineOptions& options)
       : input_(detector.input),
-        sizes_(settle_sizes(options, describe_memory(detector, model, device), detector)),
+        sizes_(settle_sizes(options, memory, detector)),
+        full_capacity_(full_capacity_of(options, memory, detector)),
         programs_(model, sizes_.batches, graph::Feed::image, device),
         timekeeper_(options.recorder),
         references_(most_cells(detector.input)) {
@@ -65,6 +72,8 @@ class CudaEngine final : public Engine {
   std::vector<int> batch_sizes() const override { return sizes_.batches; }
   int lane_count() const override { return sizes_.lanes; }
   Lane& lane(int index) override { return *lanes_.at(index); }
+  int full_capacity() const override { return full_capacity_; }
+  int most_slots() const override { return sizes_.batches.back(); }
   std::vector<double> timing_costs() const override { return lanes_[0]->costs().timing; }
 
   TileGrid automatic_tiles(double width, double height) const override {
@@ -87,6 +96,7 @@ class CudaEngine final : public Engine {
  private:
   InputFormat input_;
   Sizes sizes_;
+  int full_capacity_;
   cuda::Programs programs_;
   cuda::Timekeeper timekeeper_;
   cuda::UploadOrder upload_order_;
@@ -102,7 +112,16 @@ std::unique_ptr<Engine> make_cuda_engine(const model::Model& detector, const gpu
                                          const EngineOptions& options) {
   gpu::use_device(device.index);
   gpu::check_transfer(options.transfer, device);
-  return std::make_unique<CudaEngine>(detector, cuda::CardGraph(detector.graph), device, options);
+  const cuda::CardGraph model(detector.graph);
+  return std::make_unique<CudaEngine>(detector, model, device,
+                                      describe_memory(detector, model, device), options);
+}
+
+std::size_t estimate_cuda_memory(const model::Model& detector, const gpu::Device& device,
+                                 const EngineOptions& options) {
+  const DeviceMemory memory = describe_memory(detector, cuda::CardGraph(detector.graph), device);
+  const Sizes sizes = settle_sizes(options, memory, detector);
+  return memory.shared + sizes.lanes * memory.for_lane(sizes.batches.back());
 }
 
 }  // namespace saccade::engine

@@ -99,8 +99,9 @@ json without_nulls(json object) {
   return object;
 }
 
-InputSize to_size(const json& size) {
-  if (without_nulls(size).contains("width")) {
+InputSize to_size(const json& written) {
+  const json size = without_nulls(written);
+  if (size.contains("width")) {
     return {to_side(size.at("width")), to_side(size.at("height"))};
   }
   const int side = to_side(size.is_object() ? size.at("shortest_edge") : size);

@@ -2,91 +2,142 @@
 
 #include <algorithm>
 #include <iterator>
+#include <thread>
 #include <utility>
 
 #include "pipeline/inference/framing.h"
 
 namespace saccade::pipeline {
+namespace {
 
-const Assignment* DeviceContext::ActiveRunners::find(const SourceModel* keys) const {
-  if (keys == nullptr || !assignments) {
-    return usual;
+constexpr std::chrono::milliseconds engine_poll_interval(5);
+
+bool runs(const Runner& runner, const DetectorSetup& detector, const EngineSet::EnginePtr& engine) {
+  return runner.setup().engine == engine && runner.setup().model == detector.model;
+}
+
+}  // namespace
+
+DeviceContext::ActiveRouting::ActiveRouting(ModelRouting routing)
+    : ModelRouting(std::move(routing)) {
+  static const Assignment to_the_first;
+  usual = assignments ? &assignments->at({}) : &to_the_first;
+}
+
+DeviceContext::Place DeviceContext::ActiveRouting::find(const SourceModel* keys) const {
+  const Assignment* assignment = usual;
+  if (keys != nullptr && assignments) {
+    const auto found = assignments->find(*keys);
+    assignment = found == assignments->end() ? nullptr : &found->second;
   }
-  const auto found = assignments->find(*keys);
-  return found == assignments->end() ? nullptr : &found->second;
+  return assignment == nullptr ? Place() : Place{&detectors[assignment->detector], assignment};
+}
+
+bool DeviceContext::ActiveRouting::uses(const Runner& runner) const {
+  return std::ranges::any_of(detectors, [&](const DetectorSetup& detector) {
+    return std::ranges::any_of(detector.engines->all(),
+                               [&](const auto& engine) { return runs(runner, detector, engine); });
+  });
 }
 
 DeviceContext::DeviceContext(DeviceSetup setup, Runner::Callbacks callbacks)
     : decoding_(std::move(setup.decoding)),
       callbacks_(std::move(callbacks)),
-      current_(start_runners(std::move(setup.routing), {})),
-      all_(current_.runners) {}
+      current_(std::move(setup.routing)) {
+  start_runners(current_);
+}
+
+Runner* DeviceContext::find_runner(const DetectorSetup& detector,
+                                   const EngineSet::EnginePtr& engine) const {
+  const auto found = std::ranges::find_if(
+      runners_, [&](const auto& runner) { return runs(*runner, detector, engine); });
+  return found == runners_.end() ? nullptr : found->get();
+}
 
 // An engine's lanes take one thread each, so an engine that stays must keep its runner.
-DeviceContext::ActiveRunners DeviceContext::start_runners(ModelRouting routing,
-                                                          const Runners& at_work) const {
-  static const Assignment to_the_first;
-  ActiveRunners active{.assignments = std::move(routing.assignments)};
-  active.usual = active.assignments ? &active.assignments->at({}) : &to_the_first;
-  for (RunnerSetup& setup : routing.runners) {
-    const auto same = std::ranges::find_if(at_work, [&](const std::shared_ptr<Runner>& runner) {
-      return runner->setup().engine == setup.engine && runner->setup().model == setup.model;
-    });
-    if (same == at_work.end()) {
-      active.runners.push_back(std::make_shared<Runner>(std::move(setup), callbacks_));
-    } else {
-      active.runners.emplace_back(*same)->set_waiting_bytes(setup.waiting_bytes);
+Runner& DeviceContext::runner_for(const DetectorSetup& detector,
+                                  const EngineSet::EnginePtr& engine) {
+  if (Runner* runner = find_runner(detector, engine)) {
+    return *runner;
+  }
+  Runner& runner = *runners_.emplace_back(
+      std::make_shared<Runner>(RunnerSetup{engine, detector.model, detector.max_wait}, callbacks_));
+  if (cancel_at_) {
+    runner.cancel_at(*cancel_at_);
+  }
+  const std::vector<EngineSet::EnginePtr> engines = detector.engines->all();
+  for (const EngineSet::EnginePtr& each : engines) {
+    if (Runner* sharer = find_runner(detector, each)) {
+      sharer->set_waiting_bytes(detector.waiting_bytes / engines.size());
     }
   }
-  return active;
+  return runner;
+}
+
+void DeviceContext::start_runners(const ModelRouting& routing) {
+  for (const DetectorSetup& detector : routing.detectors) {
+    const std::vector<EngineSet::EnginePtr> engines = detector.engines->all();
+    for (const EngineSet::EnginePtr& engine : engines) {
+      runner_for(detector, engine).set_waiting_bytes(detector.waiting_bytes / engines.size());
+    }
+  }
 }
 
 void DeviceContext::begin_swap(ModelRouting routing) {
-  // Only a swap changes the active runners, so this one may read them without the lock.
-  ActiveRunners active = start_runners(std::move(routing), current_.runners);
-  const std::lock_guard lock(mutex_);
-  if (cancelled_) {
-    return;
+  // A runner that is being ended must not be taken up again.
+  const std::scoped_lock lock(ending_, mutex_);
+  if (!cancel_at_) {
+    start_runners(routing);
+    leaving_ = std::exchange(current_, ActiveRouting(std::move(routing)));
   }
-  for (const std::shared_ptr<Runner>& runner : active.runners) {
-    if (std::ranges::count(all_, runner) == 0) {
-      all_.push_back(runner);
-    }
-  }
-  leaving_ = std::exchange(current_, std::move(active));
 }
 
 void DeviceContext::end_swap() {
-  // They end last, outside the lock: freeing an engine takes long, and frames must not wait.
-  Runners left_over;
+  // It ends last, outside the locks: freeing an engine takes long, and frames must not wait.
+  ActiveRouting left;
+  {
+    const std::lock_guard lock(mutex_);
+    std::swap(left, leaving_);
+  }
+  end_unused_runners();
+}
+
+void DeviceContext::release_unused() {
   std::unique_lock lock(mutex_);
-  leaving_ = {};
-  std::ranges::copy_if(all_, std::back_inserter(left_over), [&](const auto& runner) {
-    return std::ranges::count(current_.runners, runner) == 0;
+  const std::vector<DetectorSetup> detectors = current_.detectors;
+  lock.unlock();
+  for (const DetectorSetup& detector : detectors) {
+    detector.engines->forget_wrong_guess();
+  }
+  end_unused_runners();
+}
+
+void DeviceContext::end_unused_runners() {
+  Runners unused;  // They too end outside the locks.
+  const std::lock_guard ending(ending_);
+  std::unique_lock lock(mutex_);
+  std::ranges::copy_if(runners_, std::back_inserter(unused), [&](const auto& runner) {
+    return !current_.uses(*runner) && !leaving_.uses(*runner);
   });
   lock.unlock();
-  for (const std::shared_ptr<Runner>& runner : left_over) {
+  for (const std::shared_ptr<Runner>& runner : unused) {
     runner->drain();
   }
   lock.lock();
-  for (const std::shared_ptr<Runner>& runner : left_over) {
+  for (const std::shared_ptr<Runner>& runner : unused) {
     earlier_counts_ += runner->counts();
+    std::erase(runners_, runner);
   }
-  all_ = current_.runners;
 }
 
 // With the lock held, or a whole swap could pass between reading the keys and using them.
 DeviceContext::Place DeviceContext::place_of(const SourceRun& run) const {
   const std::shared_ptr<const SourceModel> keys = run.model();
-  for (const ActiveRunners* active : {&current_, &leaving_}) {
-    if (const Assignment* assignment = active->find(keys.get())) {
-      return {active->runners[assignment->runner].get(), assignment};
-    }
-  }
-  return {};
+  const Place place = current_.find(keys.get());
+  return place.detector != nullptr ? place : leaving_.find(keys.get());
 }
 
-bool DeviceContext::submit(FrameJob frame, const SourceRun& run, StillWatch& watch) {
+bool DeviceContext::submit(FrameJob frame, const SourceRun& run, SubmitState& state) {
   Job job{.request = {frame.result.frame.picture, frame.result.frame.buffer},
           .source = run.id(),
           .sequence = frame.sequence,
@@ -94,15 +145,26 @@ bool DeviceContext::submit(FrameJob frame, const SourceRun& run, StillWatch& wat
           .when_full = frame.when_full};
   result::FrameResult& result = job.frame.emplace(std::move(frame)).result;
   std::unique_lock lock(mutex_);
-  if (const Place place = place_of(run); place.runner != nullptr) {
-    result.model = place.model();
-    job.request.class_thresholds = place.assignment->class_thresholds;
-    set_framing(job.request, run.options(), *place.runner->setup().engine);
-    result.region = job.request.region;
-    if (run.options().skip_still) {
-      job.comparison = watch.next(result.frame, place.runner->setup().engine, *place.assignment);
+  for (Place place = place_of(run); place.detector != nullptr; place = place_of(run)) {
+    if (const EngineSet::EnginePtr engine =
+            place.detector->engines->find(job.request.picture, run.options(), state.claim)) {
+      result.model = place.model();
+      job.request.class_thresholds = place.assignment->class_thresholds;
+      set_framing(job.request, run.options(), *engine);
+      result.region = job.request.region;
+      if (run.options().skip_still) {
+        job.comparison = state.watch.next(result.frame, engine, *place.assignment);
+      }
+      state.claim.has_dropped = runner_for(*place.detector, engine).submit(std::move(job));
+      return state.claim.has_dropped;
     }
-    return place.runner->submit(std::move(job));
+    if (run.halted()) {
+      break;
+    }
+    // It polls, since the source may also be stopped or given another detector meanwhile.
+    lock.unlock();
+    std::this_thread::sleep_for(engine_poll_interval);
+    lock.lock();
   }
   lock.unlock();
   std::vector<Job> refused;
@@ -114,13 +176,13 @@ bool DeviceContext::submit(FrameJob frame, const SourceRun& run, StillWatch& wat
 std::shared_ptr<const result::ModelInfo> DeviceContext::model_of(const SourceRun& run) const {
   const std::lock_guard lock(mutex_);
   const Place place = place_of(run);
-  return place.runner == nullptr ? nullptr : place.model();
+  return place.detector == nullptr ? nullptr : place.model();
 }
 
 void DeviceContext::cancel_at(std::optional<Clock::time_point> time) {
   const std::lock_guard lock(mutex_);
-  cancelled_ = true;
-  for (const std::shared_ptr<Runner>& runner : all_) {
+  cancel_at_ = time.value_or(Clock::time_point::min());
+  for (const std::shared_ptr<Runner>& runner : runners_) {
     time ? runner->cancel_at(*time) : runner->cancel();
   }
 }
@@ -128,7 +190,7 @@ void DeviceContext::cancel_at(std::optional<Clock::time_point> time) {
 BatchCounts DeviceContext::counts() const {
   const std::lock_guard lock(mutex_);
   BatchCounts counts = earlier_counts_;
-  for (const std::shared_ptr<Runner>& runner : all_) {
+  for (const std::shared_ptr<Runner>& runner : runners_) {
     counts += runner->counts();
   }
   return counts;
@@ -136,13 +198,13 @@ BatchCounts DeviceContext::counts() const {
 
 bool DeviceContext::is_idle() const {
   const std::lock_guard lock(mutex_);
-  return std::ranges::all_of(all_, &Runner::is_idle);
+  return std::ranges::all_of(runners_, &Runner::is_idle);
 }
 
 Clock::duration DeviceContext::longest_turn() const {
   const std::lock_guard lock(mutex_);
   Clock::duration longest{};
-  for (const std::shared_ptr<Runner>& runner : all_) {
+  for (const std::shared_ptr<Runner>& runner : runners_) {
     longest = std::max(longest, runner->longest_turn());
   }
   return longest;

@@ -29,6 +29,12 @@ struct DeviceSetup {
   ModelRouting routing;
 };
 
+// What a source keeps between its calls of DeviceContext::submit().
+struct SubmitState {
+  EngineSet::Claim claim;
+  StillWatch watch;
+};
+
 // One device's decoders, and the runners that their frames go to. Safe on any thread.
 class DeviceContext {
  public:
@@ -42,9 +48,12 @@ class DeviceContext {
   void begin_swap(ModelRouting routing);
   void end_swap();
 
-  // As the runner's. A job comes back unanalysed when its source, which is being stopped, no longer
-  // has a place. The watch is that source's own.
-  bool submit(FrameJob frame, const SourceRun& run, StillWatch& watch);
+  // Ends the runners of engines that their sets have replaced. Call it now and then.
+  void release_unused();
+
+  // As the runner's, but it may wait for an engine and throw, as EngineSet::find() says. A job
+  // comes back unanalysed when its source, which is being stopped, has no place or engine.
+  bool submit(FrameJob frame, const SourceRun& run, SubmitState& state);
 
   // What that source's next frame would be analysed with. May be null.
   std::shared_ptr<const result::ModelInfo> model_of(const SourceRun& run) const;
@@ -58,35 +67,43 @@ class DeviceContext {
  private:
   using Runners = std::vector<std::shared_ptr<Runner>>;
 
-  // A routing at work.
-  struct ActiveRunners {
-    Runners runners;
-    std::shared_ptr<const Assignments> assignments;
-    const Assignment* usual = nullptr;  // For a source that sets no key, to save the search.
-
-    const Assignment* find(const SourceModel* keys) const;
-  };
-
   struct Place {
-    Runner* runner = nullptr;
+    const DetectorSetup* detector = nullptr;
     const Assignment* assignment = nullptr;
 
     const std::shared_ptr<const result::ModelInfo>& model() const {
-      return assignment->model ? assignment->model : runner->setup().model;
+      return assignment->model ? assignment->model : detector->model;
     }
   };
 
-  ActiveRunners start_runners(ModelRouting routing, const Runners& at_work) const;
+  // A routing at work.
+  struct ActiveRouting : ModelRouting {
+    ActiveRouting() = default;
+    explicit ActiveRouting(ModelRouting routing);
+
+    Place find(const SourceModel* keys) const;
+    bool uses(const Runner& runner) const;
+
+    const Assignment* usual = nullptr;  // For a source that sets no key, to save the search.
+  };
+
+  // These need the lock.
   Place place_of(const SourceRun& run) const;
+  Runner* find_runner(const DetectorSetup& detector, const EngineSet::EnginePtr& engine) const;
+  Runner& runner_for(const DetectorSetup& detector, const EngineSet::EnginePtr& engine);
+  void start_runners(const ModelRouting& routing);
+
+  void end_unused_runners();
 
   const Decoding decoding_;
   const Runner::Callbacks callbacks_;
+  std::mutex ending_;  // Held while runners drain, and taken before the other.
   mutable std::mutex mutex_;
   BatchCounts earlier_counts_;
-  bool cancelled_ = false;
-  ActiveRunners current_;
-  ActiveRunners leaving_;
-  Runners all_;  // Each once, with those that drain.
+  std::optional<Clock::time_point> cancel_at_;
+  ActiveRouting current_;
+  ActiveRouting leaving_;
+  Runners runners_;  // With those that drain.
 };
 
 }  // namespace saccade::pipeline

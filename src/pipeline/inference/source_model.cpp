@@ -86,6 +86,9 @@ model::ModelOptions resolve(const SourceModel& own, const model::ModelOptions& r
     switch_network(options, own);
   }
   take_keys(options, own);
+  if (options.size == SourceModel::automatic_size) {
+    options.size.reset();
+  }
   return options;
 }
 

@@ -12,6 +12,9 @@ namespace saccade::pipeline {
 
 // The keys that a source's `model` sets. It holds nothing of the run's, so it follows a reload.
 struct SourceModel {
+  // `size: auto`, which beats a size that the run's model has.
+  static constexpr model::InputSize automatic_size{-1, -1};
+
   std::string name;
   std::filesystem::path path;
   std::string family;

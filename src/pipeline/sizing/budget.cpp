@@ -74,6 +74,10 @@ video::CapacityLimits plan_splitting(const Machine& machine, const PipelineOptio
 
 }  // namespace
 
+std::size_t engine_budget(std::size_t planned, std::size_t free) {
+  return std::max<std::size_t>(std::min(planned, free / 2), 1);
+}
+
 Budget plan_budget(const Machine& machine, const PipelineOptions& options, std::size_t source_count,
                    bool of_pictures) {
   const int allowed = options.max_open_sources > 0

@@ -129,15 +129,20 @@ void share_decoding(Resources& resources, const Resources& earlier) {
   resources.limits = earlier.limits;
 }
 
-std::unique_ptr<engine::Engine> compile(const model::Model& detector, const Resources& resources,
-                                        const engine::EngineOptions& options) {
-  const track::TrackerOptions& tracker = resources.tracker;
-  if (!tracker.enabled) {
-    return engine::make_engine(detector, resources.device, options);
-  }
-  model::Model lenient = detector;
-  lenient.boxes().class_thresholds = scores_for_lanes(detector.boxes().class_thresholds, tracker);
-  return engine::make_engine(lenient, resources.device, options);
+EngineSet::Factory engine_factory(const Resources& resources, const Budget& budget,
+                                  const ResourceOptions& wanted) {
+  return [device = resources.device, usual = engine_options(resources, budget, wanted),
+          make = wanted.make_engine](const model::Model& detector, int most_frames, bool is_first) {
+    engine::EngineOptions options = usual;
+    options.most_frames = most_frames;
+    if (!is_first) {
+      options.row_prefix += fmt::format("{}x{} ", detector.input.width, detector.input.height);
+    }
+    if (device) {
+      options.memory_budget = engine_budget(options.memory_budget, gpu::free_memory(*device));
+    }
+    return make ? make(detector, options) : engine::make_engine(detector, device, options);
+  };
 }
 
 Clock::duration from_milliseconds(double milliseconds) {
@@ -185,9 +190,11 @@ Resources make_resources(const model::Model& detector, const std::optional<gpu::
       video::open_decoder_early(options.first_file, decoding, stop);
     });
   }
-  const engine::EngineOptions for_engine = engine_options(resources, budget, options);
-  resources.engine = options.make_engine ? options.make_engine(for_engine)
-                                         : compile(detector, resources, for_engine);
+  model::Model lenient = detector;
+  lenient.boxes().class_thresholds =
+      scores_for_lanes(detector.boxes().class_thresholds, options.tracker);
+  resources.engines = std::make_shared<EngineSet>(
+      lenient, engine_factory(resources, budget, options), options.demands);
   if (const std::optional<std::string> problem = asking.valid() ? asking.get() : std::nullopt) {
     resources.options.decoder = do_without_nvdec(resources.options.decoder, *problem, true);
     add_decoding(resources, settle_budget(resources, options), options.source_count);
@@ -210,9 +217,9 @@ PipelineSetup plan_pipeline(std::span<const Resources> devices) {
     // The other half is for the frames in the lanes and in the sinks.
     const std::size_t waiting_bytes = each.limits.frame_bytes / 2;
     setup.contexts.push_back({{each.device, each.open_reader, each.open_camera},
-                              {{{each.engine, each.model, each.limits.max_wait, waiting_bytes}}}});
+                              {{{each.engines, each.model, each.limits.max_wait, waiting_bytes}}}});
     setup.settings.open_files += each.limits.open_sources;
-    setup.in_flight.frames += frames_in_flight(*each.engine, each.limits.open_sources);
+    setup.in_flight.frames += frames_in_flight(*each.engine(), each.limits.open_sources);
     setup.in_flight.bytes += each.limits.frame_bytes;
   }
   return setup;

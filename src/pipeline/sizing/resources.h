@@ -18,7 +18,8 @@
 
 namespace saccade::pipeline {
 
-using EngineFactory = std::function<std::unique_ptr<engine::Engine>(const engine::EngineOptions&)>;
+using EngineFactory = std::function<std::unique_ptr<engine::Engine>(const model::Model&,
+                                                                    const engine::EngineOptions&)>;
 
 struct Resources;
 
@@ -36,6 +37,7 @@ struct ResourceOptions {
   std::string row_prefix;       // As in EngineOptions.
   std::string first_file;       // Its decoder is opened while the network loads. May be empty.
   std::vector<TileGrid> tiles;  // As in EngineOptions.
+  std::vector<Demand> demands;  // As for an EngineSet.
 };
 
 // What takes long to make and can serve one pipeline after another.
@@ -48,10 +50,12 @@ struct Resources {
   std::shared_ptr<gpu::BufferPool> host_pool;
   std::shared_ptr<gpu::BufferPool> device_pool;  // Null on the CPU.
   std::shared_ptr<video::DecodeCapacity> capacity;
-  std::shared_ptr<engine::Engine> engine;
+  std::shared_ptr<EngineSet> engines;
   ReaderFactory open_reader;
   CameraFactory open_camera;
   Limits limits;
+
+  std::shared_ptr<engine::Engine> engine() const { return engines->first(); }
 };
 
 // Compiles the detector, which need not outlive the call. Budgets come from the memory that is free

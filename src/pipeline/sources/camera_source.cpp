@@ -84,7 +84,7 @@ void CameraSource::on_frame(Frame frame, WhenFull when_full) {
                .sequence = sequence_++,
                .max_wait = max_lag_.load() / (now < behind_until_ ? lag_divisor_if_behind : 1),
                .when_full = when_full};
-  if (destination_.context->submit(std::move(job), *destination_.run, watch_)) {
+  if (destination_.context->submit(std::move(job), *destination_.run, submit_state_)) {
     behind_until_ = now + behind_for;
   }
 }
@@ -110,7 +110,7 @@ bool CameraSource::offer(const Frame& keyframe) {
                                 .sequence = sequence_++,
                                 .max_wait = max_lag_,
                                 .on_trial = true},
-                               *destination_.run, watch_);
+                               *destination_.run, submit_state_);
   return destination_.run->scene().wait_for_verdict();
 }
 
@@ -119,6 +119,7 @@ void CameraSource::on_change(video::CameraState state, const std::string& cause)
   refresh();
   const SourceState now = translate(state);
   if (state >= video::CameraState::done) {
+    submit_state_.claim = {};
     const bool damaged = !is_url(destination_.run->options().url) && camera_->status().damaged;
     destination_.dispatcher.post(
         {.source = source_, .state = now, .frames = sequence_, .cause = cause, .damaged = damaged});

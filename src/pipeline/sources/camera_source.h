@@ -40,7 +40,7 @@ class CameraSource final : private video::CameraListener {
   std::shared_ptr<const result::Source> source_;
   std::int64_t sequence_ = 0;
   Clock::time_point behind_until_;
-  StillWatch watch_;
+  SubmitState submit_state_;
 
   const std::shared_ptr<video::PacketFeed> packets_;
   std::latch opened_{1};  // The camera's threads start before it is stored.

@@ -41,7 +41,7 @@ void read_frames(const Destination& destination, const FileThread& thread, resul
   source.frame_rate = analysed_rate(*reader, options);
   const std::optional<WallTime> filmed = recorded_at(options, *reader);
   const Row row{RowKind::source, options.name};
-  StillWatch watch;
+  SubmitState state;
   while (!end.token && (options.max_frames == 0 || end.frames < options.max_frames)) {
     std::shared_ptr<InFlightLimiter::Ticket> ticket = thread.account.wait_for_ticket();
     // The reader may wait for the device pool, so this thread must hold no frame here.
@@ -66,7 +66,7 @@ void read_frames(const Destination& destination, const FileThread& thread, resul
     destination.context->submit({.result = {end.source, std::move(ticket), std::move(*frame)},
                                  .sequence = end.frames,
                                  .ticket = held},
-                                run, watch);
+                                run, state);
     thread.progress = share_read(*reader, options, ++end.frames);
   }
 }
