@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "compute/linear_sampling.h"
+#include "compute/pixels.h"
 
 // Resizing with antialiasing, for the CPU and for kernels alike. Classifiers are trained on crops
 // that Pillow has resized, and these are its bilinear and bicubic filters, which widen as the
@@ -107,22 +107,14 @@ SACCADE_HOST_DEVICE inline Rgb filter_pixel(const FrameSlot& slot, const Reach& 
   return down.mean(sum);
 }
 
-// The levels at any pixel of the input, padding included. `Antialias` is the format's, chosen
-// outside the loops over pixels.
-template <typename Sample, bool Antialias>
-SACCADE_HOST_DEVICE inline Rgb sample_levels(const FrameSlot& slot, const InputFormat& format,
+// The levels at any pixel of the input, padding included.
+template <typename Sample>
+SACCADE_HOST_DEVICE inline Rgb pillow_levels(const FrameSlot& slot, const InputFormat& format,
                                              int x, int y) {
-  if constexpr (Antialias) {
-    const int column = x - slot.placement.left;
-    const int row = y - slot.placement.top;
-    if (column < 0 || column >= slot.placement.width || row < 0 || row >= slot.placement.height) {
-      return {format.padding, format.padding, format.padding};
-    }
+  return with_padding(slot, format.padding, x, y, [&](int column, int row) {
     return filter_pixel<Sample>(slot, Reach(slot.across, column, format.bicubic),
                                 Reach(slot.down, row, format.bicubic));
-  } else {
-    return input_levels<Sample>(slot, format.padding, x, y);
-  }
+  });
 }
 
 }  // namespace saccade

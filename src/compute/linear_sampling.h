@@ -41,11 +41,15 @@ SACCADE_HOST_DEVICE inline Rgb blend(const Rgb& first, const Rgb& second, int we
           first.blue * rest + second.blue * weight};
 }
 
-// From two results of `blend` to a level. It drops bits just where cv::resize does, because a
+// From two results of `blend` to levels. It drops bits just where cv::resize does, because a
 // transformer's scores can move by more than 0.05 when pixels round another way.
-SACCADE_HOST_DEVICE inline int blend_rows(int upper, int lower, int weight) {
+SACCADE_HOST_DEVICE inline Rgb blend_rows(const Rgb& upper, const Rgb& lower, int weight) {
   const auto quarters = [](int value, int share) { return (value >> 4) * share >> 16; };
-  return (quarters(upper, (1 << weight_bits) - weight) + quarters(lower, weight) + 2) >> 2;
+  const auto level = [&](int first, int second) {
+    return (quarters(first, (1 << weight_bits) - weight) + quarters(second, weight) + 2) >> 2;
+  };
+  return {level(upper.red, lower.red), level(upper.green, lower.green),
+          level(upper.blue, lower.blue)};
 }
 
 template <typename Sample>
@@ -63,22 +67,16 @@ SACCADE_HOST_DEVICE inline Rgb resample(const FrameSlot& slot, Taps across, Taps
   if (columns.weight == 0 && rows.weight == 0) {
     return read_pixel<Sample>(slot, columns.first, rows.first);
   }
-  const Rgb upper = blend_row<Sample>(slot, columns, rows.first);
-  const Rgb lower = blend_row<Sample>(slot, columns, rows.second);
-  return {blend_rows(upper.red, lower.red, rows.weight),
-          blend_rows(upper.green, lower.green, rows.weight),
-          blend_rows(upper.blue, lower.blue, rows.weight)};
+  return blend_rows(blend_row<Sample>(slot, columns, rows.first),
+                    blend_row<Sample>(slot, columns, rows.second), rows.weight);
 }
 
 // The levels at any pixel of the input, padding included.
 template <typename Sample>
 SACCADE_HOST_DEVICE inline Rgb input_levels(const FrameSlot& slot, int padding, int x, int y) {
-  const int column = x - slot.placement.left;
-  const int row = y - slot.placement.top;
-  if (column < 0 || column >= slot.placement.width || row < 0 || row >= slot.placement.height) {
-    return {padding, padding, padding};
-  }
-  return resample<Sample>(slot, find_taps(slot.across, column), find_taps(slot.down, row));
+  return with_padding(slot, padding, x, y, [&](int column, int row) {
+    return resample<Sample>(slot, find_taps(slot.across, column), find_taps(slot.down, row));
+  });
 }
 
 }  // namespace saccade

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compute/area_sampling.h"
 #include "compute/linear_sampling.h"
 
 namespace saccade {
@@ -122,6 +123,16 @@ ColorTransform color_transform(const Picture& picture) {
           .kept_bits = as_ffmpeg ? -(1 << color_bits) : ~0};
 }
 
+// The first and the last stored pixel that one of the placed picture reads along an axis.
+std::pair<int, int> stored_run(const FrameSlot& slot, const AxisMap& axis, int index) {
+  if (slot.by_area) {
+    const Footprint footprint(axis, index);
+    return {footprint.first(0), footprint.last(0)};
+  }
+  const Taps taps = find_taps(axis, index);
+  return {taps.first, taps.second};
+}
+
 }  // namespace
 
 FrameSlot make_slot(const Picture& picture, const InputFormat& format,
@@ -149,11 +160,14 @@ FrameSlot make_slot(const Picture& picture, const InputFormat& format,
   placement.origin_x =
       static_cast<float>(1.0 * across.start * picture.display_width / across.whole);
   placement.origin_y = static_cast<float>(1.0 * down.start * picture.display_height / down.whole);
-  return {.picture = picture,
-          .placement = placement,
-          .across = map_axis(across, placement.width, orientation.flip_x),
-          .down = map_axis(down, placement.height, orientation.flip_y),
-          .color = color_transform(picture)};
+  FrameSlot slot{.picture = picture,
+                 .placement = placement,
+                 .across = map_axis(across, placement.width, orientation.flip_x),
+                 .down = map_axis(down, placement.height, orientation.flip_y),
+                 .color = color_transform(picture)};
+  const std::int64_t step = std::max(std::abs(slot.across.step), std::abs(slot.down.step));
+  slot.by_area = std::ldexp(static_cast<double>(step), -position_bits) > format.area_above;
+  return slot;
 }
 
 std::size_t sampled_bytes(const FrameSlot& slot) {
@@ -165,11 +179,9 @@ std::size_t sampled_bytes(const FrameSlot& slot) {
     std::size_t rows = 0;
     int highest = -1;
     for (int index = 0; index < count; ++index) {
-      const Taps taps = find_taps(axis, axis.step > 0 ? index : count - 1 - index);
-      for (const int row : {taps.first >> shift_y, taps.second >> shift_y}) {
-        rows += row > highest ? 1 : 0;
-        highest = std::max(highest, row);
-      }
+      const auto [first, last] = stored_run(slot, axis, axis.step > 0 ? index : count - 1 - index);
+      rows += std::max((last >> shift_y) - std::max((first >> shift_y) - 1, highest), 0);
+      highest = std::max(highest, last >> shift_y);
     }
     return rows * (((picture.width - 1) >> shift_x) + 1) * (picture.bit_depth > 8 ? 2 : 1);
   };

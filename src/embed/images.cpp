@@ -50,6 +50,10 @@ std::span<const std::uint8_t> extent_of(const Picture& picture, int rows) {
 std::vector<bool> rows_seen(const InferenceRequest& request, const InputFormat& input) {
   std::vector<bool> seen(request.picture.height, input.antialias);
   for (const FrameSlot& slot : make_slots(request.picture, input, request)) {
+    if (slot.by_area) {
+      std::fill(seen.begin() + slot.down.first, seen.begin() + slot.down.last + 1, true);
+      continue;
+    }
     for (int row = 0; row < slot.placement.height; ++row) {
       const Taps taps = find_taps(slot.down, row);
       seen[taps.first] = true;

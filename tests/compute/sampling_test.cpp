@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compute/filtered_sampling.h"
-#include "support/random_picture.h"
+#include "support/expected_input.h"
 
 namespace saccade {
 namespace {
@@ -125,7 +124,7 @@ struct Cut {
   }
 };
 
-constexpr auto filtered = sample_levels<std::uint8_t, true>;
+constexpr auto filtered = pillow_levels<std::uint8_t>;
 
 // A textbook antialiased resize of the crop alone. Pillow's rounds by half a level on each axis.
 double filtered_green(const Picture& picture, Cut across, Cut down, const Placement& at, int x,
@@ -190,6 +189,83 @@ TEST(Sampling, FiltersARegionAloneInEveryOrientationAndFit) {
   }
 }
 
+// A textbook average of one stored plane over a rectangle of the upright picture, in its pixels.
+double covered_mean(const Picture& picture, int plane, const std::array<double, 4>& edges) {
+  const Orientation turn = picture.orientation;
+  const int width = turn.transpose ? picture.height : picture.width;
+  const int height = turn.transpose ? picture.width : picture.height;
+  const auto overlap = [](int pixel, double from, double to) {
+    return std::max(std::min(pixel + 1.0, to) - std::max(1.0 * pixel, from), 0.0);
+  };
+  double sum = 0;
+  double total = 0;
+  for (int pixel = 0; pixel < width * height; ++pixel) {
+    const int column = pixel % width;
+    const int row = pixel / width;
+    const double weight = overlap(column, edges[0], edges[2]) * overlap(row, edges[1], edges[3]);
+    const int u = turn.flip_x ? width - 1 - column : column;
+    const int v = turn.flip_y ? height - 1 - row : row;
+    const int shift = plane == 0 ? 0 : 1;
+    sum +=
+        weight * read_sample<std::uint8_t>(picture.planes[plane], (turn.transpose ? v : u) >> shift,
+                                           (turn.transpose ? u : v) >> shift);
+    total += weight;
+  }
+  return sum / total;
+}
+
+TEST(Sampling, AveragesEachPlaneByAreaInEveryOrientation) {
+  std::mt19937 random(7);
+  const InputFormat format{.width = 7, .height = 5, .area_above = 1};
+  for (int trial = 0; trial < 24; ++trial) {
+    Picture form = picture_form(8 + random() % 40, 2 + random() % 30);
+    form.matrix = ColorMatrix::rgb;
+    form.orientation = {(trial & 1) != 0, (trial & 2) != 0, (trial & 4) != 0};
+    const RandomPicture picture(form, Packing::interleaved_chroma, trial);
+    const FrameSlot slot = make_slot(picture.view(), format);
+    const double across = (form.orientation.transpose ? form.height : form.width) / 7.0;
+    const double down = (form.orientation.transpose ? form.width : form.height) / 5.0;
+    for (int pixel = 0; pixel < 7 * 5; ++pixel) {
+      const int x = pixel % 7;
+      const int y = pixel / 7;
+      // Along an axis that grows, the rectangle is still a pixel long.
+      const double wide = std::max(across, 1.0) / 2;
+      const double high = std::max(down, 1.0) / 2;
+      const std::array edges{(x + 0.5) * across - wide, (y + 0.5) * down - high,
+                             (x + 0.5) * across + wide, (y + 0.5) * down + high};
+      const Rgb levels = expected_levels(slot, format, x, y);
+      // Half a level of rounding, and along each axis shares that are within 1/512.
+      ASSERT_NEAR(levels.red, covered_mean(slot.picture, 0, edges), 1.5) << trial;
+      ASSERT_NEAR(levels.blue, covered_mean(slot.picture, 2, edges), 1.5) << trial;
+    }
+  }
+}
+
+TEST(Sampling, AFootprintsSharesAreWholeAndInsideItsRegionAtAnyScale) {
+  std::mt19937 random(8);
+  for (int trial = 0; trial < 400; ++trial) {
+    Picture form = picture_form(1 + random() % (trial % 2 == 0 ? 32768 : 50), 1);
+    form.orientation.flip_x = trial % 3 == 0;
+    const InputFormat format{.width = static_cast<int>(1 + random() % 40), .height = 1};
+    const AxisMap axis = make_slot(form, format, inner_region(form)).across;
+    for (int index = 0; index < format.width; ++index) {
+      const int shift = index % 2;
+      std::uint64_t total = 0;
+      Footprint(axis, index).for_each(shift, [&](int sample, std::uint32_t share) {
+        total += sample >= axis.first >> shift && sample <= axis.last >> shift ? share : 1000;
+      });
+      ASSERT_EQ(total, 1U << share_bits) << "trial " << trial << ", pixel " << index;
+    }
+  }
+}
+
+TEST(Sampling, TheScaleOfEachRegionDecidesItsFilter) {
+  const InputFormat format{.width = 640, .height = 640, .fit = Fit::centred, .area_above = 2};
+  EXPECT_FALSE(make_slot(picture_form(1280, 720), format).by_area);
+  EXPECT_TRUE(make_slot(picture_form(1920, 1080), format).by_area);
+  EXPECT_FALSE(make_slot(picture_form(1920, 1080), format, Box{0, 0, 960, 540}).by_area);
+}
+
 TEST(Sampling, KeepsAnyRegionInsideThePicture) {
   Picture form = picture_form(900, 700);
   form.matrix = ColorMatrix::rgb;
@@ -207,6 +283,8 @@ TEST(Sampling, CountsOnlyTheRowsThatItReads) {
   const Picture picture = picture_form(1920, 1080);
   EXPECT_EQ(sampled_bytes(unscaled(picture)), 1920 * 1080 * 3 / 2);
   EXPECT_EQ(sampled_bytes(make_slot(picture, {.width = 640, .height = 360})), 1920 * 360 * 2);
+  EXPECT_EQ(sampled_bytes(make_slot(picture, {.width = 640, .height = 360, .area_above = 1})),
+            1920 * 1080 * 3 / 2);
 }
 
 TEST(Sampling, OrdersChannelsBeforeScalingThem) {

@@ -6,8 +6,8 @@
 #include <random>
 #include <stdexcept>
 
-#include "compute/filtered_sampling.h"
 #include "compute/tiles.h"
+#include "support/expected_input.h"
 
 namespace saccade::embed {
 namespace {
@@ -20,9 +20,7 @@ std::vector<Rgb> seen_by_network(const InferenceRequest& request, const InputFor
   std::vector<Rgb> levels;
   for (const FrameSlot& slot : make_slots(request.picture, input, request)) {
     for (int at = 0; at < input.width * input.height; ++at) {
-      const auto sample =
-          input.antialias ? sample_levels<std::uint8_t, true> : sample_levels<std::uint8_t, false>;
-      levels.push_back(sample(slot, input, at % input.width, at / input.width));
+      levels.push_back(expected_levels(slot, input, at % input.width, at / input.width));
     }
   }
   return levels;
@@ -40,9 +38,12 @@ TEST(Images, AStagedPictureLooksToTheNetworkAsTheCallersDoes) {
                                                               {3, 141, 1},
                                                               {61, 1, 0}}};
   gpu::BufferPool pool({});
-  for (int trial = 0; trial < 56; ++trial) {
+  for (int trial = 0; trial < 112; ++trial) {
     const auto [row, pixel, channel] = strides.at(trial % 7);
-    const InputFormat input{.width = 8, .height = 8, .antialias = (trial & 1) != 0};
+    const InputFormat input{.width = 8,
+                            .height = 8,
+                            .antialias = (trial & 1) != 0,
+                            .area_above = (trial & 8) != 0 ? 5 : never_area};
     InferenceRequest request = borrow({middle, width, height, row, pixel, channel, trial % 3 == 0});
     request.region = (trial & 2) != 0 ? std::optional(Box{5, 9, 50, 44}) : std::nullopt;
     request.tiles = (trial & 4) != 0 ? TileGrid{2, 2} : TileGrid{};

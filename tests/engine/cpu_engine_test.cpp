@@ -5,9 +5,7 @@
 #include <future>
 #include <limits>
 
-#include "compute/linear_sampling.h"
 #include "engine/cpu/conv/convolution.h"
-#include "engine/cpu/preprocess.h"
 #include "engine/cpu/program.h"
 #include "engine/cpu/team.h"
 #include "graph/passes/passes.h"
@@ -96,28 +94,6 @@ TEST(CpuEngine, NoKindOfDetectorLayerFallsToReferenceCode) {
       EXPECT_EQ(name.find("ref"), std::string::npos)
           << name << ": " << channels << " to " << filters;
     }
-  }
-}
-
-TEST(CpuEngine, PreprocessingWritesBlocksAndClearsThePitch) {
-  const RandomPicture picture(picture_form(13, 9), Packing::planar, 1);
-  const InputFormat format{.width = 10, .height = 8, .fit = Fit::centred, .padding = 114};
-  const FrameSlot slot = make_slot(picture.view(), format);
-  for (const auto& [block, pitch] : {std::pair{1, 3}, {2, 12}, {2, 16}}) {
-    const int columns = format.width / block;
-    std::vector<float> expected(format.height / block * columns * pitch + 1, 0);
-    for (int pixel = 0; pixel < format.width * format.height; ++pixel) {
-      const int x = pixel % format.width;
-      const int y = pixel / format.width;
-      const int first =
-          (y / block * columns + x / block) * pitch + (y % block * block + x % block) * 3;
-      std::ranges::copy(normalize(format, input_levels<std::uint8_t>(slot, 114, x, y)),
-                        expected.begin() + first);
-    }
-    expected.back() = -1;
-    std::vector<float> image(expected.size(), -1);
-    cpu::preprocess(slot, format, {0, block, pitch}, image.data());
-    EXPECT_EQ(image, expected) << "block " << block << ", pitch " << pitch;
   }
 }
 

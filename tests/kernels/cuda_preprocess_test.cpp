@@ -3,68 +3,21 @@
 #include <cmath>
 #include <cstring>
 
-#include "compute/filtered_sampling.h"
 #include "kernels/guarded_buffer.h"
 #include "kernels/image/preprocess.h"
+#include "support/expected_input.h"
 #include "support/gpu_test.h"
-#include "support/random_picture.h"
 
 namespace saccade::kernels {
 namespace {
 
 using Preprocess = GpuTest;
 
-// Every packing, depth, subsampling, matrix, range and orientation, at odd sizes.
-std::vector<RandomPicture> mixed_pictures() {
-  std::vector<RandomPicture> pictures;
-  pictures.emplace_back(picture_form(210, 114), Packing::interleaved_chroma, 100);
-  pictures.emplace_back(picture_form(1, 1), Packing::planar, 101);
-  std::mt19937 random(1);
-  const auto side = [&] { return static_cast<int>(5 + random() % 200); };
-  for (int index = 0; index < 24; ++index) {
-    Picture form = picture_form(side(), side());
-    form.display_width = side();
-    form.orientation = {(index & 1) != 0, (index & 2) != 0, (index & 4) != 0};
-    form.bit_depth = std::array{8, 10, 16}[index / 8];
-    form.matrix = static_cast<ColorMatrix>(random() % 4);
-    form.full_range = random() % 2 == 0;
-    const auto packing = static_cast<Packing>(index % 3);
-    form.chroma_shift_x = packing == Packing::packed ? 0 : random() % 2;
-    form.chroma_shift_y = form.chroma_shift_x * (random() % 2);
-    pictures.emplace_back(form, packing, index);
-  }
-  return pictures;
-}
-
-// A format with antialiasing is for crops.
+// A format with antialiasing is for crops. With any other, some pictures have a region.
 FrameSlot slot_for(const Picture& picture, const InputFormat& format) {
-  const auto width = static_cast<float>(picture.display_width);
-  const auto height = static_cast<float>(picture.display_height);
-  const Box region{0.1F * width, 0.3F * height, 0.8F * width, height};
-  return make_slot(picture, format, format.antialias ? std::optional(region) : std::nullopt);
-}
-
-template <typename Sample>
-auto sampler(const InputFormat& format) {
-  return format.antialias ? sample_levels<Sample, true> : sample_levels<Sample, false>;
-}
-
-std::vector<float> expected_sample(const Picture& picture, const InputFormat& format,
-                                   const ImageView& image) {
-  const FrameSlot slot = slot_for(picture, format);
-  const auto levels =
-      picture.bit_depth > 8 ? sampler<std::uint16_t>(format) : sampler<std::uint8_t>(format);
-  const int block = image.block;
-  const int columns = format.width / block;
-  std::vector<float> values(format.height / block * columns * image.pitch);
-  for (int y = 0; y < format.height; ++y) {
-    for (int x = 0; x < format.width; ++x) {
-      const int cell = (y / block * columns + x / block) * image.pitch;
-      std::ranges::copy(normalize(format, levels(slot, format, x, y)),
-                        values.begin() + cell + (y % block * block + x % block) * 3);
-    }
-  }
-  return values;
+  const bool has_region = format.antialias || picture.height % 3 == 0;
+  return make_slot(picture, format,
+                   has_region ? std::optional(inner_region(picture)) : std::nullopt);
 }
 
 void expect_halves(const std::byte* halves, const std::vector<float>& expected) {
@@ -114,7 +67,7 @@ void expect_matches_cpu(const InputFormat& format, int block, int pitch,
     SCOPED_TRACE("picture " + std::to_string(index));
     const auto expect = element == Element::f16 ? expect_halves : expect_floats;
     expect(result.data() + (index + 1) * sample_bytes,
-           expected_sample(pictures[index].view(), format, image));
+           expected_input(slot_for(pictures[index].view(), format), format, block, pitch));
   }
 }
 
@@ -129,6 +82,13 @@ TEST_F(Preprocess, MatchesTheCpuInSinglePixels) {
 
 TEST_F(Preprocess, ClearsAPitchWiderThanItsChannels) {
   expect_matches_cpu({64, 64, Fit::centred, false, 114, {0.004F, 0.004F, 0.004F}}, 2, 32);
+}
+
+TEST_F(Preprocess, WritesThePatchesOfATransformer) {
+  expect_matches_cpu({.width = 48, .height = 32, .antialias = true, .bicubic = true}, 16, 768);
+  expect_matches_cpu({.width = 42, .height = 28, .area_above = 2}, 14, 592);
+  expect_matches_cpu({36, 12, Fit::centred, false, 114}, 4, 48, Element::f32);
+  expect_matches_cpu({36, 12, Fit::centred, false, 114}, 3, 48);
 }
 
 TEST_F(Preprocess, WritesFullPrecision) {
@@ -146,6 +106,17 @@ TEST_F(Preprocess, FiltersCropsAsTheCpuDoes) {
                       .bicubic = true,
                       .resized = {23, 21}},
                      2, 16);
+}
+
+TEST_F(Preprocess, AveragesByAreaAsTheCpuDoes) {
+  expect_matches_cpu({.width = 70, .height = 38, .fit = Fit::top_left, .area_above = 1}, 2, 16);
+  expect_matches_cpu({.width = 45, .height = 37, .blue_first = true, .area_above = 1}, 1, 8);
+  expect_matches_cpu({.width = 6, .height = 4, .area_above = 1}, 2, 16, Element::f32);
+}
+
+TEST_F(Preprocess, MixesBothFiltersAndWholeTilesOfPaddingInABatch) {
+  expect_matches_cpu(
+      {.width = 134, .height = 70, .fit = Fit::centred, .padding = 114, .area_above = 1.5F}, 2, 24);
 }
 
 TEST(PreprocessLayout, APitchTooNarrowForTheBlockIsRefused) {

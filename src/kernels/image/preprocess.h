@@ -9,7 +9,7 @@ namespace saccade::kernels {
 // A network's input in device memory, laid out as graph::ImageInput describes.
 struct ImageView {
   void* data = nullptr;  // Aligned to 16 bytes.
-  int block = 1;         // 1 or 2.
+  int block = 1;         // It divides both sides of the input.
   int pitch = 0;         // A multiple of 8.
   Element element = Element::f16;
 };
