@@ -38,6 +38,11 @@ struct SinkType {
 
   // Changes what the processes of a sharded run must not have in common.
   void (*fit_to_shard)(RemoteOptions&, int index) = [](RemoteOptions& /*remote*/, int /*index*/) {};
+
+  // For `saccade check`: why it may not work as it is set up, or nothing.
+  std::string (*caution)(const RemoteOptions&) = [](const RemoteOptions& /*remote*/) {
+    return std::string();
+  };
 };
 
 constexpr RecordTypes events_alone{.run = false, .frame = false, .source = false, .model = false};

@@ -12,6 +12,7 @@
 #include "sink/remote/spool_handover.h"
 #include "sink/remote/stranded_spools.h"
 #include "sink/remote/tls_files.h"
+#include "sink/sink_types.h"
 
 namespace saccade::app {
 namespace {
@@ -58,6 +59,10 @@ void check_remote(const sink::SinkOptions& options, CheckReport& report) {
     report.add({Kind::failure, subject, *problem});
   } else {
     report.fine(subject, "not contacted; its records wait in a spool whenever it is down");
+  }
+  if (const std::string caution = sink::type_of(options).caution(options.remote);
+      !caution.empty()) {
+    report.warn(subject, caution);
   }
 }
 

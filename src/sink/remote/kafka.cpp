@@ -363,6 +363,23 @@ void read_properties(const Value& value, SinkOptions& options) {
   }
 }
 
+// Older versions repeat their nonce in SCRAM's last message, which newer brokers refuse.
+std::string caution_of_scram(const RemoteOptions& options) {
+  constexpr int first_correct_version = 0x020601ff;
+  const auto is_scram = [](const Settings::value_type& property) {
+    return property.first.starts_with("sasl.mechanism") &&
+           lower_case(trim(property.second)).starts_with("scram");
+  };
+  if (rd_kafka_version() >= first_correct_version ||
+      std::ranges::none_of(options.properties, is_scram)) {
+    return {};
+  }
+  return fmt::format(
+      "librdkafka {} cannot log in to Kafka 4 by SCRAM; install 2.6.1 or later, as "
+      "scripts/install-rdkafka does, or use the container image",
+      rd_kafka_version_str());
+}
+
 Fields kafka_fields() {
   const Fields own{
       {"brokers", read_brokers}, {"properties", read_properties}, {"topic", read_topic}};
@@ -379,6 +396,7 @@ constinit const SinkType kafka_sink{
     },
     .records = events_alone,
     .make_transport = make_kafka,
+    .caution = caution_of_scram,
 };
 
 }  // namespace saccade::sink

@@ -3,6 +3,8 @@
 # ruff: noqa: F811 - fixtures are imported by name
 
 import contextlib
+import ctypes
+import json
 import socketserver
 import struct
 import threading
@@ -45,6 +47,19 @@ class RefusingBroker(socketserver.StreamRequestHandler):
             return struct.pack(">hih5s", 0, 1, 5, b"PLAIN")
         self.server.logins += 1
         return struct.pack(">hh11siq", self.LOGIN_FAILED, 11, b"wrong login", 0, 0)
+
+
+@pytest.mark.parametrize("mechanism", ["SCRAM-SHA-512", "PLAIN"])
+def test_check_warns_of_scram_with_an_old_library(saccade, blob_model, tmp_path, mechanism):
+    properties = {"security.protocol": "sasl_plaintext", "sasl.mechanism": mechanism}
+    properties |= {"sasl.username": "shop", "sasl.password": "tiger-lily7"}
+    sink = {"type": "kafka", "brokers": "127.0.0.1:9", "properties": properties}
+    config = {"model": {"path": str(blob_model)}, "device": "cpu", "http": {"listen": "off"}}
+    (tmp_path / "scram.yaml").write_text(json.dumps(config | {"sinks": [sink]}))
+    result = saccade("check", "-c", tmp_path / "scram.yaml")
+    is_old = ctypes.CDLL("librdkafka.so.1").rd_kafka_version() < 0x020601FF
+    assert "not contacted" in result.stdout
+    assert ("Kafka 4 by SCRAM" in result.stdout) == (is_old and mechanism != "PLAIN")
 
 
 def test_a_refused_password_is_not_repeated(run_files, tmp_path):
