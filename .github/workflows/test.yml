@@ -40,7 +40,7 @@ jobs:
   cuda:
     runs-on: ubuntu-24.04
     timeout-minutes: 60
-    container: docker.io/nvidia/cuda:13.0.2-cudnn-devel-ubuntu24.04
+    container: docker.io/nvidia/cuda:12.8.1-cudnn-devel-ubuntu24.04
     env:
       CCACHE_DIR: /var/cache/ccache
       CCACHE_MAXSIZE: 1G

@@ -152,10 +152,19 @@ def test_the_health_check_fails_on_an_unhealthy_answer():
 def test_the_two_dockerfiles_differ_only_for_the_gpu():
     def steps(name):
         lines = (DOCKER / name).read_text().splitlines()
-        return [line for line in lines if not re.match("#|ARG .*_IMAGE=|ENV NVIDIA|.*_CUDA=", line)]
+        for_gpu = "#|ARG .*_IMAGE=|ARG CUDA|ENV NVIDIA|.*_CUDA=|RUN rm -rf /usr/local/cuda"
+        return [line for line in lines if not re.match(for_gpu, line)]
 
     assert steps("Dockerfile") == steps("Dockerfile.cpu")
     assert "NVIDIA_DRIVER_CAPABILITIES=compute,utility,video" in (DOCKER / "Dockerfile").read_text()
+
+
+def test_the_image_has_code_for_blackwell_and_takes_any_driver_of_its_major_version():
+    text = (DOCKER / "Dockerfile").read_text()
+    [(major, minor)] = set(re.findall(r"nvidia/cuda:(\d+)\.(\d+)", text))
+    assert (int(major), int(minor)) >= (12, 8)
+    assert "-DSACCADE_RELEASE=ON" in text
+    assert f'ARG CUDA_DRIVER={major}.0\nENV NVIDIA_REQUIRE_CUDA="cuda>=${{CUDA_DRIVER}}"' in text
 
 
 def test_the_workflow_is_valid():
