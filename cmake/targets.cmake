@@ -17,6 +17,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_G
   set(false_alarms graph/import/constants.cpp track/tracker.cpp)
   list(TRANSFORM false_alarms PREPEND ${PROJECT_SOURCE_DIR}/src/)
 endif()
+if(SACCADE_WITH_CUDA AND CUDAToolkit_VERSION VERSION_LESS 13)
+  # nvcc 12.0 hands designated initialisers on without their names.
+  target_compile_options(saccade_options INTERFACE
+                         $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-Wno-missing-field-initializers>)
+endif()
 if(SACCADE_WERROR)
   target_compile_options(saccade_options INTERFACE $<$<COMPILE_LANGUAGE:CXX>:-Werror>
                          $<$<COMPILE_LANGUAGE:CUDA>:-Werror=all-warnings>)
@@ -42,6 +47,19 @@ endfunction()
 
 set(SACCADE_HEADERS_FROM "" CACHE PATH
     "Another build with the same flags, whose precompiled headers let ccache share its objects")
+
+function(saccade_reuse_headers target headers)
+  if(SACCADE_HEADERS_FROM)
+    get_target_property(folder ${headers} BINARY_DIR)
+    string(REPLACE ${PROJECT_BINARY_DIR} ${SACCADE_HEADERS_FROM} folder ${folder})
+    set(header ${folder}/CMakeFiles/${headers}.dir/cmake_pch.hxx)
+    target_compile_options(${target} PRIVATE
+      "$<$<COMPILE_LANGUAGE:CXX>:-Winvalid-pch;SHELL:-include ${header}>")
+  else()
+    target_precompile_headers(${target} REUSE_FROM ${headers})
+  endif()
+endfunction()
+
 saccade_precompile(library_headers)
 set_target_properties(library_headers PROPERTIES ${library_properties})
 target_compile_options(saccade_options INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fpch-preprocess>)
@@ -69,13 +87,9 @@ function(saccade_library name)
   endif()
   add_library(saccade_${name} STATIC ${sources})
   set_target_properties(saccade_${name} PROPERTIES ${library_properties})
-  if(OpenMP::OpenMP_CXX IN_LIST arg_PRIVATE OR name STREQUAL kernels)
-    # These are compiled with other flags, or by nvcc.
-  elseif(SACCADE_HEADERS_FROM)
-    target_compile_options(saccade_${name} PRIVATE -Winvalid-pch
-      "SHELL:-include ${SACCADE_HEADERS_FROM}/CMakeFiles/library_headers.dir/cmake_pch.hxx")
-  else()
-    target_precompile_headers(saccade_${name} REUSE_FROM library_headers)
+  # The others are compiled with other flags, or by nvcc.
+  if(NOT (OpenMP::OpenMP_CXX IN_LIST arg_PRIVATE OR name STREQUAL kernels))
+    saccade_reuse_headers(saccade_${name} library_headers)
   endif()
   target_link_libraries(saccade_${name} PUBLIC saccade_options ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   set_property(SOURCE ${false_alarms} APPEND PROPERTY COMPILE_OPTIONS -Wno-array-bounds

@@ -28,7 +28,7 @@ foreach(folder base compute gpu graph tasks track kernels model video engine sin
     string(REPLACE gpu_tests gpu_host_tests program ${folder}_tests)
     add_executable(${program} ${sources})
     target_link_libraries(${program} PRIVATE test_options saccade_${folder})
-    target_precompile_headers(${program} REUSE_FROM test_headers)
+    saccade_reuse_headers(${program} test_headers)
     gtest_discover_tests(${program} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                          PROPERTIES LABELS ${folder})
   endif()
@@ -37,7 +37,7 @@ endforeach()
 if(gpu_sources)
   add_executable(gpu_tests ${gpu_sources})
   target_link_libraries(gpu_tests PRIVATE test_options saccade_kernels saccade_engine saccade_video)
-  target_precompile_headers(gpu_tests REUSE_FROM test_headers)
+  saccade_reuse_headers(gpu_tests test_headers)
   gtest_discover_tests(gpu_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endif()
 
