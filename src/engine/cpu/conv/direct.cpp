@@ -158,10 +158,11 @@ class DirectConvolution {
         while (begin < end && x + (end - 1) * stride >= from_.columns) {
           table[--end] = zeros_.data();
         }
-        const std::int64_t origin = from_.pixel(sample, y, x);
-#pragma omp simd
-        for (std::int64_t pixel = begin; pixel < end; ++pixel) {
-          table[pixel] = input + (origin + pixel * stride) * pitch;
+        // By addition, since the base instruction set multiplies vectors of addresses slowly.
+        std::int64_t offset = from_.pixel(sample, y, x + begin * stride) * pitch;
+#pragma GCC unroll 4
+        for (std::int64_t pixel = begin; pixel < end; ++pixel, offset += stride * pitch) {
+          table[pixel] = input + offset;
         }
       }
     }
