@@ -118,7 +118,6 @@ class Benchmark:
         return {
             "command": command,
             "summary": summary,
-            "input": "".join(re.findall(r"engine for an input of (\w+)", watched.log)[:1]),
             "frames": total,
             "seconds": watched.seconds,
             "frames_per_second": total / watched.seconds,
@@ -163,16 +162,24 @@ class Benchmark:
 
         return self.alone(f"{kind} on {f'{cores} cores' if cores else 'NVDEC'}", measure)
 
-    def network_alone(self, model: Path, size: str) -> float:
-        """With no size, at the model's own."""
-
+    def network_alone(self, model: Path) -> float:
         def measure() -> float:
             flags = ("--model", model, "--device", self.options.device, "--batch", 32)
-            keys = ("--set", f"model.size={size}") if size else ()
-            figures = self.bench("model", *flags, *keys)["figures"]
+            figures = self.bench("model", *flags)["figures"]
             return float(figures["batch_32_frames_per_second"]["median"])
 
-        return self.alone(f"{model.stem} {size}".strip(), measure)
+        return self.alone(model.stem, measure)
+
+    def network_for_video(self, model: Path, kind: str) -> float:
+        """At the input that `model.size: auto` gives the clips, which all have one shape."""
+
+        def measure() -> float:
+            flags = ("--model", model, "--device", self.options.device, "--steps", "network")
+            report = self.bench("pipeline", self.inputs.clip(kind), *flags)
+            line = report["tables"]["ladder"]["lines"][0]
+            return float(line["figures"]["frames_per_second"]["median"])
+
+        return self.alone(f"{model.stem} for video", measure)
 
     def ultralytics_rate(self, work: Workload) -> float:
         source = self.inputs.source(work.kind, *work.scaled(self.options.scale))
@@ -188,7 +195,7 @@ class Benchmark:
             self.ceilings |= {f"{name} by torchvision": rate for name, rate in rates.items()}
         return self.ceilings[f"{kind} by torchvision"]
 
-    def ceiling(self, work: Workload, size: str) -> Figures:
+    def ceiling(self, work: Workload) -> Figures:
         """The slower of decoding alone and the network alone, in frames of video a second."""
         device, cores = self.device(work), len(os.sched_getaffinity(0))
         if work.kind in PICTURE_SIZES:
@@ -205,8 +212,12 @@ class Benchmark:
         limits = {name: rate / work.decoded_share() for name, rate in limits.items()}
         # On the CPU the lanes run side by side, so one network alone is no ceiling.
         if device != "cpu":
-            runs = work.slots * work.analysed_share()
-            limits["network"] = self.network_alone(self.model_for(work), size) / runs
+            model = self.model_for(work)
+            is_whole = work.slots > 1 or work.kind in PICTURE_SIZES
+            rate = (
+                self.network_alone(model) if is_whole else self.network_for_video(model, work.kind)
+            )
+            limits["network"] = rate / (work.slots * work.analysed_share())
         name, rate = min(limits.items(), key=lambda limit: limit[1])
         return {"ceiling": rate, "ceiling_is": name}
 
@@ -228,7 +239,7 @@ class Benchmark:
             return
         try:
             row |= self.measure(work)
-            row |= {} if self.options.no_ceilings else self.ceiling(work, row["input"])
+            row |= {} if self.options.no_ceilings else self.ceiling(work)
         except (OSError, RuntimeError) as error:
             print(error, file=sys.stderr)
             row["failed"] = str(error).strip().splitlines()[-1]

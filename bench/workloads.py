@@ -60,7 +60,7 @@ WORKLOADS = (
     Workload("both", "h264", 28, 24 * GOP, ("--decoder", "both"), both=True, against="h264"),
     Workload("hevc", "hevc", 28, 80 * GOP),
     Workload("4k", "4k", 14, 12 * GOP),
-    Workload("360p", "360p", 28, 60 * GOP),
+    Workload("360p", "360p", 28, 4 * MINUTE),
     Workload("clips", "h264", 400, GOP),
     Workload("csv", "hevc", 28, 20 * GOP, output="records.csv"),
     Workload("classifier", "hevc", 28, 10 * GOP, classifies=True),

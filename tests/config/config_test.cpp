@@ -279,7 +279,8 @@ TEST_F(ConfigFile, ErrorsNameTheLineTheKeyAndTheCause) {
       {"model: {size: [640, 0]}",
        "1: model.size[1]: expected a whole number from 1 to 8192, got 0"},
       {"model: {size: 640x}",
-       "1: model.size: expected a width and a height from 1 to 8192, such as [640, 384], got 640x"},
+       "1: model.size: expected auto, or a width and a height from 1 to 8192, such as [640, 384], "
+       "got 640x"},
       {"model: {class_confidence: {car: 50}}",
        "1: model.class_confidence.car: expected a number from 0 to 1, got 50"},
       {"sources: [{url: a, model: {precision: int8}}]",

@@ -4,6 +4,7 @@ import re
 import subprocess
 
 import cv2
+import numpy as np
 import onnx
 import pytest
 import yaml
@@ -11,7 +12,7 @@ import yaml
 import records
 import small_detectors as small
 from api_helpers import SOURCES, listed, reload
-from cameras import FFMPEG
+from cameras import FFMPEG, H264
 
 SIDE = 384
 # Each picture, and the smallest input that holds it at the scale of the square.
@@ -24,10 +25,13 @@ SHAPES = {
 FRAMES = 6
 
 
-def encode(path, size, *flags):
-    source = f"testsrc2=size={size}:rate=25"
-    command = [*FFMPEG, "-f", "lavfi", "-i", source, "-frames:v", str(FRAMES), *flags]
-    subprocess.run([*command, "-preset", "ultrafast", "-pix_fmt", "yuv420p", path], check=True)
+def encode(path, size):
+    """Coloured blocks, which differ in each frame."""
+    width, height = map(int, size.split("x"))
+    blocks = np.random.default_rng(1).integers(0, 256, (FRAMES, height // 10, width // 10, 3))
+    frames = blocks.astype(np.uint8).repeat(10, 1).repeat(10, 2)
+    source = ["-f", "rawvideo", "-pix_fmt", "rgb24", "-s", size, "-i", "-"]
+    subprocess.run([*FFMPEG, *source, *H264.split(), path], input=frames.tobytes(), check=True)
     return path
 
 
@@ -161,10 +165,11 @@ def test_check_names_each_sources_input(saccade, folder, device):
 
 
 @pytest.mark.gpu
-def test_check_refuses_what_the_gpu_cannot_hold(saccade, folder):
-    keys = ("model.size=4096", "pipeline.batch=256", "pipeline.lanes=16")
+def test_check_refuses_what_the_gpu_cannot_hold(saccade, folder, tmp_path):
+    path = saved(small.yolov8(SIDE, SIDE, bands=24), tmp_path)
+    keys = ("model.size=3072", "pipeline.batch=256", "pipeline.lanes=16")
     flags = [word for key in keys for word in ("--set", key)]
-    result = saccade("check", "wide.mp4", "--model", "model.onnx", *flags, cwd=folder)
+    result = saccade("check", folder / "square.mp4", "--model", path, *flags)
     assert result.returncode == 2
     assert "lower pipeline.batch or pipeline.lanes" in result.stdout
 
@@ -184,6 +189,7 @@ def test_cameras_lose_no_frame_to_new_shapes_or_engines(saccade, folder, tmp_pat
     daemon = saccade.daemon(tmp_path / "daemon", config, model, device=device)
     try:
         daemon.start().wait_for_log("an input of 384x320")
+        daemon.wait_for_frames("old")
         reload(daemon, config | {"model": config["model"] | {"iou": 0.5}})
         assert re.findall(r"an input of (\w+)", daemon.log) == ["384x256", "384x320", "384x320"]
         # Later shapes come from what was loaded.
