@@ -50,7 +50,8 @@ enum class Function {
   erf,
   log,
   softplus,
-  elu,  // y is the depth.
+  elu,           // y is the depth.
+  clipped_relu,  // y is the ceiling.
   sin,
   cos,
   abs,
@@ -111,6 +112,8 @@ SACCADE_HOST_DEVICE inline float apply_rare(Function function, float x, float y)
       return fmaxf(x, 0.0F) + log1pf(expf(-fabsf(x)));
     case Function::elu:
       return x < 0 ? y * expm1f(x) : x;
+    case Function::clipped_relu:
+      return fminf(fmaxf(x, 0.0F), y);
     case Function::sin:
       return sinf(x);
     case Function::cos:
@@ -198,12 +201,17 @@ constexpr int max_chain_rank = 9;
 constexpr int max_separable_channels = 32;
 constexpr int max_separable_filters = 64;
 
+// The most channels between the two layers of a fused squeeze-and-excitation.
+constexpr int max_squeezed_channels = 1024;
+
 enum class Residual { none, before_activation, after_activation };
 
 // What follows a convolution's bias.
 struct Epilogue {
-  Function activation = Function::identity;  // Or relu, leaky_relu, sigmoid or silu.
-  float slope = 0;
+  // Or relu, leaky_relu, sigmoid or silu. Graphs adapted to a GPU also have gelu, hard_swish and
+  // clipped_relu.
+  Function activation = Function::identity;
+  float slope = 0;  // The activation's y.
   Residual residual = Residual::none;
 
   friend bool operator==(const Epilogue&, const Epilogue&) = default;
@@ -218,6 +226,12 @@ SACCADE_HOST_DEVICE inline float apply(const Epilogue& epilogue, float x, float 
     x = apply(Function::silu, x, 0);
   } else if (epilogue.activation == Function::sigmoid) {
     x = apply(Function::sigmoid, x, 0);
+  } else if (epilogue.activation == Function::gelu) {
+    x = apply_rare(Function::gelu, x, 0);
+  } else if (epilogue.activation == Function::hard_swish) {
+    x = apply(Function::hard_swish, x, 0);
+  } else if (epilogue.activation == Function::clipped_relu) {
+    x = apply_rare(Function::clipped_relu, x, epilogue.slope);
   } else if (epilogue.activation != Function::identity) {
     x = apply(Function::leaky_relu, x, epilogue.slope);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cfloat>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -72,6 +73,20 @@ SACCADE_HOST_DEVICE void run(Reduce reduce, const Input* in, const Output& out, 
   if (team.rank == 0) {
     out.set(reduce.kind == Kind::mean ? result / length : result);
   }
+}
+
+template <typename Input, typename Output, typename Team>
+SACCADE_HOST_DEVICE void run(Best /*best*/, const Input* in, const Output& out, Team /*team*/) {
+  decltype(in[0](0)) largest = -FLT_MAX;
+  float place = -1;
+  for (int index = 0; index < in[0].size(0); ++index) {
+    if (const auto value = in[0](index); value > largest) {
+      largest = value;
+      place = static_cast<float>(index);
+    }
+  }
+  out.set(largest, 0);
+  out.set(place, 1);
 }
 
 // Orders a row's elements, best highest. No two of a row are equal, and none is 0.

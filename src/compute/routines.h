@@ -71,7 +71,13 @@ struct Expect {
   static constexpr const char* name = "expectation";
 };
 
-using Routine = std::variant<Gather, Where, Reduce, TopK, CumSum, Blend, GridSample, Expect>;
+// output[0] = the largest data[i], and output[1] = the first such i. A NaN never wins, and where
+// nothing does, the i is -1.
+struct Best {
+  static constexpr const char* name = "best";
+};
+
+using Routine = std::variant<Gather, Where, Reduce, TopK, CumSum, Blend, GridSample, Expect, Best>;
 
 inline const char* routine_name(const Routine& routine) {
   return std::visit([](const auto& kind) { return kind.name; }, routine);

@@ -7,13 +7,14 @@
 
 namespace saccade::graph {
 
-// softmax(scale * queries x keys) x values, for several heads.
+// softmax(scale * queries x keys + bias) x values, for several heads.
 struct Attention {
   ValueId queries = no_value;
   ValueId keys = no_value;  // A column for each.
   ValueId values = no_value;
   bool turned = false;  // Whether the values and the result have a column for each place too.
   float scale = 1;
+  TensorPtr bias;  // Null, or a number for each score.
 };
 
 struct Attentions {

@@ -105,8 +105,8 @@ struct Graph {
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;
   std::vector<Shape> input_shapes;  // As callers give them.
-  // When 2, the first input's value holds each 2x2 block of pixels as channels, in the order
-  // (row in block, column in block, channel).
+  // Above 1, the first input's value holds each square block of pixels with this side as channels,
+  // in the order (row in block, column in block, channel).
   int input_block = 1;
   Precision precision = Precision::fp16;
 

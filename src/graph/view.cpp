@@ -31,6 +31,14 @@ bool is_dense(const View& view) {
   return same_elements(view, {view.storage, view.offset, view.shape, dense_strides(view.shape)});
 }
 
+std::vector<int> inverse(const std::vector<int>& permutation) {
+  std::vector<int> result(permutation.size());
+  for (std::size_t axis = 0; axis < permutation.size(); ++axis) {
+    result[permutation[axis]] = static_cast<int>(axis);
+  }
+  return result;
+}
+
 View transposed(const View& view, const std::vector<int>& permutation) {
   View result{view.storage, view.offset, {}, {}};
   for (const int axis : permutation) {

@@ -24,6 +24,9 @@ bool is_dense(const View& view);
 // Equal but for axes of size 1, whose strides mean nothing.
 bool same_elements(const View& first, const View& second);
 
+// The permutation that undoes this one.
+std::vector<int> inverse(const std::vector<int>& permutation);
+
 View transposed(const View& view, const std::vector<int>& permutation);
 View sliced(const View& view, const Shape& starts, const Shape& steps, const Shape& shape);
 View narrowed(const View& view, int axis, std::int64_t start, std::int64_t length);

@@ -8,6 +8,7 @@ namespace {
 
 using kernels::ConvShape;
 using Convolutions = GpuTest;
+using HopperConvolutions = HopperTest;
 
 constexpr int guard = 64;
 
@@ -88,7 +89,7 @@ TEST(ConvolutionProviders, AreTriedInOrderAndRestoreByName) {
       order += std::string(provider->name) + (provider == round.back() ? ";" : ",");
     }
   }
-  EXPECT_EQ(order, "fused,tiled;staged;separate;own;");
+  EXPECT_EQ(order, "fused,tiled,wide,strips,mma,separate;staged;own;");
   EXPECT_EQ(restore_convolution({}, strided(3, 1, {}), "own").save(), "own");
   EXPECT_THROW(restore_convolution({}, strided(3, 1, {}), "other"), CudnnError);
 }
@@ -118,17 +119,26 @@ TEST_F(Convolutions, EveryProviderThatPassesItsTrialMatchesTheReferenceAlsoOnceS
   }
 }
 
-TEST_F(Convolutions, ATiledPlanMatchesTheReferenceOnceSavedAndADamagedOneIsRefused) {
+TEST_F(HopperConvolutions, ATiledPlanMatchesTheReferenceOnceSavedAndADamagedOneIsRefused) {
   const ConvShape shape = strided(3, 1, {Function::silu, 0, Residual::after_activation});
   const std::vector<Convolution> candidates = tiled_provider.build(device(), {}, shape);
-  if (candidates.empty()) {
-    GTEST_SKIP() << "the card is not a Hopper";
-  }
+  ASSERT_FALSE(candidates.empty());
   for (const Convolution& candidate : candidates) {
     expect_reference_results(shape, restore_convolution({}, shape, candidate.save()));
   }
   EXPECT_THROW(restore_convolution({}, shape, "tiled 33 1 1 16 8 8 1 132"), CudnnError);
   EXPECT_THROW(restore_convolution({}, shape, "tiled"), CudnnError);
+}
+
+TEST_F(Convolutions, AnMmaPlanMatchesTheReferenceOnceSavedAndADamagedOneIsRefused) {
+  const ConvShape shape = strided(3, 1, {Function::silu, 0, Residual::after_activation});
+  const std::vector<Convolution> candidates = mma_provider.build(device(), {}, shape);
+  ASSERT_FALSE(candidates.empty());
+  for (const Convolution& candidate : candidates) {
+    expect_reference_results(shape, restore_convolution({}, shape, candidate.save()));
+  }
+  EXPECT_THROW(restore_convolution({}, shape, "mma 32 2 2 2 16 8 8 1 132 65536 0"), CudnnError);
+  EXPECT_THROW(restore_convolution({}, shape, "mma"), CudnnError);
 }
 
 // The direct kernel lets the next one start at once, and takes long to write its results.
@@ -151,7 +161,7 @@ TEST_F(Convolutions, NoProviderReadsAnOperandBeforeTheKernelAheadHasWrittenIt) {
   std::vector<Convolution> candidates;
   const CudnnHandle handle = make_cudnn_handle();
   for (const Provider* provider :
-       {&tiled_provider, &fused_provider, &separate_provider, &own_provider}) {
+       {&tiled_provider, &mma_provider, &fused_provider, &separate_provider, &own_provider}) {
     std::ranges::move(provider->build(device(), handle, shape), std::back_inserter(candidates));
   }
   for (const Convolution& candidate : candidates) {

@@ -6,10 +6,11 @@
 #include "engine/cuda/uploader.h"
 #include "engine/network.h"
 #include "gpu/pool.h"
+#include "graph/passes/columns.h"
 #include "graph/passes/passes.h"
 #include "support/gpu_test.h"
+#include "support/network_blocks.h"
 #include "support/plan_interpreter.h"
-#include "support/random_graph.h"
 #include "support/temporary_folder.h"
 
 namespace saccade::engine {
@@ -171,6 +172,45 @@ TEST_F(CudaNetwork, SeparableLayersOfEveryWidthMatchTheReference) {
                                      : maker.silu(pointwise));
   }
   expect_reference_results(maker.finish(outputs), maker.inputs(3), 3);
+}
+
+TEST_F(CudaNetwork, PatchesAndTheGpusOwnEpiloguesMatchTheReference) {
+  BlockMaker maker(1, {1, 3, 28, 20});
+  const graph::Graph graph = maker.finish({maker.gpu_activations(maker.patches(4, 24))});
+  expect_reference_results(graph, maker.inputs(2), 2, 3e-3);
+}
+
+TEST_F(CudaNetwork, ExcitationsOfEveryWidthMatchTheReference) {
+  BlockMaker maker(1, {1, 3, 37, 29});
+  std::vector<graph::ValueId> outputs;
+  for (const auto& [channels, squeezed] : {std::pair{21, 1}, {96, 4}, {200, 48}, {328, 300}}) {
+    const graph::ValueId wide = maker.conv(maker.picture(), channels, 1, channels < 300 ? 1 : 9);
+    outputs.push_back(maker.conv(maker.excitation(wide, squeezed, channels > 100), 8));
+  }
+  expect_reference_results(maker.finish(outputs), maker.inputs(2), 2, 2e-3);
+}
+
+TEST_F(CudaNetwork, AttentionWithABiasMatchesTheReference) {
+  BlockMaker maker(1, {1, 8, 3, 49});
+  const graph::Graph graph = maker.finish({maker.window_attention(maker.picture(), 3, 32),
+                                           maker.window_attention(maker.picture(), 2, 64)});
+  expect_reference_results(graph, maker.inputs(2), 2, 4e-3);
+}
+
+// Rounding could change which class is best, so the reference is the GPU's own whole table.
+TEST_F(CudaNetwork, TheBestColumnIsThatOfTheWholeTable) {
+  constexpr int classes = 80;
+  BlockMaker maker(1);
+  const graph::ValueId table = maker.anchor_rows(maker.conv(maker.picture(), 8), classes);
+  graph::Graph graph = maker.finish({table});
+  graph.outputs.push_back(keep_best_column(graph, table, 2, 5));
+  const std::vector<graph::Tensor> found = make_network(graph, 3, device())->run(maker.inputs(3));
+  for (std::size_t row = 0; row < found[1].reals.size() / 7; ++row) {
+    const float* const scores = &found[0].reals[row * (5 + classes) + 5];
+    const float* const best = std::max_element(scores, scores + classes);
+    ASSERT_FLOAT_EQ(found[1].reals[row * 7 + 5], *best) << row;
+    ASSERT_EQ(found[1].reals[row * 7 + 6], best - scores) << row;
+  }
 }
 
 TEST_F(CudaNetwork, CachedPlansAreReusedAndDamagedOnesRebuilt) {

@@ -1,5 +1,7 @@
+#include <functional>
 #include <numeric>
 
+#include "kernels/conv/depthwise.h"
 #include "kernels/layers/attention.h"
 #include "kernels/layers/pyramid.h"
 #include "kernels/layers/splice.h"
@@ -10,18 +12,20 @@ namespace saccade::kernels {
 namespace {
 
 using FusedKernels = GpuTest;
+using HopperAttention = HopperTest;
 
 // Poison after each output, which must stay.
 constexpr int guard = 64;
 
-TEST_F(FusedKernels, AttentionMatchesTheReferenceInPartialTiles) {
-  constexpr int samples = 2;
+void expect_attention_in_partial_tiles(const std::function<void(const Attention&)>& launch) {
   constexpr int heads = 3;
   constexpr int head_stride = 72;
   constexpr int pitch = heads * head_stride;
-  constexpr float scale = 0.3F;
   for (const AttentionWidths widths : attention_widths) {
-    for (const auto& [query_count, key_count] : {std::pair{67, 131}, {5, 1}}) {
+    for (const auto& [samples, query_count, key_count] :
+         {std::array{2, 67, 131}, {2, 5, 1}, {3, 270, 37}, {1, 200, 256}}) {
+      // Large scores make the running sums rescale.
+      const float scale = key_count > 100 ? 0.3F : 0.9F;
       const DeviceHalves queries(samples * query_count * pitch, 2, 1);
       const DeviceHalves keys(samples * key_count * pitch, 2, 2);
       const DeviceHalves values(samples * key_count * pitch, 2, 3);
@@ -29,10 +33,8 @@ TEST_F(FusedKernels, AttentionMatchesTheReferenceInPartialTiles) {
       const auto rows = [](const DeviceHalves& of, int count) {
         return Heads{of.data(), count * pitch, head_stride, pitch};
       };
-      launch_attention(
-          {samples, heads, query_count, key_count, widths, scale, rows(queries, query_count),
-           rows(keys, key_count), rows(values, key_count), rows(output, query_count)},
-          nullptr);
+      launch({samples, heads, query_count, key_count, widths, scale, rows(queries, query_count),
+              rows(keys, key_count), rows(values, key_count), rows(output, query_count)});
 
       const std::vector<float> q = queries.values();
       const std::vector<float> k = keys.values();
@@ -57,6 +59,17 @@ TEST_F(FusedKernels, AttentionMatchesTheReferenceInPartialTiles) {
       EXPECT_EQ(output.first_difference(expected), -1) << widths.key << " " << widths.value;
     }
   }
+}
+
+TEST_F(FusedKernels, AttentionMatchesTheReferenceInPartialTiles) {
+  expect_attention_in_partial_tiles(
+      [](const Attention& layer) { launch_attention(layer, nullptr); });
+}
+
+// With two blocks, each goes round its rings.
+TEST_F(HopperAttention, MatchesTheReferenceInPartialTiles) {
+  expect_attention_in_partial_tiles(
+      [](const Attention& layer) { launch_hopper_attention(layer, 2, nullptr); });
 }
 
 TEST_F(FusedKernels, APyramidMatchesLargerWindowsWhetherOrNotItFitsSharedMemory) {
@@ -130,19 +143,23 @@ TEST_F(FusedKernels, ASpliceMatchesTheReferenceInVectorsAndInElements) {
   }
 }
 
-TEST_F(FusedKernels, DepthwiseStripsMatchTheDirectConvolution) {
+TEST_F(FusedKernels, DepthwiseStripsOfEveryFormMatchTheDirectConvolution) {
   constexpr int channels = 24;
-  for (const int stride : {1, 2}) {
-    for (const Epilogue epilogue : {Epilogue{}, Epilogue{Function::silu},
-                                    Epilogue{Function::relu, 0, Residual::before_activation}}) {
-      const ConvShape shape{.input = {2, 13, 9, channels, 32},
-                            .output = {2, 12 / stride + 1, 7 / stride + 1, channels, 40},
-                            .residual_pitch = 48,
-                            .window = {{3, 3}, {stride, stride}, {1, 1}, {1, 0}, {1, 1}},
-                            .groups = channels,
-                            .group_channels = 1,
-                            .group_filters = 1,
-                            .epilogue = epilogue};
+  for (const auto& [size, stride] : {std::pair{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}, {7, 2}}) {
+    for (const Epilogue epilogue :
+         {Epilogue{}, Epilogue{Function::silu}, Epilogue{Function::clipped_relu, 2},
+          Epilogue{Function::gelu, 0, Residual::after_activation}, Epilogue{Function::hard_swish},
+          Epilogue{Function::relu, 0, Residual::before_activation}}) {
+      const int pad = size / 2;
+      const ConvShape shape{
+          .input = {2, 13, 19, channels, 32},
+          .output = {2, 12 / stride + 1, (18 - pad) / stride + 1, channels, 40},
+          .residual_pitch = 48,
+          .window = {{size, size}, {stride, stride}, {1, 1}, {pad, 0}, {pad, pad}},
+          .groups = channels,
+          .group_channels = 1,
+          .group_filters = 1,
+          .epilogue = epilogue};
       const DeviceHalves input(shape.input.bytes() / 2, 2, 1);
       const DeviceHalves weights(shape.weight_count(), 1, 2);
       const DeviceHalves residual(shape.output.pixels() * shape.residual_pitch, 1, 3);
@@ -150,14 +167,19 @@ TEST_F(FusedKernels, DepthwiseStripsMatchTheDirectConvolution) {
       const gpu::DeviceBuffer bias(channels * sizeof(float));
       gpu::copy_async(bias.data(), offsets.data(), bias.size(), nullptr);
       const DeviceHalves expected(shape.output.bytes() / 2 + guard, NAN);
-      const DeviceHalves output(shape.output.bytes() / 2 + guard, NAN);
-      ConvData data{input.data(), weights.data(), bias.data<float>(), residual.data(),
+      ConvData data{input.data(), weights.data(), bias.data<float>(),
+                    epilogue.residual != Residual::none ? residual.data() : nullptr,
                     expected.data()};
       launch_direct_conv(shape, data, nullptr);
-      data.output = output.data();
-      launch_depthwise_conv(shape, data, nullptr);
 
-      EXPECT_EQ(output.first_difference(expected.values()), -1) << stride;
+      ASSERT_FALSE(propose_strips(shape).empty());
+      for (const StripForm& form : propose_strips(shape)) {
+        const DeviceHalves output(shape.output.bytes() / 2 + guard, NAN);
+        data.output = output.data();
+        data.backwards = !data.backwards;
+        launch_depthwise_strips(shape, form, data, nullptr);
+        EXPECT_EQ(output.first_difference(expected.values()), -1) << size << " " << stride;
+      }
     }
   }
 }

@@ -3,28 +3,32 @@
 #include <random>
 #include <set>
 
+#include "kernels/conv/mma_conv.h"
 #include "kernels/conv/tiled_conv.h"
+#include "kernels/conv/wide_conv.h"
 #include "support/device_halves.h"
 #include "support/gpu_test.h"
 
 namespace saccade::kernels {
 namespace {
 
-using TiledConv = GpuTest;
+using TiledConv = HopperTest;
+using WideConv = HopperTest;
+using MmaConv = GpuTest;
 
 constexpr int guard = 64;
 
 // Odd sizes and uneven borders, with every tensor a part of a wider one.
-ConvShape random_shape(std::mt19937& random) {
+ConvShape random_shape(std::mt19937& random, bool large = false) {
   const auto pick = [&](int least, int most) {
     return std::uniform_int_distribution(least, most)(random);
   };
-  const int channels = 8 * pick(1, pick(0, 2) == 0 ? 36 : 10);
-  const int filters = 8 * pick(1, 22);
-  ConvShape shape{
-      .input = {pick(1, 3), pick(9, 40), pick(9, 40), channels, channels + 8 * pick(0, 2)},
-      .group_channels = channels,
-      .group_filters = filters};
+  const int channels = 8 * pick(large ? 8 : 1, pick(0, 2) == 0 ? 36 : 10);
+  const int filters = 8 * pick(1, large ? 64 : 22);
+  ConvShape shape{.input = {pick(1, 3) + (large ? 6 : 0), pick(9, 40), pick(9, 40), channels,
+                            channels + 8 * pick(0, 2)},
+                  .group_channels = channels,
+                  .group_filters = filters};
   Window& window = shape.window;
   std::array sides{shape.input.height, shape.input.width};
   const bool pointwise = pick(0, 3) == 0;
@@ -44,6 +48,11 @@ ConvShape random_shape(std::mt19937& random) {
       {{}, {Function::relu}, {Function::leaky_relu, 0.1F}, {Function::silu}}};
   shape.epilogue = epilogues[pick(0, 3)];
   shape.epilogue.residual = static_cast<Residual>(pick(0, 2));
+  if (shape.epilogue == Epilogue{Function::relu} || shape.epilogue == Epilogue{}) {
+    shape.epilogue =
+        std::array{shape.epilogue, Epilogue{Function::gelu}, Epilogue{Function::hard_swish},
+                   Epilogue{Function::clipped_relu, 1.5F}}[(channels + filters) / 8 % 4];
+  }
   shape.residual_pitch = shape.epilogue.residual == Residual::none ? 0 : filters + 8 * pick(0, 2);
   return shape;
 }
@@ -95,45 +104,138 @@ TEST(Tilings, AreNotOfferedForLayersThatTheKernelLacks) {
   }
 }
 
+TEST(MmaTilings, FitTheSharedMemoryOfEachCard) {
+  std::mt19937 random(3);
+  for (int round = 0; round < 30; ++round) {
+    const ConvShape shape = random_shape(random);
+    for (const MmaCard& card :
+         {MmaCard{40, 64 << 10, true}, MmaCard{58, 99 << 10}, MmaCard{108, 163 << 10}}) {
+      const std::vector<Tiling> tilings = propose_mma_tilings(shape, card, 1000);
+      EXPECT_FALSE(tilings.empty()) << round;
+      const int reserved = card.is_turing ? 0 : 1024;
+      for (const Tiling& tiling : tilings) {
+        const TileLayout layout = lay_out_mma_tiles(shape, tiling, card).value();
+        ASSERT_LE((layout.shared_bytes + reserved) * tiling.residents,
+                  card.block_shared_bytes + reserved);
+        const int boxes = layout.input_stages * layout.input_stage_bytes;
+        ASSERT_LE(boxes + layout.weight_stages * layout.weight_stage_bytes + tiling.filters() * 4,
+                  layout.shared_bytes);
+        const int last_row = layout.slab_starts.at(tiling.pixels() / 64 - 1) +
+                             7 * layout.run_pitch + 7 +
+                             std::ranges::max(layout.taps, {}, &TileLayout::Tap::shift).shift;
+        ASSERT_LE(boxes - layout.box_bytes + (last_row + 1) * tiling.chunk * 2,
+                  layout.shared_bytes);
+      }
+    }
+  }
+}
+
+// A random layer with its operands, and the direct kernel's results.
+class RandomLayer {
+ public:
+  explicit RandomLayer(std::mt19937& random, bool large = false)
+      : shape(random_shape(random, large)) {
+    launch_fill_random(bias_.data(), Element::f32, shape.output.channels, 1, 4, nullptr);
+    const DeviceHalves direct(shape.output.bytes() / 2 + guard, NAN);
+    data_.output = direct.data();
+    launch_direct_conv(shape, data_, nullptr);
+    expected_ = direct.values();
+  }
+
+  // Each call runs in the other direction.
+  std::ptrdiff_t first_difference(const std::function<void(const ConvData&)>& launch) {
+    const DeviceHalves output(expected_.size(), NAN);
+    data_.output = output.data();
+    data_.backwards = !data_.backwards;
+    launch(data_);
+    return output.first_difference(expected_);
+  }
+
+  const ConvShape shape;
+
+ private:
+  DeviceHalves input_{shape.input.bytes() / 2, 1, 1};
+  DeviceHalves weights_{std::size_t{1} * shape.weight_count(),
+                        3 / std::sqrt(1.0F * shape.weight_count() / shape.group_filters), 2};
+  DeviceHalves residual_{std::size_t{1} * shape.output.pixels() * shape.residual_pitch + 1, 1, 3};
+  gpu::DeviceBuffer bias_{shape.output.channels * sizeof(float)};
+  ConvData data_{input_.data(), weights_.data(), bias_.data<float>(),
+                 shape.residual_pitch > 0 ? residual_.data() : nullptr};
+  std::vector<float> expected_;
+};
+
+template <typename Kind>
+std::vector<Kind> some_of(std::vector<Kind> tilings, std::mt19937& random) {
+  std::shuffle(tilings.begin(), tilings.end(), random);
+  tilings.resize(std::min<std::size_t>(tilings.size(), 6));
+  return tilings;
+}
+
 // With few multiprocessors each block takes many tiles, so that its rings wrap around.
 TEST_F(TiledConv, MatchesTheDirectKernelWithEveryFormOfTile) {
-  if (!has_tiled_conv()) {
-    GTEST_SKIP() << "the card is not a Hopper";
-  }
+  ASSERT_TRUE(has_tiled_conv());
   std::mt19937 random(2);
   std::set<std::pair<int, int>> forms;
   std::set<std::pair<bool, bool>> layouts;
   for (int round = 0; round < 40; ++round) {
-    const ConvShape shape = random_shape(random);
-    const DeviceHalves input(shape.input.bytes() / 2, 1, 1);
-    const DeviceHalves weights(shape.weight_count(),
-                               3 / std::sqrt(1.0F * shape.weight_count() / shape.group_filters), 2);
-    const DeviceHalves residual(shape.output.pixels() * shape.residual_pitch + 1, 1, 3);
-    const gpu::DeviceBuffer bias(shape.output.channels * sizeof(float));
-    launch_fill_random(bias.data(), Element::f32, shape.output.channels, 1, 4, nullptr);
-    const DeviceHalves direct(shape.output.bytes() / 2 + guard, NAN);
-    ConvData data{input.data(), weights.data(), bias.data<float>(),
-                  shape.residual_pitch > 0 ? residual.data() : nullptr, direct.data()};
-    launch_direct_conv(shape, data, nullptr);
-    const std::vector<float> expected = direct.values();
-
+    RandomLayer layer(random);
     const int multiprocessors = round % 2 == 0 ? 3 : 132;
-    std::vector<Tiling> tilings = propose_tilings(shape, multiprocessors, 1000);
-    std::shuffle(tilings.begin(), tilings.end(), random);
-    tilings.resize(std::min<std::size_t>(tilings.size(), 6));
-    for (const Tiling& tiling : tilings) {
-      const TileLayout layout = lay_out_tiles(shape, tiling, multiprocessors).value();
-      const DeviceHalves output(expected.size(), NAN);
-      data.output = output.data();
-      data.backwards = !data.backwards;
-      launch_tiled_conv(shape, tiling, layout, data, nullptr);
-      EXPECT_EQ(output.first_difference(expected), -1) << round;
+    for (const Tiling& tiling :
+         some_of(propose_tilings(layer.shape, multiprocessors, 1000), random)) {
+      const TileLayout layout = lay_out_tiles(layer.shape, tiling, multiprocessors).value();
+      const auto launch = [&](const ConvData& data) {
+        launch_tiled_conv(layer.shape, tiling, layout, data, nullptr);
+      };
+      EXPECT_EQ(layer.first_difference(launch), -1) << round;
       forms.emplace(tiling.form.filters, tiling.form.slabs);
       layouts.emplace(layout.keeps_weights, layout.run_pitch == 8);
     }
   }
   EXPECT_EQ(forms.size(), tile_forms.size());
   EXPECT_EQ(layouts.size(), 4);
+}
+
+TEST_F(WideConv, MatchesTheDirectKernelWithEveryFormOfTile) {
+  std::mt19937 random(5);
+  std::set<std::pair<int, int>> forms;
+  std::set<bool> manners;
+  for (int round = 0; round < 14; ++round) {
+    RandomLayer layer(random, true);
+    for (const WideTiling& tiling :
+         some_of(propose_wide_tilings(layer.shape, round % 2 == 0 ? 6 : 132), random)) {
+      const auto launch = [&](const ConvData& data) {
+        launch_wide_conv(layer.shape, tiling, data, nullptr);
+      };
+      EXPECT_EQ(layer.first_difference(launch), -1) << round;
+      forms.emplace(tiling.form.filters, tiling.form.warpgroups);
+      manners.emplace(layer.shape.window == Window{});
+    }
+  }
+  EXPECT_EQ(forms.size(), wide_forms.size());
+  EXPECT_EQ(manners.size(), 2);
+}
+
+TEST_F(MmaConv, MatchesTheDirectKernelWithEveryFormOfTile) {
+  const bool is_turing = device().compute_capability < 80;
+  std::mt19937 random(4);
+  std::set<std::pair<int, int>> forms;
+  std::set<std::pair<bool, int>> layouts;
+  for (int round = 0; round < 80; ++round) {
+    RandomLayer layer(random);
+    const MmaCard card{round % 4 == 0 ? 132 : 3, device().block_shared_bytes, is_turing};
+    for (const Tiling& tiling : some_of(propose_mma_tilings(layer.shape, card, 1000), random)) {
+      const TileLayout layout = lay_out_mma_tiles(layer.shape, tiling, card).value();
+      const auto launch = [&](const ConvData& data) {
+        launch_mma_conv(layer.shape, tiling, layout, card, data, nullptr);
+      };
+      EXPECT_EQ(layer.first_difference(launch), -1) << round;
+      forms.emplace(tiling.form.filters, tiling.form.slabs);
+      layouts.emplace(layout.keeps_weights, layout.input_stages);
+    }
+  }
+  EXPECT_EQ(forms.size(), mma_forms.size());
+  // Weights are kept beside one stage only on Turing, which never has more.
+  EXPECT_EQ(layouts.size(), is_turing ? 2 : 2 * mma_max_stages - 1);
 }
 
 }  // namespace

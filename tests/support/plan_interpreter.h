@@ -106,6 +106,28 @@ class PlanInterpreter {
                     between, step.output.shape, {});
   }
 
+  Numbers compute(const graph::ExcitationStep& step) {
+    const graph::Shape& shape = step.input.shape;
+    const std::int64_t pixels = shape[2] * shape[3];
+    Numbers numbers = read(step.input);
+    Numbers means(shape[0] * shape[1]);
+    for (std::int64_t index = 0; index < std::ssize(numbers); ++index) {
+      means[index / pixels] += numbers[index] / static_cast<float>(pixels);
+    }
+    const graph::Shape wide{shape[0], shape[1], 1, 1};
+    const graph::Shape narrow{shape[0], step.squeeze.weights->shape[0], 1, 1};
+    const Numbers gates =
+        convolve(step.expand, convolve(step.squeeze, means, wide, narrow, {}), narrow, wide, {});
+    for (std::int64_t index = 0; index < std::ssize(numbers); ++index) {
+      float gate = gates[index / pixels];
+      for (const Link& link : step.gate) {
+        gate = apply(link.function, gate, link.scalar);
+      }
+      numbers[index] *= gate;
+    }
+    return numbers;
+  }
+
   // `output` starts as the residual, if there is one.
   static Numbers convolve(const graph::Conv& conv, const Numbers& input, const graph::Shape& from,
                           const graph::Shape& to, Numbers output) {
@@ -162,7 +184,10 @@ class PlanInterpreter {
     const std::int64_t keys = step.keys.shape[2];
     Numbers scores = multiply(read(step.queries), read(graph::transposed(step.keys, {0, 1, 3, 2})),
                               queries, step.keys.shape[3], keys);
-    std::for_each(scores.begin(), scores.end(), [&](float& score) { score *= step.scale; });
+    for (std::size_t index = 0; index < scores.size(); ++index) {
+      scores[index] = scores[index] * step.scale +
+                      (step.bias ? step.bias->reals[index % step.bias->reals.size()] : 0);
+    }
     return multiply(softmax(scores, keys), read(step.values), queries, keys, step.values.shape[3]);
   }
 

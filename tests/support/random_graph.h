@@ -21,6 +21,7 @@ class GraphMaker {
   }
 
   ValueId picture() const { return graph_.inputs[0]; }
+  Shape shape(ValueId value) const { return graph_.shape(value); }
 
   graph::Tensor noise(const Shape& shape, float deviation = 1) {
     graph::Tensor tensor{shape, std::vector<float>(graph::element_count(shape))};

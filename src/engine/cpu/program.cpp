@@ -72,6 +72,7 @@ Task Program::compile(const graph::Step& step) {
     } else if constexpr (std::is_same_v<Work, graph::SpliceStep>) {
       return compile_splice(work);
     } else if constexpr (std::is_same_v<Work, graph::SeparableStep> ||
+                         std::is_same_v<Work, graph::ExcitationStep> ||
                          std::is_same_v<Work, graph::AttentionStep>) {
       throw Error("the CPU was given a plan that was laid out for a GPU");
     } else {

@@ -10,9 +10,15 @@
 #include "engine/cuda/lane.h"
 #include "engine/sizes.h"
 #include "model/model.h"
+#include "tasks/detect/best_class.h"
 
 namespace saccade::engine {
 namespace {
+
+model::Model with_best_classes(model::Model detector) {
+  tasks::keep_best_classes(detector.graph, detector.head);
+  return detector;
+}
 
 DeviceMemory describe_memory(const model::Model& detector, const cuda::CardGraph& model,
                              const gpu::Device& device) {
@@ -108,17 +114,19 @@ class CudaEngine final : public Engine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_cuda_engine(const model::Model& detector, const gpu::Device& device,
+std::unique_ptr<Engine> make_cuda_engine(const model::Model& original, const gpu::Device& device,
                                          const EngineOptions& options) {
   gpu::use_device(device.index);
   gpu::check_transfer(options.transfer, device);
+  const model::Model detector = with_best_classes(original);
   const cuda::CardGraph model(detector.graph);
   return std::make_unique<CudaEngine>(detector, model, device,
                                       describe_memory(detector, model, device), options);
 }
 
-std::size_t estimate_cuda_memory(const model::Model& detector, const gpu::Device& device,
+std::size_t estimate_cuda_memory(const model::Model& original, const gpu::Device& device,
                                  const EngineOptions& options) {
+  const model::Model detector = with_best_classes(original);
   const DeviceMemory memory = describe_memory(detector, cuda::CardGraph(detector.graph), device);
   const Sizes sizes = settle_sizes(options, memory, detector);
   return memory.shared + sizes.lanes * memory.for_lane(sizes.batches.back());

@@ -12,8 +12,10 @@
 #include "engine/cuda/matmul.h"
 #include "graph/plan/adapt.h"
 #include "graph/plan/precision.h"
+#include "kernels/conv/tiled_conv.h"
 #include "kernels/layers/attention.h"
 #include "kernels/layers/chain.h"
+#include "kernels/layers/excitation.h"
 #include "kernels/layers/pyramid.h"
 #include "kernels/layers/routines.h"
 #include "kernels/layers/rows.h"
@@ -51,6 +53,27 @@ kernels::ConvShape conv_shape(const graph::Plan& plan, const graph::ConvStep& st
     shape.groups = shape.input.channels;
   }
   return shape;
+}
+
+kernels::Excitation excitation(const graph::Plan& plan, const graph::ExcitationStep& step) {
+  kernels::Excitation block{
+      .input = image_shape(plan, step.input),
+      .output_pitch = image_shape(plan, step.output).pitch,
+      .squeezed = static_cast<int>(step.squeeze.weights->shape[0] + 3) / 4 * 4,
+      .squeeze_epilogue = step.squeeze.epilogue,
+      .expand_epilogue = step.expand.epilogue,
+      .link_count = static_cast<int>(step.gate.size())};
+  std::ranges::copy(step.gate, block.gate.begin());
+  return block;
+}
+
+std::size_t workspace_for(const graph::Plan& plan, const graph::Step& step,
+                          const Convolutions& convolutions) {
+  if (const auto* conv = std::get_if<graph::ConvStep>(&step.work)) {
+    return convolutions.at(to_string(conv_shape(plan, *conv))).workspace_bytes;
+  }
+  const auto* block = std::get_if<graph::ExcitationStep>(&step.work);
+  return block != nullptr ? kernels::workspace_bytes(excitation(plan, *block)) : 0;
 }
 
 // Where a view starts: at a constant, or in whichever arena the program runs on.
@@ -156,6 +179,16 @@ struct Lowering {
     };
   }
 
+  Launch operator()(const graph::ExcitationStep& step) const {
+    kernels::Excitation block = excitation(plan, step);
+    block.weights = weights.excitation(step, block);
+    return [block, input = address(step.input), output = address(step.output)](std::byte* arena,
+                                                                               const Queue& queue) {
+      kernels::launch_excitation(block, input.in(arena), output.in(arena),
+                                 queue.workspace.data<float>(), queue.stream.view());
+    };
+  }
+
   Launch operator()(const graph::MaxPoolStep& step) const {
     return [window = step.window, levels = step.levels, from = image_shape(plan, step.input),
             to = image_shape(plan, step.output), input = address(step.input),
@@ -174,21 +207,33 @@ struct Lowering {
     const auto size = [](const graph::View& view, int axis) {
       return static_cast<int>(view.shape[axis]);
     };
-    const kernels::Attention unbound{.samples = size(step.queries, 0),
-                                     .heads = size(step.queries, 1),
-                                     .query_count = size(step.queries, 2),
-                                     .key_count = size(step.keys, 2),
-                                     .widths = {size(step.keys, 3), size(step.values, 3)},
-                                     .scale = step.scale};
-    return [unbound, queries_in = heads(step.queries), keys_in = heads(step.keys),
-            values_in = heads(step.values),
+    const float* const bias = step.bias ? weights.constant(step.bias) : nullptr;
+    const std::int64_t scores =
+        std::int64_t{size(step.queries, 1)} * size(step.queries, 2) * size(step.keys, 2);
+    const kernels::Attention unbound{
+        .samples = size(step.queries, 0),
+        .heads = size(step.queries, 1),
+        .query_count = size(step.queries, 2),
+        .key_count = size(step.keys, 2),
+        .widths = {size(step.keys, 3), size(step.values, 3)},
+        .scale = step.scale,
+        .bias = bias,
+        .windows = step.bias ? static_cast<int>(std::ssize(step.bias->reals) / scores) : 1};
+    const int multiprocessors = device.multiprocessors;
+    const bool on_hopper = device.has_hopper_features() && kernels::has_tiled_conv();
+    return [unbound, multiprocessors, on_hopper, queries_in = heads(step.queries),
+            keys_in = heads(step.keys), values_in = heads(step.values),
             output_in = heads(step.output)](std::byte* arena, const Queue& queue) {
       kernels::Attention bound = unbound;
       bound.queries = queries_in(arena);
       bound.keys = keys_in(arena);
       bound.values = values_in(arena);
       bound.output = output_in(arena);
-      kernels::launch_attention(bound, queue.stream.view());
+      if (on_hopper && kernels::suits_hopper(bound, multiprocessors)) {
+        kernels::launch_hopper_attention(bound, multiprocessors, queue.stream.view());
+      } else {
+        kernels::launch_attention(bound, queue.stream.view());
+      }
     };
   }
 
@@ -258,6 +303,7 @@ struct Lowering {
     };
   }
 
+  const gpu::Device& device;
   const graph::Plan& plan;
   const Convolutions& convolutions;
   Weights& weights;
@@ -359,7 +405,7 @@ Programs::Programs(const CardGraph& model, std::span<const int> batches, graph::
   const Convolutions convolutions = choose_convolutions(shapes, device, [&] { uploading.get(); });
   BlasHandle blas;
   for (Program& program : programs_) {
-    const Lowering lowering{program.plan, convolutions, weights_, blas};
+    const Lowering lowering{device, program.plan, convolutions, weights_, blas};
     for (const graph::Step& step : program.plan.steps) {
       program.launches.push_back(std::visit(lowering, step.work));
     }
@@ -373,13 +419,10 @@ void Programs::reserve_for(const Program& program, const Convolutions& convoluti
   event_count_ = std::max(event_count_, fork_event + 1 + program.events.size());
   for (const graph::Step& step : program.plan.steps) {
     workspace_bytes_.resize(std::max<std::size_t>(workspace_bytes_.size(), step.stream + 1));
-    if (const auto* conv = std::get_if<graph::ConvStep>(&step.work)) {
-      const std::size_t bytes =
-          convolutions.at(to_string(conv_shape(program.plan, *conv))).workspace_bytes;
-      // Any step may be launched alone, on stream 0.
-      for (const int stream : {0, step.stream}) {
-        workspace_bytes_[stream] = std::max(workspace_bytes_[stream], bytes);
-      }
+    const std::size_t bytes = workspace_for(program.plan, step, convolutions);
+    // Any step may be launched alone, on stream 0.
+    for (const int stream : {0, step.stream}) {
+      workspace_bytes_[stream] = std::max(workspace_bytes_[stream], bytes);
     }
   }
 }

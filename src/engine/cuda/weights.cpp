@@ -102,6 +102,27 @@ const float* Weights::separable(const graph::SeparableStep& step, const kernels:
   }));
 }
 
+const float* Weights::excitation(const graph::ExcitationStep& step,
+                                 const kernels::Excitation& block) {
+  const Sources sources{step.squeeze.weights, step.squeeze.bias, step.expand.weights,
+                        step.expand.bias};
+  return reinterpret_cast<const float*>(upload(sources, Form::excitation, [&] {
+    std::vector<float> packed;
+    const auto add = [&](const graph::Conv& layer, std::size_t rows, std::size_t columns) {
+      const std::size_t start = packed.size();
+      const std::size_t channels = layer.weights->shape[1];
+      packed.resize(start + (rows + 1) * columns);
+      for (std::size_t index = 0; index < layer.weights->reals.size(); ++index) {
+        packed[start + index % channels * columns + index / channels] = layer.weights->reals[index];
+      }
+      std::ranges::copy(layer.bias->reals, &packed[start + rows * columns]);
+    };
+    add(step.squeeze, block.input.channels, block.squeezed);
+    add(step.expand, block.squeezed, block.input.channels);
+    return packed;
+  }));
+}
+
 float* Weights::constant(const graph::TensorPtr& tensor) {
   return reinterpret_cast<float*>(upload({tensor}, Form::constant, [&] { return tensor->reals; }));
 }

@@ -7,7 +7,7 @@
 
 #include "gpu/cuda_owners.h"
 #include "graph/plan/plan.h"
-#include "kernels/layers/windows.h"
+#include "kernels/layers/excitation.h"
 
 namespace saccade::engine::cuda {
 
@@ -24,10 +24,19 @@ class Weights {
   // These stay in FP32. A bias often cancels a large offset, which FP16 would leave a part of.
   const float* bias(const graph::Conv& conv, const kernels::ConvShape& shape);
   const float* separable(const graph::SeparableStep& step, const kernels::Separable& layer);
+  const float* excitation(const graph::ExcitationStep& step, const kernels::Excitation& block);
   float* constant(const graph::TensorPtr& tensor);
 
  private:
-  enum class Form { constant, filters, grouped_filters, depthwise_filters, bias, separable };
+  enum class Form {
+    constant,
+    filters,
+    grouped_filters,
+    depthwise_filters,
+    bias,
+    separable,
+    excitation
+  };
 
   using Sources = std::vector<graph::TensorPtr>;
 

@@ -1,7 +1,10 @@
+#include <algorithm>
+#include <map>
 #include <optional>
 #include <utility>
 
 #include "graph/passes/passes.h"
+#include "graph/view.h"
 
 namespace saccade::graph {
 namespace {
@@ -91,6 +94,39 @@ bool absorb(const Graph& graph, Node& writer, const Node& node, std::size_t side
   return true;
 }
 
+// Whether an epilogue might take the node, whose inputs are constants or have its own shape.
+bool is_scale_or_sum(const Graph& graph, const Node& node) {
+  const auto* chain = std::get_if<Elementwise>(&node.operation);
+  const auto fits = [&](ValueId input) {
+    return graph.values[input].constant || graph.shape(input) == graph.shape(node.output);
+  };
+  if (chain == nullptr || node.inputs.size() != 2 || !std::ranges::all_of(node.inputs, fits)) {
+    return false;
+  }
+  const TensorPtr& operand = graph.values[node.inputs[1]].constant;
+  if (operand) {
+    return chain->links == std::vector<Link>{{Function::multiply, 1}} &&
+           graph.shape(node.inputs[0]) == graph.shape(node.output);
+  }
+  return chain->links == std::vector<Link>{{Function::add, 1}} &&
+         !graph.values[node.inputs[0]].constant;
+}
+
+ValueId transpose_of(Graph& graph, ValueId id, const std::vector<int>& permutation) {
+  const Value value = graph.values[id];
+  Shape shape = value.shape;
+  shape.insert(shape.begin(), permutation.size() - shape.size(), 1);
+  const View view = transposed(dense_view(0, shape), permutation);
+  if (!value.constant) {
+    return graph.add_node(value.name, Transpose{permutation}, {id}, view.shape);
+  }
+  auto moved = std::make_shared<Tensor>(Tensor{view.shape});
+  for (const std::int64_t offset : offsets(view)) {
+    moved->reals.push_back(value.constant->reals[offset]);
+  }
+  return graph.add_value(value.name, view.shape, moved);
+}
+
 }  // namespace
 
 void reshape_before_linears(Graph& graph) {
@@ -107,6 +143,35 @@ void reshape_before_linears(Graph& graph) {
     graph.values[layer->output].shape = std::move(rows);
     std::swap(node.operation, layer->operation);
     std::swap(node.name, layer->name);
+  }
+}
+
+void transpose_after_epilogues(Graph& graph) {
+  const Wiring wiring(graph);
+  // The transposes of linear layers, by their outputs.
+  std::map<ValueId, Node> turns;
+  const auto is_turned = [&](ValueId value) {
+    return turns.contains(value) && wiring.readers(value) == 1;
+  };
+  // Moving the nodes out keeps their addresses, which the wiring holds.
+  const std::vector<Node> nodes = std::exchange(graph.nodes, {});
+  for (Node node : nodes) {
+    const auto found = std::ranges::find_if(node.inputs, is_turned);
+    if (std::holds_alternative<Transpose>(node.operation) &&
+        wiring.private_writer<Linear>(node.inputs[0]) != nullptr) {
+      turns.emplace(node.output, node);
+    } else if (found != node.inputs.end() && is_scale_or_sum(graph, node)) {
+      Node turn = turns.at(*found);
+      const std::vector<int> back = inverse(std::get<Transpose>(turn.operation).permutation);
+      for (ValueId& input : node.inputs) {
+        input = input == turn.output ? turn.inputs[0] : transpose_of(graph, input, back);
+      }
+      turn.inputs[0] =
+          graph.add_node(node.name, node.operation, node.inputs, graph.shape(turn.inputs[0]));
+      turn.output = node.output;
+      node = turns[node.output] = turn;
+    }
+    graph.nodes.push_back(std::move(node));
   }
 }
 

@@ -2,21 +2,11 @@
 #include <optional>
 #include <utility>
 
+#include "graph/passes/columns.h"
 #include "graph/passes/passes.h"
 
 namespace saccade::graph {
 namespace {
-
-// Where an axis of one shape lies once that is reshaped, if it is neither split nor merged.
-std::optional<int> kept_axis(const Shape& from, int axis, const Shape& to) {
-  const std::int64_t before = element_count({from.begin(), from.begin() + axis});
-  for (int other = 0; other < std::ssize(to); ++other) {
-    if (to[other] == from[axis] && element_count({to.begin(), to.begin() + other}) == before) {
-      return other;
-    }
-  }
-  return std::nullopt;
-}
 
 // A layer with one filter, which only sums an axis with weights.
 struct WeightedSum {

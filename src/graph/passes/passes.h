@@ -37,6 +37,9 @@ void skip_expanded_indices(Graph& graph);
 // Moves scales, biases, activations and residuals into the convolution or linear layer before them.
 void fuse_epilogues(Graph& graph);
 
+// A linear layer's transpose moves past a scale and a residual, which the layer can then take.
+void transpose_after_epilogues(Graph& graph);
+
 // Applies a function after a split rather than before it, where it can join each part's chain.
 void sink_functions_below_slices(Graph& graph);
 
@@ -59,6 +62,10 @@ void scale_before_products(Graph& graph);
 // A gather of rows moves above the linear layers before it, which then work on those rows alone.
 void gather_before_layers(Graph& graph);
 
+// So does a slice of rows, past norms and residuals too. A vision transformer's last block then
+// finishes only its class token.
+void slice_before_layers(Graph& graph);
+
 // The mean of each 2x2 block and a 1x1 convolution of that become one convolution.
 void fuse_average_pools(Graph& graph);
 
@@ -78,7 +85,8 @@ void compute_before_concats(Graph& graph);
 void cascade_pools(Graph& graph);
 
 // Turns a first layer that halves the picture into a convolution over 2x2 blocks of pixels, which
-// has enough channels to fill tensor cores. Sets Graph::input_block.
+// has enough channels to fill tensor cores, and a patch embedding into a 1x1 one over its patches.
+// Sets Graph::input_block.
 void block_stem(Graph& graph);
 
 // For each value. Being an output of the graph counts as one.

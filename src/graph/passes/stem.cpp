@@ -10,8 +10,10 @@ namespace {
 
 constexpr int max_picture_channels = 4;
 
-Shape blocked(const Shape& picture) {
-  return {1, 4 * picture[1], picture[2] / 2, picture[3] / 2};
+constexpr int largest_patch = 32;
+
+Shape blocked(const Shape& picture, int side) {
+  return {1, picture[1] * side * side, picture[2] / side, picture[3] / side};
 }
 
 // Which pixel of each 2x2 block the value holds, from 0 to 3, if it is such a slice of the picture.
@@ -70,19 +72,26 @@ std::optional<Conv> after_slices(const Graph& graph, const Wiring& wiring, const
   return conv;
 }
 
-// For a convolution of the picture itself, with a stride of 2.
-std::optional<Conv> with_stride(const Graph& graph, const Node& node) {
+// The side of a patch embedding's patches, or else 2.
+int block_for(const Window& window) {
+  const int side = window.size[0];
+  const bool embeds = window == Window{.size = {side, side}, .stride = {side, side}};
+  return embeds && side > 2 && side <= largest_patch ? side : 2;
+}
+
+// For a convolution of the picture itself, whose stride is the blocks' side.
+std::optional<Conv> with_stride(const Graph& graph, const Node& node, int side) {
   Conv conv = std::get<Conv>(node.operation);
   const Window old = conv.window;
-  if (node.inputs[0] != graph.inputs[0] || old.stride != std::array{2, 2} ||
+  if (node.inputs[0] != graph.inputs[0] || old.stride != std::array{side, side} ||
       old.dilation != std::array{1, 1}) {
     return std::nullopt;
   }
-  const Shape input = blocked(graph.shape(node.inputs[0]));
+  const Shape input = blocked(graph.shape(node.inputs[0]), side);
   Window& window = conv.window = {};
   for (std::size_t axis = 0; axis < 2; ++axis) {
     // After an odd padding, the window starts in the middle of a block.
-    window.size[axis] = (old.size[axis] + old.pad_before[axis] % 2 + 1) / 2;
+    window.size[axis] = (old.size[axis] + old.pad_before[axis] % 2 + side - 1) / side;
     window.pad_before[axis] = (old.pad_before[axis] + 1) / 2;
     window.pad_after[axis] =
         static_cast<int>(graph.shape(node.output)[axis + 2] - input[axis + 2]) + window.size[axis] -
@@ -98,9 +107,9 @@ std::optional<Conv> with_stride(const Graph& graph, const Node& node) {
     const std::int64_t column = index % old.size[1] + old.pad_before[1] % 2;
     const std::int64_t row = index / old.size[1] % old.size[0] + old.pad_before[0] % 2;
     const std::int64_t plane = index / old.size[1] / old.size[0];
-    const std::int64_t channel = (row % 2 * 2 + column % 2) * channels + plane % channels;
-    weights->reals[((plane / channels * shape[1] + channel) * shape[2] + row / 2) * shape[3] +
-                   column / 2] = conv.weights->reals[index];
+    const std::int64_t channel = (row % side * side + column % side) * channels + plane % channels;
+    weights->reals[((plane / channels * shape[1] + channel) * shape[2] + row / side) * shape[3] +
+                   column / side] = conv.weights->reals[index];
   }
   conv.weights = std::move(weights);
   return conv;
@@ -117,19 +126,22 @@ void block_stem(Graph& graph) {
   const auto stem = std::find_if(graph.nodes.begin(), graph.nodes.end(), [](const Node& node) {
     return std::holds_alternative<Conv>(node.operation);
   });
-  if (shape.size() != 4 || shape[0] != 1 || shape[1] > max_picture_channels || shape[2] % 2 != 0 ||
-      shape[3] % 2 != 0 || stem == graph.nodes.end() ||
-      std::get<Conv>(stem->operation).groups != 1) {
+  if (shape.size() != 4 || shape[0] != 1 || shape[1] > max_picture_channels ||
+      stem == graph.nodes.end() || std::get<Conv>(stem->operation).groups != 1) {
     return;
   }
-  std::optional<Conv> conv = with_stride(graph, *stem);
-  conv = conv ? conv : after_slices(graph, Wiring(graph), *stem);
+  const int side = block_for(std::get<Conv>(stem->operation).window);
+  if (shape[2] % side != 0 || shape[3] % side != 0) {
+    return;
+  }
+  std::optional<Conv> conv = with_stride(graph, *stem, side);
+  conv = conv || side != 2 ? conv : after_slices(graph, Wiring(graph), *stem);
   if (!conv) {
     return;
   }
   Graph rewritten = graph;
-  rewritten.inputs[0] = rewritten.add_value(picture.name, blocked(shape));
-  rewritten.input_block = 2;
+  rewritten.inputs[0] = rewritten.add_value(picture.name, blocked(shape, side));
+  rewritten.input_block = side;
   Node& node = rewritten.nodes[stem - graph.nodes.begin()];
   node.operation = std::move(*conv);
   node.inputs[0] = rewritten.inputs[0];

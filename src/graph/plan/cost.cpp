@@ -75,6 +75,10 @@ struct Counter {
                      bytes(step.pointwise, step.output) + bytes(step.output)};
   }
 
+  Cost operator()(const ExcitationStep& step) const {
+    return streaming("excitation", {step.input}, step.output);
+  }
+
   Cost operator()(const MaxPoolStep& step) const {
     return {.kind = "pool",
             .size = size_of(step.window, step.input.shape[1], step.output.shape[1], step.output),

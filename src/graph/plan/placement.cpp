@@ -29,14 +29,6 @@ bool is_one_of(const Operation& operation) {
   return (std::holds_alternative<Wanted>(operation) || ...);
 }
 
-std::vector<int> inverse(const std::vector<int>& permutation) {
-  std::vector<int> result(permutation.size());
-  for (std::size_t axis = 0; axis < permutation.size(); ++axis) {
-    result[permutation[axis]] = static_cast<int>(axis);
-  }
-  return result;
-}
-
 }  // namespace
 
 std::vector<int> moving_to_end(int axis, std::size_t rank) {
@@ -118,8 +110,11 @@ void Placement::classify_values() {
     // A warp takes the channels of one sampled point.
     const auto* apply = std::get_if<Apply>(&node.operation);
     const bool sampled = apply != nullptr && std::holds_alternative<GridSample>(apply->routine);
+    const auto* turn = std::get_if<Transpose>(&node.operation);
+    const bool from_rows = turn != nullptr && turn->permutation == std::vector{0, 3, 1, 2} &&
+                           !channels_last_[node.inputs[0]];
     channels_last_[node.output] =
-        follows_image || sampled || is_one_of<Conv, MaxPool>(node.operation);
+        follows_image || sampled || from_rows || is_one_of<Conv, MaxPool>(node.operation);
   }
   for (const Node& node : graph_.nodes) {
     if (is_one_of<Conv, MaxPool>(node.operation)) {

@@ -7,6 +7,7 @@
 
 #include "graph/attention.h"
 #include "graph/plan/arena.h"
+#include "graph/plan/excitation.h"
 #include "graph/plan/placement.h"
 #include "graph/plan/schedule.h"
 #include "graph/plan/separable.h"
@@ -65,9 +66,11 @@ class Planner {
     if (layout.element == Element::f16) {
       separable_ = find_separable_layers(graph);
       attentions_ = find_attentions(graph, placement_);
+      excitations_ = find_excitations(graph, placement_);
     }
     for (const Node& node : graph.nodes) {
-      if (separable_.contains(node.output) || attentions_.inner.contains(node.output)) {
+      if (separable_.contains(node.output) || attentions_.inner.contains(node.output) ||
+          excitations_.inner.contains(node.output)) {
         continue;
       }
       name_ = node.name;
@@ -334,6 +337,7 @@ class Planner {
     AttentionStep step{attention.scale, read_heads(attention.queries, false),
                        read_heads(attention.keys, true),
                        read_heads(attention.values, attention.turned)};
+    step.bias = attention.bias;
     // The layer after it takes all the heads of one place together.
     const Shape& size = step.queries.shape;
     const Shape stored{size[0], size[2], size[1], step.values.shape[3]};
@@ -365,7 +369,18 @@ class Planner {
     return output;
   }
 
+  View excite(const Excitation& block, const Node& node) {
+    View output = place_pixels(node.output, image_channel_axis);
+    add_step(ExcitationStep{block.squeeze, block.expand, block.gate,
+                            read_pixels(block.picture, image_channel_axis),
+                            as_pixels(output, image_channel_axis).value()});
+    return output;
+  }
+
   View lay_out(const Elementwise& elementwise, const Node& node) {
+    if (excitations_.by_result.contains(node.output)) {
+      return excite(excitations_.by_result.at(node.output), node);
+    }
     View output = placement_.anywhere(node.output);
     ChainStep chain{elementwise.links, {}, output};
     for (const ValueId input : node.inputs) {
@@ -438,6 +453,7 @@ class Planner {
   std::map<int, std::int64_t> padded_channels_;  // For storages of whole pixels: channels in use.
   std::map<ValueId, const Node*> separable_;     // Laid out with the layer that reads them.
   Attentions attentions_;
+  Excitations excitations_;
   std::vector<int> kept_;
   std::string name_;  // Of the steps being added.
 };

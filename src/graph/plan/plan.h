@@ -39,6 +39,17 @@ struct SeparableStep {
   View output;
 };
 
+// Squeeze-and-excitation: output = input * gate(expand(squeeze(each channel's mean))), in FP32.
+// Both layers are 1x1, and the gate has only scalar operands. Views as in ConvStep. Only layouts
+// with FP16 activations get these.
+struct ExcitationStep {
+  Conv squeeze;
+  Conv expand;
+  std::vector<Link> gate;
+  View input;
+  View output;
+};
+
 // Views as in ConvStep. Padding never wins, and the window is not dilated.
 struct MaxPoolStep {
   Window window;
@@ -57,8 +68,8 @@ struct MatMulStep {
   View output;
 };
 
-// softmax(scale * queries x keys') x values. Views are [batch, heads, places, width], with rows
-// that are dense and aligned as a layer's channels are. Only layouts with FP16 activations get
+// softmax(scale * queries x keys' + bias) x values. Views are [batch, heads, places, width], with
+// rows that are dense and aligned as a layer's channels are. Only layouts with FP16 activations get
 // these.
 struct AttentionStep {
   float scale = 1;
@@ -66,6 +77,9 @@ struct AttentionStep {
   View keys;
   View values;
   View output;
+  // Null, or [windows, heads, queries, keys]. The views' first axis goes through the windows in
+  // turn.
+  TensorPtr bias;
 };
 
 // Dense [rows, columns].
@@ -107,8 +121,8 @@ struct RoutineStep {
 
 struct Step {
   std::string name;
-  std::variant<ConvStep, SeparableStep, MaxPoolStep, MatMulStep, AttentionStep, SoftmaxStep,
-               LayerNormStep, ChainStep, SpliceStep, RoutineStep>
+  std::variant<ConvStep, SeparableStep, ExcitationStep, MaxPoolStep, MatMulStep, AttentionStep,
+               SoftmaxStep, LayerNormStep, ChainStep, SpliceStep, RoutineStep>
       work;
   // Steps run in order on each stream, and may overlap those of other streams.
   int stream = 0;

@@ -10,29 +10,21 @@ namespace {
 constexpr int max_box_side = 256;
 constexpr int stage_alignment = 1024;
 
-int divide_up(int number, int divisor) {
-  return (number + divisor - 1) / divisor;
-}
-
-bool is_pointwise(const ConvShape& shape) {
-  return shape.window == Window{};
-}
-
 bool is_supported(const ConvShape& shape) {
   const Window& window = shape.window;
-  return shape.input.element == Element::f16 && shape.groups == 1 &&
-         shape.group_channels == shape.input.channels &&
-         shape.group_filters == shape.output.channels &&
-         shape.epilogue.activation != Function::sigmoid && window.stride[0] <= 2 &&
-         window.stride[1] <= 2 && window.size[0] * window.size[1] <= TileLayout::max_taps;
+  return shape.suits_tensor_cores() && window.stride[0] <= 2 && window.stride[1] <= 2 &&
+         window.size[0] * window.size[1] <= TileLayout::max_taps;
 }
 
 bool is_well_formed(const Tiling& tiling) {
-  return std::ranges::count(tile_forms, tiling.form) == 1 &&
-         (tiling.warpgroups == 1 || tiling.warpgroups == 2) &&
+  return (tiling.warpgroups == 1 || tiling.warpgroups == 2) &&
          (tiling.chunk == 16 || tiling.chunk == 32 || tiling.chunk == 64) && tiling.width > 0 &&
-         tiling.height > 0 &&
-         (tiling.residents == 1 || (tiling.residents == 2 && tiling.form.is_light()));
+         tiling.height > 0 && tiling.residents > 0;
+}
+
+bool suits_hopper(const Tiling& tiling) {
+  return std::ranges::count(tile_forms, tiling.form) == 1 && tiling.filter_groups == 1 &&
+         tiling.residents <= (tiling.form.is_light() ? 2 : 1);
 }
 
 ImageShape as_tiled(const ConvShape& shape, const ImageShape& image) {
@@ -42,10 +34,6 @@ ImageShape as_tiled(const ConvShape& shape, const ImageShape& image) {
 
 int border(const Window& window, int axis) {
   return (window.size[axis] - 1) * window.dilation[axis] / window.stride[axis];
-}
-
-int tile_pixels(const Tiling& tiling) {
-  return tiling.warpgroups * tiling.form.slabs * TileForm::slab_pixels;
 }
 
 void list_taps(const Window& window, TileLayout& layout) {
@@ -69,7 +57,7 @@ void list_taps(const Window& window, TileLayout& layout) {
 
 bool place_slabs(const Tiling& tiling, TileLayout& layout) {
   constexpr int run = 8;
-  const int pixels = tile_pixels(tiling);
+  const int pixels = tiling.pixels();
   const bool in_rows = (tiling.height - 1) * layout.box_width + tiling.width <= pixels;
   if (!in_rows && (tiling.width % run != 0 || tiling.height % run != 0 ||
                    tiling.width * tiling.height != pixels)) {
@@ -92,8 +80,7 @@ bool divide_memory(const Tiling& tiling, TileLayout& layout) {
   const int budget = TileLayout::shared_budget(tiling.residents);
   const int taps = layout.tap_count;
   const int weight_loads = layout.chunks * taps;
-  const int box_loads = layout.chunks * layout.plane_count *
-                        divide_up(layout.pixel_tiles(), layout.blocks / layout.filter_tiles);
+  const int box_loads = layout.chunks * layout.plane_count * layout.turns();
   // A stage is freed only once the next one is being multiplied.
   const int fewest_boxes = std::min(box_loads, 2);
   const int taps_for_box = divide_up(taps, layout.plane_count);
@@ -111,9 +98,7 @@ bool divide_memory(const Tiling& tiling, TileLayout& layout) {
   layout.input_stage_bytes = box;
   layout.tap_bytes = weights;
   layout.weight_stage_bytes = layout.keeps_weights ? taps * weights : weights;
-  // The rows that are dropped may read past the last box.
-  const int last_shift = std::ranges::max(layout.taps, {}, &TileLayout::Tap::shift).shift;
-  const int overrun = (last_shift + tile_pixels(tiling)) * row_bytes - box;
+  const int overrun = count_rows_read(tiling, layout) * row_bytes - box;
   layout.shared_bytes = layout.input_stages * box +
                         std::max(layout.weight_stages * layout.weight_stage_bytes, overrun);
   return layout.shared_bytes <= budget && (layout.keeps_weights || layout.weight_stages >= 3);
@@ -135,8 +120,7 @@ double estimate_cycles(const Tiling& tiling, const TileLayout& layout, int multi
                        slabs * TileForm::slab_pixels * 2 * filters;
   const double overhead =
       (400 + steps * (layout.keeps_weights ? 60 : 30)) / (sharing * tiling.warpgroups);
-  const double most_tiles =
-      sharing * divide_up(layout.pixel_tiles(), layout.blocks / layout.filter_tiles);
+  const double most_tiles = sharing * layout.turns();
   const double mean_tiles = 1.0 * layout.pixel_tiles() * layout.filter_tiles / multiprocessors;
   return (0.6 * most_tiles + 0.4 * mean_tiles) * (std::hypot(work, bytes / 96) + overhead);
 }
@@ -169,14 +153,14 @@ std::vector<Size> list_sizes(const ConvShape& shape, int pixels) {
 using Rated = std::pair<double, Tiling>;
 
 // Gives the tiling the width and height that promise most.
-std::optional<Rated> shape_tiles(const ConvShape& shape, Tiling tiling, int multiprocessors) {
+std::optional<Rated> shape_tiles(const ConvShape& shape, Tiling tiling,
+                                 const TilingEstimate& estimate) {
   std::optional<Rated> best;
-  for (const Size& size : list_sizes(shape, tile_pixels(tiling))) {
+  for (const Size& size : list_sizes(shape, tiling.pixels())) {
     tiling.width = size.width;
     tiling.height = size.height;
-    if (const auto layout = lay_out_tiles(shape, tiling, multiprocessors)) {
-      const double cycles = estimate_cycles(tiling, *layout, multiprocessors);
-      best = best && best->first <= cycles ? best : Rated{cycles, tiling};
+    if (const std::optional<double> cycles = estimate(tiling)) {
+      best = best && best->first <= *cycles ? best : Rated{*cycles, tiling};
     }
   }
   return best;
@@ -184,8 +168,12 @@ std::optional<Rated> shape_tiles(const ConvShape& shape, Tiling tiling, int mult
 
 }  // namespace
 
-std::optional<TileLayout> lay_out_tiles(const ConvShape& shape, const Tiling& tiling,
-                                        int multiprocessors) {
+bool is_pointwise(const ConvShape& shape) {
+  return shape.window == Window{};
+}
+
+std::optional<TileLayout> cover_with_tiles(const ConvShape& shape, const Tiling& tiling,
+                                           int multiprocessors) {
   if (!is_supported(shape) || !is_well_formed(tiling) || multiprocessors < 1) {
     return std::nullopt;
   }
@@ -193,36 +181,37 @@ std::optional<TileLayout> lay_out_tiles(const ConvShape& shape, const Tiling& ti
                     .output = as_tiled(shape, shape.output),
                     .box_width = tiling.width + border(shape.window, 1),
                     .box_height = tiling.height + border(shape.window, 0)};
-  if (layout.box_width * shape.window.stride[1] > max_box_side ||
-      layout.box_height * shape.window.stride[0] > max_box_side || !place_slabs(tiling, layout)) {
+  if (!place_slabs(tiling, layout)) {
     return std::nullopt;
   }
   list_taps(shape.window, layout);
   layout.chunks = divide_up(shape.input.channels, tiling.chunk);
   layout.tiles_across = divide_up(layout.output.width, tiling.width);
   layout.tiles_down = divide_up(layout.output.height, tiling.height);
-  layout.filter_tiles = divide_up(shape.output.channels, tiling.form.filters);
+  layout.filter_tiles = divide_up(shape.output.channels, tiling.filters());
   // A block keeps to one tile of filters.
   layout.blocks =
       layout.filter_tiles *
       std::clamp(multiprocessors * tiling.residents / layout.filter_tiles, 1, layout.pixel_tiles());
-  return divide_memory(tiling, layout) ? std::optional(layout) : std::nullopt;
+  return layout;
 }
 
-std::vector<Tiling> propose_tilings(const ConvShape& shape, int multiprocessors,
-                                    std::size_t wanted) {
+int count_rows_read(const Tiling& tiling, const TileLayout& layout) {
+  return std::ranges::max(layout.taps, {}, &TileLayout::Tap::shift).shift + tiling.pixels();
+}
+
+std::vector<Tiling> rank_tilings(const ConvShape& shape, std::span<const Tiling> unsized,
+                                 std::size_t wanted, const TilingEstimate& estimate) {
   std::vector<Rated> rated;
-  for (const TileForm& form : tile_forms) {
-    for (const int chunk : {64, 32, 16}) {
-      if (form.filters >= shape.output.channels + 32 ||
+  for (const int chunk : {64, 32, 16}) {
+    for (Tiling tiling : unsized) {
+      tiling.chunk = chunk;
+      if (tiling.filters() >= shape.output.channels + 32 ||
           (chunk > 16 && chunk >= 2 * shape.input.channels)) {
         continue;
       }
-      for (const auto& [warpgroups, residents] : {std::pair(2, 1), {2, 2}, {1, 1}, {1, 2}}) {
-        if (const auto best =
-                shape_tiles(shape, {form, warpgroups, chunk, 0, 0, residents}, multiprocessors)) {
-          rated.push_back(*best);
-        }
+      if (const auto best = shape_tiles(shape, tiling, estimate)) {
+        rated.push_back(*best);
       }
     }
   }
@@ -231,6 +220,30 @@ std::vector<Tiling> propose_tilings(const ConvShape& shape, int multiprocessors,
   std::transform(rated.begin(), rated.begin() + std::ssize(tilings), tilings.begin(),
                  [](const Rated& each) { return each.second; });
   return tilings;
+}
+
+std::optional<TileLayout> lay_out_tiles(const ConvShape& shape, const Tiling& tiling,
+                                        int multiprocessors) {
+  std::optional<TileLayout> layout =
+      suits_hopper(tiling) ? cover_with_tiles(shape, tiling, multiprocessors) : std::nullopt;
+  const bool fits = layout && layout->box_width * shape.window.stride[1] <= max_box_side &&
+                    layout->box_height * shape.window.stride[0] <= max_box_side &&
+                    divide_memory(tiling, *layout);
+  return fits ? layout : std::nullopt;
+}
+
+std::vector<Tiling> propose_tilings(const ConvShape& shape, int multiprocessors,
+                                    std::size_t wanted) {
+  std::vector<Tiling> unsized;
+  for (const TileForm& form : tile_forms) {
+    for (const auto& [warpgroups, residents] : {std::pair(2, 1), {2, 2}, {1, 1}, {1, 2}}) {
+      unsized.push_back({.form = form, .warpgroups = warpgroups, .residents = residents});
+    }
+  }
+  return rank_tilings(shape, unsized, wanted, [&](const Tiling& tiling) {
+    const auto layout = lay_out_tiles(shape, tiling, multiprocessors);
+    return layout ? std::optional(estimate_cycles(tiling, *layout, multiprocessors)) : std::nullopt;
+  });
 }
 
 }  // namespace saccade::kernels

@@ -1,146 +1,252 @@
+#include <algorithm>
+#include <utility>
+
 #include "kernels/conv/depthwise.h"
-#include "kernels/vectors.cuh"
+#include "kernels/conv/epilogue.cuh"
 
 namespace saccade::kernels {
 namespace {
 
-constexpr int size = 3;
-constexpr int strip_rows = 5;
-// A whole vector's weights would take too many registers.
-constexpr int strip_channels = 4;
 constexpr int threads = 128;
 
-struct alignas(8) Quad {
-  __half2 pairs[strip_channels / 2];
+constexpr auto forms = std::to_array<StripForm>({
+    {3, 1, 4, 2, 4},
+    {3, 2, 2, 2, 4},
+    {5, 1, 2, 7, 2},
+    {5, 1, 4, 4, 2},
+    {5, 2, 2, 4, 2},
+    {7, 1, 2, 7, 2},
+    {7, 1, 4, 7, 2},
+    {7, 2, 1, 4, 2},
+});
+
+// A thread's channels of one pixel, which it loads or stores at once.
+template <int Channels>
+struct Packed {
+  using Bits = std::conditional_t<Channels == 2, unsigned, uint2>;
+
+  __device__ static void load(const __half* from, bool exists, float (&values)[Channels]) {
+    const Bits bits = exists ? *reinterpret_cast<const Bits*>(from) : Bits{};
+    __half2 pairs[Channels / 2];
+    memcpy(static_cast<void*>(pairs), &bits, sizeof bits);
+#pragma unroll
+    for (int pair = 0; pair < Channels / 2; ++pair) {
+      values[2 * pair] = __low2float(pairs[pair]);
+      values[2 * pair + 1] = __high2float(pairs[pair]);
+    }
+  }
+
+  __device__ static void store(__half* to, const float (&values)[Channels]) {
+    __half2 pairs[Channels / 2];
+#pragma unroll
+    for (int pair = 0; pair < Channels / 2; ++pair) {
+      pairs[pair] = __floats2half2_rn(values[2 * pair], values[2 * pair + 1]);
+    }
+    Bits bits;
+    memcpy(&bits, static_cast<const void*>(pairs), sizeof bits);
+    *reinterpret_cast<Bits*>(to) = bits;
+  }
 };
 
-__device__ Quad load_quad(const void* data, int offset) {
-  const uint2 bits = *reinterpret_cast<const uint2*>(static_cast<const __half*>(data) + offset);
-  Quad quad;
-  memcpy(static_cast<void*>(&quad), &bits, sizeof bits);
-  return quad;
-}
-
-__device__ void widen(const Quad& quad, float (&values)[strip_channels]) {
-#pragma unroll
-  for (int pair = 0; pair < strip_channels / 2; ++pair) {
-    values[2 * pair] = __low2float(quad.pairs[pair]);
-    values[2 * pair + 1] = __high2float(quad.pairs[pair]);
-  }
-}
-
-struct Strips {
-  unsigned count;
+struct Job {
+  ConvShape shape;
+  ConvData data;
+  Finish finish;
+  unsigned strips;
   Divisor per_pixel;
   Divisor per_row;
   Divisor per_column;
 };
 
-// `Plain` layers have no residual, and SiLU or no activation.
-template <bool Plain>
-__device__ void write(const ConvShape& shape, const ConvData& data, int pixel, int channel,
-                      float (&sums)[strip_channels]) {
-  if constexpr (!Plain) {
-    float residuals[strip_channels] = {};
-    if (shape.epilogue.residual != Residual::none) {
-      widen(load_quad(data.residual, pixel * shape.residual_pitch + channel), residuals);
-    }
+// A thread's sums. It loads and widens each weight once, and each input once for all the windows
+// that hold it.
+template <int Size, int Stride, int Rows, int Columns, int Channels>
+class Strip {
+ public:
+  __device__ Strip(const Job& job, unsigned index)
+      : job_(job),
+        channel_(job.per_pixel.peel(index) * Channels),
+        left_(job.per_row.peel(index) * Columns),
+        top_(job.per_column.peel(index) * Rows),
+        sample_(static_cast<int>(index)) {
+    float bias[Channels];
 #pragma unroll
-    for (int lane = 0; lane < strip_channels; ++lane) {
-      sums[lane] = apply(shape.epilogue, sums[lane], residuals[lane]);
+    for (int lane = 0; lane < Channels; ++lane) {
+      bias[lane] = job.data.bias[channel_ + lane];
     }
-  } else if (shape.epilogue.activation == Function::silu) {
+    for_each_sum([&](float& sum, int lane) { sum = bias[lane]; });
+  }
+
+  __device__ void convolve() {
+    const ImageShape& image = job_.shape.input;
+    const int first_y = top_ * Stride - job_.shape.window.pad_before[0];
+    const int first_x = left_ * Stride - job_.shape.window.pad_before[1];
+    const __half* const corner =
+        static_cast<const __half*>(job_.data.input) +
+        (((sample_ * image.height + first_y) * image.width + first_x) * image.pitch + channel_);
+    float weights[Size][Size][Channels];
 #pragma unroll
-    for (float& sum : sums) {
-      sum = __fdividef(sum, 1 + __expf(-sum));
+    for (int y = 0; y < (Rows - 1) * Stride + Size; ++y) {
+      if (y < Size) {
+        load_weights(y, weights[y]);
+      }
+      const bool has_row = static_cast<unsigned>(first_y + y) < static_cast<unsigned>(image.height);
+#pragma unroll
+      for (int x = 0; x < (Columns - 1) * Stride + Size; ++x) {
+        float input[Channels];
+        Packed<Channels>::load(
+            corner + (y * image.width + x) * image.pitch,
+            has_row && static_cast<unsigned>(first_x + x) < static_cast<unsigned>(image.width),
+            input);
+        add(y, x, input, weights);
+      }
     }
   }
-  const Quad quad{{__floats2half2_rn(sums[0], sums[1]), __floats2half2_rn(sums[2], sums[3])}};
-  uint2 bits;
-  memcpy(&bits, static_cast<const void*>(&quad), sizeof bits);
-  *reinterpret_cast<uint2*>(static_cast<__half*>(data.output) + pixel * shape.output.pitch +
-                            channel) = bits;
+
+  __device__ void store() {
+    using Kind = FastActivation::Kind;
+    const Finish& finish = job_.finish;
+    if (finish.residual != nullptr && finish.residual_before != 0) {
+      add_residual();
+    }
+    const Kind kind = finish.activation.kind();
+    if (kind == Kind::silu) {
+      activate<Kind::silu>();
+    } else if (kind == Kind::leaky) {
+      activate<Kind::leaky>();
+    } else {
+      kind == Kind::gelu ? activate<Kind::gelu>() : activate<Kind::ramp>();
+    }
+    if (finish.residual != nullptr && finish.residual_before == 0) {
+      add_residual();
+    }
+    for_each_pixel([&](const auto& sums, int pixel) {
+      Packed<Channels>::store(finish.output + (pixel * finish.pitch + channel_), sums);
+    });
+  }
+
+ private:
+  __device__ void load_weights(int row, float (&weights)[Size][Channels]) const {
+    const __half* const first = static_cast<const __half*>(job_.data.weights) + channel_;
+#pragma unroll
+    for (int column = 0; column < Size; ++column) {
+      Packed<Channels>::load(first + (row * Size + column) * job_.shape.groups, true,
+                             weights[column]);
+    }
+  }
+
+  __device__ void add(int y, int x, const float (&input)[Channels],
+                      const float (&weights)[Size][Size][Channels]) {
+#pragma unroll
+    for (int place = 0; place < Rows * Columns; ++place) {
+      const int down = y - place / Columns * Stride;
+      const int across = x - place % Columns * Stride;
+      if (down >= 0 && down < Size && across >= 0 && across < Size) {
+#pragma unroll
+        for (int lane = 0; lane < Channels; ++lane) {
+          sums_[place][lane] += input[lane] * weights[down][across][lane];
+        }
+      }
+    }
+  }
+
+  template <typename Visit>
+  __device__ void for_each_sum(Visit visit) {
+#pragma unroll
+    for (int item = 0; item < Rows * Columns * Channels; ++item) {
+      visit(sums_[item / Channels][item % Channels], item % Channels);
+    }
+  }
+
+  template <typename Visit>
+  __device__ void for_each_pixel(Visit visit) {
+    const ImageShape& image = job_.shape.output;
+    const int corner = (sample_ * image.height + top_) * image.width + left_;
+#pragma unroll
+    for (int place = 0; place < Rows * Columns; ++place) {
+      if (top_ + place / Columns < image.height && left_ + place % Columns < image.width) {
+        visit(sums_[place], corner + place / Columns * image.width + place % Columns);
+      }
+    }
+  }
+
+  template <FastActivation::Kind Chosen>
+  __device__ void activate() {
+    for_each_sum(
+        [&](float& sum, int /*lane*/) { sum = job_.finish.activation.template of<Chosen>(sum); });
+  }
+
+  __device__ void add_residual() {
+    for_each_pixel([&](auto& sums, int pixel) {
+      float residual[Channels];
+      Packed<Channels>::load(job_.finish.residual + (pixel * job_.finish.residual_pitch + channel_),
+                             true, residual);
+#pragma unroll
+      for (int lane = 0; lane < Channels; ++lane) {
+        sums[lane] += residual[lane];
+      }
+    });
+  }
+
+  const Job& job_;
+  int channel_;
+  int left_;
+  int top_;
+  int sample_;
+  float sums_[Rows * Columns][Channels];
+};
+
+template <int... Form>
+__global__ void __launch_bounds__(threads, 3) depthwise_strips(const __grid_constant__ Job job) {
+  follow_previous_kernel();
+  const unsigned block = job.data.backwards ? gridDim.x - 1 - blockIdx.x : blockIdx.x;
+  if (const unsigned index = block * threads + threadIdx.x; index < job.strips) {
+    Strip<Form...> strip(job, index);
+    strip.convolve();
+    strip.store();
+  }
 }
 
-// A thread takes a few channels down a few rows, so that it loads and widens its weights once, and
-// each input once for all the rows that use it.
-template <int Stride, bool Plain>
-__global__ void __launch_bounds__(threads)
-    depthwise_strips(const __grid_constant__ ConvShape shape, ConvData data, Strips strips) {
-  constexpr int input_rows = (strip_rows - 1) * Stride + size;
-  follow_previous_kernel();
-  unsigned sample = thread_index();
-  if (sample >= strips.count) {
-    return;
-  }
-  const int channel = strips.per_pixel.peel(sample) * strip_channels;
-  const int x = strips.per_row.peel(sample);
-  const int top = strips.per_column.peel(sample) * strip_rows;
-  const ImageShape& from = shape.input;
-  const int first_y = top * Stride - shape.window.pad_before[0];
-  const int first_x = x * Stride - shape.window.pad_before[1];
-  Quad inputs[input_rows][size] = {};
-#pragma unroll
-  for (int row = 0; row < input_rows; ++row) {
-    const int line =
-        (static_cast<int>(sample) * from.height + first_y + row) * from.width + first_x;
-#pragma unroll
-    for (int column = 0; column < size; ++column) {
-      if (first_y + row >= 0 && first_y + row < from.height && first_x + column >= 0 &&
-          first_x + column < from.width) {
-        inputs[row][column] = load_quad(data.input, (line + column) * from.pitch + channel);
-      }
-    }
-  }
-  float weights[size * size][strip_channels];
-#pragma unroll
-  for (int tap = 0; tap < size * size; ++tap) {
-    widen(load_quad(data.weights, tap * shape.groups + channel), weights[tap]);
-  }
-  const float4 bias = *reinterpret_cast<const float4*>(data.bias + channel);
-#pragma unroll
-  for (int row = 0; row < strip_rows; ++row) {
-    float sums[] = {bias.x, bias.y, bias.z, bias.w};
-#pragma unroll
-    for (int tap = 0; tap < size * size; ++tap) {
-      float values[strip_channels];
-      widen(inputs[row * Stride + tap / size][tap % size], values);
-#pragma unroll
-      for (int lane = 0; lane < strip_channels; ++lane) {
-        sums[lane] += values[lane] * weights[tap][lane];
-      }
-    }
-    if (top + row < shape.output.height) {
-      write<Plain>(shape, data, (sample * shape.output.height + top + row) * shape.output.width + x,
-                   channel, sums);
-    }
-  }
+template <std::size_t... Indices>
+constexpr std::array<void (*)(Job), sizeof...(Indices)> list_kernels(
+    std::index_sequence<Indices...> /*all*/) {
+  return {depthwise_strips<forms[Indices].size, forms[Indices].stride, forms[Indices].rows,
+                           forms[Indices].columns, forms[Indices].channels>...};
 }
 
 }  // namespace
 
-bool launch_depthwise_strips(const ConvShape& shape, const ConvData& data, gpu::StreamView stream) {
+std::vector<StripForm> propose_strips(const ConvShape& shape) {
   const Window& window = shape.window;
-  const int stride = window.stride[0];
-  if (shape.output.element != Element::f16 || window.size != std::array{size, size} ||
-      window.dilation != std::array{1, 1} || window.stride[1] != stride || stride > 2) {
-    return false;
+  std::vector<StripForm> fitting;
+  for (const StripForm& form : forms) {
+    if (shape.is_depthwise() && shape.output.element == Element::f16 &&
+        shape.epilogue.activation != Function::sigmoid && window.dilation == std::array{1, 1} &&
+        window.size == std::array{form.size, form.size} &&
+        window.stride == std::array{form.stride, form.stride}) {
+      fitting.push_back(form);
+    }
   }
-  const Epilogue& epilogue = shape.epilogue;
-  const bool plain =
-      epilogue.residual == Residual::none &&
-      (epilogue.activation == Function::silu || epilogue.activation == Function::identity);
-  const std::array kernels{depthwise_strips<1, false>, depthwise_strips<1, true>,
-                           depthwise_strips<2, false>, depthwise_strips<2, true>};
+  return fitting;
+}
+
+void launch_depthwise_strips(const ConvShape& shape, const StripForm& form, const ConvData& data,
+                             gpu::StreamView stream) {
+  static const auto kernels = list_kernels(std::make_index_sequence<forms.size()>());
   const ImageShape& to = shape.output;
-  const int per_pixel = to.channels / strip_channels;
-  const auto per_column = static_cast<int>(blocks_for(to.height, strip_rows));
-  const Strips strips{static_cast<unsigned>(to.batch * per_column * to.width * per_pixel),
-                      Divisor(per_pixel), Divisor(to.width), Divisor(per_column)};
-  launch_dependent(kernels[2 * (stride - 1) + (plain ? 1 : 0)], blocks_for(strips.count, threads),
-                   threads, 0, stream, shape, data, strips);
+  const int per_pixel = to.channels / form.channels;
+  const auto per_row = static_cast<int>(blocks_for(to.width, form.columns));
+  const auto per_column = static_cast<int>(blocks_for(to.height, form.rows));
+  const Job job{shape,
+                data,
+                Finish(shape, data),
+                static_cast<unsigned>(to.batch * per_column * per_row * per_pixel),
+                Divisor(per_pixel),
+                Divisor(per_row),
+                Divisor(per_column)};
+  launch_dependent(kernels.at(std::find(forms.begin(), forms.end(), form) - forms.begin()),
+                   blocks_for(job.strips, threads), threads, 0, stream, job);
   gpu::check(cudaGetLastError(), "launch a depthwise convolution");
-  return true;
 }
 
 }  // namespace saccade::kernels

@@ -138,7 +138,7 @@ void launch_tiled_conv(const ConvShape& shape, const Tiling& tiling, const TileL
                        const ConvData& data, gpu::StreamView stream) {
   const Job job{{shape, tiling, layout, data},
                 map_boxes(shape, tiling, layout, data.input),
-                map_weights(shape, tiling, data.weights),
+                map_weights(shape, tiling.chunk, tiling.form.filters, data.weights),
                 head_start_for(tiling, layout)};
   const Kernel kernel = kernel_for(tiling.form);
   // Always the most, since another thread may be about to launch the same kernel.

@@ -14,32 +14,6 @@ struct Job : TileJob {
   int head_start;  // Of the first warpgroup, in nanoseconds.
 };
 
-struct Barriers {
-  std::uint64_t filled;
-  std::uint64_t freed;
-};
-
-// A place in a ring of stages, as one loader or one reader sees it.
-struct Cursor {
-  __device__ std::uint32_t data() const { return start + stage * stage_bytes; }
-  __device__ std::uint32_t filled() const { return barriers + stage * sizeof(Barriers); }
-  __device__ std::uint32_t freed() const { return filled() + sizeof(std::uint64_t); }
-
-  __device__ void advance() {
-    if (++stage == stages) {
-      stage = 0;
-      parity ^= 1;
-    }
-  }
-
-  std::uint32_t start;
-  std::uint32_t barriers;
-  int stage_bytes;
-  int stages;
-  int stage = 0;
-  std::uint32_t parity = 0;
-};
-
 // One warpgroup's share of each tile.
 template <int Filters, int Slabs>
 class Worker {
@@ -101,8 +75,8 @@ class Worker {
 
   // Takes the barrier of a stage that products have finished reading, or 0 for none.
   __device__ static void free_stage(std::uint32_t barrier) {
-    if (barrier != 0 && is_elected()) {
-      arrive(barrier);
+    if (barrier != 0) {
+      hopper::free_stage(barrier);
     }
   }
 

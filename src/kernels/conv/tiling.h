@@ -2,15 +2,21 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "kernels/layers/windows.h"
 
-// How the tiled convolution divides a layer among blocks, and lays it out in shared memory.
+// How the tiled convolutions divide a layer among blocks, and lay it out in shared memory.
 namespace saccade::kernels {
 
-// The sums that one warpgroup holds. The kernel has an instance for each.
+constexpr int divide_up(int number, int divisor) {
+  return (number + divisor - 1) / divisor;
+}
+
+// The sums that one warpgroup holds. A kernel has an instance for each of its forms.
 struct TileForm {
   int filters = 0;
   int slabs = 0;  // Of 64 pixels.
@@ -23,6 +29,7 @@ struct TileForm {
   friend bool operator==(const TileForm&, const TileForm&) = default;
 };
 
+// Hopper's.
 constexpr std::array<TileForm, 11> tile_forms{{{32, 1},
                                                {32, 2},
                                                {32, 4},
@@ -37,11 +44,15 @@ constexpr std::array<TileForm, 11> tile_forms{{{32, 1},
 
 struct Tiling {
   TileForm form;
-  int warpgroups = 0;  // 1 or 2.
+  int warpgroups = 0;  // That take different pixels: 1 or 2.
   int chunk = 0;       // Channels loaded at once: 16, 32 or 64.
   int width = 0;       // Of a tile, in output pixels.
   int height = 0;
-  int residents = 0;  // Blocks that share a multiprocessor: 1 or 2.
+  int residents = 0;      // Blocks that share a multiprocessor.
+  int filter_groups = 1;  // Warpgroups that take different filters. Hopper's kernel has no more.
+
+  constexpr int filters() const { return form.filters * filter_groups; }
+  constexpr int pixels() const { return warpgroups * form.slabs * TileForm::slab_pixels; }
 
   friend bool operator==(const Tiling&, const Tiling&) = default;
 };
@@ -85,7 +96,7 @@ struct TileLayout {
   int tiles_down = 0;
   int filter_tiles = 0;
   // Shared memory is a ring of boxes, then one of weights. When all the weights fit, they are
-  // loaded once, and a stage holds a whole chunk. Otherwise it holds one tap of it.
+  // loaded once, and a stage holds a whole chunk. Otherwise Hopper's holds one tap of it.
   bool keeps_weights = false;
   int tap_bytes = 0;
   int box_bytes = 0;
@@ -97,9 +108,30 @@ struct TileLayout {
   int blocks = 0;
 
   constexpr int pixel_tiles() const { return tiles_across * tiles_down * output.batch; }
+
+  // The most tiles that one block takes.
+  constexpr int turns() const { return divide_up(pixel_tiles(), blocks / filter_tiles); }
 };
 
-// Nothing when the kernel cannot run this shape with this tiling.
+bool is_pointwise(const ConvShape& shape);
+
+// The part of a layout that both kernels share, which is all but the division of shared memory.
+// Nothing when neither can run this shape with this tiling.
+std::optional<TileLayout> cover_with_tiles(const ConvShape& shape, const Tiling& tiling,
+                                           int multiprocessors);
+
+// From a box's start. The rows whose results are dropped may lie past its end.
+int count_rows_read(const Tiling& tiling, const TileLayout& layout);
+
+// How long a tiling would take, or nothing when it cannot run.
+using TilingEstimate = std::function<std::optional<double>(const Tiling&)>;
+
+// Tries each of `unsized` with every chunk, at the width and height that promise most. Gives up to
+// `wanted` of those, the most promising first.
+std::vector<Tiling> rank_tilings(const ConvShape& shape, std::span<const Tiling> unsized,
+                                 std::size_t wanted, const TilingEstimate& estimate);
+
+// Nothing when Hopper's kernel cannot run this shape with this tiling.
 std::optional<TileLayout> lay_out_tiles(const ConvShape& shape, const Tiling& tiling,
                                         int multiprocessors);
 

@@ -54,10 +54,12 @@ struct Position {
   Cursor out;
 };
 
-struct Warp {
-  static constexpr int size = 32;
+// Adjacent lanes of a warp.
+template <int Size>
+struct Lanes {
+  static constexpr int size = Size;
 
-  __device__ Warp() : rank(static_cast<int>(threadIdx.x % size)) {}
+  __device__ Lanes() : rank(static_cast<int>(threadIdx.x % size)) {}
 
   __device__ float exchange(float value, int distance) const {
     return __shfl_xor_sync(~0U, value, distance);
@@ -70,6 +72,8 @@ struct Warp {
 
   int rank;
 };
+
+using Warp = Lanes<32>;
 
 template <typename Kind, typename Team>
 __global__ void run_positions(Kind kind, const __grid_constant__ Walk walk) {
@@ -113,12 +117,102 @@ __global__ void expect_vectors(const __grid_constant__ Walk walk) {
   position.out.set(sum / total);
 }
 
+// As `run` does it, with a thread for each vector of channels. All taps are loaded before any is
+// used.
+__global__ void sample_vectors(GridSample sample, const __grid_constant__ Walk walk,
+                               Divisor vectors) {
+  constexpr int batch = 4;
+  follow_previous_kernel();
+  unsigned index = thread_index();
+  const int channel = vectors.peel(index) * vector_width;
+  if (index >= walk.positions) {
+    return;
+  }
+  const Position position(walk, index);
+  const Cursor& picture = position.in[0];
+  const Cursor& grid = position.in[1];
+  const auto& strides = picture.operand->own_strides;
+  const __half* const data =
+      static_cast<const __half*>(picture.operand->data) + picture.offset + channel;
+  float sums[vector_width] = {};
+  for (int first = 0; first < grid.size(1); first += batch) {
+    float weights[4 * batch];
+    HalfVector taps[4 * batch];
+#pragma unroll
+    for (int item = 0; item < batch; ++item) {
+      const int point = min(first + item, grid.size(1) - 1);
+      const Neighbours x = find_neighbours(sample, grid(0, point), picture.size(2));
+      const Neighbours y = find_neighbours(sample, grid(1, point), picture.size(1));
+      const float share = sample.weighted ? position.in[2](point) : 1;
+#pragma unroll
+      for (int corner = 0; corner < 4; ++corner) {
+        const float weight = y.weight[corner / 2] * x.weight[corner % 2];
+        const bool counts = weight != 0 && point == first + item;
+        weights[4 * item + corner] = counts ? share * weight : 0;
+        taps[4 * item + corner] = counts ? load_vector(data + y.index[corner / 2] * strides[1] +
+                                                       x.index[corner % 2] * strides[2])
+                                         : HalfVector{};
+      }
+    }
+#pragma unroll
+    for (int item = 0; item < 4 * batch * vector_width / 2; ++item) {
+      const float2 pair = __half22float2(taps[item / 4].pairs[item % 4]);
+      sums[item % 4 * 2] += weights[item / 4] * pair.x;
+      sums[item % 4 * 2 + 1] += weights[item / 4] * pair.y;
+    }
+  }
+  store_floats(static_cast<__half*>(position.out.operand->data) + position.out.offset + channel,
+               sums);
+}
+
+constexpr int best_lanes = 4;
+
+// As `run` does it, for dense rows of FP16. A few threads share the aligned vectors that hold one.
+__global__ void best_of_vectors(const __grid_constant__ Walk walk) {
+  follow_previous_kernel();
+  const unsigned index = thread_index() / best_lanes;
+  const Position position(walk, min(index, walk.positions - 1));
+  const Cursor& row = position.in[0];
+  const __half* const start = static_cast<const __half*>(row.operand->data) + row.offset;
+  const auto before =
+      static_cast<int>(reinterpret_cast<std::uintptr_t>(start) / sizeof(__half) % vector_width);
+  const int length = row.size(0);
+  float largest = -FLT_MAX;
+  int place = -1;
+#pragma unroll 3
+  for (int first = threadIdx.x % best_lanes * vector_width - before; first < length;
+       first += best_lanes * vector_width) {
+    float values[vector_width];
+    load_floats(start + first, values);
+#pragma unroll
+    for (int item = 0; item < vector_width; ++item) {
+      if (static_cast<unsigned>(first + item) < static_cast<unsigned>(length) &&
+          values[item] > largest) {
+        largest = values[item];
+        place = first + item;
+      }
+    }
+  }
+  for (int distance = best_lanes / 2; distance > 0; distance /= 2) {
+    const float other = __shfl_xor_sync(~0U, largest, distance);
+    const int other_place = __shfl_xor_sync(~0U, place, distance);
+    if (other > largest || (other == largest && other_place < place)) {
+      largest = other;
+      place = other_place;
+    }
+  }
+  if (const int lane = threadIdx.x % best_lanes; index < walk.positions && lane < 2) {
+    position.out.set(lane == 0 ? largest : static_cast<float>(place), lane);
+  }
+}
+
 // Whether the first own axis is whole, aligned vectors of FP16.
 bool holds_vectors(const RoutineOperand& operand) {
+  const auto is_whole = [](int stride) { return stride % vector_width == 0; };
   return operand.element == Element::f16 && operand.own_strides[0] == 1 &&
          operand.own_sizes[0] % vector_width == 0 && is_aligned(operand.data) &&
-         std::all_of(operand.strides.begin(), operand.strides.end(),
-                     [](int stride) { return stride % vector_width == 0; });
+         std::all_of(operand.strides.begin(), operand.strides.end(), is_whole) &&
+         std::all_of(operand.own_strides.begin() + 1, operand.own_strides.end(), is_whole);
 }
 
 constexpr int top_k_threads = 1024;
@@ -207,6 +301,28 @@ void launch(Kind kind, const Walk& walk, gpu::StreamView stream) {
   if (std::is_same_v<Kind, Expect> && holds_vectors(walk.operands.inputs[0])) {
     launch_dependent(expect_vectors, blocks_for(walk.positions), block_threads, 0, stream, walk);
     return;
+  }
+  if (const RoutineOperand& data = walk.operands.inputs[0];
+      std::is_same_v<Kind, Best> && data.element == Element::f16 && data.own_strides[0] == 1) {
+    launch_dependent(best_of_vectors, blocks_for(std::int64_t{walk.positions} * best_lanes),
+                     block_threads, 0, stream, walk);
+    return;
+  }
+  if constexpr (std::is_same_v<Kind, GridSample>) {
+    if (holds_vectors(walk.operands.inputs[0]) && holds_vectors(walk.operands.output)) {
+      const int vectors = walk.operands.output.own_sizes[0] / vector_width;
+      launch_dependent(sample_vectors, blocks_for(std::int64_t{walk.positions} * vectors, 128), 128,
+                       0, stream, kind, walk, Divisor(vectors));
+      return;
+    }
+  }
+  if constexpr (std::is_same_v<Kind, Reduce>) {
+    constexpr int few_terms = 128;
+    if (const int terms = walk.operands.inputs[0].own_sizes[0]; terms >= 16 && terms <= few_terms) {
+      launch_dependent(run_positions<Kind, Lanes<4>>, blocks_for(walk.positions, block_threads / 4),
+                       block_threads, 0, stream, kind, walk);
+      return;
+    }
   }
   if constexpr (spreads<Kind>) {
     if (suits_warps(walk)) {

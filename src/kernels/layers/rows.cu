@@ -81,29 +81,21 @@ __global__ void layer_norm(Rows rows, const float* scale, const float* bias, flo
       [=](float x, int column) { return (x - mean) * factor * scale[column] + bias[column]; });
 }
 
-__device__ float warp_sum(float number) {
-  for (int distance = warp_size / 2; distance > 0; distance /= 2) {
-    number += __shfl_xor_sync(~0U, number, distance);
-  }
-  return number;
-}
-
-// A warp reads a row of FP16 once, and keeps it in registers.
+// Adjacent threads, 1 << `shift` of them, read a row of FP16 once and keep it in registers.
 template <int Vectors>
-__global__ void layer_norm_vectors(Rows rows, const float* scale, const float* bias,
+__global__ void layer_norm_vectors(Rows rows, int shift, const float* scale, const float* bias,
                                    float epsilon) {
   follow_previous_kernel();
-  const auto row =
-      static_cast<int>(blockIdx.x * (block_threads / warp_size) + threadIdx.x / warp_size);
-  if (row >= rows.count) {
-    return;
-  }
+  const int lanes = 1 << shift;
+  const auto row = static_cast<int>(thread_index() >> shift);
+  // Threads past the last row still take part in their warp's shuffles.
+  const int length = row < rows.count ? rows.length : 0;
   float values[Vectors][vector_width];
   const auto for_each_vector = [&](auto visit) {
 #pragma unroll
     for (int vector = 0; vector < Vectors; ++vector) {
-      const int column = (vector * warp_size + threadIdx.x % warp_size) * vector_width;
-      if (column < rows.length) {
+      const int column = (vector * lanes + (threadIdx.x & (lanes - 1))) * vector_width;
+      if (column < length) {
         visit(values[vector], column);
       }
     }
@@ -116,7 +108,10 @@ __global__ void layer_norm_vectors(Rows rows, const float* scale, const float* b
         sum += map(value);
       }
     });
-    return warp_sum(sum) / static_cast<float>(rows.length);
+    for (int distance = lanes / 2; distance > 0; distance /= 2) {
+      sum += __shfl_xor_sync(~0U, sum, distance);
+    }
+    return __fdividef(sum, static_cast<float>(rows.length));
   };
   for_each_vector([&](auto& vector, int column) {
     load_floats(static_cast<const __half*>(rows.input) + row * rows.length + column, vector);
@@ -169,18 +164,18 @@ void launch_softmax(const Rows& rows, gpu::StreamView stream) {
 
 void launch_layer_norm(const Rows& rows, const float* scale, const float* bias, float epsilon,
                        gpu::StreamView stream) {
-  const auto launch = [&](auto kernel, unsigned blocks) {
-    launch_dependent(kernel, blocks, block_threads, 0, stream, rows, scale, bias, epsilon);
-  };
-  const unsigned vectors = blocks_for(rows.length, warp_size * vector_width);
+  const unsigned vectors = rows.length / vector_width;
   if (rows.input_element == Element::f16 && rows.output_element == Element::f16 &&
-      rows.length % vector_width == 0 && rows.length > short_row && vectors <= 4 &&
-      is_aligned(rows.input) && is_aligned(rows.output) && is_aligned(scale) && is_aligned(bias)) {
-    launch(vectors == 1 ? layer_norm_vectors<1> : layer_norm_vectors<4>,
-           blocks_for(rows.count, block_threads / warp_size));
+      rows.length % vector_width == 0 && vectors <= 8 * warp_size && is_aligned(rows.input) &&
+      is_aligned(rows.output) && is_aligned(scale) && is_aligned(bias)) {
+    const unsigned lanes = std::min<unsigned>(std::bit_ceil(blocks_for(vectors, 3)), warp_size);
+    launch_dependent(vectors <= 3 * warp_size ? layer_norm_vectors<3> : layer_norm_vectors<8>,
+                     blocks_for(std::int64_t{rows.count} * lanes), block_threads, 0, stream, rows,
+                     std::countr_zero(lanes), scale, bias, epsilon);
   } else {
     with_row(rows, [&](auto chosen, unsigned blocks) {
-      launch(layer_norm<typename decltype(chosen)::Row>, blocks);
+      const auto kernel = layer_norm<typename decltype(chosen)::Row>;
+      launch_dependent(kernel, blocks, block_threads, 0, stream, rows, scale, bias, epsilon);
     });
   }
   gpu::check(cudaGetLastError(), "launch a layer norm");

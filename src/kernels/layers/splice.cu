@@ -35,7 +35,9 @@ __device__ void load_piece(const ChainOperand& operand, bool in_vectors, int off
   with_data(operand, [&](const auto* data) {
 #pragma unroll
     for (int item = 0; item < per_thread; ++item) {
-      values[item] = data[offset + min(item, count - 1) * stride];
+      if (item < count) {
+        values[item] = data[offset + item * stride];
+      }
     }
   });
 }

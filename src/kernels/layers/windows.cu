@@ -1,4 +1,3 @@
-#include "kernels/conv/depthwise.h"
 #include "kernels/layers/windows.h"
 #include "kernels/vectors.cuh"
 
@@ -123,7 +122,7 @@ __device__ void finish(const Epilogue& epilogue, float (&sums)[vector_width],
   }
 }
 
-template <typename Number, int Size>
+template <typename Number>
 __global__ void depthwise_conv(const __grid_constant__ ConvShape shape, ConvData data,
                                PixelGrid grid) {
   follow_previous_kernel();
@@ -135,7 +134,7 @@ __global__ void depthwise_conv(const __grid_constant__ ConvShape shape, ConvData
   channel *= vector_width;
   float sums[vector_width];
   load_floats(data.bias + channel, sums);
-  for_each_tap<Size>(shape.window, shape.input, pixel, [&](int tap, int offset) {
+  for_each_tap(shape.window, shape.input, pixel, [&](int tap, int offset) {
     accumulate(sums, numbers<Number>(data.input) + offset + channel,
                numbers<Number>(data.weights) + tap * shape.groups + channel);
   });
@@ -298,17 +297,9 @@ void launch_direct_conv(const ConvShape& shape, const ConvData& data, gpu::Strea
 }
 
 void launch_depthwise_conv(const ConvShape& shape, const ConvData& data, gpu::StreamView stream) {
-  if (launch_depthwise_strips(shape, data, stream)) {
-    return;
-  }
   const PixelGrid grid(shape.output, shape.output.channels / vector_width);
-  const Element element = shape.output.element;
-  auto kernel = with_number(element, [](auto zero) { return &depthwise_conv<decltype(zero), 0>; });
-  if (element == Element::f16 && is_square(shape.window, 5)) {
-    kernel = depthwise_conv<__half, 5>;
-  } else if (element == Element::f16 && is_square(shape.window, 7)) {
-    kernel = depthwise_conv<__half, 7>;
-  }
+  const auto kernel =
+      with_number(shape.output.element, [](auto zero) { return &depthwise_conv<decltype(zero)>; });
   launch_dependent(kernel, blocks_for(grid.count), block_threads, 0, stream, shape, data, grid);
   gpu::check(cudaGetLastError(), "launch a depthwise convolution");
 }

@@ -37,6 +37,16 @@ struct ConvShape {
   Epilogue epilogue;
 
   constexpr bool is_depthwise() const { return group_channels == 1 && group_filters == 1; }
+
+  // Whether our tensor-core kernels have its element, grouping and epilogue.
+  constexpr bool suits_tensor_cores() const {
+    const Function activation = epilogue.activation;
+    const bool takes_residual = activation != Function::hard_swish && !is_rare(activation);
+    return input.element == Element::f16 && groups == 1 && group_channels == input.channels &&
+           group_filters == output.channels && activation != Function::sigmoid &&
+           (takes_residual || epilogue.residual == Residual::none);
+  }
+
   constexpr int weight_count() const {
     return groups * group_filters * window.size[0] * window.size[1] * group_channels;
   }

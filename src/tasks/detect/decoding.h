@@ -45,6 +45,8 @@ struct OutputFormat {
   int max_detections = 0;
   bool transposed = false;  // The rows lie along the last axis.
   ExtraFormat extra;
+  // In place of a probability for each class, a row has the best one and then its class.
+  bool has_best_class = false;
 };
 
 // Dense outputs of the network. The first two are the same tensor unless the encoding has queries.
@@ -102,7 +104,7 @@ SACCADE_HOST_DEVICE inline std::ptrdiff_t score_pitch(const OutputFormat& format
   if (is_chosen(format.encoding)) {
     return 6;
   }
-  return first_class_column(format.encoding) + format.classes +
+  return first_class_column(format.encoding) + (format.has_best_class ? 2 : format.classes) +
          (format.encoding == BoxEncoding::queries ? 1 : 0);
 }
 
@@ -213,6 +215,12 @@ SACCADE_HOST_DEVICE inline Box decode_box(const OutputFormat& format, const RawO
                              : decode_upright(format, output, candidate);
 }
 
+SACCADE_HOST_DEVICE inline Verdict best_class(const OutputFormat& format, const RowValues& values) {
+  const RowValues classes = values.from(first_class_column(format.encoding));
+  return format.has_best_class ? Verdict{classes[0], static_cast<int>(classes[1])}
+                               : best_of(classes, format.classes);
+}
+
 // The candidate's class, as the network numbers them. One that scores below `lowest` may get none.
 SACCADE_HOST_DEVICE inline Verdict classify(const OutputFormat& format, const RawOutput& output,
                                             int candidate, float lowest) {
@@ -223,7 +231,7 @@ SACCADE_HOST_DEVICE inline Verdict classify(const OutputFormat& format, const Ra
     if (!(objectness >= lowest)) {
       return {};
     }
-    const Verdict best = best_of(values.from(5), format.classes);
+    const Verdict best = best_class(format, values);
     return {objectness * best.score, best.class_id};
   }
   if (is_chosen(format.encoding)) {
@@ -238,7 +246,7 @@ SACCADE_HOST_DEVICE inline Verdict classify(const OutputFormat& format, const Ra
     const int index = candidate % format.classes;
     return {probability_of(values[index]), index};
   }
-  return best_of(values.from(first_class_column(format.encoding)), format.classes);
+  return best_class(format, values);
 }
 
 SACCADE_HOST_DEVICE inline float area(const Box& box) {

@@ -10,9 +10,9 @@ namespace saccade::engine::cuda {
 
 std::span<const Round> provider_rounds() {
   static const std::vector<Round> rounds{
-      {&fused_provider, &tiled_provider},
+      {&fused_provider, &tiled_provider, &wide_provider, &strips_provider, &mma_provider,
+       &separate_provider},
       {&staged_provider},
-      {&separate_provider},
       {&own_provider},
   };
   return rounds;

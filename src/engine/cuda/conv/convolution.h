@@ -36,6 +36,9 @@ struct Provider {
 };
 
 extern const Provider tiled_provider;     // Our own tensor-core kernel, for Hopper.
+extern const Provider mma_provider;       // Our own tensor-core kernel, from Turing on.
+extern const Provider wide_provider;      // Hopper's too, for many channels and filters.
+extern const Provider strips_provider;    // Our own, for depthwise layers with common windows.
 extern const Provider fused_provider;     // One cuDNN kernel, on the tensors where they lie.
 extern const Provider staged_provider;    // The same on dense copies of them.
 extern const Provider separate_provider;  // cuDNN on dense copies, then our own epilogue.

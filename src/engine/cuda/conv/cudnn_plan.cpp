@@ -84,6 +84,7 @@ struct Pointwise {
   cudnnPointwiseMode_t mode;
   Ptr operand;
   double slope = 0;
+  double ceiling = 0;
 };
 
 Ptr describe_pointwise(const Pointwise& step, const Ptr& from, const Ptr& result) {
@@ -92,6 +93,9 @@ Ptr describe_pointwise(const Pointwise& step, const Ptr& from, const Ptr& result
       .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
   if (step.slope != 0) {
     function->set(CUDNN_ATTR_POINTWISE_RELU_LOWER_CLIP_SLOPE, CUDNN_TYPE_DOUBLE, step.slope);
+  }
+  if (step.ceiling != 0) {
+    function->set(CUDNN_ATTR_POINTWISE_RELU_UPPER_CLIP, CUDNN_TYPE_DOUBLE, step.ceiling);
   }
   const Ptr operation = describe(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
   operation->refer(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, {function->finalize()})
@@ -112,6 +116,12 @@ std::vector<Pointwise> list_epilogue(const kernels::ConvShape& shape) {
     steps.push_back({CUDNN_POINTWISE_SWISH_FWD});
   } else if (epilogue.activation == Function::sigmoid) {
     steps.push_back({CUDNN_POINTWISE_SIGMOID_FWD});
+  } else if (epilogue.activation == Function::gelu) {
+    steps.push_back({CUDNN_POINTWISE_GELU_FWD});
+  } else if (epilogue.activation == Function::clipped_relu) {
+    steps.push_back({CUDNN_POINTWISE_RELU_FWD, nullptr, 0, epilogue.slope});
+  } else if (epilogue.activation == Function::hard_swish) {
+    throw CudnnError("cuDNN has no hard-swish");
   } else if (epilogue.activation != Function::identity) {
     steps.push_back({CUDNN_POINTWISE_RELU_FWD, nullptr, epilogue.slope});
   }

@@ -52,7 +52,8 @@ Trial::Trial(std::span<const ConvShape> shapes, std::size_t workspace_bytes)
                               context_.stream.view());
 }
 
-std::optional<float> Trial::microseconds(const ConvShape& shape, const Convolution& candidate) {
+std::optional<float> Trial::microseconds(const ConvShape& shape, const Convolution& candidate,
+                                         float to_beat) {
   const Element element = shape.input.element;
   if (std::exchange(operand_element_, element) != element) {
     kernels::launch_fill_random(operands_.data(), element, operands_.size() / element_size(element),
@@ -71,7 +72,7 @@ std::optional<float> Trial::microseconds(const ConvShape& shape, const Convoluti
       .output = context_.arena.data()};
   try {
     if (is_correct(shape, data, candidate)) {
-      return time(data, candidate);
+      return time(data, candidate, to_beat);
     }
     log::debug("{}: {} gives wrong results", to_string(shape), candidate.name);
   } catch (const CudnnError& error) {
@@ -97,10 +98,21 @@ bool Trial::is_correct(const ConvShape& shape, const kernels::ConvData& data,
   return mismatches == 0;
 }
 
-// In a graph, because cuDNN takes longer to launch a small layer than the card takes to run it.
-float Trial::time(const kernels::ConvData& data, const Convolution& candidate) {
+float Trial::time(const kernels::ConvData& data, const Convolution& candidate, float to_beat) {
   constexpr int launches = 4;
   constexpr int rounds = 3;
+  // In microseconds. Some of cuDNN's FP32 kernels take most of a second.
+  constexpr float long_enough = 2000;
+  constexpr float launch_delay = 200;
+  const float too_long = std::min(2 * to_beat + launch_delay, long_enough);
+  const auto time_once = [&] { return time([&] { candidate.launch(data, context_); }); };
+  // Twice, since this thread may have been held up.
+  if (const float first = time_once(); first > too_long) {
+    if (const float second = time_once(); second > too_long) {
+      return std::min(first, second);
+    }
+  }
+  // In a graph, because cuDNN takes longer to launch a small layer than the card takes to run it.
   const gpu::StreamView stream = context_.stream.view();
   const gpu::GraphExec graph(stream, [&] {
     for (int launch = 0; launch < launches; ++launch) {
@@ -108,13 +120,20 @@ float Trial::time(const kernels::ConvData& data, const Convolution& candidate) {
     }
   });
   graph.launch(stream);
-  start_.record(stream);
-  for (int round = 0; round < rounds; ++round) {
-    graph.launch(stream);
-  }
-  end_.record(stream);
+  const float all = time([&] {
+    for (int round = 0; round < rounds; ++round) {
+      graph.launch(stream);
+    }
+  });
+  return all / (launches * rounds);
+}
+
+float Trial::time(const std::function<void()>& enqueue) {
+  start_.record(context_.stream.view());
+  enqueue();
+  end_.record(context_.stream.view());
   end_.synchronize();
-  return end_.milliseconds_since(start_) * 1000 / (launches * rounds);
+  return end_.milliseconds_since(start_) * 1000;
 }
 
 }  // namespace saccade::engine::cuda

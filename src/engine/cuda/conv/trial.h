@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -12,13 +14,16 @@ class Trial {
  public:
   Trial(std::span<const kernels::ConvShape> shapes, std::size_t workspace_bytes);
 
-  // Nothing when the candidate fails to launch or gives wrong results.
-  std::optional<float> microseconds(const kernels::ConvShape& shape, const Convolution& candidate);
+  // Nothing when the candidate fails to launch or gives wrong results. One that is far slower than
+  // `to_beat` is timed only roughly.
+  std::optional<float> microseconds(const kernels::ConvShape& shape, const Convolution& candidate,
+                                    float to_beat = INFINITY);
 
  private:
   bool is_correct(const kernels::ConvShape& shape, const kernels::ConvData& data,
                   const Convolution& candidate);
-  float time(const kernels::ConvData& data, const Convolution& candidate);
+  float time(const kernels::ConvData& data, const Convolution& candidate, float to_beat);
+  float time(const std::function<void()>& enqueue);
 
   Context context_;  // Its arena holds the output.
   gpu::DeviceBuffer operands_;

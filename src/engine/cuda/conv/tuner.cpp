@@ -111,7 +111,7 @@ void pick_fastest(const std::vector<Layer*>& layers) {
     float fastest = INFINITY;
     std::vector<std::string> report;
     for (const Convolution& candidate : layer->candidates) {
-      const float time = trial.microseconds(layer->shape, candidate).value_or(INFINITY);
+      const float time = trial.microseconds(layer->shape, candidate, fastest).value_or(INFINITY);
       report.push_back(fmt::format("{}: {:.1f} us", candidate.name, time));
       if (time < fastest) {
         fastest = time;
@@ -130,8 +130,10 @@ std::vector<Layer*> undecided(std::vector<Layer*> layers) {
 
 std::ptrdiff_t count_on_cudnn(const std::vector<Layer*>& layers) {
   return std::ranges::count_if(layers, [](const Layer* layer) {
-    return layer->chosen && !layer->chosen->name.starts_with(tiled_provider.name) &&
-           !layer->chosen->name.starts_with(own_provider.name);
+    const auto is_from = [&](const Provider& provider) {
+      return layer->chosen && layer->chosen->name.starts_with(provider.name);
+    };
+    return is_from(fused_provider) || is_from(staged_provider) || is_from(separate_provider);
   });
 }
 

@@ -156,6 +156,14 @@ std::vector<Convolution> build(const gpu::Device& /*device*/, const CudnnHandle&
   return candidates;
 }
 
+// Where fused kernels refuse strides, those on copies compete in their place.
+std::vector<Convolution> build_fused(const gpu::Device& device, const CudnnHandle& handle,
+                                     const ConvShape& shape) {
+  std::vector<Convolution> candidates = build<fused>(device, handle, shape);
+  return candidates.empty() && Copies(shape).end > 0 ? build<staged>(device, handle, shape)
+                                                     : candidates;
+}
+
 template <const Method& How>
 Convolution restore(const CudnnHandle& handle, const ConvShape& shape, std::string_view saved) {
   return make(How, shape, CudnnPlan::restore(handle, saved));
@@ -163,7 +171,7 @@ Convolution restore(const CudnnHandle& handle, const ConvShape& shape, std::stri
 
 }  // namespace
 
-const Provider fused_provider{fused.name, build<fused>, restore<fused>};
+const Provider fused_provider{fused.name, build_fused, restore<fused>};
 const Provider staged_provider{staged.name, build<staged>, restore<staged>};
 const Provider separate_provider{separate.name, build<separate>, restore<separate>};
 
