@@ -11,6 +11,7 @@
 #include "bench/model/model_bench.h"
 #include "config/config.h"
 #include "engine/engine.h"
+#include "model/any_network.h"
 #include "sink/resume/overwrite_guard.h"
 
 namespace saccade::app {
@@ -33,8 +34,8 @@ int bench_model(const BenchModelArguments& arguments) {
   guard_inputs(guard, arguments.flags, config, {});
   guard_reports(guard, arguments.reports);
   const std::optional<gpu::Device> device = gpu::select_device(config.device);
-  const model::Model detector = model::load_detector(config.model);
-  bench::publish(bench::measure_model(detector, device, arguments.batch_sizes, arguments.seconds,
+  const model::Model network = model::load_any_network(config.model);
+  bench::publish(bench::measure_model(network, device, arguments.batch_sizes, arguments.seconds,
                                       arguments.layers),
                  arguments.reports);
   return 0;
@@ -43,7 +44,7 @@ int bench_model(const BenchModelArguments& arguments) {
 }  // namespace
 
 void add_bench_model_command(CLI::App& bench, Action& chosen) {
-  CLI::App* command = bench.add_subcommand("model", "Time a detector's network alone");
+  CLI::App* command = bench.add_subcommand("model", "Time a network alone");
   const auto arguments = std::make_shared<BenchModelArguments>();
   command->add_option("--model", arguments->flags.model, "A name from the catalog, or an ONNX file")
       ->type_name("NAME|FILE");

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "graph/onnx/onnx_model.h"
+#include "model/any_network.h"
 #include "model/classifier.h"
 #include "model/crop_task.h"
 #include "model/families/family.h"
@@ -67,14 +68,9 @@ void note_detector(Inspection& inspection, Model detector) {
 // A network that is refused as a detector may still compile.
 void note_network(Inspection& inspection, const graph::OnnxFile& file,
                   std::optional<InputSize> wanted) {
-  constexpr InputSize classifier_size{224, 224};
-  constexpr InputSize detector_size{640, 640};
   InputSize size;
   Inspection ignored;
-  const bool takes_picture = attempt(ignored, [&] {
-    size = exported_size(file, wanted,
-                         inspection.kind == classifier_kind ? classifier_size : detector_size);
-  });
+  const bool takes_picture = attempt(ignored, [&] { size = size_of_other_network(file, wanted); });
   if (!takes_picture) {
     attempt(inspection, [&] { file.check(); });
     return;

@@ -15,6 +15,7 @@
 #include "bench/report/report_format.h"
 #include "engine/network.h"
 #include "graph/plan/precision.h"
+#include "tasks/detect/best_class.h"
 
 namespace saccade::bench {
 namespace {
@@ -130,8 +131,11 @@ void add_layers(Report& report, const LayersBySize& layers,
 
 }  // namespace
 
-Report measure_model(const model::Model& detector, const std::optional<gpu::Device>& device,
+Report measure_model(model::Model detector, const std::optional<gpu::Device>& device,
                      std::vector<int> batch_sizes, double seconds_each, bool by_layer) {
+  if (device) {
+    tasks::keep_best_classes(detector.graph, detector.head);
+  }
   if (batch_sizes.empty()) {
     batch_sizes = device ? std::vector{1, 8, 32} : std::vector{1};
   }

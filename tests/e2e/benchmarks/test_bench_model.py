@@ -5,6 +5,8 @@ import shutil
 
 import pytest
 
+from operator_cases import Pack
+
 
 def test_each_batch_size_gets_figures_that_agree(saccade, device, blob_model, tmp_path):
     path = tmp_path / "report.json"
@@ -71,3 +73,20 @@ def test_layers_account_for_the_network_and_are_held_to_the_printed_peaks(
     assert lines[0]["key"] in report["answer"]
     assert lines[0]["label"] in result.stdout
     assert "Each layer at batch 2" in page.read_text()
+
+
+@pytest.mark.parametrize("task", ["classifier", "depth map"])
+def test_a_network_of_any_task_is_timed(saccade, device, tmp_path, task):
+    p = Pack(13, picture=[1, 3, 32, 48])
+    output = p.conv("picture", 3, 10, (4, 4), strides=[4, 4], pads=[0] * 4)
+    p.case(
+        "output", p("Flatten", p("GlobalAveragePool", output)) if task == "classifier" else output
+    )
+    model, path = tmp_path / "other.onnx", tmp_path / "report.json"
+    model.write_bytes(p.model().SerializeToString())
+    flags = ("--model", model, "--device", device, "--batch", 2, "--json", path)
+    result = saccade("bench", "model", *flags, "--seconds", 0.05)
+    assert result.returncode == 0, result.stderr
+    report = json.loads(path.read_text())
+    assert report["conditions"]["input"] == "48x32 noise"
+    assert report["figures"]["batch_2_frames_per_second"]["median"] > 0
