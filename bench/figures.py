@@ -17,8 +17,19 @@ from processes import words
 
 HERE = Path(__file__).resolve().parent
 EXPORTS = ("rtdetr-r18-transformers", "yolo11s", "yolov8n")
+BACKBONES = (
+    "vit-b",
+    "dinov2-s",
+    "convnext-t",
+    "efficientnet-b0",
+    "resnet50",
+    "swin-t",
+    "regnety-016",
+    "mobilenetv3",
+)
 STEPS = (
     "networks",
+    "backbones",
     "files",
     "classifier",
     "cameras",
@@ -88,10 +99,15 @@ class Figures:
 
     def networks(self) -> None:
         models = (*(self.options.exports / f"{name}.onnx" for name in EXPORTS), "yolox-s")
-        parts = ("--parts", "start", "accuracy", "network", "compile", "--batch", 1, 32)
+        parts = ("--parts", "start", "accuracy", "network", "portable", "compile", "--batch", 1, 32)
         arguments = self._parts("networks", self.options.h264, *parts, "--models", *models)
         if run_all.main(arguments, meanwhile=self._untimed) != 0:
             self.failures.append("networks")
+
+    def backbones(self) -> None:
+        models = (self.options.exports / f"{name}.onnx" for name in BACKBONES)
+        parts = ("--parts", "accuracy", "network", "compile")
+        self._run_all("backbones", self.options.h264, *parts, "--models", *models)
 
     def files(self) -> None:
         work = self.options.work / "files"
@@ -135,7 +151,7 @@ class Figures:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, help="the folder that files.py takes")
-    parser.add_argument("exports", type=Path, help=f"a folder with {EXPORTS} and mobilenetv3")
+    parser.add_argument("exports", type=Path, help=f"a folder with {EXPORTS + BACKBONES}")
     parser.add_argument("--trained", type=Path, nargs="+", help="models whose answers to check")
     parser.add_argument("--coco", type=Path, help="for those: images/ and instances.json")
     parser.add_argument("--still", type=Path, nargs="+", help="videos to try skip_still on")

@@ -54,11 +54,11 @@ class Benchmarks:
         chosen = ("--model", self.model, "--device", device or self.options.device)
         return words(self.options.saccade, *arguments, *chosen)
 
-    def report(self, name: str, command: list[str]) -> Any:
+    def report(self, name: str, command: list[str], **variables: str) -> Any:
         """Runs the command, and keeps its JSON and its page in the work folder."""
         stem = self.options.work / f"{self.model.stem}-{self.options.video.stem}-{name}"
         paths = words("--json", f"{stem}.json", "--report", f"{stem}.html")
-        print(run(command + paths), flush=True)
+        print(run(command + paths, {**os.environ, **variables}), flush=True)
         return json.loads(Path(f"{stem}.json").read_text())
 
     def bench(self, name: str, *arguments: object, device: str | None = None) -> Any:
@@ -118,19 +118,29 @@ class Benchmarks:
                 if key in result:
                     self.note(f"{result['check']}: {key}", result[key])
 
-    def network(self) -> None:
-        figures = self.bench("network", "model", "--batch", *self.options.batch)["figures"]
+    def _network(self, name: str, **variables: str) -> None:
+        command = self.saccade("bench", "model", "--batch", *self.options.batch)
+        figures = self.report(name, command, **variables)["figures"]
         for batch in self.options.batch:
             rate = figures[f"batch_{batch}_frames_per_second"]
-            self.note(f"batch {batch}, network: frames/s", rate)
+            self.note(f"batch {batch}, {name}: frames/s", rate)
+
+    def network(self) -> None:
+        self._network("network")
+
+    def portable(self) -> None:
+        """With only the kernels that an Ampere card has."""
+        self._network("portable", SACCADE_GPU_CAPABILITY="8.0")
 
     def _torch(self, mode: str, measure: Callable[[int], str]) -> None:
         for batch in self.options.batch:
-            ours, theirs = f"batch {batch}, network", f"batch {batch}, PyTorch, {mode}"
+            theirs = f"batch {batch}, PyTorch, {mode}"
             figures = json.loads(measure(batch).splitlines()[-1])
             self.note(f"{theirs}: frames/s", figures[mode])
             self.note(f"batch {batch}, PyTorch: error", figures["error"])
-            self.note_ratio(f"{ours} / PyTorch, {mode}", f"{ours}: frames/s", f"{theirs}: frames/s")
+            for ours in (f"batch {batch}, network", f"batch {batch}, portable"):
+                label = f"{ours} / PyTorch, {mode}"
+                self.note_ratio(label, f"{ours}: frames/s", f"{theirs}: frames/s")
 
     def eager(self) -> None:
         self._torch("eager", lambda batch: run(self.torch_peer("eager", batch)))
@@ -234,6 +244,7 @@ PARTS: dict[str, Callable[[Benchmarks], None]] = {
     "start": Benchmarks.start,
     "accuracy": Benchmarks.accuracy,
     "network": Benchmarks.network,
+    "portable": Benchmarks.portable,
     "eager": Benchmarks.eager,
     "compile": Benchmarks.compile,
     "ladder": Benchmarks.ladder,

@@ -108,6 +108,7 @@ class Detector:
     heads: dict[str, Fit] = field(default_factory=dict)  # Empty for a trained model.
 
     def model(self, folder: Path) -> Any:
+        torch.manual_seed(0)
         model = self.build().eval()
         if self.heads:
             seed(model, stretched(pictures_in(folder).values(), self.size, self.pixels), self.heads)
@@ -172,6 +173,17 @@ def traced(open_batch: bool = False) -> Writer:
     return write
 
 
+class Outputs(torch.nn.Module):  # type: ignore[misc]
+    """A detector that gives only what its file does."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, pixels: Any) -> Any:
+        return operator.itemgetter(*OUTPUTS)(self.model(pixels))
+
+
 def _first_picture(folder: Path, size: tuple[int, int], pixels: Pixels) -> Any:
     return torch.from_numpy(stretched(pictures_in(folder).values(), size, pixels)[:1])
 
@@ -210,3 +222,5 @@ EXPORTS = {
     "vit-base": vit(traced(open_batch=True)),
     "vit-base-dynamo": vit(packaged),
 }
+
+MODULES = {"rtdetr-r18-transformers": lambda folder: Outputs(RT_DETR.model(folder))}

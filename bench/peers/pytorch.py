@@ -1,22 +1,57 @@
-"""Times an ONNX file as a PyTorch module: FP16, channels last, in a CUDA graph."""
+"""Times a network in PyTorch: FP16, channels last, in a CUDA graph.
+
+The module is its makers' own where exports/ can build that, and otherwise the ONNX file's nodes.
+"""
 
 import argparse
+import importlib
 import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 import torch
+from torch._inductor import config as compiler
 
 from check_exports import ordered_error, ranked_error
-from exports.case import feed, open_session
+from exports.case import Case, feed, open_session, stretched
 from peers import torch_module
 from peers.timing import frames_per_second, noise_batch
 from reference import Conventions, widen
 
 REPLAYS = 10
+
+
+def makers_module(path: Path, case: Case) -> Any:
+    group = case.package.split()[0]
+    if group not in ("timm", "transformers"):
+        return None
+    build = importlib.import_module(f"exports.{group}").MODULES.get(path.stem)
+    return build(path.parent) if build else None
+
+
+def load(path: Path, device: str, batch: int) -> tuple[Any, Any]:
+    """The module and a batch of noise for it."""
+    module = None
+    if path.with_suffix(".json").exists():
+        case = Case.load(path)
+        noise = np.random.default_rng(0).integers(0, 256, (batch, *case.size[::-1], 3), np.uint8)
+        pictures = stretched(noise, case.size, case.pixels)
+        module = makers_module(path, case)
+    else:
+        pictures = noise_batch(Conventions.of(onnx.load(path)), batch)
+    inputs = torch_module.to_device(torch.from_numpy(pictures), device)
+    if module is None:
+        return torch_module.load(path, device, batch), inputs
+    return module.to(device, inputs.dtype, memory_format=torch.channels_last), inputs
+
+
+def outputs_of(module: Any, batch: Any) -> Any:
+    outputs = module(batch)
+    return [outputs] if torch.is_tensor(outputs) else outputs
 
 
 def captured(module: Any, batch: Any) -> Callable[[], int]:
@@ -41,12 +76,12 @@ def captured(module: Any, batch: Any) -> Callable[[], int]:
 
 
 def direct(module: Any, batch: Any) -> Callable[[], int]:
-    return lambda: len(module(batch)[0])
+    return lambda: len(outputs_of(module, batch)[0])
 
 
 def error(module: Any, batch: Any, path: Path) -> float:
     """The last picture's outputs against ONNX Runtime's, to show that the peer does the work."""
-    ours = [output[-1:].float().cpu().numpy() for output in module(batch)]
+    ours = [output[-1:].float().cpu().numpy() for output in outputs_of(module, batch)]
     model = onnx.load(path)
     widen(model)
     session = open_session(model.SerializeToString())
@@ -77,9 +112,8 @@ def main() -> None:
 
     torch.backends.cudnn.benchmark = True
     torch.set_grad_enabled(False)
-    module = torch_module.load(arguments.model, arguments.device, arguments.batch)
-    pictures = noise_batch(Conventions.of(onnx.load(arguments.model)), arguments.batch)
-    batch = torch_module.to_device(torch.from_numpy(pictures), arguments.device)
+    compiler.freezing = True
+    module, batch = load(arguments.model, arguments.device, arguments.batch)
     make_step = captured if arguments.device == "cuda" else direct
     wait("loaded")
     # This first run is where PyTorch times cuDNN's kernels.
