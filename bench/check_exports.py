@@ -20,7 +20,7 @@ import numpy as np
 import onnx
 
 from boxes import Detection, detections_of, have_partners
-from compare import NMS_IOU, Program, frame_records, program, relative_error
+from compare import AS_OPENCV, NMS_IOU, Program, frame_records, program, relative_error
 from exports.case import Case, bitmap_of, feed, open_session, pictures_in, stretched
 from reference import Array, widen
 
@@ -131,7 +131,7 @@ def box_agreement(saccade: Program, device: str, path: Path, case: Case) -> dict
     """The share of the makers' boxes that Saccade finds, and of Saccade's that the makers find."""
     sources = [path.parent / "pictures" / name for name in case.boxes]
     options = ("--confidence", case.confidence, "--set", f"model.iou={NMS_IOU}")
-    output = saccade("run", *sources, "--model", path, "--device", device, *options)
+    output = saccade("run", *sources, "--model", path, "--device", device, *options, *AS_OPENCV)
     records = {Path(record["source"]).name: record for record in frame_records(output)}
     found, confirmed = [], []
     for name, boxes in case.boxes.items():

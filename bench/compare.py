@@ -26,6 +26,8 @@ NMS_IOU = 0.45
 LABEL_FILES = {"boxes": "instances.json", "masks": "masks.json", "keypoints": "keypoints.json"}
 COCO_KINDS = {"boxes": "bbox", "masks": "segm", "keypoints": "keypoints"}
 STRONG_SCORE = 0.4
+# The references resize bilinearly at any scale.
+AS_OPENCV = ("--set", "model.resize=linear")
 
 
 def program(path: Path, environment: dict[str, str] | None = None) -> Program:
@@ -76,7 +78,7 @@ def compare_boxes(
 ) -> dict[str, float]:
     """The share of the reference's strong boxes that have a partner in Saccade's records."""
     options = ("--confidence", CONFIDENCE, "--set", f"model.iou={NMS_IOU}", "--max-frames", frames)
-    output = saccade("run", *sources, "--model", path, "--device", device, *options)
+    output = saccade("run", *sources, "--model", path, "--device", device, *options, *AS_OPENCV)
     found = {(item["source"], item["frame"]): detections_of(item) for item in frame_records(output)}
     detector = Detector(path)
     strong = matched = 0

@@ -156,7 +156,7 @@ model: {size: [640, 384], precision: FP32, class_confidence: {person: 0.5, Stop 
 classifiers:
   - {name: Make, path: a.onnx, labels: a.txt, classes: "car, bus", confidence: 0.25, refresh: 2.5,
      max_crops: 3, min_side: 8, size: 224, fit: pad, mean: [0, 0.5, 1], deviation: 0.25,
-     channels: BGR, precision: fp32}
+     channels: BGR, resize: Area, precision: fp32}
   - {name: colour, path: b.onnx}
 source_defaults: {classifiers: [make, MAKE]}
 sources: [a, {url: b, classifiers: []}, {url: c, classifiers: "colour, make"}]
@@ -178,7 +178,8 @@ sources: [a, {url: b, classifiers: []}, {url: c, classifiers: "colour, make"}]
                                       .preprocessing = {.fit = model::CropFit::pad,
                                                         .mean = {{0, 0.5F, 1}},
                                                         .deviation = {{0.25F, 0.25F, 0.25F}},
-                                                        .blue_first = true},
+                                                        .blue_first = true,
+                                                        .resize = model::ResizeFilter::area},
                                       .precision = Precision::fp32};
   EXPECT_EQ(config.classifiers,
             (std::vector<model::ClassifierOptions>{make, {"colour", root / "b.onnx"}}));

@@ -76,7 +76,8 @@ class Preprocessor {
 
   void letterbox(const FrameSlot& slot) {
     const Placement& place = slot.placement;
-    cv::resize(rgb_, resized_, {place.width, place.height}, 0, 0, cv::INTER_LINEAR);
+    cv::resize(rgb_, resized_, {place.width, place.height}, 0, 0,
+               slot.by_area ? cv::INTER_AREA : cv::INTER_LINEAR);
     cv::copyMakeBorder(resized_, padded_, place.top, format_.height - place.top - place.height,
                        place.left, format_.width - place.left - place.width, cv::BORDER_CONSTANT,
                        cv::Scalar::all(format_.padding));

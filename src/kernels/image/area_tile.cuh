@@ -9,7 +9,8 @@
 // byte about once. Each then adds the few sums under its own pixels. A line runs along stored rows.
 namespace saccade::kernels {
 
-// In cells, each of which has a thread.
+// Each thread has a square cell of pixels, and a tile's sides are counted in those.
+constexpr int cell_pixels = 2;  // Along each side.
 constexpr int tile_width = 32;
 constexpr int tile_height = 8;
 constexpr int tile_threads = tile_width * tile_height;
@@ -27,21 +28,19 @@ struct Strip {
   bool is_loadable;
 };
 
-template <int Block>
 struct AreaTile {
   // Lines of a picture that shrinks much take several turns.
   static constexpr int most_loads = 512;
 
-  Footprint across[tile_width * Block];
-  Footprint down[tile_height * Block];
+  Footprint across[tile_width * cell_pixels];
+  Footprint down[tile_height * cell_pixels];
   Strip strips[3];
   uint4 sums[most_loads][2];
 };
 
 // One for each kernel, whatever the type of its samples.
-template <int Block>
-__device__ __forceinline__ AreaTile<Block>& shared_tile() {
-  __shared__ AreaTile<Block> tile;
+__device__ __forceinline__ AreaTile& shared_tile() {
+  __shared__ AreaTile tile;
   return tile;
 }
 
@@ -119,8 +118,8 @@ __device__ __forceinline__ void add_rows(const std::uint8_t* first_row, int pitc
 }
 
 // All the block's threads fill the tile's sums, for `count` lines.
-template <typename Sample, int Block>
-__device__ __forceinline__ void add_lines(AreaTile<Block>& tile, const Picture& picture,
+template <typename Sample>
+__device__ __forceinline__ void add_lines(AreaTile& tile, const Picture& picture,
                                           const Footprint* lines, int count, int line_loads) {
   const int second = tile.strips[0].loads;
   const int third = second + tile.strips[1].loads;
@@ -137,12 +136,12 @@ __device__ __forceinline__ void add_lines(AreaTile<Block>& tile, const Picture& 
 }
 
 // The levels of one column of a cell, whose lines begin at `first_line` of the sums.
-template <typename Sample, int Block>
-__device__ __forceinline__ void add_columns(const AreaTile<Block>& tile, const FrameSlot& slot,
+template <typename Sample>
+__device__ __forceinline__ void add_columns(const AreaTile& tile, const FrameSlot& slot,
                                             const Footprint columns, int first_line, int line_loads,
-                                            Rgb (&levels)[Block]) {
+                                            Rgb (&levels)[cell_pixels]) {
   constexpr int widening = sizeof(ColumnSum<Sample>) / sizeof(Sample);
-  std::uint32_t totals[3][Block] = {};
+  std::uint32_t totals[3][cell_pixels] = {};
   const auto adder = [&](int plane) {
     const Strip& strip = tile.strips[plane];
     const int before =
@@ -150,7 +149,7 @@ __device__ __forceinline__ void add_columns(const AreaTile<Block>& tile, const F
     const int start = (first_line * line_loads + before) * load_bytes + strip.start;
     return [&, plane, start, step = strip.step](int sample, std::uint32_t share) {
 #pragma unroll
-      for (int line = 0; line < Block; ++line) {
+      for (int line = 0; line < cell_pixels; ++line) {
         const int byte = start + line * line_loads * load_bytes + sample * step;
         const auto* sums = reinterpret_cast<const std::uint8_t*>(tile.sums);
         totals[plane][line] +=
@@ -165,7 +164,7 @@ __device__ __forceinline__ void add_columns(const AreaTile<Block>& tile, const F
                      add_v(sample, share);
                    });
 #pragma unroll
-  for (int line = 0; line < Block; ++line) {
+  for (int line = 0; line < cell_pixels; ++line) {
     levels[line] = to_rgb(slot.color, slot.picture.matrix, mean_sample(totals[0][line]),
                           mean_sample(totals[1][line]), mean_sample(totals[2][line]));
   }
@@ -177,16 +176,16 @@ __device__ __noinline__ Rgb average_alone(const FrameSlot& slot, Footprint acros
   return filter_pixel<Sample>(slot, across, down);
 }
 
-template <typename Sample, int Block>
-__device__ __forceinline__ void describe_tile(AreaTile<Block>& tile, const Picture& picture,
+template <typename Sample>
+__device__ __forceinline__ void describe_tile(AreaTile& tile, const Picture& picture,
                                               const TileSide& across, const TileSide& down) {
   const int thread = threadIdx.y * tile_width + threadIdx.x;
   // A warp for each job.
   if (thread < across.pixels) {
     tile.across[thread] = across.footprint(thread);
-  } else if (threadIdx.y == Block && static_cast<int>(threadIdx.x) < down.pixels) {
+  } else if (threadIdx.y == cell_pixels && static_cast<int>(threadIdx.x) < down.pixels) {
     tile.down[threadIdx.x] = down.footprint(threadIdx.x);
-  } else if (threadIdx.y == Block + 1 && threadIdx.x < 3) {
+  } else if (threadIdx.y == cell_pixels + 1 && threadIdx.x < 3) {
     const TileSide columns = picture.orientation.transpose ? down : across;
     tile.strips[threadIdx.x] = find_strip<Sample>(picture, threadIdx.x, columns);
   }
@@ -195,10 +194,10 @@ __device__ __forceinline__ void describe_tile(AreaTile<Block>& tile, const Pictu
 
 // All the block's threads call this. Each calls write(levels) once, where levels(x, y) gives those
 // of a pixel of its cell, and means nothing for one that is padding.
-template <typename Sample, int Block, typename Write>
+template <typename Sample, typename Write>
 __device__ __forceinline__ void average_tile(const FrameSlot& slot, Write write) {
-  constexpr int width = tile_width * Block;
-  constexpr int height = tile_height * Block;
+  constexpr int width = tile_width * cell_pixels;
+  constexpr int height = tile_height * cell_pixels;
   const Placement& placed = slot.placement;
   const TileSide across{&slot.across, static_cast<int>(blockIdx.x) * width - placed.left, width,
                         placed.width};
@@ -208,15 +207,15 @@ __device__ __forceinline__ void average_tile(const FrameSlot& slot, Write write)
     write([](int /*x*/, int /*y*/) { return Rgb{}; });
     return;
   }
-  AreaTile<Block>& tile = shared_tile<Block>();
+  AreaTile& tile = shared_tile();
   describe_tile<Sample>(tile, slot.picture, across, down);
 
-  const int left = threadIdx.x * Block;
-  const int top = threadIdx.y * Block;
+  const int left = threadIdx.x * cell_pixels;
+  const int top = threadIdx.y * cell_pixels;
   const Strip(&strips)[3] = tile.strips;
   const int line_loads = strips[0].loads + strips[1].loads + strips[2].loads;
   if (!strips[0].is_loadable || !strips[1].is_loadable || !strips[2].is_loadable ||
-      line_loads * Block > tile.most_loads) {
+      line_loads * cell_pixels > tile.most_loads) {
     write([&](int x, int y) {
       return average_alone<Sample>(slot, tile.across[left + x], tile.down[top + y]);
     });
@@ -228,7 +227,7 @@ __device__ __forceinline__ void average_tile(const FrameSlot& slot, Write write)
   const Footprint* own_columns = transpose ? tile.down + top : tile.across + left;
   const int line_count = transpose ? width : height;
   const int own_line = transpose ? left : top;
-  const int turn = static_cast<unsigned>(tile.most_loads / Block) / line_loads * Block;
+  const int turn = static_cast<unsigned>(tile.most_loads / cell_pixels) / line_loads * cell_pixels;
   for (int first = 0; first < line_count; first += turn) {
     if (first > 0) {
       __syncthreads();
@@ -236,13 +235,18 @@ __device__ __forceinline__ void average_tile(const FrameSlot& slot, Write write)
     add_lines<Sample>(tile, slot.picture, lines + first, min(turn, line_count - first), line_loads);
     __syncthreads();
     if (own_line >= first && own_line < first + turn) {
-      Rgb levels[Block][Block];
+      Rgb levels[cell_pixels][cell_pixels];
 #pragma unroll
-      for (int column = 0; column < Block; ++column) {
+      for (int column = 0; column < cell_pixels; ++column) {
         add_columns<Sample>(tile, slot, own_columns[column], own_line - first, line_loads,
                             levels[column]);
       }
-      write([&](int x, int y) { return transpose ? Rgb(levels[y][x]) : Rgb(levels[x][y]); });
+      // An index that is not a constant would put them in local memory.
+      write([&](int x, int y) {
+        const bool second_column = (transpose ? y : x) != 0;
+        return x == y ? (second_column ? Rgb(levels[1][1]) : Rgb(levels[0][0]))
+                      : (second_column ? Rgb(levels[1][0]) : Rgb(levels[0][1]));
+      });
     }
   }
 }

@@ -12,14 +12,27 @@ namespace {
 
 using enum BoxEncoding;
 
-constexpr InputFormat letterboxed{
-    .width = 640, .height = 640, .fit = Fit::centred, .padding = padding_grey};
+// Most detectors are trained on bilinear resizing. Beyond this factor it skips pixels, and the
+// noise and aliasing cost more AP than another filter does. bench/resize_filters.py measures both.
+constexpr float bilinear_limit = 2;
+// For those that are trained on antialiased pictures. Below it the two filters hardly differ.
+constexpr float antialiased_limit = 1.5F;
+
+constexpr InputFormat usual_input(int width, int height, Fit fit, int padding = 0) {
+  return {.width = width,
+          .height = height,
+          .fit = fit,
+          .padding = padding,
+          .area_above = bilinear_limit};
+}
+
+constexpr InputFormat letterboxed = usual_input(640, 640, Fit::centred, padding_grey);
 
 const std::vector<Family>& families() {
   static const std::vector<Family> all{
       {.name = "yolox",
        .members = "YOLOX",
-       .input = {.width = 640, .height = 640, .fit = Fit::top_left, .padding = padding_grey},
+       .input = usual_input(640, 640, Fit::top_left, padding_grey),
        .colours = {.deviation = one_level, .blue_first = true},
        .encodings = {grid},
        .outputs = "one output of 1 x anchors x (5 + classes), with an anchor for each cell at "
@@ -49,7 +62,7 @@ const std::vector<Family>& families() {
        .confidence = 0.25F},
       {.name = "detr",
        .members = "DETR",
-       .input = {.width = 800, .height = 608, .fit = Fit::stretch},
+       .input = {.width = 800, .height = 608, .fit = Fit::stretch, .area_above = antialiased_limit},
        .colours = imagenet_colours,
        .encodings = {queries},
        .outputs = "'logits' 1 x queries x (classes + 1) and 'pred_boxes' 1 x queries x 4",
@@ -57,14 +70,14 @@ const std::vector<Family>& families() {
       {.name = "rt-detr",
        .members = "RT-DETR and D-FINE",
        .other_names = {"rt-detrv2", "d-fine"},
-       .input = {.width = 640, .height = 640, .fit = Fit::stretch},
+       .input = {.width = 640, .height = 640, .fit = Fit::stretch, .area_above = antialiased_limit},
        .encodings = {sigmoid_queries, chosen_fractions, chosen_corners, fractions},
        .outputs = "'logits' and 'pred_boxes', or 'labels', 'boxes' and 'scores', or one output of "
                   "1 x queries x 6 or x (4 + classes)",
        .confidence = 0.5F},
       {.name = "rf-detr",
        .members = "RF-DETR",
-       .input = {.width = 576, .height = 576, .fit = Fit::stretch},
+       .input = usual_input(576, 576, Fit::stretch),
        .colours = imagenet_colours,
        .encodings = {sigmoid_queries, chosen_corners},
        .outputs =
@@ -72,13 +85,13 @@ const std::vector<Family>& families() {
        .confidence = 0.5F},
       {.name = "yunet",
        .members = "YuNet",
-       .input = {.width = 640, .height = 640, .fit = Fit::top_left},
+       .input = usual_input(640, 640, Fit::top_left),
        .colours = {.deviation = one_level, .blue_first = true},
        .outputs = "a class, an objectness, a box and five points for each cell of each grid",
        .confidence = 0.6F},
       {.name = "scrfd",
        .members = "SCRFD",
-       .input = {.width = 640, .height = 640, .fit = Fit::top_left},
+       .input = usual_input(640, 640, Fit::top_left),
        .colours = {{0.5F, 0.5F, 0.5F}, {128 / 255.0F, 128 / 255.0F, 128 / 255.0F}},
        .outputs = "a score, four distances and perhaps five points for each anchor of each grid",
        .confidence = 0.5F}};
