@@ -7,10 +7,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import onnx_ir
 import torch
 import transformers
-from transformers.exporters.exporter_onnx import OnnxConfig, OnnxExporter
 
 from exports.case import (
     Case,
@@ -149,6 +147,10 @@ Writer = Callable[[Any, Path, Any, list[str]], None]
 
 def packaged(model: Any, path: Path, batch: Any, _: list[str]) -> None:
     """The package's own exporter, built on PyTorch's newer one. It keeps every output."""
+    # Imported here, so that the other exports work with older releases too.
+    import onnx_ir
+    from transformers.exporters.exporter_onnx import OnnxConfig, OnnxExporter
+
     exported = OnnxExporter().export(model, {"pixel_values": batch}, config=OnnxConfig())
     onnx_ir.save(exported.program, path)
 

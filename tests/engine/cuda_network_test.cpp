@@ -1,3 +1,4 @@
+#include <cfloat>
 #include <cstdlib>
 #include <map>
 
@@ -192,8 +193,11 @@ TEST_F(CudaNetwork, ExcitationsOfEveryWidthMatchTheReference) {
 
 TEST_F(CudaNetwork, AttentionWithABiasMatchesTheReference) {
   BlockMaker maker(1, {1, 8, 3, 49});
-  const graph::Graph graph = maker.finish({maker.window_attention(maker.picture(), 3, 32),
-                                           maker.window_attention(maker.picture(), 2, 64)});
+  const graph::Graph graph =
+      maker.finish({maker.window_attention(maker.picture(), 3, 32),
+                    maker.window_attention(maker.picture(), 2, 64, -1e9F),
+                    maker.window_attention(maker.picture(), 1, 32, -FLT_MAX),
+                    maker.window_attention(maker.picture(), 1, 32, -INFINITY)});
   expect_reference_results(graph, maker.inputs(2), 2, 4e-3);
 }
 

@@ -56,7 +56,7 @@ class BlockMaker : public GraphMaker {
   }
 
   // Swin's, with a window for each row of pixels: a table of positions, and a mask for each window.
-  ValueId window_attention(ValueId from, int heads, int width) {
+  ValueId window_attention(ValueId from, int heads, int width, float masked = -100) {
     const Shape size = shape(from);
     const std::int64_t windows = size[2];
     const std::int64_t places = size[3];
@@ -71,8 +71,9 @@ class BlockMaker : public GraphMaker {
     scores = combine(scores, Function::add, constant(noise({heads, places, places}, 4)));
     scores = function(scores, Function::multiply, 0.2F);
     graph::Tensor mask = noise({1, windows, 1, places, places});
-    for (float& number : mask.reals) {
-      number = number > 0.5F ? -100 : 0;
+    for (std::int64_t index = 0; index < std::ssize(mask.reals); ++index) {
+      const std::int64_t distance = std::abs(index / places % places - index % places);
+      mask.reals[index] = distance > 5 || (distance > 0 && mask.reals[index] > 0.5F) ? masked : 0;
     }
     scores = combine(add(graph::Reshape{}, {scores}, {1, windows, heads, places, places}),
                      Function::add, constant(mask));

@@ -14,6 +14,7 @@ namespace {
 constexpr int tile_keys = 64;  // In shared memory at once.
 constexpr int step_keys = 32;  // In registers at once.
 constexpr int most_warps = 8;
+constexpr float lowest_bias = -1e30F;
 
 // The pitch spreads what a warp reads at once over the banks.
 template <int Width, int Pitch>
@@ -64,7 +65,7 @@ class Warp {
     if (first + step_keys > layer_.key_count) {
       mask_keys(scores, layer_.key_count - first);
     }
-    softmax_.share(scores, Biased ? log2_e : layer_.scale * log2_e);
+    softmax_.share(scores, Biased ? 1 : layer_.scale * log2_e);
     mix(scores, values, place);
   }
 
@@ -95,8 +96,11 @@ class Warp {
     for (int item = 0; item < step_keys / 2; ++item) {
       const int key = first + threadIdx.x % 4 * 2 + item / 4 * 8 + item % 2;
       float& one = scores[item / 4][item % 4];
-      one = one * layer_.scale +
-            bias_[row(item / 2 % 2) * layer_.key_count + min(key, layer_.key_count - 1)];
+      const float bias =
+          bias_[row(item / 2 % 2) * layer_.key_count + min(key, layer_.key_count - 1)];
+      // A masked score is huge. Fused into the later subtraction, this product would differ from
+      // the row's rounded level by enough to overflow the share.
+      one = __fmul_rn(one * layer_.scale + fmaxf(bias, lowest_bias), log2_e);
     }
   }
 
