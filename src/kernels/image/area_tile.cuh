@@ -170,12 +170,6 @@ __device__ __forceinline__ void add_columns(const AreaTile& tile, const FrameSlo
   }
 }
 
-// For a picture whose rows cannot be loaded so, or that shrinks very much.
-template <typename Sample>
-__device__ __noinline__ Rgb average_alone(const FrameSlot& slot, Footprint across, Footprint down) {
-  return filter_pixel<Sample>(slot, across, down);
-}
-
 template <typename Sample>
 __device__ __forceinline__ void describe_tile(AreaTile& tile, const Picture& picture,
                                               const TileSide& across, const TileSide& down) {
@@ -214,10 +208,11 @@ __device__ __forceinline__ void average_tile(const FrameSlot& slot, Write write)
   const int top = threadIdx.y * cell_pixels;
   const Strip(&strips)[3] = tile.strips;
   const int line_loads = strips[0].loads + strips[1].loads + strips[2].loads;
+  // A pixel at a time, if the rows cannot be loaded so or the picture shrinks very much.
   if (!strips[0].is_loadable || !strips[1].is_loadable || !strips[2].is_loadable ||
       line_loads * cell_pixels > tile.most_loads) {
     write([&](int x, int y) {
-      return average_alone<Sample>(slot, tile.across[left + x], tile.down[top + y]);
+      return filter_pixel<Sample>(slot, tile.across[left + x], tile.down[top + y]);
     });
     return;
   }
