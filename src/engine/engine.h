@@ -81,6 +81,9 @@ class Engine {
   // The frames that all its lanes would hold, had it been made with no `most_frames`.
   virtual int full_capacity() const { return batch_sizes().back() * lane_count(); }
 
+  // About how much of a GPU's memory it holds.
+  virtual std::size_t device_bytes() const { return 0; }
+
   // That one request may have. On a GPU, a picture and its tiles go in one batch.
   virtual int most_slots() const { return max_batch; }
 

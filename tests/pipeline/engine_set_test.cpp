@@ -6,6 +6,7 @@
 
 #include "model/input_shapes.h"
 #include "pipeline/camera_rig.h"
+#include "pipeline/sizing/budget.h"
 
 namespace saccade::pipeline {
 namespace {
@@ -37,6 +38,7 @@ struct FakeEngine final : engine::Engine {
   int lane_count() const override { return 1; }
   engine::Lane& lane(int /*index*/) override { return rig; }
   int full_capacity() const override { return 32; }
+  std::size_t device_bytes() const override { return height; }
 
   Rig& rig;
   int height;
@@ -47,12 +49,14 @@ struct EngineSetTest : testing::Test {
   ~EngineSetTest() override { may_build = true; }
 
   void start(const std::vector<Demand>& demands, const model::Model& detector) {
-    const auto make = [this](const model::Model& shaped, int most_frames, bool /*is_first*/) {
+    const auto make = [this](const model::Model& shaped, const EngineSet::Order& order) {
       EXPECT_TRUE(eventually([&] { return may_build.load(); }));
       if (is_full) {
         throw UsageError("the card is full");
       }
-      return std::make_unique<FakeEngine>(rig, shaped.input.height, most_frames);
+      held_bytes = order.held_bytes;
+      return std::make_unique<FakeEngine>(rig, shaped.input.height,
+                                          std::min(order.most_frames, largest.load()));
     };
     engines = std::make_shared<EngineSet>(detector, make, demands);
   }
@@ -78,6 +82,8 @@ struct EngineSetTest : testing::Test {
   CameraRig rig;
   std::atomic<bool> may_build = true;
   std::atomic<bool> is_full = false;
+  std::atomic<int> largest = 32;
+  std::atomic<std::size_t> held_bytes = 0;
   std::array<EngineSet::Claim, 3> claims;
   std::shared_ptr<EngineSet> engines;
 };
@@ -140,14 +146,64 @@ TEST_F(EngineSetTest, AShapeThatDoesNotFitFailsItsFilesAndNoCamera) {
 
 TEST_F(EngineSetTest, AWrongGuessIsFreed) {
   start({{.seen = wide, .is_guess = true, .frames = 1}});
-  engines->forget_wrong_guess();
+  engines->release_idle();
   const std::weak_ptr<engine::Engine> guess = engines->first();
   EXPECT_TRUE(comes_to({640, 1}, tall, camera, claims[0]));
   EXPECT_TRUE(eventually([&] {
-    engines->forget_wrong_guess();
+    engines->release_idle();
     return guess.expired();
   }));
   EXPECT_EQ(engines->all(), std::vector{engines->first()});
+}
+
+TEST_F(EngineSetTest, EnginesShareOneBudgetAndEndOnceLongIdleButForTheLast) {
+  start({{.seen = wide}});
+  EXPECT_TRUE(comes_to({640, 32}, tall, file, claims[0]));
+  EXPECT_EQ(held_bytes, 384);
+  const EngineSet::Clock::time_point now = EngineSet::Clock::now();
+  engines->release_idle(now);
+  EXPECT_EQ(engines->all().size(), 2);
+
+  engines->release_idle(now + std::chrono::minutes(2));
+  EXPECT_EQ(engines->all(), std::vector{engines->first()});
+  EXPECT_EQ(find(tall, file, claims[0]), std::pair(640, 32));
+  claims[0] = {};
+  engines->release_idle(now + std::chrono::minutes(4));
+  EXPECT_EQ(engines->all().size(), 1);
+  EXPECT_TRUE(comes_to({384, 32}, wide, file, claims[0]));
+}
+
+TEST_F(EngineSetTest, AFileWhoseBuildFailedGetsTheMemoryOfAnIdleEngine) {
+  constexpr InputSize square{500, 500};
+  start({{.seen = wide}, {.seen = tall}});
+  is_full = true;
+  EXPECT_TRUE(eventually([&] {
+    EXPECT_EQ(find(square, file, claims[0]), std::pair(0, 0));
+    engines->release_idle();
+    return engines->all().size() == 1;
+  }));
+  is_full = false;
+  EXPECT_TRUE(comes_to({640, 32}, square, file, claims[0]));
+}
+
+TEST_F(EngineSetTest, AnEngineIsNeverReplacedByASmallerOne) {
+  start({{.seen = wide, .frames = 4}});
+  largest = 2;
+  engines->prepare(std::vector<Demand>{{.seen = wide}});
+  EXPECT_EQ(find(wide, file, claims[0]), std::pair(384, 4));
+}
+
+TEST_F(EngineSetTest, ASourceWithTilesKeepsTheModelsOwnInputHoweverSmallItsPicture) {
+  SourceOptions tiled = file;
+  tiled.tiles = {0, 0};
+  start({demand_of(tiled, InputSize{640, 360}, {.width = 640, .height = 640})});
+  EXPECT_EQ(find({640, 360}, tiled, claims[0]), std::pair(640, 32));
+}
+
+TEST(EngineBudget, IsWhatOtherShapesLeaveButNeverNothingNorMostOfWhatIsFree) {
+  EXPECT_EQ(engine_budget(800, 300, 9000), 500);
+  EXPECT_EQ(engine_budget(800, 900, 9000), 100);
+  EXPECT_EQ(engine_budget(800, 0, 600), 300);
 }
 
 TEST_F(EngineSetTest, CamerasLoseNoFrameWhileTheirEngineIsReplaced) {

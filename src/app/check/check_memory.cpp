@@ -47,13 +47,14 @@ std::size_t bytes_for_networks(const config::Config& config, const gpu::Device& 
   const std::size_t free = gpu::free_memory(device);
   std::size_t bytes = 0;
   for (const auto& [detector, engines] : loads) {
+    const std::size_t before = bytes;
     for (const auto& [network, frames] : engines) {
       const std::size_t left = free - std::min(bytes, free);
       bytes += engine::estimate_memory(
           *network, device,
           {.batch = config.pipeline.batch,
            .lanes = config.pipeline.lanes,
-           .memory_budget = pipeline::engine_budget(budget / loads.size(), left),
+           .memory_budget = pipeline::engine_budget(budget / loads.size(), bytes - before, left),
            .most_frames = pipeline::room_for(frames / static_cast<double>(devices))});
     }
   }

@@ -49,6 +49,10 @@ Sizes settle_sizes(const EngineOptions& options, const DeviceMemory& memory,
   return sizes;
 }
 
+std::size_t bytes_for(const Sizes& sizes, const DeviceMemory& memory) {
+  return memory.shared + sizes.lanes * memory.for_lane(sizes.batches.back());
+}
+
 int full_capacity_of(EngineOptions options, const DeviceMemory& memory, const model::Model& model) {
   options.most_frames = 0;
   const Sizes sizes = settle_sizes(options, memory, model);
@@ -62,6 +66,7 @@ class CudaEngine final : public Engine {
       : input_(detector.input),
         sizes_(settle_sizes(options, memory, detector)),
         full_capacity_(full_capacity_of(options, memory, detector)),
+        device_bytes_(bytes_for(sizes_, memory)),
         programs_(model, sizes_.batches, graph::Feed::image, device),
         timekeeper_(options.recorder),
         references_(most_cells(detector.input)) {
@@ -79,6 +84,7 @@ class CudaEngine final : public Engine {
   int lane_count() const override { return sizes_.lanes; }
   Lane& lane(int index) override { return *lanes_.at(index); }
   int full_capacity() const override { return full_capacity_; }
+  std::size_t device_bytes() const override { return device_bytes_; }
   int most_slots() const override { return sizes_.batches.back(); }
   std::vector<double> timing_costs() const override { return lanes_[0]->costs().timing; }
 
@@ -103,6 +109,7 @@ class CudaEngine final : public Engine {
   InputFormat input_;
   Sizes sizes_;
   int full_capacity_;
+  std::size_t device_bytes_;
   cuda::Programs programs_;
   cuda::Timekeeper timekeeper_;
   cuda::UploadOrder upload_order_;
@@ -128,8 +135,7 @@ std::size_t estimate_cuda_memory(const model::Model& original, const gpu::Device
                                  const EngineOptions& options) {
   const model::Model detector = with_best_classes(original);
   const DeviceMemory memory = describe_memory(detector, cuda::CardGraph(detector.graph), device);
-  const Sizes sizes = settle_sizes(options, memory, detector);
-  return memory.shared + sizes.lanes * memory.for_lane(sizes.batches.back());
+  return bytes_for(settle_sizes(options, memory, detector), memory);
 }
 
 }  // namespace saccade::engine

@@ -107,7 +107,7 @@ void DeviceContext::release_unused() {
   const std::vector<DetectorSetup> detectors = current_.detectors;
   lock.unlock();
   for (const DetectorSetup& detector : detectors) {
-    detector.engines->forget_wrong_guess();
+    detector.engines->release_idle();
   }
   end_unused_runners();
 }

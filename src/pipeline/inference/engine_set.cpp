@@ -21,10 +21,21 @@ constexpr std::chrono::milliseconds longest_camera_wait(200);
 // The memory that a build lacked may have been freed since.
 constexpr std::chrono::seconds retry_after(30);
 
+// For an idle engine to be released after a failed build, and then for its memory to be freed.
+constexpr std::chrono::seconds longest_release(10);
+constexpr std::chrono::seconds freeing_time(2);
+
+// Building again from cached plans takes about a second.
+constexpr std::chrono::seconds longest_idle(60);
+
+int capacity_of(const engine::Engine& engine) {
+  return engine.batch_sizes().back() * engine.lane_count();
+}
+
 }  // namespace
 
 bool EngineSet::Slot::is_worth_building() const {
-  return wanted > room && (!fault || Clock::now() - failed_at >= retry_after);
+  return wanted > room && Clock::now() >= next_build;
 }
 
 EngineSet::EngineSet(EnginePtr only) : first_(Key()) {
@@ -102,6 +113,7 @@ EngineSet::EnginePtr EngineSet::find(const Picture& picture, const SourceOptions
   if (claim.token != slot.token) {
     claim = {slot.token, Clock::now()};
     slot.is_needed = true;
+    slot.used_at = claim.since;
   }
   const int room =
       paced ? room_for(static_cast<double>(slot.token.use_count() - 1)) : plenty_of_frames;
@@ -114,6 +126,9 @@ EngineSet::EnginePtr EngineSet::find(const Picture& picture, const SourceOptions
     return slot.engine;
   }
   if (has_failed && !video::is_camera(source.url, source.camera)) {
+    if (may_get_memory(slot)) {
+      return nullptr;
+    }
     throw UsageError(*slot.fault);
   }
   const bool waits = !paced || (!slot.engine && Clock::now() < claim.since + longest_camera_wait);
@@ -135,6 +150,24 @@ void EngineSet::queue(Key key, Slot& slot) {
   }});
 }
 
+bool EngineSet::may_get_memory(const Slot& failed) const {
+  return Clock::now() < failed.failed_at + longest_release && engine_count() > 1 &&
+         std::ranges::any_of(slots_, [](const auto& entry) { return entry.second.is_idle(); });
+}
+
+std::ptrdiff_t EngineSet::engine_count() const {
+  return std::ranges::count_if(slots_,
+                               [](const auto& entry) { return entry.second.engine != nullptr; });
+}
+
+std::size_t EngineSet::bytes_beside(Key key) const {
+  std::size_t bytes = 0;
+  for (const auto& [other, slot] : slots_) {
+    bytes += other != key && slot.engine ? slot.engine->device_bytes() : 0;
+  }
+  return bytes;
+}
+
 EngineSet::EnginePtr EngineSet::roomiest(const Slot& preferred) const {
   const Slot* best = &preferred;
   for (const auto& [key, slot] : slots_) {
@@ -149,21 +182,37 @@ EngineSet::EnginePtr EngineSet::wait_for(std::optional<model::InputSize> seen) {
   const std::lock_guard lock(mutex_);
   const Slot& slot = slots_.at(key_for(seen));
   if (!slot.engine) {
-    throw UsageError(slot.fault.value());
+    throw UsageError(slot.fault.value_or("the engine for this picture's shape is not ready"));
   }
   return slot.engine;
 }
 
-void EngineSet::forget_wrong_guess() {
-  EnginePtr unused;
+void EngineSet::release_idle(Clock::time_point now) {
+  std::vector<EnginePtr> released;  // They end outside the lock.
   const std::lock_guard lock(mutex_);
-  Slot& guess = slots_.at(first_.value());
-  const auto has_settled = [](const auto& entry) { return !entry.second.is_queued; };
-  const auto other = std::ranges::find_if(
-      slots_, [](const auto& entry) { return entry.second.is_needed && entry.second.engine; });
-  if (!guess.is_needed && other != slots_.end() && std::ranges::all_of(slots_, has_settled)) {
-    unused = std::exchange(guess, {}).engine;
-    first_ = other->first;
+  const auto any = [&](auto test) {
+    return std::ranges::any_of(slots_, [&](const auto& entry) { return test(entry.second); });
+  };
+  const bool lacks_memory = any([](const Slot& slot) { return slot.fault && slot.is_claimed(); });
+  const bool needs_are_known =
+      any([](const Slot& slot) { return slot.is_needed && slot.engine; }) &&
+      !any([](const Slot& slot) { return slot.is_queued; });
+  for (auto& [key, slot] : slots_) {
+    slot.used_at = slot.is_claimed() ? now : slot.used_at;
+    const bool was_wrong = needs_are_known && !slot.is_needed;
+    if (slot.is_idle() && engine_count() > 1 &&
+        (was_wrong || lacks_memory || now - slot.used_at >= longest_idle)) {
+      released.push_back(std::exchange(slot, {}).engine);
+    }
+  }
+  if (released.empty()) {
+    return;
+  }
+  for (auto& [key, slot] : slots_) {
+    if (std::exchange(slot.fault, std::nullopt)) {
+      slot.next_build = now + freeing_time;
+    }
+    first_ = slots_.at(first_.value()).engine ? first_ : key;
   }
 }
 
@@ -194,10 +243,15 @@ void EngineSet::build(Key key) {
     return;
   }
   const auto [room, compares, first] = std::tuple(slot.wanted, compares_, first_);
+  const Order order{room, first.value_or(key) == key, bytes_beside(key)};
+  const int capacity = slot.engine ? capacity_of(*slot.engine) : 0;
   lock.unlock();
   try {
     if (const auto model = model::with_input(*detector_, {key.first, key.second})) {
-      EnginePtr engine = factory_(*model, room, first.value_or(key) == key);
+      EnginePtr engine = factory_(*model, order);
+      if (capacity_of(*engine) <= capacity) {
+        throw Error("the GPU has no room for larger batches");
+      }
       if (compares) {
         engine->prepare_comparisons();
       }
@@ -214,12 +268,13 @@ void EngineSet::build(Key key) {
     lock.lock();
     slot.fault = fault;
     slot.failed_at = Clock::now();
+    slot.next_build = slot.failed_at + retry_after;
   }
 }
 
 void EngineSet::install(Key key, EnginePtr engine, int room) {
   const int largest = engine->batch_sizes().back();
-  const bool can_grow = engine->full_capacity() > largest * engine->lane_count();
+  const bool can_grow = engine->full_capacity() > capacity_of(*engine);
   if (detector_->shapes || !can_grow) {
     detector_->graph = {};
   }
@@ -228,6 +283,7 @@ void EngineSet::install(Key key, EnginePtr engine, int room) {
   slot.engine.swap(engine);
   slot.room = can_grow ? room : plenty_of_frames;
   slot.fault.reset();
+  slot.used_at = Clock::now();
   const bool is_news = first_ || key != Key(input_.width, input_.height);
   first_ = first_.value_or(key);
   // The engine that is replaced may end here, which takes long.

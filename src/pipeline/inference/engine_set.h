@@ -25,9 +25,13 @@ class EngineSet {
   using EnginePtr = std::shared_ptr<engine::Engine>;
   using Clock = std::chrono::steady_clock;
 
-  // `most_frames` is as in EngineOptions. `is_first` holds for the shape that was built first.
-  using Factory = std::function<std::unique_ptr<engine::Engine>(const model::Model&,
-                                                                int most_frames, bool is_first)>;
+  struct Order {
+    int most_frames = 0;         // As in EngineOptions.
+    bool is_first = false;       // For the shape that was built first.
+    std::size_t held_bytes = 0;  // By the engines of the other shapes.
+  };
+
+  using Factory = std::function<std::unique_ptr<engine::Engine>(const model::Model&, const Order&)>;
 
   // What one source keeps from frame to frame. While it lives, that source counts for its shape.
   struct Claim {
@@ -63,8 +67,9 @@ class EngineSet {
   // The largest engine for what is seen, as in a Demand. Waits, and throws UsageError.
   EnginePtr wait_for(std::optional<model::InputSize> seen);
 
-  // Lets go of an engine that was built on a guess, once the sources turn out to need others.
-  void forget_wrong_guess();
+  // Lets go of the engines that no source has used for a while, or that were built on a wrong
+  // guess, or whose memory a failed build may need. One always stays. Call it every few seconds.
+  void release_idle(Clock::time_point now = Clock::now());
 
   // Of the shape that was built first, while that is kept.
   EnginePtr first() const;
@@ -82,14 +87,21 @@ class EngineSet {
     bool is_needed = false;            // By more than a guess.
     std::optional<std::string> fault;  // Of the latest build.
     Clock::time_point failed_at;
+    Clock::time_point next_build;  // The earliest.
+    Clock::time_point used_at;
     std::shared_ptr<const void> token = std::make_shared<bool>();  // Each claim has a copy.
 
     bool is_worth_building() const;
+    bool is_claimed() const { return token.use_count() > 1; }
+    bool is_idle() const { return engine && !is_queued && !is_claimed(); }
   };
 
   Key key_for(std::optional<model::InputSize> seen) const;
   std::optional<Key> next_to_prepare(std::span<const Demand> demands);
   void queue(Key key, Slot& slot);
+  bool may_get_memory(const Slot& failed) const;
+  std::ptrdiff_t engine_count() const;
+  std::size_t bytes_beside(Key key) const;
   EnginePtr roomiest(const Slot& preferred) const;
   void build(Key key);
   void install(Key key, EnginePtr engine, int room);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "compute/tiles.h"
 #include "pipeline/sources/recording.h"
 
 namespace saccade::pipeline {
@@ -31,14 +30,10 @@ void set_framing(InferenceRequest& request, const SourceOptions& options,
 
 std::optional<model::InputSize> seen_size(const Picture& picture, const SourceOptions& options,
                                           const InputFormat& own) {
-  const Box area = area_of(picture, options);
-  const TileGrid tiles =
-      options.tiles.columns > 0
-          ? options.tiles
-          : choose_tiles(area.right - area.left, area.bottom - area.top, own, engine::max_batch);
-  if (tiles.slots() > 1 || is_still_picture(options)) {
+  if (options.tiles != TileGrid{} || is_still_picture(options)) {
     return std::nullopt;
   }
+  const Box area = area_of(picture, options);
   const Placement placement =
       make_slot(picture, own, options.region ? std::optional(area) : std::nullopt).placement;
   return model::InputSize{placement.display_width, placement.display_height};

@@ -74,8 +74,9 @@ video::CapacityLimits plan_splitting(const Machine& machine, const PipelineOptio
 
 }  // namespace
 
-std::size_t engine_budget(std::size_t planned, std::size_t free) {
-  return std::max<std::size_t>(std::min(planned, free / 2), 1);
+std::size_t engine_budget(std::size_t planned, std::size_t held, std::size_t free) {
+  const std::size_t left = std::max(planned - std::min(held, planned), planned / 8);
+  return std::max<std::size_t>(std::min(left, free / 2), 1);
 }
 
 Budget plan_budget(const Machine& machine, const PipelineOptions& options, std::size_t source_count,

@@ -29,9 +29,9 @@ constexpr std::size_t megabyte = 1'000'000;
 // What NVDEC's surfaces take for one open 1080p source.
 constexpr std::size_t decoder_memory = 100'000'000;
 
-// For an engine that is built when that much is free. Earlier engines and decoders may have taken
-// some of the memory that the plan was made from.
-std::size_t engine_budget(std::size_t planned, std::size_t free);
+// For one of a detector's engines, when its others hold that much and that much is free. Even the
+// last gets a little, since its sources have no other way to run.
+std::size_t engine_budget(std::size_t planned, std::size_t held, std::size_t free);
 
 Budget plan_budget(const Machine& machine, const PipelineOptions& options, std::size_t source_count,
                    bool of_pictures = false);

@@ -132,14 +132,15 @@ void share_decoding(Resources& resources, const Resources& earlier) {
 EngineSet::Factory engine_factory(const Resources& resources, const Budget& budget,
                                   const ResourceOptions& wanted) {
   return [device = resources.device, usual = engine_options(resources, budget, wanted),
-          make = wanted.make_engine](const model::Model& detector, int most_frames, bool is_first) {
+          make = wanted.make_engine](const model::Model& detector, const EngineSet::Order& order) {
     engine::EngineOptions options = usual;
-    options.most_frames = most_frames;
-    if (!is_first) {
+    options.most_frames = order.most_frames;
+    if (!order.is_first) {
       options.row_prefix += fmt::format("{}x{} ", detector.input.width, detector.input.height);
     }
     if (device) {
-      options.memory_budget = engine_budget(options.memory_budget, gpu::free_memory(*device));
+      options.memory_budget =
+          engine_budget(options.memory_budget, order.held_bytes, gpu::free_memory(*device));
     }
     return make ? make(detector, options) : engine::make_engine(detector, device, options);
   };
