@@ -57,13 +57,17 @@ make_debian_image() {
   buildah commit --quiet "$container" "localhost/$1" >/dev/null
 }
 
+main_job() {
+  PYTHONPATH=$source_folder/bench "$python" "$source_folder/tests/e2e/support/main_job.py" "$@"
+}
+
 make_job() {
-  "$python" "$source_folder/tests/e2e/support/main_job.py" make "$work/job"
+  main_job make "$work/job"
 }
 
 # Reads the job's records from standard input.
 verify_job() {
-  "$python" "$source_folder/tests/e2e/support/main_job.py" verify
+  main_job verify
 }
 
 # Installs the packages in a folder on a clean root, runs the job, builds the example, and purges.
