@@ -156,7 +156,7 @@ SACCADE_HOST_DEVICE inline RowBytes find_row_bytes(const Picture& picture, int o
   const int last = (last_column >> shift_across(picture, owner)) * own.step;
   const int length = last < first ? first - last : last - first;
   return {lowest + (last < first ? last : first),
-          static_cast<int>(highest - lowest + sizeof(Sample)) + length};
+          static_cast<int>(highest - lowest) + int{sizeof(Sample)} + length};
 }
 
 }  // namespace saccade
