@@ -117,7 +117,7 @@ class Detector:
         session = open_session(path)
         boxes = {}
         for name, picture in pictures_in(path.parent).items():
-            # The processors' own resizing is antialiased, which Saccade's is not.
+            # The processors antialias, which Saccade does not for pictures as small as these.
             outputs = session.run(
                 OUTPUTS, feed(session, stretched([picture], self.size, self.pixels))
             )
