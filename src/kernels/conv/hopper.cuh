@@ -167,10 +167,10 @@ __device__ inline void pin(float (&sums)[Count]) {
   SACCADE_NAMES_64 ",%64,%65,%66,%67,%68,%69,%70,%71,%72,%73,%74,%75,%76,%77,%78,%79"
 #define SACCADE_NAMES_96 \
   SACCADE_NAMES_80 ",%80,%81,%82,%83,%84,%85,%86,%87,%88,%89,%90,%91,%92,%93,%94,%95"
-#define SACCADE_NAMES_128                                                            \
-  SACCADE_NAMES_96                                                                   \
-      ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111" \
-      ",%112,%113,%114,%115,%116,%117,%118,%119,%120,%121,%122,%123,%124,%125,%126,%127"
+#define SACCADE_NAMES_112 \
+  SACCADE_NAMES_96 ",%96,%97,%98,%99,%100,%101,%102,%103,%104,%105,%106,%107,%108,%109,%110,%111"
+#define SACCADE_NAMES_120 SACCADE_NAMES_112 ",%112,%113,%114,%115,%116,%117,%118,%119"
+#define SACCADE_NAMES_128 SACCADE_NAMES_120 ",%120,%121,%122,%123,%124,%125,%126,%127"
 #define SACCADE_SUMS_64(at)                                                    \
   SACCADE_SUMS_16(at), SACCADE_SUMS_16((at) + 16), SACCADE_SUMS_16((at) + 32), \
       SACCADE_SUMS_16((at) + 48)
