@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <random>
@@ -59,6 +60,19 @@ class RandomPicture {
 // Upright 8-bit 4:2:0 with square pixels.
 inline Picture picture_form(int width, int height) {
   return {.width = width, .height = height, .display_width = width, .display_height = height};
+}
+
+// The indices from 0 to 23 go through every orientation, depth and packing.
+inline void add_varied_picture(std::vector<RandomPicture>& pictures, Picture form, int index,
+                               std::mt19937& random) {
+  form.orientation = {(index & 1) != 0, (index & 2) != 0, (index & 4) != 0};
+  form.bit_depth = std::array{8, 10, 16}[index / 8];
+  form.matrix = static_cast<ColorMatrix>(random() % 4);
+  form.full_range = random() % 2 == 0;
+  const auto packing = static_cast<Packing>(index % 3);
+  form.chroma_shift_x = packing == Packing::packed ? 0 : random() % 2;
+  form.chroma_shift_y = form.chroma_shift_x * (random() % 2);
+  pictures.emplace_back(form, packing, index);
 }
 
 }  // namespace saccade

@@ -20,14 +20,7 @@ inline std::vector<RandomPicture> pictures_to_shrink() {
   for (int index = 0; index < 24; ++index) {
     Picture form = picture_form(side(), side());
     form.display_width = side();
-    form.orientation = {(index & 1) != 0, (index & 2) != 0, (index & 4) != 0};
-    form.bit_depth = std::array{8, 10, 16}[index / 8];
-    form.matrix = static_cast<ColorMatrix>(random() % 4);
-    form.full_range = random() % 2 == 0;
-    const auto packing = static_cast<Packing>(index % 3);
-    form.chroma_shift_x = packing == Packing::packed ? 0 : random() % 2;
-    form.chroma_shift_y = form.chroma_shift_x * (random() % 2);
-    pictures.emplace_back(form, packing, index);
+    add_varied_picture(pictures, form, index, random);
   }
   return pictures;
 }

@@ -97,19 +97,15 @@ bool absorb(const Graph& graph, Node& writer, const Node& node, std::size_t side
 // Whether an epilogue might take the node, whose inputs are constants or have its own shape.
 bool is_scale_or_sum(const Graph& graph, const Node& node) {
   const auto* chain = std::get_if<Elementwise>(&node.operation);
-  const auto fits = [&](ValueId input) {
-    return graph.values[input].constant || graph.shape(input) == graph.shape(node.output);
-  };
-  if (chain == nullptr || node.inputs.size() != 2 || !std::ranges::all_of(node.inputs, fits)) {
+  const Shape& shape = graph.shape(node.output);
+  if (chain == nullptr || node.inputs.size() != 2 || graph.shape(node.inputs[0]) != shape) {
     return false;
   }
-  const TensorPtr& operand = graph.values[node.inputs[1]].constant;
-  if (operand) {
-    return chain->links == std::vector<Link>{{Function::multiply, 1}} &&
-           graph.shape(node.inputs[0]) == graph.shape(node.output);
+  if (graph.values[node.inputs[1]].constant) {
+    return chain->links == std::vector<Link>{{Function::multiply, 1}};
   }
   return chain->links == std::vector<Link>{{Function::add, 1}} &&
-         !graph.values[node.inputs[0]].constant;
+         !graph.values[node.inputs[0]].constant && graph.shape(node.inputs[1]) == shape;
 }
 
 ValueId transpose_of(Graph& graph, ValueId id, const std::vector<int>& permutation) {

@@ -12,8 +12,6 @@ namespace {
 
 using namespace tiled;
 
-constexpr int group_threads = group_warps * warp_threads;
-
 // One warp's products: 16 pixels of each of its warpgroup's slabs, by all that group's filters.
 template <int Filters, int Slabs>
 class Multiplier {

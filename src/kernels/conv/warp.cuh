@@ -7,6 +7,7 @@ namespace saccade::kernels {
 
 constexpr int warp_threads = 32;
 constexpr int group_warps = 4;
+constexpr int group_threads = group_warps * warp_threads;
 
 __device__ inline std::uint32_t shared_address(const void* pointer) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(pointer));

@@ -13,7 +13,6 @@ using namespace hopper;
 
 constexpr int chunk = 64;
 constexpr int row_bytes = chunk * sizeof(__half);
-constexpr int group_threads = group_warps * warp_threads;
 constexpr int max_stages = 8;
 constexpr int shared_budget = 225 * 1024;
 

@@ -13,7 +13,6 @@ namespace {
 using namespace hopper;
 
 constexpr int groups = 4;
-constexpr int group_threads = group_warps * warp_threads;
 constexpr int tile = 64;  // Queries of a warpgroup, and keys of a stage.
 constexpr int query_stages = 2;
 constexpr int key_stages = 8;
