@@ -26,7 +26,7 @@ class NotingAnnotator : public video::Annotator {
  public:
   NotingAnnotator(std::string& notes, bool fails) : notes_(notes), fails_(fails) {}
 
-  void write(const Frame& /*frame*/, const Overlay& /*overlay*/) override {
+  void write(const Frame& /*frame*/, Overlay /*overlay*/) override {
     if (fails_ && !notes_.empty()) {
       throw Error("no room");
     }

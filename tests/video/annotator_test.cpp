@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <future>
+#include <thread>
+
 #include "support/temporary_folder.h"
 #include "video/clips.h"
 #include "video/libav/describe.h"
@@ -104,6 +107,63 @@ TEST_F(AnnotatorTest, LetterboxesALaterSize) {
   EXPECT_TRUE(shows(frame, 25, 50, {0, 0, 0}));
   EXPECT_TRUE(shows(frame, 85, 35, red));
   EXPECT_TRUE(shows(frame, 130, 80, grey));
+}
+
+// Paints the frame a grey that tells its number. Earlier frames take longer.
+Annotator::Overlay numbering(int number) {
+  return [number](const BgraView& image) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(3 - number % 4));
+    std::fill(image.data, image.data + image.height * image.pitch, 10 * number);
+  };
+}
+
+void expect_numbered(const std::filesystem::path& path, int count) {
+  const Reading reading = read_all(path);
+  ASSERT_EQ(reading.frames.size(), count);
+  for (int number = 0; number < count; ++number) {
+    EXPECT_NEAR(reading.frames[number].pts, 0.1 * number, 1e-3);
+    EXPECT_TRUE(shows(reading.frames[number], 30, 30, {10 * number, 10 * number, 10 * number}, 4));
+  }
+}
+
+TEST_F(AnnotatorTest, KeepsTheOrderOfFramesThatAreDrawnSideBySide) {
+  const MarkedFrame source(64, 64);
+  annotator_ = make_annotator({.path = path_, .cores = 8});
+  for (int number = 0; number < 23; ++number) {
+    annotator_->write(source.at(0.1 * number), numbering(number));
+  }
+  annotator_->finish();
+  expect_numbered(path_, 23);
+}
+
+TEST_F(AnnotatorTest, LetsGoOfADrawnFrameWithoutWaitingForTheNext) {
+  const MarkedFrame source(64, 64);
+  annotator_ = make_annotator({.path = path_, .cores = 8});
+  Buffer buffer{};
+  std::promise<void> buffer_released;
+  std::promise<void> overlay_released;
+  {
+    Frame frame = source.at(0);
+    frame.buffer = {&buffer, [&](const Buffer*) { buffer_released.set_value(); }};
+    const std::shared_ptr<void> token(nullptr, [&](void*) { overlay_released.set_value(); });
+    annotator_->write(frame, [token](const BgraView&) {});
+  }
+  for (std::promise<void>* released : {&buffer_released, &overlay_released}) {
+    EXPECT_EQ(released->get_future().wait_for(std::chrono::seconds(30)), std::future_status::ready);
+  }
+  annotator_.reset();
+}
+
+TEST_F(AnnotatorTest, EndsWithTheFrameBeforeOneThatCannotBeDrawn) {
+  const MarkedFrame source(64, 64);
+  annotator_ = make_annotator({.path = path_, .cores = 8});
+  const Annotator::Overlay fail = [](const BgraView&) { throw Error("no font"); };
+  for (int number = 0; number < 7; ++number) {
+    annotator_->write(source.at(0.1 * number), number == 4 ? fail : numbering(number));
+  }
+  EXPECT_THROW(annotator_->finish(), Error);
+  annotator_.reset();
+  expect_numbered(path_, 4);
 }
 
 TEST_F(AnnotatorTest, MakesNoFileWithoutAFrame) {

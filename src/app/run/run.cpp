@@ -18,6 +18,7 @@
 #include "base/log_output.h"
 #include "base/storage/state_folder.h"
 #include "base/text.h"
+#include "base/threads/cores.h"
 #include "base/timing/phase.h"
 #include "pipeline/annotation_target.h"
 #include "server/server.h"
@@ -41,7 +42,8 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
     throw Error(fmt::format("{}: cannot make the folder: {}", folder.string(), fault.message()));
   }
   pipeline::AnnotationTarget(plan.config.annotate).remember(plan.videos);
-  const auto make = [&plan, daemon, transfer = resources.options.transfer,
+  const int cores = std::max(available_cores() / static_cast<int>(plan.videos.size()), 1);
+  const auto make = [&plan, daemon, cores, transfer = resources.options.transfer,
                      recorder = resources.recorder](const result::Source& source, bool restarted) {
     const fs::path named = plan.videos.at(source.name);
     std::error_code absent;
@@ -53,7 +55,7 @@ std::unique_ptr<sink::Sink> make_annotation_sink(const RunPlan& plan,
       log::info("{}: annotating to {}, and leaving the earlier video", source.name, path.string());
     }
     return video::make_annotator({path, source.frame_rate, source.device, transfer, recorder,
-                                  daemon || source.when_full == WhenFull::drop});
+                                  daemon || source.when_full == WhenFull::drop, cores});
   };
   const auto names = std::views::keys(plan.videos);
   return std::make_unique<sink::AnnotationSink>(make, std::set(names.begin(), names.end()));

@@ -97,7 +97,6 @@ Verdict judge_sources(const RunFacts& facts) {
           decoder_advice(facts)};
 }
 
-// A video's thread does these in turn.
 double annotating_share(const RunFacts& facts) {
   return busy_share(facts, Stage::fetch) + busy_share(facts, Stage::draw) +
          busy_share(facts, Stage::encode);

@@ -20,7 +20,9 @@ class AnnotationSink::Video {
   Video& operator=(const Video&) = delete;
 
   void write(const FrameResult& result) {
-    thread_.post({[this, own = result] { attempt([&] { draw(own); }); }});
+    thread_.post({[this, own = std::make_shared<const FrameResult>(result)] {
+      attempt([&] { draw(own); });
+    }});
   }
 
   // The token lasts until the file is closed, which bounds how many encoders are open.
@@ -32,13 +34,13 @@ class AnnotationSink::Video {
   bool finished() const { return thread_.idle(); }
 
  private:
-  void draw(const FrameResult& result) {
+  void draw(const std::shared_ptr<const FrameResult>& result) {
     if (!annotator_) {
-      annotator_ = owner_.factory_(*result.source, restarted_);
+      annotator_ = owner_.factory_(*result->source, restarted_);
     }
-    annotator_->write(result.frame, [&](const BgraView& image) {
-      conceal(image, result);
-      draw_frame(image, result);
+    annotator_->write(result->frame, [result](const BgraView& image) {
+      conceal(image, *result);
+      draw_frame(image, *result);
     });
   }
 

@@ -26,6 +26,7 @@ struct AnnotatorOptions {
   gpu::TransferOptions transfer;  // How those come back.
   std::shared_ptr<Recorder> recorder;  // Gets the fetching, drawing and encoding, unless null.
   bool daemon = false;  // It is written in fragments, and plays however the process ends.
+  int cores = 1;  // This video's share. A daemon's holds no frame back, and so cannot use more.
 };
 
 // Writes one source's frames, with drawings on them, as an H.264 MP4 that a browser plays.
@@ -37,7 +38,9 @@ class Annotator {
   // Draws on an image of the whole frame, which may have another size.
   using Overlay = std::function<void(const BgraView&)>;
 
-  virtual void write(const Frame& frame, const Overlay& overlay) = 0;
+  // With several cores, the overlay runs on another thread, perhaps after this has returned, and a
+  // fault comes from a later call.
+  virtual void write(const Frame& frame, Overlay overlay) = 0;
 
   // Drains the encoder and closes the file. The destructor tries the same but cannot report.
   virtual void finish() = 0;

@@ -11,8 +11,9 @@ namespace {
 
 constexpr AVRational time_base{1, 90000};
 
-// Many sources may be annotated at once, and each thread holds frames of its own.
-constexpr int most_threads = 4;
+// Each thread holds frames of its own. Even one video of many gets a few, as it may be the last.
+constexpr int fewest_threads = 4;
+constexpr int most_threads = 16;
 
 }  // namespace
 
@@ -36,25 +37,24 @@ VideoSize playable_size(int width, int height) {
   }
 }
 
-Mp4Writer::Mp4Writer(const std::filesystem::path& path, int width, int height, double frame_rate,
-                     const Container& container)
+Mp4Writer::Mp4Writer(const std::filesystem::path& path, VideoSize size, double frame_rate,
+                     int cores, const Container& container)
     : frame_rate_(av_d2q(frame_rate > 0 ? frame_rate : 25, 100000)),
-      muxer_(nullptr, avformat_free_context),
-      frame_(make_frame(AV_PIX_FMT_YUV420P, width, height)) {
+      muxer_(nullptr, avformat_free_context) {
   route_libav_log();
-  open_encoder(width, height, container.fragmented);
+  open_encoder(size, cores, container.fragmented);
   open_file(path, container);
 }
 
-void Mp4Writer::open_encoder(int width, int height, bool fragmented) {
+void Mp4Writer::open_encoder(VideoSize size, int cores, bool fragmented) {
   const AVCodec* codec = find_h264_encoder();
   if (codec == nullptr) {
     throw Error("this FFmpeg has no H.264 encoder");
   }
   encoder_.reset(allocated(avcodec_alloc_context3(codec)));
-  encoder_->width = width;
-  encoder_->height = height;
-  encoder_->pix_fmt = AV_PIX_FMT_YUV420P;
+  encoder_->width = size.width;
+  encoder_->height = size.height;
+  encoder_->pix_fmt = format;
   encoder_->sample_aspect_ratio = {1, 1};
   encoder_->colorspace = AVCOL_SPC_BT709;
   encoder_->color_primaries = AVCOL_PRI_BT709;
@@ -63,7 +63,8 @@ void Mp4Writer::open_encoder(int width, int height, bool fragmented) {
   encoder_->time_base = time_base;
   encoder_->framerate = frame_rate_;
   encoder_->max_b_frames = 0;
-  encoder_->thread_count = std::min(available_cores(), most_threads);
+  encoder_->thread_count =
+      std::min(available_cores(), std::clamp(cores, fewest_threads, most_threads));
   encoder_->flags |= AV_CODEC_FLAG_GLOBAL_HEADER;
   AvOptions options;
   if (std::string_view(codec->name) == "libx264") {
@@ -75,7 +76,8 @@ void Mp4Writer::open_encoder(int width, int height, bool fragmented) {
     }
   } else {
     constexpr double bits_per_pixel = 0.15;
-    encoder_->bit_rate = std::llround(bits_per_pixel * width * height * av_q2d(frame_rate_));
+    encoder_->bit_rate =
+        std::llround(bits_per_pixel * size.width * size.height * av_q2d(frame_rate_));
   }
   const LoggedErrors errors;
   if (const int status = avcodec_open2(encoder_.get(), codec, options.address()); status < 0) {
@@ -116,12 +118,10 @@ void Mp4Writer::open_file(const std::filesystem::path& path, const Container& co
   check_libav(file->error, "write the file");
 }
 
-void Mp4Writer::write(const Layout& picture, double seconds) {
-  check_libav(av_frame_make_writable(frame_.get()), "allocate a picture");
-  scaler_.convert(picture, layout_of(*frame_), ColorMatrix::bt709, false);
+void Mp4Writer::write(AVFrame& picture, double seconds) {
   last_pts_ = std::max<std::int64_t>(std::llround(seconds * time_base.den), last_pts_ + 1);
-  frame_->pts = last_pts_;
-  encode(frame_.get());
+  picture.pts = last_pts_;
+  encode(&picture);
 }
 
 void Mp4Writer::finish() {

@@ -5,7 +5,6 @@
 #include <memory>
 #include <string_view>
 
-#include "video/image/scaler.h"
 #include "video/libav/libav.h"
 
 namespace saccade::video {
@@ -30,18 +29,20 @@ class Mp4Writer {
     bool fragmented = false;         // All but the last second plays without finish().
   };
 
-  // The size must be even. A frame rate of 0 is unknown.
-  Mp4Writer(const std::filesystem::path& path, int width, int height, double frame_rate,
+  static constexpr AVPixelFormat format = AV_PIX_FMT_YUV420P;
+
+  // The size must be even. A frame rate of 0 is unknown. `cores` is this video's share of them.
+  Mp4Writer(const std::filesystem::path& path, VideoSize size, double frame_rate, int cores,
             const Container& container);
 
-  // An RGB picture of the writer's size.
-  void write(const Layout& picture, double seconds);
+  // A picture of the writer's size and format, in BT.709 with limited range.
+  void write(AVFrame& picture, double seconds);
 
   // Without this a file that is not fragmented has no index, and does not play.
   void finish();
 
  private:
-  void open_encoder(int width, int height, bool fragmented);
+  void open_encoder(VideoSize size, int cores, bool fragmented);
   void open_file(const std::filesystem::path& path, const Container& container);
   void encode(const AVFrame* frame);
 
@@ -49,9 +50,7 @@ class Mp4Writer {
   AvCodecContext encoder_;
   AvFile file_;
   std::unique_ptr<AVFormatContext, void (*)(AVFormatContext*)> muxer_;
-  AvFrame frame_;
   AvPacket packet_ = make_packet();
-  Scaler scaler_{Scaler::Quality::quick};
   std::int64_t last_pts_ = -1;
 };
 
