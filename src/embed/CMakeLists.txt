@@ -1,4 +1,4 @@
-saccade_library(embed PUBLIC saccade_service CUDA CUDA::cudart_static)
+saccade_library(embed PUBLIC saccade_service PRIVATE OpenMP::OpenMP_CXX CUDA CUDA::cudart_static)
 
 # libsaccade.so, linked from the objects that are compiled for the program anyway.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/threads/cores.h"
 #include "compute/linear_sampling.h"
 #include "compute/tiles.h"
 
@@ -63,15 +64,28 @@ std::vector<bool> rows_seen(const InferenceRequest& request, const InputFormat& 
   return seen;
 }
 
+// One core copies at a fraction of PCIe's rate, and several lanes may be copying at once.
+template <typename Copy>
+void for_each_seen(const Picture& picture, const std::vector<bool>& rows, const Copy& copy) {
+  constexpr int pixels_for_a_thread = 1 << 18;
+  static const int most_threads = std::clamp(available_cores() / 4, 1, 4);
+  const int threads =
+      std::clamp(picture.width * picture.height / pixels_for_a_thread, 1, most_threads);
+#pragma omp parallel for schedule(static) num_threads(threads)
+  for (std::ptrdiff_t row = 0; row < picture.height; ++row) {
+    if (rows[row]) {
+      copy(row);
+    }
+  }
+}
+
 // Each row as it is, with its channels together.
 void copy_packed(Picture& picture, const std::vector<bool>& rows, std::uint8_t* to) {
   const std::span<const std::uint8_t> first = extent_of(picture, 1);
-  for (std::ptrdiff_t row = 0; row < picture.height; ++row) {
-    if (rows[row]) {
-      std::memcpy(to + row * first.size(), first.data() + row * picture.planes[0].pitch,
-                  first.size());
-    }
-  }
+  for_each_seen(picture, rows, [&](std::ptrdiff_t row) {
+    std::memcpy(to + row * first.size(), first.data() + row * picture.planes[0].pitch,
+                first.size());
+  });
   for (Plane& plane : picture.planes) {
     plane = {to + (plane.data - first.data()), static_cast<int>(first.size()), plane.step};
   }
@@ -89,12 +103,9 @@ void copy_row(const std::uint8_t* from, std::ptrdiff_t step, int width, std::uin
 
 void copy_planar(Picture& picture, const std::vector<bool>& rows, std::uint8_t* to) {
   for (Plane& plane : picture.planes) {
-    for (std::ptrdiff_t row = 0; row < picture.height; ++row) {
-      if (rows[row]) {
-        copy_row(plane.data + row * plane.pitch, plane.step, picture.width,
-                 to + row * picture.width);
-      }
-    }
+    for_each_seen(picture, rows, [&](std::ptrdiff_t row) {
+      copy_row(plane.data + row * plane.pitch, plane.step, picture.width, to + row * picture.width);
+    });
     plane = {to, picture.width, 1};
     to += std::ptrdiff_t{picture.width} * picture.height;
   }

@@ -17,8 +17,8 @@ InferenceRequest borrow(const Image& image);
 // Whether nearly all of its buffer is pixels, so that it may cross the bus as it is.
 bool is_dense(const InferenceRequest& request);
 
-// Moves a borrowed picture into a buffer of the pool's. Rows that the network will not see, as two
-// in three of 1080p for an input of 640, are left unwritten.
+// Moves a borrowed picture into a buffer of the pool's. Rows that the network will not see, as
+// with `resize: linear`, are left unwritten.
 void stage(InferenceRequest& request, const InputFormat& input, gpu::BufferPool& pool);
 
 // In a build with CUDA. The first throws std::invalid_argument unless that GPU holds the address.

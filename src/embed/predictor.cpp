@@ -93,7 +93,7 @@ void Predictor::predict(std::span<const Image> images, const Receiver& receiver,
     try {
       for (std::size_t index = next++; index < batches.size(); index = next++) {
         std::size_t place = batches[index].data() - requests.data();
-        for (result::Prediction& prediction : run(batches[index])) {
+        for (result::Prediction& prediction : run(batches[index], batches.size() == 1)) {
           tasks::drop_empty_masks(prediction.objects, prediction.extras);
           receiver(place++, prediction);
         }
@@ -160,9 +160,9 @@ std::vector<Predictor::Batch> Predictor::split(Batch requests) const {
   return batches;
 }
 
-std::vector<result::Prediction> Predictor::run(Batch batch) {
+std::vector<result::Prediction> Predictor::run(Batch batch, bool is_only_batch) {
   // The lane comes first, which bounds the staged pictures however many threads call.
-  const std::shared_ptr<engine::Lane> lane = take_lane();
+  const std::shared_ptr<engine::Lane> lane = take_lane(is_only_batch);
   std::vector<InferenceRequest> staged(batch.begin(), batch.end());
   for (InferenceRequest& request : staged) {
     const bool crosses_as_it_is = pool_.options().memory == Memory::pageable && is_dense(request);
@@ -173,10 +173,12 @@ std::vector<result::Prediction> Predictor::run(Batch batch) {
   return lane->predict(staged);
 }
 
-std::shared_ptr<engine::Lane> Predictor::take_lane() {
+std::shared_ptr<engine::Lane> Predictor::take_lane(bool is_only_batch) {
   std::unique_lock lock(mutex_);
   lane_returned_.wait(lock, [&] { return !idle_lanes_.empty(); });
   engine::Lane* taken = idle_lanes_.back();
+  const bool are_all_idle = std::ssize(idle_lanes_) == engine_->lane_count();
+  taken->set_alone(are_all_idle && (is_only_batch || engine_->lane_count() == 1));
   idle_lanes_.pop_back();
   lock.unlock();
   return {taken, [this](engine::Lane* lane) {

@@ -38,8 +38,8 @@ class Predictor {
 
   std::vector<InferenceRequest> make_requests(std::span<const Image> images) const;
   std::vector<Batch> split(Batch requests) const;
-  std::vector<result::Prediction> run(Batch batch);
-  std::shared_ptr<engine::Lane> take_lane();
+  std::vector<result::Prediction> run(Batch batch, bool is_only_batch);
+  std::shared_ptr<engine::Lane> take_lane(bool is_only_batch);
 
   const std::optional<gpu::Device> device_;
   const InputFormat input_;

@@ -66,6 +66,10 @@ class Lane {
   virtual BatchResults predict_changed(std::span<const InferenceRequest> requests,
                                        std::span<const Comparison> comparisons,
                                        ComparisonTurn turn);
+
+  // Whether no other lane will have work during its next batches. The device then idles while this
+  // one's thread wakes, so it polls around each batch's expected end.
+  virtual void set_alone(bool /*alone*/) {}
 };
 
 // A model compiled for one device.

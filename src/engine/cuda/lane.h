@@ -39,6 +39,7 @@ class CudaLane final : public Lane {
   BatchResults predict_changed(std::span<const InferenceRequest> requests,
                                std::span<const Comparison> comparisons,
                                ComparisonTurn turn) override;
+  void set_alone(bool alone) override { alone_ = alone; }
 
   // As the engine's. Waits for the batch in flight.
   void prepare_comparisons();
