@@ -8,11 +8,6 @@
 namespace saccade::graph {
 namespace {
 
-bool is_factor(const Link& link) {
-  return link.input < 0 &&
-         (link.function == Function::multiply || link.function == Function::divide);
-}
-
 class Finder {
  public:
   Finder(const Graph& graph, const Placement& placement)

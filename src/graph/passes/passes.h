@@ -92,6 +92,12 @@ void block_stem(Graph& graph);
 // For each value. Being an output of the graph counts as one.
 std::vector<int> count_readers(const Graph& graph);
 
+// Whether it multiplies or divides by a constant number.
+inline bool is_factor(const Link& link) {
+  return link.input < 0 &&
+         (link.function == Function::multiply || link.function == Function::divide);
+}
+
 // Who writes and reads each value, as the graph stood when this was made.
 template <typename NodeType>
 class BasicWiring {

@@ -20,8 +20,7 @@ Epilogue* epilogue_of(Operation& operation) {
 std::span<const Link> without_cancelling_factors(std::span<const Link> links) {
   double product = 1;
   for (const Link& link : links) {
-    if (link.input >= 0 ||
-        (link.function != Function::multiply && link.function != Function::divide)) {
+    if (!is_factor(link)) {
       return links;
     }
     product *= link.function == Function::multiply ? link.scalar : 1.0 / link.scalar;
