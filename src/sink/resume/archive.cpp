@@ -28,7 +28,9 @@ Archive::Archive(const SinkOptions& options, const RunInfo& run, const Settings&
   check_classifiers(run.classifiers);
   const Settings now = with_record_types(settings, options);
   if (const auto change = describe_change(ends().settings().value_or(now), now)) {
-    refuse(*change + ", which changes results; set it back, or start again without --resume");
+    refuse(*change +
+           ", which changes results; set it back, or start again with --overwrite in place of "
+           "--resume");
   }
   list_sources();
 }

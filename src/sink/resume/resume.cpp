@@ -37,10 +37,10 @@ void check_resumable(std::span<const SinkOptions> sinks) {
 void check_nothing_is_finished(const Archive& archive, const fs::path& missing) {
   for (const auto& [name, entry] : archive.sources()) {
     if (entry.finished) {
-      throw UsageError(
-          fmt::format("{}: cannot resume: it does not exist, though {} has finished "
-                      "sources; leave that sink out, or start again without --resume",
-                      missing.string(), archive.path().string()));
+      throw UsageError(fmt::format(
+          "{}: cannot resume: it does not exist, though {} has finished "
+          "sources; leave that sink out, or start again with --overwrite in place of --resume",
+          missing.string(), archive.path().string()));
     }
   }
 }
@@ -171,9 +171,10 @@ void Resumption::check_unchanged(const Earlier& earlier, const Origin& now,
     const bool are_known = end->origin.settings && now.settings;
     if (const auto change =
             are_known ? describe_change(*end->origin.settings, *now.settings) : std::nullopt) {
-      archive->refuse(fmt::format(
-          "for {}, {}, which changes results; set it back, or start again without --resume",
-          earlier.name_now, *change));
+      archive->refuse(
+          fmt::format("for {}, {}, which changes results; set it back, or start again with "
+                      "--overwrite in place of --resume",
+                      earlier.name_now, *change));
     }
     ++archive;
   }

@@ -47,6 +47,20 @@ def test_someone_elses_file_takes_overwrite(run, clip, tmp_path, flag, name):
     assert (tmp_path / name).read_bytes() != clip.read_bytes()
 
 
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
+def test_what_resume_has_gathered_takes_overwrite(run, clip, tmp_path, name):
+    other = shutil.copy(clip, tmp_path / "other.avi")
+    for source in (clip, other):
+        assert run(source, "-o", name, "--resume").returncode == 0
+    before = contents(tmp_path)
+    refused = run(clip, "-o", name)
+    assert (refused.returncode, contents(tmp_path)) == (2, before)
+    assert f"{name} holds what runs with --resume have gathered" in refused.stderr
+    for flags in (["--overwrite"], []):
+        assert run(clip, "-o", name, *flags).returncode == 0
+        assert "other.avi" not in (tmp_path / name).read_text()
+
+
 def test_a_rerun_replaces_its_outputs_once_a_source_has_opened(run, clip, tmp_path):
     assert run(clip, *ALL).returncode == 0
     before = contents(tmp_path)

@@ -188,3 +188,11 @@ def test_with_history_off_nothing_is_stored(start_daemon, door):
     daemon.wait_until(lambda: daemon.get("/api/v1/events/recent?types=event").json()["events"])
     assert "history.enabled" in daemon.get("/api/v1/counts").json()["error"]
     assert not (daemon.state_folder / "history").exists()
+
+
+def test_a_trial_on_a_file_leaves_the_cameras_counts_alone(start_daemon, door):
+    rules = {"source_defaults": {"zones": door["zones"], "lines": door["lines"]}}
+    trial = start_daemon(rules | {"sources": [door | {"loop": True}]}, [door["url"]], ready=False)
+    assert trial.wait() == 0
+    assert trial.records("event")
+    assert not (trial.state_folder / "history").exists()
