@@ -44,9 +44,12 @@ struct ReplayFlags {
 // Replays sources one by one, and keeps their records and counts until all have been read.
 class Replays {
  public:
-  Replays(const ReplayFlags& flags, const config::Config& config)
+  // `with_saved_rules` names the config's sources whose rules are those saved from the page.
+  Replays(const ReplayFlags& flags, const config::Config& config,
+          std::set<std::string> with_saved_rules)
       : flags_(flags),
         config_(config),
+        with_saved_rules_(std::move(with_saved_rules)),
         chosen_(flags.source ? &replay::options_named(config, flags.config, *flags.source)
                              : nullptr) {}
 
@@ -57,6 +60,9 @@ class Replays {
   void add(const replay::SavedSource& saved) {
     const pipeline::SourceOptions& options = options_for(saved.name);
     frames_ += std::ssize(saved.frames);
+    if (with_saved_rules_.erase(options.name) > 0) {
+      log::info("{}: the rules saved from the page run in place of its own", options.name);
+    }
     if (options.rules->zones.empty() && options.rules->lines.empty()) {
       without_rules_.insert(saved.name);
       return;
@@ -145,6 +151,7 @@ class Replays {
 
   const ReplayFlags& flags_;
   const config::Config& config_;
+  std::set<std::string> with_saved_rules_;  // Until the log has said so.
   const pipeline::SourceOptions* chosen_;
   std::string run_id_ = sink::make_run_id();
   std::string records_;
@@ -168,20 +175,21 @@ replay::MotVideo describe_video(const ReplayFlags& flags, const model::ModelOpti
 }
 
 // As a daemon would run it. Rules that have been edited in the file beat the saved ones here too.
-config::Config load_with_saved_rules(const config::Flags& flags) {
-  config::Config config = config::load_config(flags);
+std::set<std::string> apply_saved_rules(const config::Flags& flags, config::Config& config) {
+  std::set<std::string> changed;
   const auto saved =
       server::RuleStore(config::find_state_folder(config, flags), config.shard.index).snapshot();
   for (pipeline::SourceOptions& source : config.sources) {
     if (service::apply_saved_rules(*saved, config.privacy, source)) {
-      log::info("{}: the rules saved from the page run in place of its own", source.name);
+      changed.insert(source.name);
     }
   }
-  return config;
+  return changed;
 }
 
 int run_replay(const ReplayFlags& flags) {
-  const config::Config config = load_with_saved_rules(flags.config);
+  config::Config config = config::load_config(flags.config);
+  std::set<std::string> with_saved_rules = apply_saved_rules(flags.config, config);
   const std::string input = flags.input == "-" ? "/dev/stdin" : flags.input;
   sink::OverwriteGuard guard;
   guard.add_input(input, "the records");
@@ -193,7 +201,7 @@ int run_replay(const ReplayFlags& flags) {
       guard_output_flag(guard, flags.output, sink::OutputKind::json_lines, flags.overwrite);
 
   const auto start = std::chrono::steady_clock::now();
-  Replays replays(flags, config);
+  Replays replays(flags, config, std::move(with_saved_rules));
   replay::SavedModel model;
   if (flags.size) {
     const replay::MotVideo video =

@@ -45,7 +45,9 @@ const CatalogEntry& Catalog::find(const std::string& name) const {
     names.push_back(entry.name);
   }
   throw UsageError(fmt::format("no model is named '{}' (the catalog has {}){}", name,
-                               join(names, ", "), did_you_mean(nearest(name, names))));
+                               join(names, ", "),
+                               name.ends_with(".onnx") ? "; a config names a file as `path`"
+                                                       : did_you_mean(nearest(name, names))));
 }
 
 const Catalog& built_in_catalog() {

@@ -133,9 +133,8 @@ void CropSaver::add_file(const ExportedSource& source, const config::Config& con
   std::map<std::size_t, std::vector<Crop>> by_frame;
   for (const auto& [track, best] : best_sightings(source)) {
     const std::string label = sink::plain_name(source.labels[best.box->class_id]);
-    by_frame[best.frame].push_back({folder_ / fs::path(source.file).replace_extension() /
-                                        fmt::format("{}-{}.jpg", label, track),
-                                    best.box->box});
+    by_frame[best.frame].push_back(
+        {folder_ / source.stem / fmt::format("{}-{}.jpg", label, track), best.box->box});
   }
   for (auto& [index, crops] : by_frame) {
     file.frames.push_back({&source.frames[index], std::move(crops)});

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <optional>
 #include <set>
 
 #include "base/encoding/json.h"
@@ -31,13 +32,30 @@ fs::path full_path(const SavedSource& source) {
   return fs::absolute(source.path).lexically_normal();
 }
 
-fs::path folder_of_pictures(std::span<const ExportedSource> sources) {
+bool is_file(const SavedSource& source) {
+  return !source.is_camera && !is_url(source.name);
+}
+
+std::string word_for(const SavedSource& source) {
+  return sink::plain_name(is_file(source) ? fs::path(source.name).stem().string() : source.name);
+}
+
+// Where a file lies, unless it goes by a name of its own. A video's links are not followed.
+std::optional<fs::path> place_of(const ExportedSource& source) {
+  if (source.is_picture) {
+    return full_path(source);
+  }
+  const fs::path name = source.name;
+  const bool is_path = is_file(source) && name.has_extension();
+  return is_path ? std::optional(fs::absolute(name).lexically_normal()) : std::nullopt;
+}
+
+fs::path common_folder(std::span<const ExportedSource> sources, bool of_pictures) {
   fs::path folder;
   for (const ExportedSource& source : sources) {
-    if (source.is_picture) {
-      const fs::path own = full_path(source).parent_path();
-      folder = folder.empty() ? own : folder;
-      while (*own.lexically_relative(folder).begin() == "..") {
+    if (const auto place = source.is_picture == of_pictures ? place_of(source) : std::nullopt) {
+      folder = folder.empty() ? place->parent_path() : folder;
+      while (*place->parent_path().lexically_relative(folder).begin() == "..") {
         folder = folder.parent_path();
       }
     }
@@ -45,28 +63,27 @@ fs::path folder_of_pictures(std::span<const ExportedSource> sources) {
   return folder;
 }
 
-// They differ without their extensions too, as those are replaced.
 void name_files(std::span<ExportedSource> sources) {
-  const fs::path folder = folder_of_pictures(sources);
+  const fs::path of_videos = common_folder(sources, false);
+  const fs::path of_pictures = common_folder(sources, true);
   std::set<fs::path> taken;
   for (ExportedSource& source : sources) {
-    const fs::path name = source.name;
-    const bool is_file = !source.is_camera && !is_url(source.name);
-    source.file = source.is_picture
-                      ? full_path(source).lexically_relative(folder)
-                      : fs::path(sink::plain_name((is_file ? name.stem() : name).string()));
-    const fs::path stem = fs::path(source.file).replace_extension();
-    std::string suffix;
-    for (int number = 2; !taken.insert(stem.string() + suffix).second; ++number) {
-      suffix = fmt::format("-{}", number);
+    const std::optional<fs::path> place = place_of(source);
+    const fs::path wanted =
+        place && place->stem() != "." && place->stem() != ".."
+            ? place->lexically_relative(source.is_picture ? of_pictures : of_videos)
+                  .replace_extension()
+            : fs::path(word_for(source));
+    source.stem = wanted;
+    for (int number = 2; !taken.insert(source.stem).second; ++number) {
+      source.stem = fmt::format("{}-{}", wanted.string(), number);
     }
-    source.file = stem.string() + suffix + source.file.extension().string();
   }
 }
 
 std::string frame_file(const ExportedSource& source, const SavedFrame& frame) {
-  return source.is_picture ? source.file.string()
-                           : fmt::format("{}_{:06}.jpg", source.file.string(), frame.index);
+  return source.is_picture ? source.stem.string() + fs::path(source.path).extension().string()
+                           : fmt::format("{}_{:06}.jpg", source.stem.string(), frame.index);
 }
 
 // Each label keeps its model's number, unless another model's label has that already.
@@ -223,7 +240,7 @@ std::vector<ExportedSource> read_for_export(const std::string& path) {
 // Ids count from 1, since many tools take 0 for the background, or for no match.
 std::string to_coco(std::span<const ExportedSource> sources) {
   const Classes classes(sources);
-  const fs::path folder = folder_of_pictures(sources);
+  const fs::path folder = common_folder(sources, true);
   std::string images = R"({"info":{},"images":[)";
   std::string out = R"(],"annotations":[)";
   std::int64_t image_id = 0;
@@ -272,7 +289,8 @@ std::vector<ExportedFile> to_yolo(std::span<const ExportedSource> sources) {
       }
     }
     if (std::error_code absent; source.is_picture && fs::is_regular_file(source.path, absent)) {
-      files.push_back({.path = "images" / source.file, .link_to = full_path(source)});
+      files.push_back({.path = fs::path("images") / frame_file(source, source.frames.front()),
+                       .link_to = full_path(source)});
     }
   }
   return files;
@@ -291,7 +309,7 @@ std::vector<ExportedFile> to_mot(std::span<const ExportedSource> sources) {
         }
       }
     }
-    files.push_back({fs::path(source.file).replace_extension(".txt"), track::format_mot(rows)});
+    files.push_back({source.stem.string() + ".txt", track::format_mot(rows)});
   }
   return files;
 }

@@ -12,9 +12,9 @@ namespace saccade::replay {
 
 struct ExportedSource : SavedSource {
   bool is_picture = false;
-  // Unique, and safe below a folder. A picture's is its path from the folder that holds them all.
-  // Any other's is a plain word.
-  std::filesystem::path file;
+  // Unique, and safe below a folder. A file's is its path, without the extension, from the folder
+  // that holds all the pictures or all the videos. Any other's is a plain word.
+  std::filesystem::path stem;
 };
 
 // In the order of their names. Throws UsageError, also when the records hold no frame.

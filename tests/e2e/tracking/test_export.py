@@ -124,6 +124,25 @@ def test_the_crop_is_the_best_box_that_the_edge_does_not_cut(export, site):
     np.testing.assert_array_equal(is_red, np.tile(np.arange(30) >= 10, (50, 1)))
 
 
+def test_videos_keep_their_paths_and_stay_inside_the_folder(saccade, export, site, blob_model):
+    folders = {
+        "week 2/monday.avi": "week 2/monday",
+        "monday.avi": "monday",
+        "caf\u00e9, v1.2.avi": "caf\u00e9, v1.2",
+    }
+    for name in [*folders, "...avi"]:
+        (site / "videos" / name).parent.mkdir(exist_ok=True, parents=True)
+        shutil.copy(site / "walk.avi", site / "videos" / name)
+    words = ["videos", "videos/...avi", "--model", blob_model, "--device", "cpu", "-o", "run.jsonl"]
+    assert saccade("run", *words, cwd=site).returncode == 0
+    export("crops", "out/crops")
+    export("mot", "out/mot")
+    crops = {str(path.parent.relative_to(site / "out/crops")) for path in site.rglob("*.jpg")}
+    assert len(crops) == 4
+    assert crops > set(folders.values())
+    assert all((site / "out/mot" / f"{name}.txt").is_file() for name in crops)
+
+
 def test_crops_keep_the_configs_privacy(export, site):
     # The source has been renamed since the run.
     hide = "sources=[{name: other, url: walk.avi, hide: [[[0, 0], [1, 0], [1, 0.5], [0, 0.5]]]}]"
