@@ -1,10 +1,13 @@
-"""Measures every GPU figure in the manual, in one run of about a quarter of an hour on an H100.
+"""Measures every GPU figure in the manual, in one run of about 25 minutes on an H100.
 
 Each step prints its table, and leaves its JSON and its pages in the work folder.
 """
 
 import argparse
+import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -13,10 +16,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import run_all
-from processes import words
+from processes import peer, words
+from workloads import FRAME_RATE, WORKLOADS
 
 HERE = Path(__file__).resolve().parent
-EXPORTS = ("rtdetr-r18-transformers", "yolo11s", "yolov8n")
+DETECTORS = ("rtdetr-r18-transformers", "yolo11s")
 BACKBONES = (
     "vit-b",
     "dinov2-s",
@@ -27,17 +31,23 @@ BACKBONES = (
     "regnety-016",
     "mobilenetv3",
 )
-STEPS = (
-    "networks",
-    "backbones",
-    "files",
-    "classifier",
-    "cameras",
-    "ladder",
-    "features",
-    "tune",
-    "still",
-    "sizing",
+EXPORTS = (*DETECTORS, *BACKBONES, "rtdetr-r50-transformers", "yolo11s-seg", "yolo11s-pose")
+STEPS = ("networks", "ladder", "files", "python", "cameras", "cases", "classifier", "tune", "still")
+# Each of the manual's charts: the report that has it, and the start of its title.
+CHARTS = {
+    "ladder": ("ladder", "The ladder"),
+    "stages": ("predecoded", "A lane"),
+    "timeline": ("predecoded", "Timeline"),
+    "upload": ("transfer", "Up to"),
+}
+EVERY_FEATURE = (
+    "privacy.blur=[person]",
+    "source_defaults.hide=[[0, 0], [0.3, 0], [0.3, 0.4]]",
+    "source_defaults.zones=[{name: left, points: [[0.1, 0.3], [0.6, 0.3], [0.6, 0.9], [0.1, 0.9]],"
+    " crowd: {over: 3, for: 2}, cooldown: 5, evidence: [picture]}]",
+    "source_defaults.lines=[{name: middle, from: [0.5, 0], to: [0.5, 1], direction: in}]",
+    "source_defaults.ground={points: [[0.1, 0.9], [0.9, 0.9], [0.7, 0.4], [0.3, 0.4]],"
+    " metres: [7, 30]}",
 )
 
 
@@ -49,7 +59,11 @@ class Figures:
         self.failures: list[str] = []
         self.program = words("--saccade", options.saccade, "--device", options.device)
         self.tools = [*self.program, "--ffmpeg", options.ffmpeg]
-        self.model = self._benchmarks(options.h264).model
+        self.h264, self.hevc = options.clips / "h264.mp4", options.clips / "hevc.mp4"
+        self.model = self._benchmarks(self.h264).model
+
+    def _export(self, name: str) -> Path:
+        return Path(self.options.exports, f"{name}.onnx")
 
     def _benchmarks(self, clip: Path) -> run_all.Benchmarks:
         """The first call makes the seeded model, which all the steps share."""
@@ -59,115 +73,150 @@ class Figures:
         report = self.options.work / f"{name}.json"
         return words(clip, *self.tools, "--work", self.options.work, "--json", report, *arguments)
 
-    def _script(self, name: str, script: str, *arguments: object, cache: str = "") -> None:
+    def _command(self, name: str, command: list[str], cache: str = "") -> None:
         environment = {**os.environ, "SACCADE_CACHE": cache or os.environ["SACCADE_CACHE"]}
-        command = words(sys.executable, HERE / script, *arguments)
         path = self.options.work / f"{name}.txt"
         with path.open("w") as output:
             if subprocess.run(command, stdout=output, env=environment).returncode != 0:
                 self.failures.append(name)
         print(f"\n== {name}\n{path.read_text()}", flush=True)
 
-    def _run_all(self, name: str, clip: Path, *arguments: object, cache: str = "") -> None:
-        self._script(name, "run_all.py", *self._parts(name, clip, *arguments), cache=cache)
+    def _script(self, name: str, script: str, *arguments: object, cache: str = "") -> None:
+        self._command(name, words(sys.executable, HERE / script, *arguments), cache)
 
-    def _cameras(self, name: str, clip: Path, *scenarios: str, cache: str = "") -> None:
+    def _run_all(self, name: str, *arguments: object) -> None:
+        self._script(name, "run_all.py", *self._parts(name, self.h264, *arguments))
+
+    def _cameras(self, name: str, clip: Path, *arguments: object, cache: str = "") -> None:
         work = self.options.work / name
         settings = ("--model", self.model, "--start-timeout", 60, "--work", work)
-        arguments = (clip, *scenarios, *self.tools, *settings, "--json", f"{work}.json")
-        self._script(name, "cameras.py", *arguments, cache=cache)
+        common = (*self.tools, *settings, "--json", f"{work}.json")
+        self._script(name, "cameras.py", clip, *common, *arguments, cache=cache)
 
-    def _answers(self) -> None:
-        coco = ("--coco", self.options.coco) if self.options.coco else ()
-        if self.options.trained:
-            models = ("--models", *self.options.trained)
-            self._run_all("answers", self.options.h264, "--parts", "accuracy", *coco, *models)
+    def _trained_answers(self) -> None:
+        models = ("--models", self.options.yolov5n, self.options.yolox_nano)
+        self._run_all("trained", "--parts", "accuracy", "--coco", self.options.coco, *models)
 
-    def _detr(self) -> None:
-        self._run_all("detr", self.options.h264, "--parts", "accuracy", "--models", "detr-r50")
+    def _seeded_answers(self) -> None:
+        models = ("yolox-s", "detr-r50", *map(self._export, DETECTORS))
+        self._run_all("seeded", "--parts", "accuracy", "--models", *models)
 
-    def _memory(self) -> None:
+    def _reconnects(self) -> None:
         # Plans that are chosen on a busy card must not serve the timed steps.
         with tempfile.TemporaryDirectory(dir=self.options.work) as cache:
-            self._run_all("memory", self.options.h264, "--parts", "length", "clips", cache=cache)
-            self._cameras("reconnects", self.options.h264, "reconnects:50:500", cache=cache)
+            self._cameras("reconnects", self.h264, "reconnects:50:200", cache=cache)
 
     def _untimed(self) -> None:
+        jobs = (self._reconnects, self._trained_answers, self._seeded_answers)
         with ThreadPoolExecutor() as pool:
-            for work in [pool.submit(each) for each in (self._memory, self._answers, self._detr)]:
+            for work in [pool.submit(job) for job in jobs]:
                 work.result()
 
     def networks(self) -> None:
-        models = (*(self.options.exports / f"{name}.onnx" for name in EXPORTS), "yolox-s")
-        parts = ("--parts", "start", "accuracy", "network", "portable", "compile", "--batch", 1, 32)
-        arguments = self._parts("networks", self.options.h264, *parts, "--models", *models)
-        if run_all.main(arguments, meanwhile=self._untimed) != 0:
+        def group(parts: str, batches: str, *models: object) -> argparse.Namespace:
+            chosen = (*f"--parts {parts} --batch {batches} --models".split(), *models)
+            return run_all.parse_arguments(self._parts("networks", self.h264, *chosen))
+
+        # Under another name, the peer runs the file's nodes and not its makers' module.
+        nodes = self.options.work / "rtdetr-r18-nodes.onnx"
+        for suffix in (".onnx", ".json"):
+            shutil.copy(self._export(DETECTORS[0]).with_suffix(suffix), nodes.with_suffix(suffix))
+        runner = run_all.Runner(
+            group("start network compile", "1 32", *map(self._export, DETECTORS)),
+            group("compile", "32", nodes),
+            group("start network portable compile", "1 32", "yolox-s"),
+            group("network portable compile", "32", self.options.yolov5n),
+            group("network compile", "32", *map(self._export, BACKBONES)),
+        )
+        if not runner.run(meanwhile=self._untimed):
             self.failures.append("networks")
 
-    def backbones(self) -> None:
-        models = (self.options.exports / f"{name}.onnx" for name in BACKBONES)
-        parts = ("--parts", "accuracy", "network", "compile")
-        self._run_all("backbones", self.options.h264, *parts, "--models", *models)
+    def ladder(self) -> None:
+        self._run_all("ladder", "--parts", "ladder", "predecoded", "transfer", "--seconds", 0.4)
+        for name, (report, title) in CHARTS.items():
+            page = self.options.work / f"{self.model.stem}-{self.h264.stem}-{report}.html"
+            chart = re.findall(f"<svg[^>]*><title>{title}.*?</svg>", page.read_text(), re.DOTALL)[0]
+            (self.options.work / f"{name}.svg").write_text(chart + "\n")
 
     def files(self) -> None:
         work = self.options.work / "files"
-        models = ("--model", self.model, "--classifier", self.options.exports / "mobilenetv3.onnx")
-        small = ("--small-model", self.options.exports / "yolov8n.onnx")
+        rows = [each.name for each in WORKLOADS if not each.classifies]
+        models = ("--model", self.model, "--small-model", self.options.yolox_nano)
         paths = ("--exports", self.options.exports, "--work", work, "--json", f"{work}.json")
-        self._script("files", "files.py", self.options.clips, *self.tools, *models, *small, *paths)
-        self._run_all("loop", self.options.h264, "--parts", "loop")
+        arguments = (self.options.clips, *self.tools, *models, *paths, "--only", *rows)
+        self._script("files", "files.py", *arguments)
+        self._run_all("loop", "--parts", "loop")
 
-    def classifier(self) -> None:
-        clip = self._benchmarks(self.options.hevc).looped(24)
-        files = (clip, self.options.exports / "mobilenetv3.onnx", "--model", self.model)
-        timing = ("--repeats", 2, "--settle", 2.5, "--seconds", 1.5)
-        self._script("classifier", "classifier_cost.py", *files, *self.program, *timing)
+    def python(self) -> None:
+        video = self._benchmarks(self.hevc).looped(80)
+        self._command(
+            "python", peer("python_package", self._export("yolo11s"), video, *self.program)
+        )
 
     def cameras(self) -> None:
-        self._cameras("cameras-hevc", self.options.hevc, "steady:240:12", "steady:300:12")
-        self._cameras("cameras-h264", self.options.h264, "steady:1:5", "stalls:128:8")
+        window = self.options.window
+        self._cameras("cameras-h264", self.h264, f"steady:1:{window}", f"steady:160:{window}")
+        self._cameras("cameras-hevc", self.hevc, f"steady:240:{window}")
+        people = ("--model", self.options.yolov5n, "--set", "model.classes=[person]")
+        visit = self.options.clips / "visit.mp4"
+        self._cameras("sleep", visit, f"sleep:1000:{window}", *people, "--settle", 20)
+        one = ("--saccade", self.options.saccade, "--model", self.model, "--cameras", 1)
+        self._script("gpu-memory", "camera/gpu_memory.py", self.h264, *one)
 
-    def ladder(self) -> None:
-        parts = ("--parts", "ladder", "predecoded", "transfer", "--seconds", 0.3)
-        self._run_all("ladder", self.options.h264, *parts)
+    def cases(self) -> None:
+        self._cameras("stalls", self.h264, "stalls:128:10")
+        keys = (*EVERY_FEATURE, f"evidence.folder={self.options.work / 'evidence'}")
+        self._cameras("features", self.h264, "steady:160:10", *(f"--set={key}" for key in keys))
+        heavy = ("--model", self._export("rtdetr-r50-transformers"))
+        self._cameras("rtdetr-overloaded", self.h264, "steady:100:5", *heavy)
+        report = json.loads((self.options.work / "rtdetr-overloaded.json").read_text())
+        carried = int(0.93 * report["results"][0]["figures"]["frames/s"] / FRAME_RATE)
+        self._cameras("rtdetr", self.h264, f"steady:{carried}:10", *heavy)
 
-    def features(self) -> None:
-        self._cameras("features", self.options.h264, "features-files:28:3")
+    def classifier(self) -> None:
+        clip = self._benchmarks(self.hevc).looped(24)
+        files = (clip, self._export("mobilenetv3"), "--model", self.model)
+        timing = ("--repeats", 1, "--settle", 2.5, "--seconds", 1.5)
+        self._script("classifier", "classifier_cost.py", *files, *self.program, *timing)
 
     def tune(self) -> None:
-        self._run_all("tune", self.options.h264, "--parts", "tune", "--tune-seconds", 10)
+        self._run_all("tune", "--parts", "tune", "--tune-seconds", 10)
 
     def still(self) -> None:
-        if self.options.still:
-            settings = ("--model", self.model, "--parts", "gain", "--sources", 14, "--repeats", 1)
-            # Looped, so that opening decoders is a small part of each run.
-            videos = [self._benchmarks(video).looped(3) for video in self.options.still]
-            self._script("still", "still_frames.py", *videos, *self.program, *settings)
+        settings = ("--model", self.model, "--parts", "gain", "--sources", 14, "--repeats", 1)
+        # Looped, so that opening decoders is a small part of each run.
+        videos = [self._benchmarks(video).looped(18) for video in self.options.still]
+        self._script("still", "still_frames.py", *videos, *self.program, *settings)
 
-    def sizing(self) -> None:
-        self._cameras("sizing", self.options.h264, "steady:160:10")
+
+def absolute(path: str) -> Path:
+    return Path(path).absolute()
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("clips", type=Path, help="the folder that files.py takes")
-    parser.add_argument("exports", type=Path, help=f"a folder with {EXPORTS + BACKBONES}")
-    parser.add_argument("--trained", type=Path, nargs="+", help="models whose answers to check")
-    parser.add_argument("--coco", type=Path, help="for those: images/ and instances.json")
-    parser.add_argument("--still", type=Path, nargs="+", help="videos to try skip_still on")
+    parser.add_argument("clips", type=absolute, help="the folder for files.py, with visit.mp4 too")
+    parser.add_argument("exports", type=absolute, help=f"a folder with {', '.join(EXPORTS)}")
+    parser.add_argument("--yolov5n", type=absolute, required=True, help="a trained file")
+    parser.add_argument("--yolox-nano", type=absolute, required=True, help="a trained file")
+    parser.add_argument("--coco", type=absolute, required=True, help="images/ and instances.json")
+    parser.add_argument("--still", type=absolute, nargs="+", required=True, help="for skip_still")
+    parser.add_argument("--window", type=int, default=30, help="seconds for each count of cameras")
     parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
-    parser.add_argument("--saccade", type=Path, default=HERE.parent / "build" / "saccade")
+    parser.add_argument("--saccade", type=absolute, default=HERE.parent / "build" / "saccade")
     parser.add_argument("--ffmpeg", default="ffmpeg")
     parser.add_argument("--device", default="cuda")
-    parser.add_argument("--work", type=Path, default=HERE.parent / "build" / "figures")
+    parser.add_argument("--work", type=absolute, default=HERE.parent / "build" / "figures")
     options = parser.parse_args()
-    options.h264, options.hevc = options.clips / "h264.mp4", options.clips / "hevc.mp4"
     options.work.mkdir(parents=True, exist_ok=True)
     os.environ["SACCADE_CACHE"] = str(options.work / "cache")
     figures = Figures(options)
     for step in options.steps:
         started = time.monotonic()
-        getattr(figures, step)()
+        try:
+            getattr(figures, step)()
+        except (OSError, LookupError, RuntimeError) as error:
+            figures.failures.append(f"{step}: {error!r}")
         print(f"== {step} took {time.monotonic() - started:.0f} s", flush=True)
     for failure in figures.failures:
         print(f"FAILED {failure}")

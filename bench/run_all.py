@@ -272,9 +272,10 @@ def row(label: str, figure: Any) -> str:
 class Runner:
     """Runs each part for every model, and carries on past one that fails."""
 
-    def __init__(self, options: argparse.Namespace) -> None:
-        self.options = options
-        self.models = [Benchmarks(options, model) for model in options.models]
+    def __init__(self, *groups: argparse.Namespace) -> None:
+        """Each group has its own models, parts and batches. The first names the JSON file."""
+        self.json = groups[0].json
+        self.models = [Benchmarks(group, model) for group in groups for model in group.models]
         self.failures: list[str] = []
 
     def attempt(self, benchmarks: Benchmarks, work: Callable[[Benchmarks], None]) -> None:
@@ -286,27 +287,34 @@ class Runner:
             self.failures.append(name)
         print(f"{name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
 
-    def for_each(self, work: Callable[[Benchmarks], None], at_once: int = 1) -> None:
+    def for_each(self, part: str, work: Callable[[Benchmarks], None], at_once: int = 1) -> None:
+        chosen = [benchmarks for benchmarks in self.models if part in benchmarks.options.parts]
         with ThreadPoolExecutor(at_once) as pool:
-            list(pool.map(lambda benchmarks: self.attempt(benchmarks, work), self.models))
-        if self.options.json:
+            list(pool.map(lambda benchmarks: self.attempt(benchmarks, work), chosen))
+        if self.json:
             results = {benchmarks.title: benchmarks.figures for benchmarks in self.models}
             report = {"command": sys.argv, "models": results, "failures": self.failures}
-            self.options.json.write_text(json.dumps(report, indent=1) + "\n")
+            self.json.write_text(json.dumps(report, indent=1) + "\n")
 
-    def run(self, meanwhile: Callable[[], None]) -> None:
-        """`meanwhile` is work that is not timed, to do while PyTorch compiles."""
+    def run(self, meanwhile: Callable[[], None] = lambda: None) -> bool:
+        """Whether all went well. `meanwhile` is untimed work, to do while PyTorch compiles."""
         with contextlib.ExitStack() as compilers:
-            if "compile" in self.options.parts:
-                for benchmarks in self.models:
+            for benchmarks in self.models:
+                if "compile" in benchmarks.options.parts:
                     benchmarks.start_compilers(compilers)
-                self.for_each(Benchmarks.tune_compilers)
+            self.for_each("compile", Benchmarks.tune_compilers)
             meanwhile()
-            if "compile" in self.options.parts:
-                self.for_each(Benchmarks.await_compilers)
-            for part in (part for part in PARTS if part in self.options.parts):
+            self.for_each("compile", Benchmarks.await_compilers)
+            for part, work in PARTS.items():
                 side_by_side = max((os.cpu_count() or 1) // 4, 1) if part == "accuracy" else 1
-                self.for_each(PARTS[part], side_by_side)
+                self.for_each(part, work, side_by_side)
+        for benchmarks in self.models:
+            options = benchmarks.options
+            print(f"\n{benchmarks.title}; {options.device}, {options.video.name}")
+            print("\n".join(row(label, figure) for label, figure in benchmarks.figures.items()))
+        for failure in self.failures:
+            print(f"FAILED {failure}")
+        return not self.failures
 
 
 def parse_arguments(arguments: list[str]) -> argparse.Namespace:
@@ -333,18 +341,11 @@ def parse_arguments(arguments: list[str]) -> argparse.Namespace:
     return parser.parse_args(arguments)
 
 
-def main(arguments: list[str], meanwhile: Callable[[], None] = lambda: None) -> int:
-    options = parse_arguments(arguments)
+def main() -> int:
+    options = parse_arguments(sys.argv[1:])
     options.work.mkdir(parents=True, exist_ok=True)
-    runner = Runner(options)
-    runner.run(meanwhile)
-    for benchmarks in runner.models:
-        print(f"\n{benchmarks.title}; {options.device}, {options.video.name}")
-        print("\n".join(row(label, figure) for label, figure in benchmarks.figures.items()))
-    for failure in runner.failures:
-        print(f"FAILED {failure}")
-    return 1 if runner.failures else 0
+    return 0 if Runner(options).run() else 1
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

@@ -52,11 +52,11 @@ def time_model(options: argparse.Namespace) -> Figures:
         return rate(lambda: [each.boxes for each in model(batch, bgr=True)], len(batch), options)
 
     figures["list of 96 frames"] = rate_of([frame.copy() for _ in range(96)])
-    for size in BATCHES if has_tensors else ():
-        tensor = torch.from_numpy(frame).cuda().permute(2, 0, 1).repeat(size, 1, 1, 1)
-        figures[f"GPU batch of {size}"] = rate_of(tensor)
-    alone = saccade.Model(options.export, **keys(options), lanes=1, batch=1)
-    figures["one frame, one lane"] = rate(lambda: alone(frame, bgr=True).boxes, 1, options)
+    if has_tensors:
+        tensor = torch.from_numpy(frame).cuda().permute(2, 0, 1).repeat(max(BATCHES), 1, 1, 1)
+        figures |= {f"GPU batch of {size}": rate_of(tensor[:size]) for size in BATCHES}
+        model = saccade.Model(options.export, **keys(options), size=[640, 384])
+        figures |= {f"GPU batch of {size} at 640x384": rate_of(tensor[:size]) for size in BATCHES}
     return figures
 
 
