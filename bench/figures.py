@@ -12,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import run_all
@@ -32,7 +31,19 @@ BACKBONES = (
     "mobilenetv3",
 )
 EXPORTS = (*DETECTORS, *BACKBONES, "rtdetr-r50-transformers", "yolo11s-seg", "yolo11s-pose")
-STEPS = ("networks", "ladder", "files", "python", "cameras", "cases", "classifier", "tune", "still")
+STEPS = (
+    "networks",
+    "answers",
+    "ladder",
+    "files",
+    "python",
+    "cameras",
+    "sleep",
+    "cases",
+    "classifier",
+    "tune",
+    "still",
+)
 # Each of the manual's charts: the report that has it, and the start of its title.
 CHARTS = {
     "ladder": ("ladder", "The ladder"),
@@ -93,24 +104,10 @@ class Figures:
         common = (*self.tools, *settings, "--json", f"{work}.json")
         self._script(name, "cameras.py", clip, *common, *arguments, cache=cache)
 
-    def _trained_answers(self) -> None:
-        models = ("--models", self.options.yolov5n, self.options.yolox_nano)
-        self._run_all("trained", "--parts", "accuracy", "--coco", self.options.coco, *models)
-
-    def _seeded_answers(self) -> None:
-        models = ("yolox-s", "detr-r50", *map(self._export, DETECTORS))
-        self._run_all("seeded", "--parts", "accuracy", "--models", *models)
-
     def _reconnects(self) -> None:
         # Plans that are chosen on a busy card must not serve the timed steps.
         with tempfile.TemporaryDirectory(dir=self.options.work) as cache:
             self._cameras("reconnects", self.h264, "reconnects:50:200", cache=cache)
-
-    def _untimed(self) -> None:
-        jobs = (self._reconnects, self._trained_answers, self._seeded_answers)
-        with ThreadPoolExecutor() as pool:
-            for work in [pool.submit(job) for job in jobs]:
-                work.result()
 
     def networks(self) -> None:
         def group(parts: str, batches: str, *models: object) -> argparse.Namespace:
@@ -128,8 +125,12 @@ class Figures:
             group("network portable compile", "32", self.options.yolov5n),
             group("network compile", "32", *map(self._export, BACKBONES)),
         )
-        if not runner.run(meanwhile=self._untimed):
+        if not runner.run(meanwhile=self._reconnects):
             self.failures.append("networks")
+
+    def answers(self) -> None:
+        models = ("--models", self.options.yolov5n, self.options.yolox_nano, "yolox-s", "detr-r50")
+        self._run_all("answers", "--parts", "accuracy", "--coco", self.options.coco, *models)
 
     def ladder(self) -> None:
         self._run_all("ladder", "--parts", "ladder", "predecoded", "transfer", "--seconds", 0.4)
@@ -157,11 +158,13 @@ class Figures:
         window = self.options.window
         self._cameras("cameras-h264", self.h264, f"steady:1:{window}", f"steady:160:{window}")
         self._cameras("cameras-hevc", self.hevc, f"steady:240:{window}")
-        people = ("--model", self.options.yolov5n, "--set", "model.classes=[person]")
-        visit = self.options.clips / "visit.mp4"
-        self._cameras("sleep", visit, f"sleep:1000:{window}", *people, "--settle", 20)
         one = ("--saccade", self.options.saccade, "--model", self.model, "--cameras", 1)
         self._script("gpu-memory", "camera/gpu_memory.py", self.h264, *one)
+
+    def sleep(self) -> None:
+        people = ("--model", self.options.yolov5n, "--set", "model.classes=[person]")
+        scenario = (f"sleep:1000:{self.options.window}", "--settle", 20)
+        self._cameras("sleep", self.options.clips / "visit.mp4", *scenario, *people)
 
     def cases(self) -> None:
         self._cameras("stalls", self.h264, "stalls:128:10")

@@ -39,16 +39,17 @@ class Benchmarks:
         self.options = options
         self.figures: dict[str, Any] = {}
         self.compilers: dict[int, Dialogue] = {}
-        self.title = f"{model}'s layers, seeded weights" if model in SEEDED else Path(model).name
-        self.model = options.work / f"seeded-{model}.onnx" if model in SEEDED else Path(model)
-        if model in SEEDED and not self.model.exists():
+        self.is_seeded = model in SEEDED
+        self.title = f"{model}'s layers, seeded weights" if self.is_seeded else Path(model).name
+        self.model = options.work / f"seeded-{model}.onnx" if self.is_seeded else Path(model)
+        if self.is_seeded and not self.model.exists():
             run(self.script("generate_model.py", model, options.video, self.model))
 
     def script(self, name: str, *arguments: object) -> list[str]:
         return words(sys.executable, HERE / name, *arguments)
 
-    def peer(self, name: str, *arguments: object, environment: dict[str, str] | None = None) -> Any:
-        return json.loads(run(peer(name, *arguments), environment).splitlines()[-1])
+    def peer(self, name: str, *arguments: object) -> Any:
+        return json.loads(run(peer(name, *arguments)).splitlines()[-1])
 
     def saccade(self, *arguments: object, device: str | None = None) -> list[str]:
         chosen = ("--model", self.model, "--device", device or self.options.device)
@@ -105,8 +106,8 @@ class Benchmarks:
                 checks["pictures"] = ("boxes", self.model, *sorted((coco / "images").iterdir()))
                 checks["coco"] = ("coco", self.model, coco, records)
             for label, check in checks.items():
-                figures = self.peer("compare.py", *chosen, *check, environment=environment)
-                for key, value in figures.items():
+                output = run(self.script("compare.py", *chosen, *check), environment)
+                for key, value in json.loads(output.splitlines()[-1]).items():
                     self.note(f"{label}: {key}", value)
 
     def _accuracy_of_export(self, environment: dict[str, str], *chosen: object) -> None:
@@ -182,7 +183,10 @@ class Benchmarks:
         self.note_table(name, report["tables"]["ladder"], "frames_per_second", "frames/s")
 
     def ladder(self) -> None:
-        self._ladder("ladder")
+        # OpenCV's area filter rounds differently, which trained weights bear but seeded ones
+        # amplify until the steps disagree. Its linear one is ours to the bit.
+        linear = ("--set", "model.resize=linear") if self.is_seeded else ()
+        self._ladder("ladder", *linear)
 
     def predecoded(self) -> None:
         self._ladder("predecoded", "--predecoded", "--steps", PREDECODED_STEPS)
