@@ -31,8 +31,9 @@ auto terms_of(const HttpOptions& options) {
 
 class HttpServer : public Server, private Host {
  public:
-  HttpServer(const config::Config& config, const std::filesystem::path& state_folder)
+  HttpServer(const config::Config& config, const std::filesystem::path& state_folder, bool is_trial)
       : state_folder_(state_folder),
+        is_trial_(is_trial),
         config_(std::make_shared<const config::Config>(config)),
         added_(SourceStore(state_folder, config.shard.index)),
         rules_(state_folder, config.shard.index),
@@ -124,7 +125,9 @@ class HttpServer : public Server, private Host {
   }
 
   void configure_history(const config::Config& config) {
-    history_.configure(config.history, sink::evidence_folder(config.evidence, state_folder_));
+    auto options = config.history;
+    options.enabled = options.enabled && (!is_trial_ || has_added_sources());
+    history_.configure(options, sink::evidence_folder(config.evidence, state_folder_));
   }
 
   // No connection outlives the terms that it came in under, and no address gets another's token.
@@ -200,6 +203,7 @@ class HttpServer : public Server, private Host {
   }
 
   const std::filesystem::path state_folder_;
+  const bool is_trial_;
   mutable std::mutex mutex_;
   std::shared_ptr<const config::Config> config_;
   std::shared_ptr<service::Service> service_;  // It owns nothing: its last copy sets `released_`.
@@ -219,8 +223,8 @@ class HttpServer : public Server, private Host {
 }  // namespace
 
 std::unique_ptr<Server> make_server(const config::Config& config,
-                                    const std::filesystem::path& state_folder) {
-  return std::make_unique<HttpServer>(config, state_folder);
+                                    const std::filesystem::path& state_folder, bool is_trial) {
+  return std::make_unique<HttpServer>(config, state_folder, is_trial);
 }
 
 }  // namespace saccade::server

@@ -42,8 +42,10 @@ class Server {
 };
 
 // Listens at once, unless `http` is off; `automatic` counts as on, but a port that is taken is then
-// only a warning. Throws UsageError.
+// only a warning. A trial on files stores no history, which would add to the cameras' counts,
+// unless sources that the API added run beside them. Throws UsageError.
 std::unique_ptr<Server> make_server(const config::Config& config,
-                                    const std::filesystem::path& state_folder);
+                                    const std::filesystem::path& state_folder,
+                                    bool is_trial = false);
 
 }  // namespace saccade::server

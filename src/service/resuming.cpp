@@ -7,6 +7,7 @@
 #include "base/threads/shutdown.h"
 #include "pipeline/sources/recording.h"
 #include "service/result_settings.h"
+#include "sink/resume/progress_file.h"
 #include "sink/resume/resume.h"
 
 namespace saccade::service {
@@ -83,6 +84,11 @@ std::set<std::string> resume(const config::Config& config, const Engines& engine
   context.origins->kept = resumption.remove_unfinished([&](const std::string& name) {
     return gives_a_frame(*sources.at(name), engines.devices.front());
   });
+  for (const sink::SinkOptions& options : config.sinks) {
+    if (!options.path.empty()) {
+      sink::mark_as_resumed(options.path, context.run.id);
+    }
+  }
   log::info("resuming: {} sources are already done", resumption.finished().size());
   return resumption.finished();
 }

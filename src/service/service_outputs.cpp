@@ -14,7 +14,6 @@ void Service::open_outputs(const ServiceOptions& options, const Sources& sources
                  : find_origins(*config_, engines_.get(), run_, classifiers_.appearance_hash());
   const sink::SinkContext context{run_, state_folder_, daemon_, options.resume, origins_};
   if (options.resume) {
-    origins_->resumes = true;
     finished_ = resume(*config_, *engines_, context, sinks_, outputs_);
   }
   sinks_.open(outputs_, config_->sinks, context);

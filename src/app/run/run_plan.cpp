@@ -66,10 +66,7 @@ RunPlan plan_run(const config::Flags& flags, config::Config config) {
     throw UsageError(
         "--resume cannot tell whether standard input holds what it did before; name the file");
   }
-  // Files that stand in for the config's cameras are a trial, which must not add to their counts.
-  if (!plan.has_cameras && (!flags.sources.empty() || flags.sources_from)) {
-    config.history.enabled = false;
-  }
+  plan.is_trial = !plan.has_cameras && (!flags.sources.empty() || flags.sources_from);
   plan.config = service::expand(std::move(config));
   const std::vector<std::string> videos = target.files_for(plan.config.sources, flags.resume);
   for (std::size_t index = 0; index < plan.config.sources.size() && !videos.empty(); ++index) {

@@ -13,6 +13,7 @@ struct RunPlan {
   std::map<std::string, std::string> videos;  // To annotate, by the source's name.
   bool has_cameras = false;                   // In any shard.
   bool serves_http = false;
+  bool is_trial = false;  // Files on the command line stand in for the config's sources.
 
   bool waits_for_sources() const { return config.sources.empty() && (has_cameras || serves_http); }
 

@@ -18,7 +18,7 @@ std::unique_ptr<server::Server> Serving::make_server(const RunPlan& plan) const 
   if (!plan.serves_http && !plan.has_cameras) {
     return nullptr;
   }
-  return server::make_server(plan.config, state_folder_);
+  return server::make_server(plan.config, state_folder_, plan.is_trial);
 }
 
 Serving::Attachment::Attachment(Serving& serving, service::Service& service) : serving_(serving) {

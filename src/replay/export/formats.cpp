@@ -11,6 +11,7 @@
 #include "base/labels.h"
 #include "base/log.h"
 #include "base/secrets/secrets.h"
+#include "pipeline/sources/source_list.h"
 #include "replay/masks.h"
 #include "sink/evidence/evidence_paths.h"
 #include "sink/records/csv.h"
@@ -37,17 +38,17 @@ bool is_file(const SavedSource& source) {
 }
 
 std::string word_for(const SavedSource& source) {
-  return sink::plain_name(is_file(source) ? fs::path(source.name).stem().string() : source.name);
+  const fs::path name = source.name;
+  const fs::path last = pipeline::has_media_extension(name) ? name.stem() : name.filename();
+  return sink::plain_name(is_file(source) ? last.string() : source.name);
 }
 
-// Where a file lies, unless it goes by a name of its own. A video's links are not followed.
+// Where a file lies, unless it is a video with a name of its own.
 std::optional<fs::path> place_of(const ExportedSource& source) {
-  if (source.is_picture) {
-    return full_path(source);
-  }
-  const fs::path name = source.name;
-  const bool is_path = is_file(source) && name.has_extension();
-  return is_path ? std::optional(fs::absolute(name).lexically_normal()) : std::nullopt;
+  const fs::path path = full_path(source);
+  const bool goes_by_path = is_file(source) && path.has_extension() &&
+                            fs::path(source.name).filename() == path.filename();
+  return source.is_picture || goes_by_path ? std::optional(path) : std::nullopt;
 }
 
 fs::path common_folder(std::span<const ExportedSource> sources, bool of_pictures) {

@@ -111,7 +111,8 @@ class History::Keeper : public std::enable_shared_from_this<Keeper> {
   template <typename Ask>
   auto ask(const Ask& question) {
     if (!options().enabled) {
-      throw Error("history is off: set history.enabled to true");
+      throw Error(
+          "history is off: set history.enabled to true, and name no files on the command line");
     }
     disk_.post({[self = shared_from_this()] { self->store(); }, WhenFull::drop, 1});
     disk_.wait_until_idle(reader_wait);

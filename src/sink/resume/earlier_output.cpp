@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -12,7 +11,6 @@
 #include "sink/records/output_file.h"
 #include "sink/records/record_lines.h"
 #include "sink/records/stamped_files.h"
-#include "sink/resume/origins.h"
 #include "sink/resume/progress_file.h"
 #include "video/mp4/annotator.h"
 
@@ -172,13 +170,6 @@ bool is_tracks(std::string_view head) {
   });
 }
 
-bool was_begun_by_resume(const fs::path& output) {
-  return std::ranges::any_of(std::array{output, progress_path(output)}, [](const fs::path& path) {
-    const std::string head = read_at(open_to_read(path), 0, head_bytes);
-    return contains(head.substr(0, head.find('\n')), resume_member);
-  });
-}
-
 void refuse_unless_replaceable(Author author, const fs::path& path, const std::string& role) {
   if (author != Author::nobody && author != Author::files) {
     throw UsageError(fmt::format(
@@ -231,7 +222,7 @@ Author author_of(const fs::path& path, OutputKind kind) {
 void check_replaceable(const fs::path& path, OutputKind kind, const std::string& role) {
   const Author author = author_of(path, kind);
   refuse_unless_replaceable(author, path, role);
-  if (author == Author::files && was_begun_by_resume(path)) {
+  if (author == Author::files && was_resumed(path)) {
     throw UsageError(fmt::format(
         "{} {} holds what runs with --resume have gathered; add to it with `saccade run --resume`, "
         "choose another path, or give --overwrite to replace it",

@@ -25,8 +25,9 @@ enum class Author {
 // Records are read to their end, since a daemon may have added to them.
 Author author_of(const std::filesystem::path& path, OutputKind kind);
 
-// These two throw UsageError unless the author is nobody, or a run of files without --resume. The
-// role is for the message, such as "the trace". A sink that rotates replaces its earlier parts too.
+// These two throw UsageError unless the author is nobody, or a run of files that was not resumed.
+// The role is for the message, such as "the trace". A sink that rotates replaces its earlier parts
+// too.
 void check_replaceable(const std::filesystem::path& path, OutputKind kind, const std::string& role);
 void check_replaceable(const SinkOptions& options);
 

@@ -40,11 +40,7 @@ Settings with_record_types(Settings settings, const SinkOptions& options) {
 }
 
 std::string run_members(const Origins* origins, const SinkOptions& options) {
-  if (origins == nullptr) {
-    return {};
-  }
-  return std::string(origins->resumes ? resume_member : "") +
-         settings_member(with_record_types(origins->settings, options));
+  return origins != nullptr ? settings_member(with_record_types(origins->settings, options)) : "";
 }
 
 std::string source_members(const Origins* origins, const std::string& source) {

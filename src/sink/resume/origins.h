@@ -6,7 +6,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 
 #include "sink/options.h"
 
@@ -26,11 +25,7 @@ struct Origins {
   std::map<std::string, Origin> sources;
   // Sources that cannot run again. Files keep their earlier records, and take no more of them.
   std::set<std::string> kept;
-  bool resumes = false;
 };
-
-// In the `run` record of an output that --resume began, and that later runs are meant to add to.
-constexpr std::string_view resume_member = R"(,"resume":true)";
 
 // The run's settings, with the types of record that the sink takes unless it takes all.
 Settings with_record_types(Settings settings, const SinkOptions& options);

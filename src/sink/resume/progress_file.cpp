@@ -2,9 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
+
 #include "base/encoding/json.h"
+#include "base/log.h"
 #include "sink/records/record_lines.h"
 
 namespace saccade::sink {
@@ -23,6 +27,16 @@ std::string glance_at(const fs::path& path, std::uint64_t offset) {
                  glance_bytes);
 }
 
+fs::path hidden_beside(const fs::path& output, std::string_view ending) {
+  const fs::path file = resolved_path(output);
+  return file.parent_path() / fmt::format(".{}.{}", file.filename().string(), ending);
+}
+
+std::string beginning_run(const fs::path& output) {
+  const std::string vouched = read_voucher(output).run;
+  return vouched.empty() ? first_run_id(output) : vouched;
+}
+
 }  // namespace
 
 bool tells_progress(const SinkOptions& options) {
@@ -31,8 +45,7 @@ bool tells_progress(const SinkOptions& options) {
 }
 
 fs::path progress_path(const fs::path& output) {
-  const fs::path file = resolved_path(output);
-  return file.parent_path() / ("." + file.filename().string() + ".progress");
+  return hidden_beside(output, "progress");
 }
 
 void remove_progress_file(const fs::path& output) {
@@ -65,6 +78,20 @@ Voucher read_voucher(const fs::path& output) {
     voucher.size = std::strtoull(&tail[at + closing_start.size()], nullptr, 10);
   }
   return voucher;
+}
+
+void mark_as_resumed(const fs::path& output, const std::string& run) {
+  const std::string earlier = beginning_run(output);
+  const fs::path mark = hidden_beside(output, "resumed");
+  if (!(std::ofstream(mark) << (earlier.empty() ? run : earlier) << '\n' << std::flush)) {
+    log::warning("{}: cannot write, so a run without --resume would replace {}", mark.string(),
+                 output.string());
+  }
+}
+
+bool was_resumed(const fs::path& output) {
+  const std::string run = beginning_run(output);
+  return !run.empty() && glance_at(hidden_beside(output, "resumed"), 0).find(run) != run.npos;
 }
 
 ProgressFile::ProgressFile(const SinkOptions& options, const RunInfo& run, const Origins* origins)

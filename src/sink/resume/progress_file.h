@@ -32,6 +32,11 @@ Voucher read_voucher(const std::filesystem::path& output);
 // The run's id in a file's first `run` record or event, or nothing.
 std::string first_run_id(const std::filesystem::path& file);
 
+// Another hidden file says that --resume has been given the output, by the id of the run that began
+// it. So it ceases to hold once the output is replaced. `run` is the id of the present run.
+void mark_as_resumed(const std::filesystem::path& output, const std::string& run);
+bool was_resumed(const std::filesystem::path& output);
+
 // What --resume needs to know of an output that does not tell it: the `run` record, and for each
 // source that has ended a `source` record with the number of its `records` in the output.
 class ProgressFile {

@@ -48,10 +48,11 @@ def test_someone_elses_file_takes_overwrite(run, clip, tmp_path, flag, name):
 
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
-def test_what_resume_has_gathered_takes_overwrite(run, clip, tmp_path, name):
+@pytest.mark.parametrize("first", [[], ["--resume"]])
+def test_what_resume_has_gathered_takes_overwrite(run, clip, tmp_path, name, first):
     other = shutil.copy(clip, tmp_path / "other.avi")
-    for source in (clip, other):
-        assert run(source, "-o", name, "--resume").returncode == 0
+    assert run(clip, "-o", name, *first).returncode == 0
+    assert run(other, "-o", name, "--resume").returncode == 0
     before = contents(tmp_path)
     refused = run(clip, "-o", name)
     assert (refused.returncode, contents(tmp_path)) == (2, before)

@@ -196,3 +196,12 @@ def test_a_trial_on_a_file_leaves_the_cameras_counts_alone(start_daemon, door):
     assert trial.wait() == 0
     assert trial.records("event")
     assert not (trial.state_folder / "history").exists()
+
+
+def test_a_file_beside_the_apis_cameras_leaves_history_on(start_daemon, door, tmp_path):
+    config = {"http": {"allowed_folders": [tmp_path]}}
+    daemon = start_daemon(config)
+    assert daemon.request("POST", SOURCES, door | {"url": "red.avi", "loop": True}).status == 201
+    daemon.stop()
+    beside = start_daemon(config | {"state_folder": daemon.state_folder}, [door["url"]])
+    beside.wait_until(lambda: history(beside, "source=door&kind=cross"))

@@ -143,6 +143,17 @@ def test_videos_keep_their_paths_and_stay_inside_the_folder(saccade, export, sit
     assert all((site / "out/mot" / f"{name}.txt").is_file() for name in crops)
 
 
+def test_a_name_with_a_dot_is_no_path(saccade, export, site):
+    sources = [{"name": f"gate: no.{number}", "url": "walk.avi"} for number in (1, 2)]
+    flags = ["-c", "site.yaml", "--set", f"sources={json.dumps(sources)}", "-o", "run.jsonl"]
+    assert saccade("run", *flags, cwd=site).returncode == 0
+    export("mot", "mot")
+    assert sorted(path.name[:10] for path in (site / "mot").iterdir()) == [
+        "gate_no_1_",
+        "gate_no_2_",
+    ]
+
+
 def test_crops_keep_the_configs_privacy(export, site):
     # The source has been renamed since the run.
     hide = "sources=[{name: other, url: walk.avi, hide: [[[0, 0], [1, 0], [1, 0.5], [0, 0.5]]]}]"
