@@ -1,8 +1,10 @@
 """Saccade against OpenCV and ONNX Runtime, on generated models and on trained ones."""
 
 import dataclasses
+import json
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import cv2
@@ -11,6 +13,8 @@ import onnx
 import pytest
 
 import compare
+import red_clips
+import tools
 from boxes import Detection, have_partners
 from reference import read_frames
 from seeded import detr as seeded_detr
@@ -113,6 +117,16 @@ def test_centred_letterboxes_match_the_reference(program, device, blob_model, tm
         cv2.imwrite(str(source), picture)
     result = compare.compare_boxes(program, device, blob_model, sources, frames=1)
     assert (result["reference_boxes"], result["agreement"]) == (len(sizes), 1)
+
+
+def test_the_benchmarks_check_a_models_answers(saccade, blob_model, tmp_path):
+    clip, report = red_clips.write(tmp_path / "clip.avi"), tmp_path / "report.json"
+    command = [sys.executable, tools.ROOT / "bench/run_all.py", clip, "--parts", "accuracy"]
+    command += ["--models", blob_model, "--device", "cpu", "--saccade", saccade.path]
+    tools.run(*command, "--work", tmp_path, "--json", report, env=saccade.environment())
+    (figures,) = json.loads(report.read_text())["models"].values()
+    assert figures["outputs: error"] < OUTPUT_LIMITS["cpu"]
+    assert (figures["boxes: reference_boxes"], figures["boxes: agreement"]) == (10, 1)
 
 
 def test_trained_outputs_match_onnx_runtime(program, device, trained_model, test_data):
