@@ -137,6 +137,7 @@ class Figures:
         for name, (report, title) in CHARTS.items():
             page = self.options.work / f"{self.model.stem}-{self.h264.stem}-{report}.html"
             chart = re.findall(f"<svg[^>]*><title>{title}.*?</svg>", page.read_text(), re.DOTALL)[0]
+            chart = chart.replace(f"{self.options.work}/", "")
             (self.options.work / f"{name}.svg").write_text(chart + "\n")
 
     def files(self) -> None:
