@@ -123,8 +123,9 @@ def test_resuming_needs_the_same_rules_on_state(run, saccade, tmp_path, output):
     ]:
         refused = saccade(*command, "--resume", "--set", f"source_defaults.{change}")
         assert (refused.returncode, "cannot resume" in refused.stderr) == (2, True), refused.stderr
+    assert saccade(*command).returncode == 2
     assert (tmp_path / output).read_bytes() == written
-    assert saccade(*command).returncode == 0
+    assert saccade(*command, "--overwrite").returncode == 0
 
 
 def test_a_crowd_shows_in_the_api_and_clears_when_its_limit_is_edited(start_daemon, tmp_path):
