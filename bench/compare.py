@@ -78,12 +78,12 @@ def compare_boxes(
 ) -> dict[str, float]:
     """The share of the reference's strong boxes that have a partner in Saccade's records."""
     options = ("--confidence", CONFIDENCE, "--set", f"model.iou={NMS_IOU}", "--max-frames", frames)
+    detector = Detector(path)
     # Like the reference, it pads video to the model's own input.
-    own = Conventions.of(onnx.load(path))
+    own = detector.conventions
     keys = (*AS_OPENCV, "--set", f"model.size=[{own.width}, {own.height}]")
     output = saccade("run", *sources, "--model", path, "--device", device, *options, *keys)
     found = {(item["source"], item["frame"]): detections_of(item) for item in frame_records(output)}
-    detector = Detector(path)
     strong = matched = 0
     for source in sources:
         for index, picture in enumerate(islice(read_frames(source), frames)):

@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 import run_all
+from files import absolute
 from processes import peer, words
 from workloads import FRAME_RATE, WORKLOADS
 
@@ -191,10 +192,6 @@ class Figures:
         # Looped, so that opening decoders is a small part of each run.
         videos = [self._benchmarks(video).looped(18) for video in self.options.still]
         self._script("still", "still_frames.py", *videos, *self.program, *settings)
-
-
-def absolute(path: str) -> Path:
-    return Path(path).absolute()
 
 
 def main() -> int:

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/secrets/secrets.h"
 #include "pipeline/output_name.h"
+#include "server/api/rule_store.h"
 #include "video/file/playlist.h"
 
 namespace saccade::app {
@@ -36,6 +37,18 @@ void require_sources(const config::Config& config) {
 std::vector<pipeline::SourceOptions> list_sources(const config::Config& config) {
   require_sources(config);
   return pipeline::expand_sources(config.sources);
+}
+
+std::vector<std::string> apply_saved_rules(const config::Flags& flags, config::Config& config) {
+  const auto saved =
+      server::RuleStore(config::find_state_folder(config, flags), config.shard.index).snapshot();
+  std::vector<std::string> names;
+  for (pipeline::SourceOptions& source : config.sources) {
+    if (service::apply_saved_rules(*saved, config.privacy, source)) {
+      names.push_back(source.name);
+    }
+  }
+  return names;
 }
 
 void guard_inputs(sink::OverwriteGuard& guard, const config::Flags& flags,

@@ -22,7 +22,6 @@
 #include "replay/mot_reader.h"
 #include "replay/record_reader.h"
 #include "replay/replay.h"
-#include "server/api/rule_store.h"
 #include "sink/records/output_file.h"
 #include "sink/records/records.h"
 #include "track/mot/mot.h"
@@ -46,7 +45,7 @@ class Replays {
  public:
   // `with_saved_rules` names the config's sources whose rules are those saved from the page.
   Replays(const ReplayFlags& flags, const config::Config& config,
-          std::set<std::string> with_saved_rules)
+          std::vector<std::string> with_saved_rules)
       : flags_(flags),
         config_(config),
         with_saved_rules_(std::move(with_saved_rules)),
@@ -60,7 +59,7 @@ class Replays {
   void add(const replay::SavedSource& saved) {
     const pipeline::SourceOptions& options = options_for(saved.name);
     frames_ += std::ssize(saved.frames);
-    if (with_saved_rules_.erase(options.name) > 0) {
+    if (std::erase(with_saved_rules_, options.name) > 0) {
       log::info("{}: the rules saved from the page run in place of its own", options.name);
     }
     if (options.rules->zones.empty() && options.rules->lines.empty()) {
@@ -151,7 +150,7 @@ class Replays {
 
   const ReplayFlags& flags_;
   const config::Config& config_;
-  std::set<std::string> with_saved_rules_;  // Until the log has said so.
+  std::vector<std::string> with_saved_rules_;  // Until the log has said so.
   const pipeline::SourceOptions* chosen_;
   std::string run_id_ = sink::make_run_id();
   std::string records_;
@@ -174,22 +173,9 @@ replay::MotVideo describe_video(const ReplayFlags& flags, const model::ModelOpti
           model.confidence.value_or(replay::MotVideo().confidence), !flags.retrack};
 }
 
-// As a daemon would run it. Rules that have been edited in the file beat the saved ones here too.
-std::set<std::string> apply_saved_rules(const config::Flags& flags, config::Config& config) {
-  std::set<std::string> changed;
-  const auto saved =
-      server::RuleStore(config::find_state_folder(config, flags), config.shard.index).snapshot();
-  for (pipeline::SourceOptions& source : config.sources) {
-    if (service::apply_saved_rules(*saved, config.privacy, source)) {
-      changed.insert(source.name);
-    }
-  }
-  return changed;
-}
-
 int run_replay(const ReplayFlags& flags) {
   config::Config config = config::load_config(flags.config);
-  std::set<std::string> with_saved_rules = apply_saved_rules(flags.config, config);
+  std::vector<std::string> with_saved_rules = apply_saved_rules(flags.config, config);
   const std::string input = flags.input == "-" ? "/dev/stdin" : flags.input;
   sink::OverwriteGuard guard;
   guard.add_input(input, "the records");

@@ -2,10 +2,10 @@
 
 #include "app/check/check.h"
 #include "app/commands.h"
+#include "app/inputs.h"
 #include "app/run/run_flags.h"
 #include "base/error.h"
 #include "server/api/added_sources.h"
-#include "server/api/rule_store.h"
 #include "service/resuming.h"
 #include "service/service.h"
 
@@ -58,18 +58,6 @@ void add_stored_sources(const config::Flags& flags, RunPlan& plan, CheckReport& 
   }
 }
 
-// So that the rules which are checked are those that would run.
-void apply_saved_rules(const config::Flags& flags, RunPlan& plan, CheckReport& report) {
-  const auto saved =
-      server::RuleStore(config::find_state_folder(plan.config, flags), plan.config.shard.index)
-          .snapshot();
-  for (pipeline::SourceOptions& source : plan.config.sources) {
-    if (service::apply_saved_rules(*saved, plan.config.privacy, source)) {
-      report.fine("rules of " + source.name, "those saved from the page run in place of its own");
-    }
-  }
-}
-
 int check(const config::Flags& flags) {
   CheckReport report;
   config::Config config;
@@ -85,7 +73,9 @@ int check(const config::Flags& flags) {
   const std::size_t own_sources = plan.config.sources.size();
   if (plan.serves_http || plan.has_cameras) {
     add_stored_sources(flags, plan, report);
-    apply_saved_rules(flags, plan, report);
+    for (const std::string& name : apply_saved_rules(flags, plan.config)) {
+      report.fine("rules of " + name, "those saved from the page run in place of its own");
+    }
   }
   CheckedDevices devices = check_devices(config, report);
   const CheckedModels models = check_model(config, plan.config.sources, report);

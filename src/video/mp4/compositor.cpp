@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/timing/stage_timer.h"
+#include "video/mp4/bgra_mat.h"
 
 namespace saccade::video {
 namespace {
@@ -18,11 +19,6 @@ cv::Rect place(const Picture& picture, VideoSize canvas) {
   const int width = std::clamp(cvRound(size.width * scale), 1, canvas.width);
   const int height = std::clamp(cvRound(size.height * scale), 1, canvas.height);
   return {(canvas.width - width) / 2, (canvas.height - height) / 2, width, height};
-}
-
-cv::Mat view(AVFrame& frame) {
-  return {frame.height, frame.width, CV_8UC4, frame.data[0],
-          static_cast<std::size_t>(frame.linesize[0])};
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "base/error.h"
+#include "video/mp4/bgra_mat.h"
 
 namespace saccade::video {
 namespace {
@@ -62,11 +63,6 @@ void gather(const Picture& picture, AVFrame& planar) {
                  planar.data[to] + row * planar.linesize[to]);
     }
   }
-}
-
-cv::Mat view(AVFrame& frame) {
-  return {frame.height, frame.width, CV_8UC4, frame.data[0],
-          static_cast<std::size_t>(frame.linesize[0])};
 }
 
 void mirror(AVFrame& frame, Orientation orientation) {
